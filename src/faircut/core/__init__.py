@@ -1,0 +1,1 @@
+"""The Tally and the vocabulary that every layer shares."""

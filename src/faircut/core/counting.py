@@ -1,0 +1,107 @@
+"""Clean arrays into ladders: the one pass over the rows."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from faircut.core.arrays import Bools, Floats, Ints, map_threads
+from faircut.core.ladder import PEOPLE, ROWS, WEIGHT_SQUARED, Ladder, money_key, money_squared_key
+
+_FEW_CODES = 8  # up to here a scan for each code beats sorting the codes
+
+
+def count_rows(
+    codes: Ints,
+    score: Floats,
+    positive: Bools,
+    *,
+    people: Floats | None = None,
+    survey: bool = False,
+    money: Mapping[str, Floats] | None = None,
+) -> dict[int, Ladder]:
+    """One ladder for each code that has people. Scores are finite and `people` not negative."""
+
+    def build(part: tuple[int, Ints]) -> Ladder:
+        rows = part[1]
+        if people is None and not money:
+            return _count_plain(score[rows], positive[rows])
+        weight = np.ones(len(rows)) if people is None else people[rows]
+        amounts = {name: values[rows] for name, values in sorted((money or {}).items())}
+        return _count_weighted(score[rows], positive[rows], weight, survey, amounts)
+
+    parts = _rows_by_code(codes)
+    ladders = map_threads(build, parts, len(codes))
+    return {code: ladder for (code, _), ladder in zip(parts, ladders, strict=True) if len(ladder)}
+
+
+def _rows_by_code(codes: Ints) -> list[tuple[int, Ints]]:
+    size = int(codes.max()) + 1
+    codes = codes.astype(np.min_scalar_type(size), copy=False)
+    if size <= _FEW_CODES:
+        rows = map_threads(lambda code: np.flatnonzero(codes == code), range(size), len(codes))
+    else:
+        rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return [(code, part) for code, part in enumerate(rows) if len(part)]
+
+
+def _sort_magnitudes(score: Floats, positive: Bools) -> tuple[Floats, Bools]:
+    """Sort by absolute score, in place, with the label carried in the bit the sign frees."""
+    keys = score.view(np.uint64)
+    keys <<= 1
+    keys |= positive
+    keys.sort()
+    positive = (keys.astype(np.uint8) & 1).view(np.bool_)
+    keys >>= 1
+    return score, positive
+
+
+def _count_plain(score: Floats, positive: Bools) -> Ladder:
+    if score.min() >= 0:
+        score, positive = _sort_magnitudes(score, positive)
+    else:
+        below = score < 0
+        low, low_positive = _sort_magnitudes(score[below], positive[below])
+        high, high_positive = _sort_magnitudes(score[~below], positive[~below])
+        score = np.concatenate([-low[::-1], high])
+        positive = np.concatenate([low_positive[::-1], high_positive])
+    is_new = np.r_[True, score[1:] != score[:-1]]
+    people = np.empty((2, np.count_nonzero(is_new)))
+    if people.shape[1] == len(score):
+        people[1] = positive
+        people[0] = ~positive
+        return Ladder(score, {PEOPLE: people})
+    starts = np.flatnonzero(is_new)
+    np.add.reduceat(positive, starts, dtype=np.float64, out=people[1])
+    np.subtract(np.diff(starts, append=len(score)), people[1], out=people[0])
+    return Ladder(score[starts], {PEOPLE: people})
+
+
+def _count_weighted(
+    score: Floats, positive: Bools, weight: Floats, survey: bool, money: Mapping[str, Floats]
+) -> Ladder:
+    order = np.argsort(score)
+    ordered = score[order] + 0.0  # -0.0 becomes 0.0
+    is_new = np.r_[True, ordered[1:] != ordered[:-1]]
+    addends = [weight, *money.values()]
+    if not is_new.all() and any((values != np.rint(values)).any() for values in addends):
+        # Fractions round differently in each order of addition, so fix one order.
+        order = np.lexsort([*addends, score])
+    slots = np.cumsum(is_new) - 1
+    levels = int(slots[-1]) + 1
+    slots += positive[order] * levels
+    weight = weight[order]
+
+    def total(values: Floats) -> Floats:
+        return np.bincount(slots, values, 2 * levels).astype(np.float64, copy=False).reshape(2, -1)
+
+    sums = {PEOPLE: total(weight)}
+    if survey:
+        sums[ROWS] = total((weight > 0).astype(np.float64))
+        sums[WEIGHT_SQUARED] = total(weight * weight)
+    for name, values in money.items():
+        amount = values[order]
+        sums[money_key(name)] = total(weight * amount)
+        sums[money_squared_key(name)] = total(weight * amount * amount)
+    ladder = Ladder(ordered[is_new], sums)
+    occupied = ladder.people.any(axis=0)
+    return ladder if occupied.all() else ladder.take(np.flatnonzero(occupied))

@@ -1,0 +1,90 @@
+"""The people of one group, summed for each distinct score."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from faircut.core.arrays import Bools, Floats, Ints
+
+# Keys of `Ladder.sums`. All but ROWS and WEIGHT_SQUARED are weighted by the count or weight.
+PEOPLE = "people"
+ROWS = "rows"  # with survey weights only
+WEIGHT_SQUARED = "weight_squared"  # with survey weights only
+SCORE = "score"  # in binned ladders only
+SCORE_SQUARED = "score_squared"  # in binned ladders only
+
+
+def money_key(column: str) -> str:
+    return f"money:{column}"
+
+
+def money_squared_key(column: str) -> str:
+    return f"money_squared:{column}"
+
+
+@dataclass(frozen=True, eq=False)
+class Ladder:
+    """Score levels in ascending order, none of them empty.
+
+    Each array in `sums` has shape (2, levels): row 0 for negative outcomes, row 1 for positive
+    ones. Data without outcomes sit in row 0. In a binned ladder a level covers the scores from
+    `score` to `top`, both of which occur in the data, and levels do not overlap.
+    """
+
+    score: Floats
+    sums: Mapping[str, Floats]
+    top: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.score)
+
+    @property
+    def people(self) -> Floats:
+        return self.sums[PEOPLE]
+
+    @property
+    def highest(self) -> Floats:
+        """The highest score of each level."""
+        return self.score if self.top is None else self.top
+
+    def score_sums(self) -> tuple[Floats, Floats]:
+        """The sums of the score and of its square, exact whether binned or not."""
+        if self.top is not None:
+            return self.sums[SCORE], self.sums[SCORE_SQUARED]
+        first = self.people * self.score
+        return first, first * self.score
+
+    def take(self, levels: Ints | Bools | slice) -> "Ladder":
+        sums = {key: values[:, levels] for key, values in self.sums.items()}
+        return Ladder(self.score[levels], sums, None if self.top is None else self.top[levels])
+
+    def as_binned(self) -> "Ladder":
+        first, second = self.score_sums()
+        return Ladder(self.score, {**self.sums, SCORE: first, SCORE_SQUARED: second}, self.highest)
+
+    def joined(self, starts: Ints) -> "Ladder":
+        """Neighbouring levels added up; each new level begins at one of `starts`."""
+        sums = {key: np.add.reduceat(values, starts, axis=1) for key, values in self.sums.items()}
+        top = None if self.top is None else np.maximum.reduceat(self.top, starts)
+        return Ladder(self.score[starts], sums, top)
+
+
+def merge(ladders: Sequence[Ladder]) -> Ladder:
+    """The sum of one or more ladders. Equal scores, and bins that overlap, become one level."""
+    if len(ladders) == 1:
+        return ladders[0]
+    binned = any(ladder.top is not None for ladder in ladders)
+    if binned:
+        ladders = [ladder.as_binned() for ladder in ladders]
+    score = np.concatenate([ladder.score for ladder in ladders])
+    order = np.argsort(score, kind="stable")  # merges sorted runs in near-linear time
+    sums = {
+        key: np.concatenate([ladder.sums[key] for ladder in ladders], axis=1).take(order, axis=1)
+        for key in ladders[0].sums
+    }
+    top = np.concatenate([ladder.highest for ladder in ladders])[order] if binned else None
+    merged = Ladder(score[order], sums, top)
+    reach = merged.score if top is None else np.maximum.accumulate(top)
+    is_new = merged.score[1:] > reach[:-1]
+    return merged if is_new.all() else merged.joined(np.flatnonzero(np.r_[True, is_new]))

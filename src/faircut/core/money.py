@@ -1,0 +1,124 @@
+"""What each confusion cell earns or costs."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import TypeAlias
+
+from faircut.core.arrays import Floats
+from faircut.core.errors import InputError, unknown_name
+from faircut.core.ladder import PEOPLE, Ladder, money_key
+from faircut.core.rates import Cells
+from faircut.core.rules import Rule, Scale
+
+MoneyOption: TypeAlias = Mapping[str, float | str] | str | Iterable[str] | None
+LARGEST_AMOUNT = 1e100  # its square, times any count, is still a finite float
+_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+
+
+@dataclass(frozen=True)
+class Money:
+    """Each amount is a number, or text: `column`, `-column` or `0.2*column`."""
+
+    payoff: Mapping[str, float | str]
+    cost: Mapping[str, float | str]
+
+    @cached_property
+    def terms(self) -> Cells[dict[str | None, float]]:
+        """For each cell, the net factor on each column; None keys the fixed amount."""
+        cells: dict[str, dict[str | None, float]] = {cell: {} for cell in Cells._fields}
+        for sign, amounts in ((1, self.payoff), (-1, self.cost)):
+            for cell, amount in amounts.items():
+                factor, column = _split(amount)
+                cells[cell][column] = cells[cell].get(column, 0) + sign * factor
+        return Cells(**cells)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(sorted({name for cell in self.terms for name in cell if name is not None}))
+
+    def earned(self, ladder: Ladder) -> Cells[Floats]:
+        """What the people of each level earn if they land in each cell."""
+        return Cells(
+            *(
+                sum(
+                    (factor * _sums(ladder, column)[outcome] for column, factor in terms.items()),
+                    start=0.0 * ladder.people[outcome],
+                )
+                for terms, outcome in zip(self.terms, (1, 0, 1, 0), strict=True)
+            )
+        )
+
+    def profit(self, ladder: Ladder, rule: Rule, scale: Scale) -> float:
+        """The (expected) total for a ladder's people under a rule."""
+        columns = {column for terms in self.terms for column in terms}
+        cells = {column: scale.cells(ladder, rule, _sums(ladder, column)) for column in columns}
+        return math.fsum(
+            factor * cells[column][position]
+            for position, terms in enumerate(self.terms)
+            for column, factor in terms.items()
+        )
+
+
+def _sums(ladder: Ladder, column: str | None) -> Floats:
+    return ladder.sums[PEOPLE if column is None else money_key(column)]
+
+
+def _split(amount: float | str) -> tuple[float, str | None]:
+    if not isinstance(amount, str):
+        return amount, None
+    if form := re.fullmatch(rf"({_NUMBER})\s*\*\s*(.+)", amount):
+        return float(form[1]), form[2]
+    if form := re.fullmatch(rf"(-?)\s*(.+?)\s*\*\s*({_NUMBER})", amount):
+        return float(form[3]) * (-1 if form[1] else 1), form[2]
+    return (-1.0, amount[1:].strip()) if amount.startswith("-") else (1.0, amount)
+
+
+def parse_money(payoff: MoneyOption, cost: MoneyOption) -> Money | None:
+    """Money from `{"tp": 300}` or `"tp=300,fp=-700"`; None when neither is given."""
+    money = Money(_parse_cells("payoff", payoff), _parse_cells("cost", cost))
+    return money if money.payoff or money.cost else None
+
+
+def _parse_cells(option: str, given: MoneyOption) -> dict[str, float | str]:
+    pairs: list[tuple[object, object]] = []
+    if isinstance(given, Mapping):
+        pairs += given.items()
+    elif isinstance(given, Iterable):
+        for text in [given] if isinstance(given, str) else given:
+            for part in re.split("[,;]", str(text).strip().rstrip(",;")):
+                name, equals, value = part.partition("=")
+                if not equals:
+                    raise InputError(
+                        f"--{option} is written CELL=AMOUNT, as in tp=300,fp=-700, with a decimal "
+                        f"point and no thousands separator; cannot read {part[:80]!r}."
+                    )
+                pairs.append((name, value))
+    elif given is not None:
+        raise InputError(f"{option} maps cells to amounts, as in {{'tp': 300}}; got {given!r}.")
+    amounts: dict[str, float | str] = {}
+    for given_cell, amount in pairs:
+        cell = str(given_cell).strip().lower()
+        if cell not in Cells._fields:
+            raise unknown_name(f"{option} cell", given_cell, Cells._fields)
+        if cell in amounts:
+            raise InputError(f"--{option} gives {cell} twice.")
+        amounts[cell] = _parse_amount(f"--{option} {cell}", amount)
+    return {cell: amounts[cell] for cell in Cells._fields if cell in amounts}
+
+
+def _parse_amount(where: str, given: object) -> float | str:
+    text = str(given).strip()
+    amount: float | str = text
+    if re.fullmatch(_NUMBER, text):
+        amount = float(text)
+    elif isinstance(given, Real):
+        amount = float(given)
+    elif not isinstance(given, str) or not text.strip("-"):
+        raise InputError(f"{where} must be a number or a column; got {text[:80]!r}.")
+    if not abs(_split(amount)[0]) <= LARGEST_AMOUNT:
+        raise InputError(f"{where} must be a finite number below {LARGEST_AMOUNT:g}.")
+    return amount

@@ -1,0 +1,196 @@
+"""Criteria, which are rates plus a comparison, and the limits that users put on them."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Literal, TypeAlias
+
+from faircut.core.errors import InputError, unknown_name
+from faircut.core.rates import METRIC_SYNONYMS, METRIC_TITLES, RATES, Cells
+
+Kind: TypeAlias = Literal["gap", "ratio", "min", "max"]
+_KINDS: dict[str, Kind] = {
+    "gap": "gap",
+    "parity": "gap",
+    "difference": "gap",
+    "ratio": "ratio",
+    "min": "min",
+    "max": "max",
+}
+# Whole counts are compared exactly. Fractional ones carry rounding error, and get this much.
+FRACTIONAL_SLACK = 1e-9
+
+
+@dataclass(frozen=True)
+class Criterion:
+    name: str
+    kind: Kind
+    metrics: tuple[str, ...]
+    # What the criterion asks for, in everyday words.
+    meaning: str = ""
+
+    @property
+    def is_ceiling(self) -> bool:
+        """Whether a limit bounds the value from above."""
+        return self.kind in ("gap", "max")
+
+
+_ALIASES = {
+    "independence": "demographic_parity",
+    "statistical_parity": "demographic_parity",
+    "disparate_impact": "impact_ratio",
+    "separation": "equalized_odds",
+    "equalised_odds": "equalized_odds",
+}
+
+
+def named_criteria(adverse: bool) -> dict[str, Criterion]:
+    favourable = "rejection_rate" if adverse else "selection_rate"
+    criteria = [
+        Criterion(
+            "demographic_parity",
+            "gap",
+            ("selection_rate",),
+            "Each group is selected equally often.",
+        ),
+        Criterion(
+            "impact_ratio",
+            "ratio",
+            (favourable,),
+            "The least favoured group gets the good decision nearly as often as the most favoured.",
+        ),
+        Criterion(
+            "equal_opportunity",
+            "gap",
+            ("tpr",),
+            "People whose outcome is positive are selected equally often in each group.",
+        ),
+        Criterion(
+            "predictive_equality",
+            "gap",
+            ("fpr",),
+            "People whose outcome is negative are selected equally often in each group.",
+        ),
+        Criterion(
+            "equalized_odds",
+            "gap",
+            ("tpr", "fpr"),
+            "Both kinds of mistake are made equally often in each group.",
+        ),
+        Criterion(
+            "predictive_parity",
+            "gap",
+            ("ppv",),
+            "Selecting someone turns out right equally often in each group.",
+        ),
+    ]
+    return {criterion.name: criterion for criterion in criteria}
+
+
+def find_criterion(name: str, adverse: bool) -> Criterion:
+    word = re.sub(r"[\s-]+", "_", name.strip().lower())
+    named = named_criteria(adverse)
+    if found := named.get(_ALIASES.get(word, word)):
+        return found
+    stem, _, suffix = word.rpartition("_")
+    metric = METRIC_SYNONYMS.get(stem, stem)
+    if metric in METRIC_TITLES and suffix in _KINDS:
+        return Criterion(f"{metric}_{_KINDS[suffix]}", _KINDS[suffix], (metric,))
+    kinds = dict.fromkeys(_KINDS.values())
+    derived = [f"{stem}_{kind}" for stem in [*METRIC_TITLES, *METRIC_SYNONYMS] for kind in kinds]
+    raise unknown_name("requirement", name, [*named, *derived, *_ALIASES])
+
+
+def exact(limit: float) -> Fraction:
+    """The number that was meant: 0.8 is 4/5, and the float nearest 1/3 is 1/3."""
+    simple = Fraction(limit).limit_denominator(10**6)
+    return simple if float(simple) == limit else Fraction(repr(limit))
+
+
+@dataclass(frozen=True)
+class Requirement:
+    criterion: Criterion
+    limit: float
+
+    def __str__(self) -> str:
+        return f"{self.criterion.name}={self.limit:.10g}"
+
+    def kept_by(self, lowest: Fraction, highest: Fraction, slack: float = 0) -> bool:
+        """Whether the lowest and highest of the groups' values keep the limit."""
+        limit = exact(self.limit)
+        excess = {
+            "gap": highest - lowest - limit,
+            "ratio": limit * highest - lowest,
+            "min": limit - lowest,
+            "max": highest - limit,
+        }
+        return excess[self.criterion.kind] <= slack
+
+    def met(self, groups: Sequence[Cells[float]]) -> bool | None:
+        """Whether the groups' counts keep a limit on rates.
+
+        None when the defined rates keep it but some group's rate is undefined. Rates that are
+        all zero keep any ratio.
+        """
+        whole = all(float(count).is_integer() for cells in groups for count in cells)
+        fractions = [Cells(*map(Fraction, cells)) for cells in groups]
+        complete = len(groups) >= (2 if self.criterion.kind in ("gap", "ratio") else 1)
+        for metric in self.criterion.metrics:
+            rates = [top / bottom for top, bottom in map(RATES[metric].parts, fractions) if bottom]
+            if rates and not self.kept_by(min(rates), max(rates), 0 if whole else FRACTIONAL_SLACK):
+                return False
+            complete = complete and len(rates) == len(groups)
+        return complete or None
+
+
+RequireOption: TypeAlias = Mapping[str, float | str] | str | Iterable[str] | None
+
+
+def parse_requirements(require: RequireOption, adverse: bool) -> tuple[Requirement, ...]:
+    """Requirements from `{"name": limit}`, from `"name=limit"`, or from several such texts."""
+    pairs: list[tuple[object, object]] = []
+    if isinstance(require, Mapping):
+        pairs += require.items()
+    elif isinstance(require, Iterable):
+        for text in [require] if isinstance(require, str) else require:
+            for part in re.split(r"[,;](?=\s*[A-Za-z])", str(text)):
+                name, equals, limit = part.partition("=")
+                if not equals or name.rstrip().endswith(("<", ">")):
+                    raise InputError(
+                        "A requirement is written NAME=LIMIT, as in impact_ratio=0.8; "
+                        f"got {part[:80]!r}."
+                    )
+                pairs.append((name, limit))
+    elif require is not None:
+        raise InputError(
+            f"require maps names to limits, as in {{'tpr_min': 0.7}}; got {require!r}."
+        )
+    found: dict[str, Requirement] = {}
+    for given_name, given_limit in pairs:
+        criterion = find_criterion(str(given_name), adverse)
+        requirement = Requirement(criterion, _parse_limit(criterion, given_limit))
+        if found.setdefault(criterion.name, requirement) != requirement:
+            raise InputError(f"{criterion.name} is required twice, with different limits.")
+    return tuple(found.values())
+
+
+def _parse_limit(criterion: Criterion, given: object) -> float:
+    text = str(given).strip()
+    form = re.fullmatch(
+        r"([+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+))([eE][+-]?[0-9]{1,3})?\s*(%)?", text
+    )
+    if isinstance(given, Fraction):
+        limit = float(given)
+    elif form and not (form[2] and form[3]):
+        limit = float(form[1].replace(",", ".") + ("e-2" if form[3] else form[2] or ""))
+    else:
+        limit = math.nan
+    lowest = -1 if criterion.metrics == ("mcc",) and criterion.kind in ("min", "max") else 0
+    if not lowest <= limit <= 1:
+        raise InputError(
+            f"The limit of {criterion.name} must be a number from {lowest} to 1, or a percentage "
+            f"such as 5%; got {text[:80]!r}."
+        )
+    return limit + 0.0

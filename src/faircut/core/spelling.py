@@ -1,0 +1,41 @@
+"""When two spellings name the same group, and what the groups of a binned column are called."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+
+def fold(text: str) -> str:
+    """The form in which spellings that differ by case, outer spaces or accent coding agree."""
+    return unicodedata.normalize("NFC", text.strip().lower())
+
+
+def commonest_spellings(people: Mapping[str, float]) -> dict[str, str]:
+    """Map each spelling to the commonest one of its group; the first in code order on a tie."""
+    chosen: dict[str, str] = {}
+    for spelling in sorted(people, key=lambda text: (-people[text], text)):
+        chosen.setdefault(fold(spelling), spelling)
+    return {spelling: chosen[fold(spelling)] for spelling in people}
+
+
+def number_text(value: float) -> str:
+    """The shortest text that reads back as `value`, with no `.0` on a whole number."""
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def bin_names(edges: Sequence[float]) -> list[str]:
+    """One name for each range that ascending edges cut; an edge belongs to the range above it."""
+    texts = [number_text(edge) for edge in edges]
+    between = [f"{low} to under {high}" for low, high in pairwise(texts)]
+    return [f"under {texts[0]}", *between, f"{texts[-1]} and over"]
+
+
+def natural_order(name: str) -> tuple[list[tuple[int, str]], str]:
+    """A sort key that puts `2` before `10` and ignores case."""
+    pieces = re.split(r"([0-9]+)", fold(name))
+    keyed = [
+        (len(piece.lstrip("0")), piece.lstrip("0")) if position % 2 else (0, piece)
+        for position, piece in enumerate(pieces)
+    ]
+    return keyed, name

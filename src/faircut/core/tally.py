@@ -1,0 +1,167 @@
+"""The Tally: everything that faircut knows about a table."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from faircut.core.errors import InputError
+from faircut.core.ladder import Ladder, merge
+from faircut.core.layout import Layout
+from faircut.core.spelling import bin_names, commonest_spellings, natural_order
+
+Key: TypeAlias = tuple[str | None, ...]  # one value for each column; None where it is unknown
+Group: TypeAlias = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    """`used` includes the rows of unknown group. `dropped` maps a reason to its rows."""
+
+    used: int
+    unknown_group: int = 0
+    dropped: Mapping[str, int] = field(default_factory=dict)
+
+    def __add__(self, other: "RowCounts") -> "RowCounts":
+        dropped = dict(sorted((Counter(self.dropped) + Counter(other.dropped)).items()))
+        return RowCounts(self.used + other.used, self.unknown_group + other.unknown_group, dropped)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tally:
+    """The weight and money of positive and negative rows for each group, stratum and score.
+
+    Made by `faircut.tally`. Tallies of the same columns add with `+`.
+    """
+
+    layout: Layout
+    # Keyed by (group, stratum). Decisions are held as the scores 0 and 1.
+    ladders: Mapping[tuple[Key, Key], Ladder]
+    rows: RowCounts
+    # For each group and stratum column, the people under each spelling that was met.
+    spellings: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    # The scores were float32, so each stands for its shortest decimal.
+    float32: bool = False
+    notes: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<faircut.Tally of {self.rows.used:,} rows in {len(self.groups):,} groups>"
+
+    @property
+    def binned(self) -> bool:
+        return any(ladder.top is not None for ladder in self.ladders.values())
+
+    @cached_property
+    def score_range(self) -> tuple[float, float]:
+        lowest = min(ladder.score[0] for ladder in self.ladders.values())
+        return float(lowest), float(max(ladder.highest[-1] for ladder in self.ladders.values()))
+
+    @property
+    def has_probabilities(self) -> bool:
+        low, high = self.score_range
+        return self.layout.score is not None and low >= 0 and high <= 1
+
+    @cached_property
+    def overall(self) -> Ladder:
+        """Everybody in one ladder. Merging millions of levels takes time: ask only if needed."""
+        return merge(self._ladders_where(lambda _: True))
+
+    @cached_property
+    def groups(self) -> dict[Group, Ladder]:
+        """The intersections of all group columns, in display order; empty without groups."""
+        return self.by(self.layout.group) if self.layout.group else {}
+
+    @cached_property
+    def ungrouped(self) -> Ladder | None:
+        """The people who are in none of `groups`."""
+        ladders = self._ladders_where(lambda group: None in group or not group)
+        return merge(ladders) if ladders else None
+
+    def by(self, columns: Sequence[str]) -> dict[Group, Ladder]:
+        """The groups of some of the group columns, leaving out rows unknown in one of them."""
+        positions = [self.layout.group.index(column) for column in columns]
+        found: dict[Group, list[Ladder]] = defaultdict(list)
+        for (group, _), ladder in self._in_fixed_order():
+            known = tuple(value for at in positions if (value := group[at]) is not None)
+            if len(known) == len(positions):
+                found[known].append(ladder)
+        return {group: merge(found[group]) for group in self._sorted(found, columns)}
+
+    def strata(self) -> dict[Group, "Tally"]:
+        """One tally for each known stratum, in display order. `rows` stays that of the whole."""
+        found: dict[Group, dict[tuple[Key, Key], Ladder]] = defaultdict(dict)
+        for (group, stratum), ladder in self.ladders.items():
+            if stratum and None not in stratum:
+                found[tuple(map(str, stratum))][group, stratum] = ladder
+        ordered = self._sorted(found, self.layout.given)
+        return {stratum: replace(self, ladders=found[stratum]) for stratum in ordered}
+
+    def __add__(self, other: "Tally") -> "Tally":
+        if not isinstance(other, Tally):
+            return NotImplemented
+        for name in Layout.__struct_fields__:
+            mine, theirs = getattr(self.layout, name), getattr(other.layout, name)
+            if mine != theirs:
+                raise InputError(
+                    f"These tallies cannot be added: {name} is {mine!r} in one and {theirs!r} "
+                    "in the other. Count both with the same options."
+                )
+        spellings: dict[str, dict[str, float]] = defaultdict(dict)
+        for column, people in [*self.spellings.items(), *other.spellings.items()]:
+            for spelling, amount in people.items():
+                spellings[column][spelling] = spellings[column].get(spelling, 0) + amount
+        names = {column: commonest_spellings(people) for column, people in spellings.items()}
+
+        def respell(key: Key, columns: Sequence[str]) -> Key:
+            return tuple(
+                value if value is None else names.get(column, {}).get(value, value)
+                for column, value in zip(columns, key, strict=True)
+            )
+
+        float32 = self.float32 and other.float32
+        found: dict[tuple[Key, Key], list[Ladder]] = defaultdict(list)
+        for tally in (self, other):
+            for (group, stratum), ladder in tally.ladders.items():
+                key = respell(group, self.layout.group), respell(stratum, self.layout.given)
+                found[key].append(_as_decimals(ladder) if tally.float32 != float32 else ladder)
+        ladders = {key: merge(parts) for key, parts in found.items()}
+        notes = tuple(dict.fromkeys(self.notes + other.notes))
+        return Tally(self.layout, ladders, self.rows + other.rows, dict(spellings), float32, notes)
+
+    def _in_fixed_order(self) -> list[tuple[tuple[Key, Key], Ladder]]:
+        # Sums of fractions depend on the order of addition, and row order must change nothing.
+        return sorted(self.ladders.items(), key=lambda item: repr(item[0]))
+
+    def _ladders_where(self, wanted: Callable[[Key], bool]) -> list[Ladder]:
+        return [ladder for (group, _), ladder in self._in_fixed_order() if wanted(group)]
+
+    def _sorted(self, keys: Iterable[Group], columns: Sequence[str]) -> list[Group]:
+        ranks = {
+            (column, name): rank
+            for column, edges in self.layout.bins.items()
+            for rank, name in enumerate(bin_names(edges))
+        }
+        return sorted(
+            keys,
+            key=lambda key: [
+                (ranks.get((column, value), 0), natural_order(value))
+                for column, value in zip(columns, key, strict=True)
+            ],
+        )
+
+
+def group_name(group: Key) -> str:
+    """A group or stratum as it is written in a sentence or a table."""
+    return " / ".join("(unknown)" if value is None else value for value in group)
+
+
+def _as_decimals(ladder: Ladder) -> Ladder:
+    """Float32 scores rewritten as the decimals they stand for."""
+    score, top = (
+        values.astype(np.float32).astype(str).astype(np.float64)
+        for values in (ladder.score, ladder.highest)
+    )
+    return Ladder(score, ladder.sums, None if ladder.top is None else top)

@@ -1,0 +1,1 @@
+"""Rates, curves, intervals, tests and criteria, all from a Tally."""

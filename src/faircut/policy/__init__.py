@@ -1,0 +1,1 @@
+"""A fitted decision rule: predictions, its file, and its SQL."""

@@ -1,0 +1,1 @@
+"""Arrays, frames, files and Spark into a Tally."""
