@@ -5,10 +5,17 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
+_FINAL_SIGMA, _SIGMA = "\N{GREEK SMALL LETTER FINAL SIGMA}", "\N{GREEK SMALL LETTER SIGMA}"
+
 
 def fold(text: str) -> str:
-    """The form in which spellings that differ by case, outer spaces or accent coding agree."""
-    return unicodedata.normalize("NFC", text.strip().lower())
+    """The form in which spellings that differ by case, outer spaces or accent coding agree.
+
+    No letter's lower case depends on its neighbours, so exported SQL can fold with a table of
+    letters. That is why the final sigma becomes the ordinary one.
+    """
+    lowered = text.strip().lower().replace(_FINAL_SIGMA, _SIGMA)
+    return unicodedata.normalize("NFC", lowered)
 
 
 def commonest_spellings(people: Mapping[str, float]) -> dict[str, str]:

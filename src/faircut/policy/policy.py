@@ -1,12 +1,27 @@
-"""The Policy."""
+"""The Policy, and what other layers need to make and use one."""
 
+import json
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
-from faircut.core.goal import Goal
+import msgspec
+
+from faircut.core.arrays import Floats, Ints
+from faircut.core.choices import GroupRule
+from faircut.core.errors import InputError
+from faircut.core.files import PathLike, written_whole
+from faircut.core.goal import Goal, Strategy
 from faircut.core.layout import Layout
-from faircut.core.rules import Rule
-from faircut.core.tally import Group
+from faircut.core.money import parse_money
+from faircut.core.requirements import parse_requirements
+from faircut.core.rules import Rule, Scale, Written
+from faircut.core.tally import Group, Key
+from faircut.policy.arguments import gather
+from faircut.policy.deciding import chances_of_refusal, decisions
+from faircut.policy.document import FORMAT, read_json, to_document, to_text
+from faircut.policy.rulebook import Rulebook, to_rulebook
 
 
 @dataclass(frozen=True)
@@ -21,13 +36,194 @@ class Fitted:
     requirements: Mapping[str, float | None] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Policy:
     """A decision rule. Made by `faircut.optimize`, or read with `Policy.load`."""
 
-    _layout: Layout
-    _goal: Goal
-    # The single threshold: the whole rule under `single`, and otherwise the fallback.
-    _threshold: float
-    _rules: Mapping[Group, Rule]
-    _fitted: Fitted | None = None
+    _book: Rulebook
+
+    @staticmethod
+    def load(path: PathLike) -> "Policy":
+        """Read a policy file. A damaged one, or one of a newer format, raises InputError."""
+        try:
+            return _from_content(read_json(path))
+        except InputError as error:
+            raise InputError(f"Cannot use the policy {path}: {error}") from error
+
+    def save(self, path: PathLike) -> None:
+        """Write the policy file, whole or not at all."""
+        with written_whole(path) as partial:
+            partial.write_bytes(to_text(self._book.document).encode())
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of the policy file."""
+        content: dict[str, Any] = json.loads(to_text(self._book.document))
+        return content
+
+    @property
+    def strategy(self) -> Strategy:
+        return self._book.document.strategy
+
+    @property
+    def threshold(self) -> Written:
+        """A number, "nobody" or "everybody": the rule under `single`, and else the fallback."""
+        return self._book.document.threshold
+
+    def predict(
+        self,
+        data: object = None,
+        *,
+        score: object = None,
+        group: object = None,
+        id: object = None,
+        fallback: bool = False,
+    ) -> Ints:
+        """Each row's decision, 0 or 1.
+
+        Give arrays, or a frame or mapping as `data`; its columns are found by the policy's names
+        unless `score`, `group` or `id` name others. A `single` policy needs no groups, and only a
+        randomized one needs ids. A blank or unseen group is refused, unless `fallback` gives it
+        the single threshold.
+        """
+        given = gather(self._book, data, score, group, id, needs_id=self._book.draws)
+        refusal = chances_of_refusal(self._book, given, fallback=fallback)
+        return decisions(self._book, given, refusal)
+
+    def probability(
+        self,
+        data: object = None,
+        *,
+        score: object = None,
+        group: object = None,
+        id: object = None,
+        fallback: bool = False,
+    ) -> Floats:
+        """Each row's chance of a 1. Takes the arguments of `predict`, and needs no ids."""
+        given = gather(self._book, data, score, group, id, needs_id=False)
+        return 1 - chances_of_refusal(self._book, given, fallback=fallback)
+
+    def to_sql(self, dialect: str, *, fallback: bool = False, id: str | None = None) -> str:
+        """One SQL expression that gives 0 or 1, and NULL for a row that `predict` would refuse.
+
+        The dialects are duckdb, postgresql, sqlite and spark. `id` names the column for the draw
+        of a randomized policy that was fitted without one.
+        """
+        from faircut.policy.sql import decision_sql
+
+        return decision_sql(self._book, dialect, fallback=fallback, id=id)
+
+    def __repr__(self) -> str:
+        document = self._book.document
+        if document.groups:
+            return f"<faircut.Policy, {self.strategy}, for {len(document.groups):,} groups>"
+        if isinstance(self.threshold, str):
+            return f"<faircut.Policy, {self.strategy}, selects {self.threshold}>"
+        sign = "<=" if document.reverse else ">="
+        return (
+            f"<faircut.Policy, {self.strategy}, {document.columns.score} {sign} {self.threshold}>"
+        )
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._book.rules.items()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A pickle holds the file's content, so it outlives changes to the classes behind it.
+        return _from_content, (self.to_dict(),)
+
+
+def _from_content(content: object) -> Policy:
+    return Policy(to_rulebook(to_document(content)))
+
+
+def make_policy(
+    layout: Layout,
+    goal: Goal,
+    threshold: float,
+    rules: Mapping[Group, Rule],
+    fitted: Fitted | None = None,
+) -> Policy:
+    """A new policy, which passes the same checks as one from a file."""
+    scale = Scale(goal.reverse)
+    groups = [
+        {"group": dict(zip(layout.group, group, strict=True)), **_written(rule, scale)}
+        for group, rule in rules.items()
+    ]
+    names = {name: getattr(layout, name) for name in ("label", "count", "weight")}
+    content = {
+        "format": FORMAT,
+        "strategy": goal.strategy,
+        "columns": {"score": layout.score, "group": layout.group, "id": goal.id, **names},
+        "reverse": goal.reverse,
+        "adverse": goal.adverse,
+        "positive": layout.positive,
+        "unknown": layout.unknown,
+        "bins": {name: edges for name, edges in layout.bins.items() if name in layout.group},
+        "threshold": scale.written(threshold),
+        "groups": [] if goal.strategy == "single" else groups,
+        "seed": goal.seed,
+        "requirements": {wanted.criterion.name: wanted.limit for wanted in goal.requirements},
+        "capacity": goal.capacity,
+        "payoff": dict(goal.money.payoff) if goal.money else {},
+        "cost": dict(goal.money.cost) if goal.money else {},
+        "objective": None if goal.money else goal.objective,
+        "guarantee": goal.guarantee,
+        "min_group_size": goal.min_group_size,
+        "fitted": fitted and asdict(fitted),
+    }
+    plain = msgspec.json.encode(content, enc_hook=lambda number: number.item())
+    return _from_content(json.loads(plain))
+
+
+def _written(rule: Rule, scale: Scale) -> dict[str, object]:
+    shares: dict[float, float] = defaultdict(float)
+    for threshold, share in sorted(rule, reverse=not scale.reverse):
+        if share > 0:
+            shares[threshold] += share
+    mix = [{"threshold": scale.written(at), "share": share} for at, share in shares.items()]
+    return {"mix": mix} if len(mix) > 1 else {"threshold": mix[0]["threshold"]}
+
+
+def rulebook(policy: Policy) -> Rulebook:
+    return policy._book
+
+
+def rule_for(policy: Policy, group: Key, *, fallback: bool) -> Rule:
+    """The rule of a group in any spelling. A blank or unseen one is refused unless `fallback`."""
+    return policy._book.rule_for(group, fallback=fallback)
+
+
+def written_rules(policy: Policy) -> list[GroupRule]:
+    return msgspec.convert(policy.to_dict()["groups"], list[GroupRule])
+
+
+def policy_layout(policy: Policy) -> Layout:
+    document = policy._book.document
+    columns, money = document.columns, parse_money(document.payoff, document.cost)
+    return Layout(
+        label=columns.label,
+        score=columns.score,
+        group=tuple(columns.group),
+        count=columns.count,
+        weight=columns.weight,
+        money=money.columns if money else (),
+        positive=document.positive,
+        unknown=tuple(document.unknown),
+        bins={column: tuple(edges) for column, edges in document.bins.items()},
+    )
+
+
+def policy_goal(policy: Policy) -> Goal:
+    document = policy._book.document
+    return Goal(
+        reverse=document.reverse,
+        adverse=document.adverse,
+        requirements=parse_requirements(document.requirements, document.adverse),
+        money=parse_money(document.payoff, document.cost),
+        min_group_size=document.min_group_size,
+        seed=document.seed,
+        objective=document.objective or "accuracy",
+        strategy=document.strategy,
+        capacity=document.capacity,
+        guarantee=document.guarantee,
+        id=document.columns.id,
+    )

@@ -1,0 +1,134 @@
+"""The arguments of `predict`, in any of their forms, as the columns that a policy needs."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from faircut.core.errors import InputError, unknown_name
+from faircut.core.spelling import fold
+from faircut.policy.rulebook import Rulebook
+from faircut.values.columns import check_aligned, split_columns
+
+
+@dataclass(frozen=True)
+class Given:
+    """Columns of equal length; `groups` follows the rulebook's group columns."""
+
+    score: object
+    groups: list[object]
+    id: object
+
+
+def gather(
+    book: Rulebook, data: object, score: object, group: object, id: object, *, needs_id: bool
+) -> Given:
+    columns = book.document.columns
+    if data is not None and _headers(data) is None and score is None:
+        data, score = None, data  # the scores themselves, given by position
+    _check_in_memory(data if data is not None else score)
+    if data is not None:
+        score = _column(data, columns.score if score is None else score)
+        if book.group_columns:
+            group = _group_columns(data, columns.group if group is None else group)
+        id = _column(data, columns.id if id is None else id) if needs_id else None
+    if score is None:
+        raise InputError("Give the scores, as score=... or as a column of a frame.")
+    if needs_id and id is None:
+        raise InputError(
+            "This policy is randomized, and each person's draw is made from their id so that it "
+            "never changes. Give the ids: --id COLUMN, or id=... in Python."
+        )
+    if isinstance(score, str | int | float | np.generic):  # one person
+        score, id = _one_row(score), _one_row(id)
+        group = _one_person(group, book.group_columns)
+    given = Given(score, _split_groups(book, group), id if needs_id else None)
+    named = {columns.score: score, **dict(zip(book.group_columns, given.groups, strict=True))}
+    check_aligned({columns.id or "id": id, **named} if needs_id else named)
+    return given
+
+
+def find_header(headers: Sequence[Any], name: str) -> Any:
+    """The header that is `name`, or else the one that differs only in spelling."""
+    found = [header for header in headers if str(header) == name]
+    found = found or [header for header in headers if fold(str(header)) == fold(name)]
+    if not found:
+        raise unknown_name("column", name, map(str, headers))
+    if len(found) > 1:
+        raise InputError(f"More than one column is called {name!r}. Rename all but one.")
+    return found[0]
+
+
+def _check_in_memory(data: object) -> None:
+    if isinstance(data, os.PathLike) or hasattr(data, "explain"):
+        raise InputError("predict takes data in memory. Use faircut.apply for files and queries.")
+    if isinstance(data, str):
+        raise InputError(
+            f"Got the text {data[:80]!r} in place of scores. Give a frame before column names, "
+            "and use faircut.apply for a file."
+        )
+
+
+def _headers(data: Any) -> list[Any] | None:
+    """The column names of a table; None for anything else."""
+    if isinstance(data, Mapping):
+        return list(data)
+    if isinstance(data, np.ndarray):
+        return list(data.dtype.names) if data.dtype.names else None
+    for attribute in ("column_names", "columns"):
+        if hasattr(type(data), attribute):
+            return [] if hasattr(data, "explain") else list(getattr(data, attribute))
+    return None
+
+
+def _column(data: Any, wanted: object) -> object:
+    if not isinstance(wanted, str):
+        return wanted
+    headers = _headers(data)
+    if headers is None:
+        raise InputError(f"Cannot take the column {wanted!r} from a {type(data).__name__}.")
+    return data[find_header(headers, wanted)]
+
+
+def _group_columns(data: object, wanted: object) -> object:
+    names = [wanted] if isinstance(wanted, str) else wanted
+    if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names):
+        return [_column(data, name) for name in names]
+    return wanted
+
+
+def _one_row(value: object) -> object:
+    if isinstance(value, np.generic):
+        return value.reshape(1)  # keeps a float32 what it is
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def _one_person(group: object, columns: Sequence[str]) -> list[object]:
+    if isinstance(group, Mapping):
+        group = [_column(group, name) for name in columns]
+    values = group if isinstance(group, list | tuple) else [group]
+    return [[None] if value is None else _one_row(value) for value in values]
+
+
+def _split_groups(book: Rulebook, group: object) -> list[object]:
+    names = book.group_columns
+    if not names:
+        return []
+    if group is None or isinstance(group, str):
+        raise InputError(
+            f"This policy's threshold depends on {', '.join(names)}. Give each row's group as "
+            "group=..., or give a frame with those columns."
+        )
+    # Named columns are matched by name, so their order cannot swap two attributes.
+    headers = {fold(str(header)) for header in _headers(group) or ()}
+    if isinstance(group, Mapping) or headers >= set(map(fold, names)):
+        return [_column(group, name) for name in names]
+    columns = split_columns(group)
+    if len(columns) != len(names):
+        raise InputError(
+            f"This policy needs one group column for each of: {', '.join(names)}. "
+            f"Got {len(columns)}."
+        )
+    return columns

@@ -1,0 +1,73 @@
+"""Columns of scores, groups and ids into chances and decisions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from faircut.core.arrays import Floats, Ints
+from faircut.core.rules import Rule, Scale
+from faircut.core.tally import Key
+from faircut.policy.arguments import Given
+from faircut.policy.draw import draws, share_limits
+from faircut.policy.rulebook import Rulebook
+from faircut.values.categories import read_categories, read_ids
+from faircut.values.numbers import read_scores
+
+
+def chances_of_refusal(book: Rulebook, given: Given, *, fallback: bool) -> Floats:
+    """For each row, the total share of the thresholds that do not select it."""
+    score, float32 = read_scores(given.score, book.document.columns.score)
+    scale = Scale(book.document.reverse, float32)
+    codes, keys = _group_codes(book, given.groups)
+    rules = [book.rule_for(key, fallback=fallback) for key in keys]
+    misses = np.greater if scale.reverse else np.less
+    boundaries, limits = _tables(rules, scale)
+    missed = np.zeros(len(score), np.uint8)
+    for boundary in boundaries:
+        missed += misses(score, boundary[codes])
+    chances: Floats = limits[missed, codes]
+    return chances
+
+
+def decisions(book: Rulebook, given: Given, refusal: Floats) -> Ints:
+    selected = refusal == 0
+    if book.draws:
+        ids = read_ids(given.id, book.document.columns.id or "id")
+        open_rows = np.flatnonzero((refusal > 0) & (refusal < 1))
+        drawn = draws(book.document.seed, (ids[row] for row in open_rows.tolist()))
+        selected[open_rows] = drawn >= refusal[open_rows]
+    return selected.astype(np.int64)
+
+
+def _tables(rules: Sequence[Rule], scale: Scale) -> tuple[Floats, Floats]:
+    """Each rule's boundaries as a column, and its chance of refusal by the number missed."""
+    steps = max(map(len, rules))
+    boundaries = np.full((steps, len(rules)), scale.everybody)
+    limits = np.zeros((steps + 1, len(rules)))
+    for code, rule in enumerate(rules):
+        boundaries[: len(rule), code] = [scale.boundary(threshold) for threshold, _ in rule]
+        limits[1 : len(rule) + 1, code] = share_limits(rule)
+    return boundaries, limits
+
+
+def _group_codes(book: Rulebook, columns: Sequence[object]) -> tuple[Ints, list[Key]]:
+    """A code for each row, or one for all rows, and the group of each code that occurs."""
+    codes = np.zeros(1, np.intp)
+    keys: list[Key] = [()]
+    for name, column in zip(book.group_columns, columns, strict=True):
+        edges = book.document.bins.get(name)
+        found = read_categories(
+            column, name, unknown=tuple(book.document.unknown), edges=edges and tuple(edges)
+        )
+        names = [None, *found.names]
+        used, codes = _renumbered(codes * len(names) + found.codes + 1, len(keys) * len(names))
+        keys = [(*keys[code // len(names)], names[code % len(names)]) for code in used.tolist()]
+    return codes, keys
+
+
+def _renumbered(codes: Ints, size: int) -> tuple[Ints, Ints]:
+    """The codes that occur, and each row's position among them."""
+    if size > len(codes):
+        return np.unique(codes, return_inverse=True)
+    occurs = np.bincount(codes, minlength=size) > 0
+    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[codes]
