@@ -1,0 +1,90 @@
+"""Groups, strata and ids."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from faircut.core.arrays import Ints
+from faircut.core.rules import Scale
+from faircut.core.spelling import bin_names, fold
+from faircut.values.cells import CellError, cell_text, is_nested, is_spreadsheet_error
+from faircut.values.distinct import Distinct, distinct
+from faircut.values.numbers import NOT_FINITE, Notation, read_numbers
+
+
+@dataclass(frozen=True)
+class Categories:
+    """Row i is in `names[codes[i]]`, or unknown where the code is -1. Each name occurs."""
+
+    codes: Ints
+    names: list[str]
+
+
+def read_categories(
+    column: object,
+    name: str,
+    *,
+    unknown: Collection[str] = (),
+    edges: Sequence[float] | None = None,
+) -> Categories:
+    """Spellings as met, without outer spaces; or with `edges`, the names of the ranges they cut."""
+    if edges:
+        ranges = cut_at(column, name, edges, unknown)
+        found = Distinct([*bin_names(edges), None], ranges.codes).occurring()
+        unknown = ()
+    else:
+        found = distinct(column, name).occurring()
+    not_known = {"", *map(fold, unknown)}
+    names: dict[str, int] = {}
+    table = np.full(len(found.values), -1, dtype=np.int32)
+    for code, value in enumerate(found.values):
+        text = cell_text(value)
+        if fold(text) in not_known:
+            continue
+        if is_nested(value):
+            raise CellError(name, found.first_row(code), text, "is not a single value.")
+        if is_spreadsheet_error(text):
+            problem = f"is a spreadsheet error. Correct it, or pass --unknown '{text}'."
+            raise CellError(name, found.first_row(code), text, problem)
+        table[code] = names.setdefault(text, len(names))
+    return Categories(table[found.codes], list(names))
+
+
+def range_members(edges: Sequence[float]) -> list[float]:
+    """One number from each range that the edges cut."""
+    return [float(np.nextafter(edges[0], -np.inf)), *map(float, edges)]
+
+
+def cut_at(
+    column: object,
+    name: str,
+    edges: Sequence[float],
+    unknown: Collection[str] = (),
+    notation: Notation | None = None,
+) -> Distinct:
+    """Each number replaced by the member of its range, and each unknown one by None."""
+    values, float32 = read_numbers(column, name, notation, unknown)
+    if (infinite := np.isinf(values)).any():
+        row = int(infinite.argmax())
+        raise CellError(name, row, cell_text(values[row]), NOT_FINITE)
+    codes = np.searchsorted(stored_edges(edges, float32), values, side="right")
+    codes[np.isnan(values)] = len(edges) + 1
+    return Distinct([*range_members(edges), None], codes)
+
+
+def stored_edges(edges: Sequence[float], float32: bool) -> list[float]:
+    """The values to compare a column with, so that a float32 acts as its shortest decimal."""
+    return [Scale(float32=float32).boundary(edge) for edge in edges]
+
+
+def read_ids(column: object, name: str) -> list[str]:
+    """Each id as text: 7, 7.0 and "7" agree, and "007" stays as it is."""
+    found = distinct(column, name).occurring()
+    texts = [cell_text(value) for value in found.values]
+    if bad := [code for code, text in enumerate(texts) if not text or is_spreadsheet_error(text)]:
+        row = found.first_row(*bad)
+        text = texts[found.codes[row]]
+        problem = "is a spreadsheet error" if text else "is blank"
+        raise CellError(name, row, text, f"{problem}, and a random draw needs an id for each row.")
+    return [texts[code] for code in found.codes.tolist()]

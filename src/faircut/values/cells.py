@@ -1,0 +1,65 @@
+"""What one cell says, whichever container held it."""
+
+import datetime
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+
+import numpy as np
+
+from faircut.core.errors import InputError
+from faircut.core.spelling import number_text
+
+BLANK = "is blank. Fill it in, or leave such rows out with --drop-missing."
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|N/D|NV|DIV/0!|NAME\?|(NULL|NUM|REF|VALUE|SPILL|CALC)!)")
+_PANDAS_BLANKS = ("NAType", "NaTType")
+
+
+class CellError(InputError):
+    """A cell that cannot be used. `row` counts from 0; a reader that knows better rewords it."""
+
+    def __init__(self, column: str, row: int, text: str, problem: str, place: str = "") -> None:
+        shown = f"{shorten(text)!r}" if text else "the cell"
+        super().__init__(f"{place or f'Row {row}'}, column {column!r}: {shown} {problem}")
+        self.column, self.row, self.text, self.problem = column, row, text, problem
+
+    def at(self, row: int, place: str = "") -> "CellError":
+        return CellError(self.column, row, self.text, self.problem, place)
+
+    def __reduce__(self) -> tuple[type[InputError], tuple[str]]:
+        # Process pools send errors back to their parent.
+        return InputError, (str(self),)
+
+
+def shorten(text: str) -> str:
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def cell_text(value: object) -> str:
+    """A cell as text without outer spaces; empty when blank. 7, 7.0 and "7" agree."""
+    if isinstance(value, str):
+        return str(value).strip()
+    if value is None or value is np.ma.masked or type(value).__name__ in _PANDAS_BLANKS:
+        return ""
+    if isinstance(value, float | np.floating):
+        if value != value:
+            return ""
+        number = float(str(value))  # a float32 stands for its shortest decimal
+        return str(int(number)) if number.is_integer() and abs(number) < 2**63 else repr(number)
+    if isinstance(value, Decimal):
+        if value.is_finite() and value == value.to_integral_value():
+            return str(int(value))
+        return "" if value.is_nan() else number_text(float(value))
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace").strip()
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    return str(value).strip()
+
+
+def is_nested(value: object) -> bool:
+    return isinstance(value, list | tuple | set | Mapping | np.ndarray)
+
+
+def is_spreadsheet_error(text: str) -> bool:
+    return text.startswith("#") and _SPREADSHEET_ERROR.fullmatch(text) is not None

@@ -1,0 +1,148 @@
+"""Columns from any container, met through their methods so that none is imported."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from faircut.core.errors import InputError
+
+
+def library(thing: object) -> str:
+    """The library that an object, or the class it extends, comes from."""
+    packages = [kind.__module__.partition(".")[0].lstrip("_") for kind in type(thing).__mro__]
+    known = ("pandas", "polars", "pyarrow", "duckdb", "pyspark")
+    return next((package for package in packages if package in known), packages[0])
+
+
+def check_aligned(columns: Mapping[str, object]) -> int:
+    """The length of columns whose rows pair up; refuses those that do not."""
+    lengths = {name: _length(column, name) for name, column in columns.items()}
+    first, size = next(iter(lengths.items()))
+    for name, length in lengths.items():
+        if length != size:
+            raise InputError(
+                f"The columns differ in length: {first!r} has {size:,} rows and {name!r} has "
+                f"{length:,}, so row {min(size, length)} has no partner."
+            )
+    indexes: list[tuple[str, Any]] = [
+        (name, column.index)  # type: ignore[attr-defined]
+        for name, column in columns.items()
+        if library(column) == "pandas" and hasattr(column, "iloc")
+    ]
+    for name, index in indexes[1:]:
+        first, expected = indexes[0]
+        if not index.equals(expected):
+            pairs = enumerate(zip(index, expected, strict=True))
+            row = next((row for row, (one, other) in pairs if str(one) != str(other)), 0)
+            raise InputError(
+                f"The indexes of {first!r} and {name!r} differ, first at row {row}, so their rows "
+                "may be different people. Align them, or pass .to_numpy() to pair by position."
+            )
+    return size
+
+
+def _length(column: Any, name: str) -> int:
+    if isinstance(column, str | bytes | Mapping | set | frozenset) or not np.iterable(column):
+        raise InputError(
+            f"{name!r} must be a column of values, such as a list or an array; got "
+            f"{type(column).__name__}."
+        )
+    if not hasattr(column, "__len__"):
+        raise InputError(f"{name!r} is an iterator; make a list of it.")
+    return len(column)
+
+
+def frame_columns(frame: Any) -> list[tuple[str, Any]] | None:
+    """The names and columns of a table held in memory; None for anything else."""
+    source = library(frame)
+    if isinstance(frame, Mapping):
+        return [(str(name), column) for name, column in frame.items()]
+    if source == "pandas" and getattr(frame, "ndim", 0) == 2:
+        return [(str(name), column) for name, column in frame.items()]
+    if source == "polars" and hasattr(frame, "get_columns"):
+        return [(column.name, column) for column in frame.get_columns()]
+    if source == "pyarrow" and hasattr(frame, "column_names"):
+        return list(zip(frame.column_names, frame.columns, strict=True))
+    if isinstance(frame, np.ndarray) and frame.dtype.names:
+        return [(name, frame[name]) for name in frame.dtype.names]
+    return None
+
+
+def split_columns(given: object) -> list[object]:
+    """The columns of one column, a list of columns, a 2-D array or a frame."""
+    if (named := frame_columns(given)) is not None:
+        return [column for _, column in named]
+    if isinstance(given, np.ndarray) and given.ndim == 2:
+        return list(given.T)
+    if isinstance(given, list | tuple) and given and _is_column(given[0]):
+        return list(given)
+    return [given]
+
+
+def _is_column(thing: object) -> bool:
+    return not isinstance(thing, str | bytes) and np.iterable(thing)
+
+
+def single_column(column: Any, name: str) -> Any:
+    """The column itself, unwrapped from a frame or a 2-D array that holds only it."""
+    shape = getattr(column, "shape", None)
+    if shape is None or len(shape) == 1:
+        return column
+    if len(shape) == 2 and shape[1] == 1:
+        return split_columns(column if frame_columns(column) else np.asarray(column))[0]
+    raise InputError(
+        f"{name!r} must be one column, but has the shape {tuple(shape)}. From predict_proba, "
+        "take the positive class: [:, 1]."
+    )
+
+
+def as_array(column: Any, name: str) -> NDArray[Any]:
+    """A numpy array without a needless copy. Blanks are NaN among floats, and otherwise None."""
+    column = single_column(column, name)
+    source = library(column)
+    if isinstance(column, np.ma.MaskedArray):
+        if column.dtype.kind == "f":
+            return np.asarray(column.filled(np.nan))
+        return _objects(column.tolist())
+    if isinstance(column, Sequence):
+        kinds = set(map(type, column))
+        if len(kinds) == 1 and issubclass(kinds.pop(), int | float | np.number | np.bool_):
+            array = np.array(column)
+            if array.dtype.kind != "f" or not isinstance(column[0], int):
+                return array
+        return _objects(column)
+    if source == "pandas":
+        return _from_pandas(column)
+    if source == "polars":
+        if column.dtype.is_float() or (column.dtype.is_integer() and not column.null_count()):
+            return np.asarray(column.to_numpy())
+        plain = column.dtype == sys.modules["polars"].Boolean and not column.null_count()
+        return column.to_numpy() if plain else _objects(column.to_list())
+    if source == "pyarrow":
+        types = sys.modules["pyarrow"].types
+        whole = types.is_integer(column.type) or types.is_boolean(column.type)
+        if types.is_floating(column.type) or (whole and not column.null_count):
+            return np.asarray(column.to_numpy(zero_copy_only=False))
+        return _objects(column.to_pylist())
+    array = np.asarray(column)
+    if array.dtype.kind == "M":
+        return array.astype("datetime64[us]").astype(object)
+    return array.astype(object) if array.dtype.kind in "mcVT" else array
+
+
+def _from_pandas(column: Any) -> NDArray[Any]:
+    kind = getattr(column.dtype, "numpy_dtype", column.dtype)
+    if isinstance(kind, np.dtype) and kind.kind == "f":
+        return np.asarray(column.to_numpy(kind, na_value=np.nan))
+    if isinstance(kind, np.dtype) and kind.kind in "iub" and not column.isna().any():
+        return np.asarray(column.to_numpy(kind))
+    if str(getattr(getattr(kind, "categories", None), "dtype", "")) == "float32":
+        return np.asarray(column.to_numpy(np.float32))
+    return np.asarray(column.astype(object))
+
+
+def _objects(values: Sequence[object]) -> NDArray[Any]:
+    return np.fromiter(values, dtype=object, count=len(values))

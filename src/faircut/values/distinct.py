@@ -1,0 +1,154 @@
+"""A column reduced to its distinct values, so that the rules judge each value once."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from faircut.core.arrays import Ints
+from faircut.values.cells import CellError, is_nested
+from faircut.values.columns import as_array, library, single_column
+
+_DENSE_SPAN = 4096  # integers this close together serve as their own codes
+_SAMPLE = 4096
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """Row i holds `values[codes[i]]`. Some values may occur in no row; no code is negative."""
+
+    values: Sequence[object]
+    codes: Ints
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def first_row(self, *codes: int) -> int:
+        return int(np.isin(self.codes, codes).argmax())
+
+    def occurring(self) -> "Distinct":
+        """The same column without the values that no row holds."""
+        present = np.zeros(len(self.values), dtype=bool)
+        present[self.codes] = True
+        if present.all():
+            return self
+        values = [self.values[code] for code in np.flatnonzero(present).tolist()]
+        return Distinct(values, (np.cumsum(present) - 1)[self.codes])
+
+
+def distinct(column: Any, name: str) -> Distinct:
+    if isinstance(column, Distinct):
+        return column
+    column = single_column(column, name)
+    native = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
+    if (reduce := native.get(library(column))) and (found := reduce(column)) is not None:
+        return found
+    if isinstance(column, list) and column and isinstance(column[0], str):
+        return _from_objects(column, name)
+    array = as_array(column, name)
+    if array.dtype.kind == "b":
+        return Distinct([False, True], array.view(np.uint8))
+    if array.dtype.kind in "iuf" and len(array):
+        return _from_numbers(array)
+    if array.dtype.kind == "U" and len(array) > _SAMPLE:
+        return _from_fixed_width(array, name)
+    return _from_objects(array.tolist(), name)
+
+
+def _with_blank(values: list[object], codes: Ints) -> Distinct:
+    """From codes that mark a blank with -1."""
+    if not len(codes) or codes.min() >= 0:
+        return Distinct(values, codes)
+    return Distinct([None, *values], np.add(codes, 1, dtype=np.int32))
+
+
+def _from_pandas(column: Any) -> Distinct | None:
+    if str(column.dtype) == "category":
+        held = getattr(column, "array", column)
+        return _with_blank(list(as_array(held.categories, "")), held.codes)
+    if getattr(column.dtype, "type", None) is str or column.dtype.kind in "iub":
+        if isinstance(column.dtype, np.dtype):
+            return None
+        codes, values = column.factorize()
+        return _with_blank(values.tolist(), codes)
+    return None
+
+
+def _from_polars(column: Any) -> Distinct | None:
+    polars = sys.modules["polars"]
+    if column.dtype not in (polars.String, polars.Categorical, polars.Enum):
+        return None
+    values = column.unique().drop_nulls().cast(polars.String)
+    codes = column.cast(polars.Enum(values)).to_physical().cast(polars.Int32).fill_null(-1)
+    return _with_blank(values.to_list(), codes.to_numpy())
+
+
+def _from_arrow(column: Any) -> Distinct | None:
+    types = sys.modules["pyarrow"].types
+    kinds = (types.is_string, types.is_large_string, types.is_dictionary)
+    if not len(column) or not any(is_kind(column.type) for is_kind in kinds):
+        return None
+    encoded = column.dictionary_encode()
+    if hasattr(encoded, "chunks"):
+        encoded = encoded.unify_dictionaries().combine_chunks()
+    codes = encoded.indices.cast("int32").fill_null(-1).to_numpy()
+    return _with_blank(list(as_array(encoded.dictionary, "")), codes)
+
+
+def _from_numbers(array: NDArray[Any]) -> Distinct:
+    low, high = array.min(), array.max()
+    if low >= -(2**53) and high <= 2**53 and float(high) - float(low) < _DENSE_SPAN:
+        whole = array.astype(np.int64) if array.dtype.kind == "f" else array
+        if whole is array or (whole == array).all():
+            start = 0 if low >= 0 and high < 8 else int(low)
+            codes = np.subtract(whole, start, dtype=np.int64) if start else whole
+            return Distinct(range(start, int(high) + 1), codes)
+    values = np.unique(array)
+    # Elements of a float32 array keep their type, which decides how they are spelt.
+    listed = list(values) if values.dtype.itemsize < 8 else values.tolist()
+    return Distinct(listed, values.searchsorted(array))
+
+
+def _from_fixed_width(array: NDArray[Any], name: str) -> Distinct:
+    """Tell strings apart by a hash of their characters, then check every row against its match."""
+    array = np.ascontiguousarray(array)
+    letters = array.view(np.uint32).reshape(len(array), -1)
+    weights = np.cumprod(np.full(letters.shape[1], 0x9E3779B1, dtype=np.uint32), dtype=np.uint32)
+    hashes = np.einsum("ij,j->i", letters, weights)
+    rows = np.arange(0, len(array), len(array) // _SAMPLE)
+    known, first = np.unique(hashes[rows], return_index=True)
+    rows = rows[first]
+    codes = known[:-1].searchsorted(hashes)
+    values = array[rows].tolist()
+    differs = letters[rows].take(codes, axis=0) != letters
+    if differs.any():
+        missed = np.flatnonzero(differs.any(axis=1))
+        rest = _from_objects(array[missed].tolist(), name)
+        codes[missed] = rest.codes.astype(np.intp) + len(values)
+        values += rest.values
+    return Distinct(values, codes)
+
+
+class _Numbering(dict[object, int]):
+    def __missing__(self, value: object) -> int:
+        self[value] = code = len(self)
+        return code
+
+
+def _from_objects(cells: list[Any], name: str) -> Distinct:
+    numbering = _Numbering()
+    try:
+        codes = np.fromiter(map(numbering.__getitem__, cells), np.int32, len(cells))
+    except TypeError:
+        row = next((row for row, cell in enumerate(cells) if is_nested(cell)), 0)
+        raise CellError(name, row, str(cells[row]), "is not a single value.") from None
+    if 0 in numbering or 1 in numbering:
+        # Python holds True, 1 and 1.0 equal, and row order must not decide which one is kept.
+        typed = _Numbering()
+        pairs = zip(map(type, cells), cells, strict=True)
+        codes = np.fromiter(map(typed.__getitem__, pairs), np.int32, len(cells))
+        return Distinct([pair[1] for pair in typed], codes)  # type: ignore[index]
+    return Distinct(list(numbering), codes)

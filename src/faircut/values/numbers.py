@@ -1,0 +1,192 @@
+"""Numbers as people write them. A form that can mean two numbers is refused."""
+
+import math
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from faircut.core.arrays import Floats
+from faircut.core.errors import InputError
+from faircut.core.spelling import fold
+from faircut.values.cells import CellError, cell_text
+from faircut.values.columns import as_array
+from faircut.values.distinct import Distinct, distinct
+
+_CURRENCY = r"(?:[$€£¥₹]|USD|EUR|GBP|CHF)"
+_WRITTEN = re.compile(
+    rf"(?P<sign>[+-]?)\s*(?:{_CURRENCY}\s*(?P<inner>[+-]?))?(?P<digits>[0-9.,][0-9.,' ]*?)"
+    rf"(?:[eE](?P<power>[+-]?[0-9]{{1,4}}))?\s*(?:(?P<percent>%)|{_CURRENCY})?(?P<after>-?)"
+)
+_TYPOGRAPHY = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '")
+_BODIES = {
+    mark: re.compile(
+        rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?P<gap>[{other}' ])"
+        rf"(?:(?:[0-9]{{3}}(?P=gap))*|(?:[0-9]{{2}},)+)[0-9]{{3}})(?:[{mark}][0-9]*)?"
+    )
+    for mark, other in (".,", ",.")
+}
+_PLAIN_CHARACTERS = re.compile(r"[0-9.eE+\- ]*")
+_LONGEST = 400
+_NOT_A_NUMBER = "is not a number."
+NOT_FINITE = "is not a finite number."
+
+
+@dataclass
+class Notation:
+    """The decimal mark of one table: as the user gave it, or as its cells show it.
+
+    Unless it is given, `1,234` is always refused. `1.234` is a little over one, except where
+    other cells have decimal commas, or where semicolons part the cells and none has a sure point.
+    """
+
+    decimal: str | None = None
+    semicolons: bool = False
+    seen_point: bool = False
+    seen_comma: bool = False
+    doubt: CellError | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal is '.' or ','; got {self.decimal!r}.")
+
+    @property
+    def trusts_points(self) -> bool:
+        """Whether a point can be taken as the decimal mark with no further look."""
+        settled = not self.seen_comma and (self.seen_point or not self.semicolons)
+        return self.decimal == "." or (self.decimal is None and settled)
+
+    def settle(self) -> None:
+        """Call when every cell has been read."""
+        if self.doubt is not None and not self.trusts_points:
+            raise self.doubt
+
+    def parse(self, text: str, column: str = "", row: int = 0) -> float:
+        readings = _readings(text)
+        if self.decimal is not None and readings:
+            if self.decimal in readings:
+                return readings[self.decimal]
+            raise CellError(column, row, text, f"is not a number with --decimal '{self.decimal}'.")
+        if not readings:
+            raise CellError(column, row, text, _NOT_A_NUMBER)
+        if len(readings) == 1:
+            self.seen_point |= "." in readings
+            self.seen_comma |= "," in readings
+            return next(iter(readings.values()))
+        if readings["."] != readings[","]:
+            doubt = CellError(
+                column,
+                row,
+                text,
+                f"can mean {readings['.']:.15g} or {readings[',']:.15g}. Say which mark is the "
+                "decimal one: --decimal . or --decimal ,",
+            )
+            if "," in text:
+                raise doubt
+            self.doubt = self.doubt or doubt
+        return readings["."]
+
+
+def _readings(text: str) -> dict[str, float]:
+    """The number that a text means under each decimal mark that fits it."""
+    text = text.translate(_TYPOGRAPHY)
+    bracketed = text.startswith("(") and text.endswith(")")
+    form = len(text) <= _LONGEST and _WRITTEN.fullmatch(text[1:-1] if bracketed else text)
+    if not form or not form["digits"].strip(".,' "):
+        return {}
+    sign = form["sign"] + (form["inner"] or "") + form["after"] + "-" * bracketed
+    power = int(form["power"] or 0) - 2 * bool(form["percent"])
+    readings = {}
+    for mark, body in _BODIES.items():
+        found = body.fullmatch(form["digits"])
+        if found and len(sign) < 2 and not (found["gap"] and form["power"]):
+            digits = form["digits"].replace(found["gap"] or " ", "").replace(",", ".")
+            readings[mark] = float(f"{sign}{digits}e{power}")
+    return readings
+
+
+def number_or_none(text: str, decimal: str | None = None) -> float | None:
+    try:
+        return Notation(decimal).parse(text)
+    except CellError:
+        return None
+
+
+def read_numbers(
+    column: object, name: str, notation: Notation | None = None, blanks: Collection[str] = ()
+) -> tuple[Floats, bool]:
+    """Float64 values with NaN for blanks and for `blanks`, and whether they were float32."""
+    own = notation or Notation()
+    float32 = False
+    values = _plain_texts(column, name, own) if isinstance(column, list | tuple) else None
+    if values is None:
+        array = column if isinstance(column, Distinct) else as_array(column, name)
+        if isinstance(array, Distinct) or array.dtype.kind not in "biuf":
+            values = _cell_by_cell(distinct(array, name), name, own, set(map(fold, blanks)))
+        else:
+            float32 = array.dtype == np.float32
+            array = array.astype(str) if array.dtype == np.float16 else array
+            values = array.astype(np.float64, copy=False)
+    if codes := [code for text in blanks if (code := number_or_none(text)) is not None]:
+        values = np.where(np.isin(values, np.float32(codes) if float32 else codes), np.nan, values)
+    if notation is None:
+        own.settle()
+    return values, float32
+
+
+def _plain_texts(cells: Any, name: str, notation: Notation) -> Floats | None:
+    """The common case at the speed of `float`; None if any cell needs a closer look."""
+    try:
+        joined = " ".join(cells)
+        if not _PLAIN_CHARACTERS.fullmatch(joined):
+            return None
+        if "." in joined and not notation.trusts_points:
+            return None
+        values = np.array([float(cell) if cell else math.nan for cell in cells], dtype=np.float64)
+    except (TypeError, ValueError):
+        return None
+    if notation.decimal is None and notation.doubt is None and "." in joined:
+        # A decimal comma further on would make `1.234` doubtful, so remember the first one.
+        for row in np.flatnonzero(np.abs(values) >= 1).tolist():
+            if cells[row].rstrip()[-4:-3] == "." and notation.doubt is None:
+                notation.parse(cells[row].strip(), name, row)
+    return values
+
+
+def _cell_by_cell(column: Distinct, name: str, notation: Notation, blanks: set[str]) -> Floats:
+    column = column.occurring()
+    first_rows = np.empty(len(column.values), dtype=np.intp)
+    first_rows[column.codes[::-1]] = np.arange(len(column))[::-1]
+    numbers = np.empty(len(column.values))
+    for code in np.argsort(first_rows).tolist():
+        value = column.values[code]
+        if isinstance(value, float | bool | np.bool_):
+            numbers[code] = value
+        elif not (text := cell_text(value)) or (blanks and fold(text) in blanks):
+            numbers[code] = math.nan
+        elif isinstance(value, str | bytes):
+            numbers[code] = notation.parse(text, name, int(first_rows[code]))
+        else:
+            numbers[code] = Notation(".").parse(text, name, int(first_rows[code]))
+    return numbers[column.codes]
+
+
+def decimals(values: Floats, float32: bool) -> Floats:
+    """Float32 values rewritten as the shortest decimals that they stand for."""
+    if not float32:
+        return values
+    unique, codes = np.unique(values.astype(np.float32), return_inverse=True)
+    return unique.astype(str).astype(np.float64)[codes]
+
+
+def read_scores(column: object, name: str, notation: Notation | None = None) -> tuple[Floats, bool]:
+    """Finite float64 scores, and whether they were float32."""
+    values, float32 = read_numbers(column, name, notation)
+    finite = np.isfinite(values)
+    if not finite.all():
+        row = int(finite.argmin())
+        text = cell_text(values[row])
+        raise CellError(name, row, text, NOT_FINITE if text else "is blank or NaN.")
+    return values, float32
