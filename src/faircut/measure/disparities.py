@@ -1,0 +1,163 @@
+"""Gaps, ratios, floors and ceilings, with intervals that hold across all groups at once."""
+
+import math
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+
+import numpy as np
+from msgspec.structs import replace
+
+from faircut.core.arrays import Floats, Ints
+from faircut.core.findings import Disparity, GroupLabel
+from faircut.core.rates import METRIC_TITLES
+from faircut.core.requirements import Criterion, Kind
+from faircut.measure.counted import Counted, listed
+from faircut.measure.distributions import chi_square_tail, critical_z
+from faircut.measure.intervals import Level, Span, difference_lower, ratio_lower
+from faircut.measure.metrics import Measured, Panel
+from faircut.measure.significance import Table, any_stratum_test, stack
+
+
+def disparity(criterion: Criterion, groups: Sequence[Counted], confidence: float) -> Disparity:
+    """The criterion's value and interval, without the p-value."""
+    return Spread.of(criterion, Panel(groups)).disparity(confidence)
+
+
+def undefined(criterion: Criterion, reason: str) -> Disparity:
+    kind, metric = criterion.kind, criterion.metrics[0]
+    return Disparity(
+        value=None, low=None, high=None, reason=reason, p_value=None, kind=kind, metric=metric
+    )
+
+
+def tested_criteria(
+    criteria: Mapping[str, Criterion], panel: Panel, confidence: float
+) -> dict[str, Disparity]:
+    """Each criterion with its p-value."""
+    return {
+        name: Spread.of(criterion, panel).tested(confidence) for name, criterion in criteria.items()
+    }
+
+
+def pair_count(groups: int) -> int:
+    return groups * (groups - 1) // 2
+
+
+class Spread:
+    """How the metrics of one criterion differ between groups."""
+
+    def __init__(
+        self, criterion: Criterion, metrics: Sequence[Measured], labels: Sequence[GroupLabel]
+    ) -> None:
+        self.criterion, self.metrics, self.labels = criterion, metrics, labels
+        self.compares = criterion.kind in ("gap", "ratio")
+        self._defined = [np.flatnonzero(~np.isnan(metric.value)) for metric in metrics]
+        sizes = [len(groups) for groups in self._defined]
+        self._comparisons = sum(map(pair_count, sizes)) if self.compares else sum(sizes)
+
+    @classmethod
+    def of(cls, criterion: Criterion, panel: Panel) -> "Spread":
+        return cls(criterion, [panel[name] for name in criterion.metrics], panel.labels)
+
+    def extremes(self, metric: int = 0) -> tuple[int, int]:
+        """The lowest and the highest group, which are two groups even when all are equal."""
+        groups = self._defined[metric]
+        values = self.metrics[metric].value[groups]
+        return int(groups[values.argmin()]), int(groups[-1 - values[::-1].argmax()])
+
+    def disparity(self, confidence: float) -> Disparity:
+        missing = np.isnan([metric.value for metric in self.metrics]).any(axis=0)
+        left_out = [self.labels[group] for group in np.flatnonzero(missing)]
+        if reason := self._why_undefined():
+            return replace(undefined(self.criterion, reason), left_out=left_out)
+        kind = self.criterion.kind
+        candidates = []
+        for position, metric in enumerate(self.metrics):
+            lowest, highest = self.extremes(position)
+            exact = _combine(kind, metric.exact(lowest), metric.exact(highest))
+            candidates.append((exact, metric.name, lowest, highest))
+        exact, name, lowest, highest = max(candidates, key=lambda candidate: candidate[0])
+        value = float(exact)
+        low, high = self.interval(confidence)
+        return Disparity(
+            value=value,
+            low=min(low, value),
+            high=max(high, value),
+            p_value=None,
+            kind=kind,
+            metric=name,
+            lowest=self.labels[lowest] or None,
+            highest=self.labels[highest] or None,
+            left_out=left_out,
+        )
+
+    def tested(self, confidence: float) -> Disparity:
+        found = self.disparity(confidence)
+        if self.compares and found.value is not None:
+            found.p_value = self._p_value()
+        return found
+
+    def interval(self, confidence: float, growth: float = 1.0) -> tuple[float, float]:
+        z = critical_z(confidence, self._comparisons)
+        intervals = [
+            self._one_interval(metric, groups, z, growth)
+            for metric, groups in zip(self.metrics, self._defined, strict=True)
+        ]
+        return max(low for low, _ in intervals), max(high for _, high in intervals)
+
+    def _one_interval(
+        self, metric: Measured, groups: Ints, z: float, growth: float
+    ) -> tuple[float, float]:
+        kind = self.criterion.kind
+        if not self.compares:
+            low, high = metric.bounds(Level(z, len(groups) > 1, growth))
+            pick = np.min if kind == "min" else np.max
+            return float(pick(low[groups])), float(pick(high[groups]))
+        span = Span(*(values[groups] for values in metric.span(z, growth)))
+        if kind == "gap":
+            lower = between_groups(difference_lower(span.column(), span), 0)
+            return float(lower.max()), 0.0 - float(lower.min())
+        lower = between_groups(ratio_lower(span.column(), span), 1)
+        return float(lower.min()), 1 / float(lower.max())
+
+    def _why_undefined(self) -> str | None:
+        for metric, groups in zip(self.metrics, self._defined, strict=True):
+            title = METRIC_TITLES[metric.name]
+            if len(groups) < 1 + self.compares:
+                lacking = [self.labels[group] for group in np.flatnonzero(np.isnan(metric.value))]
+                if lacking and len(self.labels) > self.compares:
+                    verb = "has" if len(lacking) == 1 else "have"
+                    return f"{listed(lacking)} {verb} {metric.lacks}"
+                return "fewer than two groups to compare" if self.compares else "no group to judge"
+            if self.criterion.kind == "ratio":
+                if metric.value[groups].min() < 0:
+                    return f"a group's {title} is negative"
+                if not metric.value[groups].any():
+                    return f"the {title} is 0 in every group"
+        return None
+
+    def _p_value(self) -> float | None:
+        tables = [Table.of(*metric.binomial) for metric in self.metrics if metric.binomial]
+        if tables:
+            return any_stratum_test(stack(tables)).p_value
+        # The most distant pair, in units of its own margin, corrected for the number of pairs.
+        z = critical_z(0.95, self._comparisons)
+        span = Span(*(values[self._defined[0]] for values in self.metrics[0].span(z)))
+        differences = span.value[:, None] - span.value
+        margins = differences - difference_lower(span.column(), span)
+        deviate = z * float((differences / np.maximum(margins, math.ulp(1))).max())
+        return min(self._comparisons * chi_square_tail(deviate**2, 1), 1.0)
+
+
+def between_groups(pairs: Floats, same_group: float) -> Floats:
+    """Bounds for every ordered pair, given that a group is known to equal itself."""
+    np.fill_diagonal(pairs, same_group)
+    return pairs
+
+
+def _combine(kind: Kind, lowest: Fraction, highest: Fraction) -> Fraction:
+    if kind == "gap":
+        return highest - lowest
+    if kind == "ratio":
+        return lowest / highest
+    return lowest if kind == "min" else highest

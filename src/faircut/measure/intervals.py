@@ -1,0 +1,86 @@
+"""Intervals for shares and means, and for the differences and ratios of any two estimates."""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from faircut.core.arrays import Floats
+
+Bounds: TypeAlias = tuple[Floats, Floats]
+
+
+class Level(NamedTuple):
+    """How far intervals reach."""
+
+    z: float
+    # Allow for the lopsided tails of small counts, where Wilson's bounds stop too soon.
+    wary: bool = False
+    # As if there were this many times the people, at the same rates.
+    growth: float = 1.0
+
+    def share(self, share: Floats, trials: Floats) -> Bounds:
+        """Wilson's interval; if wary, stretched to hold Jeffreys' too. NaN gives NaN."""
+        sides = np.array([share, 1 - share])
+        trials = trials * self.growth
+        lower = _wilson_lower(sides, trials, self.z)
+        if self.wary:
+            lower = np.minimum(lower, _jeffreys_lower(sides, trials, self.z))
+        return np.minimum(lower[0], share), np.maximum(1 - lower[1], share)
+
+    def margin(self, error: Floats | float, pull: Floats | float) -> Floats:
+        """How far a true mean may lie to one side of a mean with this standard error.
+
+        As in Wilson's interval the variance is that at the bound, so outcomes too rare to have
+        been seen still count. `pull` is how far one more extreme person would move the mean.
+        """
+        square = self.z**2 / self.growth
+        half = square * pull / 2
+        return np.asarray(half + np.hypot(half, square**0.5 * error))
+
+
+def _wilson_lower(share: Floats, trials: Floats, z: float) -> Floats:
+    twice = 2 * share * trials
+    return twice * share / (twice + z * z + z * np.sqrt(z * z + 2 * twice * (1 - share)))
+
+
+def _jeffreys_lower(share: Floats, trials: Floats, z: float) -> Floats:
+    """The quantile of Beta(hits + 1/2, misses + 1/2), by Paulson's cube-root approximation."""
+    hits, misses = share * trials + 0.5, (1 - share) * trials + 0.5
+    hit_variance, miss_variance = 1 / (9 * hits), 1 / (9 * misses)
+    hit_mean, miss_mean = 1 - hit_variance, 1 - miss_variance
+    room = np.maximum(hit_mean**2 - z * z * hit_variance, 0)
+    spread = np.sqrt(room * miss_variance + miss_mean**2 * hit_variance)
+    scaled = hits * (room / (hit_mean * miss_mean + z * spread)) ** 3
+    return scaled / (scaled + misses)
+
+
+class Span(NamedTuple):
+    """Estimates with their plain bounds and their wary ones."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+    wary_low: Floats
+    wary_high: Floats
+
+    def column(self) -> "Span":
+        """Set upright, so that against the span itself it makes every ordered pair."""
+        return Span(*(values[:, None] for values in self))
+
+
+def difference_lower(first: Span, second: Span) -> Floats:
+    """Newcombe's lower bound of first - second, no tighter than either wary bound alone."""
+    margin = np.sqrt((first.value - first.low) ** 2 + (second.high - second.value) ** 2)
+    np.maximum(margin, first.value - first.wary_low, out=margin)
+    np.maximum(margin, second.wary_high - second.value, out=margin)
+    return np.asarray(first.value - second.value - margin)
+
+
+def ratio_lower(first: Span, second: Span) -> Floats:
+    """The MOVER lower bound of first / second, from wary bounds; 0 where first may be 0."""
+    low, high = np.maximum(first.wary_low, 0), second.wary_high
+    top = low * (2 * first.value - low)
+    product = first.value * second.value
+    root = np.sqrt(np.maximum(product**2 - top * (high * (2 * second.value - high)), 0))
+    bottom = product + root
+    return np.asarray(np.divide(top, bottom, out=np.zeros_like(bottom), where=bottom > 0))

@@ -1,0 +1,157 @@
+"""Each metric across several groups, with bounds at any level."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from faircut.core.arrays import Floats
+from faircut.core.rates import RATES, Cells
+from faircut.measure.counted import Counted, Figure, effective_size
+from faircut.measure.intervals import Bounds, Level, Span
+
+_LACKS = {name: rate.lacks for name, rate in RATES.items()} | {
+    "mcc": "only one kind of outcome or of decision",
+    "auc": "only one kind of outcome",
+    "average_precision": RATES["tpr"].lacks,
+    "brier": "no people",
+    "calibration_error": "no people",
+}
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One metric in each group; NaN where it is undefined."""
+
+    name: str
+    value: Floats
+    bounds: Callable[[Level], Bounds]
+    # A share, and its effective trials, that is equal in two groups just when the metric is.
+    binomial: tuple[Floats, Floats] | None = None
+    parts: tuple[Floats, Floats] | None = None  # numerator and denominator
+
+    @property
+    def lacks(self) -> str:
+        """Why the metric is undefined, to follow "has" or "have"."""
+        return _LACKS[self.name]
+
+    def exact(self, group: int) -> Fraction:
+        if self.parts is None:
+            return Fraction(self.value[group])
+        return Fraction(self.parts[0][group]) / Fraction(self.parts[1][group])
+
+    def span(self, z: float, growth: float = 1.0) -> Span:
+        plain, wary = (self.bounds(Level(z, wary, growth)) for wary in (False, True))
+        return Span(self.value, *plain, *wary)
+
+
+def measured_share(name: str, share: Floats, trials: Floats) -> Measured:
+    return Measured(name, share, lambda level: level.share(share, trials), (share, trials))
+
+
+class Panel:
+    """Groups side by side. A metric is worked out when it is first asked for."""
+
+    def __init__(self, groups: Sequence[Counted]) -> None:
+        self.groups = groups
+        self.labels = [group.label for group in groups]
+        self._cells = _columns([group.cells for group in groups])
+        self._measured: dict[str, Measured] = {}
+
+    @cached_property
+    def _squares(self) -> Cells[Floats] | None:
+        squares = [group.squares for group in self.groups if group.squares is not None]
+        return _columns(squares) if squares else None
+
+    def __getitem__(self, name: str) -> Measured:
+        if name not in self._measured:
+            self._measured[name] = self._measure(name)
+        return self._measured[name]
+
+    def _measure(self, name: str) -> Measured:
+        if name == "mcc":
+            return self._correlation()
+        if name not in RATES:
+            return _from_figures(name, [group.figures[name] for group in self.groups])
+        top, bottom = parts = RATES[name].parts(self._cells)
+        value = _divide(top, bottom)
+        if RATES[name].proportion:
+            trials = self._trials(lambda cells: RATES[name].parts(cells)[1])
+            binomial = value, trials
+            return Measured(name, value, lambda level: level.share(*binomial), binomial, parts)
+        if name == "balanced_accuracy":
+            return Measured(name, value, self._balanced_bounds, parts=parts)
+        # F1 is 2J / (1 + J), where J is the share of hits among the hits and the mistakes.
+        hits = "tp" if name == "f1" else "tn"
+        binomial = value / (2 - value), self._trials(lambda c: getattr(c, hits) + c.fp + c.fn)
+
+        def bounds(level: Level) -> Bounds:
+            low, high = (2 * share / (1 + share) for share in level.share(*binomial))
+            return np.minimum(low, value), np.maximum(high, value)
+
+        return Measured(name, value, bounds, binomial, parts)
+
+    def _trials(self, among: Callable[[Cells[Floats]], Floats]) -> Floats:
+        squares = self._squares
+        return effective_size(among(self._cells), None if squares is None else among(squares))
+
+    def _balanced_bounds(self, level: Level) -> Bounds:
+        """The two rates are independent, so their margins add in squares."""
+        value, tpr, tnr = self["balanced_accuracy"].value, self["tpr"], self["tnr"]
+        below, above = (
+            np.hypot(first - tpr.value, second - tnr.value) / 2
+            for first, second in zip(tpr.bounds(level), tnr.bounds(level), strict=True)
+        )
+        return np.maximum(value - below, 0), np.minimum(value + above, 1)
+
+    def _correlation(self) -> Measured:
+        people = self._cells.tp + self._cells.fp + self._cells.fn + self._cells.tn
+        shares = _divide(np.array(self._cells), people)
+        trials = self._trials(lambda c: c.tp + c.fp + c.fn + c.tn)
+        value = _phi(shares)[0]
+
+        def bounds(level: Level) -> Bounds:
+            # The delta method on Fisher's scale, with a few people added to each cell.
+            counts = shares * (trials * level.growth) + level.z**2 / 8
+            size = counts.sum(axis=0)
+            centre, variance = _phi(counts / size)
+            centre = np.clip(centre, -1 + 1e-15, 1 - 1e-15)
+            margin = level.z * np.sqrt(np.maximum(variance, 0) / size) / (1 - centre**2)
+            low, high = (np.tanh(np.arctanh(centre) + side * margin) for side in (-1, 1))
+            return np.minimum(low, value), np.maximum(high, value)
+
+        return Measured("mcc", value, bounds)
+
+
+def _columns(rows: Sequence[Cells[float]]) -> Cells[Floats]:
+    return Cells(*np.array(rows, dtype=np.float64).reshape(-1, 4).T)
+
+
+def _divide(top: Floats, bottom: Floats) -> Floats:
+    return np.asarray(top / np.where(bottom > 0, bottom, np.nan))
+
+
+def _phi(shares: Floats) -> tuple[Floats, Floats]:
+    """The correlation of a two-by-two table of shares, and its variance for one person."""
+    tp, fp, fn, tn = shares
+    decisions, outcomes = np.sqrt((tp + fp) * (fn + tn)), np.sqrt((tp + fn) * (fp + tn))
+    phi = np.clip(_divide(tp * tn - fp * fn, decisions * outcomes), -1, 1)
+    first, second = _divide(tp + fp - fn - tn, decisions), _divide(tp + fn - fp - tn, outcomes)
+    skew = (phi + phi**3 / 2) * first * second - 0.75 * phi**2 * (first**2 + second**2)
+    return phi, 1 - phi**2 + skew
+
+
+def _from_figures(name: str, figures: Sequence[Figure]) -> Measured:
+    columns = np.array(figures, dtype=np.float64).reshape(-1, len(Figure._fields)).T
+    value, error, one_person, trials, bias, binning_error = columns
+
+    def bounds(level: Level) -> Bounds:
+        low = value - level.margin(error, one_person * value) - bias / level.growth**0.5
+        high = value + level.margin(error, one_person * (1 - value))
+        share_low, share_high = level.share(value, trials)
+        low, high = np.fmin(low, share_low), np.fmax(high, share_high)
+        return np.maximum(low - binning_error, 0), np.minimum(high + binning_error, 1)
+
+    return Measured(name, value, bounds)

@@ -1,0 +1,63 @@
+"""Total profit, and how far that of as many other people might lie from it."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from faircut.core.findings import Estimate
+from faircut.core.ladder import PEOPLE, Ladder, money_key, money_squared_key
+from faircut.core.money import Money
+from faircut.core.rules import Rule, Scale
+from faircut.measure.distributions import critical_z
+from faircut.measure.intervals import Level
+from faircut.measure.sums import CellSums, add_sums, counted, decide
+
+
+def profit_estimate(
+    parts: Sequence[tuple[Ladder, Rule]], money: Money, scale: Scale, confidence: float
+) -> Estimate:
+    sums = add_sums([decide(ladder, rule, scale) for ladder, rule in parts])
+    return profit_of(sums, money, confidence)
+
+
+def profit_of(sums: CellSums, money: Money, confidence: float) -> Estimate:
+    """The interval is that of the mean profit of a person, times the number of people."""
+    cells = sums[PEOPLE]
+    people, size = sum(cells), counted({}, sums).effective_people
+    total = math.fsum(
+        factor * sums[PEOPLE if column is None else money_key(column)][cell]
+        for cell, terms in enumerate(money.terms)
+        for column, factor in terms.items()
+    )
+    mean = total / people
+    variance, reachable = 0.0, [mean]
+    for cell, terms in enumerate(money.terms):
+        side = (0, 1) if cell < 2 else (2, 3)  # the selected, or the others
+        if any(cells[other] for other in side):
+            # An empty cell may fill on new data, with people like those decided the same way.
+            centre, deviation = _per_person(sums, terms, (cell,) if cells[cell] else side)
+            variance += cells[cell] / people * ((centre - mean) ** 2 + deviation**2)
+            reachable += [centre - deviation, centre + deviation]
+    level = Level(critical_z(confidence))
+    size = max(size, 1e-9)
+    below, above = (
+        people * float(level.margin(math.sqrt(variance / size), abs(extreme - mean) / size))
+        for extreme in (min(reachable), max(reachable))
+    )
+    return Estimate(value=total + 0.0, low=total - below, high=total + above)
+
+
+def _per_person(
+    sums: CellSums, terms: Mapping[str | None, float], cells: Sequence[int]
+) -> tuple[float, float]:
+    """The mean and standard deviation of an amount. Two columns are taken to move together."""
+    people = sum(sums[PEOPLE][cell] for cell in cells)
+    centre, deviation = terms.get(None, 0.0), 0.0
+    for column, factor in terms.items():
+        if column is not None:
+            first, second = (
+                sum(sums[key][cell] for cell in cells) / people
+                for key in (money_key(column), money_squared_key(column))
+            )
+            centre += factor * first
+            deviation += abs(factor) * math.sqrt(max(second - first * first, 0))
+    return centre, deviation
