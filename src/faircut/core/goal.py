@@ -1,13 +1,14 @@
 """What an audit or an optimisation is asked."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 from faircut.core.money import Money
 from faircut.core.requirements import Requirement
 
 Strategy: TypeAlias = Literal["single", "per-group", "randomized"]
 Objective: TypeAlias = Literal["accuracy", "balanced_accuracy", "f1"]
+STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)  # each can do all that those before it can
 
 
 @dataclass(frozen=True, kw_only=True)

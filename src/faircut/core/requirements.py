@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.rates import METRIC_SYNONYMS, METRIC_TITLES, RATES, Cells
@@ -35,6 +35,14 @@ class Criterion:
     def is_ceiling(self) -> bool:
         """Whether a limit bounds the value from above."""
         return self.kind in ("gap", "max")
+
+    def excess(self, lowest: Any, highest: Any, limit: Any) -> Any:
+        """How far the lowest and highest of the groups' values go past a limit."""
+        if self.kind == "gap":
+            return highest - lowest - limit
+        if self.kind == "ratio":
+            return limit * highest - lowest
+        return limit - lowest if self.kind == "min" else highest - limit
 
 
 _ALIASES = {
@@ -119,14 +127,7 @@ class Requirement:
 
     def kept_by(self, lowest: Fraction, highest: Fraction, slack: float = 0) -> bool:
         """Whether the lowest and highest of the groups' values keep the limit."""
-        limit = exact(self.limit)
-        excess = {
-            "gap": highest - lowest - limit,
-            "ratio": limit * highest - lowest,
-            "min": limit - lowest,
-            "max": highest - limit,
-        }
-        return excess[self.criterion.kind] <= slack
+        return bool(self.criterion.excess(lowest, highest, exact(self.limit)) <= slack)
 
     def met(self, groups: Sequence[Cells[float]]) -> bool | None:
         """Whether the groups' counts keep a limit on rates.

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from faircut.core.errors import InputError
+from faircut.core.findings import Rows
 from faircut.core.ladder import Ladder, merge
 from faircut.core.layout import Layout
 from faircut.core.spelling import bin_names, commonest_spellings, natural_order
@@ -28,6 +29,16 @@ class RowCounts:
     def __add__(self, other: "RowCounts") -> "RowCounts":
         dropped = dict(sorted((Counter(self.dropped) + Counter(other.dropped)).items()))
         return RowCounts(self.used + other.used, self.unknown_group + other.unknown_group, dropped)
+
+    def reported(self) -> Rows:
+        dropped = sum(self.dropped.values())
+        return Rows(
+            read=self.used + dropped,
+            used=self.used,
+            unknown_group=self.unknown_group,
+            dropped=dropped,
+            dropped_by_reason=dict(self.dropped),
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,0 +1,55 @@
+"""A limit on a gap or a ratio, seen as a band that must hold every group's rate."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from faircut.core.rates import RATES, Rate
+from faircut.core.requirements import Requirement
+
+
+@dataclass(frozen=True)
+class Band:
+    """Its position is its bottom, which the search is free to choose."""
+
+    rate: Rate
+    slope: float
+    width: float
+
+    def top(self, bottom: float) -> float:
+        return bottom * self.slope + self.width
+
+    def bottom(self, top: float) -> float:
+        return (top - self.width) / self.slope
+
+
+@dataclass(frozen=True)
+class Fence:
+    """A floor and a ceiling for every group's rate, which must also be defined."""
+
+    rate: Rate
+    floor: float = 0
+    ceiling: float = 1
+
+
+def bands_and_fences(requirements: Iterable[Requirement]) -> tuple[list[Band], list[Fence]]:
+    bands, fences = [], []
+    for requirement in requirements:
+        kind, limit = requirement.criterion.kind, requirement.limit
+        for rate in map(RATES.__getitem__, requirement.criterion.metrics):
+            if kind == "gap" and limit < 1:
+                bands.append(Band(rate, 1, limit))
+            elif kind == "ratio" and limit > 0:
+                bands.append(Band(rate, 1 / max(limit, 1e-12), 0))
+            if kind == "min":
+                fences.append(Fence(rate, floor=limit))
+            elif kind == "max":
+                fences.append(Fence(rate, ceiling=limit))
+            elif not rate.fixed_denominator:
+                fences.append(Fence(rate))
+    return bands, fences
+
+
+def replaced(
+    box: Sequence[tuple[float, float]], position: int, span: tuple[float, float]
+) -> list[tuple[float, float]]:
+    return [span if at == position else old for at, old in enumerate(box)]

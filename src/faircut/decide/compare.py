@@ -1,0 +1,161 @@
+"""The price of each criterion under each strategy."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from faircut.core.choices import ComparedPolicy, Comparison, PriceCurve, PricePoint
+from faircut.core.errors import FaircutError, InfeasibleError, InputError
+from faircut.core.goal import Goal, Strategy
+from faircut.core.requirements import Requirement, named_criteria
+from faircut.core.tally import Tally
+from faircut.decide import notes
+from faircut.decide.fit import FORMAT, group_rules
+from faircut.decide.guarantee import guarantee
+from faircut.decide.problem import Budget
+from faircut.decide.solver import Solution, Solver, Task, solver_for
+from faircut.measure.disparities import disparity
+from faircut.policy.policy import make_policy, written_rules
+
+_USUAL_LIMITS = {"gap": 0.05, "ratio": 0.8}
+_CURVE_LIMITS = {
+    "gap": (0, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1),
+    "ratio": (1, 0.98, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0),
+    "min": (1, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0),
+    "max": (0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1),
+}
+_MOST_OF_THE_TIME_FOR_ONE = 4  # times its even share
+
+
+def compare(
+    tally: Tally,
+    goal: Goal,
+    strategies: Sequence[Strategy],
+    *,
+    progress: Callable[[str], None] | None = None,
+    curves: bool = True,
+) -> Comparison:
+    """`goal.time_limit` is for the whole comparison: the table first, then the curves."""
+    if not tally.layout.group:
+        raise InputError("compare sets groups against each other: give --group.")
+    requirements = goal.requirements or tuple(
+        Requirement(criterion, _USUAL_LIMITS[criterion.kind])
+        for criterion in named_criteria(goal.adverse).values()
+    )
+    whole_time = Budget(goal.time_limit)
+    prices = _Prices(solver_for(tally, goal), goal, progress)
+    free = [Task(strategy, (), goal.capacity) for strategy in strategies]
+    limited = [replace(task, requirements=(item,)) for item in requirements for task in free]
+    prices.plan(whole_time.part(0.5 if curves else 1), len(free) + len(limited))
+    table = {task: prices.of(task) for task in free + limited}
+    solutions = [found for found in table.values() if isinstance(found, Solution)]
+    best = max(found.profit for found in solutions)
+    prices.plan(whole_time, len(limited) * max(map(len, _CURVE_LIMITS.values())))
+    traced = [prices.curve(task) for task in limited] if curves else []
+    said = [notes.LEGAL_WARNING] * any(strategy != "single" for strategy in strategies)
+    if any(not found.optimal for found in solutions):
+        cause = "the scores were binned" if tally.binned else "the time limit ended their search"
+        said.append(f"Some policies are not proven the best, as {cause}. Each carries its bound.")
+    said += notes.small_group_notes(prices.solver.population, goal, "the single threshold")
+    return Comparison(
+        format=FORMAT,
+        rows=tally.rows.reported(),
+        aim="money" if goal.money else goal.objective,
+        best_profit=best,
+        policies=[_row(tally, prices, task, found, best) for task, found in table.items()],
+        curves=[curve for curve in traced if any(p.profit is not None for p in curve.points)],
+        notes=[*tally.notes, *said],
+    )
+
+
+class _Prices:
+    """Solves each task once, sharing the time among those still to come."""
+
+    def __init__(self, solver: Solver, goal: Goal, progress: Callable[[str], None] | None) -> None:
+        self.solver, self.goal, self._progress = solver, goal, progress
+        self._known: dict[Task, Solution | FaircutError] = {}
+
+    def plan(self, budget: Budget, tasks: int) -> None:
+        self._budget, self._to_come = budget, tasks
+
+    def of(self, task: Task) -> Solution | FaircutError:
+        if task not in self._known:
+            if self._progress:
+                self._progress(
+                    f"Pricing {', '.join([task.strategy, *map(str, task.requirements)])}"
+                )
+            share = min(0.5, _MOST_OF_THE_TIME_FOR_ONE / max(self._to_come, 1))
+            try:
+                self._known[task] = self._solve(task, self._budget.part(share))
+            except (InputError, InfeasibleError) as error:
+                if not task.requirements:
+                    raise
+                self._known[task] = error
+        self._to_come -= 1
+        return self._known[task]
+
+    def _solve(self, task: Task, budget: Budget) -> Solution:
+        if not (found := self.solver.solve(task, budget)):
+            raise InfeasibleError("No policy of this strategy meets the limit.")
+        if self.goal.guarantee and task.requirements:
+            return guarantee(self.solver, task, found, self.goal.guarantee, budget).solution
+        return found
+
+    def curve(self, task: Task) -> PriceCurve:
+        """From the strictest limit to the first that costs nothing, in ascending order."""
+        (asked,) = task.requirements
+        criterion = asked.criterion
+        free = self.of(replace(task, requirements=()))
+        limits = sorted(
+            {*_CURVE_LIMITS[criterion.kind], asked.limit}, reverse=not criterion.is_ceiling
+        )
+        points: list[PricePoint] = []
+        stricter: Solution | None = None
+        for limit in map(float, limits):
+            found = self.of(replace(task, requirements=(replace(asked, limit=limit),)))
+            if not isinstance(found, Solution):
+                points.append(PricePoint(limit=limit, profit=None, status="infeasible"))
+                continue
+            if stricter and not found.optimal and stricter.profit > found.profit:
+                found = replace(stricter, bound=found.bound)  # it keeps this looser limit too
+            stricter = found
+            points.append(PricePoint(limit=limit, profit=found.profit, status=found.status))
+            past_asked = (limit >= asked.limit) == criterion.is_ceiling or limit == asked.limit
+            if past_asked and isinstance(free, Solution) and found.profit >= free.profit:
+                break
+        points.sort(key=lambda point: point.limit)
+        return PriceCurve(criterion=criterion.name, strategy=task.strategy, points=points)
+
+
+def _row(
+    tally: Tally, prices: _Prices, task: Task, found: Solution | FaircutError, best: float
+) -> ComparedPolicy:
+    requirement = task.requirements[0] if task.requirements else None
+    row = ComparedPolicy(
+        criterion=requirement and requirement.criterion.name,
+        limit=requirement and requirement.limit,
+        strategy=task.strategy,
+        status="infeasible",
+        profit=None,
+        bound=None,
+        share_of_best=None,
+        price=None,
+        threshold=None,
+        groups=[],
+        selection_rate=None,
+        gaps={},
+    )
+    if not isinstance(found, Solution):
+        row.reason = str(found)
+        return row
+    solver, goal = prices.solver, replace(prices.goal, strategy=task.strategy)
+    row.status, row.profit, row.bound = found.status, found.profit, found.bound
+    row.price, row.share_of_best = best - found.profit, found.profit / best if best > 0 else None
+    row.selection_rate = found.selected / solver.people
+    if task.strategy == "single":
+        row.threshold = solver.population.scale.written(found.threshold)
+    rules = group_rules(tally, task.strategy, found)
+    row.groups = written_rules(make_policy(tally.layout, goal, found.threshold, rules))
+    counted = list(solver.population.counted(found.rule).values())
+    criteria = [*named_criteria(goal.adverse).values(), *(r.criterion for r in task.requirements)]
+    row.gaps = {one.name: disparity(one, counted, goal.confidence).value for one in criteria}
+    return row

@@ -1,0 +1,48 @@
+"""A second look at the data, in finer bins, where a binned tally's best thresholds lie."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+
+from faircut.core.goal import Goal
+from faircut.core.ladder import Ladder
+from faircut.core.tally import Tally
+from faircut.decide.problem import Budget
+from faircut.decide.solver import Task, Undecided, solver_for
+
+Refine: TypeAlias = Callable[[tuple[tuple[float, float], ...]], Tally]
+_GOOD_ENOUGH = 5e-5  # of the bound
+_BINS_EACH_SIDE = 48
+
+
+def sharpened(tally: Tally, goal: Goal, task: Task, refine: Refine, budget: Budget) -> Tally:
+    """The tally itself if its bound is already close, and otherwise one read with more detail."""
+    solver = solver_for(tally, goal)
+    try:
+        found = solver.solve(task, budget.part(0.5, gap=1e-6))
+        free = solver.solve(replace(task, requirements=()), budget.part(0.5, gap=1e-6))
+    except Undecided:
+        return tally
+    if not found or not free or found.bound - found.profit <= _GOOD_ENOUGH * abs(found.bound):
+        return tally
+    spans = sorted(
+        _around(ladder, threshold)
+        for solution in (found, free)
+        for group, ladder in solver.population.everybody.items()
+        for threshold, _ in solution.rule(group)
+    )
+    joined = [spans[0]]
+    for low, high in spans[1:]:
+        if low <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(high, joined[-1][1])
+        else:
+            joined.append((low, high))
+    return refine(tuple(joined))
+
+
+def _around(ladder: Ladder, threshold: float) -> tuple[float, float]:
+    level = int(np.searchsorted(ladder.score, threshold))
+    first, last = max(level - _BINS_EACH_SIDE, 0), min(level + _BINS_EACH_SIDE, len(ladder) - 1)
+    return float(ladder.score[first]), float(ladder.highest[last])

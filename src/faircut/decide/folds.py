@@ -1,0 +1,71 @@
+"""Random folds drawn from the counts, so that the order of the rows cannot matter."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from faircut.core.arrays import Floats
+from faircut.core.ladder import ROWS, SCORE, SCORE_SQUARED, Ladder
+from faircut.decide.population import Population
+
+_MOST_UNITS = 1e15
+
+
+def units(ladder: Ladder) -> Floats:
+    """How many separate draws each level's people make: rows if weighted, otherwise persons."""
+    people = ladder.sums.get(ROWS, ladder.people)
+    return np.clip(np.rint(people), people > 0, _MOST_UNITS)
+
+
+def split(population: Population, folds: int, seed: int) -> Iterator[tuple[Population, Population]]:
+    """For each fold, the people outside it and the people in it."""
+    generator = np.random.default_rng(seed)
+    dealers = {g: _deal(one, folds, generator) for g, one in population.everybody.items()}
+    for _ in range(folds):
+        dealt = {group: next(dealer) for group, dealer in dealers.items()}
+        outside, inside = (
+            replace(
+                population,
+                limited={g: dealt[g][side] for g in population.limited if len(dealt[g][side])},
+                free={g: dealt[g][side] for g in population.free if len(dealt[g][side])},
+            )
+            for side in (0, 1)
+        )
+        yield outside, inside
+
+
+def _deal(
+    ladder: Ladder, folds: int, generator: np.random.Generator
+) -> Iterator[tuple[Ladder, Ladder]]:
+    # Each person is drawn alone. Folds balanced by score would flatter the policy.
+    total = units(ladder)
+    lone_fold = generator.integers(folds, size=total.shape, dtype=np.min_scalar_type(folds))
+    lone, several = total == 1, total > 1
+    size = total[several].astype(np.int64)
+    left = size.copy()
+    occupied = total > 0
+    for fold in range(folds):
+        drawn = generator.binomial(left, 1 / (folds - fold))
+        left -= drawn
+        share = ((lone_fold == fold) & lone).astype(np.float64)
+        share[several] = drawn / size
+        yield _part(ladder, occupied - share), _part(ladder, share)
+
+
+def _part(ladder: Ladder, share: Floats) -> Ladder:
+    """People with one score and outcome share their money evenly. A bin counts as one score."""
+    kept = np.flatnonzero(share[0] + share[1])
+    share = share.take(kept, axis=1)
+    sums = {
+        key: _without_rounding_error(values.take(kept, axis=1) * share)
+        for key, values in ladder.sums.items()
+        if key not in (SCORE, SCORE_SQUARED)
+    }
+    return Ladder(ladder.score[kept], sums)
+
+
+def _without_rounding_error(values: Floats) -> Floats:
+    """Keep whole counts whole: 49 * (1 / 49) is not 1 in floating point."""
+    whole = np.rint(values)
+    return np.where(np.abs(values - whole) <= 1e-12 * np.abs(whole), whole, values)

@@ -1,0 +1,84 @@
+"""Why no policy meets a task: the limits that conflict, and the nearest that can be met."""
+
+import math
+from dataclasses import replace
+
+from faircut.core.errors import InfeasibleError
+from faircut.core.requirements import Requirement
+from faircut.core.spelling import number_text
+from faircut.decide.problem import Budget
+from faircut.decide.solver import Solver, Task, Undecided
+
+_CAPACITY = "capacity"
+_STEPS = 10**6  # the nearest limit is found to six decimals, rounded to the side that can be met
+_POLICIES = {
+    "single": "single threshold",
+    "per-group": "choice of one threshold for each group",
+    "randomized": "randomized policy",
+}
+
+
+def explain_infeasible(solver: Solver, task: Task, budget: Budget) -> InfeasibleError:
+    def possible(changed: Task) -> bool | None:
+        try:
+            return solver.solve(changed, budget.part(0.1, gap=math.inf)) is not None
+        except Undecided:
+            return None
+
+    conflict = task
+    for name in _limits(task):
+        if possible(smaller := _with_limit(conflict, name, None)) is False:
+            conflict = smaller
+
+    def nearest_within(others: Task, name: str) -> float | None:
+        rises = name == _CAPACITY or _requirement(others, name).criterion.is_ceiling
+        limit = _limits(others)[name] * _STEPS
+        missed, met = (math.floor(limit), _STEPS) if rises else (math.ceil(limit), 0)
+        if not possible(_with_limit(others, name, met / _STEPS)):
+            return None
+        while abs(met - missed) > 1:
+            middle = (met + missed) // 2
+            if possible(_with_limit(others, name, middle / _STEPS)):
+                met = middle
+            else:
+                missed = middle
+        return met / _STEPS
+
+    nearest = {name: nearest_within(task, name) for name in _limits(conflict)}
+    more_conflicts = conflict != task and all(value is None for value in nearest.values())
+    if more_conflicts:
+        nearest = {name: nearest_within(conflict, name) for name in nearest}
+    return InfeasibleError(_message(conflict, nearest, more_conflicts), nearest)
+
+
+def _message(conflict: Task, nearest: dict[str, float | None], more_conflicts: bool) -> str:
+    asked = [f"{name}={number_text(limit)}" for name, limit in _limits(conflict).items()]
+    together = " together" if len(asked) > 1 else ""
+    text = f"No {_POLICIES[conflict.strategy]} meets {' and '.join(asked)}{together}."
+    reachable = [f"{name}={number_text(at)}" for name, at in nearest.items() if at is not None]
+    if reachable:
+        text += f" The nearest that can be met is {' or, instead, '.join(reachable)}."
+    else:
+        text += " No other limit would help, because some group's rate stays undefined."
+    if more_conflicts:
+        text += " The other requirements are in conflict too."
+    return text
+
+
+def _limits(task: Task) -> dict[str, float]:
+    limits = {item.criterion.name: item.limit for item in task.requirements}
+    return limits if task.capacity is None else {**limits, _CAPACITY: task.capacity}
+
+
+def _requirement(task: Task, name: str) -> Requirement:
+    return next(item for item in task.requirements if item.criterion.name == name)
+
+
+def _with_limit(task: Task, name: str, limit: float | None) -> Task:
+    """The task with one limit changed, or dropped for None."""
+    if name == _CAPACITY:
+        return replace(task, capacity=limit)
+    changed = _requirement(task, name)
+    others = tuple(item for item in task.requirements if item is not changed)
+    added = () if limit is None else (replace(changed, limit=limit),)
+    return replace(task, requirements=others + added)
