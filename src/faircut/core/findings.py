@@ -136,6 +136,7 @@ class AuditFindings(Finding, kw_only=True):
     strata: list[Stratum] = []
     score_criteria: dict[str, Test] = {}  # independence, separation, sufficiency
     calibration: list[Calibration] = []
+    policy_requirements: list[Checked] = []  # those that an audited policy was fitted under
 
 
 class ImpactRow(Finding, kw_only=True):

@@ -1,0 +1,6 @@
+"""`python -m faircut`."""
+
+from faircut.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""faircut.impact."""
+
+from faircut.api.checks import BinsOption, switch, taken_by
+from faircut.api.provenance import origin_of
+from faircut.api.question import for_tally, make_question
+from faircut.api.results import ImpactResult
+from faircut.api.source import Column, Data, make_source
+from faircut.core.errors import InputError
+from faircut.measure.impact import impact_tally
+
+
+def impact(
+    data: Data = None,
+    *,
+    decision: Column = None,
+    score: Column = None,
+    group: Column = None,
+    exclude_small: bool = False,
+    confidence: float = 0.95,
+    positive: object = None,
+    reverse: bool = False,
+    adverse: bool = False,
+    count: Column = None,
+    weight: Column = None,
+    bins: BinsOption = None,
+    unknown: object = None,
+    drop_missing: bool = False,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+) -> ImpactResult:
+    """Make adverse-impact tables for each group column and for their intersection.
+
+    Needs no outcomes. With `score`, a person counts as selected when their score is above the
+    median of everybody's. Takes its data as `audit` does. Each keyword means what the option of
+    that name means in `faircut impact --help`.
+
+        faircut.impact("applicants.csv", decision="hired", group=["sex", "race"])
+    """
+    options = dict(locals())
+    exclude_small = switch("exclude_small", exclude_small)
+    source = make_source(data, **taken_by(make_source, options))
+    question = make_question(None, **taken_by(make_question, options))
+    tally = source.read(exact_median=True)
+    if not tally.layout.group:
+        raise InputError("impact needs groups: name their column with --group.")
+    question = for_tally(question, tally)
+    findings = impact_tally(
+        tally,
+        adverse=question.adverse,
+        reverse=question.reverse,
+        confidence=question.confidence,
+        exclude_small=exclude_small,
+    )
+    return ImpactResult(findings, origin_of(impact, options))

@@ -1,0 +1,113 @@
+"""Results as long tables, for data frames and for spreadsheets."""
+
+import csv
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import msgspec
+import numpy as np
+
+from faircut.core.choices import Comparison
+from faircut.core.files import PathLike, written_whole
+from faircut.core.findings import AuditFindings, Estimate, GroupLabel, ImpactFindings, Slice
+from faircut.core.spelling import number_text
+from faircut.show.formats import label_name, rule_text, threshold_text
+
+Columns: TypeAlias = dict[str, list[Any]]
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_ROWS_AT_ONCE = 50_000
+
+
+def _columns(rows: Iterable[Mapping[str, object]]) -> Columns:
+    listed = list(rows)
+    names = dict.fromkeys(name for row in listed for name in row)
+    return {name: [row.get(name) for row in listed] for name in names}
+
+
+def _naming(group: GroupLabel | None) -> dict[str, object]:
+    # Two fixed columns, so that a user's column can never clash with one of ours.
+    return {"by": group and " / ".join(group), "group": group and label_name(group)}
+
+
+def audit_table(findings: AuditFindings) -> Columns:
+    """`by` and `group` are empty in the rows for everybody."""
+    groups = [*findings.groups, *(one for each in findings.attributes for one in each.groups)]
+    slices = [(None, findings.overall), *((one.group, one) for one in groups)]
+    return _columns(
+        {**_naming(group), "metric": name, **msgspec.structs.asdict(estimate)}
+        for group, part in slices
+        for name, estimate in _figures(part)
+    )
+
+
+def _figures(part: Slice) -> Iterator[tuple[str, Estimate]]:
+    for name in ("n", "selected", "tp", "fp", "fn", "tn"):
+        if (people := getattr(part, name)) is not None:
+            yield name, Estimate(value=float(people), low=None, high=None)
+    yield from part.metrics.items()
+    if part.profit is not None:
+        yield "profit", part.profit
+
+
+def comparison_table(comparison: Comparison) -> Columns:
+    kept = ("criterion", "limit", "strategy", "status", "profit", "bound", "share_of_best", "price")
+    return _columns(
+        {
+            **{name: getattr(row, name) for name in kept},
+            "thresholds": "; ".join(f"{label_name(r.group)}: {rule_text(r)}" for r in row.groups)
+            or (None if row.threshold is None else threshold_text(row.threshold)),
+            "selection_rate": row.selection_rate,
+            **row.gaps,
+        }
+        for row in comparison.policies
+    )
+
+
+def price_curve_table(comparison: Comparison) -> Columns:
+    return _columns(
+        {"criterion": curve.criterion, "strategy": curve.strategy, **msgspec.structs.asdict(point)}
+        for curve in comparison.curves
+        for point in curve.points
+    )
+
+
+def impact_table(findings: ImpactFindings) -> Columns:
+    return _columns(
+        {"by": None, **msgspec.structs.asdict(row), **_naming(row.group), "unknown": table.unknown}
+        for table in findings.tables
+        for row in table.rows
+    )
+
+
+def write_csv(columns: Mapping[str, Any], path: PathLike, inputs: Sequence[PathLike]) -> None:
+    """Spreadsheets read it as UTF-8, and take none of its text for a formula."""
+    length = max(map(len, columns.values()), default=0)
+    with (
+        written_whole(path, inputs) as partial,
+        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        if any(not str(name).isascii() for name in _texts(columns)):
+            file.write("\ufeff")
+        writer = csv.writer(file)
+        writer.writerow(map(_cell, columns))
+        for start in range(0, length, _ROWS_AT_ONCE):
+            parts = (values[start : start + _ROWS_AT_ONCE] for values in columns.values())
+            lists = (part.tolist() if isinstance(part, np.ndarray) else part for part in parts)
+            writer.writerows(zip(*(map(_cell, values) for values in lists), strict=True))
+
+
+def _texts(columns: Mapping[str, Any]) -> Iterator[object]:
+    for values in columns.values():
+        if not (isinstance(values, np.ndarray) and values.dtype.kind in "biuf"):
+            yield from set(values)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return "" if math.isnan(value) else number_text(value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
+        return "'" + value
+    return value

@@ -1,0 +1,301 @@
+"""The finding in plain sentences, for someone who knows none of the criteria by name."""
+
+from collections.abc import Sequence
+
+from faircut.core.choices import Aim, Change, Comparison, Optimum
+from faircut.core.findings import (
+    AuditFindings,
+    Disparity,
+    GroupLabel,
+    ImpactFindings,
+    ImpactRow,
+)
+from faircut.core.spelling import number_text
+from faircut.policy.policy import Policy, policy_goal, written_rules
+from faircut.show.formats import (
+    AIM_TITLES,
+    achieved,
+    amount,
+    count,
+    criterion_title,
+    decimal,
+    interval,
+    level,
+    listed,
+    percent,
+    points,
+    quoted,
+    threshold_text,
+)
+from faircut.show.gate import gate_sentences, limit_text
+
+_MISTAKES = {
+    "fpr": "Of the people whose outcome was negative, {high} were wrongly selected in {worst}, "
+    "against {low} in {best}",
+    "fnr": "Of the people whose outcome was positive, {high} were missed in {worst}, "
+    "against {low} in {best}",
+}
+_STRATEGY_WORDS = {
+    "single": "one threshold for everybody",
+    "per-group": "a threshold for each group",
+    "randomized": "a mix of thresholds for each group",
+}
+
+
+def audit_headline(findings: AuditFindings, *, observed: bool = False) -> list[str]:
+    """Who is treated differently, by how much, and how sure that is; then the verdicts."""
+    sentences = [
+        _selection(findings),
+        _conditioned(findings),
+        _mistakes(findings),
+        _overall(findings),
+        *gate_sentences(findings, observed=observed),
+    ]
+    return [sentence for sentence in sentences if sentence]
+
+
+def _rate(findings: AuditFindings, group: GroupLabel | None, metric: str) -> float | None:
+    return next(one.metrics[metric].value for one in findings.groups if one.group == group)
+
+
+def _sureness(gap: Disparity, confidence: float) -> str:
+    size = f"gap of {points(gap.value)} points"
+    ends = f"{level(confidence)} interval {interval(gap, points)}"
+    if gap.low:
+        return f"That {size} is more than chance explains ({ends})."
+    if gap.p_value is not None and gap.p_value < 1 - confidence:
+        return f"The groups differ by more than chance, but that {size} is uncertain ({ends})."
+    return f"That {size} could be chance ({ends})."
+
+
+def _selection(findings: AuditFindings) -> str:
+    gap = findings.criteria.get("demographic_parity")
+    if gap is None or gap.value is None or gap.lowest is None or gap.highest is None:
+        return ""
+    low, high = (_rate(findings, end, "selection_rate") for end in (gap.lowest, gap.highest))
+    by = " and ".join(gap.lowest)
+    if not gap.value:
+        return f"Every group by {by} is selected equally often: {percent(high)} of the time."
+    ends = [(gap.lowest, low), (gap.highest, high)]
+    (worst, worst_rate), (best, best_rate) = ends[::-1] if findings.adverse else ends
+    sentence = (
+        f"By {by}, {percent(worst_rate)} of {quoted(worst)} are selected"
+        f"{', which harms them' if findings.adverse else ''}, against {percent(best_rate)} of "
+        f"{quoted(best)}. {_sureness(gap, findings.confidence)}"
+    )
+    ratio = findings.criteria.get("impact_ratio")
+    if ratio is not None and ratio.value is not None and round(ratio.value, 11) < 0.8:
+        sentence += (
+            f" The first group gets the good decision {decimal(ratio.value, 0.8, 2)} times as "
+            "often as the second, which is under four fifths."
+        )
+    return sentence
+
+
+def _conditioned(findings: AuditFindings) -> str:
+    conditional = findings.conditional.get("demographic_parity")
+    if conditional is None or conditional.adjusted.value is None or not findings.strata:
+        return ""
+    adjusted, given = conditional.adjusted, " and ".join(findings.strata[0].stratum)
+    change = {
+        "reversed": "the gap turns around, to",
+        "removed": "the gap fades to",
+        None: "the gap is",
+    }[conditional.simpson]
+    return (
+        f"Comparing people of the same {given}, {change} {points(adjusted.value)} points "
+        f"({level(findings.confidence)} interval {interval(adjusted, points)}), with "
+        f"{quoted(adjusted.highest)} selected most."
+    )
+
+
+def _mistakes(findings: AuditFindings) -> str:
+    gaps = [
+        (gap, metric)
+        for name, metric in (("equal_opportunity", "fnr"), ("predictive_equality", "fpr"))
+        if (gap := findings.criteria.get(name)) and gap.value and gap.lowest and gap.highest
+    ]
+    if not gaps:
+        return ""
+    # The surest gap first; between equals, the mistake that harms the person.
+    harmful = "fpr" if findings.adverse else "fnr"
+    gap, metric = max(gaps, key=lambda one: (bool(one[0].low), one[1] == harmful))
+    worst, best = (gap.highest, gap.lowest) if metric == "fpr" else (gap.lowest, gap.highest)
+    sentence = _MISTAKES[metric].format(
+        high=percent(_rate(findings, worst, metric)),
+        low=percent(_rate(findings, best, metric)),
+        worst=quoted(worst),
+        best=quoted(best),
+    )
+    return f"{sentence}. {_sureness(gap, findings.confidence)}"
+
+
+def _overall(findings: AuditFindings) -> str:
+    overall = findings.overall
+    sentence = (
+        f"In all, {count(overall.selected)} of {count(overall.n)} people are selected "
+        f"({percent(overall.metrics['selection_rate'].value)})"
+    )
+    if accuracy := overall.metrics.get("accuracy"):
+        sentence += f", and {percent(accuracy.value)} of the decisions are right"
+    if overall.profit is not None:
+        sentence += f", for a profit of {amount(overall.profit.value)}"
+    return sentence + "."
+
+
+def policy_sentence(policy: Policy) -> str:
+    """What a policy does, as an instruction."""
+    side = "or less" if policy_goal(policy).reverse else "or more"
+    rules = written_rules(policy)
+    if not any(rule.group for rule in rules):
+        if rules and rules[0].mix:
+            return "Select by a mix of thresholds"
+        threshold = rules[0].threshold if rules else policy.threshold
+        if isinstance(threshold, str):
+            return f"Select {threshold}"
+        return f"Select those who score {threshold_text(threshold or 0)} {side}"
+    if any(rule.mix for rule in rules):
+        return f"Select by {_STRATEGY_WORDS['randomized']}"
+    if len(rules) > 3 or any(isinstance(rule.threshold, str) for rule in rules):
+        return f"Select by {_STRATEGY_WORDS['per-group']}"
+    cuts = [
+        f"{threshold_text(rule.threshold or 0)} {side} in {quoted(rule.group)}" for rule in rules
+    ]
+    return f"Select those who score {listed(cuts)}"
+
+
+def _worth(value: float, aim: Aim) -> str:
+    if aim == "accuracy":
+        return f"{count(value)} right decisions"
+    return f"{'an' if aim == 'f1' else 'a'} {AIM_TITLES[aim]} of {achieved(value, aim)}"
+
+
+def _price(price: float, best: float, aim: Aim) -> str:
+    unit = "" if aim == "money" else f" {'' if aim == 'accuracy' else 'of '}{AIM_TITLES[aim]}"
+    share = f" ({percent(price / best)})" if best > 0 else ""
+    return f"{achieved(price, aim)}{unit}{share}"
+
+
+def _costs_nothing(profit: float, best: float) -> bool:
+    return best - profit <= 1e-9 * abs(best)
+
+
+def optimum_headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> list[str]:
+    """The recommended rule, what it earns, what the requirements cost, and who gains."""
+    aim, overall = optimum.aim, audit.overall
+    proof = (
+        f"No policy with {_STRATEGY_WORDS[optimum.strategy]} does better"
+        if optimum.status == "optimal"
+        else f"No policy with {_STRATEGY_WORDS[optimum.strategy]} can pass "
+        f"{achieved(optimum.bound, aim)}"
+    )
+    limited = audit.requirements or policy_goal(policy).capacity is not None
+    sentences = [
+        f"{policy_sentence(policy)}. That is {count(overall.selected)} of {count(overall.n)} "
+        f"people ({percent(overall.metrics['selection_rate'].value)}), for "
+        f"{_worth(optimum.profit, aim)}. {proof} on this data"
+        f"{' within the limits' if limited else ''}."
+    ]
+    if audit.requirements:
+        kept = listed(
+            [
+                f"the {criterion_title(one.name)}{' gap' if _is_named_gap(one.name, one) else ''} "
+                f"{limit_text(one)}"
+                for one in audit.requirements
+            ]
+        )
+        best = optimum.unconstrained_profit
+        sentences.append(
+            f"Keeping {kept} costs nothing."
+            if _costs_nothing(optimum.profit, best)
+            else f"Keeping {kept} costs {_price(best - optimum.profit, best, aim)}: the best with "
+            f"no requirement is {achieved(best, aim)}."
+        )
+        sentences.append(_winners(optimum.changes, adverse=audit.adverse))
+    else:
+        sentences.append(_selection(audit))
+    return [sentence for sentence in sentences if sentence]
+
+
+def _is_named_gap(name: str, disparity: Disparity) -> bool:
+    return disparity.kind == "gap" and not name.endswith("_gap")
+
+
+def gain_of(change: Change, *, adverse: bool) -> float:
+    """How many more of a group get the decision that is good for them."""
+    more = round(change.selected - change.selected_before, 6)
+    return -more if adverse else more
+
+
+def _winners(changes: Sequence[Change], *, adverse: bool) -> str:
+    gains = [(gain_of(change, adverse=adverse), change) for change in changes]
+    gains.sort(key=lambda pair: -abs(pair[0]))
+    parts = [
+        f"{word} people in {listed(names, 3)}"
+        for word, sign in (("more", 1), ("fewer", -1))
+        if (names := [f"{quoted(c.group)} ({count(abs(g))})" for g, c in gains if sign * g > 0])
+    ]
+    decision = "are spared being selected" if adverse else "are selected"
+    return f"Because of it, {', and '.join(parts)} {decision}." if parts else ""
+
+
+def comparison_headline(comparison: Comparison) -> list[str]:
+    """The most that can be had, and the range of prices under each strategy."""
+    aim, best = comparison.aim, comparison.best_profit
+    sentences = [f"With no requirement, the most that can be had is {_worth(best, aim)}."]
+    for strategy, words in _STRATEGY_WORDS.items():
+        priced = sorted(
+            (row.price, f"{criterion_title(row.criterion)} at {number_text(row.limit)}")
+            for row in comparison.policies
+            if row.strategy == strategy and row.criterion
+            if row.price is not None and row.limit is not None
+        )
+        costs = [
+            f"{'nothing' if _costs_nothing(best - price, best) else _price(price, best, aim)} "
+            f"for {name}"
+            for price, name in priced
+        ]
+        if costs:
+            span = costs[0] if len(costs) == 1 else f"from {costs[0]} to {costs[-1]}"
+            sentences.append(f"With {words}, the price is {span}.")
+    return sentences
+
+
+def impact_headline(findings: ImpactFindings) -> list[str]:
+    """The least favoured category of each table, against the four-fifths screen."""
+    if findings.median is None:
+        good = "are not selected" if findings.adverse else "are selected"
+    else:
+        good = "score on the good side of the median"
+    sentences = []
+    for table in findings.tables:
+        by = " and ".join(table.by)
+        rated = [row for row in table.rows if row.impact_ratio is not None]
+        if len(rated) < 2:
+            sentences.append(f"By {by}, there are no two categories to compare.")
+            continue
+        rated.sort(key=lambda row: row.impact_ratio or 0)
+        worst, best = rated[0], rated[-1]
+        if worst.impact_ratio == best.impact_ratio:
+            sentences.append(f"By {by}, people of every category {good} equally often.")
+            continue
+        flagged = sum(bool(row.below_four_fifths) for row in rated)
+        screen = (
+            f"{flagged} of {len(rated)} categories {'is' if flagged == 1 else 'are'}"
+            if flagged
+            else "No category is"
+        )
+        sentences.append(
+            f"By {by}, people in {quoted(worst.group)} {good} "
+            f"{decimal(worst.impact_ratio, 0.8, 2)} times as often as those in "
+            f"{quoted(best.group)}{_ratio_interval(worst, findings.confidence)}. "
+            f"{screen} under the four-fifths screen."
+        )
+    return sentences
+
+
+def _ratio_interval(row: ImpactRow, confidence: float) -> str:
+    if row.impact_ratio_low is None or row.impact_ratio_high is None:
+        return ""
+    low, high = (decimal(end, 0.8, 2) for end in (row.impact_ratio_low, row.impact_ratio_high))
+    return f" ({level(confidence)} interval {low} to {high})"
