@@ -9,13 +9,13 @@ _FINAL_SIGMA, _SIGMA = "\N{GREEK SMALL LETTER FINAL SIGMA}", "\N{GREEK SMALL LET
 
 
 def fold(text: str) -> str:
-    """The form in which spellings that differ by case, outer spaces or accent coding agree.
+    """The form in which spellings that differ by case, outer spaces or accent coding agree."""
+    return unicodedata.normalize("NFC", lower_letters(text.strip()))
 
-    No letter's lower case depends on its neighbours, so exported SQL can fold with a table of
-    letters. That is why the final sigma becomes the ordinary one.
-    """
-    lowered = text.strip().lower().replace(_FINAL_SIGMA, _SIGMA)
-    return unicodedata.normalize("NFC", lowered)
+
+def lower_letters(text: str) -> str:
+    """Lower case in which no letter depends on its neighbours, so SQL can follow it by table."""
+    return text.lower().replace(_FINAL_SIGMA, _SIGMA)
 
 
 def commonest_spellings(people: Mapping[str, float]) -> dict[str, str]:

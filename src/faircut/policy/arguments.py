@@ -3,14 +3,13 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.spelling import fold
 from faircut.policy.rulebook import Rulebook
-from faircut.values.columns import check_aligned, split_columns
+from faircut.values.columns import check_aligned, frame_columns, split_columns
 
 
 @dataclass(frozen=True)
@@ -26,9 +25,9 @@ def gather(
     book: Rulebook, data: object, score: object, group: object, id: object, *, needs_id: bool
 ) -> Given:
     columns = book.document.columns
-    if data is not None and _headers(data) is None and score is None:
+    _check_in_memory(score if data is None else data)
+    if data is not None and frame_columns(data) is None and score is None:
         data, score = None, data  # the scores themselves, given by position
-    _check_in_memory(data if data is not None else score)
     if data is not None:
         score = _column(data, columns.score if score is None else score)
         if book.group_columns:
@@ -41,7 +40,7 @@ def gather(
             "This policy is randomized, and each person's draw is made from their id so that it "
             "never changes. Give the ids: --id COLUMN, or id=... in Python."
         )
-    if isinstance(score, str | int | float | np.generic):  # one person
+    if isinstance(score, int | float | np.generic):  # one person
         score, id = _one_row(score), _one_row(id)
         group = _one_person(group, book.group_columns)
     given = Given(score, _split_groups(book, group), id if needs_id else None)
@@ -50,12 +49,12 @@ def gather(
     return given
 
 
-def find_header(headers: Sequence[Any], name: str) -> Any:
+def find_header(headers: Sequence[str], name: str) -> str:
     """The header that is `name`, or else the one that differs only in spelling."""
-    found = [header for header in headers if str(header) == name]
-    found = found or [header for header in headers if fold(str(header)) == fold(name)]
+    found = [header for header in headers if header == name]
+    found = found or [header for header in headers if fold(header) == fold(name)]
     if not found:
-        raise unknown_name("column", name, map(str, headers))
+        raise unknown_name("column", name, headers)
     if len(found) > 1:
         raise InputError(f"More than one column is called {name!r}. Rename all but one.")
     return found[0]
@@ -71,25 +70,13 @@ def _check_in_memory(data: object) -> None:
         )
 
 
-def _headers(data: Any) -> list[Any] | None:
-    """The column names of a table; None for anything else."""
-    if isinstance(data, Mapping):
-        return list(data)
-    if isinstance(data, np.ndarray):
-        return list(data.dtype.names) if data.dtype.names else None
-    for attribute in ("column_names", "columns"):
-        if hasattr(type(data), attribute):
-            return [] if hasattr(data, "explain") else list(getattr(data, attribute))
-    return None
-
-
-def _column(data: Any, wanted: object) -> object:
+def _column(data: object, wanted: object) -> object:
     if not isinstance(wanted, str):
         return wanted
-    headers = _headers(data)
-    if headers is None:
+    named = frame_columns(data)
+    if named is None:
         raise InputError(f"Cannot take the column {wanted!r} from a {type(data).__name__}.")
-    return data[find_header(headers, wanted)]
+    return dict(named)[find_header([header for header, _ in named], wanted)]
 
 
 def _group_columns(data: object, wanted: object) -> object:
@@ -122,7 +109,7 @@ def _split_groups(book: Rulebook, group: object) -> list[object]:
             "group=..., or give a frame with those columns."
         )
     # Named columns are matched by name, so their order cannot swap two attributes.
-    headers = {fold(str(header)) for header in _headers(group) or ()}
+    headers = {fold(header) for header, _ in frame_columns(group) or ()}
     if isinstance(group, Mapping) or headers >= set(map(fold, names)):
         return [_column(group, name) for name in names]
     columns = split_columns(group)

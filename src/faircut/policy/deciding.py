@@ -18,6 +18,8 @@ def chances_of_refusal(book: Rulebook, given: Given, *, fallback: bool) -> Float
     """For each row, the total share of the thresholds that do not select it."""
     score, float32 = read_scores(given.score, book.document.columns.score)
     scale = Scale(book.document.reverse, float32)
+    if not len(score):
+        return score
     codes, keys = _group_codes(book, given.groups)
     rules = [book.rule_for(key, fallback=fallback) for key in keys]
     misses = np.greater if scale.reverse else np.less
@@ -36,7 +38,7 @@ def decisions(book: Rulebook, given: Given, refusal: Floats) -> Ints:
         open_rows = np.flatnonzero((refusal > 0) & (refusal < 1))
         drawn = draws(book.document.seed, (ids[row] for row in open_rows.tolist()))
         selected[open_rows] = drawn >= refusal[open_rows]
-    return selected.astype(np.int64)
+    return np.asarray(selected, np.int64)
 
 
 def _tables(rules: Sequence[Rule], scale: Scale) -> tuple[Floats, Floats]:
@@ -52,7 +54,7 @@ def _tables(rules: Sequence[Rule], scale: Scale) -> tuple[Floats, Floats]:
 
 def _group_codes(book: Rulebook, columns: Sequence[object]) -> tuple[Ints, list[Key]]:
     """A code for each row, or one for all rows, and the group of each code that occurs."""
-    codes = np.zeros(1, np.intp)
+    codes: Ints = np.zeros(1, np.intp)
     keys: list[Key] = [()]
     for name, column in zip(book.group_columns, columns, strict=True):
         edges = book.document.bins.get(name)

@@ -19,7 +19,7 @@ def draws(seed: int, ids: Iterable[str]) -> Floats:
         hashlib.md5(f"{seed}:{text}".encode(), usedforsecurity=False).digest()[: HEX_DIGITS // 2]
         for text in ids
     )
-    return np.frombuffer(leading, ">u4").astype(np.float64) / OUTCOMES
+    return np.asarray(np.frombuffer(leading, ">u4") / OUTCOMES, np.float64)
 
 
 def share_limits(rule: Rule) -> list[float]:

@@ -108,9 +108,12 @@ class Policy:
         The dialects are duckdb, postgresql, sqlite and spark. `id` names the column for the draw
         of a randomized policy that was fitted without one.
         """
-        from faircut.policy.sql import decision_sql
+        from faircut.policy.sql.expression import Expression, find_dialect
 
-        return decision_sql(self._book, dialect, fallback=fallback, id=id)
+        book, columns = self._book, self._book.document.columns
+        sql = find_dialect(dialect)
+        expression = Expression(book, sql, columns.score, book.group_columns, fallback=fallback)
+        return expression.decision(id or columns.id)
 
     def __repr__(self) -> str:
         document = self._book.document

@@ -1,0 +1,1 @@
+"""A policy as one SQL expression that decides as `predict` does."""

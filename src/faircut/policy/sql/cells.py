@@ -1,0 +1,113 @@
+"""The rules for reading a cell as a number, a group or an id, in SQL."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from faircut.core.spelling import bin_names, fold
+from faircut.policy.sql.dialect import Dialect, case
+from faircut.policy.sql.letters import folding_tables
+from faircut.values.cells import cell_text
+from faircut.values.numbers import number_or_none
+
+SPREADSHEET_ERRORS = [
+    "#N/A",
+    "#N/D",
+    "#NV",
+    "#DIV/0!",
+    "#NAME?",
+    "#NULL!",
+    "#NUM!",
+    "#REF!",
+    "#VALUE!",
+    "#SPILL!",
+    "#CALC!",
+]
+_WHOLE_FLOATS = 1e15  # below this, every engine prints a whole float with all its digits
+
+
+def number(
+    sql: Dialect, cell: str, *, at_least: Iterable[float] = (), at_most: Iterable[float] = ()
+) -> str:
+    """A finite double or NULL, fit to be compared with the given numbers."""
+    plain = sql.as_double(cell)
+    cuts = {(cut, False) for cut in at_least} | {(cut, True) for cut in at_most}
+    meant = dict(filter(None, (sql.misread(cut, reverse=side) for cut, side in sorted(cuts))))
+    arms = [(f"({sql.is_number(cell)}) IS NOT TRUE", "NULL")]
+    if meant:
+        arms.append((sql.is_misread(cell), case([*meant.items()], of=plain, otherwise=plain)))
+    return case(arms, otherwise=plain)
+
+
+def name(sql: Dialect, cell: str, names: Collection[str]) -> str:
+    """Text that equals one of the folded names exactly when the cell is a spelling of it."""
+    capitals, accents = folding_tables(names)
+    text = sql.composed(sql.lowered(sql.trimmed(sql.as_text(cell)), capitals), accents)
+    arms: list[tuple[str, str]] = []
+    if numbers := _numbers(names):
+        # The float 7.0 and the decimal 7.00 are the group 7, which the text "7.0" is not.
+        spelt = {
+            sql.number(value): sql.text(known)
+            for known, value in numbers.items()
+            if known == cell_text(value)
+        }
+        if any(abs(value) >= _WHOLE_FLOATS for value in numbers.values()):
+            arms += sql.long_whole_decimal(cell)
+        arms.append((sql.is_fractional(cell), case([*spelt.items()], of=sql.printed_number(cell))))
+    if not sql.has_booleans and {"true", "false"} & set(names) and not {"0", "1"} & set(names):
+        arms += [
+            (f"typeof({cell}) = 'integer'", case([("1", "'true'"), ("0", "'false'")], of=cell))
+        ]
+    return case(arms, otherwise=text)
+
+
+def binned_number(sql: Dialect, cell: str, edges: Sequence[float], unknown: Collection[str]) -> str:
+    """The number that `bin_name` takes."""
+    codes = _codes(unknown)
+    return number(sql, cell, at_least=[*edges, *codes], at_most=codes)
+
+
+def bin_name(sql: Dialect, value: str, edges: Sequence[float], unknown: Collection[str]) -> str:
+    """The name of a number's bin; NULL when the number is a code for unknown."""
+    tests = [f"< {sql.number(edge)}" for edge in edges] + ["IS NOT NULL"]
+    arms = [(f"= {sql.number(code)}", "NULL") for code in _codes(unknown)]
+    arms += zip(tests, map(sql.text, bin_names(edges)), strict=True)
+    return case([(f"{value} {test}", result) for test, result in arms])
+
+
+def is_missing(sql: Dialect, cell: str, unknown: Collection[str]) -> str:
+    """Whether a cell is blank, NaN or one of the words for unknown."""
+    words = sorted({"", *map(fold, unknown)})
+    is_nan = f"{sql.is_fractional(cell)} AND lower({sql.as_text(cell)}) IN ('nan', '-nan')"
+    is_word = f"{name(sql, cell, words)} IN ({', '.join(map(sql.text, words))})"
+    return f"{cell} IS NULL\n  OR {is_nan}\n  OR {is_word}"
+
+
+def is_no_error(sql: Dialect, cell: str, unknown: Collection[str] = ()) -> str:
+    """Whether a cell is free of a spreadsheet's error, other than one that counts as unknown."""
+    allowed = set(map(fold, unknown))
+    errors = ", ".join(sql.text(text) for text in SPREADSHEET_ERRORS if fold(text) not in allowed)
+    text = f"coalesce({sql.trimmed(sql.as_text(cell))}, '')"
+    return f"{text}\n  NOT IN ({errors})" if errors else "TRUE"
+
+
+def id_text(sql: Dialect, cell: str) -> str:
+    """An id as the text that is hashed; NULL when it is blank or has a fraction."""
+    value = sql.printed_number(cell)
+    is_whole = f"abs({value}) < {sql.number(_WHOLE_FLOATS)} AND {value} = floor({value})"
+    whole = [(is_whole, sql.as_text(f"CAST({value} AS BIGINT)")), *sql.long_whole_decimal(cell)]
+    text = f"nullif({sql.trimmed(sql.as_text(cell))}, '')"
+    return case([(sql.is_fractional(cell), case(whole)), (is_no_error(sql, cell), text)])
+
+
+def _codes(unknown: Iterable[str]) -> list[float]:
+    return sorted({code for code in map(number_or_none, unknown) if code is not None})
+
+
+def _numbers(names: Iterable[str]) -> dict[str, float]:
+    """The names that an engine might print for a number."""
+    found = {}
+    for known in sorted(names):
+        try:
+            found[known] = float(known)
+        except ValueError:
+            continue
+    return found

@@ -1,0 +1,133 @@
+"""A policy's rules as SQL: the row's score against the threshold of its group and draw."""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import chain, count
+
+from faircut.core.errors import InputError, unknown_name
+from faircut.core.rules import Rule
+from faircut.core.spelling import fold
+from faircut.policy.draw import OUTCOMES, share_limits
+from faircut.policy.rulebook import Rulebook
+from faircut.policy.sql import cells
+from faircut.policy.sql.dialect import Dialect, case, listed
+from faircut.policy.sql.engines import DuckDB, PostgreSQL, Spark
+from faircut.policy.sql.sqlite import SQLite
+
+DIALECTS: dict[str, Dialect] = {
+    "duckdb": DuckDB(),
+    "postgresql": PostgreSQL(),
+    "sqlite": SQLite(),
+    "spark": Spark(),
+}
+_ALIASES = {"postgres": "postgresql", "sqlite3": "sqlite", "pyspark": "spark"}
+
+
+def find_dialect(name: str) -> Dialect:
+    word = fold(str(name))
+    if (sql := DIALECTS.get(_ALIASES.get(word, word))) is None:
+        raise unknown_name("SQL dialect", name, DIALECTS)
+    return sql
+
+
+class Expression:
+    """Reads a row's cells into the fields of a `_person`, and states the rules in their terms."""
+
+    def __init__(
+        self, book: Rulebook, sql: Dialect, score: str, groups: Sequence[str], *, fallback: bool
+    ) -> None:
+        self._book, self._sql, self._fallback = book, sql, fallback
+        self._columns: list[str] = []
+        self._fields = {"score": self._score(self._cell(score))}
+        self._guards: list[str] = []
+        self._keys = [self._group(at, self._cell(column)) for at, column in enumerate(groups)]
+        self._sign = "<=" if book.document.reverse else ">="
+
+    def decision(self, id: str | None) -> str:
+        threshold = self._by_group(self._threshold)
+        if not self._keys and not self._book.draws:
+            test = listed([f"{self._fields['score']} {self._sign} {threshold}"])
+            return self._named(f"CAST(\n{test}\nAS INTEGER)")
+        body = f"CAST(_person.score {self._sign} {threshold} AS INTEGER)"
+        if self._book.draws:
+            return self._finish(body, {"draw": self._draw(id)}, "_person.draw IS NOT NULL")
+        return self._finish(body, {})
+
+    def probability(self) -> str:
+        return self._finish(self._by_group(self._chance), {}, "_person.score IS NOT NULL")
+
+    def _finish(self, body: str, fields: dict[str, str], *guards: str) -> str:
+        if wanted := " AND ".join([*self._guards, *guards]):
+            body = case([(wanted, body)])
+        return self._named(self._sql.with_person(self._fields | fields, body))
+
+    def _cell(self, column: str) -> str:
+        """A stand-in for a column until the layout is done, as indenting could alter its name."""
+        self._columns.append(column)
+        return f"\0{len(self._columns) - 1}\0"
+
+    def _named(self, text: str) -> str:
+        if "\0" in "".join(chain(self._columns, self._book.document.unknown, *self._book.rules)):
+            raise InputError("SQL cannot hold a name with a NUL character in it.")
+        return re.sub("\0([0-9]+)\0", lambda at: self._sql.name(self._columns[int(at[1])]), text)
+
+    def _score(self, cell: str) -> str:
+        cuts = [threshold for rule in self._book.rules.values() for threshold, _ in rule]
+        cuts += [self._book.threshold] * self._fallback
+        if self._book.document.reverse:
+            return cells.number(self._sql, cell, at_most=cuts)
+        return cells.number(self._sql, cell, at_least=cuts)
+
+    def _group(self, at: int, cell: str) -> str:
+        """Add the fields of one group column, and give the SQL for the group's folded name."""
+        sql, unknown, field = self._sql, self._book.document.unknown, f"group_{at + 1}"
+        key = f"_person.{field}"
+        if edges := self._book.document.bins.get(self._book.group_columns[at]):
+            self._fields[field] = cells.binned_number(sql, cell, edges, unknown)
+            flag, test = f"{field}_missing", cells.is_missing(sql, cell, unknown)
+            guard = f"({key} IS NOT NULL OR _person.{flag})"
+            key = cells.bin_name(sql, key, edges, unknown)
+        else:
+            self._fields[field] = cells.name(sql, cell, {group[at] for group in self._book.rules})
+            flag, test = f"{field}_readable", cells.is_no_error(sql, cell, unknown)
+            guard = f"_person.{flag}"
+        if self._fallback:  # without it, a cell that cannot be read finds no rule anyway
+            self._fields[flag] = test
+            self._guards.append(guard)
+        return key
+
+    def _draw(self, id: str | None) -> str:
+        text = cells.id_text(self._sql, self._cell(id)) if id else "NULL"
+        hashed = self._sql.leading_hash(f"'{self._book.document.seed}:' || {text}")
+        if not id:  # only now, so that a dialect without a hash says so first
+            raise InputError(
+                "This policy is randomized, and each person's draw is made from their id. "
+                "Name that column: --id COLUMN, or id=... in Python."
+            )
+        return f"{hashed} / {self._sql.as_double(str(OUTCOMES))}"
+
+    def _by_group(self, value_of: Callable[[Rule], str]) -> str:
+        rules, text = self._book.rules, self._sql.text
+        if not self._keys:
+            return value_of(rules[()])
+        # A separator that is in no name lets joined names be split in one way only.
+        used = set("".join(chain(*rules)))
+        mark = next(mark for mark in chain("|/;#~", map(chr, count(0xE000))) if mark not in used)
+        return case(
+            [(text(mark.join(group)), value_of(rule)) for group, rule in rules.items()],
+            of=f" || {text(mark)} || ".join(self._keys),
+            otherwise=value_of(((self._book.threshold, 1.0),)) if self._fallback else None,
+        )
+
+    def _threshold(self, rule: Rule) -> str:
+        *stricter, last = (self._sql.number(threshold) for threshold, _ in rule)
+        tests = (f"_person.draw < {self._sql.number(limit)}" for limit in share_limits(rule))
+        return case(list(zip(tests, stricter, strict=False)), otherwise=last)
+
+    def _chance(self, rule: Rule) -> str:
+        number = self._sql.number
+        arms = [
+            (f"_person.score {self._sign} {number(threshold)}", number(1 - missed))
+            for (threshold, _), missed in zip(rule, [0.0, *share_limits(rule)], strict=False)
+        ]
+        return case(arms, otherwise=number(0))

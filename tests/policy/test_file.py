@@ -1,0 +1,226 @@
+import copy
+import json
+import pickle
+import random
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from policies import policy_of
+
+from faircut.core.errors import InputError
+from faircut.policy.document import MAX_BYTES
+from faircut.policy.policy import (
+    Fitted,
+    Policy,
+    make_policy,
+    policy_goal,
+    policy_layout,
+    written_rules,
+)
+
+FROZEN = Path(__file__).parent / "frozen"
+STRATEGIES = ["single", "per-group", "randomized"]
+
+
+def frozen(strategy):
+    return Policy.load(FROZEN / f"{strategy}.json")
+
+
+def frozen_text(strategy):
+    return (FROZEN / f"{strategy}.json").read_text(encoding="utf-8")
+
+
+@pytest.fixture
+def load(tmp_path):
+    def from_text(text):
+        path = tmp_path / "policy.json"
+        path.write_bytes(text.encode() if isinstance(text, str) else text)
+        return Policy.load(path)
+
+    return from_text
+
+
+def test_the_frozen_single_policy_decides_as_ever():
+    assert frozen("single").predict(score=[0.81, 0.82, 0.83]).tolist() == [0, 1, 1]
+
+
+def test_the_frozen_per_group_policy_decides_as_ever():
+    rows = [
+        (0.3, "québec", 39, 1),
+        (0.31, "Québec", 39, 0),
+        (99, "Québec", 40, 1),
+        (-99, "South", 18, 0),
+        (0.82, "South", 40, 1),
+        (0.83, "South", 70, 0),
+        (0.5, "N/A", 70, 1),
+        (0.51, "South", None, 0),
+    ]
+    score, region, age, decision = map(list, zip(*rows, strict=True))
+    got = frozen("per-group").predict(score=score, group=[region, age], fallback=True)
+    assert got.tolist() == decision
+
+
+@pytest.mark.parametrize(
+    ("score", "region", "decisions"),
+    [(0.5, "Québec", "110110110111"), (0.7, "South", "000110110111"), (0, "South", "000000000100")],
+)
+def test_the_frozen_randomized_policy_decides_as_ever(score, region, decisions):
+    # By md5sum, "7:" and these ids begin 6d 60 16 8f 82 0d b5 a1 3b fe a9 8d.
+    ids = [*range(1, 11), "007", "Zoë"]
+    got = frozen("randomized").predict(score=[score] * 12, group=[region] * 12, id=ids)
+    assert "".join(map(str, got)) == decisions
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_a_policy_survives_saving_pickling_and_remaking(strategy, tmp_path):
+    policy = frozen(strategy)
+    policy.save(tmp_path / "again.json")
+    assert (tmp_path / "again.json").read_text(encoding="utf-8") == frozen_text(strategy)
+    assert policy.to_dict() == json.loads(frozen_text(strategy))
+    assert {pickle.loads(pickle.dumps(policy)), copy.deepcopy(policy)} == {policy}
+    assert [other for other in STRATEGIES if frozen(other) == policy] == [strategy]
+    layout, goal = policy_layout(policy), policy_goal(policy)
+    group = tuple("under 40" if column in layout.bins else "a" for column in layout.group)
+    remade = make_policy(layout, goal, 0.5, {group: ((0.5, 1.0),)}).to_dict()
+    changed = {key for key, value in policy.to_dict().items() if remade.get(key) != value}
+    assert changed <= {"threshold", "groups", "fitted"}
+
+
+def test_a_solvers_mix_is_tidied_and_numpy_numbers_become_plain():
+    policy = policy_of(
+        {"a": [(0.2, 0.25), (0.9, 0.0), (0.7, 0.5), (0.2, 0.25)], "b": [(1, 1), (0, 0)]}
+    )
+    mix, plain = written_rules(policy)
+    assert [(step.threshold, step.share) for step in mix.mix] == [(0.7, 0.5), (0.2, 0.5)]
+    assert (plain.threshold, plain.mix) == (1, [])
+    figures = Fitted(np.int64(3), np.float64(1), 2, 2, "optimal", {"tpr_gap": np.nan})
+    single = frozen("single")
+    made = make_policy(policy_layout(single), policy_goal(single), np.float64(0.5), {}, figures)
+    assert made.to_dict()["fitted"]["requirements"] == {"tpr_gap": None}
+
+
+def test_an_editor_may_add_a_bom_and_crlf_reorder_keys_and_drop_the_figures(load):
+    content = json.loads(frozen_text("single"))
+    text = json.dumps(content, sort_keys=True, indent=4).replace("\n", "\r\n")
+    assert load("\ufeff" + text) == frozen("single")
+    del content["fitted"]
+    assert load(json.dumps(content)).threshold == 0.82
+
+
+@pytest.mark.parametrize(
+    ("strategy", "old", "new", "message"),
+    [
+        ("single", '"format": 1', '"format": 2, "novel": 1', "format 2.*Upgrade"),
+        ("single", '"format": 1', '"format": true', "must be the number 1"),
+        ("single", '"format": 1,', "", "not a policy file"),
+        ("single", '"reverse"', '"revers"', "Did you mean 'reverse'"),
+        ("single", '"reverse": false,', "", "missing required field `reverse`"),
+        ("single", '"reverse": false', '"reverse": "false"', "expected `bool`.*`reverse`"),
+        ("single", '"seed": 0', '"seed": 0, "threshold": 0.1', "'threshold' twice"),
+        ("single", "0.82", "NaN", "NaN"),
+        ("single", "0.82", "1e999", "infinite"),
+        ("single", "0.82", "9" * 400, "out of range"),
+        ("single", "0.82", '"0.82"', "without quotes"),
+        ("single", "0.82", "0,82", "not valid JSON.*line"),
+        ("single", "0.82", "true", "got `bool`"),
+        ("single", '"single"', '"per-group"', '"groups" is empty'),
+        ("single", '"single"', '"Single"', "strategy"),
+        ("single", '"region"', r'"\ud800"', "not valid Unicode"),
+        ("single", '"region"', '"region", "region"', "column twice"),
+        ("single", '"impact_ratio": 0.8', '"impact_ration": 0.8', "'impact_ratio'"),
+        ("single", '"tp"', '"tq"', "payoff cell"),
+        ("per-group", '"per-group"', '"single"', "their own rules"),
+        ("per-group", '"South"', '" QUÉBEC"', "two rules"),
+        ("per-group", '"South"', '"N/A"', "counts as unknown"),
+        ("per-group", '"threshold": 0.3', '"treshold": 0.3', "unknown field `treshold`"),
+        ("per-group", '"threshold": 0.3', '"threshold": null', "either"),
+        ("per-group", '"region": "South"', '"zone": "South"', "each of the columns"),
+        ("per-group", "40.0", "45.0", "not one of the bins"),
+        ("per-group", "40.0", "40, 25", "rising"),
+        ("per-group", '"age": [', '"aged": [', "not a group column"),
+        ("randomized", '"randomized"', '"per-group"', 'has a "mix"'),
+        ("randomized", "0.75", "0.74", "add to 1"),
+        ("randomized", "0.82", "0.2", "strictest first"),
+        ("randomized", '"reverse": false', '"reverse": true', "strictest first"),
+        ("randomized", '"mix"', '"threshold": 1, "mix"', "either"),
+        ("randomized", '"share": 0.25', '"share": 0.25, "note": 1', "unknown field"),
+        ("randomized", '"seed": 7', '"seed": 7.5', "expected `int`"),
+    ],
+)
+def test_a_hand_edit_that_could_change_decisions_is_refused(load, strategy, old, new, message):
+    assert old in frozen_text(strategy)
+    with pytest.raises(InputError, match=f"policy.json: .*{message}"):
+        load(frozen_text(strategy).replace(old, new, 1))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (lambda: b"", "not valid JSON"),
+        (lambda: b"[1]", "not a policy file"),
+        (lambda: b'{"format": 1, "policy": {}}', "--save"),
+        (lambda: pickle.dumps({"format": 1}), "not UTF-8"),
+        (lambda: frozen_text("single").encode("utf-16"), "not UTF-8"),
+        (lambda: b"[" * 1_000_000, "nested"),
+        (lambda: b"[" * 50 + b"]" * 50, "nested"),
+        (lambda: b"1" * 1_000_000, "not valid JSON"),
+        (lambda: b" " * (MAX_BYTES + 1), "limit of 8 MB"),
+    ],
+)
+def test_what_is_no_policy_file_is_refused(load, content, message):
+    with pytest.raises(InputError, match=message):
+        load(content())
+
+
+def test_a_missing_file_or_a_folder_is_named(tmp_path):
+    for path in (tmp_path / "absent.json", tmp_path):
+        with pytest.raises(InputError, match=re.escape(str(path))):
+            Policy.load(path)
+
+
+def places(node):
+    for key in list(node) if isinstance(node, dict) else range(len(node)):
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from places(node[key])
+
+
+def mutated(text, rng):
+    if rng.random() < 0.3:
+        at = rng.randrange(len(text))
+        return (
+            text[:at] + rng.choice(["", '"', "-", "9", "{", "\\"]) + text[at + rng.randint(0, 3) :]
+        )
+    content = json.loads(text)
+    node, key = rng.choice(list(places(content)))
+    other, its_key = rng.choice(list(places(content)))
+    odd = [None, True, 0, -1, 2**70, 1e308, 5e-324, "", "\0", "nobody", [], {}, [[]], {"": 1}]
+    if rng.random() < 0.2:
+        del node[key]
+    else:
+        node[key] = copy.deepcopy(rng.choice([*odd, *[other[its_key]] * 6]))
+    return json.dumps(content)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_a_mutated_file_gives_a_working_policy_or_an_input_error(load, strategy):
+    rng, text, loaded = random.Random(strategy), frozen_text(strategy), 0
+    people = {
+        "score": np.float32([0.1, 0.7]),
+        "region": ["South", "x"],
+        "age": [9, 50],
+        "id": [1, 2],
+    }
+    for _ in range(600):
+        try:
+            policy = load(mutated(text, rng))
+            loaded += 1
+            assert load(json.dumps(policy.to_dict())) == policy
+            assert policy_goal(policy).strategy in repr(policy)
+            assert set(policy.predict(people, fallback=True)) <= {0, 1}
+            assert policy.to_sql(rng.choice(["duckdb", "postgresql", "sqlite", "spark"]))
+        except InputError:
+            continue
+    assert 20 < loaded < 400

@@ -1,0 +1,179 @@
+"""Exported SQL on real engines. Spark's turn is in tests/read/test_spark.py."""
+
+import os
+import random
+import sqlite3
+import unicodedata
+from contextlib import closing
+
+import duckdb
+import pytest
+from policies import policy_of
+from sql_cases import ALL, DETERMINISTIC, assert_same, case_named, expected
+
+from faircut.core.errors import InputError
+from faircut.core.spelling import fold
+from faircut.policy.sql.letters import folding_tables
+
+TYPES = {
+    "double": "DOUBLE PRECISION",
+    "float": "REAL",
+    "decimal": "DECIMAL(38, 18)",
+    "integer": "BIGINT",
+    "boolean": "BOOLEAN",
+    "text": "TEXT",
+}
+
+
+def create(case):
+    names = ['"' + name.replace('"', '""') + '"' for name in case.columns]
+    kinds = [TYPES[kind] for kind, _ in case.columns.values()]
+    columns = ", ".join(f"{name} {kind}" for name, kind in zip(names, kinds, strict=True))
+    return f"CREATE TEMPORARY TABLE people (position INTEGER, {columns})"
+
+
+def rows_of(case):
+    columns = [values for _, values in case.columns.values()]
+    return list(zip(range(len(columns[0])), *columns, strict=True))
+
+
+def check(connection, dialect, case, **stored):
+    for fallback in (False, True):
+        sql = case.policy.to_sql(dialect, fallback=fallback)
+        got = connection.execute(f"SELECT {sql} FROM people ORDER BY position").fetchall()
+        assert_same(case, [answer for (answer,) in got], expected(case, fallback, **stored))
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_duckdb_decides_as_predict_does(name):
+    case = case_named(name)
+    # As text, because DuckDB's client would turn NaN into NULL.
+    columns = [[v if v is None else str(v) for v in c] for c in zip(*rows_of(case), strict=True)]
+    with duckdb.connect() as connection:
+        connection.execute(create(case))
+        unnested = ", ".join(["unnest(?)"] * len(columns))
+        connection.execute(f"INSERT INTO people SELECT {unnested}", columns)
+        check(connection, "duckdb", case)
+
+
+@pytest.fixture
+def postgres(unavailable):
+    if not (address := os.environ.get("FAIRCUT_TEST_POSTGRES")):
+        unavailable("no PostgreSQL server; set FAIRCUT_TEST_POSTGRES to a connection string")
+    import psycopg
+
+    with psycopg.connect(address) as connection:
+        yield connection
+
+
+def load_postgres(connection, case):
+    connection.execute(create(case))
+    with connection.cursor().copy("COPY people FROM STDIN") as copy:
+        for row in rows_of(case):
+            copy.write_row(row)
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_postgresql_decides_as_predict_does(postgres, name):
+    load_postgres(postgres, case_named(name))
+    check(postgres, "postgresql", case_named(name))
+
+
+@pytest.mark.parametrize("name", ["float scores", "double scores", "awkward names", "float bins"])
+def test_postgresql_settings_change_no_decision(postgres, name):
+    load_postgres(postgres, case_named(name))
+    postgres.execute("SET extra_float_digits = 0; SET standard_conforming_strings = off")
+    check(postgres, "postgres", case_named(name))
+
+
+@pytest.mark.parametrize("name", [name for name in DETERMINISTIC if "decimal" not in name])
+def test_sqlite_decides_as_predict_does(name):
+    case = case_named(name)
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute(create(case))
+        slots = ", ".join("?" * (len(case.columns) + 1))
+        connection.executemany(f"INSERT INTO people VALUES ({slots})", rows_of(case))
+        check(connection, "sqlite", case, widened=True)  # SQLite has no float32
+
+
+def test_sqlite_keeps_ties_at_thresholds_that_its_parser_rounds_badly():
+    rng = random.Random(1)
+    thresholds = [round(rng.random(), rng.randint(6, 17)) for _ in range(20_000)]
+    with closing(sqlite3.connect(":memory:")) as connection:
+        parse = "SELECT CAST(? AS REAL)"
+        off = [t for t in thresholds if connection.execute(parse, [repr(t)]).fetchone()[0] != t]
+        for threshold in [*off, *thresholds[:20]]:
+            for reverse in (False, True):
+                sql = policy_of(None, threshold, reverse=reverse).to_sql("sqlite")
+                for score in (threshold, repr(threshold)):
+                    query = f"SELECT {sql} FROM (SELECT ? AS score)"
+                    assert connection.execute(query, [score]).fetchone() == (1,)
+
+
+def test_sqlite_reports_a_missing_column_and_does_not_take_it_for_text():
+    with closing(sqlite3.connect(":memory:")) as connection:
+        sql = policy_of({"a": 0.5}).to_sql("sqlite", fallback=True)
+        with pytest.raises(sqlite3.OperationalError, match="no such column"):
+            connection.execute(f"SELECT {sql} FROM (SELECT 0.7 AS score)")
+
+
+def test_duckdb_keeps_the_order_of_rows_and_is_not_misled_by_a_table_called_person():
+    sql = policy_of({"0": 0.5, "1": 2.0}, score="x").to_sql("duckdb")
+    people = 'SELECT range, 1.0 AS x, range % 2 AS "group", 9 AS score FROM range(5000)'
+    got = duckdb.connect().execute(f"SELECT range, {sql} FROM ({people}) person").fetchall()
+    assert got == [(row, 1 - row % 2) for row in range(5000)]
+
+
+def test_folding_tables_agree_with_fold_on_any_text():
+    rng = random.Random(2)
+    letters = "aAeEiIkKsSİıßẞÅåéÉêẹệỆǅǆ한하가が"  # noqa: RUF001
+    letters += "\u03c3\u03c2\u03a3ΐᾳᾼ\u212a\u212b\u0301\u0341\u0302\u0323\u0307\u0344\u11ab"
+    for _ in range(300):
+        name = "".join(rng.choices(letters, k=3))
+        if len(unicodedata.normalize("NFD", name)) > 6:
+            continue
+        capitals, accents = folding_tables([fold(name)])
+        parts = list(unicodedata.normalize("NFD", name))
+        for text in [name, name.upper(), *("".join(rng.sample(parts, len(parts))) for _ in parts)]:
+            for form in ("NFC", "NFD", None):
+                folded = unicodedata.normalize(form, text) if form else text
+                folded = folded.translate(str.maketrans(capitals))
+                for old, new in accents:
+                    folded = folded.replace(old, new)
+                assert (folded == fold(name)) == (fold(text) == fold(name))
+
+
+def test_the_rules_can_be_read_off_the_sql():
+    policy = policy_of({"North": 0.82, "South": [(0.7, 0.25), (0.6, 0.75)]}, id="id")
+    lines = [line.strip() for line in policy.to_sql("PostgreSQL").splitlines()]
+    assert lines[3:8] == [
+        "WHEN 'north' THEN 0.82",
+        "WHEN 'south' THEN CASE",
+        "WHEN _person.draw < 0.25 THEN 0.7",
+        "ELSE 0.6",
+        "END",
+    ]
+
+
+def test_an_id_column_can_be_named_at_export():
+    policy = policy_of({"a": [(0.9, 0.5), (0.1, 0.5)]})
+    with pytest.raises(InputError, match="--id COLUMN"):
+        policy.to_sql("duckdb")
+    people = "SELECT 0.5 AS score, 'a' AS \"group\", range AS who FROM range(50)"
+    got = duckdb.connect().execute(f"SELECT {policy.to_sql('duckdb', id='who')} FROM ({people})")
+    wanted = policy.predict(score=[0.5] * 50, group=["a"] * 50, id=list(range(50)))
+    assert [answer for (answer,) in got.fetchall()] == wanted.tolist()
+
+
+@pytest.mark.parametrize(
+    ("rules", "dialect", "message"),
+    [
+        ({"a": [(0.9, 0.5), (0.1, 0.5)]}, "sqlite", "SQLite has no hash function"),
+        ({"a": 0.5}, "postgress", "Did you mean 'postgresql'"),
+        ({"a\0b": 0.5}, "duckdb", "NUL"),
+        ({"x" + "\u0301" * 9: 0.5}, "spark", "over 4 accents"),
+    ],
+)
+def test_what_cannot_be_exported_is_refused(rules, dialect, message):
+    with pytest.raises(InputError, match=message):
+        policy_of(rules).to_sql(dialect)
