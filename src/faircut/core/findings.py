@@ -19,6 +19,8 @@ class Estimate(Finding, kw_only=True):
     low: float | None
     high: float | None
     reason: str | None = None  # why the value is undefined
+    # Proven: the rows behind a binned tally give a value no further than this from `value`.
+    binning_error: float | None = None
 
 
 class Test(Finding, kw_only=True):
@@ -97,6 +99,7 @@ class Conditional(Finding, kw_only=True):
     any_stratum: Test
     adjusted: Disparity  # with every group given the same mix of strata
     odds_ratio: Estimate | None = None  # Mantel-Haenszel, for two groups
+    odds_ratio_groups: list[GroupLabel] = []  # the first one's odds over the second one's
     simpson: Literal["reversed", "removed"] | None = None
 
 
@@ -149,10 +152,11 @@ class ImpactRow(Finding, kw_only=True):
     rate_high: float
     impact_ratio_low: float | None
     impact_ratio_high: float | None
-    p_value: float | None  # against the most favoured category
+    p_value: float | None  # against the most favoured category, as if no other were compared
     shortfall: float | None  # more favourable decisions needed to match that category's rate
     below_four_fifths: bool | None
     excluded: bool
+    adjusted_p_value: float | None = None  # allowing for every pair of categories
 
 
 class ImpactTable(Finding, kw_only=True):

@@ -93,13 +93,20 @@ class Tally:
 
     def by(self, columns: Sequence[str]) -> dict[Group, Ladder]:
         """The groups of some of the group columns, leaving out rows unknown in one of them."""
+        return {
+            group: merge([self.ladders[key] for key in keys])
+            for group, keys in self.keys_by(columns).items()
+        }
+
+    def keys_by(self, columns: Sequence[str]) -> dict[Group, list[tuple[Key, Key]]]:
+        """The keys of the ladders that `by` merges. With no columns, everybody is one group."""
         positions = [self.layout.group.index(column) for column in columns]
-        found: dict[Group, list[Ladder]] = defaultdict(list)
-        for (group, _), ladder in self._in_fixed_order():
-            known = tuple(value for at in positions if (value := group[at]) is not None)
+        found: dict[Group, list[tuple[Key, Key]]] = defaultdict(list)
+        for key, _ in self._in_fixed_order():
+            known = tuple(value for at in positions if (value := key[0][at]) is not None)
             if len(known) == len(positions):
-                found[known].append(ladder)
-        return {group: merge(found[group]) for group in self._sorted(found, columns)}
+                found[known].append(key)
+        return {group: found[group] for group in self._sorted(found, columns)}
 
     def strata(self) -> dict[Group, "Tally"]:
         """One tally for each known stratum, in display order. `rows` stays that of the whole."""

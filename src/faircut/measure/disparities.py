@@ -1,7 +1,7 @@
 """Gaps, ratios, floors and ceilings, with intervals that hold across all groups at once."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -28,15 +28,6 @@ def undefined(criterion: Criterion, reason: str) -> Disparity:
     return Disparity(
         value=None, low=None, high=None, reason=reason, p_value=None, kind=kind, metric=metric
     )
-
-
-def tested_criteria(
-    criteria: Mapping[str, Criterion], panel: Panel, confidence: float
-) -> dict[str, Disparity]:
-    """Each criterion with its p-value."""
-    return {
-        name: Spread.of(criterion, panel).tested(confidence) for name, criterion in criteria.items()
-    }
 
 
 def pair_count(groups: int) -> int:
@@ -94,7 +85,7 @@ class Spread:
     def tested(self, confidence: float) -> Disparity:
         found = self.disparity(confidence)
         if self.compares and found.value is not None:
-            found.p_value = self._p_value()
+            found.p_value = self.p_value()
         return found
 
     def interval(self, confidence: float, growth: float = 1.0) -> tuple[float, float]:
@@ -136,7 +127,7 @@ class Spread:
                     return f"the {title} is 0 in every group"
         return None
 
-    def _p_value(self) -> float | None:
+    def p_value(self) -> float | None:
         tables = [Table.of(*metric.binomial) for metric in self.metrics if metric.binomial]
         if tables:
             return any_stratum_test(stack(tables)).p_value

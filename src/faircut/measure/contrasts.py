@@ -1,0 +1,72 @@
+"""Each group's rates against those of a reference group."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from faircut.core.errors import InputError, unknown_name
+from faircut.core.findings import Contrast, Estimate
+from faircut.core.spelling import fold
+from faircut.core.tally import Group, group_name
+from faircut.measure.counted import Counted
+from faircut.measure.distributions import critical_z
+from faircut.measure.intervals import Span, difference_lower, ratio_lower
+from faircut.measure.metrics import Measured, measured_share
+
+
+def find_reference(groups: Sequence[Counted], wanted: Group | None) -> int | None:
+    """The position of the group that was named, or else of the largest."""
+    if wanted is None:
+        sizes = [group.people for group in groups]
+        # Equal groups stay equal when their weights are scaled and rounded.
+        large = max(sizes, default=0) * (1 - 1e-12)
+        return next((at for at, size in enumerate(sizes) if size >= large), None)
+    if not groups:
+        raise InputError("--reference names a group, but there are none: add --group.")
+    names = [tuple(group.label.values()) for group in groups]
+    for position, name in enumerate(names):
+        if tuple(map(fold, name)) == tuple(map(fold, wanted)):
+            return position
+    raise unknown_name("reference group", group_name(wanted), map(group_name, names))
+
+
+def contrasts(
+    rates: Sequence[Measured], reference: int, confidence: float
+) -> list[dict[str, Contrast]]:
+    """For each group, by rate. The intervals of one rate hold for all the groups at once."""
+    shares, trials = np.array([rate.binomial for rate in rates]).transpose(1, 0, 2)
+    groups = shares.shape[1]
+    span = measured_share("", shares, trials).span(critical_z(confidence, groups - 1))
+    base = Span(*(values[:, reference, None] for values in span))
+    tops, bottoms = np.array([rate.parts for rate in rates]).transpose(1, 0, 2)
+    with np.errstate(all="ignore"):
+        # One division of whole products rounds correctly: 60/100 against 75/100 gives 0.8.
+        mine, theirs = tops * bottoms[:, reference, None], bottoms * tops[:, reference, None]
+        differences = (mine - theirs) / (bottoms * bottoms[:, reference, None])
+        columns = [
+            differences,
+            np.minimum(difference_lower(span, base), differences),
+            np.maximum(0.0 - difference_lower(base, span), differences),
+            mine / theirs,
+            np.minimum(ratio_lower(span, base), mine / theirs),
+            np.maximum(1 / ratio_lower(base, span), mine / theirs),
+        ]
+    found: list[dict[str, Contrast]] = [{} for _ in range(groups)]
+    for rate, rows in zip(rates, np.stack(columns, axis=-1).tolist(), strict=True):
+        whose = "the reference group" if math.isnan(rate.value[reference]) else "this group"
+        for group, row in enumerate(rows):
+            if group != reference:
+                found[group][rate.name] = _contrast(row, f"{whose} has {rate.lacks}")
+    return found
+
+
+def _contrast(row: Sequence[float], lacking: str) -> Contrast:
+    if math.isnan(row[0]):
+        undefined = Estimate(value=None, low=None, high=None, reason=lacking)
+        return Contrast(difference=undefined, ratio=undefined)
+    if math.isfinite(row[3]):
+        ratio = Estimate(value=row[3], low=row[4], high=row[5] if math.isfinite(row[5]) else None)
+    else:
+        ratio = Estimate(value=None, low=None, high=None, reason="the reference group's rate is 0")
+    return Contrast(difference=Estimate(value=row[0], low=row[1], high=row[2]), ratio=ratio)

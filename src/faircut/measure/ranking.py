@@ -1,0 +1,116 @@
+"""How well scores rank: the area under the ROC curve, and average precision."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from faircut.core.arrays import Floats, map_threads
+from faircut.core.ladder import PEOPLE, Ladder, merge
+from faircut.measure.counted import Counted, Figure, effective_size
+
+_PIECE = 1 << 15  # levels that are worked on together, and stay in the processor's cache
+_SAMPLES_IN_PIECE = 64
+_ENOUGH_OUT_OF_ORDER = 10
+
+
+def ranking_figures(
+    ladders: Sequence[Ladder], counted: Counted, reverse: bool
+) -> dict[str, Figure]:
+    """For the people of all the ladders together, whose totals are those of `counted`."""
+    cells, squares = counted.cells, counted.squares
+    negatives, positives = cells.fp + cells.tn, cells.tp + cells.fn
+    if not positives:
+        return dict.fromkeys(("auc", "average_precision"), Figure(math.nan))
+    sizes = effective_size(
+        np.array([negatives, positives]),
+        None if squares is None else np.array([squares.fp + squares.tn, squares.tp + squares.fn]),
+    ).tolist()
+    if any(ladder.top is not None for ladder in ladders):
+        ladders = [merge(ladders)]
+    sums = _placement_sums(ladders, reverse)
+    precision = min(sums[4] / positives, 1.0)
+    auc = _delong(sums, (negatives, positives), sizes) if negatives else Figure(math.nan)
+    auc_error, precision_error = _binning_errors(ladders[0], reverse)
+    return {
+        "auc": auc._replace(binning_error=auc_error),
+        "average_precision": Figure(precision, trials=sizes[1], binning_error=precision_error),
+    }
+
+
+def _delong(sums: Sequence[float], totals: tuple[float, float], sizes: Sequence[float]) -> Figure:
+    pairs = totals[0] * totals[1]
+    auc = min(sums[0] / pairs, 1.0)
+    variance = 0.0
+    for outcome, size in enumerate(sizes):
+        mean, square = sums[outcome] / pairs, sums[2 + outcome] / pairs / totals[1 - outcome]
+        variance += max(square - mean * mean, 0) / (size - 1) if size >= 2 else 0
+    # DeLong's variance shrinks to nothing when few people are ranked out of order. The interval
+    # then also holds that of a share with the Mann-Whitney variance.
+    few = min(sizes) * min(auc, 1 - auc) < _ENOUGH_OUT_OF_ORDER
+    trials = 3 * sizes[0] * sizes[1] / (sum(sizes) + 1) if few else math.nan
+    return Figure(auc, math.sqrt(variance), trials=trials)
+
+
+def _placement_sums(ladders: Sequence[Ladder], reverse: bool) -> list[float]:
+    """Sums over people: for each outcome, those of the other ranked above; the same squared;
+    and the precision at each positive."""
+    pieces = _pieces(ladders)[:: 1 if reverse else -1]
+    above = np.zeros((len(pieces), 2, 1))
+    for position, piece in enumerate(pieces[:-1]):
+        totals = sum(ladder.people.sum(axis=1, keepdims=True) for ladder in piece)
+        above[position + 1] = above[position] + totals
+
+    def work(position: int) -> list[float]:
+        people = merge(pieces[position]).people
+        people = people if reverse else people[:, ::-1].copy()
+        reached = people.cumsum(axis=1)
+        reached += above[position]
+        precision = reached[1] / (reached[0] + reached[1])
+        reached -= 0.5 * people  # a tie counts half
+        others = reached[::-1]
+        weighted = people * others
+        squared = np.einsum("ij,ij->i", weighted, others)
+        return [*weighted.sum(axis=1), *squared, np.einsum("i,i", precision, people[1])]
+
+    parts = map_threads(work, range(len(pieces)), sum(map(len, ladders)))
+    return [math.fsum(column) for column in zip(*parts, strict=True)]
+
+
+def _pieces(ladders: Sequence[Ladder]) -> list[list[Ladder]]:
+    """The ladders cut at common scores, so that they can be merged a little at a time."""
+    ladders = [Ladder(ladder.score, {PEOPLE: ladder.people}) for ladder in ladders]
+    if sum(map(len, ladders)) <= _PIECE:
+        return [ladders]
+    step = _PIECE // _SAMPLES_IN_PIECE
+    samples = np.sort(np.concatenate([ladder.score[step::step] for ladder in ladders]))
+    every = max(_SAMPLES_IN_PIECE, 4 * len(ladders))
+    cuts = samples[every::every]
+    pieces: list[list[Ladder]] = [[] for _ in range(len(cuts) + 1)]
+    for ladder in ladders:
+        ends = [0, *ladder.score.searchsorted(cuts).tolist(), len(ladder)]
+        for piece, start, stop in zip(pieces, ends, ends[1:], strict=False):
+            if start < stop:
+                piece.append(ladder.take(slice(start, stop)))
+    return [piece for piece in pieces if piece]
+
+
+def _binning_errors(ladder: Ladder, reverse: bool) -> tuple[float, float]:
+    """The most that any order of the people inside bins can move AUC and average precision."""
+    if ladder.top is None:
+        return 0.0, 0.0
+    order = slice(None, None, 1 if reverse else -1)
+    negative, positive = ladder.people[:, order]
+    hidden: Floats = positive * (ladder.top > ladder.score)[order]
+    found, selected = positive.cumsum(), (negative + positive).cumsum()
+    found_before, selected_before = np.r_[0, found[:-1]], np.r_[0, selected[:-1]]
+    # A positive's precision is at best that with the bin's positives first, and at worst that
+    # of the positives above the bin against them and all the bin's negatives.
+    tiny = np.finfo(float).tiny
+    best = found / np.maximum(selected_before + positive, tiny)
+    none_wrong = negative.cumsum() == 0
+    worst = np.where(none_wrong, 1, found_before / np.maximum(selected_before + negative, tiny))
+    reported = found / selected
+    precision = max((hidden * (best - reported)).sum(), (hidden * (reported - worst)).sum(), 0)
+    auc = (hidden * negative).sum() / 2 / max(negative.sum() * found[-1], tiny)
+    return float(auc), float(precision / found[-1])
