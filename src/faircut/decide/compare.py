@@ -12,7 +12,8 @@ from faircut.decide import notes
 from faircut.decide.fit import FORMAT, group_rules
 from faircut.decide.guarantee import guarantee
 from faircut.decide.problem import Budget
-from faircut.decide.solver import Solution, Solver, Task, solver_for
+from faircut.decide.solution import Solution, Task
+from faircut.decide.solver import Solver, solver_for
 from faircut.measure.disparities import disparity
 from faircut.policy.policy import make_policy, written_rules
 
@@ -131,8 +132,8 @@ def _row(
 ) -> ComparedPolicy:
     requirement = task.requirements[0] if task.requirements else None
     row = ComparedPolicy(
-        criterion=requirement and requirement.criterion.name,
-        limit=requirement and requirement.limit,
+        criterion=requirement.criterion.name if requirement else None,
+        limit=requirement.limit if requirement else None,
         strategy=task.strategy,
         status="infeasible",
         profit=None,

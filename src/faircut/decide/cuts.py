@@ -115,7 +115,9 @@ class Cuts:
                     total = self.ladder.sums[money_key(column)][outcome]
                     squares = self.ladder.sums[money_squared_key(column)][outcome]
                     gain += (factor * total + abs(factor) * np.sqrt(people * squares)) / 2
-        return np.append(gain if self.scale.reverse else gain[::-1], 0) * self.before_bin
+        return np.where(
+            self.before_bin, np.append(gain if self.scale.reverse else gain[::-1], 0), 0
+        )
 
 
 def gains(money: Money) -> tuple[dict[str | None, float], dict[str | None, float]]:

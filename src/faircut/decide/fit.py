@@ -14,7 +14,8 @@ from faircut.decide.guarantee import guarantee
 from faircut.decide.held_out import cross_fit
 from faircut.decide.infeasible import explain_infeasible
 from faircut.decide.problem import Budget
-from faircut.decide.solver import Solution, Solver, Task, solver_for
+from faircut.decide.solution import Solution, Task
+from faircut.decide.solver import Solver, solver_for
 from faircut.measure.counted import tidy
 from faircut.measure.disparities import disparity
 from faircut.policy.policy import Fitted, Policy, make_policy

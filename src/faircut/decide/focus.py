@@ -10,7 +10,8 @@ from faircut.core.goal import Goal
 from faircut.core.ladder import Ladder
 from faircut.core.tally import Tally
 from faircut.decide.problem import Budget
-from faircut.decide.solver import Task, Undecided, solver_for
+from faircut.decide.solution import Task, Undecided
+from faircut.decide.solver import solver_for
 
 Refine: TypeAlias = Callable[[tuple[tuple[float, float], ...]], Tally]
 _GOOD_ENOUGH = 5e-5  # of the bound

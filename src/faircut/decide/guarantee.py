@@ -9,7 +9,8 @@ from faircut.core.rates import RATES
 from faircut.core.requirements import Requirement
 from faircut.core.tally import group_name
 from faircut.decide.problem import Budget
-from faircut.decide.solver import Solution, Solver, Task, Undecided
+from faircut.decide.solution import Solution, Task, Undecided
+from faircut.decide.solver import Solver
 from faircut.measure.disparities import disparity
 
 _ROUNDS = 12
@@ -121,7 +122,7 @@ def _shortage(solver: Solver, task: Task, plain: Solution, probability: float) -
             if criterion.kind == "ratio":
                 room *= max(values.values()) or 1
             if room == 0:
-                return f"No amount of data can guarantee {requirement}, which leaves no room for error."
+                return f"No amount of data can guarantee {requirement}: it allows no error."
             for group, one in counted.items():
                 size = rate.parts(one.cells)[1] if rate.proportion else sum(one.cells)
                 if one.squares:

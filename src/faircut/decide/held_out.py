@@ -16,7 +16,8 @@ from faircut.core.tally import Group
 from faircut.decide.folds import split, units
 from faircut.decide.notes import readable
 from faircut.decide.problem import Budget
-from faircut.decide.solver import Solution, Solver, Task
+from faircut.decide.solution import Solution, Task
+from faircut.decide.solver import Solver
 from faircut.measure.counted import Counted
 from faircut.measure.disparities import disparity
 from faircut.measure.profit import profit_estimate

@@ -139,4 +139,4 @@ def _frontier(size: Floats, value: Floats) -> Ints:
     """The choices worth more than every smaller one, by ascending size."""
     order = np.lexsort([-value, size])
     best_before = np.r_[-math.inf, np.maximum.accumulate(value[order])[:-1]]
-    return order[value[order] > best_before[: len(order)]]
+    return order.compress(value[order] > best_before[: len(order)])

@@ -7,17 +7,21 @@ from typing import Any
 import numpy as np
 
 from faircut.core.arrays import Floats, Ints
-from faircut.core.errors import FaircutError
 from faircut.decide.cuts import Mix
 from faircut.decide.hull import Points
 from faircut.decide.mixture_rows import Rows
 from faircut.decide.problem import Budget, Problem
 
-_OPTIONS = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+# Tolerance and presolve. On the very edge of feasibility the first can end without a verdict.
+_ATTEMPTS = ((1e-10, False), (1e-9, True), (1e-7, True))
 _INFEASIBLE = 2
 _STAKE = 1e3  # the money at stake in the program's units, well above the solver's tolerance
 _NEGLIGIBLE = 1e-8
 _DUST = 1e-13
+
+
+class NoVerdict(Exception):
+    """The solver neither solved a program nor showed that it has no solution."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Program:
             if result.status == _INFEASIBLE:
                 return None
             if not result.success:
-                raise FaircutError(f"The linear program could not be solved: {result.message}")
+                raise NoVerdict
             prices = np.maximum(-result.ineqlin.marginals, 0)
             bound = min(bound, self._price_and_extend(rows, prices @ forms))
             grew = any(len(old) < len(new) for old, new in zip(pool, self._pool, strict=True))
@@ -139,13 +143,16 @@ def _maximise(value: Floats, limits: Any, equalities: Any, upper: Floats | None)
 
     totals = np.r_[np.zeros(equalities.shape[0] - 1), 1]
     bounds = (0, None) if upper is None else np.column_stack([np.zeros(len(upper)), upper])
-    return linprog(
-        -value,
-        limits,
-        np.zeros(limits.shape[0]),
-        equalities,
-        totals,
-        bounds,
-        method="highs-ds",
-        options={**_OPTIONS, "presolve": False},
-    )
+    zeros = np.zeros(limits.shape[0])
+    for tolerance, presolve in _ATTEMPTS:
+        options = {
+            "primal_feasibility_tolerance": tolerance,
+            "dual_feasibility_tolerance": tolerance,
+            "presolve": presolve,
+        }
+        result = linprog(
+            -value, limits, zeros, equalities, totals, bounds, "highs-ds", options=options
+        )
+        if result.success or result.status == _INFEASIBLE:
+            break
+    return result

@@ -11,7 +11,8 @@ from faircut.core.requirements import FRACTIONAL_SLACK
 from faircut.core.tally import group_name
 from faircut.decide.population import Population
 from faircut.decide.problem import Budget
-from faircut.decide.solver import Solution, Solver, Task, Undecided
+from faircut.decide.solution import Solution, Task, Undecided
+from faircut.decide.solver import Solver
 
 LEGAL_WARNING = (
     "Thresholds that depend on the group can be unlawful: US law bars them for employment tests "

@@ -3,12 +3,13 @@
 import heapq
 import itertools
 import math
+from contextlib import suppress
 
 from faircut.core.arrays import map_threads
 from faircut.decide.bands import replaced
 from faircut.decide.cuts import Mix
 from faircut.decide.hull import Points, points_around_bins, points_of
-from faircut.decide.mixture_program import Mixture, Program
+from faircut.decide.mixture_program import Mixture, NoVerdict, Program
 from faircut.decide.mixture_rows import RowMaker
 from faircut.decide.problem import PROOF_TOLERANCE, Answer, Budget, Problem
 
@@ -36,6 +37,7 @@ class _Search:
         self._maker = RowMaker(problem)
         self._program = Program(problem, points, budget)
         self._best = Answer(start.mixes, start.value)
+        self._most_value = sum(float(group.value.max()) for group in points)
         self._real = True  # the points are cuts that a policy can make
 
     def bound_only(self) -> float:
@@ -45,21 +47,23 @@ class _Search:
     def run(self) -> Answer:
         tolerance = PROOF_TOLERANCE * self._problem.stake / 2
         arrivals = itertools.count()
-        boxes = [(-math.inf, next(arrivals), [(0.0, 1.0)] * len(self._maker.curved))]
+        whole = [(0.0, 1.0)] * len(self._maker.curved)
+        # Solved even if the start cannot be beaten: another mixture may select fewer people.
+        boxes = [(-self._most_value - 2 * tolerance, next(arrivals), whole)]
         settled = -math.inf  # the highest bound of a box that needs no more parting
         while boxes and -boxes[0][0] > self._best.value + tolerance:
             bound = -boxes[0][0]
-            if bound < math.inf and self._budget.should_stop(
-                self._best, bound, self._problem.stake
-            ):
+            begun = boxes[0][1] > 0
+            if begun and self._budget.should_stop(self._best, bound, self._problem.stake):
                 break
             _, _, box = heapq.heappop(boxes)
-            mixture = self._program.solve(self._maker.rows(box), self._real and not box)
-            if mixture is None:
-                continue
-            bound = min(bound, mixture.bound)
-            if bound > self._best.value - tolerance:
-                self._look_near(mixture)
+            with suppress(NoVerdict):  # the box then keeps the bound that it had
+                mixture = self._program.solve(self._maker.rows(box), self._real and not box)
+                if mixture is None:
+                    continue
+                bound = min(bound, mixture.bound)
+                if bound > self._best.value - tolerance:
+                    self._look_near(mixture)
             widths = [high - low for low, high in box]
             if bound <= self._best.value + tolerance or max(widths, default=0) < _NARROWEST_SPAN:
                 settled = max(settled, bound)

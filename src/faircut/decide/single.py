@@ -11,25 +11,17 @@ from faircut.core.rates import RATES, Rate
 from faircut.decide.cuts import Cuts
 from faircut.decide.problem import Answer, Problem
 
-_STRETCHES = 1024
-_BATCH_ELEMENTS = 2_000_000  # thresholds times groups held at once
+_FIRST_STRETCHES = 256
+_PARTS = 16  # that a stretch is opened into
+_BATCH_ELEMENTS = 500_000  # thresholds times groups held at once
 
 
 def best_single(problem: Problem, limited: int) -> Answer:
     """Only the first `limited` groups take part in the requirements."""
     sweep = _Sweep(problem, replace(problem, groups=problem.groups[:limited]))
-    levels = sum(len(cuts) for cuts in problem.groups)
-    step = max(1, levels // _STRETCHES)
     scale = problem.groups[0].scale
-    samples = [cuts.last_scores[step - 1 :: step] for cuts in problem.groups]
-    edges = sweep.in_order([np.array([scale.nobody, scale.everybody]), *samples])
-    sweep.try_thresholds(edges)
-    promise = sweep.most_between(edges)
-    waiting = np.argsort(-promise, kind="stable")
-    batch, largest_batch = 4, max(1, _BATCH_ELEMENTS // (step * len(problem.groups)))
-    while len(waiting := waiting[promise[waiting] > sweep.best.value]):
-        sweep.open(edges, waiting[:batch])
-        waiting, batch = waiting[batch:], min(4 * batch, largest_batch)
+    step = max(1, sum(map(len, problem.groups)) // _FIRST_STRETCHES)
+    sweep.open(np.array([scale.nobody]), np.array([scale.everybody]), step)
     return replace(sweep.best, bound=max(sweep.best.value, sweep.most_inside_bins))
 
 
@@ -40,27 +32,37 @@ class _Sweep:
     best: Answer = field(default_factory=Answer)
     most_inside_bins: float = -math.inf
 
-    def in_order(self, thresholds: list[Floats]) -> Floats:
-        ascending = np.unique(np.concatenate(thresholds))
-        return ascending if self.everybody.groups[0].scale.reverse else ascending[::-1]
+    def open(self, strict: Floats, lenient: Floats, step: int) -> None:
+        """Try every `step`-th score in some stretches, then open the parts that could do better."""
+        edges = self._edges(strict, lenient, step)
+        self.try_thresholds(edges)
+        if step == 1 and not self.everybody.binned:
+            return
+        promise = self.most_between(edges)
+        # A pair that starts at the end of one of these stretches spans others that stay closed.
+        promise[np.isin(edges[:-1], np.setdiff1d(lenient, strict))] = -math.inf
+        if step == 1:
+            most = promise[self._holds_a_bin(edges)].max(initial=-math.inf)
+            self.most_inside_bins = max(self.most_inside_bins, float(most))
+            return
+        waiting = np.argsort(-promise, kind="stable")
+        batch = max(1, _BATCH_ELEMENTS // (2 * _PARTS * len(self.everybody.groups)))
+        while len(waiting := waiting[promise[waiting] > self.best.value]):
+            opened, waiting = waiting[:batch], waiting[batch:]
+            self.open(edges[opened], edges[opened + 1], -(-step // _PARTS))
 
-    def open(self, edges: Floats, stretches: Ints) -> None:
-        """Try every score between the edges of some stretches."""
-        strict, lenient = edges[stretches], edges[stretches + 1]
+    def _edges(self, strict: Floats, lenient: Floats, step: int) -> Floats:
+        """The stretches' ends and every `step`-th score of each group inside, strictest first."""
         scores = [strict, lenient]
-        for cuts in self.everybody.groups:
-            starts, stops = cuts.cuts_at(strict)[0], cuts.cuts_at(lenient)[0]
+        for position, cuts in enumerate(self.everybody.groups):
+            # Staggered, so that groups smaller than the step still give their share of edges.
+            phase = position * step // len(self.everybody.groups)
+            starts, stops = (-((phase - cuts.cuts_at(end)[0]) // step) for end in (strict, lenient))
             lengths = stops - starts
             offsets = np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
-            scores.append(cuts.last_scores[offsets + np.arange(len(offsets))])
-        thresholds = self.in_order(scores)
-        self.try_thresholds(thresholds)
-        if self.everybody.binned:
-            # A pair that starts at the end of an opened stretch spans others that stay closed.
-            inside = ~np.isin(thresholds[:-1], np.setdiff1d(lenient, strict))
-            inside &= self._holds_a_bin(thresholds)
-            most = self.most_between(thresholds)[inside].max(initial=-math.inf)
-            self.most_inside_bins = max(self.most_inside_bins, float(most))
+            scores.append(cuts.last_scores[(offsets + np.arange(len(offsets))) * step + phase])
+        ascending = np.unique(np.concatenate(scores))
+        return ascending if self.everybody.groups[0].scale.reverse else ascending[::-1]
 
     def try_thresholds(self, thresholds: Floats) -> None:
         groups = self.everybody.groups

@@ -1,0 +1,97 @@
+import os
+
+import numpy as np
+import pytest
+from small_problems import CURVED, RATES, small_problem
+
+from faircut.core.errors import InfeasibleError
+from faircut.decide.fit import fit
+from faircut.decide.problem import Budget
+from faircut.decide.solution import Task
+from faircut.decide.solver import solver_for
+
+PROBLEMS = int(os.environ.get("FAIRCUT_SMALL_PROBLEMS", 400))
+
+
+def solved(problem, strategy):
+    """The profit and the number selected, recounted from the rows, or None if infeasible."""
+    tally, goal = problem.tally(), problem.goal(strategy)
+    if (
+        solver_for(tally, goal).solve(Task(strategy, goal.requirements, goal.capacity), Budget(60))
+        is None
+    ):
+        return None
+    found = fit(tally, goal)
+    chance = problem.chances(found.policy)
+    assert problem.allowed(chance, slack=2e-9 if strategy == "randomized" else 0)
+    assert problem.profit(chance) == pytest.approx(found.optimum.profit, abs=1e-9)
+    assert (found.optimum.status, found.optimum.bound) == ("optimal", found.optimum.profit)
+    assert found.optimum.unconstrained_profit >= found.optimum.profit
+    return found.optimum.profit, problem.count @ chance
+
+
+def curved_bands(problem):
+    return [
+        rate for rate, kind, _ in problem.limits() if rate in CURVED and kind in ("gap", "ratio")
+    ]
+
+
+@pytest.mark.parametrize("strategy", ["single", "per-group"])
+def test_thresholds_equal_brute_force_and_select_the_fewest_people(strategy):
+    feasible = 0
+    for seed in range(PROBLEMS):
+        problem = small_problem(seed)
+        expected = problem.brute_force(strategy)
+        assert solved(problem, strategy) == (expected and pytest.approx(expected, abs=1e-8)), seed
+        feasible += expected is not None
+    assert 0.5 * PROBLEMS < feasible < PROBLEMS
+
+
+def test_mixes_equal_a_plain_linear_program_and_strategies_are_ordered():
+    for seed in range(PROBLEMS):
+        problem = small_problem(seed)
+        if curved_bands(problem):
+            continue
+        found, expected = solved(problem, "randomized"), problem.plain_program()
+        assert (found and found[0]) == (expected and pytest.approx(expected, abs=1e-7)), seed
+        profits = [(solved(problem, s) or [-np.inf])[0] for s in ("single", "per-group")]
+        assert profits[0] - 1e-9 <= profits[1] <= (found or [-np.inf])[0] + 1e-9, seed
+
+
+def test_mixes_under_a_precision_band_beat_the_program_at_every_position():
+    tried = 0
+    for seed in range(PROBLEMS // 4):
+        problem = small_problem(seed, ("ppv", "npv", "f1", "tpr"))
+        if not curved_bands(problem):
+            continue
+        found = (solved(problem, "randomized") or [-np.inf])[0]
+        rivals = [(problem.brute_force("per-group") or [None])[0]]
+        if len(curved_bands(problem)) == 1 and problem.objective != "f1":
+            rivals += map(problem.plain_program, np.linspace(0, 1, 25))
+        assert all(rival is None or rival <= found + 1e-6 for rival in rivals), seed
+        tried += 1
+    assert tried > PROBLEMS // 20
+
+
+@pytest.mark.parametrize("strategy", ["single", "per-group", "randomized"])
+def test_the_nearest_limit_can_be_met_and_a_stricter_one_cannot(strategy):
+    checked = 0
+    for seed in range(120):
+        problem = small_problem(seed, sorted(set(RATES) - CURVED))
+        best = problem.plain_program if strategy == "randomized" else None
+        best = best or (lambda problem=problem: problem.brute_force(strategy))
+        if best() is not None:
+            continue
+        with pytest.raises(InfeasibleError) as raised:
+            fit(problem.tally(), problem.goal(strategy))
+        name, limit = next(iter(raised.value.nearest.items()))
+        if "in conflict too" in str(raised.value) or limit is None:
+            continue
+        asked = float(problem.require[name])
+        assert f"{name}={limit:g}" in str(raised.value)
+        problem.require[name] = repr(limit)
+        assert best() is not None, seed
+        problem.require[name] = repr(limit + np.sign(asked - limit).item() * 2e-6)
+        assert best() is None, seed
+        checked += 1
+    assert checked >= 3

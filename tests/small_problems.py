@@ -1,0 +1,239 @@
+"""Seeded small problems, and their answers by brute force and by a plain linear program.
+
+Nothing here uses faircut's definitions: rates, limits and profit are worked out from the rows.
+"""
+
+import itertools
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from scipy.optimize import linprog
+from tallies import tally_of
+
+from faircut.core.goal import Goal
+from faircut.core.money import parse_money
+from faircut.core.requirements import parse_requirements
+
+RATES = {
+    "selection_rate": lambda tp, fp, fn, tn: (tp + fp, tp + fp + fn + tn),
+    "rejection_rate": lambda tp, fp, fn, tn: (fn + tn, tp + fp + fn + tn),
+    "accuracy": lambda tp, fp, fn, tn: (tp + tn, tp + fp + fn + tn),
+    "balanced_accuracy": lambda tp, fp, fn, tn: (
+        tp * (fp + tn) + tn * (tp + fn),
+        2 * (tp + fn) * (fp + tn),
+    ),
+    "tpr": lambda tp, fp, fn, tn: (tp, tp + fn),
+    "fnr": lambda tp, fp, fn, tn: (fn, tp + fn),
+    "fpr": lambda tp, fp, fn, tn: (fp, fp + tn),
+    "tnr": lambda tp, fp, fn, tn: (tn, fp + tn),
+    "ppv": lambda tp, fp, fn, tn: (tp, tp + fp),
+    "npv": lambda tp, fp, fn, tn: (tn, tn + fn),
+    "fdr": lambda tp, fp, fn, tn: (fp, tp + fp),
+    "for": lambda tp, fp, fn, tn: (fn, tn + fn),
+    "f1": lambda tp, fp, fn, tn: (2 * tp, 2 * tp + fp + fn),
+}
+CURVED = {"ppv", "npv", "fdr", "for", "f1"}
+NAMED = {
+    "demographic_parity": [("selection_rate", "gap")],
+    "equal_opportunity": [("tpr", "gap")],
+    "predictive_equality": [("fpr", "gap")],
+    "equalized_odds": [("tpr", "gap"), ("fpr", "gap")],
+    "predictive_parity": [("ppv", "gap")],
+    "impact_ratio": [("selection_rate", "ratio")],
+}
+LIMITS = {
+    "gap": ["0", "0.05", "0.1", "0.2", "0.25", "0.5"],
+    "ratio": ["1", "0.9", "0.8", "0.75", "0.5"],
+    "min": ["0.2", "0.5", "0.6", "0.75"],
+    "max": ["0.25", "0.4", "0.5", "0.8"],
+}
+
+
+@dataclass
+class SmallProblem:
+    label: np.ndarray
+    score: np.ndarray
+    group: np.ndarray
+    count: np.ndarray
+    amount: np.ndarray
+    payoff: dict
+    objective: str
+    require: dict
+    capacity: str | None
+    reverse: bool
+    adverse: bool
+
+    @property
+    def names(self):
+        return sorted(set(self.group.tolist()))
+
+    def tally(self):
+        money = {"amount": self.amount}
+        return tally_of(self.label, self.score, self.group, count=self.count, money=money)
+
+    def goal(self, strategy, **changes):
+        options = {
+            "strategy": strategy,
+            "money": parse_money(self.payoff, None),
+            "objective": self.objective,
+            "requirements": parse_requirements(self.require, self.adverse),
+            "capacity": self.capacity and float(self.capacity),
+            "reverse": self.reverse,
+            "adverse": self.adverse,
+            "folds": 0,
+        }
+        return Goal(**options | changes)
+
+    def limits(self):
+        """(rate, kind, limit) for everything that is required."""
+        for name, limit in self.require.items():
+            for rate, kind in NAMED.get(name) or [name.rsplit("_", 1)]:
+                flipped = self.adverse and name == "impact_ratio"
+                yield "rejection_rate" if flipped else rate, kind, Fraction(limit)
+
+    def cells(self, chance, rows=True):
+        weight, y = self.count * rows, self.label
+        masks = chance * y, chance * (1 - y), (1 - chance) * y, (1 - chance) * (1 - y)
+        return [float(weight @ mask) for mask in masks]
+
+    def earned(self, chance, rows=True):
+        total = 0.0
+        for position, cell in enumerate(["tp", "fp", "fn", "tn"]):
+            value = self.payoff.get(cell, 0)
+            each = float(value.split("*")[0]) * self.amount if isinstance(value, str) else value
+            total += self.cells(chance, rows * each)[position]
+        return total
+
+    def profit(self, chance):
+        if self.payoff:
+            return self.earned(chance)
+        top, bottom = RATES[self.objective](*self.cells(chance))
+        return top if self.objective == "accuracy" else top / bottom
+
+    def allowed(self, chance, slack=0):
+        selected, people = Fraction(float(self.count @ chance)), Fraction(float(self.count.sum()))
+        if self.capacity and selected > (Fraction(self.capacity) + slack) * people:
+            return False
+        cells = [[*map(Fraction, self.cells(chance, self.group == name))] for name in self.names]
+        for rate, kind, limit in self.limits():
+            parts = [RATES[rate](*one) for one in cells]
+            if not all(bottom for _, bottom in parts):
+                return False
+            low, high = (pick(top / bottom for top, bottom in parts) for pick in (min, max))
+            miss = {
+                "gap": high - low - limit,
+                "ratio": limit * high - low,
+                "min": limit - low,
+                "max": high - limit,
+            }
+            if miss[kind] > slack:
+                return False
+        return True
+
+    def selections(self, rows):
+        """Whom each threshold selects among some rows."""
+        rank = -self.score if self.reverse else self.score
+        return [1.0 * (rows & (rank >= at)) for at in [np.inf, *np.unique(rank[rows])]]
+
+    def brute_force(self, strategy):
+        """The best profit and the fewest people selected for it, or None."""
+        if strategy == "single":
+            choices = self.selections(np.ones(len(self.score), bool))
+        else:
+            each = [self.selections(self.group == name) for name in self.names]
+            choices = map(sum, itertools.product(*each))
+        ranked = [(round(self.profit(one), 9), -(self.count @ one), one) for one in choices]
+        for profit, selected, one in sorted(ranked, key=lambda item: item[:2], reverse=True):
+            if self.allowed(one):
+                return profit, -selected
+        return None
+
+    def plain_program(self, position=None):
+        """The best mix of all thresholds. A band on a curved rate starts at `position`."""
+        columns = [
+            (name, one) for name in self.names for one in self.selections(self.group == name)
+        ]
+        owner = np.array([[name == other for other, _ in columns] for name in self.names], float)
+        cells = np.array([self.cells(one, self.group == name) for name, one in columns]).T
+        rows = []
+        if self.capacity:
+            rows.append((cells[0] + cells[1], float(self.capacity) * self.count.sum()))
+        for rate, kind, fraction in self.limits():
+            (top, bottom), limit = RATES[rate](*cells), float(fraction)
+            slope, width = (1, limit) if kind == "gap" else (1 / limit, 0) if limit else (1, 1)
+            floor, ceiling = (limit, 1) if kind == "min" else (0, limit if kind == "max" else 1)
+            if rate in CURVED and kind in ("gap", "ratio"):
+                floor, ceiling = position, position * slope + width
+            elif kind in ("gap", "ratio"):
+                pairs = itertools.permutations(owner * top / bottom, 2)
+                rows += [(one - slope * other, width) for one, other in pairs]
+            for own in owner:
+                rows += [(own * (floor * bottom - top), 0), (own * (top - ceiling * bottom), 0)]
+                rows.append((-own * bottom, -min(1, bottom[(own * bottom) > 0].min())))
+        limits, ends = (
+            (np.array(part) for part in zip(*rows, strict=True)) if rows else (None, None)
+        )
+
+        def best(value):
+            return linprog(-value, limits, ends, owner, np.ones(len(owner)))
+
+        if self.payoff:
+            value = np.array([self.earned(one, self.group == name) for name, one in columns])
+        elif self.objective == "f1":
+            top, bottom = RATES["f1"](*cells)
+            low, high = 0, 1
+            while high - low > 1e-9 and (found := best(top - (low + high) / 2 * bottom)).success:
+                low, high = ((low + high) / 2, high) if found.fun <= 0 else (low, (low + high) / 2)
+            return low if found.success else None
+        else:
+            positives, negatives = self.count @ self.label, self.count @ (1 - self.label)
+            value = cells[0] + cells[3]
+            if self.objective == "balanced_accuracy":
+                value = cells[0] / positives / 2 + cells[3] / negatives / 2
+        return -found.fun if (found := best(value)).success else None
+
+    def chances(self, policy):
+        return policy.probability(score=self.score, group=self.group)
+
+
+def small_problem(seed, rates=tuple(RATES)):
+    rng = np.random.default_rng(seed)
+    groups = int(rng.integers(2, 5))
+    sizes = rng.integers(3, 12, groups)
+    group = np.repeat([f"g{at}" for at in range(groups)], sizes)
+    score = rng.integers(0, {2: 12, 3: 6, 4: 4}[groups], len(group)) / 4 - 1
+    skill = np.repeat(rng.choice([2, 1, 0, -2], groups), sizes)  # some are worse than chance
+    label = (rng.random(len(group)) < 1 / (1 + np.exp(-skill * score))).astype(int)
+    firsts = np.cumsum(sizes) - sizes
+    label[firsts], label[firsts + 1] = 0, 1
+    counts = [[1], [1, 2, 5], [0.25, 0.5, 1.75, 3]][rng.integers(3)]
+    payoff = [
+        {},
+        {"tp": 3, "fp": -2},
+        {"tp": 0.18, "fp": -0.3, "fn": -0.1},
+        {"tp": 1},
+        {"tp": "0.7*amount", "fp": "-1*amount"},
+        {"tp": "1*amount", "fp": -4, "tn": "0.25*amount"},
+    ][rng.integers(6)]
+    require = {}
+    for _ in range(rng.choice([0, 1, 1, 1, 2, 2])):
+        rate, kind = rng.choice(rates), rng.choice(list(LIMITS))
+        name = f"{rate}_{kind}"
+        if rng.random() < 0.5:
+            name = rng.choice([name for name, parts in NAMED.items() if parts[0][0] in rates])
+            kind = NAMED[name][0][1]
+        require[str(name)] = str(rng.choice(LIMITS[kind]))
+    return SmallProblem(
+        label,
+        score,
+        group,
+        rng.choice(counts, len(group)).astype(float),
+        rng.integers(-3, 20, len(group)) * 1.1,
+        payoff,
+        "accuracy" if payoff else str(rng.choice(["accuracy", "balanced_accuracy", "f1"])),
+        require,
+        [None, None, "0.25", "0.4", "0.6"][rng.integers(5)],
+        reverse=bool(rng.random() < 0.3),
+        adverse=bool(rng.random() < 0.3),
+    )
