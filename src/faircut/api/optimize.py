@@ -8,11 +8,11 @@ from faircut.api.audit import USUAL_THRESHOLD
 from faircut.api.checks import BinsOption, one_of, several, taken_by
 from faircut.api.progress import on_solving
 from faircut.api.provenance import origin_of
-from faircut.api.question import STRATEGIES, for_tally, make_goal, make_question
+from faircut.api.question import for_tally, make_goal, make_question
 from faircut.api.results import CompareResult, OptimizeResult
 from faircut.api.source import Amounts, Column, Data, Source, make_source
 from faircut.core.errors import InputError
-from faircut.core.goal import Goal
+from faircut.core.goal import STRATEGIES, Goal
 from faircut.core.requirements import RequireOption
 from faircut.core.tally import Tally
 from faircut.read.source import can_reread

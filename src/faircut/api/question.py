@@ -6,7 +6,7 @@ from typing import TypeVar, get_args
 
 from faircut.api.checks import bounded, cell_text, one_of, probability, several, switch
 from faircut.core.errors import InputError, unknown_name
-from faircut.core.goal import Goal, Objective, Question, Strategy
+from faircut.core.goal import Goal, Objective, Question
 from faircut.core.money import Money
 from faircut.core.rates import RATES
 from faircut.core.requirements import Requirement, RequireOption, parse_requirements
@@ -14,7 +14,6 @@ from faircut.core.spelling import fold
 from faircut.core.tally import Tally
 
 MOST_FOLDS = 100
-STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
 _Asked = TypeVar("_Asked", bound=Question)
 
 

@@ -118,6 +118,10 @@ def measured(disparity: Disparity, value: float | None) -> str:
     return decimal(value, getattr(disparity, "limit", 0.8 if disparity.kind == "ratio" else None))
 
 
+def measured_interval(disparity: Disparity) -> str:
+    return interval(disparity, lambda end: measured(disparity, end))
+
+
 def listed(words: list[str], most: int = 4) -> str:
     """`a, b and c`, cut short with a count when there are many."""
     if len(words) > most:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from faircut.core.findings import AuditFindings, Checked, Verdict
 from faircut.core.spelling import number_text
-from faircut.show.formats import count, interval, level, measured, quoted
+from faircut.show.formats import count, level, measured, measured_interval, quoted
 
 
 def verdict_of(checked: Checked, *, observed: bool) -> Verdict:
@@ -46,7 +46,7 @@ def _shortfall(checked: Checked, confidence: float, observed: bool) -> str:
         return f"Inconclusive: {needed}, but is undefined. {_as_sentence(checked.reason)}".strip()
     found = f"is {measured(checked, checked.value)}"
     if not observed and checked.low is not None:
-        ends = interval(checked, lambda end: measured(checked, end))
+        ends = measured_interval(checked)
         found += f" ({level(confidence)} interval {ends})"
     if verdict_of(checked, observed=observed) == "fail":
         makers = [quoted(group) for group in (checked.lowest, checked.highest) if group]

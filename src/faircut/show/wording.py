@@ -10,6 +10,7 @@ from faircut.core.findings import (
     ImpactFindings,
     ImpactRow,
 )
+from faircut.core.rules import Written
 from faircut.core.spelling import number_text
 from faircut.policy.policy import Policy, policy_goal, written_rules
 from faircut.show.formats import (
@@ -25,6 +26,7 @@ from faircut.show.formats import (
     percent,
     points,
     quoted,
+    rule_text,
     threshold_text,
 )
 from faircut.show.gate import gate_sentences, limit_text
@@ -143,24 +145,23 @@ def _overall(findings: AuditFindings) -> str:
     return sentence + "."
 
 
+def threshold_sentence(threshold: Written, reverse: bool) -> str:
+    if isinstance(threshold, str):
+        return f"Select {threshold}"
+    return f"Select those who score {threshold_text(threshold)} or {'less' if reverse else 'more'}"
+
+
 def policy_sentence(policy: Policy) -> str:
     """What a policy does, as an instruction."""
-    side = "or less" if policy_goal(policy).reverse else "or more"
-    rules = written_rules(policy)
-    if not any(rule.group for rule in rules):
-        if rules and rules[0].mix:
-            return "Select by a mix of thresholds"
-        threshold = rules[0].threshold if rules else policy.threshold
-        if isinstance(threshold, str):
-            return f"Select {threshold}"
-        return f"Select those who score {threshold_text(threshold or 0)} {side}"
+    reverse, rules = policy_goal(policy).reverse, written_rules(policy)
+    side = "or less" if reverse else "or more"
+    if not rules:
+        return threshold_sentence(policy.threshold, reverse)
     if any(rule.mix for rule in rules):
         return f"Select by {_STRATEGY_WORDS['randomized']}"
     if len(rules) > 3 or any(isinstance(rule.threshold, str) for rule in rules):
         return f"Select by {_STRATEGY_WORDS['per-group']}"
-    cuts = [
-        f"{threshold_text(rule.threshold or 0)} {side} in {quoted(rule.group)}" for rule in rules
-    ]
+    cuts = [f"{rule_text(rule)} {side} in {quoted(rule.group)}" for rule in rules]
     return f"Select those who score {listed(cuts)}"
 
 

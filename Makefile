@@ -1,0 +1,36 @@
+# Each target makes the virtual environment it needs, so Python 3.11+ and make are enough.
+PYTHON ?= python3
+VENV ?= .venv
+EXTRAS ?= test,lint
+DEMO_VENV := .venv-demo
+INSTALLED := $(VENV)/installed-$(EXTRAS)
+INSTALL := -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
+
+.PHONY: demo test lint bench
+
+demo: $(DEMO_VENV)/installed
+	$(DEMO_VENV)/bin/faircut demo --out faircut-demo
+	@echo
+	@echo "To have the faircut command in this shell:  . $(DEMO_VENV)/bin/activate"
+
+test: $(INSTALLED)
+	$(VENV)/bin/python -m pytest -q -n auto --maxprocesses 4 --dist loadgroup $(ARGS)
+
+lint: $(INSTALLED)
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+bench: $(INSTALLED)
+	$(VENV)/bin/python -m benchmarks $(ARGS)
+
+$(DEMO_VENV)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(DEMO_VENV)
+	$(DEMO_VENV)/bin/python $(INSTALL) .
+	@touch $@
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python $(INSTALL) '.[$(EXTRAS)]'
+	@touch $@

@@ -1,0 +1,134 @@
+"""The program: its commands, its help, and how each way of ending maps to an exit code."""
+
+import io
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from types import FrameType
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+import faircut
+from faircut.cli import analyses, demo, files
+from faircut.cli.options import SECTIONS
+from faircut.cli.streams import show, tell
+from faircut.core.errors import FaircutError, InfeasibleError
+from faircut.core.printable import printable
+
+EXIT_INFEASIBLE, EXIT_BAD_INPUT, EXIT_BUG, EXIT_SIGNALLED = 1, 2, 70, 128
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,  # rich's help takes longer to import than all the rest
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+class _SectionedCommand(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {name: [] for name in ("Arguments", *SECTIONS)}
+        for parameter in self.params:
+            section = getattr(parameter, "rich_help_panel", None) or "Arguments"
+            if record := parameter.get_help_record(ctx):
+                sections[section].append(record)
+        for name, records in sections.items():
+            if records:
+                with formatter.section(name):
+                    formatter.write_dl(records)
+
+
+@app.callback(invoke_without_command=True)
+def _overview(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Audit a classifier's decisions, find the most profitable fair threshold, and apply it.
+
+    \b
+    Examples:
+      faircut demo
+      faircut audit loans.csv --label repaid --score score --group region
+      faircut optimize loans.csv --label repaid --score score --group region \\
+        --payoff tp=200,fp=-1000 --require impact_ratio=0.8 --save policy.json
+      faircut apply policy.json loans.csv --out decided.csv
+
+    \b
+    Exit codes:
+      0  done, and every requirement passed
+      1  a requirement failed, or no policy can meet them
+      2  bad input or usage
+      3  no requirement failed, but the data are too few to pass one
+    """
+    if version or context.invoked_subcommand is None:
+        show(f"faircut {faircut.__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+for _command in (
+    demo.demo,
+    analyses.audit,
+    analyses.optimize,
+    analyses.compare,
+    analyses.impact,
+    files.apply,
+    files.export,
+    files.tally,
+):
+    app.command(cls=_SectionedCommand)(_command)
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run one command line and give its exit code."""
+    command = typer.main.get_command(app)
+    try:
+        return int(command.main(arguments, prog_name="faircut", standalone_mode=False) or 0)
+    except InfeasibleError as error:
+        return _complain(str(error), EXIT_INFEASIBLE)
+    except FaircutError as error:
+        return _complain(f"Error: {error}")
+    except typer.TyperException as error:
+        path = getattr(getattr(error, "ctx", None), "command_path", "faircut")
+        return _complain(f"Error: {error.format_message()} See '{path} --help'.")
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        return _complain(f"Error: {where}{error.strerror or error}.")
+    except MemoryError:
+        return _complain("Error: There is not enough memory for this data.")
+
+
+def _complain(message: str, code: int = EXIT_BAD_INPUT) -> int:
+    if not _signals:
+        tell(printable(message))
+    return code
+
+
+_signals: list[int] = []
+
+
+def _unwind(number: int, _frame: FrameType | None) -> None:
+    """End by an exception, so that half-written files are removed on the way out."""
+    _signals.append(number)
+    raise KeyboardInterrupt
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _unwind)
+    try:
+        code = run()
+    except (Exception, KeyboardInterrupt):
+        # An engine may turn an interrupt into an error of its own. Anything else is a bug, and
+        # must not exit with Python's 1, which a release gate would read as a failed requirement.
+        code = EXIT_BUG
+        if not _signals:
+            tell(f"{traceback.format_exc()}This is a bug in faircut {faircut.__version__}.")
+    if _signals:
+        tell("Interrupted.")
+        code = EXIT_SIGNALLED + _signals[0]
+    sys.exit(code)

@@ -1,0 +1,37 @@
+"""The demo's loans. They are synthetic: no row describes a real person or a real lender."""
+
+import math
+import random
+from statistics import NormalDist
+
+_LOANS = 10_000
+# Each region's share of the loans, and its mean log-odds of repaying. The difference between
+# the regions is what makes the most profitable threshold break the four-fifths ratio.
+_REGIONS = {"North": (0.4, 2.3), "Coast": (0.35, 2.0), "South": (0.25, 1.35)}
+_INCOME_BANDS = (("low", -0.5), ("middle", 0.7), ("high", math.inf))
+
+
+def loans_csv() -> bytes:
+    """The same bytes on every run: only `random()` is promised not to change between Pythons."""
+    uniform = random.Random(2016).random
+
+    def normal() -> float:
+        return NormalDist().inv_cdf(uniform())
+
+    regions = [name for name, (share, _) in _REGIONS.items() for _ in range(round(100 * share))]
+    lines = ["id,region,sex,age,income_band,amount,score,repaid"]
+    for number in range(1, _LOANS + 1):
+        region = regions[int(100 * uniform())]
+        sex = "female" if uniform() < 0.48 else "male"
+        age = 19 + int(28 * (uniform() + uniform()))
+        edge = _REGIONS[region][1] - 2
+        income = normal() + 0.6 * edge
+        band = next(name for name, top in _INCOME_BANDS if income < top)
+        amount = 100 * max(5, round(10 * math.exp(0.25 * income + 0.4 * normal())))
+        log_odds = 2 + 0.4 * edge + income + 0.02 * (age - 46) + 1.7 * normal()
+        score = 1 / (1 + math.exp(-log_odds))
+        repaid = int(uniform() < score)
+        lines.append(
+            f"synthetic-{number},{region},{sex},{age},{band},{amount},{score:.4f},{repaid}"
+        )
+    return "\n".join([*lines, ""]).encode()

@@ -1,0 +1,52 @@
+"""Adverse-impact tables in the terminal."""
+
+from faircut.core.findings import ImpactFindings, ImpactRow
+from faircut.core.spelling import number_text
+from faircut.show.formats import UNDEFINED, count, decimal, level, p_value, percent
+from faircut.show.terminal.parts import names_column, rows_line
+from faircut.show.terminal.screen import Column, Screen
+from faircut.show.wording import impact_headline
+
+
+def impact_screen(findings: ImpactFindings) -> Screen:
+    screen = Screen(impact_headline(findings), findings.notes)
+    for table in findings.tables:
+        rows = table.rows
+        columns = [
+            names_column([row.group for row in rows]),
+            Column("people", [count(row.n) for row in rows]),
+            Column("selected", [count(row.selected) for row in rows]),
+            Column("rate", [percent(row.rate) for row in rows]),
+            Column("impact\nratio", [_ratio(row) for row in rows]),
+            Column(f"{level(findings.confidence)} interval", [_interval(row) for row in rows]),
+            Column("p", ["" if row.p_value is None else p_value(row.p_value) for row in rows]),
+            Column("short\nby", [count(row.shortfall) if row.shortfall else "" for row in rows]),
+        ]
+        screen.table(
+            columns,
+            title=f"By {' and '.join(table.by)}",
+            legend=f"People of unknown category: {count(table.unknown)}.",
+        )
+    legend = (
+        f"Impact ratio: the rate of {'not ' if findings.adverse else ''}being selected, over that "
+        "of the most favoured category; * marks one under four fifths. Short by: the people it "
+        "would take to match that category."
+    )
+    if findings.median is not None:
+        legend += f" The median score is {number_text(findings.median)}."
+    screen.say(f"{legend} {rows_line(findings.rows)}")
+    return screen
+
+
+def _ratio(row: ImpactRow) -> str:
+    if row.excluded:
+        return "(small)"
+    return ("*" if row.below_four_fifths else "") + decimal(row.impact_ratio, 0.8)
+
+
+def _interval(row: ImpactRow) -> str:
+    if row.impact_ratio_low is None or row.impact_ratio_high is None:
+        return "" if row.excluded or row.impact_ratio == 1 else UNDEFINED
+    return " to ".join(
+        decimal(end, 0.8, 2) for end in (row.impact_ratio_low, row.impact_ratio_high)
+    )
