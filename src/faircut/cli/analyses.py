@@ -50,7 +50,7 @@ def audit(
     \b
     Examples:
       faircut audit loans.csv --label repaid --score score --group region
-      faircut audit loans.csv --score score --threshold 0.7 --group sex --html a.html
+      faircut audit loans.csv --score score --threshold 0.8 --group sex --json
       faircut audit loans.csv --policy policy.json --require impact_ratio=0.7
     """
     options = dict(locals())
@@ -193,7 +193,7 @@ def impact(
 
     \b
     Example:
-      faircut impact loans.csv --score score --group sex --group region --csv i.csv
+      faircut impact loans.csv --score score --group sex --group region
     """
     options = dict(locals())
     result = call(faircut.impact, options)

@@ -9,7 +9,7 @@ from types import FrameType
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperArgument, TyperCommand, TyperOption
 
 import faircut
 from faircut.cli import analyses, demo, files
@@ -28,12 +28,16 @@ app = typer.Typer(
 
 
 class _SectionedCommand(TyperCommand):
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [*(str(p.metavar) for p in self.params if isinstance(p, TyperArgument)), "[OPTIONS]"]
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {name: [] for name in ("Arguments", *SECTIONS)}
         for parameter in self.params:
-            section = getattr(parameter, "rich_help_panel", None) or "Arguments"
-            if record := parameter.get_help_record(ctx):
-                sections[section].append(record)
+            if isinstance(parameter, TyperArgument):
+                sections["Arguments"].append((str(parameter.metavar), str(parameter.help)))
+            elif isinstance(parameter, TyperOption) and (record := parameter.get_help_record(ctx)):
+                sections[str(parameter.rich_help_panel)].append(record)
         for name, records in sections.items():
             if records:
                 with formatter.section(name):
@@ -91,7 +95,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
         return _complain(f"Error: {error}")
     except typer.TyperException as error:
         path = getattr(getattr(error, "ctx", None), "command_path", "faircut")
-        return _complain(f"Error: {error.format_message()} See '{path} --help'.")
+        return _complain(f"Error: {error.format_message()} (see {path} --help)")
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         return _complain(f"Error: {where}{error.strerror or error}.")

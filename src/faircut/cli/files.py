@@ -84,8 +84,8 @@ def tally(
 
     \b
     Examples:
-      faircut tally loans.csv --label repaid --score score --group sex --out a.tally
-      faircut audit a.tally --threshold 0.8
+      faircut tally loans.csv --label repaid --score score --out loans.tally
+      faircut audit loans.tally --threshold 0.8
     """
     counted = call(faircut.tally, dict(locals()))
     counted.save(out)

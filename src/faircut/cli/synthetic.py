@@ -7,7 +7,7 @@ from statistics import NormalDist
 _LOANS = 10_000
 # Each region's share of the loans, and its mean log-odds of repaying. The difference between
 # the regions is what makes the most profitable threshold break the four-fifths ratio.
-_REGIONS = {"North": (0.4, 2.3), "Coast": (0.35, 2.0), "South": (0.25, 1.35)}
+_REGIONS = {"North": (0.4, 2.2), "Coast": (0.35, 2.0), "South": (0.25, 1.45)}
 _INCOME_BANDS = (("low", -0.5), ("middle", 0.7), ("high", math.inf))
 
 

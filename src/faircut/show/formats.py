@@ -9,6 +9,7 @@ from faircut.core.rules import Written
 from faircut.core.spelling import number_text
 
 UNDEFINED = "n/a"
+OVERALL = "(overall)"
 AIM_TITLES: dict[Aim, str] = {
     "money": "profit",
     "accuracy": "right decisions",
@@ -63,6 +64,11 @@ def amount(money: float | None) -> str:
     if abs(money) >= 1e15 or 0 < abs(money) < 1:
         return f"{money:.4g}"
     return f"{money + 0.0:,.2f}".removesuffix(".00")
+
+
+def rough(write: Callable[[float | None], str]) -> Callable[[float | None], str]:
+    """For the ends of an interval, where the fraction of a large number means nothing."""
+    return lambda end: write(round(end) if end is not None and abs(end) >= 100 else end)
 
 
 def achieved(value: float | None, aim: Aim) -> str:

@@ -12,7 +12,7 @@ from faircut.core.choices import Comparison
 from faircut.core.files import PathLike, written_whole
 from faircut.core.findings import AuditFindings, Estimate, GroupLabel, ImpactFindings, Slice
 from faircut.core.spelling import number_text
-from faircut.show.formats import label_name, rule_text, threshold_text
+from faircut.show.formats import OVERALL, label_name, rule_text, threshold_text
 
 Columns: TypeAlias = dict[str, list[Any]]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -27,11 +27,10 @@ def _columns(rows: Iterable[Mapping[str, object]]) -> Columns:
 
 def _naming(group: GroupLabel | None) -> dict[str, object]:
     # Two fixed columns, so that a user's column can never clash with one of ours.
-    return {"by": group and " / ".join(group), "group": group and label_name(group)}
+    return {"by": group and " / ".join(group), "group": label_name(group) if group else OVERALL}
 
 
 def audit_table(findings: AuditFindings) -> Columns:
-    """`by` and `group` are empty in the rows for everybody."""
     groups = [*findings.groups, *(one for each in findings.attributes for one in each.groups)]
     slices = [(None, findings.overall), *((one.group, one) for one in groups)]
     return _columns(

@@ -81,9 +81,9 @@ def _selection(findings: AuditFindings) -> str:
     ends = [(gap.lowest, low), (gap.highest, high)]
     (worst, worst_rate), (best, best_rate) = ends[::-1] if findings.adverse else ends
     sentence = (
-        f"By {by}, {percent(worst_rate)} of {quoted(worst)} are selected"
-        f"{', which harms them' if findings.adverse else ''}, against {percent(best_rate)} of "
-        f"{quoted(best)}. {_sureness(gap, findings.confidence)}"
+        f"By {by}, the group {quoted(worst)} is selected"
+        f"{', to its harm,' if findings.adverse else ''} {percent(worst_rate)} of the time, "
+        f"against {percent(best_rate)} for {quoted(best)}. {_sureness(gap, findings.confidence)}"
     )
     ratio = findings.criteria.get("impact_ratio")
     if ratio is not None and ratio.value is not None and round(ratio.value, 11) < 0.8:
@@ -145,24 +145,24 @@ def _overall(findings: AuditFindings) -> str:
     return sentence + "."
 
 
-def threshold_sentence(threshold: Written, reverse: bool) -> str:
+def selected_at(threshold: Written, reverse: bool) -> str:
     if isinstance(threshold, str):
-        return f"Select {threshold}"
-    return f"Select those who score {threshold_text(threshold)} or {'less' if reverse else 'more'}"
+        return threshold
+    return f"those who score {threshold_text(threshold)} or {'less' if reverse else 'more'}"
 
 
-def policy_sentence(policy: Policy) -> str:
-    """What a policy does, as an instruction."""
+def selected_by(policy: Policy) -> str:
+    """Whom a policy selects, to follow the word "select"."""
     reverse, rules = policy_goal(policy).reverse, written_rules(policy)
     side = "or less" if reverse else "or more"
     if not rules:
-        return threshold_sentence(policy.threshold, reverse)
+        return selected_at(policy.threshold, reverse)
     if any(rule.mix for rule in rules):
-        return f"Select by {_STRATEGY_WORDS['randomized']}"
+        return f"by {_STRATEGY_WORDS['randomized']}"
     if len(rules) > 3 or any(isinstance(rule.threshold, str) for rule in rules):
-        return f"Select by {_STRATEGY_WORDS['per-group']}"
+        return f"by {_STRATEGY_WORDS['per-group']}"
     cuts = [f"{rule_text(rule)} {side} in {quoted(rule.group)}" for rule in rules]
-    return f"Select those who score {listed(cuts)}"
+    return f"those who score {listed(cuts)}"
 
 
 def _worth(value: float, aim: Aim) -> str:
@@ -192,7 +192,7 @@ def optimum_headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> 
     )
     limited = audit.requirements or policy_goal(policy).capacity is not None
     sentences = [
-        f"{policy_sentence(policy)}. That is {count(overall.selected)} of {count(overall.n)} "
+        f"Select {selected_by(policy)}. That is {count(overall.selected)} of {count(overall.n)} "
         f"people ({percent(overall.metrics['selection_rate'].value)}), for "
         f"{_worth(optimum.profit, aim)}. {proof} on this data"
         f"{' within the limits' if limited else ''}."
@@ -231,13 +231,15 @@ def gain_of(change: Change, *, adverse: bool) -> float:
 def _winners(changes: Sequence[Change], *, adverse: bool) -> str:
     gains = [(gain_of(change, adverse=adverse), change) for change in changes]
     gains.sort(key=lambda pair: -abs(pair[0]))
-    parts = [
-        f"{word} people in {listed(names, 3)}"
-        for word, sign in (("more", 1), ("fewer", -1))
-        if (names := [f"{quoted(c.group)} ({count(abs(g))})" for g, c in gains if sign * g > 0])
-    ]
-    decision = "are spared being selected" if adverse else "are selected"
-    return f"Because of it, {', and '.join(parts)} {decision}." if parts else ""
+    parts = []
+    for word, sign in (("more", 1), ("fewer", -1)):
+        moved = [f"{count(abs(g))} {word} in {quoted(c.group)}" for g, c in gains if sign * g > 0]
+        if len(moved) > 3:
+            total = sum(abs(gain) for gain, _ in gains if sign * gain > 0)
+            moved = [f"{count(total)} {word} across {len(moved)} groups"]
+        parts += moved
+    effect = "spares" if adverse else "selects"
+    return f"Against that best, this policy {effect} {listed(parts, 6)}." if parts else ""
 
 
 def comparison_headline(comparison: Comparison) -> list[str]:
@@ -257,8 +259,8 @@ def comparison_headline(comparison: Comparison) -> list[str]:
             for price, name in priced
         ]
         if costs:
-            span = costs[0] if len(costs) == 1 else f"from {costs[0]} to {costs[-1]}"
-            sentences.append(f"With {words}, the price is {span}.")
+            span = costs[0] if len(costs) == 1 else f"between {costs[0]} and {costs[-1]}"
+            sentences.append(f"With {words}, the shortfall from that is {span}.")
     return sentences
 
 

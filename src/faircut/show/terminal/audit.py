@@ -7,6 +7,7 @@ from faircut.core.findings import AuditFindings, Disparity, Slice
 from faircut.core.rates import METRIC_TITLES, RATES
 from faircut.policy.policy import Policy
 from faircut.show.formats import (
+    OVERALL,
     amount,
     count,
     decimal,
@@ -18,10 +19,11 @@ from faircut.show.formats import (
     p_value,
     percent,
     quoted,
+    rough,
 )
 from faircut.show.terminal.parts import (
-    EVERYBODY,
     RATES_LEGEND,
+    amounts_column,
     interval_column,
     metric_column,
     names_column,
@@ -30,7 +32,7 @@ from faircut.show.terminal.parts import (
     rows_line,
 )
 from faircut.show.terminal.screen import Column, Screen
-from faircut.show.wording import audit_headline, policy_sentence, threshold_sentence
+from faircut.show.wording import audit_headline, selected_at, selected_by
 
 _MOST_STRATA_SHOWN = 30
 _SHORT_METRICS = {
@@ -50,9 +52,9 @@ def audit_screen(findings: AuditFindings, policy: Policy | None, *, observed: bo
     confidence = findings.confidence
     rule = ""
     if policy is not None:
-        rule = f"Policy audited: {policy_sentence(policy)}. "
+        rule = f"The policy selects {selected_by(policy)}. "
     elif findings.threshold is not None:
-        rule = f"Rule audited: {threshold_sentence(findings.threshold, findings.reverse)}. "
+        rule = f"This audit selects {selected_at(findings.threshold, findings.reverse)}. "
     screen.say(rule + rows_line(findings.rows))
     if findings.groups:
         rates_table(
@@ -91,7 +93,7 @@ def _counts(screen: Screen, findings: AuditFindings) -> None:
     slices: list[Slice] = [*findings.groups, findings.overall]
     if findings.overall.tp is None:
         return
-    columns = [names_column([one.group for one in findings.groups], EVERYBODY)]
+    columns = [names_column([one.group for one in findings.groups], OVERALL)]
     for cell in ("tp", "fp", "fn", "tn"):
         columns.append(Column(cell, [count(getattr(part, cell)) for part in slices]))
     if findings.groups:
@@ -99,9 +101,9 @@ def _counts(screen: Screen, findings: AuditFindings) -> None:
         columns += metric_column("AUC", slices, "auc", decimal)
     if findings.overall.profit is not None:
         profits = [part.profit for part in slices if part.profit is not None]
-        columns.append(Column("profit", [amount(profit.value) for profit in profits]))
+        columns.append(amounts_column("profit", [amount(profit.value) for profit in profits]))
         if not findings.groups:
-            columns.append(interval_column(profits, findings.confidence, amount))
+            columns.append(interval_column(profits, findings.confidence, rough(amount)))
     legend = "tp, fp: rightly and wrongly selected. fn, tn: wrongly and rightly not selected."
     screen.table(columns, title="Counts", legend=legend)
 

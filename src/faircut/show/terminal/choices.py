@@ -16,11 +16,18 @@ from faircut.show.formats import (
     measured,
     measured_interval,
     percent,
+    rough,
     rule_text,
     threshold_text,
 )
 from faircut.show.gate import limit_text
-from faircut.show.terminal.parts import RATES_LEGEND, names_column, rates_table, rows_line
+from faircut.show.terminal.parts import (
+    RATES_LEGEND,
+    amounts_column,
+    names_column,
+    rates_table,
+    rows_line,
+)
 from faircut.show.terminal.screen import Column, Screen
 from faircut.show.wording import comparison_headline, gain_of, optimum_headline
 
@@ -80,15 +87,15 @@ def _profits(screen: Screen, optimum: Optimum, audit: AuditFindings) -> None:
             "on the others, as new data would be."
         )
         if held_out.profit_interval.low is not None:
-            ends = interval(held_out.profit_interval, lambda end: achieved(end, aim))
+            ends = interval(held_out.profit_interval, rough(lambda end: achieved(end, aim)))
             legend += f" Its {level(audit.confidence)} interval is {ends}."
     differences = [achieved(round(value - optimum.profit, 9), aim) for _, value in rows[1:]]
     columns = [
         Column("", [name for name, _ in rows], text=True),
-        Column(AIM_TITLES[aim], [achieved(value, aim) for _, value in rows]),
+        amounts_column(AIM_TITLES[aim], [achieved(value, aim) for _, value in rows]),
     ]
     if differences:
-        columns.append(Column("difference", ["", *map(_signed, differences)]))
+        columns.append(amounts_column("difference", ["", *map(_signed, differences)]))
     screen.table(columns, legend=legend)
 
 
@@ -144,11 +151,11 @@ def comparison_screen(comparison: Comparison) -> Screen:
         "infeasible" if row.profit is None else achieved(row.profit, aim) + _mark(row)
         for row in rows
     ]
-    columns = [*first, Column(AIM_TITLES[aim].replace(" ", "\n"), profits)]
+    columns = [*first, amounts_column(AIM_TITLES[aim].replace(" ", "\n"), profits)]
     if comparison.best_profit > 0:
         columns.append(Column("of the\nbest", [percent(row.share_of_best) for row in rows]))
     else:
-        columns.append(Column("price", [achieved(row.price, aim) for row in rows]))
+        columns.append(amounts_column("price", [achieved(row.price, aim) for row in rows]))
     columns.append(Column("selected", [percent(row.selection_rate) for row in rows]))
     columns.append(Column("its gap\nor ratio", [_own_value(row) for row in rows]))
     bounded = any(row.status == "bounded" for row in rows)

@@ -1,9 +1,11 @@
 """Tables and lines that several screens share."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from faircut.core.findings import Checked, Estimate, GroupLabel, GroupSlice, Rows, Slice
 from faircut.show.formats import (
+    OVERALL,
     UNDEFINED,
     count,
     interval,
@@ -16,7 +18,6 @@ from faircut.show.formats import (
 from faircut.show.gate import limit_text, verdict_of
 from faircut.show.terminal.screen import Column, Screen
 
-EVERYBODY = "(everybody)"
 _RATE_HEADINGS = {"accuracy": "accuracy", "tpr": "TPR", "fpr": "FPR", "ppv": "precision"}
 RATES_LEGEND = (
     "TPR and FPR: the share selected of those whose outcome was positive, and negative. "
@@ -34,6 +35,13 @@ def rows_line(rows: Rows) -> str:
 def names_column(groups: Sequence[GroupLabel], *extra: str) -> Column:
     heading = " / ".join(groups[0]) if groups else ""
     return Column(heading, [*map(label_name, groups), *extra], text=True)
+
+
+def amounts_column(heading: str, cells: Sequence[str]) -> Column:
+    """Whole amounts get their cents too when others have them, so that the digits line up."""
+    if any(re.search(r"\.[0-9]{2}\*?$", cell) for cell in cells):
+        cells = [re.sub(r"^([+-]?[0-9,]+)(\*?)$", r"\1.00\2", cell) for cell in cells]
+    return Column(heading, cells)
 
 
 def interval_column(
@@ -65,7 +73,7 @@ def rates_table(
         return
     selection = [part.metrics["selection_rate"] for part in slices]
     columns = [
-        names_column([one.group for one in groups], *([EVERYBODY] if overall else [])),
+        names_column([one.group for one in groups], *([OVERALL] if overall else [])),
         Column("people", [count(part.n) for part in slices]),
         Column("selected", [percent(rate.value) for rate in selection]),
     ]
