@@ -1,0 +1,38 @@
+import pytest
+from fitting import fitted, goal_of, scored_people
+from tallies import tally_of
+
+from faircut.core.goal import STRATEGIES
+from faircut.decide.compare import compare
+
+
+def test_rows_and_curves_agree_with_optimising_each_alone():
+    tally = tally_of(*scored_people(0, 600))
+    goal = goal_of(["impact_ratio=0.85", "equalized_odds=0.04"], capacity=0.5)
+    found = compare(tally, goal, STRATEGIES)
+    assert len(found.policies) == 9
+    assert len(found.curves) == 6
+
+    def alone(name, limit, strategy):
+        require = name and {name: limit}
+        return fitted(tally, require, strategy=strategy, capacity=0.5).optimum.profit
+
+    for row in found.policies:
+        assert row.profit == pytest.approx(alone(row.criterion, row.limit, row.strategy))
+        assert row.share_of_best == pytest.approx(row.profit / alone(None, None, "randomized"))
+        assert (row.threshold is None) == bool(row.groups) == (row.strategy != "single")
+        assert row.criterion != "equalized_odds" or row.gaps["equalized_odds"] <= 0.04 + 1e-9
+    for curve in found.curves:
+        profits = [round(point.profit, 6) for point in curve.points]
+        assert profits == sorted(profits, reverse=curve.criterion == "impact_ratio")
+        assert max(profits) == pytest.approx(alone(None, None, curve.strategy))
+        point = curve.points[len(profits) // 2]
+        assert point.profit == pytest.approx(alone(curve.criterion, point.limit, curve.strategy))
+
+
+def test_a_criterion_that_is_undefined_is_a_row_with_its_reason():
+    tally = tally_of([0, 1, 0, 0], [0.2, 0.9, 0.3, 0.6], list("aabb"))
+    rows = {row.criterion: row for row in compare(tally, goal_of(), ["per-group"]).policies}
+    assert rows["demographic_parity"].status == "optimal"
+    assert rows["equal_opportunity"].status == "infeasible"
+    assert "'b' has no positive outcomes" in rows["equal_opportunity"].reason
