@@ -1,0 +1,176 @@
+"""Charts of the scores, of profit and of the price of each criterion."""
+
+from collections.abc import Sequence
+
+from faircut.core.choices import Comparison, Optimum
+from faircut.core.exhibits import Curve, Exhibits, Explorer, Track
+from faircut.core.findings import AuditFindings, GroupLabel
+from faircut.core.goal import Strategy
+from faircut.core.layout import Layout
+from faircut.core.rules import Written
+from faircut.show.charts.groups import shown_groups
+from faircut.show.charts.palette import FAINT, GREY, INK, Palette, capital, clipped, name_of
+from faircut.show.charts.plots import (
+    Axis,
+    Histogram,
+    Line,
+    LinePlot,
+    Stroke,
+    round_axis,
+    score_axis,
+    share_axis,
+    share_text,
+    short_number,
+)
+from faircut.show.formats import AIM_TITLES, achieved, criterion_title, decimal, threshold_text
+
+STRATEGY_TITLES: dict[Strategy, str] = {
+    "single": "One threshold for everybody",
+    "per-group": "One threshold for each group",
+    "randomized": "A mix of thresholds for each group",
+}
+_STROKES: dict[Strategy, Stroke] = {
+    "single": "solid",
+    "per-group": "dashed",
+    "randomized": "dotted",
+}
+_OTHERS = {"smaller groups": "The smaller groups together", "unknown": "Group unknown"}
+
+
+def outcome_names(layout: Layout) -> tuple[str, str]:
+    label, positive = clipped(layout.label or "", 40), clipped(layout.positive or "", 40)
+    if positive:
+        return f"{label} is {positive}", f"{label} is not {positive}"
+    return f"{label}: yes", f"{label}: no"
+
+
+def histogram(track: Track, explorer: Explorer, layout: Layout, palette: Palette) -> Histogram:
+    return Histogram(
+        _OTHERS.get(track.kind) or name_of(track.group),
+        palette.of(track.group),
+        _score_axis(clipped(layout.score or ""), explorer),
+        explorer.edges,
+        track.positive_bars if layout.label else track.negative_bars,
+        track.negative_bars if layout.label else [],
+        outcome_names(layout) if layout.label else ("people",),
+    )
+
+
+def roc_plot(exhibits: Exhibits, findings: AuditFindings, palette: Palette) -> LinePlot:
+    lines, guides = _by_group(exhibits.roc, findings, palette, "auc", "AUC")
+    guides.append(Line("Guessing", FAINT, [(0, 0), (1, 1)], "dotted"))
+    axes = share_axis("False positive rate"), share_axis("True positive rate")
+    return LinePlot("ROC curve", *axes, lines, guides, not palette.distinct)
+
+
+def precision_recall_plot(
+    exhibits: Exhibits, findings: AuditFindings, palette: Palette
+) -> LinePlot:
+    lines, guides = _by_group(
+        exhibits.precision_recall, findings, palette, "average_precision", "average"
+    )
+    axes = share_axis("Recall (true positive rate)"), share_axis("Precision")
+    return LinePlot("Precision and recall", *axes, lines, guides, not palette.distinct)
+
+
+def calibration_plot(findings: AuditFindings, palette: Palette) -> LinePlot:
+    shown: list[GroupLabel | None] = [group.group for group in shown_groups(findings.groups)]
+    lines = []
+    for curve in findings.calibration:
+        known = [(at.score, at.rate) for at in curve.points if at.rate.value is not None]
+        if known and curve.group in (shown or [None]):
+            points = [(score, rate.value or 0) for score, rate in known]
+            intervals = [(rate.low or 0, rate.high or 0) for _, rate in known]
+            colour = palette.of(curve.group)
+            lines.append(Line(name_of(curve.group), colour, points, dots=True, intervals=intervals))
+    across = round_axis("Mean score", [score for line in lines for score, _ in line.points])
+    guides = []
+    if "brier" in findings.overall.metrics:  # so the scores are probabilities
+        ends = [(end, 1 - end if findings.reverse else end) for end in across.knots]
+        guides.append(Line("Score equals the rate", FAINT, ends, "dotted"))
+    up = share_axis("Share with a positive outcome")
+    return LinePlot("Calibration", across, up, lines, guides, not palette.distinct)
+
+
+def profit_plot(exhibits: Exhibits, optimum: Optimum | None = None) -> LinePlot | None:
+    if exhibits.profit is None or exhibits.explorer is None:
+        return None
+    aim, points = capital(AIM_TITLES[exhibits.aim]), exhibits.profit.points
+    across = _score_axis("Threshold, the same for everybody", exhibits.explorer)
+    low, high = across.knots[0], across.knots[-1]
+    inside = [(threshold, value) for threshold, value in points if low <= threshold <= high]
+    lines = [Line("", GREY, inside)]
+    values: dict[Written, float] = dict(inside)
+    for preset in exhibits.presets:
+        at = preset.threshold
+        if preset.strategy == "single" and preset.criterion is None and at in values:
+            computed = preset.role == "computed"
+            lines.append(
+                Line(
+                    "Best with no requirement" if computed else capital(preset.role),
+                    FAINT if computed else INK,
+                    [(float(at), values[at])],
+                    None,
+                    dots=True,
+                    remark=f"{achieved(values[at], exhibits.aim)} at {threshold_text(at)}",
+                )
+            )
+    if optimum and optimum.strategy != "single":
+        level = [(low, optimum.profit), (high, optimum.profit)]
+        remark = achieved(optimum.profit, optimum.aim)
+        lines.append(
+            Line("Recommended, with group thresholds", INK, level, "dashed", remark=remark)
+        )
+    up = round_axis(aim, [value for line in lines for _, value in line.points])
+    return LinePlot(f"{aim} at each threshold", across, up, [lines[0], *reversed(lines[1:])])
+
+
+def price_plots(comparison: Comparison) -> list[LinePlot]:
+    """For each criterion, what each strategy achieves as the limit moves. They share a scale."""
+    by_criterion: dict[str, list[Line]] = {}
+    for curve in comparison.curves:
+        points = sorted((at.limit, at.profit) for at in curve.points if at.profit is not None)
+        if points:
+            line = Line(
+                STRATEGY_TITLES[curve.strategy], INK, points, _STROKES[curve.strategy], True
+            )
+            by_criterion.setdefault(curve.criterion, []).append(line)
+    drawn = [point for lines in by_criterion.values() for line in lines for point in line.points]
+    up = round_axis(capital(AIM_TITLES[comparison.aim]), [profit for _, profit in drawn])
+    return [
+        LinePlot(capital(criterion_title(name)), _limit_axis(name, lines), up, lines)
+        for name, lines in by_criterion.items()
+    ]
+
+
+def _limit_axis(criterion: str, lines: Sequence[Line]) -> Axis:
+    limits = [limit for line in lines for limit, _ in line.points]
+    kind = criterion.rpartition("_")[2]
+    if kind == "ratio":
+        return round_axis("Lowest ratio allowed", limits, short_number)
+    if kind in ("min", "max"):
+        title = f"{'Lowest' if kind == 'min' else 'Highest'} rate allowed"
+        return round_axis(title, limits, share_text)
+    return round_axis("Largest gap allowed, in points", limits, lambda gap: f"{100 * gap:.10g}")
+
+
+def _score_axis(title: str, explorer: Explorer) -> Axis:
+    stretched = " (axis stretched where the scores crowd)" if explorer.stretched else ""
+    return score_axis(title + stretched, explorer.edges, explorer.stretched)
+
+
+def _by_group(
+    curves: Sequence[Curve], findings: AuditFindings, palette: Palette, metric: str, word: str
+) -> tuple[list[Line], list[Line]]:
+    """A line for each group with everybody as a guide, or everybody alone."""
+    slices = {tuple(group.group.values()): group for group in findings.groups}
+    lines = []
+    for curve in curves:
+        estimate = slices.get(tuple((curve.group or {}).values()), findings.overall).metrics[metric]
+        remark = f"{word} {decimal(estimate.value)}"
+        if estimate.value is None:
+            remark = f"undefined: {clipped(estimate.reason or '', 240)}"
+        stroke: Stroke = "solid" if curve.group or len(curves) == 1 else "dashed"
+        colour = palette.of(curve.group)
+        lines.append(Line(name_of(curve.group), colour, curve.points, stroke, remark=remark))
+    return (lines[1:], lines[:1]) if len(lines) > 1 else (lines, [])

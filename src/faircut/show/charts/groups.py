@@ -1,0 +1,116 @@
+"""Dot-and-interval charts of the groups."""
+
+from collections.abc import Sequence
+
+from faircut.core.exhibits import largest
+from faircut.core.findings import (
+    Disparity,
+    Estimate,
+    GroupSlice,
+    ImpactRow,
+    ImpactTable,
+    Slice,
+)
+from faircut.core.rates import METRIC_TITLES, RATES, Cells
+from faircut.show.charts.palette import Palette, capital, name_of
+from faircut.show.charts.plots import (
+    Dot,
+    DotPlot,
+    round_axis,
+    share_axis,
+    share_text,
+    short_number,
+)
+from faircut.show.formats import count, decimal, percent
+
+FOUR_FIFTHS = 0.8
+MOST_CATEGORIES = 200
+
+
+def shown_groups(groups: Sequence[GroupSlice], gap: Disparity | None = None) -> list[GroupSlice]:
+    """The largest groups, and those that make a gap however small they are."""
+    kept = {id(group) for group in largest(groups, lambda group: group.n)}
+    ends = (gap.lowest, gap.highest) if gap else ()
+    return [group for group in groups if id(group) in kept or group.group in ends]
+
+
+def metric_text(metric: str, value: float | None) -> str:
+    return percent(value) if metric in RATES else decimal(value)
+
+
+def metric_plot(
+    metric: str,
+    groups: Sequence[GroupSlice],
+    palette: Palette,
+    overall: Slice | None = None,
+    title: str = "",
+) -> DotPlot:
+    """Without `overall` the axis is the whole range, so that charts side by side compare."""
+    dots = [
+        Dot(
+            name_of(group.group),
+            palette.of(group.group),
+            group.metrics[metric],
+            metric_text(metric, group.metrics[metric].value),
+            _basis(metric, group) + (", too few to count in gaps" if group.exempt else ""),
+        )
+        for group in groups
+    ]
+    name = capital(METRIC_TITLES[metric])
+    if overall is None:
+        return DotPlot(share_axis(name), dots, title=title)
+    everybody = overall.metrics[metric].value
+    write = share_text if metric in RATES else short_number
+    guide = f"everybody, {metric_text(metric, everybody)}"
+    axis = round_axis(name, _reach(dots, everybody or 0), write)
+    return DotPlot(axis, dots, None if everybody is None else (everybody, guide), title)
+
+
+def shown_categories(table: ImpactTable) -> list[ImpactRow]:
+    return largest(table.rows, lambda row: row.n, MOST_CATEGORIES)
+
+
+def impact_plot(table: ImpactTable) -> DotPlot:
+    palette = Palette(row.group for row in table.rows)
+    dots = [
+        Dot(
+            name_of(row.group),
+            palette.of(row.group),
+            Estimate(
+                value=row.impact_ratio,
+                low=row.impact_ratio_low,
+                high=row.impact_ratio_high,
+                reason=no_ratio_reason(row),
+            ),
+            decimal(row.impact_ratio, FOUR_FIFTHS),
+            f"{count(row.n)} people",
+        )
+        for row in shown_categories(table)
+    ]
+    axis = round_axis("Impact ratio", [min(end, 2) for end in _reach(dots, 1)])
+    return DotPlot(axis, dots, (FOUR_FIFTHS, "four-fifths"), " and ".join(table.by))
+
+
+def no_ratio_reason(row: ImpactRow) -> str | None:
+    if row.impact_ratio is not None:
+        return None
+    return "under 2% of the people" if row.excluded else "nobody has the favourable decision"
+
+
+def _reach(dots: Sequence[Dot], also: float) -> list[float]:
+    ends = [
+        end for dot in dots for end in (dot.estimate.value, dot.estimate.low, dot.estimate.high)
+    ]
+    spanned = [0, also, *(end for end in ends if end is not None)]
+    return spanned if any(spanned) else [0, 1]
+
+
+def _basis(metric: str, group: Slice) -> str:
+    rate = RATES.get(metric)
+    if rate is None or not rate.proportion:
+        return f"{count(group.n)} people"
+    cells = Cells(group.tp, group.fp, group.fn, group.tn)
+    if group.tp is None:
+        cells = Cells(0, group.selected, 0, group.n - group.selected)
+    some, among = rate.parts(cells)
+    return f"{count(some)} of {count(among)}"

@@ -1,0 +1,123 @@
+"""The three kinds of chart, as plain descriptions."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from faircut.core.findings import Estimate
+from faircut.core.spelling import number_text
+from faircut.core.steps import round_steps
+
+Point: TypeAlias = tuple[float, float]
+Stroke: TypeAlias = Literal["solid", "dashed", "dotted"]
+_WIDE_INTERVAL = 0.2
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    knots: Sequence[float]  # evenly spaced along the axis: its two ends, unless it is stretched
+    ticks: Sequence[tuple[float, str]]
+
+    def at(self, value: float) -> float:
+        """How far along the axis a value lies, in percent."""
+        return round(float(np.interp(value, self.knots, np.linspace(0, 100, len(self.knots)))), 2)
+
+
+def share_text(share: float) -> str:
+    return f"{100 * share:.10g}%"
+
+
+def short_number(value: float) -> str:
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if size <= abs(value) < 1000 * size:
+            return f"{value / size:.10g}{suffix}"
+    return f"{value:.10g}"
+
+
+def round_axis(
+    title: str, values: Iterable[float], write: Callable[[float], str] = short_number
+) -> Axis:
+    spanned = list(values) or [0.0]
+    ticks = round_steps(min(spanned), max(spanned), 5)
+    return Axis(title, (ticks[0], ticks[-1]), [(tick, write(tick)) for tick in ticks])
+
+
+def share_axis(title: str) -> Axis:
+    return Axis(title, (0, 1), [(step / 4, share_text(step / 4)) for step in range(5)])
+
+
+def score_axis(title: str, edges: Sequence[float], stretched: bool) -> Axis:
+    """An axis along which every bar of a histogram is equally wide."""
+    if stretched:
+        ticks = [edges[round(step * (len(edges) - 1) / 4)] for step in range(5)]
+        return Axis(title, edges, [(tick, number_text(tick)) for tick in ticks])
+    for most in (10, 5, 2):
+        steps = round_steps(edges[0], edges[-1], most, edges[1] / 2 - edges[0] / 2)
+        labelled = [(tick, number_text(tick)) for tick in steps if edges[0] <= tick <= edges[-1]]
+        if sum(len(label) + 2 for _, label in labelled) <= 36:  # what fits on a phone
+            break
+    return Axis(title, (edges[0], edges[-1]), labelled)
+
+
+@dataclass(frozen=True)
+class Dot:
+    label: str
+    colour: str
+    estimate: Estimate
+    text: str  # the value, written out
+    basis: str  # how many people it rests on
+
+    @property
+    def uncertain(self) -> bool:
+        low, high = self.estimate.low, self.estimate.high
+        return low is not None and high is not None and high - low > _WIDE_INTERVAL
+
+
+@dataclass(frozen=True)
+class DotPlot:
+    """One estimate and its interval for each group."""
+
+    axis: Axis
+    dots: Sequence[Dot]
+    guide: tuple[float, str] | None = None
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    colour: str
+    points: Sequence[Point]
+    stroke: Stroke | None = "solid"  # None for dots alone
+    dots: bool = False
+    intervals: Sequence[Point] = ()  # the low and high end at each point
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class LinePlot:
+    title: str
+    across: Axis
+    up: Axis
+    lines: Sequence[Line]
+    guides: Sequence[Line] = ()  # drawn behind, in every panel
+    panels: bool = False  # one for each line
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """One group's scores: positive outcomes above the axis and negative ones below."""
+
+    label: str
+    colour: str
+    axis: Axis
+    edges: Sequence[float]
+    above: Sequence[float]
+    below: Sequence[float]
+    sides: tuple[str, ...]  # what is above, and what is below if anything is
+
+
+Plot: TypeAlias = DotPlot | LinePlot | Histogram
