@@ -1,0 +1,1 @@
+"""Measurements of speed, profit and statistical coverage, on seeded synthetic data."""

@@ -1,0 +1,33 @@
+"""python -m benchmarks [SECTION ...]: run it alone, on an otherwise idle machine."""
+
+import argparse
+import os
+import platform
+import sys
+
+from benchmarks.speed import profits, sections
+
+SECTIONS = {
+    "decisions": sections.decisions,
+    "scores": sections.scores,
+    "fitting": sections.fitting,
+    "optimizer": sections.optimizer,
+    "large": sections.large,
+    "startup": sections.startup,
+    "profits": profits.against_peers,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+    chosen = parser.parse_args().sections or list(SECTIONS)
+    if unknown := set(chosen) - set(SECTIONS):
+        parser.error(f"no section {', '.join(sorted(unknown))}")
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+    agreed = [SECTIONS[name]() for name in chosen]
+    return 0 if all(agreed) else "Some answers disagree."
+
+
+if __name__ == "__main__":
+    sys.exit(main())

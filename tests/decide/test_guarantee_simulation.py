@@ -1,0 +1,5 @@
+from benchmarks import guarantees
+
+
+def test_the_guarantee_holds_on_known_populations():
+    assert guarantees.main(["--quick"]) == 0
