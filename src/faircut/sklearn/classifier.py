@@ -1,0 +1,291 @@
+"""A classifier whose threshold is chosen by `faircut.optimize`."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import accuracy_score
+from sklearn.model_selection import check_cv
+from sklearn.utils import assert_all_finite, get_tags, indexable
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
+
+from faircut.api.optimize import optimize
+from faircut.core.arrays import Floats, Ints
+from faircut.core.errors import InputError
+from faircut.core.money import MoneyOption, parse_money
+from faircut.core.requirements import RequireOption
+from faircut.policy.policy import rulebook
+from faircut.sklearn import inputs
+
+_Params = dict[str, Any]
+
+
+class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    """A binary classifier that decides by the most profitable policy that keeps `require`.
+
+    `require`, `strategy`, `payoff`, `cost`, `capacity`, `guarantee` and `adverse` mean what they
+    mean in `faircut.optimize`; money may name columns of X. The policy is fitted on scores from
+    the test folds of `cv`, and `estimator` is then fitted on all rows. With `cv="prefit"` or a
+    FrozenEstimator, the estimator is used as it is. `pos_label` is the class that is selected, by
+    default the last in sorted order. `fallback` gives blank and unseen groups the single threshold.
+
+    After `fit`: `policy_`, `estimator_`, `classes_`, and `notes_`, the optimiser's remarks.
+    """
+
+    __metadata_request__fit = {"sensitive_features": True, "sample_weight": True}
+    __metadata_request__predict = {"sensitive_features": True, "id": True}
+    __metadata_request__predict_proba = {"sensitive_features": True}
+    __metadata_request__score = {"sensitive_features": True, "sample_weight": True, "id": True}
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        require: RequireOption = None,
+        strategy: str = "single",
+        payoff: MoneyOption = None,
+        cost: MoneyOption = None,
+        capacity: float | None = None,
+        guarantee: float | None = None,
+        cv: Any = 5,
+        pos_label: object = None,
+        adverse: bool = False,
+        fallback: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.require = require
+        self.strategy = strategy
+        self.payoff = payoff
+        self.cost = cost
+        self.capacity = capacity
+        self.guarantee = guarantee
+        self.cv = cv
+        self.pos_label = pos_label
+        self.adverse = adverse
+        self.fallback = fallback
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sensitive_features: Any = None,
+        sample_weight: Any = None,
+        **params: Any,
+    ) -> Self:
+        """Fit the estimator and the policy.
+
+        `sensitive_features` holds each row's group, or names columns of X, which `predict` then
+        reads by itself. Other parameters go to the estimator, and `groups` to the splitter.
+        """
+        labels, classes = _binary_labels(y)
+        groups = inputs.group_columns(X, sensitive_features)
+        money = parse_money(self.payoff, self.cost)
+        columns = {**inputs.columns_of(X, money.columns if money else ()), **groups}
+        weights = None if sample_weight is None else _weights(sample_weight)
+        pandas = {"y": y, "sample_weight": sample_weight}
+        inputs.check_rows(X, {"y": labels, "sample_weight": weights, **columns})
+        inputs.check_rows(X, {name: v for name, v in pandas.items() if hasattr(v, "iloc")})
+        fit_params, split_params = self._route(sensitive_features, weights, params)
+        positive = positive_class(classes, self.pos_label)
+
+        rows: Ints
+        if self._is_prefit:
+            estimator, rows = self.estimator, np.arange(len(labels))
+            check_is_fitted(estimator)
+            scores = _scores(estimator, X, classes, positive)
+        else:
+            rows, scores = self._held_out_scores(X, labels, positive, fit_params, split_params)
+            estimator = clone(self.estimator).fit(X, labels, **fit_params)
+
+        data = {name: inputs.take(column, rows) for name, column in columns.items()}
+        roles = {"label": labels[rows] == positive, "score": scores}
+        roles |= {} if weights is None else {"weight": weights[rows]}
+        names = {role: _unused(role, data) for role in roles}
+        best = optimize(
+            data | {names[role]: values for role, values in roles.items()},
+            label=names["label"],
+            score=names["score"],
+            weight=names.get("weight"),
+            group=list(groups),
+            require=self.require,
+            strategy=self.strategy,
+            payoff=self.payoff,
+            cost=self.cost,
+            capacity=self.capacity,
+            guarantee=self.guarantee,
+            adverse=self.adverse,
+            folds=0,
+        )
+        self.estimator_, self.classes_, self._positive = estimator, classes, positive
+        self.policy_, self.notes_ = best.policy, best.to_dict()["notes"]
+        if weights is not None and not fit_params and not self._is_prefit:
+            self.notes_.append("sample_weight shaped the policy only: the estimator takes none.")
+        self._group_names = inputs.group_names(X, sensitive_features)
+        return self
+
+    def predict(self, X: Any, *, sensitive_features: Any = None, id: Any = None) -> NDArray[Any]:
+        """Each row's class. Only a policy with thresholds by group needs `sensitive_features`.
+
+        A randomized policy draws from a hash of `id`, or without it from a hash of the row.
+        """
+        given = self._policy_arguments(X, sensitive_features)
+        if id is None and rulebook(self.policy_).draws:
+            chance = self.policy_.probability(**given)
+            id = np.full(len(chance), "certain", dtype=object)
+            if len(open_rows := np.flatnonzero((chance > 0) & (chance < 1))):
+                id[open_rows] = inputs.stand_in_ids(X, open_rows)
+        inputs.check_rows(X, {"id": id})
+        selected = self.policy_.predict(**given, id=id)
+        return self.classes_.take(selected if self.classes_[1] == self._positive else 1 - selected)
+
+    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> Floats:
+        """The chance that `predict` gives each class. The model's scores are in `estimator_`."""
+        given = self._policy_arguments(X, sensitive_features)
+        chance = self.policy_.probability(**given)[:, None]
+        return np.where(self.classes_ == self._positive, chance, 1 - chance)
+
+    def score(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        sensitive_features: Any = None,
+        id: Any = None,
+    ) -> float:
+        """The accuracy of `predict`. For money, use `profit_scorer`."""
+        predicted = self.predict(X, sensitive_features=sensitive_features, id=id)
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+
+    @property
+    def n_features_in_(self) -> int:
+        return int(self.estimator_.n_features_in_)
+
+    @property
+    def feature_names_in_(self) -> Any:
+        return self.estimator_.feature_names_in_
+
+    def get_metadata_routing(self) -> Any:
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        if self._is_prefit:
+            return router
+        to_fit, to_split = (MethodMapping().add(caller="fit", callee=c) for c in ("fit", "split"))
+        router.add(estimator=self.estimator, method_mapping=to_fit)
+        return router.add(splitter=self.cv, method_mapping=to_split)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags = get_tags(self.estimator).input_tags
+        return tags
+
+    @property
+    def _is_prefit(self) -> bool:
+        is_frozen = isinstance(self.estimator, FrozenEstimator)
+        return is_frozen or (isinstance(self.cv, str) and self.cv == "prefit")
+
+    def _route(self, features: Any, weights: Any, params: _Params) -> tuple[_Params, _Params]:
+        """The parameters for the estimator's `fit`, and for the splitter."""
+        if self._is_prefit:
+            if params:
+                raise InputError(f"A prefit estimator takes no {', '.join(params)}.")
+            return {}, {}
+        if get_config()["enable_metadata_routing"]:
+            own = {"sensitive_features": features, "sample_weight": weights}
+            given = {name: value for name, value in own.items() if value is not None}
+            routed = process_routing(self, "fit", **given, **params)
+            return dict(routed.estimator.fit), dict(routed.splitter.split)
+        split_params = {"groups": params.pop("groups")} if "groups" in params else {}
+        if weights is not None and has_fit_parameter(self.estimator, "sample_weight"):
+            params["sample_weight"] = weights
+        return params, split_params
+
+    def _held_out_scores(
+        self, X: Any, labels: NDArray[Any], positive: object, fit_params: _Params, split: _Params
+    ) -> tuple[Ints, Floats]:
+        """The rows of every test fold, and their scores from a model that has not seen them."""
+        if get_tags(self.estimator).input_tags.pairwise:
+            raise InputError("A precomputed kernel cannot be split into folds; use cv='prefit'.")
+        (X,) = indexable(X)
+        folds = list(check_cv(self.cv, labels, classifier=True).split(X, labels, **split))
+        rows = np.concatenate([np.arange(len(labels))[test] for _, test in folds])
+        if self.guarantee is not None and len(np.unique(rows)) < len(rows):
+            raise InputError("A guarantee counts each row once, so test folds must not overlap.")
+        scores = []
+        for train, test in folds:
+            params = inputs.take_each(fit_params, train, len(labels))
+            model = clone(self.estimator).fit(inputs.take(X, train), labels[train], **params)
+            scores.append(_scores(model, inputs.take(X, test), np.unique(labels), positive))
+        return rows, np.concatenate(scores)
+
+    def _policy_arguments(self, X: Any, features: Any) -> _Params:
+        check_is_fitted(self, "policy_")
+        score = _scores(self.estimator_, X, self.classes_, self._positive)
+        if not (wanted := rulebook(self.policy_).group_columns):
+            return {"score": score}
+        if features is None and not self._group_names:
+            raise InputError(
+                f"The {self.policy_.strategy} policy needs sensitive_features to predict. In a "
+                "search, scikit-learn's own scorers never pass them: turn metadata routing on and "
+                "use this classifier's score or faircut.sklearn.profit_scorer, or fit with "
+                "sensitive_features naming a column of X."
+            )
+        groups = inputs.group_columns(X, self._group_names if features is None else features)
+        inputs.check_rows(X, groups)
+        by_name = groups.keys() >= set(wanted)
+        group = groups if by_name else list(groups.values())
+        return {"score": score, "group": group, "fallback": self.fallback}
+
+
+def positive_class(classes: NDArray[Any], pos_label: object) -> Any:
+    if pos_label is None:
+        return classes[-1]
+    if pos_label not in classes.tolist():
+        raise InputError(f"pos_label is {pos_label!r}, but the classes are {classes.tolist()}.")
+    return pos_label
+
+
+def _binary_labels(y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    if y is None:
+        raise InputError("This classifier requires y to be passed, but the target y is None.")
+    labels = column_or_1d(y, warn=True)
+    assert_all_finite(labels, input_name="y")
+    check_classification_targets(labels)
+    classes = np.unique(labels)
+    if len(classes) != 2:
+        found = "one class" if len(classes) == 1 else f"{len(classes)} classes"
+        raise InputError(f"Only binary classification is supported. y has {found}.")
+    return labels, classes
+
+
+def _weights(sample_weight: Any) -> Floats:
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.ndim != 1 or not weights.any():
+        raise InputError("sample_weight must hold one weight for each row, and not all zero.")
+    return weights
+
+
+def _scores(model: Any, X: Any, classes: NDArray[Any], positive: object) -> Floats:
+    """Scores that rise with the chance of the positive class."""
+    known = np.asarray(model.classes_).tolist()
+    if len(known) != 2 or set(known) != set(classes.tolist()):
+        raise InputError(f"The estimator knows the classes {known}, but y has {classes.tolist()}.")
+    if hasattr(model, "predict_proba"):
+        return np.asarray(model.predict_proba(X))[:, known.index(positive)]
+    if hasattr(model, "decision_function"):
+        margin = np.ravel(model.decision_function(X))
+        return margin if positive == known[1] else -margin
+    raise InputError("The estimator gives no scores: it needs predict_proba or decision_function.")
+
+
+def _unused(name: str, taken: Mapping[str, object]) -> str:
+    while name in map(str.lower, taken):
+        name += "_"
+    return name
