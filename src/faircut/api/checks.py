@@ -4,8 +4,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from decimal import Decimal
-from numbers import Real
+from fractions import Fraction
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -30,11 +29,10 @@ def taken_by(function: Callable[..., object], options: Mapping[str, Any]) -> dic
 def number(option: str, given: object) -> float:
     """A finite number, from a number or from text such as `0.25`, `0,25` or `25%`."""
     value = math.nan
-    if isinstance(given, str | np.floating | Decimal):  # a float32 means its shortest decimal
-        if form := re.fullmatch(_NUMBER, str(given).strip()):
-            value = float(form[1].replace(",", ".") + ("e-2" if form[3] else form[2] or ""))
-    elif isinstance(given, Real) and not isinstance(given, bool) and abs(given) < math.inf:
-        value = float(str(given)) if isinstance(given, int) else float(given)
+    if isinstance(given, Fraction):
+        value = float(given)
+    elif form := re.fullmatch(_NUMBER, str(given).strip()):  # so a float32 means its decimal
+        value = float(form[1].replace(",", ".") + ("e-2" if form[3] else form[2] or ""))
     if not math.isfinite(value):
         raise InputError(f"{option} must be a finite number; got {_shown(given)}.")
     return value + 0.0
@@ -130,9 +128,12 @@ def read_options(
     sheet: str | int | None = None,
     drop_missing: bool = False,
 ) -> ReadOptions:
-    given: dict[str, Any] = {"encoding": encoding, "decimal": decimal, "sheet": sheet}
+    if decimal not in (None, ".", ","):
+        raise InputError(f"--decimal is '.' or ','; got {_shown(decimal)}.")
     return ReadOptions(
-        **{name: str(value) for name, value in given.items() if value is not None},  # type: ignore[arg-type]
+        encoding=None if encoding is None else str(encoding),
+        decimal=decimal,
+        sheet=None if sheet is None else str(sheet),
         drop_missing=switch("drop_missing", drop_missing),
         progress=on_reading.get(),
     )

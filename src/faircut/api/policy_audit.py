@@ -140,7 +140,7 @@ def _deciding_positions(
                 f"intersections of {', '.join(columns)}."
             )
         return positions
-    if len(columns) != len(deciding):
+    if len(columns) != len(deciding) or set(columns) & set(source.options.optional):
         raise InputError(
             f"The policy decides by {', '.join(deciding)}. Give one --group for each of these, "
             "in that order."

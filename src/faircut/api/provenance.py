@@ -34,7 +34,8 @@ def origin_of(function: Callable[..., object], given: Mapping[str, Any]) -> Orig
         for name, default in (function.__kwdefaults__ or {}).items()
         if (plain := _plain(_without_rows(name, given))) not in (None, default, [], {})
     }
-    names = [Path(path).name for path in several(data)] if paths else []
+    all_files = paths and len(paths) == len(several(data))
+    names = [path.absolute().name for path in paths] if all_files else []
     if isinstance(policy, str | os.PathLike):
         paths = [*paths, Path(policy)]
         options["policy"] = Path(policy).name

@@ -55,7 +55,7 @@ def count(people: float | None) -> str:
         return UNDEFINED
     if 0 < abs(people) < 0.1:
         return f"{people:.2g}"
-    return f"{people + 0.0:,.0f}" if float(people).is_integer() else f"{people:,.1f}"
+    return f"{people + 0.0:,.0f}" if round(float(people), 5).is_integer() else f"{people:,.1f}"
 
 
 def amount(money: float | None) -> str:

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from faircut.core.choices import Aim, Change, Comparison, Optimum
 from faircut.core.findings import (
     AuditFindings,
+    Checked,
     Disparity,
     GroupLabel,
+    GroupSlice,
     ImpactFindings,
     ImpactRow,
 )
@@ -29,14 +31,16 @@ from faircut.show.formats import (
     rule_text,
     threshold_text,
 )
-from faircut.show.gate import gate_sentences, limit_text
+from faircut.show.gate import gate_sentences
 
+_FEW_PEOPLE = 100
 _MISTAKES = {
     "fpr": "Of the people whose outcome was negative, {high} were wrongly selected in {worst}, "
     "against {low} in {best}",
     "fnr": "Of the people whose outcome was positive, {high} were missed in {worst}, "
     "against {low} in {best}",
 }
+_RIVALS = {"single": "threshold", "per-group": "set of thresholds", "randomized": "mix"}
 _STRATEGY_WORDS = {
     "single": "one threshold for everybody",
     "per-group": "a threshold for each group",
@@ -56,8 +60,19 @@ def audit_headline(findings: AuditFindings, *, observed: bool = False) -> list[s
     return [sentence for sentence in sentences if sentence]
 
 
+def _slice(findings: AuditFindings, group: GroupLabel | None) -> GroupSlice:
+    return next(one for one in findings.groups if one.group == group)
+
+
 def _rate(findings: AuditFindings, group: GroupLabel | None, metric: str) -> float | None:
-    return next(one.metrics[metric].value for one in findings.groups if one.group == group)
+    return _slice(findings, group).metrics[metric].value
+
+
+def _named(findings: AuditFindings, group: GroupLabel | None) -> str:
+    """With its size if it is small, since the extremes among many groups often are."""
+    people = _slice(findings, group).n
+    size = f" ({count(people)} {'person' if people == 1 else 'people'})"
+    return quoted(group) + (size if people < _FEW_PEOPLE else "")
 
 
 def _sureness(gap: Disparity, confidence: float) -> str:
@@ -81,16 +96,19 @@ def _selection(findings: AuditFindings) -> str:
     ends = [(gap.lowest, low), (gap.highest, high)]
     (worst, worst_rate), (best, best_rate) = ends[::-1] if findings.adverse else ends
     sentence = (
-        f"By {by}, the group {quoted(worst)} is selected"
+        f"By {by}, the group {_named(findings, worst)} is selected"
         f"{', to its harm,' if findings.adverse else ''} {percent(worst_rate)} of the time, "
-        f"against {percent(best_rate)} for {quoted(best)}. {_sureness(gap, findings.confidence)}"
+        f"against {percent(best_rate)} for {_named(findings, best)}. "
+        f"{_sureness(gap, findings.confidence)}"
     )
     ratio = findings.criteria.get("impact_ratio")
     if ratio is not None and ratio.value is not None and round(ratio.value, 11) < 0.8:
         sentence += (
             f" The first group gets the good decision {decimal(ratio.value, 0.8, 2)} times as "
-            "often as the second, which is under four fifths."
+            "often as the second, which is under four fifths"
         )
+        sure = ratio.high is not None and ratio.high < 0.8
+        sentence += "." if sure else ", though not by more than chance could explain."
     return sentence
 
 
@@ -100,14 +118,15 @@ def _conditioned(findings: AuditFindings) -> str:
         return ""
     adjusted, given = conditional.adjusted, " and ".join(findings.strata[0].stratum)
     change = {
-        "reversed": "the gap turns around, to",
-        "removed": "the gap fades to",
-        None: "the gap is",
+        "reversed": "that gap turns around",
+        "removed": "that gap fades away",
+        None: "the picture is this",
     }[conditional.simpson]
     return (
-        f"Comparing people of the same {given}, {change} {points(adjusted.value)} points "
-        f"({level(findings.confidence)} interval {interval(adjusted, points)}), with "
-        f"{quoted(adjusted.highest)} selected most."
+        f"Among people of the same {given}, {change}: given the same mix of {given}, "
+        f"{quoted(adjusted.highest)} is selected {points(adjusted.value)} points more often than "
+        f"{quoted(adjusted.lowest)} ({level(findings.confidence)} interval "
+        f"{interval(adjusted, points)})."
     )
 
 
@@ -126,8 +145,8 @@ def _mistakes(findings: AuditFindings) -> str:
     sentence = _MISTAKES[metric].format(
         high=percent(_rate(findings, worst, metric)),
         low=percent(_rate(findings, best, metric)),
-        worst=quoted(worst),
-        best=quoted(best),
+        worst=_named(findings, worst),
+        best=_named(findings, best),
     )
     return f"{sentence}. {_sureness(gap, findings.confidence)}"
 
@@ -184,11 +203,11 @@ def _costs_nothing(profit: float, best: float) -> bool:
 def optimum_headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> list[str]:
     """The recommended rule, what it earns, what the requirements cost, and who gains."""
     aim, overall = optimum.aim, audit.overall
+    rivals = _RIVALS[optimum.strategy]
     proof = (
-        f"No policy with {_STRATEGY_WORDS[optimum.strategy]} does better"
+        f"No other {rivals} does better"
         if optimum.status == "optimal"
-        else f"No policy with {_STRATEGY_WORDS[optimum.strategy]} can pass "
-        f"{achieved(optimum.bound, aim)}"
+        else f"It is the best found, and no {rivals} can get above {achieved(optimum.bound, aim)}"
     )
     limited = audit.requirements or policy_goal(policy).capacity is not None
     sentences = [
@@ -198,13 +217,7 @@ def optimum_headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> 
         f"{' within the limits' if limited else ''}."
     ]
     if audit.requirements:
-        kept = listed(
-            [
-                f"the {criterion_title(one.name)}{' gap' if _is_named_gap(one.name, one) else ''} "
-                f"{limit_text(one)}"
-                for one in audit.requirements
-            ]
-        )
+        kept = listed([_limit(one) for one in audit.requirements])
         best = optimum.unconstrained_profit
         sentences.append(
             f"Keeping {kept} costs nothing."
@@ -218,8 +231,13 @@ def optimum_headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> 
     return [sentence for sentence in sentences if sentence]
 
 
-def _is_named_gap(name: str, disparity: Disparity) -> bool:
-    return disparity.kind == "gap" and not name.endswith("_gap")
+def _limit(checked: Checked) -> str:
+    title = criterion_title(checked.name)
+    if checked.kind == "gap" and not title.endswith(" gap"):
+        title += " gap"
+    side = "less" if checked.kind in ("gap", "max") else "more"
+    ends = checked.limit == (0 if side == "less" else 1)
+    return f"the {title} at {number_text(checked.limit)}{'' if ends else f' or {side}'}"
 
 
 def gain_of(change: Change, *, adverse: bool) -> float:

@@ -67,13 +67,13 @@ def audit_screen(findings: AuditFindings, policy: Policy | None, *, observed: bo
         )
     _counts(screen, findings)
     if findings.groups:
-        _criteria(screen, findings.criteria, confidence, "Differences between the groups")
+        _criteria(screen, findings.criteria, findings, "Differences between the groups")
         _versus_reference(screen, findings)
     else:
         _all_metrics(screen, findings.overall, confidence)
     for attribute in findings.attributes:
         rates_table(screen, attribute.groups, None, confidence, title=f"By {attribute.by} alone")
-        _criteria(screen, attribute.criteria, confidence, "")
+        _criteria(screen, attribute.criteria, findings, "")
     _conditional(screen, findings)
     _score_criteria(screen, findings)
     requirements_table(
@@ -129,8 +129,13 @@ def _measure_of(disparity: Disparity) -> str:
 
 
 def _criteria(
-    screen: Screen, criteria: Mapping[str, Disparity], confidence: float, title: str
+    screen: Screen, criteria: Mapping[str, Disparity], findings: AuditFindings, title: str
 ) -> None:
+    confidence = findings.confidence
+    if findings.overall.tp is None:
+        criteria = {
+            name: one for name, one in criteria.items() if not RATES[one.metric].needs_outcomes
+        }
     found = list(criteria.values())
     columns = [
         Column("criterion", list(criteria), text=True),
@@ -208,5 +213,5 @@ def _score_criteria(screen: Screen, findings: AuditFindings) -> None:
     screen.table(
         columns,
         title="The scores themselves, at any threshold",
-        legend="A small p says that the criterion does not hold.",
+        legend="A small p is evidence that the criterion does not hold.",
     )

@@ -2,6 +2,7 @@
 
 from faircut.core.choices import ComparedPolicy, Comparison, Optimum
 from faircut.core.findings import AuditFindings
+from faircut.core.requirements import named_criteria
 from faircut.core.spelling import number_text
 from faircut.policy.policy import Policy, policy_goal, written_rules
 from faircut.show.formats import (
@@ -118,7 +119,9 @@ def _requirements(screen: Screen, optimum: Optimum, audit: AuditFindings) -> Non
         columns.append(Column("held out", [measured(one, one.value) for one in checked]))
     intervals = [measured_interval(one) for one in checked or fitted]
     columns.append(Column(f"{level(audit.confidence)} interval", intervals))
-    screen.table(columns, title="Requirements")
+    named = named_criteria(audit.adverse)
+    meanings = [f"{one.name}: {named[one.name].meaning}" for one in fitted if one.name in named]
+    screen.table(columns, title="Requirements", legend=" ".join(meanings))
 
 
 def _changes(screen: Screen, optimum: Optimum, *, adverse: bool) -> None:

@@ -1,5 +1,7 @@
 """Adverse-impact tables in the terminal."""
 
+import math
+
 from faircut.core.findings import ImpactFindings, ImpactRow
 from faircut.core.spelling import number_text
 from faircut.show.formats import UNDEFINED, count, decimal, level, p_value, percent
@@ -18,9 +20,9 @@ def impact_screen(findings: ImpactFindings) -> Screen:
             Column("selected", [count(row.selected) for row in rows]),
             Column("rate", [percent(row.rate) for row in rows]),
             Column("impact\nratio", [_ratio(row) for row in rows]),
-            Column(f"{level(findings.confidence)} interval", [_interval(row) for row in rows]),
+            Column(f"{level(findings.confidence)}\ninterval", [_interval(row) for row in rows]),
             Column("p", ["" if row.p_value is None else p_value(row.p_value) for row in rows]),
-            Column("short\nby", [count(row.shortfall) if row.shortfall else "" for row in rows]),
+            Column("short\nby", [_short(row) for row in rows]),
         ]
         screen.table(
             columns,
@@ -38,6 +40,10 @@ def impact_screen(findings: ImpactFindings) -> Screen:
     return screen
 
 
+def _short(row: ImpactRow) -> str:
+    return count(math.ceil(round(row.shortfall, 6))) if row.shortfall else ""
+
+
 def _ratio(row: ImpactRow) -> str:
     if row.excluded:
         return "(small)"
@@ -46,7 +52,7 @@ def _ratio(row: ImpactRow) -> str:
 
 def _interval(row: ImpactRow) -> str:
     if row.impact_ratio_low is None or row.impact_ratio_high is None:
-        return "" if row.excluded or row.impact_ratio == 1 else UNDEFINED
-    return " to ".join(
-        decimal(end, 0.8, 2) for end in (row.impact_ratio_low, row.impact_ratio_high)
-    )
+        return "" if row.excluded else UNDEFINED
+    if row.impact_ratio_low == row.impact_ratio_high == 1:
+        return ""
+    return "-".join(decimal(end, 0.8, 2) for end in (row.impact_ratio_low, row.impact_ratio_high))

@@ -1,0 +1,48 @@
+import json
+import shlex
+from dataclasses import dataclass
+
+import pytest
+
+from faircut.cli.app import run
+from faircut.cli.synthetic import loans_csv
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out, parse_constant=pytest.fail)
+
+    @property
+    def prose(self):
+        return " ".join(self.out.split())
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Run a command line in an empty folder, and check its exit code."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(line, code=0):
+        ran = Ran(run(shlex.split(line)), *capsys.readouterr())
+        assert ran.code == code, ran.out + ran.err
+        return ran
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def loans_bytes():
+    return loans_csv()
+
+
+@pytest.fixture
+def loans(tmp_path, loans_bytes):
+    """The demo's file, and the options that name its columns."""
+    (tmp_path / "loans.csv").write_bytes(loans_bytes)
+    return "loans.csv --label repaid --score score --group region"

@@ -1,0 +1,121 @@
+"""What only a real process shows: imports, pipes, signals, full disks and terminals."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import faircut
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's devices and signals")
+PROGRAM = [sys.executable, "-m", "faircut"]
+AUDIT = ["audit", "t.csv", "--label", "y", "--score", "s", "--group", "g"]
+
+
+@pytest.fixture(autouse=True)
+def table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("t.csv").write_text("y,s,g\n1,0.9,Zoë\n0,0.6,Zoë\n1,0.7,東京\n0,0.1,東京\n", "utf-8")
+
+
+def run(arguments, *, prelude="", **options):
+    script = f"{prelude}\nfrom faircut.cli import main\nmain()"
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8", **options}
+    return subprocess.run([sys.executable, "-c", script, *arguments], timeout=120, **options)
+
+
+def imported_by(arguments):
+    done = run(
+        arguments, prelude="import atexit, sys; atexit.register(lambda: print(*sys.modules))"
+    )
+    assert done.returncode == 0, done.stderr
+    return set(done.stdout.splitlines()[-1].split())
+
+
+def test_help_imports_nothing_heavy():
+    assert not imported_by(["--help"]) & {"numpy", "scipy", "duckdb", "msgspec", "rich.markdown"}
+
+
+def test_a_small_audit_imports_no_library_it_does_not_need():
+    unneeded = {"altair", "jinja2", "pandas", "pyarrow", "polars", "scipy.stats", "scipy.optimize"}
+    assert not imported_by(AUDIT) & unneeded
+
+
+def test_standard_input_and_python_dash_m():
+    arguments = [*PROGRAM, "audit", "-", *AUDIT[2:]]
+    done = subprocess.run(arguments, input=Path("t.csv").read_bytes(), capture_output=True)
+    assert b"4 rows used" in done.stdout
+
+
+def test_an_ascii_terminal_gets_escapes_but_sql_stays_exact():
+    ascii_only = {"env": {**os.environ, "PYTHONIOENCODING": "ascii"}}
+    done = run(AUDIT, **ascii_only)
+    assert done.returncode == 0
+    assert r"Zo\xeb" in done.stdout
+    policy = faircut.optimize("t.csv", label="y", score="s", group="g", strategy="per-group").policy
+    policy.save("p.json")
+    done = run(["export", "p.json", "--sql", "duckdb"], **ascii_only)
+    assert done.stdout == policy.to_sql("duckdb") + "\n"
+
+
+@pytest.mark.parametrize("arguments", [[*AUDIT, "--thresholds", "out.csv"], ["--help"]])
+def test_a_closed_pipe_ends_quietly(arguments):
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = run(arguments, stdout=writing)
+    os.close(writing)
+    assert done.stderr == ""
+    if "--thresholds" in arguments:
+        assert done.returncode == 141
+        assert Path("out.csv").exists()
+
+
+def test_a_full_disk_under_standard_output_is_reported():
+    with open("/dev/full", "w") as full:
+        done = run(AUDIT, stdout=full)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "No space left" in done.stderr
+
+
+def test_a_file_that_cannot_be_finished_leaves_the_earlier_one():
+    Path("out.csv").write_text("earlier")
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))"
+    done = run([*AUDIT, "--thresholds", "out.csv"], prelude=limit)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert sorted(os.listdir()) == ["out.csv", "t.csv"]
+    assert Path("out.csv").read_text() == "earlier"
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_while_writing_leaves_the_earlier_file(number):
+    Path("out.csv").write_text("earlier")
+    interrupt = f"import os, signal; os.fsync = lambda _: signal.raise_signal({int(number)})"
+    done = run([*AUDIT, "--thresholds", "out.csv"], prelude=interrupt)
+    assert (done.returncode, done.stderr) == (128 + number, "Interrupted.\n")
+    assert sorted(os.listdir()) == ["out.csv", "t.csv"]
+    assert Path("out.csv").read_text() == "earlier"
+
+
+def test_a_bug_does_not_look_like_a_failed_requirement():
+    done = run(AUDIT, prelude="import faircut.api.audit as a; a.audit_tally = None")
+    assert done.returncode == 70
+
+
+def test_progress_shows_on_a_terminal_only():
+    import pty
+
+    eager = "import faircut.cli.streams as s; s._PATIENCE = 0"
+    arguments = ["compare", *AUDIT[1:], "--strategy", "single", "--json"]
+    assert "\x1b" not in run(arguments, prelude=eager).stderr
+    screen, terminal = pty.openpty()
+    done = run(arguments, prelude=eager, stderr=terminal, env={**os.environ, "TERM": "xterm"})
+    os.set_blocking(screen, False)
+    shown = os.read(screen, 100_000)
+    os.close(screen)
+    os.close(terminal)
+    assert b"0:00:0" in shown
+    assert done.stdout.startswith("{")
+    assert "\x1b" not in done.stdout

@@ -1,0 +1,103 @@
+"""Terminal text fits 80 columns, keeps every number whole, and shows names as text."""
+
+import random
+import re
+
+import numpy as np
+import pytest
+from rich.cells import cell_len
+
+import faircut
+from faircut.show import formats
+from faircut.show.terminal.screen import Column, Screen
+
+
+def test_random_tables_fit_and_lose_nothing():
+    draw = random.Random(0)
+    for _ in range(200):
+        names = ["".join(draw.choices("ab 東é", k=draw.randint(1, 120))) for _ in range(4)]
+        numbers = [
+            [f"{draw.randrange(10 ** draw.randint(1, 15)):,}" for _ in names]
+            for _ in range(draw.randint(1, 9))
+        ]
+        screen = Screen([names[0]])
+        screen.table([Column("group", names, text=True), *(Column("n", n) for n in numbers)])
+        text = screen.body()
+        assert max(map(cell_len, text.splitlines())) <= 80
+        assert sorted(re.findall("[0-9,]+", text)) == sorted(n for row in numbers for n in row)
+        assert text.count("東") >= "".join(names).count("東")
+
+
+def results_for(names):
+    draw = np.random.default_rng(0)
+    size = 40 * len(names)
+    score = draw.random(size).round(2)
+    data = {
+        "y": draw.random(size) < score,
+        "s": score,
+        "g": list(names) * 40,
+        "c": draw.choice(["x", "y"], size),
+        "n": draw.integers(1, 10**8, size),
+    }
+    shared = {"score": "s", "group": "g", "count": "n"}
+    money = {**shared, "label": "y", "payoff": "tp=1234.56,fp=-999", "require": "tpr_gap=0.3"}
+    return [
+        faircut.audit(data, **money, given="c"),
+        faircut.optimize(data, **money, strategy="randomized", folds=0),
+        faircut.compare(data, **money, strategy="per-group", time_limit=1),
+        faircut.impact(data, **shared),
+    ]
+
+
+def test_thirty_long_names_and_huge_counts_fit():
+    names = [f"Native Hawaiian or Other Pacific Islander, not Hispanic, {n}" for n in range(30)]
+    audit, *others = results_for(names)
+    for result in (audit, *others):
+        assert max(map(cell_len, str(result).splitlines())) <= 80
+    words = str(audit).split()
+    for group in audit.to_dict()["groups"]:
+        assert {f"{group[cell]:,}" for cell in ("n", "tp", "fp", "fn", "tn")} <= set(words)
+
+
+def test_names_are_text_and_never_control_the_terminal():
+    for result in results_for(["[bold]x[/]", "a\x1b[2Jb", "c\rd\u202ee"]):
+        text = str(result)
+        assert "[bold]x[/]" in text
+        assert r"a\x1b[2Jb" in text
+        assert text.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize(
+    ("adverse", "verb", "word"), [(False, "selects", "gains"), (True, "spares", "loses")]
+)
+def test_being_selected_is_a_loss_when_it_is_adverse(adverse, verb, word):
+    best = faircut.optimize(
+        label=[1, 1, 1, 0, 0, 0],
+        score=[0.9, 0.8, 0.7, 0.6, 0.2, 0.1],
+        group=list("aaabbb"),
+        require={"demographic_parity": 0.7},
+        adverse=adverse,
+        payoff="tp=5,fp=-1",
+    )
+    assert re.search(rf"^b +0 +1 +\+1 +{word}$", str(best), re.MULTILINE)
+    assert f'{verb} 1 {"fewer" if adverse else "more"} in "b"' in " ".join(str(best).split())
+
+
+@pytest.mark.parametrize(
+    ("written", "text"),
+    [
+        (formats.decimal(0.79996, 0.8), "0.79996"),
+        (formats.decimal(0.6 / 0.75, 0.8), "0.800"),
+        (formats.decimal(0.0002), "0.0002"),
+        (formats.percent(0.99999), "99.999%"),
+        (formats.percent(0.00004), "0.004%"),
+        (formats.percent(None), "n/a"),
+        (formats.p_value(0.0499999), "0.0499999"),
+        (formats.amount(-0.0), "0"),
+        (formats.amount(101243.2), "101,243.20"),
+        (formats.count(14701.999999999), "14,702"),
+        (formats.threshold_text(0.123456789012), "0.123456789012"),
+    ],
+)
+def test_rounding_never_moves_a_number_onto_a_line_that_matters(written, text):
+    assert written == text
