@@ -11,6 +11,7 @@ from faircut.policy.arguments import Given
 from faircut.policy.draw import draws, share_limits
 from faircut.policy.rulebook import Rulebook
 from faircut.values.categories import read_categories, read_ids
+from faircut.values.columns import as_array
 from faircut.values.numbers import read_scores
 
 
@@ -34,11 +35,19 @@ def chances_of_refusal(book: Rulebook, given: Given, *, fallback: bool) -> Float
 def decisions(book: Rulebook, given: Given, refusal: Floats) -> Ints:
     selected = refusal == 0
     if book.draws:
-        ids = read_ids(given.id, book.document.columns.id or "id")
         open_rows = np.flatnonzero((refusal > 0) & (refusal < 1))
-        drawn = draws(book.document.seed, (ids[row] for row in open_rows.tolist()))
-        selected[open_rows] = drawn >= refusal[open_rows]
+        ids = _ids_at(open_rows, given.id, book.document.columns.id or "id")
+        selected[open_rows] = draws(book.document.seed, ids) >= refusal[open_rows]
     return np.asarray(selected, np.int64)
+
+
+def _ids_at(rows: Ints, column: object, name: str) -> list[str]:
+    """The ids of some rows, once it is known that no row lacks one."""
+    array = as_array(column, name)
+    if array.dtype.kind in "iu":  # never blank, so the other rows need no look
+        return read_ids(array[rows], name)
+    ids = read_ids(array, name)
+    return [ids[row] for row in rows.tolist()]
 
 
 def _tables(rules: Sequence[Rule], scale: Scale) -> tuple[Floats, Floats]:
