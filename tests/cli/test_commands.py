@@ -165,7 +165,7 @@ def test_the_demo_shows_a_trade_off_and_its_commands_work(cli, tmp_path):
     folder = tmp_path / "my demo"
     text = cli("demo --out 'my demo'").out
     assert "synthetic" in text
-    assert "</html>" in (folder / "demo-report.html").read_text(encoding="utf-8")
+    assert "loans.csv (synthetic)" in (folder / "demo-report.html").read_text(encoding="utf-8")
     saved = (folder / "demo-policy.json").read_text()
     commands = re.findall(r"^faircut (.*)", text, re.MULTILINE)
     names = [shlex.split(command)[0] for command in commands]
@@ -193,7 +193,6 @@ def test_the_examples_in_the_help_run(cli, loans):
         assert max(map(len, text.splitlines())) <= 80
         examples = re.findall(r"^    faircut (.*)", text.replace("\\\n", ""), re.MULTILINE)
         assert examples
-        for example in set(examples) & {"demo"}:
-            examples.remove(example)
         for example in examples:
-            cli(example)
+            if example != "demo":
+                cli(example)

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from numbers import Number
 from pathlib import Path
@@ -16,6 +17,8 @@ from faircut.api.source import is_array
 from faircut.read.source import describe, input_paths
 
 _COLUMNS = ("label", "score", "decision", "group", "given", "count", "weight")
+# Follows the name of the data in a report: the demo says there that its loans are synthetic.
+data_remark: ContextVar[str] = ContextVar("data_remark", default="")
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ def origin_of(function: Callable[..., object], given: Mapping[str, Any]) -> Orig
         names = []
     command = shlex.join(["faircut", function.__name__, *names, *_arguments(options)])
     name = "arrays" if data is None else describe(data)
-    provenance = Provenance(name, options, command if names else None)
+    provenance = Provenance(name + data_remark.get(), options, command if names else None)
     return Origin(provenance, tuple(path.absolute() for path in paths))
 
 

@@ -54,24 +54,19 @@ class AuditResult(Result):
 
     def roc(self) -> dict[str, Any]:
         """The ROC curves, overall and for each group, as columns that any DataFrame takes."""
-        return self._curve(curves.roc_table)
+        return curves.roc_table(self._tally, self._question)
 
     def precision_recall(self) -> dict[str, Any]:
         """The precision-recall curves, overall and for each group, as columns."""
-        return self._curve(curves.precision_recall_table)
+        return curves.precision_recall_table(self._tally, self._question)
 
     def thresholds(self) -> dict[str, Any]:
         """The counts and rates at every threshold, overall and for each group, as columns."""
-        return self._curve(curves.threshold_table)
+        return curves.threshold_table(self._tally, self._question)
 
     def chart(self, name: str | None = None) -> "report.Chart":
         """A chart of the report as an Altair object, whose `save` writes SVG or PNG."""
         return report.audit_chart(name, self._tally, self._question, self._findings)
-
-    def _curve(self, table: Callable[[Tally, Question], dict[str, Any]]) -> dict[str, Any]:
-        if self._tally.layout.score is None:
-            raise InputError("Curves and thresholds need scores, and these are decisions.")
-        return table(self._tally, self._question)
 
     def _content(self) -> object:
         return self._findings
@@ -120,6 +115,11 @@ class OptimizeResult(Result):
     def unconstrained_profit(self) -> float:
         """The best profit of this strategy with no requirement."""
         return self._fit.optimum.unconstrained_profit
+
+    @property
+    def notes(self) -> list[str]:
+        """Warnings about the policy, such as that it selects nobody. Read them."""
+        return list(self._fit.optimum.notes)
 
     @cached_property
     def audit(self) -> AuditResult:

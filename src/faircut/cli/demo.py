@@ -71,8 +71,14 @@ def _typed(arguments: list[str]) -> str:
 
 
 def _run(context: typer.Context, question: str, arguments: list[str]) -> None:
+    from faircut.api.provenance import data_remark
+
     heading = typer.style(question, bold=True) if wants_colour() else question
     show(f"\n\n{heading}\n\n{_typed(arguments)}\n")
-    program = context.find_root()
-    if code := program.command.main(arguments, program.info_name, standalone_mode=False):
+    program, token = context.find_root(), data_remark.set(" (synthetic)")
+    try:
+        code = program.command.main(arguments, program.info_name, standalone_mode=False)
+    finally:
+        data_remark.reset(token)
+    if code:
         raise typer.Exit(code)

@@ -36,6 +36,11 @@ def decimal(value: float | None, limit: float | None = None, places: int = 3) ->
     return UNDEFINED if value is None else _clear_of(value, places, (0, limit))
 
 
+def short_ratio(ratio: float | None) -> str:
+    """Two places, or as many as show on which side of four fifths it lies."""
+    return UNDEFINED if ratio is None else _clear_of(ratio, 2, (0.8,))
+
+
 def percent(share: float | None) -> str:
     """Only none is 0.0%, and only all is 100.0%."""
     return UNDEFINED if share is None else _clear_of(100 * share, 1, (0, 100)) + "%"

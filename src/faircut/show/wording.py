@@ -21,7 +21,6 @@ from faircut.show.formats import (
     amount,
     count,
     criterion_title,
-    decimal,
     interval,
     level,
     listed,
@@ -29,6 +28,7 @@ from faircut.show.formats import (
     points,
     quoted,
     rule_text,
+    short_ratio,
     threshold_text,
 )
 from faircut.show.gate import gate_sentences
@@ -104,7 +104,7 @@ def _selection(findings: AuditFindings) -> str:
     ratio = findings.criteria.get("impact_ratio")
     if ratio is not None and ratio.value is not None and round(ratio.value, 11) < 0.8:
         sentence += (
-            f" The first group gets the good decision {decimal(ratio.value, 0.8, 2)} times as "
+            f" The first group gets the good decision {short_ratio(ratio.value)} times as "
             "often as the second, which is under four fifths"
         )
         sure = ratio.high is not None and ratio.high < 0.8
@@ -308,7 +308,7 @@ def impact_headline(findings: ImpactFindings) -> list[str]:
         )
         sentences.append(
             f"By {by}, people in {quoted(worst.group)} {good} "
-            f"{decimal(worst.impact_ratio, 0.8, 2)} times as often as those in "
+            f"{short_ratio(worst.impact_ratio)} times as often as those in "
             f"{quoted(best.group)}{_ratio_interval(worst, findings.confidence)}. "
             f"{screen} under the four-fifths screen."
         )
@@ -318,5 +318,5 @@ def impact_headline(findings: ImpactFindings) -> list[str]:
 def _ratio_interval(row: ImpactRow, confidence: float) -> str:
     if row.impact_ratio_low is None or row.impact_ratio_high is None:
         return ""
-    low, high = (decimal(end, 0.8, 2) for end in (row.impact_ratio_low, row.impact_ratio_high))
+    low, high = (short_ratio(end) for end in (row.impact_ratio_low, row.impact_ratio_high))
     return f" ({level(confidence)} interval {low} to {high})"

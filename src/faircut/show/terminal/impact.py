@@ -4,7 +4,7 @@ import math
 
 from faircut.core.findings import ImpactFindings, ImpactRow
 from faircut.core.spelling import number_text
-from faircut.show.formats import UNDEFINED, count, decimal, level, p_value, percent
+from faircut.show.formats import UNDEFINED, count, decimal, level, p_value, percent, short_ratio
 from faircut.show.terminal.parts import names_column, rows_line
 from faircut.show.terminal.screen import Column, Screen
 from faircut.show.wording import impact_headline
@@ -55,4 +55,4 @@ def _interval(row: ImpactRow) -> str:
         return "" if row.excluded else UNDEFINED
     if row.impact_ratio_low == row.impact_ratio_high == 1:
         return ""
-    return "-".join(decimal(end, 0.8, 2) for end in (row.impact_ratio_low, row.impact_ratio_high))
+    return "-".join(short_ratio(end) for end in (row.impact_ratio_low, row.impact_ratio_high))

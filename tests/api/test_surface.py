@@ -1,0 +1,151 @@
+"""The public surface is a promise: it may grow, with the manual, and may never shrink."""
+
+import inspect
+import re
+from pathlib import Path
+
+import msgspec
+import pytest
+import typer
+
+import faircut
+from faircut.cli.app import app
+from faircut.core import choices, findings
+
+DOCS = Path(__file__).parents[2] / "docs"
+FILES = "encoding decimal sheet"
+READING = f"score group bins count weight positive unknown drop_missing {FILES}"
+JUDGING = f"{READING} reverse adverse confidence"
+ASKING = f"{JUDGING} label payoff cost require min_group_size"
+SEARCH = f"{ASKING} objective capacity strategy guarantee folds time_limit id seed"
+KEYWORDS = {
+    "audit": f"{ASKING} decision given threshold policy fallback reference",
+    "optimize": f"{SEARCH} given reference",
+    "compare": SEARCH,
+    "impact": f"{JUDGING} decision exclude_small",
+    "tally": f"{READING} label decision given payoff cost threshold",
+    "apply": f"{FILES} out score group id fallback name",
+}
+COMMAND_LINE_ONLY = {
+    "audit": "observed json html thresholds",
+    "optimize": "save json html",
+    "compare": "json html",
+    "impact": "json html csv",
+    "tally": "out",
+    "apply": "",
+    "export": "sql id fallback",
+    "demo": "out",
+}
+OUTLETS = "to_dict to_pandas to_polars to_html chart"
+MEMBERS = {
+    "AuditResult": f"{OUTLETS} roc precision_recall thresholds verdict assert_requirements",
+    "OptimizeResult": f"{OUTLETS} policy profit bound status unconstrained_profit notes audit",
+    "CompareResult": f"{OUTLETS} curves",
+    "ImpactResult": f"{OUTLETS} to_csv",
+    "Policy": "load save to_dict to_sql predict probability strategy threshold",
+}
+ERRORS = ["FaircutError", "InputError", "InfeasibleError"]
+JSON_KEYS = {
+    "Estimate": "value low high reason binning_error",
+    "Test": "statistic df p_value method reason",
+    "Rows": "read used unknown_group dropped dropped_by_reason",
+    "Slice": "n selected tp fp fn tn metrics profit effective_n",
+    "Contrast": "difference ratio",
+    "GroupSlice": "group versus_reference exempt",
+    "Disparity": "p_value kind metric lowest highest left_out",
+    "Checked": "name limit met verdict more_rows",
+    "Attribute": "by reference groups criteria",
+    "Conditional": "pooled any_stratum adjusted odds_ratio odds_ratio_groups simpson",
+    "Stratum": "stratum n groups criteria",
+    "CalibrationPoint": "score n rate",
+    "Calibration": "group points",
+    "AuditFindings": "format rows confidence threshold reverse adverse overall reference groups "
+    "criteria requirements notes attributes conditional strata score_criteria "
+    "calibration policy_requirements",
+    "ImpactRow": "group n selected rate impact_ratio rate_low rate_high impact_ratio_low "
+    "impact_ratio_high p_value shortfall below_four_fifths excluded "
+    "adjusted_p_value",
+    "ImpactTable": "by unknown rows",
+    "ImpactFindings": "format rows confidence adverse tables notes median",
+    "Step": "threshold share",
+    "GroupRule": "group threshold mix",
+    "Change": "group n selected_before selected",
+    "HeldOut": "folds profit profit_interval requirements",
+    "Optimum": "format status strategy aim profit bound unconstrained_profit profit_at_half "
+    "left_to_chance changes levels_down held_out notes tightened_limits",
+    "ComparedPolicy": "criterion limit strategy status profit bound share_of_best price threshold "
+    "groups selection_rate gaps reason",
+    "PricePoint": "limit profit status",
+    "PriceCurve": "criterion strategy points",
+    "Comparison": "format rows aim best_profit policies curves notes",
+}
+
+
+def flags_by_command():
+    commands = typer.main.get_command(app).commands
+    return {
+        name: {flag for option in command.params for flag in option.opts if flag.startswith("--")}
+        for name, command in commands.items()
+    }
+
+
+def json_keys():
+    return {
+        name: set(kind.__struct_fields__)
+        for module in (findings, choices)
+        for name, kind in vars(module).items()
+        if inspect.isclass(kind) and issubclass(kind, msgspec.Struct) and kind.__struct_fields__
+    }
+
+
+def test_the_exported_names():
+    assert set(faircut.__all__) == {*KEYWORDS, *MEMBERS, *ERRORS, "Tally", "__version__"}
+    assert all(getattr(faircut, name) for name in faircut.__all__)
+    assert all(issubclass(getattr(faircut, name), faircut.FaircutError) for name in ERRORS)
+    assert issubclass(faircut.FaircutError, ValueError)
+    assert callable(faircut.Tally.save)
+
+
+@pytest.mark.parametrize("name", KEYWORDS)
+def test_the_arguments(name):
+    parameters = inspect.signature(getattr(faircut, name)).parameters.values()
+    positional = [one.name for one in parameters if one.kind is not one.KEYWORD_ONLY]
+    assert positional == (["policy", "data"] if name == "apply" else ["data"])
+    assert {one.name for one in parameters} - set(positional) == set(KEYWORDS[name].split())
+
+
+@pytest.mark.parametrize("name", MEMBERS)
+def test_the_members(name):
+    public = {member for member in dir(getattr(faircut, name)) if not member.startswith("_")}
+    assert public == set(MEMBERS[name].split())
+
+
+def test_the_command_line_has_the_words_of_python():
+    assert flags_by_command() == {
+        name: {"--" + word.replace("_", "-") for word in f"{KEYWORDS.get(name, '')} {own}".split()}
+        for name, own in COMMAND_LINE_ONLY.items()
+    }
+
+
+def test_no_json_key_is_lost():
+    found = json_keys()
+    for shape, keys in JSON_KEYS.items():
+        assert set(keys.split()) <= found[shape]
+
+
+def test_the_manual_lists_each_option_with_its_commands():
+    text = (DOCS / "options.md").read_text(encoding="utf-8")
+    listed = {name: set() for name in COMMAND_LINE_ONLY}
+    for flag, commands in re.findall(r"^\| `(--[a-z-]+)[^|]*\| ([^|]*) \|", text, re.MULTILINE):
+        for name in commands.replace("reading", "audit, optimize, compare, impact, tally").split(
+            ", "
+        ):
+            listed[name].add(flag)
+    assert listed == flags_by_command()
+    for name in MEMBERS.keys() - {"Policy"}:
+        assert set(MEMBERS[name].split()) <= set(re.findall(r"`(\w+)", text))
+
+
+def test_the_manual_names_each_json_key():
+    named = set(re.findall(r"`(\w+)`", (DOCS / "json.md").read_text(encoding="utf-8")))
+    assert set().union(*json_keys().values()) - named == set()
