@@ -22,7 +22,7 @@ from faircut.measure.contrasts import contrasts, find_reference
 from faircut.measure.counted import tidy
 from faircut.measure.disparities import Spread, undefined
 from faircut.measure.metrics import Panel
-from faircut.measure.notes import audit_notes, rows_of
+from faircut.measure.notes import audit_notes
 from faircut.measure.score_tests import score_tests
 from faircut.measure.slices import Decided, Part, Rules, metric_names
 from faircut.measure.verdicts import check_requirements
@@ -51,7 +51,7 @@ def audit_tally(tally: Tally, question: Question, rules: Rules) -> AuditFindings
     plain = decided.has_scores and not callable(rules) and len(rules) == 1
     findings = AuditFindings(
         format=FORMAT,
-        rows=rows_of(tally),
+        rows=tally.rows.reported(),
         confidence=question.confidence,
         threshold=decided.scale.written(decided.rules[decided.keys[0]][0][0]) if plain else None,
         reverse=decided.scale.reverse,

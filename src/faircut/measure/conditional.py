@@ -58,8 +58,10 @@ def _table(metric: str, labels: Sequence[GroupLabel], strata: Sequence[Panel]) -
 
 
 def _standardised(name: str, table: Table) -> Measured:
-    """Each group's rate if it had the mix of strata of all the groups together.
+    """Each group's rate under one common mix of strata.
 
+    A stratum weighs as the harmonic mean of its groups' sizes, which for two groups gives Mantel
+    and Haenszel's difference and ratio, and agrees with their test.
     Only strata that hold every group can be used; a group that is in none is left out.
     """
     shares, sizes = np.full((2, table.trials.shape[1]), np.nan)
@@ -68,7 +70,8 @@ def _standardised(name: str, table: Table) -> Measured:
     if shared.any():
         hits, trials = (values[shared][:, present] for values in table)
         people = trials.sum(axis=1, keepdims=True)
-        mix = people / people.sum()
+        mix = 1 / (1 / trials).sum(axis=1, keepdims=True)
+        mix /= mix.sum()
         shares[present] = np.minimum((mix * hits / trials).sum(axis=0), 1)
         # For the variance only, a small cell's rate is drawn towards that of its stratum.
         pooled = (hits.sum(axis=1, keepdims=True) + 0.5 * mix) / (people + mix)

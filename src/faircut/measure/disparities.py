@@ -13,7 +13,7 @@ from faircut.core.rates import METRIC_TITLES
 from faircut.core.requirements import Criterion, Kind
 from faircut.measure.counted import Counted, listed
 from faircut.measure.distributions import chi_square_tail, critical_z
-from faircut.measure.intervals import Level, Span, difference_lower, ratio_lower
+from faircut.measure.intervals import Level, Span, difference_lower, ratio_lower, told_apart
 from faircut.measure.metrics import Measured, Panel
 from faircut.measure.significance import Table, any_stratum_test, stack
 
@@ -105,11 +105,16 @@ class Spread:
             pick = np.min if kind == "min" else np.max
             return float(pick(low[groups])), float(pick(high[groups]))
         span = Span(*(values[groups] for values in metric.span(z, growth)))
+        distinct = True
+        if len(groups) == 2 and metric.binomial:
+            # For two small groups the bounds alone claim a difference a little too readily.
+            shares, trials = metric.binomial
+            distinct = told_apart(shares[groups], trials[groups] * growth, z)
         if kind == "gap":
             lower = between_groups(difference_lower(span.column(), span), 0)
-            return float(lower.max()), 0.0 - float(lower.min())
+            return float(lower.max()) if distinct else 0.0, 0.0 - float(lower.min())
         lower = between_groups(ratio_lower(span.column(), span), 1)
-        return float(lower.min()), 1 / float(lower.max())
+        return float(lower.min()), 1 / float(lower.max()) if distinct else 1.0
 
     def _why_undefined(self) -> str | None:
         for metric, groups in zip(self.metrics, self._defined, strict=True):

@@ -18,7 +18,6 @@ from faircut.measure.distributions import critical_z
 from faircut.measure.intervals import Level, Span, ratio_lower
 from faircut.measure.median import beyond_median
 from faircut.measure.metrics import Measured, Panel
-from faircut.measure.notes import rows_of
 from faircut.measure.significance import Table, any_stratum_test, fisher_p_value
 from faircut.measure.sums import add_sums, counted, decide
 
@@ -53,7 +52,7 @@ def impact_tally(
         tables.append(ImpactTable(by=list(by), unknown=tidy(unknown), rows=rows))
     findings = ImpactFindings(
         format=FORMAT,
-        rows=rows_of(tally),
+        rows=tally.rows.reported(),
         confidence=confidence,
         adverse=adverse,
         tables=tables,

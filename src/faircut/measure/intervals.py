@@ -19,12 +19,12 @@ class Level(NamedTuple):
     growth: float = 1.0
 
     def share(self, share: Floats, trials: Floats) -> Bounds:
-        """Wilson's interval; if wary, stretched to hold Jeffreys' too. NaN gives NaN."""
+        """Wilson's interval; if wary, stretched to a near-exact one. NaN gives NaN."""
         sides = np.array([share, 1 - share])
         trials = trials * self.growth
         lower = _wilson_lower(sides, trials, self.z)
         if self.wary:
-            lower = np.minimum(lower, _jeffreys_lower(sides, trials, self.z))
+            lower = np.minimum(lower, _beta_lower(sides, trials, self.z))
         return np.minimum(lower[0], share), np.maximum(1 - lower[1], share)
 
     def margin(self, error: Floats | float, pull: Floats | float) -> Floats:
@@ -43,9 +43,9 @@ def _wilson_lower(share: Floats, trials: Floats, z: float) -> Floats:
     return twice * share / (twice + z * z + z * np.sqrt(z * z + 2 * twice * (1 - share)))
 
 
-def _jeffreys_lower(share: Floats, trials: Floats, z: float) -> Floats:
-    """The quantile of Beta(hits + 1/2, misses + 1/2), by Paulson's cube-root approximation."""
-    hits, misses = share * trials + 0.5, (1 - share) * trials + 0.5
+def _beta_lower(share: Floats, trials: Floats, z: float) -> Floats:
+    """Midway between Jeffreys' bound and Clopper and Pearson's, by Paulson's cube-root formula."""
+    hits, misses = share * trials + 0.25, (1 - share) * trials + 0.75
     hit_variance, miss_variance = 1 / (9 * hits), 1 / (9 * misses)
     hit_mean, miss_mean = 1 - hit_variance, 1 - miss_variance
     room = np.maximum(hit_mean**2 - z * z * hit_variance, 0)
@@ -69,11 +69,25 @@ class Span(NamedTuple):
 
 
 def difference_lower(first: Span, second: Span) -> Floats:
-    """Newcombe's lower bound of first - second, no tighter than either wary bound alone."""
-    margin = np.sqrt((first.value - first.low) ** 2 + (second.high - second.value) ** 2)
-    np.maximum(margin, first.value - first.wary_low, out=margin)
-    np.maximum(margin, second.wary_high - second.value, out=margin)
+    """Newcombe's lower bound of first - second.
+
+    Where one estimate is much the less certain, the difference has its lopsided tail, and its
+    wary bound takes over.
+    """
+    below, above = first.value - first.low, second.high - second.value
+    margin = np.sqrt(below**2 + above**2)
+    np.maximum(margin, first.value - first.wary_low - above / 4, out=margin)
+    np.maximum(margin, second.wary_high - second.value - below / 4, out=margin)
     return np.asarray(first.value - second.value - margin)
+
+
+def told_apart(shares: Floats, trials: Floats, z: float) -> bool:
+    """Whether the chi-square test, in its N - 1 form, sees a difference between two shares."""
+    (first, second), (size, other) = shares.tolist(), trials.tolist()
+    people = size + other
+    rate = (first * size + second * other) / people
+    excess = (first - second) ** 2 * (size / people) * (other / people) * (people - 1)
+    return bool(excess > z * z * rate * (1 - rate))
 
 
 def ratio_lower(first: Span, second: Span) -> Floats:

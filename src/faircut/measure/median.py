@@ -24,9 +24,7 @@ def beyond_median(tally: Tally, reverse: bool) -> tuple[float, float]:
     lowest, highest = float(ladder.score[level]), float(ladder.highest[level])
     if up_to[level] <= above[level] + slack:  # half the people end here
         lower, upper = highest, float(ladder.score[level + 1])
-    elif lowest == highest:
-        lower = upper = highest
-    elif whole and not reverse and up_to[level] == above[level] + 1:
+    elif lowest == highest or (whole and not reverse and up_to[level] == above[level] + 1):
         lower = upper = highest
     elif whole and reverse and onwards[level] == up_to[level] - people[level] + 1:
         lower = upper = lowest

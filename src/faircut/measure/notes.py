@@ -2,28 +2,16 @@
 
 from collections.abc import Iterator
 
-from faircut.core.findings import AuditFindings, Conditional, Disparity, Rows
+from faircut.core.findings import AuditFindings, Conditional, Disparity
 from faircut.core.rates import METRIC_TITLES, RATES
 from faircut.core.requirements import find_criterion, named_criteria
 from faircut.core.spelling import number_text
-from faircut.core.tally import Tally
 from faircut.measure.counted import label_name, listed
 from faircut.measure.disparities import Spread
 from faircut.measure.metrics import Panel
 from faircut.measure.slices import Decided
 
 _POOR_AUC, _SURELY_POOR_AUC = 0.4, 0.48
-
-
-def rows_of(tally: Tally) -> Rows:
-    rows, dropped = tally.rows, sum(tally.rows.dropped.values())
-    return Rows(
-        read=rows.used + dropped,
-        used=rows.used,
-        unknown_group=rows.unknown_group,
-        dropped=dropped,
-        dropped_by_reason=dict(rows.dropped),
-    )
 
 
 def audit_notes(findings: AuditFindings, decided: Decided, judged: Panel) -> list[str]:
@@ -141,9 +129,10 @@ def _about_one_criterion(
         high, low = label_name(overall.highest), label_name(overall.lowest)
         within = "it is the other way round"
         if found.simpson == "removed":
-            within = "no gap in a common direction can be told from noise"
+            within = "the gap is no longer distinct from noise"
         yield (
-            f"Overall the {title} is higher for {high} than for {low}, but given {given} "
+            f"Overall the {title} is higher for {high} than for {low}, but among people with "
+            f"the same {given} "
             f"{within} (Simpson's paradox): the groups have different mixes of {given}. That "
             f"explains the gap only if {given} is itself a legitimate ground."
         )

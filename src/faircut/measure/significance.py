@@ -12,10 +12,11 @@ from faircut.core.findings import Test
 from faircut.measure.distributions import chi_square_tail
 from faircut.measure.partition import NOTHING_TO_COMPARE, partition_test
 
-_ENOUGH_EXPECTED = 5
+_ENOUGH_EXPECTED, _ENOUGH_PEOPLE = 5, 40  # Cochran's conditions for the chi-square distribution
 _MOST_CELLS_TO_SHUFFLE = 120
 _MOST_PEOPLE_TO_SHUFFLE = 10**9 - 1  # numpy's limit
-_SHUFFLES = (1_999, 8_000)  # the second lot is drawn only for a small p-value
+# Lots of shuffles, each with the p-value above which no more are drawn.
+_SHUFFLES = ((399, 0.25), (1_600, 0.08), (8_000, 0))
 _WIDEST_FISHER = 2_000  # the standard deviation beyond which Pearson's test is as good
 
 
@@ -127,7 +128,7 @@ def _judge(
     starts: Sequence[int],
 ) -> Test:
     observed = float(statistic(table.hits))
-    if large_sample_method:
+    if large_sample_method and table.trials.sum() >= _ENOUGH_PEOPLE:
         p_value, method = chi_square_tail(observed, df), large_sample_method
     elif table.trials.shape == (1, 2) and table.whole:
         p_value, method = fisher_p_value(table), "Fisher's exact test"
@@ -148,7 +149,7 @@ def _shuffled_p_value(
     trials, hits = table.trials.astype("<i8"), table.hits.sum(axis=1).astype("<i8")
     random = np.random.default_rng(zlib.crc32(trials.tobytes() + hits.tobytes()))
     as_large = drawn = 1  # the table itself is one of the arrangements
-    for size in _SHUFFLES:
+    for size, settled in _SHUFFLES:
         draws = [
             random.multivariate_hypergeometric(row, total, size)
             for row, total in zip(trials, hits, strict=True)
@@ -156,7 +157,7 @@ def _shuffled_p_value(
         shuffled = statistic(np.stack(draws, axis=1, dtype=np.float64))
         as_large += int((shuffled >= observed * (1 - 1e-9) - 1e-12).sum())
         drawn += size
-        if as_large > drawn / 10:
+        if as_large > drawn * settled:
             break
     return as_large / drawn
 

@@ -1,0 +1,1 @@
+"""Seeded simulations on synthetic data: do intervals cover, and do tests keep their level?"""
