@@ -73,6 +73,17 @@ def test_json_does_not_depend_on_the_container_or_the_files_name(frame, tmp_path
     assert others == [first] * 3
 
 
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("threshold", [0.3, 0.82, 2])
+def test_impact_at_a_threshold_is_that_of_its_decisions(frame, threshold, reverse):
+    shared = {"group": frame.g, "weight": 1 + frame.index.to_numpy() % 3}
+    decision = frame.s <= threshold if reverse else frame.s >= threshold
+    score = frame.s.astype("float32")
+    by_score = faircut.impact(score=score, threshold=threshold, reverse=reverse, **shared)
+    expected = faircut.impact(decision=decision, **shared)
+    assert by_score.to_dict()["tables"] == expected.to_dict()["tables"]
+
+
 def test_the_audit_of_an_optimum_waits_until_asked_for(frame, monkeypatch):
     monkeypatch.setattr(results, "audit_tally", None)
     best = faircut.optimize(frame, **COLUMNS)

@@ -22,7 +22,7 @@ KEYWORDS = {
     "audit": f"{ASKING} decision given threshold policy fallback reference",
     "optimize": f"{SEARCH} given reference",
     "compare": SEARCH,
-    "impact": f"{JUDGING} decision exclude_small",
+    "impact": f"{JUDGING} decision threshold exclude_small",
     "tally": f"{READING} label decision given payoff cost threshold",
     "apply": f"{FILES} out score group id fallback name",
 }

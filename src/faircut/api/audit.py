@@ -3,14 +3,12 @@
 from faircut.api.checks import BinsOption, as_policy, number, switch, taken_by
 from faircut.api.policy_audit import audit_policy
 from faircut.api.provenance import origin_of
-from faircut.api.question import for_tally, make_question
+from faircut.api.question import check_threshold, for_tally, make_question
 from faircut.api.results import AuditResult
 from faircut.api.source import Amounts, Column, Data, make_source
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
 from faircut.core.requirements import RequireOption
-from faircut.core.spelling import number_text
-from faircut.core.tally import Tally
 from faircut.measure.audit import audit_tally
 from faircut.policy.policy import Policy
 
@@ -67,19 +65,7 @@ def audit(
     question = make_question(source.money, **taken_by(make_question, options))
     cut = USUAL_THRESHOLD if threshold is None else number("--threshold", threshold)
     tally = source.read(exact_at=(cut,))
-    _check_threshold(tally, given=threshold is not None)
+    check_threshold(tally, given=threshold is not None)
     question = for_tally(question, tally, reference)
     findings = audit_tally(tally, question, ((cut, 1.0),))
     return AuditResult(tally, question, findings, None, origin_of(audit, options))
-
-
-def _check_threshold(tally: Tally, *, given: bool) -> None:
-    if tally.layout.score is None:
-        if given:
-            raise InputError("--threshold cuts scores, and these are decisions: use --score.")
-    elif not given and not tally.has_probabilities:
-        low, high = map(number_text, tally.score_range)
-        raise InputError(
-            f"The scores run from {low} to {high}, so 0.5 is no natural cutoff. Give --threshold: "
-            "a score at or above it is a positive decision."
-        )

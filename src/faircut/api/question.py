@@ -10,7 +10,7 @@ from faircut.core.goal import Goal, Objective, Question
 from faircut.core.money import Money
 from faircut.core.rates import RATES
 from faircut.core.requirements import Requirement, RequireOption, parse_requirements
-from faircut.core.spelling import fold
+from faircut.core.spelling import fold, number_text
 from faircut.core.tally import Tally
 
 MOST_FOLDS = 100
@@ -101,6 +101,18 @@ def for_tally(question: _Asked, tally: Tally, reference: object = None) -> _Aske
     if reference is None:
         return question
     return replace(question, reference=_reference_values(reference, layout.group))
+
+
+def check_threshold(tally: Tally, *, given: bool) -> None:
+    if tally.layout.score is None:
+        if given:
+            raise InputError("--threshold cuts scores, and these are decisions: use --score.")
+    elif not given and not tally.has_probabilities:
+        low, high = map(number_text, tally.score_range)
+        raise InputError(
+            f"The scores run from {low} to {high}, so 0.5 is no natural cutoff. Give --threshold: "
+            "a score at or above it is a positive decision."
+        )
 
 
 def lacks_for(requirement: Requirement, tally: Tally) -> str | None:

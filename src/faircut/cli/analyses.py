@@ -172,6 +172,7 @@ def impact(
     bins: o.Bins = None,
     count: o.Count = None,
     weight: o.Weight = None,
+    threshold: o.Cutoff = None,
     positive: o.Positive = None,
     reverse: o.Reverse = False,
     adverse: o.Adverse = False,
@@ -188,8 +189,8 @@ def impact(
 ) -> None:
     """Make adverse-impact tables. Needs no outcomes.
 
-    There is a table for each --group and for their intersection. With --score, those who score
-    above the median count as selected.
+    There is a table for each --group and for their intersection. With --score and no
+    --threshold, those who score above the median count as selected.
 
     \b
     Example:

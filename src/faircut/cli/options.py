@@ -58,6 +58,10 @@ Threshold = Annotated[
         "Select those who score T or more. Default 0.5, if all scores lie from 0 to 1.",
     ),
 ]
+Cutoff = Annotated[
+    One,
+    _option("--threshold T", _DECISIONS, "Select from the score T up, not from above the median."),
+]
 ExactAt = Annotated[
     Many,
     _option(

@@ -209,15 +209,19 @@ def optimum_headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> 
         if optimum.status == "optimal"
         else f"It is the best found, and no {rivals} can get above {achieved(optimum.bound, aim)}"
     )
-    limited = audit.requirements or policy_goal(policy).capacity is not None
+    goal = policy_goal(policy)
+    within = " within the limits" if audit.requirements or goal.capacity is not None else ""
+    if optimum.tightened_limits:
+        within += ", as tightened for the guarantee"
     sentences = [
         f"Select {selected_by(policy)}. That is {count(overall.selected)} of {count(overall.n)} "
         f"people ({percent(overall.metrics['selection_rate'].value)}), for "
-        f"{_worth(optimum.profit, aim)}. {proof} on this data"
-        f"{' within the limits' if limited else ''}."
+        f"{_worth(optimum.profit, aim)}. {proof} on this data{within}."
     ]
     if audit.requirements:
         kept = listed([_limit(one) for one in audit.requirements])
+        if goal.guarantee is not None:
+            kept += f" on new data, with probability {level(goal.guarantee)},"
         best = optimum.unconstrained_profit
         sentences.append(
             f"Keeping {kept} costs nothing."

@@ -38,7 +38,7 @@ _MOST_RULES_IN_A_CELL = 6
 def optimum_screen(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Screen:
     screen = Screen(optimum_headline(optimum, policy, audit), [*optimum.notes, *audit.notes])
     _thresholds(screen, optimum, policy)
-    _profits(screen, optimum, audit)
+    _profits(screen, optimum, policy, audit)
     _requirements(screen, optimum, audit)
     if audit.requirements:
         _changes(screen, optimum, adverse=audit.adverse)
@@ -70,7 +70,7 @@ def _thresholds(screen: Screen, optimum: Optimum, policy: Policy) -> None:
     screen.table(columns, title="Thresholds", legend=legend)
 
 
-def _profits(screen: Screen, optimum: Optimum, audit: AuditFindings) -> None:
+def _profits(screen: Screen, optimum: Optimum, policy: Policy, audit: AuditFindings) -> None:
     aim, held_out = optimum.aim, optimum.held_out
     proof = "proven optimal" if optimum.status == "optimal" else "not proven optimal"
     rows = [(f"this policy ({proof})", optimum.profit)]
@@ -79,7 +79,10 @@ def _profits(screen: Screen, optimum: Optimum, audit: AuditFindings) -> None:
     if audit.requirements:
         rows.append(("best with no requirement", optimum.unconstrained_profit))
     if optimum.profit_at_half is not None:
-        rows.append(("threshold 0.5", optimum.profit_at_half))
+        limited = audit.requirements or policy_goal(policy).capacity is not None
+        rows.append(
+            (f"threshold 0.5{', ignoring the limits' if limited else ''}", optimum.profit_at_half)
+        )
     legend = ""
     if held_out is not None:
         rows.append(("this method, held out", held_out.profit))
@@ -160,17 +163,21 @@ def comparison_screen(comparison: Comparison) -> Screen:
     else:
         columns.append(amounts_column("price", [achieved(row.price, aim) for row in rows]))
     columns.append(Column("selected", [percent(row.selection_rate) for row in rows]))
-    columns.append(Column("its gap\nor ratio", [_own_value(row) for row in rows]))
+    columns.append(Column("its\nvalue", [_own_value(row) for row in rows]))
+    thresholds = Column("thresholds", [_rules(row) for row in rows], text=True)
+    order = next(([label_name(r.group) for r in row.groups] for row in rows if row.groups), [])
+    if not order:
+        columns = [first[0], thresholds, *columns[2:]]
     bounded = any(row.status == "bounded" for row in rows)
     legend = "* The best found, not proven optimal. The JSON has its bound." if bounded else ""
     screen.table(columns, title="The price of each requirement, alone", legend=legend)
-
-    columns = [*first, Column("thresholds", [_rules(row) for row in rows], text=True)]
-    order = next(([label_name(r.group) for r in row.groups] for row in rows if row.groups), [])
-    legend = f"In the order: {'; '.join(order)}." if 0 < len(order) <= _MOST_RULES_IN_A_CELL else ""
-    if any(rule.mix for row in rows for rule in row.groups):
-        legend += " A range is a mix of thresholds; the JSON has each with its share."
-    screen.table(columns, legend=legend.strip())
+    if order:
+        legend = ""
+        if len(order) <= _MOST_RULES_IN_A_CELL:
+            legend = f"In the order: {'; '.join(order)}."
+            if any(rule.mix for row in rows for rule in row.groups):
+                legend += " A range is a mix of thresholds; the JSON has each with its share."
+        screen.table([*first, thresholds], legend=legend)
     screen.say(rows_line(comparison.rows))
     return screen
 
