@@ -1,0 +1,143 @@
+"""An audit in plain sentences."""
+
+from faircut.core.findings import (
+    AuditFindings,
+    Disparity,
+    GroupLabel,
+    GroupSlice,
+)
+from faircut.show.formats import (
+    amount,
+    count,
+    interval,
+    level,
+    percent,
+    points,
+    quoted,
+    short_ratio,
+)
+from faircut.show.gate import gate_sentences
+
+_FEW_PEOPLE = 100
+_MISTAKES = {
+    "fpr": "Of the people whose outcome was negative, {high} were wrongly selected in {worst}, "
+    "against {low} in {best}",
+    "fnr": "Of the people whose outcome was positive, {high} were missed in {worst}, "
+    "against {low} in {best}",
+}
+
+
+def audit_headline(findings: AuditFindings, *, observed: bool = False) -> list[str]:
+    """Who is treated differently, by how much, and how sure that is; then the verdicts."""
+    sentences = [
+        selection_sentence(findings),
+        _conditioned(findings),
+        _mistakes(findings),
+        _overall(findings),
+        *gate_sentences(findings, observed=observed),
+    ]
+    return [sentence for sentence in sentences if sentence]
+
+
+def _slice(findings: AuditFindings, group: GroupLabel | None) -> GroupSlice:
+    return next(one for one in findings.groups if one.group == group)
+
+
+def _rate(findings: AuditFindings, group: GroupLabel | None, metric: str) -> float | None:
+    return _slice(findings, group).metrics[metric].value
+
+
+def _named(findings: AuditFindings, group: GroupLabel | None) -> str:
+    """With its size if it is small, since the extremes among many groups often are."""
+    people = _slice(findings, group).n
+    size = f" ({count(people)} {'person' if people == 1 else 'people'})"
+    return quoted(group) + (size if people < _FEW_PEOPLE else "")
+
+
+def _sureness(gap: Disparity, confidence: float) -> str:
+    size = f"gap of {points(gap.value)} points"
+    ends = f"{level(confidence)} interval {interval(gap, points)}"
+    if gap.low:
+        return f"That {size} is more than chance explains ({ends})."
+    if gap.p_value is not None and gap.p_value < 1 - confidence:
+        return f"The groups differ by more than chance, but that {size} is uncertain ({ends})."
+    return f"That {size} could be chance ({ends})."
+
+
+def selection_sentence(findings: AuditFindings) -> str:
+    gap = findings.criteria.get("demographic_parity")
+    if gap is None or gap.value is None or gap.lowest is None or gap.highest is None:
+        return ""
+    low, high = (_rate(findings, end, "selection_rate") for end in (gap.lowest, gap.highest))
+    by = " and ".join(gap.lowest)
+    if not gap.value:
+        return f"Every group by {by} is selected equally often: {percent(high)} of the time."
+    ends = [(gap.lowest, low), (gap.highest, high)]
+    (worst, worst_rate), (best, best_rate) = ends[::-1] if findings.adverse else ends
+    sentence = (
+        f"By {by}, the group {_named(findings, worst)} is selected"
+        f"{', to its harm,' if findings.adverse else ''} {percent(worst_rate)} of the time, "
+        f"against {percent(best_rate)} for {_named(findings, best)}. "
+        f"{_sureness(gap, findings.confidence)}"
+    )
+    ratio = findings.criteria.get("impact_ratio")
+    if ratio is not None and ratio.value is not None and round(ratio.value, 11) < 0.8:
+        sentence += (
+            f" The first group gets the good decision {short_ratio(ratio.value)} times as "
+            "often as the second, which is under four fifths"
+        )
+        sure = ratio.high is not None and ratio.high < 0.8
+        sentence += "." if sure else ", though not by more than chance could explain."
+    return sentence
+
+
+def _conditioned(findings: AuditFindings) -> str:
+    conditional = findings.conditional.get("demographic_parity")
+    if conditional is None or conditional.adjusted.value is None or not findings.strata:
+        return ""
+    adjusted, given = conditional.adjusted, " and ".join(findings.strata[0].stratum)
+    change = {
+        "reversed": "that gap turns around",
+        "removed": "that gap fades away",
+        None: "the picture is this",
+    }[conditional.simpson]
+    return (
+        f"Among people of the same {given}, {change}: given the same mix of {given}, "
+        f"{quoted(adjusted.highest)} is selected {points(adjusted.value)} points more often than "
+        f"{quoted(adjusted.lowest)} ({level(findings.confidence)} interval "
+        f"{interval(adjusted, points)})."
+    )
+
+
+def _mistakes(findings: AuditFindings) -> str:
+    gaps = [
+        (gap, metric)
+        for name, metric in (("equal_opportunity", "fnr"), ("predictive_equality", "fpr"))
+        if (gap := findings.criteria.get(name)) and gap.value and gap.lowest and gap.highest
+    ]
+    if not gaps:
+        return ""
+    # The surest gap first; between equals, the mistake that harms the person.
+    harmful = "fpr" if findings.adverse else "fnr"
+    gap, metric = max(gaps, key=lambda one: (bool(one[0].low), one[1] == harmful))
+    worst, best = (gap.highest, gap.lowest) if metric == "fpr" else (gap.lowest, gap.highest)
+    sentence = _MISTAKES[metric].format(
+        high=percent(_rate(findings, worst, metric)),
+        low=percent(_rate(findings, best, metric)),
+        worst=_named(findings, worst),
+        best=_named(findings, best),
+    )
+    return f"{sentence}. {_sureness(gap, findings.confidence)}"
+
+
+def _overall(findings: AuditFindings) -> str:
+    overall = findings.overall
+    sentence = (
+        f"In all, {count(overall.selected)} of {count(overall.n)} people are selected "
+        f"({percent(overall.metrics['selection_rate'].value)})"
+    )
+    if accuracy := overall.metrics.get("accuracy"):
+        sentence += f", and {percent(accuracy.value)} of the decisions are right"
+    if overall.profit is not None:
+        sentence += f", for a profit of {amount(overall.profit.value)}"
+    return sentence + "."
