@@ -36,3 +36,11 @@ def test_a_criterion_that_is_undefined_is_a_row_with_its_reason():
     assert rows["demographic_parity"].status == "optimal"
     assert rows["equal_opportunity"].status == "infeasible"
     assert "'b' has no positive outcomes" in rows["equal_opportunity"].reason
+
+
+def test_without_time_the_table_is_whole_and_the_missing_curves_are_disclosed():
+    tally = tally_of(*scored_people(0, 600))
+    found = compare(tally, goal_of("impact_ratio=0.85", time_limit=1e-9), STRATEGIES)
+    assert all(row.profit is not None for row in found.policies)
+    assert found.curves == []
+    assert any("3 of the 3 curves are left out" in note for note in found.notes)

@@ -51,11 +51,17 @@ def compare(
     solutions = [found for found in table.values() if isinstance(found, Solution)]
     best = max(found.profit for found in solutions)
     prices.plan(whole_time, len(limited) * max(map(len, _CURVE_LIMITS.values())))
-    traced = [prices.curve(task) for task in limited] if curves else []
+    # The simpler strategies first, as they are quick and the time may not reach to the end.
+    in_turn = sorted(limited, key=lambda task: strategies.index(task.strategy)) if curves else []
+    traced = {task: prices.curve(task) for task in in_turn}
+    drawn = [curve for task in limited if (curve := traced.get(task))]
     said = [notes.LEGAL_WARNING] * any(strategy != "single" for strategy in strategies)
     if any(not found.optimal for found in solutions):
         cause = "the scores were binned" if tally.binned else "the time limit ended their search"
         said.append(f"Some policies are not proven the best, as {cause}. Each carries its bound.")
+    if len(drawn) < len(traced):
+        missing = f"{len(traced) - len(drawn)} of the {len(traced)} curves are left out"
+        said.append(f"{missing}, for want of time. --time-limit gives them longer.")
     said += notes.small_group_notes(prices.solver.population, goal, "the single threshold")
     return Comparison(
         format=FORMAT,
@@ -63,7 +69,7 @@ def compare(
         aim="money" if goal.money else goal.objective,
         best_profit=best,
         policies=[_row(tally, prices, task, found, best) for task, found in table.items()],
-        curves=[curve for curve in traced if any(p.profit is not None for p in curve.points)],
+        curves=[curve for curve in drawn if any(p.profit is not None for p in curve.points)],
         notes=[*tally.notes, *said],
     )
 
@@ -101,8 +107,8 @@ class _Prices:
             return guarantee(self.solver, task, found, self.goal.guarantee, budget).solution
         return found
 
-    def curve(self, task: Task) -> PriceCurve:
-        """From the strictest limit to the first that costs nothing, in ascending order."""
+    def curve(self, task: Task) -> PriceCurve | None:
+        """From the strictest limit to the first that costs nothing; None if time runs out."""
         (asked,) = task.requirements
         criterion = asked.criterion
         free = self.of(replace(task, requirements=()))
@@ -112,6 +118,8 @@ class _Prices:
         points: list[PricePoint] = []
         stricter: Solution | None = None
         for limit in map(float, limits):
+            if self._budget.left <= 0:
+                return None
             found = self.of(replace(task, requirements=(replace(asked, limit=limit),)))
             if not isinstance(found, Solution):
                 points.append(PricePoint(limit=limit, profit=None, status="infeasible"))
