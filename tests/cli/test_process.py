@@ -50,6 +50,12 @@ def test_standard_input_and_python_dash_m():
     assert b"4 rows used" in done.stdout
 
 
+def test_a_file_behind_standard_input_is_an_input_too():
+    with open("t.csv") as table:
+        done = run(["audit", "-", *AUDIT[2:], "--thresholds", "t.csv"], stdin=table)
+    assert (done.returncode, Path("t.csv").read_text("utf-8")[:5]) == (2, "y,s,g")
+
+
 def test_an_ascii_terminal_gets_escapes_but_sql_stays_exact():
     ascii_only = {"env": {**os.environ, "PYTHONIOENCODING": "ascii"}}
     done = run(AUDIT, **ascii_only)

@@ -6,7 +6,6 @@ from faircut.api.question import check_threshold, for_tally, make_question
 from faircut.api.results import ImpactResult
 from faircut.api.source import Column, Data, make_source
 from faircut.core.deciding import decided_at
-from faircut.core.errors import InputError
 from faircut.measure.impact import impact_tally
 
 
@@ -45,8 +44,6 @@ def impact(
     question = make_question(None, **taken_by(make_question, options))
     cuts = () if threshold is None else (number("--threshold", threshold),)
     tally = source.read(exact_at=cuts, exact_median=not cuts)
-    if not tally.layout.group:
-        raise InputError("impact needs groups: name their column with --group.")
     question = for_tally(question, tally)
     if cuts:
         check_threshold(tally, given=True)

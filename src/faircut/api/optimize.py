@@ -11,7 +11,6 @@ from faircut.api.provenance import origin_of
 from faircut.api.question import for_tally, make_goal, make_question
 from faircut.api.results import CompareResult, OptimizeResult
 from faircut.api.source import Amounts, Column, Data, Source, make_source
-from faircut.core.errors import InputError
 from faircut.core.goal import STRATEGIES, Goal
 from faircut.core.requirements import RequireOption
 from faircut.core.tally import Tally
@@ -118,8 +117,6 @@ def compare(
     asked = {one_of("strategy", name, STRATEGIES) for name in several(strategy)}
     strategies = [name for name in STRATEGIES if name in asked or not asked]
     _, tally, goal = _problem(options)
-    if not tally.layout.group:
-        raise InputError("compare needs groups: name their column with --group.")
     comparison = compare_policies(tally, goal, strategies, progress=on_solving.get())
     return CompareResult(tally, goal, comparison, origin_of(compare, options))
 
@@ -129,8 +126,4 @@ def _problem(options: Mapping[str, Any]) -> tuple[Source, Tally, Goal]:
     question = make_question(source.money, **taken_by(make_question, options))
     goal = make_goal(question, **taken_by(make_goal, options))
     tally = source.read(exact_at=(USUAL_THRESHOLD,))
-    if tally.layout.score is None:
-        raise InputError("A threshold can be chosen only for scores, and these are decisions.")
-    if tally.layout.label is None:
-        raise InputError("Choosing a threshold needs the outcomes: name their column with --label.")
     return source, tally, for_tally(goal, tally, options.get("reference"))

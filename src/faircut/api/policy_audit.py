@@ -9,16 +9,17 @@ import msgspec
 
 from faircut.api.checks import several, switch, taken_by
 from faircut.api.provenance import Origin
-from faircut.api.question import for_tally, lacks_for, make_question
+from faircut.api.question import for_tally, make_question
 from faircut.api.results import AuditResult, policy_rules
 from faircut.api.source import Source, make_source
 from faircut.core.errors import InputError
 from faircut.core.goal import Goal, Question
 from faircut.core.layout import Layout
-from faircut.core.requirements import parse_requirements
+from faircut.core.requirements import Criterion, parse_requirements
 from faircut.core.spelling import fold
 from faircut.core.tally import Tally
 from faircut.measure.audit import audit_tally
+from faircut.measure.slices import metric_names
 from faircut.policy.policy import Policy, policy_goal, policy_layout, rulebook
 
 
@@ -41,7 +42,7 @@ def audit_policy(policy: Policy, options: Mapping[str, Any], origin: Origin) -> 
     rules = policy_rules(policy, positions, fallback=switch("fallback", options["fallback"]))
 
     own = parse_requirements(rulebook(policy).document.requirements, question.adverse)
-    own = tuple(wanted for wanted in own if not lacks_for(wanted, tally))
+    own = tuple(wanted for wanted in own if _measurable(wanted.criterion, tally))
     asked = len(question.requirements)
     findings = audit_tally(
         tally, replace(question, requirements=question.requirements + own), rules
@@ -115,7 +116,12 @@ def _question(goal: Goal, source: Source, options: Mapping[str, Any]) -> Questio
     given["adverse"] = switch("adverse", given["adverse"]) or goal.adverse
     if given["min_group_size"] is None:
         given["min_group_size"] = goal.min_group_size
-    return make_question(source.money, seed=goal.seed, **given)
+    return replace(make_question(source.money, **given), seed=goal.seed)
+
+
+def _measurable(criterion: Criterion, tally: Tally) -> bool:
+    comparable = bool(tally.layout.group) or criterion.kind in ("min", "max")
+    return comparable and set(criterion.metrics) <= set(metric_names(tally, adverse=True))
 
 
 def _columns(layout: Layout) -> set[str]:

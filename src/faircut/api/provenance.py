@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
-from numbers import Number
+from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -32,18 +33,19 @@ def origin_of(function: Callable[..., object], given: Mapping[str, Any]) -> Orig
     """Holds no rows and no folders, since it is printed in a report that gets passed on."""
     data, policy = given["data"], given.get("policy")
     paths = [] if data is None else input_paths(data)
+    defaults = function.__kwdefaults__ or {}
     options = {
         name: plain
-        for name, default in (function.__kwdefaults__ or {}).items()
+        for name, default in defaults.items()
         if (plain := _plain(_without_rows(name, given))) not in (None, default, [], {})
     }
     all_files = paths and len(paths) == len(several(data))
     names = [path.absolute().name for path in paths] if all_files else []
+    if any(given[name] is not None and _plain(given[name]) is None for name in defaults if names):
+        names = []  # a command without that option would give other figures
     if isinstance(policy, str | os.PathLike):
         paths = [*paths, Path(policy)]
         options["policy"] = Path(policy).name
-    elif policy is not None:
-        names = []
     command = shlex.join(["faircut", function.__name__, *names, *_arguments(options)])
     name = "arrays" if data is None else describe(data)
     provenance = Provenance(name + data_remark.get(), options, command if names else None)
@@ -61,10 +63,14 @@ def _without_rows(name: str, given: Mapping[str, Any]) -> object:
 
 def _plain(value: object) -> object:
     """An option as plain values; None for one that is not, such as a Policy."""
+    if isinstance(value, np.floating | Decimal | Fraction):
+        return float(value) if isinstance(value, Fraction) else float(str(value))
     if isinstance(value, np.generic):
         return value.item()
-    if isinstance(value, str | Number):
+    if isinstance(value, str | int | float):
         return value
+    if isinstance(value, os.PathLike):
+        return Path(value).name
     if isinstance(value, Mapping):
         return {str(key): _plain(part) for key, part in value.items()}
     if isinstance(value, list | tuple | set | range | np.ndarray):

@@ -8,8 +8,7 @@ from faircut.api.checks import bounded, cell_text, one_of, probability, several,
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.goal import Goal, Objective, Question
 from faircut.core.money import Money
-from faircut.core.rates import RATES
-from faircut.core.requirements import Requirement, RequireOption, parse_requirements
+from faircut.core.requirements import RequireOption, parse_requirements
 from faircut.core.spelling import fold, number_text
 from faircut.core.tally import Tally
 
@@ -86,18 +85,13 @@ def _is_folds(value: float) -> bool:
 
 
 def for_tally(question: _Asked, tally: Tally, reference: object = None) -> _Asked:
-    """The question with its reference group, once the tally is known to hold what it needs."""
+    """The question with its reference group, once the tally's columns are known."""
     layout = tally.layout
     if question.reverse and layout.score is None:
         raise InputError(
             "--reverse turns scores around, and these are decisions. Use --positive to say which "
             "value counts as 1, or --adverse if a positive decision harms the person."
         )
-    if question.money is not None and layout.label is None:
-        raise InputError("--payoff and --cost need the outcomes: name their column with --label.")
-    for requirement in question.requirements:
-        if lacking := lacks_for(requirement, tally):
-            raise InputError(f"The requirement {requirement} needs {lacking}.")
     if reference is None:
         return question
     return replace(question, reference=_reference_values(reference, layout.group))
@@ -113,18 +107,6 @@ def check_threshold(tally: Tally, *, given: bool) -> None:
             f"The scores run from {low} to {high}, so 0.5 is no natural cutoff. Give --threshold: "
             "a score at or above it is a positive decision."
         )
-
-
-def lacks_for(requirement: Requirement, tally: Tally) -> str | None:
-    """The column that a requirement cannot be measured without, if the tally has none."""
-    criterion = requirement.criterion
-    if tally.layout.label is None and any(
-        metric not in RATES or RATES[metric].needs_outcomes for metric in criterion.metrics
-    ):
-        return "the outcomes: name their column with --label"
-    if not tally.layout.group and criterion.kind in ("gap", "ratio"):
-        return "groups to compare: name their column with --group"
-    return None
 
 
 def _reference_values(reference: object, columns: tuple[str, ...]) -> tuple[str, ...]:

@@ -25,7 +25,8 @@ def data_of(options: Mapping[str, Any]) -> str | list[str]:
 
 
 def check_outputs(options: Mapping[str, Any]) -> None:
-    inputs = [path for path in [*options["data"], options.get("policy")] if path not in (None, "-")]
+    named = filter(None, [*options["data"], options.get("policy")])
+    inputs = ["/dev/stdin" if path == "-" else path for path in named]  # it may be a file
     outputs = {name: options[name] for name in _OUTPUTS if options.get(name) is not None}
     for name, path in outputs.items():
         if path in ("", "-") or path.startswith("--"):
