@@ -91,11 +91,13 @@ def optimum_headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> 
         if goal.guarantee is not None:
             kept += f" on new data, with probability {level(goal.guarantee)},"
         best = optimum.unconstrained_profit
+        # An unproven search can only say what it found.
+        costs, known = ("costs", "") if optimum.status == "optimal" else ("costs about", " found")
         sentences.append(
-            f"Keeping {kept} costs nothing."
+            f"Keeping {kept} {costs} nothing."
             if _costs_nothing(optimum.profit, best)
-            else f"Keeping {kept} costs {_price(best - optimum.profit, best, aim)}: the best with "
-            f"no requirement is {achieved(best, aim)}."
+            else f"Keeping {kept} {costs} {_price(best - optimum.profit, best, aim)}: the "
+            f"best{known} with no requirement is {achieved(best, aim)}."
         )
         sentences.append(_winners(optimum.changes, adverse=audit.adverse))
     else:
