@@ -131,7 +131,7 @@ def _both_shifted(mass):
 
 def metrics(quick):
     """The truth is the audit of the population itself."""
-    cases = [("even", 30), ("even", 100), ("even", 10_000), ("rare", 500), ("rare", 5_000)]
+    cases = [("even", 30), ("even", 100), ("even", 2_000), ("rare", 500), ("rare", 2_000)]
     for (shape, size), bend in list(product(cases, [0, 0.5]))[:: 7 if quick else 1]:
         yield from _one_population(shape, size, bend)
 

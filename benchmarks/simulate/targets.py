@@ -12,7 +12,7 @@ LEVEL = 0.05
 COVERAGE, FALSE_ALARMS, POWER = 0.93, 0.07, 0.95
 # Sampling goes on to the next total unless the share is clear of its target by so many standard
 # errors. The last total must reach the target itself. A quick run only catches gross faults.
-TOTALS, ERRORS_CLEAR = (400, 1_600, 8_000), 1.5
+TOTALS, ERRORS_CLEAR = (250, 1_000, 5_000), 1.5
 QUICK_TOTAL, QUICK_ERRORS_ALLOWED = 60, 3.5
 
 

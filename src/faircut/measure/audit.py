@@ -1,5 +1,6 @@
 """The audit of a tally under a decision rule."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ from faircut.core.findings import (
     Stratum,
 )
 from faircut.core.goal import Question
-from faircut.core.rates import METRIC_TITLES, RATES
+from faircut.core.rates import METRIC_TITLES
 from faircut.core.requirements import Criterion, named_criteria
 from faircut.core.tally import Group, Tally
 from faircut.measure.conditional import conditional
@@ -138,8 +139,7 @@ def _set_against_reference(
     reference = find_reference(groups.panel.groups, wanted)
     if reference is None:
         return None
-    shares = [name for name in decided.metrics if name in RATES and RATES[name].proportion]
-    rates = [groups.panel[name] for name in shares]
+    rates = [groups.panel[name] for name in decided.shares]
     found = contrasts(rates, reference, decided.question.confidence)
     for group, by_rate in zip(groups.slices, found, strict=True):
         group.versus_reference = by_rate
@@ -166,7 +166,7 @@ def _add_strata(findings: AuditFindings, decided: Decided, groups: _Compared) ->
         findings.strata.append(
             Stratum(
                 stratum=dict(zip(layout.given, name, strict=True)),
-                n=tidy(sum(float(ladder.people.sum()) for ladder in stratum.ladders.values())),
+                n=tidy(math.fsum(ladder.people.sum() for ladder in stratum.ladders.values())),
                 groups=within.slices,
                 criteria=within.criteria,
             )

@@ -7,7 +7,7 @@ import numpy as np
 
 from faircut.core.arrays import Floats
 from faircut.core.findings import CalibrationPoint, Estimate
-from faircut.core.ladder import WEIGHT_SQUARED, Ladder
+from faircut.core.ladder import SCORE, WEIGHT_SQUARED, Ladder
 from faircut.core.rules import Scale
 from faircut.core.tally import Tally
 from faircut.measure.counted import Figure, effective_size, tidy
@@ -29,6 +29,8 @@ class Calibrator:
     def __init__(self, tally: Tally, ladders: Sequence[Ladder], reverse: bool) -> None:
         self._probabilities = tally.has_probabilities
         self._score_range = tally.score_range
+        # A power of two, so dividing by it is exact. No sum of scaled scores can overflow.
+        self._unit = 1.0
         self._survey = tally.layout.weight is not None
         if self._probabilities:
             boundary = Scale(float32=tally.float32).boundary
@@ -39,15 +41,14 @@ class Calibrator:
             starts = equal_blocks(pooled.people.sum(axis=0), RANGES)
             self._edges = pooled.score[1:] if len(pooled) <= RANGES else pooled.score[starts[1:]]
             self._perfect = np.zeros((2, 1))
+            self._unit = 2.0 ** (math.frexp(max(map(abs, self._score_range)))[1] - 1)
 
     def sums(self, ladder: Ladder) -> Floats:
         sums = np.zeros((6, 2, len(self._edges) + 1))
         for start in range(0, len(ladder), _PIECE):
             piece = ladder.take(slice(start, start + _PIECE))
-            # Powers of scores that are not probabilities may overflow, and are never read.
-            with np.errstate(over="ignore", invalid="ignore"):
-                for row, values in self._terms(piece).items():
-                    sums[row] += range_sums(values, piece.score, self._edges)
+            for row, values in self._terms(piece).items():
+                sums[row] += range_sums(values, piece.score, self._edges)
         return sums
 
     def _terms(self, ladder: Ladder) -> dict[int, Floats]:
@@ -55,6 +56,10 @@ class Calibrator:
         terms = {_PEOPLE: people}
         if self._survey:
             terms[_SQUARES] = ladder.sums[WEIGHT_SQUARED]
+        if not self._probabilities:
+            unit, binned = self._unit, ladder.top is not None
+            terms[_ERROR] = ladder.sums[SCORE] / unit if binned else people * (ladder.score / unit)
+            return terms
         if ladder.top is None:
             error = ladder.score - perfect
             terms[_ERROR] = people * error
@@ -97,9 +102,8 @@ class Calibrator:
     def curve(self, sums: Floats, level: Level) -> list[CalibrationPoint]:
         sums = sums[..., sums[_PEOPLE].any(axis=0)]
         people = sums[_PEOPLE].sum(axis=0)
-        with np.errstate(over="ignore", invalid="ignore"):
-            means = (sums[_ERROR] + self._perfect * sums[_PEOPLE]).sum(axis=0) / people
-        means = np.clip(np.nan_to_num(means), *self._score_range)
+        means = (sums[_ERROR] + self._perfect * sums[_PEOPLE]).sum(axis=0) / people * self._unit
+        means = means.clip(*self._score_range)
         rates = sums[_PEOPLE, 1] / people
         trials = effective_size(people, sums[_SQUARES].sum(axis=0) if self._survey else None)
         columns = np.array([means, people, rates, *level.share(rates, trials)])

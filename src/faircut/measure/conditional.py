@@ -76,9 +76,9 @@ def _standardised(name: str, table: Table) -> Measured:
         # For the variance only, a small cell's rate is drawn towards that of its stratum.
         pooled = (hits.sum(axis=1, keepdims=True) + 0.5 * mix) / (people + mix)
         rates = (hits + 2 * pooled) / (trials + 2)
-        mean = (mix * rates).sum(axis=0)
-        variance = (mix**2 * rates * (1 - rates) / trials).sum(axis=0)
-        sizes[present] = mean * (1 - mean) / variance
+        others = np.maximum(1 - rates, 1e-16)
+        variance = (mix**2 * rates * others / trials).sum(axis=0)
+        sizes[present] = (mix * rates).sum(axis=0) * (mix * others).sum(axis=0) / variance
     return measured_share(name, shares, sizes)
 
 

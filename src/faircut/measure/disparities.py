@@ -13,9 +13,9 @@ from faircut.core.rates import METRIC_TITLES
 from faircut.core.requirements import Criterion, Kind
 from faircut.measure.counted import Counted, listed
 from faircut.measure.distributions import chi_square_tail, critical_z
-from faircut.measure.intervals import Level, Span, difference_lower, ratio_lower, told_apart
+from faircut.measure.intervals import Level, difference_lower, ratio_lower, told_apart
 from faircut.measure.metrics import Measured, Panel
-from faircut.measure.significance import Table, any_stratum_test, stack
+from faircut.measure.significance import any_stratum_test, stack
 
 
 def disparity(criterion: Criterion, groups: Sequence[Counted], confidence: float) -> Disparity:
@@ -57,8 +57,8 @@ class Spread:
         return int(groups[values.argmin()]), int(groups[-1 - values[::-1].argmax()])
 
     def disparity(self, confidence: float) -> Disparity:
-        missing = np.isnan([metric.value for metric in self.metrics]).any(axis=0)
-        left_out = [self.labels[group] for group in np.flatnonzero(missing)]
+        complete = set.intersection(*(set(groups.tolist()) for groups in self._defined))
+        left_out = [label for group, label in enumerate(self.labels) if group not in complete]
         if reason := self._why_undefined():
             return replace(undefined(self.criterion, reason), left_out=left_out)
         kind = self.criterion.kind
@@ -104,7 +104,7 @@ class Spread:
             low, high = metric.bounds(Level(z, len(groups) > 1, growth))
             pick = np.min if kind == "min" else np.max
             return float(pick(low[groups])), float(pick(high[groups]))
-        span = Span(*(values[groups] for values in metric.span(z, growth)))
+        span = metric.span(z, growth).of(groups)
         distinct = True
         if len(groups) == 2 and metric.binomial:
             # For two small groups the bounds alone claim a difference a little too readily.
@@ -133,12 +133,14 @@ class Spread:
         return None
 
     def p_value(self) -> float | None:
-        tables = [Table.of(*metric.binomial) for metric in self.metrics if metric.binomial]
-        if tables:
+        tables = [metric.table for metric in self.metrics if metric.table is not None]
+        if len(tables) > 1:
             return any_stratum_test(stack(tables)).p_value
+        if tables:
+            return self.metrics[0].p_value
         # The most distant pair, in units of its own margin, corrected for the number of pairs.
         z = critical_z(0.95, self._comparisons)
-        span = Span(*(values[self._defined[0]] for values in self.metrics[0].span(z)))
+        span = self.metrics[0].span(z).of(self._defined[0])
         differences = span.value[:, None] - span.value
         margins = differences - difference_lower(span.column(), span)
         deviate = z * float((differences / np.maximum(margins, math.ulp(1))).max())

@@ -15,7 +15,7 @@ from faircut.core.tally import Tally
 from faircut.measure.counted import Counted, listed, tidy
 from faircut.measure.disparities import between_groups, pair_count
 from faircut.measure.distributions import critical_z
-from faircut.measure.intervals import Level, Span, ratio_lower
+from faircut.measure.intervals import Level, ratio_lower
 from faircut.measure.median import beyond_median
 from faircut.measure.metrics import Measured, Panel
 from faircut.measure.significance import Table, any_stratum_test, fisher_p_value
@@ -100,7 +100,7 @@ def _fill_ratios(
     rates = [favourable.exact(at) for at in range(len(rows))]
     best = max(range(len(rows)), key=lambda at: (rates[at], groups[at].people))
     pairs = max(pair_count(len(rows)), 1)
-    span: Span = favourable.span(critical_z(confidence, pairs))
+    span = favourable.span(critical_z(confidence, pairs))
     # The truly highest category may be any of them, so a ratio is the least over all.
     lower = between_groups(ratio_lower(span.column(), span), 1)
     lows, highs = lower.min(axis=1).tolist(), (1 / lower.max(axis=0)).tolist()

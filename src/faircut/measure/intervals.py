@@ -4,7 +4,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from faircut.core.arrays import Floats
+from faircut.core.arrays import Floats, Ints
 
 Bounds: TypeAlias = tuple[Floats, Floats]
 
@@ -62,6 +62,9 @@ class Span(NamedTuple):
     high: Floats
     wary_low: Floats
     wary_high: Floats
+
+    def of(self, groups: Ints) -> "Span":
+        return self if len(groups) == len(self.value) else Span(*(it[groups] for it in self))
 
     def column(self) -> "Span":
         """Set upright, so that against the span itself it makes every ordered pair."""

@@ -11,6 +11,7 @@ from faircut.core.arrays import Floats
 from faircut.core.rates import RATES, Cells
 from faircut.measure.counted import Counted, Figure, effective_size
 from faircut.measure.intervals import Bounds, Level, Span
+from faircut.measure.significance import Table, any_stratum_test
 
 _LACKS = {name: rate.lacks for name, rate in RATES.items()} | {
     "mcc": "only one kind of outcome or of decision",
@@ -37,10 +38,20 @@ class Measured:
         """Why the metric is undefined, to follow "has" or "have"."""
         return _LACKS[self.name]
 
+    @cached_property
+    def table(self) -> Table | None:
+        return self.binomial and Table.of(*self.binomial)
+
+    @cached_property
+    def p_value(self) -> float | None:
+        """Of the test that every group has the same share."""
+        return None if self.table is None else any_stratum_test(self.table).p_value
+
     def exact(self, group: int) -> Fraction:
         if self.parts is None:
             return Fraction(self.value[group])
-        return Fraction(self.parts[0][group]) / Fraction(self.parts[1][group])
+        (top, over), (bottom, under) = (part[group].as_integer_ratio() for part in self.parts)
+        return Fraction(top * under, over * bottom)
 
     def span(self, z: float, growth: float = 1.0) -> Span:
         plain, wary = (self.bounds(Level(z, wary, growth)) for wary in (False, True))

@@ -19,7 +19,8 @@ def partition_test(hits: Floats, trials: Floats, starts: Ints) -> Test:
     Neighbouring strata are pooled in blocks that begin at `starts`. Differences add up within a
     block, and may point another way in the next.
     """
-    order = np.argsort(-trials.sum(axis=0), kind="stable")
+    # In single precision equal groups stay equal, however their weights were rounded.
+    order = np.argsort(-trials.sum(axis=0).astype(np.float32), kind="stable")
     hits, trials = hits[:, order], trials[:, order]
     pool_hits, pool = hits.cumsum(axis=1)[:, 1:], trials.cumsum(axis=1)[:, 1:]
     hits, trials = hits[:, 1:], trials[:, 1:]

@@ -32,9 +32,11 @@ def ranking_figures(
     precision = min(sums[4] / positives, 1.0)
     auc = _delong(sums, (negatives, positives), sizes) if negatives else Figure(math.nan)
     auc_error, precision_error = _binning_errors(ladders[0], reverse)
+    # A few positives say less about average precision than as many trials say about a share.
+    trials = sizes[1] ** 2 / (sizes[1] + 5)
     return {
         "auc": auc._replace(binning_error=auc_error),
-        "average_precision": Figure(precision, trials=sizes[1], binning_error=precision_error),
+        "average_precision": Figure(precision, trials=trials, binning_error=precision_error),
     }
 
 

@@ -45,6 +45,8 @@ class Table(NamedTuple):
         """Without the strata in which no difference could show, and groups that are in none."""
         hits, trials = self.hits.sum(axis=1), self.trials.sum(axis=1)
         rows = (hits > 0) & (hits < trials) & ((self.trials > 0).sum(axis=1) > 1)
+        if rows.all() and self.trials.all():
+            return self
         columns = self.trials[rows].any(axis=0)
         return Table(self.hits[rows][:, columns], self.trials[rows][:, columns])
 
@@ -78,7 +80,12 @@ def pooled_test(blocks: Sequence[Table]) -> Test:
     kept = []
     for block in blocks:
         sizes, hits = block.trials.sum(axis=1), block.hits.sum(axis=1)
-        rows = (hits > 0) & (hits < sizes) & (sizes > 1 + 1e-9) & (block.trials.max(axis=1) < sizes)
+        rows = (
+            (hits > 0)
+            & (hits < sizes)
+            & (sizes > 1 + 1e-9)
+            & (block.trials.max(axis=1, initial=0) < sizes)
+        )
         if rows.any():
             block = Table(block.hits[rows], block.trials[rows])
             expected, misses = block.expected()

@@ -17,7 +17,7 @@ from faircut.core.tally import Key, Tally
 from faircut.measure.calibration import Calibrator
 from faircut.measure.counted import Counted, tidy
 from faircut.measure.distributions import critical_z
-from faircut.measure.intervals import Level
+from faircut.measure.intervals import Bounds, Level
 from faircut.measure.metrics import Measured, Panel
 from faircut.measure.profit import profit_of
 from faircut.measure.ranking import ranking_figures
@@ -58,6 +58,7 @@ class Decided:
         self.has_scores = tally.layout.score is not None
         self.scale = Scale(question.reverse and self.has_scores, tally.float32)
         self.metrics = metric_names(tally, question.adverse)
+        self.shares = [name for name in self.metrics if name in RATES and RATES[name].proportion]
         self.level = Level(critical_z(question.confidence))
         self.keys = tally.keys_by(())[()]
         self.rules = {key: rules(key[0]) if callable(rules) else rules for key in self.keys}
@@ -94,7 +95,15 @@ class Decided:
 
     def slices(self, parts: Sequence[Part], panel: Panel) -> list[GroupSlice]:
         """`panel` holds the same parts."""
-        columns = [_estimates(panel[name], panel, self.level) for name in self.metrics]
+        # The shares' bounds come from one call: with few groups, calls are the whole cost.
+        shares, trials = np.array([panel[name].binomial for name in self.shares]).swapaxes(0, 1)
+        bounds = dict(
+            zip(self.shares, zip(*self.level.share(shares, trials), strict=True), strict=True)
+        )
+        columns = [
+            _estimates(panel[name], panel, bounds.get(name) or panel[name].bounds(self.level))
+            for name in self.metrics
+        ]
         return [
             self._slice(part, dict(zip(self.metrics, estimates, strict=True)))
             for part, *estimates in zip(parts, *columns, strict=True)
@@ -127,8 +136,8 @@ class Decided:
         ]
 
 
-def _estimates(metric: Measured, panel: Panel, level: Level) -> list[Estimate]:
-    low, high = metric.bounds(level)
+def _estimates(metric: Measured, panel: Panel, bounds: Bounds) -> list[Estimate]:
+    low, high = bounds
     estimates = [
         Estimate(value=None, low=None, high=None, reason=metric.lacks)
         if math.isnan(value)

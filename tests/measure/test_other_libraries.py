@@ -1,0 +1,145 @@
+import numpy as np
+import pytest
+from audits import audit, random_rows, selections
+from fairlearn import metrics as fair
+from scipy import stats
+from sklearn import metrics as sk
+from tallies import tally_of
+
+from faircut.core.goal import Question
+from faircut.core.money import parse_money
+from faircut.measure import curves
+from faircut.measure.distributions import chi_square_tail
+from faircut.measure.significance import Table, fisher_p_value, pooled_test
+
+
+def expected_metrics(label, probability, decision, weight):
+    by_decision = {
+        "accuracy": sk.accuracy_score,
+        "balanced_accuracy": sk.balanced_accuracy_score,
+        "tpr": sk.recall_score,
+        "ppv": sk.precision_score,
+        "f1": sk.f1_score,
+        "mcc": sk.matthews_corrcoef,
+    }
+    by_score = {
+        "auc": sk.roc_auc_score,
+        "average_precision": sk.average_precision_score,
+        "brier": sk.brier_score_loss,
+    }
+    return {
+        name: metric(label, guess, sample_weight=weight)
+        for guess, table in ((decision, by_decision), (probability, by_score))
+        for name, metric in table.items()
+    }
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize(("size", "digits"), [(300, 1), (300, 9), (45_000, 9)])
+def test_metrics_equal_scikit_learn(size, digits, reverse):
+    label, score, group = random_rows(size + digits, size, digits)
+    weight = np.random.default_rng(0).lognormal(size=size)
+    found = audit(tally_of(label, score, group, weight=weight), reverse=reverse)
+    probability, decision = (1 - score, score <= 0.5) if reverse else (score, score >= 0.5)
+    for part, rows in [(found.overall, group != ""), (found.groups[1], group == "b")]:
+        expected = expected_metrics(label[rows], probability[rows], decision[rows], weight[rows])
+        assert {name: part.metrics[name].value for name in expected} == pytest.approx(expected)
+
+
+def test_calibration_is_that_of_ten_equal_ranges():
+    label, score, group = random_rows(1)
+    found = audit(tally_of(label, score, group))
+    ranges = [np.minimum((score * 100).round() // 10, 9) == step for step in range(10)]
+    error = sum(abs((label - score)[rows].sum()) for rows in ranges) / len(score)
+    assert found.overall.metrics["calibration_error"].value == pytest.approx(error)
+    for point, rows in zip(found.calibration[0].points, ranges, strict=True):
+        wilson = stats.binomtest(label[rows].sum(), rows.sum()).proportion_ci(method="wilson")
+        expected = score[rows].mean(), label[rows].mean(), *wilson
+        assert (point.score, point.rate.value, point.rate.low, point.rate.high) == pytest.approx(
+            expected
+        )
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_criteria_equal_fairlearn_and_scipy(seed):
+    label, score, group = random_rows(seed)
+    found, decision = audit(tally_of(label, score, group)).criteria, score >= 0.5
+    for name, metric in {
+        "demographic_parity": fair.demographic_parity_difference,
+        "impact_ratio": fair.demographic_parity_ratio,
+        "equal_opportunity": fair.equal_opportunity_difference,
+        "equalized_odds": fair.equalized_odds_difference,
+    }.items():
+        expected = metric(label * 1, decision * 1, sensitive_features=group)
+        assert found[name].value == pytest.approx(expected)
+    table = stats.contingency.crosstab(decision[label], group[label]).count
+    pearson = stats.chi2_contingency(table, correction=False)
+    assert found["equal_opportunity"].p_value == pytest.approx(pearson.pvalue)
+
+
+def test_the_chi_square_tail():
+    for df in (1, 2, 3, 4, 19, 999, 50_000):
+        for statistic in df * np.array([0, 1e-6, 0.5, 1, 1.1, 3, 40]):
+            expected = stats.chi2.sf(statistic, df)
+            assert chi_square_tail(statistic, df) == pytest.approx(expected, rel=1e-7, abs=1e-300)
+
+
+def test_fishers_test():
+    random = np.random.default_rng(0)
+    for most in [5, 30, 3_000, 10**6] * 15:
+        trials = random.integers(1, most, 2)
+        hits = random.binomial(trials, random.random() ** 2)
+        expected = stats.fisher_exact([hits, trials - hits]).pvalue
+        assert fisher_p_value(Table(hits[None] * 1.0, trials[None] * 1.0)) == pytest.approx(
+            expected
+        )
+
+
+def test_small_counts_get_an_exact_test():
+    found = audit(selections((4, 5), (1, 9))).criteria["demographic_parity"]
+    assert found.p_value == pytest.approx(stats.fisher_exact([[4, 1], [1, 8]]).pvalue)
+    # Of the ways to choose 3 people from three groups of 3, three put them all in one group.
+    state = np.random.get_state()[1].copy()
+    found = audit(selections((3, 3), (0, 3), (0, 3))).criteria["demographic_parity"]
+    assert found.p_value == pytest.approx(3 / 84, abs=0.006)
+    assert (np.random.get_state()[1] == state).all()
+
+
+def test_one_stratum_of_many_groups_pools_to_pearson():
+    hits, trials = np.array([30.0, 55, 20, 41]), np.array([100.0, 120, 90, 80])
+    pearson = stats.chi2_contingency([hits, trials - hits]).statistic
+    pooled = pooled_test([Table(hits[None], trials[None])])
+    assert (pooled.statistic, pooled.df) == (pytest.approx(pearson * 389 / 390), 3)
+
+
+def test_curves_equal_scikit_learn():
+    label, score, group = random_rows(2)
+    tally, rows = tally_of(label, score, group), group == "c"
+    roc = curves.roc_table(tally, Question())
+    expected = sk.roc_curve(label[rows], score[rows], drop_intermediate=False)
+    for name, column in zip(("fpr", "tpr", "threshold"), expected, strict=True):
+        np.testing.assert_allclose(roc[name][roc["group"] == "c"], column)
+    table = curves.precision_recall_table(tally, Question())
+    precision = sk.precision_recall_curve(label, score)[0][-2::-1]
+    np.testing.assert_allclose(table["precision"][table["group"] == curves.EVERYBODY], precision)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_the_threshold_table_equals_deciding_each_row(reverse):
+    label, score, _ = random_rows(3, 60)
+    question = Question(reverse=reverse, money=parse_money("tp=2*amount,fp=-7,tn=1", None))
+    table = curves.threshold_table(tally_of(label, score, money={"amount": score * 9}), question)
+    for threshold, tp, profit in zip(table["threshold"], table["tp"], table["profit"], strict=True):
+        chosen = score <= threshold if reverse else score >= threshold
+        earned = np.where(chosen, np.where(label, 18 * score, -7), ~label)
+        assert (tp, profit) == pytest.approx(((chosen & label).sum(), earned.sum()))
+
+
+def test_the_profit_interval_is_that_of_a_mean():
+    label, score, _ = random_rows(4, 20_000)
+    amount = np.random.default_rng(4).lognormal(5, 0.5, len(score))
+    tally = tally_of(label, score, money={"amount": amount})
+    profit = audit(tally, payoff="tp=0.2*amount,fp=-amount,fn=-3").overall.profit
+    earned = np.where(score >= 0.5, np.where(label, 0.2, -1) * amount, -3 * label)
+    assert profit.value == pytest.approx(earned.sum())
+    assert profit.high - profit.low == pytest.approx(2 * 1.96 * earned.std() * 20_000**0.5, 2e-2)
