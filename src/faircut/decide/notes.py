@@ -8,6 +8,7 @@ from faircut.core.goal import STRATEGIES, Goal
 from faircut.core.ladder import ROWS
 from faircut.core.rates import RATES
 from faircut.core.requirements import FRACTIONAL_SLACK
+from faircut.core.spelling import number_text
 from faircut.core.tally import group_name
 from faircut.decide.population import Population
 from faircut.decide.problem import Budget
@@ -51,7 +52,8 @@ def small_group_notes(population: Population, goal: Goal, single: str) -> list[s
 
 def free_people_notes(population: Population, solution: Solution, goal: Goal) -> list[str]:
     threshold = population.scale.written(solution.threshold)
-    single = f"the single threshold ({'select ' * isinstance(threshold, str)}{threshold})"
+    shown = f"select {threshold}" if isinstance(threshold, str) else number_text(threshold)
+    single = f"the single threshold ({shown})"
     notes = small_group_notes(population, goal, single)
     if None in population.free and goal.strategy != "single":
         notes.append(
