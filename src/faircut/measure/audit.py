@@ -84,6 +84,8 @@ def _refuse_unanswerable(tally: Tally, question: Question) -> None:
     layout, available = tally.layout, metric_names(tally, adverse=True)
     if question.money is not None and layout.label is None:
         raise InputError("Profit needs outcomes: name their column with --label.")
+    if layout.given and not layout.group:
+        raise InputError("--given compares groups within each stratum: add --group.")
     for requirement in question.requirements:
         criterion = requirement.criterion
         if criterion.kind in ("gap", "ratio") and not layout.group:
@@ -156,8 +158,6 @@ def _attribute(decided: Decided, position: int) -> Attribute:
 
 def _add_strata(findings: AuditFindings, decided: Decided, groups: _Compared) -> None:
     layout = decided.tally.layout
-    if not layout.group:
-        raise InputError("--given compares groups within each stratum: add --group.")
     exempt = {_name(group.group) for group in groups.slices if group.exempt}
     panels = []
     for name, stratum in decided.tally.strata().items():

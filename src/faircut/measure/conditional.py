@@ -12,7 +12,7 @@ from faircut.core.requirements import Criterion
 from faircut.measure.disparities import Spread, undefined
 from faircut.measure.distributions import critical_z
 from faircut.measure.metrics import Measured, Panel, measured_share
-from faircut.measure.significance import Table, any_stratum_test, pooled_test, stack
+from faircut.measure.significance import Table, any_stratum_test, pooled_test, rejects, stack
 
 
 def conditional(
@@ -30,7 +30,7 @@ def conditional(
         any_stratum=any_stratum_test(stack(list(tables.values()))),
         adjusted=undefined(criterion, "no stratum has a defined rate for every group"),
     )
-    if overall.reason and overall.value is None:
+    if overall.reason:
         found.adjusted = undefined(criterion, overall.reason)
     elif not any(np.isnan(rate.value).all() for rate in adjusted):
         found.adjusted = Spread(criterion, adjusted, labels).disparity(confidence)
@@ -43,8 +43,8 @@ def conditional(
         found.odds_ratio_groups = [overall.highest, overall.lowest]
     if found.adjusted.value is not None:
         found.adjusted.p_value = found.pooled.p_value
-        rates = adjusted[criterion.metrics.index(overall.metric)].value[pair]
-        found.simpson = _simpson(overall, found, table, rates, 1 - confidence)
+    rates = adjusted[criterion.metrics.index(overall.metric)].value[pair]
+    found.simpson = _simpson(overall, found, table, rates, confidence)
     return found
 
 
@@ -98,22 +98,22 @@ def _odds_ratio(table: Table, z: float) -> Estimate:
 
 
 def _simpson(
-    overall: Disparity, found: Conditional, pair: Table, rates: Floats, level: float
+    overall: Disparity, found: Conditional, pair: Table, rates: Floats, confidence: float
 ) -> Literal["reversed", "removed"] | None:
     """`pair` and the adjusted `rates` are of the groups that are highest and lowest overall."""
-    assert overall.value is not None
-    assert found.adjusted.value is not None
     before, after = overall.value, found.adjusted.value
+    if before is None or after is None:
+        return None
     if overall.kind == "ratio":
         before, after = 1 - before, 1 - after
     shared = pair.trials.all(axis=1)
     if not before or not shared.any():
         return None
     high, low = (pair.hits[shared] / pair.trials[shared]).T
-    was_real = overall.p_value is not None and overall.p_value < level
-    is_real = (pooled_test([pair]).p_value or 0) < level
+    was_real = rejects(overall.p_value, confidence)
+    is_real = rejects(pooled_test([pair]).p_value, confidence)
     if (len(high) > 1 and (high < low).all()) or (was_real and is_real and rates[0] < rates[1]):
         return "reversed"
     # The test alone is not enough: splitting into strata can merely hide a gap in noise.
-    gone = found.pooled.p_value is not None and found.pooled.p_value >= level
+    gone = found.pooled.p_value is not None and not rejects(found.pooled.p_value, confidence)
     return "removed" if was_real and gone and (rates[0] <= rates[1] or after < before / 2) else None

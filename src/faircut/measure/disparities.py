@@ -120,7 +120,7 @@ class Spread:
         for metric, groups in zip(self.metrics, self._defined, strict=True):
             title = METRIC_TITLES[metric.name]
             if len(groups) < 1 + self.compares:
-                lacking = [self.labels[group] for group in np.flatnonzero(np.isnan(metric.value))]
+                lacking = metric.undefined_in(self.labels)
                 if lacking and len(self.labels) > self.compares:
                     verb = "has" if len(lacking) == 1 else "have"
                     return f"{listed(lacking)} {verb} {metric.lacks}"

@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from faircut.core.arrays import Floats
+from faircut.core.findings import GroupLabel
 from faircut.core.rates import RATES, Cells
 from faircut.measure.counted import Counted, Figure, effective_size
 from faircut.measure.intervals import Bounds, Level, Span
@@ -37,6 +39,9 @@ class Measured:
     def lacks(self) -> str:
         """Why the metric is undefined, to follow "has" or "have"."""
         return _LACKS[self.name]
+
+    def undefined_in(self, labels: Sequence[GroupLabel]) -> list[GroupLabel]:
+        return list(compress(labels, np.isnan(self.value)))
 
     @cached_property
     def table(self) -> Table | None:

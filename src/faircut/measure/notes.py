@@ -9,6 +9,7 @@ from faircut.core.spelling import number_text
 from faircut.measure.counted import label_name, listed
 from faircut.measure.disparities import Spread
 from faircut.measure.metrics import Panel
+from faircut.measure.significance import rejects
 from faircut.measure.slices import Decided
 
 _POOR_AUC, _SURELY_POOR_AUC = 0.4, 0.48
@@ -42,7 +43,7 @@ def _who_is_left_out(findings: AuditFindings, decided: Decided, judged: Panel) -
     criteria += [requirement.criterion for requirement in decided.question.requirements]
     for name in dict.fromkeys(name for criterion in criteria for name in criterion.metrics):
         metric = judged[name]
-        lacking = [label for label, v in zip(judged.labels, metric.value, strict=True) if v != v]
+        lacking = metric.undefined_in(judged.labels)
         if lacking and findings.groups:
             has, them = ("has", "it") if len(lacking) == 1 else ("have", "them")
             yield (
@@ -91,7 +92,7 @@ def _rounded_up(bound: float) -> str:
 def _about_base_rates(findings: AuditFindings, judged: Panel) -> Iterator[str]:
     criterion = find_criterion("base_rate_gap", findings.adverse)
     spread = Spread.of(criterion, judged)
-    if len(judged.labels) > 1 and (spread.p_value() or 0) < 1 - findings.confidence:
+    if len(judged.labels) > 1 and rejects(spread.p_value(), findings.confidence):
         low, high = (
             f"{judged['base_rate'].value[at]:.1%} in {label_name(judged.labels[at])}"
             for at in spread.extremes()
@@ -124,7 +125,7 @@ def _about_strata(findings: AuditFindings, decided: Decided) -> Iterator[str]:
 def _about_one_criterion(
     overall: Disparity, found: Conditional, given: str, findings: AuditFindings
 ) -> Iterator[str]:
-    title, level = RATES[overall.metric].title, 1 - findings.confidence
+    title, confidence = RATES[overall.metric].title, findings.confidence
     if found.simpson and overall.highest and overall.lowest:
         high, low = label_name(overall.highest), label_name(overall.lowest)
         within = "it is the other way round"
@@ -137,7 +138,7 @@ def _about_one_criterion(
             f"explains the gap only if {given} is itself a legitimate ground."
         )
     pooled, anywhere = found.pooled.p_value, found.any_stratum.p_value
-    if pooled is not None and anywhere is not None and anywhere < level <= pooled:
+    if rejects(anywhere, confidence) and not rejects(pooled, confidence):
         yield (
             f"The {title} differs between groups within some strata of {given}, although the "
             "strata do not agree on a direction: read them one by one."

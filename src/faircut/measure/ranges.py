@@ -29,7 +29,7 @@ def outline(ladders: Sequence[Ladder]) -> Ladder:
 def quantile_levels(amounts: Floats, parts: int) -> Ints:
     """The level in which each quantile falls; a heavy level is named several times."""
     reached = amounts.cumsum()
-    return reached.searchsorted(reached[-1] * (np.arange(1, parts) / parts + _HAIR))
+    return np.asarray(reached.searchsorted(reached[-1] * (np.arange(1, parts) / parts + _HAIR)))
 
 
 def equal_blocks(amounts: Floats, parts: int) -> Ints:

@@ -62,7 +62,7 @@ def _fine_edges(pooled: Ladder, quantiles: int) -> Floats:
         heavy = chosen[1:][chosen[1:] == chosen[:-1]]  # gets a stratum to itself
         levels += [chosen, heavy + 1]
     unique = np.unique(np.concatenate(levels))
-    return pooled.score[unique[(unique > 0) & (unique < len(pooled))]]
+    return np.asarray(pooled.score[unique[(unique > 0) & (unique < len(pooled))]])
 
 
 def _same_distribution(tables: Sequence[tuple[Floats, Floats | None]]) -> Test:

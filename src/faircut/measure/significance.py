@@ -51,6 +51,10 @@ class Table(NamedTuple):
         return Table(self.hits[rows][:, columns], self.trials[rows][:, columns])
 
 
+def rejects(p_value: float | None, confidence: float) -> bool:
+    return p_value is not None and p_value < 1 - confidence
+
+
 def stack(tables: Sequence[Table]) -> Table:
     return Table(*map(np.concatenate, zip(*tables, strict=True)))
 

@@ -121,7 +121,7 @@ class Decided:
             fn=fn,
             tn=tn,
             metrics=metrics,
-            profit=money and profit_of(part.sums, money, self.question.confidence),
+            profit=profit_of(part.sums, money, self.question.confidence) if money else None,
             effective_n=None if people.squares is None else people.effective_people,
         )
 
