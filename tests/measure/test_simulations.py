@@ -1,9 +1,12 @@
 from itertools import cycle
 
+import numpy as np
 import pytest
 
 from benchmarks.simulate import __main__ as command
 from benchmarks.simulate.targets import false_alarms
+from faircut.core.counting import count_rows
+from faircut.measure.score_tests import score_tests
 
 
 @pytest.mark.parametrize("section", command.SECTIONS)
@@ -16,3 +19,16 @@ def test_a_test_that_cries_wolf_is_caught(monkeypatch, capsys):
     monkeypatch.setitem(command.SECTIONS, "tests", lambda quick: one_in_twelve)
     assert command.main(["tests"]) == 1
     assert "Missed: a test rejects a true null in 8.3%" in capsys.readouterr().out
+
+
+def test_sufficiency_holds_in_many_distinct_skewed_scores_until_a_group_is_miscalibrated():
+    random = np.random.default_rng(0)
+    group = random.integers(0, 2, 400_000)
+    log_odds, draw = random.normal(4 * group - 9, 3.5), random.logistic(size=len(group))
+
+    def sufficiency(offset):
+        ladders = count_rows(group, 1 / (1 + np.exp(-log_odds)), draw < log_odds + offset * group)
+        return score_tests([[it] for it in ladders.values()], len(group), True)["sufficiency"]
+
+    assert sufficiency(0).p_value > 0.01
+    assert sufficiency(0.2).p_value < 1e-4

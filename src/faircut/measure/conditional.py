@@ -60,17 +60,17 @@ def _table(metric: str, labels: Sequence[GroupLabel], strata: Sequence[Panel]) -
 def _standardised(name: str, table: Table) -> Measured:
     """Each group's rate under one common mix of strata.
 
-    A stratum weighs as the harmonic mean of its groups' sizes, which for two groups gives Mantel
-    and Haenszel's difference and ratio, and agrees with their test.
+    A stratum weighs as its pairs of people from different groups, over its size. For two groups
+    that gives Mantel and Haenszel's difference and ratio, which agree with their test.
     Only strata that hold every group can be used; a group that is in none is left out.
     """
     shares, sizes = np.full((2, table.trials.shape[1]), np.nan)
     present = table.trials.any(axis=0)
-    shared = (table.trials[:, present] > 0).all(axis=1) & present.any()
+    shared = (table.trials[:, present] > 0).all(axis=1) & (present.sum() > 1)
     if shared.any():
         hits, trials = (values[shared][:, present] for values in table)
         people = trials.sum(axis=1, keepdims=True)
-        mix = 1 / (1 / trials).sum(axis=1, keepdims=True)
+        mix = (trials * (people - trials)).sum(axis=1, keepdims=True) / people
         mix /= mix.sum()
         shares[present] = np.minimum((mix * hits / trials).sum(axis=0), 1)
         # For the variance only, a small cell's rate is drawn towards that of its stratum.
