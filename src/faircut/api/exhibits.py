@@ -7,7 +7,7 @@ from faircut.core.choices import Aim, ComparedPolicy, Comparison, Step
 from faircut.core.errors import FaircutError
 from faircut.core.exhibits import MOST_GROUPS, Exhibits, Preset, Role
 from faircut.core.findings import AuditFindings
-from faircut.core.goal import Goal, Question, Strategy
+from faircut.core.goal import STRATEGIES, Goal, Question
 from faircut.core.rates import RATES
 from faircut.core.requirements import Requirement, named_criteria
 from faircut.core.rules import Rule, Scale, Written
@@ -23,6 +23,7 @@ from faircut.policy.policy import Policy, make_policy, rule_for, rulebook
 _SECONDS_FOR_PRICES = 3
 _LEVELS_SEARCHED = 60_000  # beyond this, presets are sought among fewer thresholds
 _CUTS_SEARCHED = 2000
+_GROUPS_WITH_PRICE_CURVES = 12
 _USUAL_LIMITS = {
     "demographic_parity": 0.05,
     "impact_ratio": 0.8,
@@ -99,31 +100,31 @@ def with_prices(tally: Tally, goal: Goal, own: Sequence[Choice]) -> Exhibits:
     """The exhibits, with the best policies under the usual criteria as far as a short time goes."""
     if tally.layout.score is None or tally.layout.label is None:
         return gather(tally, goal, own)
-    coarse = sum(map(len, tally.ladders.values())) > _LEVELS_SEARCHED
+    comparable = 2 <= len(tally.groups) <= MOST_GROUPS
+    levels = sum(map(len, tally.ladders.values()))
+    coarse = levels > max(_LEVELS_SEARCHED, _CUTS_SEARCHED * len(tally.ladders))
     scale = Scale(goal.reverse, tally.float32)
     searched = coarsened(tally, scale, _CUTS_SEARCHED) if coarse else tally
     quick = replace(goal, guarantee=None, time_limit=min(goal.time_limit, _SECONDS_FOR_PRICES))
-    strategies: list[Strategy] = ["single"]
-    if len(tally.groups) <= MOST_GROUPS:
-        strategies += (
-            ["per-group", "randomized"] if goal.strategy == "randomized" else ["per-group"]
-        )
+    strategies = STRATEGIES[: 3 if goal.strategy == "randomized" else 2]
     try:
-        if len(tally.groups) < 2:
+        if not comparable:
             best = threshold_choice("computed", best_single(searched, quick), goal.reverse)
             return gather(tally, goal, [*own, best])
-        comparison = compare(searched, replace(quick, requirements=_priced(goal)), strategies)
+        curves = len(tally.groups) <= _GROUPS_WITH_PRICE_CURVES
+        priced = replace(quick, requirements=_priced(goal))
+        comparison = compare(searched, priced, strategies, curves=curves)
     except FaircutError as error:
         exhibits = gather(tally, goal, own)
         return replace(exhibits, omitted=[*exhibits.omitted, f"There are no presets. {error}"])
     single = next(row.threshold for row in comparison.policies if row.threshold is not None)
     choices = [*own, *compared_choices(comparison, single, goal.reverse)]
-    return replace(gather(tally, goal, choices), comparison=comparison, coarse=coarse)
+    return replace(gather(tally, goal, choices), comparison=comparison, abridged=True)
 
 
 def gather(tally: Tally, goal: Goal, choices: Sequence[Choice]) -> Exhibits:
     aim: Aim = "money" if goal.money else goal.objective
-    exhibits = Exhibits(layout=tally.layout, question=goal, aim=aim, legal_warning=LEGAL_WARNING)
+    exhibits = Exhibits(layout=tally.layout, goal=goal, aim=aim, legal_warning=LEGAL_WARNING)
     if tally.layout.score is None:
         return exhibits
     scale, parts = Scale(goal.reverse), split(tally)

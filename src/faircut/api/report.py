@@ -61,7 +61,7 @@ def impact_page(findings: ImpactFindings, provenance: Provenance) -> str:
 def audit_fragment(tally: Tally, findings: AuditFindings) -> str:
     from faircut.show.report import pages
 
-    return pages.audit_fragment(findings)
+    return pages.audit_fragment(findings, tally.layout)
 
 
 def optimize_fragment(fit: "Fit", findings: AuditFindings) -> str:

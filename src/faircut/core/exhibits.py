@@ -6,12 +6,15 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 from faircut.core.choices import Aim, Comparison, Step
 from faircut.core.findings import GroupLabel
-from faircut.core.goal import Question, Strategy
+from faircut.core.goal import Goal, Strategy
 from faircut.core.layout import Layout
 from faircut.core.rules import Written
 
 MOST_GROUPS = 60  # shown one by one
 Role: TypeAlias = Literal["audited", "recommended", "fallback", "computed"]
+# Of a histogram's edges: even steps, one bar for each possible score, or quantiles where even steps
+# would put nearly everybody in one bar.
+Spacing: TypeAlias = Literal["even", "each score", "stretched"]
 _Item = TypeVar("_Item")
 
 
@@ -65,7 +68,7 @@ class Preset:
 @dataclass(frozen=True, kw_only=True)
 class Explorer:
     edges: list[float]
-    stretched: bool  # the edges are quantiles, as even steps would put everybody in one bar
+    spacing: Spacing
     overall: Track
     parts: list[Track]  # every person is in exactly one
 
@@ -81,7 +84,7 @@ class Exhibits:
     """Whatever the data cannot support is empty."""
 
     layout: Layout
-    question: Question
+    goal: Goal
     aim: Aim
     explorer: Explorer | None = None
     presets: list[Preset] = field(default_factory=list)  # the explorer opens on the first
@@ -90,6 +93,6 @@ class Exhibits:
     precision_recall: list[Curve] = field(default_factory=list)
     profit: Curve | None = None  # against one threshold for everybody
     comparison: Comparison | None = None
-    coarse: bool = False  # the comparison tried a selection of the thresholds
+    abridged: bool = False  # the comparison was made for the page: briefly, and with no guarantee
     legal_warning: str = ""  # for thresholds that depend on the group
     omitted: list[str] = field(default_factory=list)  # what is left out, and why

@@ -52,7 +52,7 @@ def explore(
     """The counts of each part at the shared thresholds, and at those wanted for it alone."""
     scale = Scale(question.reverse, tally.float32)
     shared = shared_stops(tally, scale, wanted, extra=min(200, 3000 // len(parts)))
-    edges, stretched = bar_edges(tally, scale)
+    edges, spacing = bar_edges(tally, scale)
     money = question.money or Money({}, {})
 
     def track(part: Part, stops: list[float], running: Floats, bars: Floats) -> Track:
@@ -82,7 +82,7 @@ def explore(
         all_running += running[:, np.isin(stops, shared)]
         all_bars += bars
     overall = track(Part("everybody", (), []), shared, all_running, all_bars)
-    return Explorer(edges=edges, stretched=stretched, overall=overall, parts=tracks)
+    return Explorer(edges=edges, spacing=spacing, overall=overall, parts=tracks)
 
 
 def rate_curves(explorer: Explorer, across: str, up: str) -> list[Curve]:

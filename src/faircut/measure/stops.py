@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from faircut.core.arrays import Floats, Ints
+from faircut.core.exhibits import Spacing
 from faircut.core.ladder import Ladder
 from faircut.core.rules import Scale
 from faircut.core.steps import round_steps
@@ -54,8 +55,7 @@ def shared_stops(tally: Tally, scale: Scale, wanted: Iterable[float], extra: int
     return exact_stops(whole, [scale.nobody, *grid, *between, *wanted, scale.everybody], scale)
 
 
-def bar_edges(tally: Tally, scale: Scale) -> tuple[list[float], bool]:
-    """The edges of a histogram, and whether they are quantiles in place of even steps."""
+def bar_edges(tally: Tally, scale: Scale) -> tuple[list[float], Spacing]:
     low, high = tally.score_range
     sample = _sample(tally, 10 * _STRETCHED_BARS)
     finest = _resolution(sample)
@@ -63,13 +63,13 @@ def bar_edges(tally: Tally, scale: Scale) -> tuple[list[float], bool]:
     if len(sample) < len(edges) + 1 and finest >= edges[1] - edges[0] - 1e-9:
         # Each score is an edge, and the one at the far end needs a bar of its own.
         ends = (round(low - finest, 2), high) if scale.reverse else (low, round(high + finest, 2))
-        return round_steps(*ends, _BARS + 2, finest), False
+        return round_steps(*ends, _BARS + 2, finest), "each score"
     in_bar = np.bincount(np.searchsorted(edges, sample))
     if len(sample) <= 2 * _STRETCHED_BARS or np.sort(in_bar)[-3:].sum() < 0.8 * len(sample):
-        return edges, False
+        return edges, "even"
     marks = sample[_spread(len(sample), 2 * _STRETCHED_BARS)].tolist()
     inner = [Scale().threshold_between(upper, lower) for lower, upper in pairwise(marks)][1::2]
-    return sorted({edges[0], *inner, edges[-1]}), True
+    return sorted({edges[0], *inner, edges[-1]}), "stretched"
 
 
 def coarsened(tally: Tally, scale: Scale, cuts: int) -> Tally:

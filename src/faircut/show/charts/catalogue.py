@@ -62,7 +62,7 @@ def score_charts(
         charts["profit"] = [profit]
     if explorer:
         charts["scores"] = [
-            curves.histogram(part, explorer, exhibits.layout, palette) for part in explorer.parts
+            curves.histogram(part, explorer, exhibits, palette) for part in explorer.parts
         ]
     if exhibits.roc:
         charts["roc"] = [curves.roc_plot(exhibits, findings, palette)]

@@ -1,6 +1,7 @@
 """Charts of the scores, of profit and of the price of each criterion."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from faircut.core.choices import Comparison, Optimum
 from faircut.core.exhibits import Curve, Exhibits, Explorer, Track
@@ -34,6 +35,7 @@ _STROKES: dict[Strategy, Stroke] = {
     "per-group": "dashed",
     "randomized": "dotted",
 }
+_SHADES = {"single": INK, "per-group": GREY, "randomized": "#8d7b55"}  # none is a group's colour
 _OTHERS = {"smaller groups": "The smaller groups together", "unknown": "Group unknown"}
 
 
@@ -44,11 +46,18 @@ def outcome_names(layout: Layout) -> tuple[str, str]:
     return f"{label}: yes", f"{label}: no"
 
 
-def histogram(track: Track, explorer: Explorer, layout: Layout, palette: Palette) -> Histogram:
+def histogram(track: Track, explorer: Explorer, exhibits: Exhibits, palette: Palette) -> Histogram:
+    layout = exhibits.layout
+    axis = _score_axis(clipped(layout.score or ""), explorer)
+    if explorer.spacing == "each score":
+        # A bar starts at its score, or ends there if low scores are selected. Label its middle.
+        half = (explorer.edges[1] - explorer.edges[0]) / (-2 if exhibits.goal.reverse else 2)
+        ticks = [(score + half, label) for score, label in axis.ticks]
+        axis = replace(axis, ticks=[tick for tick in ticks if 0 < axis.at(tick[0]) < 100])
     return Histogram(
         _OTHERS.get(track.kind) or name_of(track.group),
         palette.of(track.group),
-        _score_axis(clipped(layout.score or ""), explorer),
+        axis,
         explorer.edges,
         track.positive_bars if layout.label else track.negative_bars,
         track.negative_bars if layout.label else [],
@@ -85,8 +94,8 @@ def calibration_plot(findings: AuditFindings, palette: Palette) -> LinePlot:
             lines.append(Line(name_of(curve.group), colour, points, dots=True, intervals=intervals))
     across = round_axis("Mean score", [score for line in lines for score, _ in line.points])
     guides = []
-    if "brier" in findings.overall.metrics:  # so the scores are probabilities
-        ends = [(end, 1 - end if findings.reverse else end) for end in across.knots]
+    if "brier" in findings.overall.metrics and not findings.reverse:  # scores are probabilities
+        ends = [(end, end) for end in across.knots if 0 <= end <= 1]
         guides.append(Line("Score equals the rate", FAINT, ends, "dotted"))
     up = share_axis("Share with a positive outcome")
     return LinePlot("Calibration", across, up, lines, guides, not palette.distinct)
@@ -115,12 +124,11 @@ def profit_plot(exhibits: Exhibits, optimum: Optimum | None = None) -> LinePlot 
                     remark=f"{achieved(values[at], exhibits.aim)} at {threshold_text(at)}",
                 )
             )
-    if optimum and optimum.strategy != "single":
+    if optimum and not any(line.label == "Recommended" for line in lines):
+        # It is no point of the curve: it selects nobody or everybody, or goes by group.
         level = [(low, optimum.profit), (high, optimum.profit)]
         remark = achieved(optimum.profit, optimum.aim)
-        lines.append(
-            Line("Recommended, with group thresholds", INK, level, "dashed", remark=remark)
-        )
+        lines.append(Line("Recommended policy", INK, level, "dashed", remark=remark))
     up = round_axis(aim, [value for line in lines for _, value in line.points])
     return LinePlot(f"{aim} at each threshold", across, up, [lines[0], *reversed(lines[1:])])
 
@@ -132,7 +140,11 @@ def price_plots(comparison: Comparison) -> list[LinePlot]:
         points = sorted((at.limit, at.profit) for at in curve.points if at.profit is not None)
         if points:
             line = Line(
-                STRATEGY_TITLES[curve.strategy], INK, points, _STROKES[curve.strategy], True
+                STRATEGY_TITLES[curve.strategy],
+                _SHADES[curve.strategy],
+                points,
+                _STROKES[curve.strategy],
+                True,
             )
             by_criterion.setdefault(curve.criterion, []).append(line)
     drawn = [point for lines in by_criterion.values() for line in lines for point in line.points]
@@ -155,8 +167,9 @@ def _limit_axis(criterion: str, lines: Sequence[Line]) -> Axis:
 
 
 def _score_axis(title: str, explorer: Explorer) -> Axis:
-    stretched = " (axis stretched where the scores crowd)" if explorer.stretched else ""
-    return score_axis(title + stretched, explorer.edges, explorer.stretched)
+    stretched = explorer.spacing == "stretched"
+    title += " (axis stretched where the scores crowd)" * stretched
+    return score_axis(title, explorer.edges, stretched)
 
 
 def _by_group(
@@ -168,6 +181,8 @@ def _by_group(
     for curve in curves:
         estimate = slices.get(tuple((curve.group or {}).values()), findings.overall).metrics[metric]
         remark = f"{word} {decimal(estimate.value)}"
+        if estimate.binning_error:
+            remark += f" ± {decimal(estimate.binning_error)} from binning"
         if estimate.value is None:
             remark = f"undefined: {clipped(estimate.reason or '', 240)}"
         stroke: Stroke = "solid" if curve.group or len(curves) == 1 else "dashed"

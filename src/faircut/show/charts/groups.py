@@ -24,7 +24,8 @@ from faircut.show.charts.plots import (
 from faircut.show.formats import count, decimal, percent
 
 FOUR_FIFTHS = 0.8
-MOST_CATEGORIES = 200
+_MOST_CATEGORIES = 200
+_WIDE_INTERVAL = 0.2
 
 
 def shown_groups(groups: Sequence[GroupSlice], gap: Disparity | None = None) -> list[GroupSlice]:
@@ -53,21 +54,24 @@ def metric_plot(
             group.metrics[metric],
             metric_text(metric, group.metrics[metric].value),
             _basis(metric, group) + (", too few to count in gaps" if group.exempt else ""),
+            _is_wide(group.metrics[metric].low, group.metrics[metric].high),
         )
         for group in groups
     ]
+    if not palette.distinct:  # a long list reads better as a ranking
+        dots.sort(key=lambda dot: (dot.estimate.value is None, -(dot.estimate.value or 0)))
     name = capital(METRIC_TITLES[metric])
     if overall is None:
         return DotPlot(share_axis(name), dots, title=title)
     everybody = overall.metrics[metric].value
     write = share_text if metric in RATES else short_number
     guide = f"everybody, {metric_text(metric, everybody)}"
-    axis = round_axis(name, _reach(dots, everybody or 0), write)
+    axis = round_axis(name, _reach(dots, [] if everybody is None else [everybody]), write)
     return DotPlot(axis, dots, None if everybody is None else (everybody, guide), title)
 
 
 def shown_categories(table: ImpactTable) -> list[ImpactRow]:
-    return largest(table.rows, lambda row: row.n, MOST_CATEGORIES)
+    return largest(table.rows, lambda row: row.n, _MOST_CATEGORIES)
 
 
 def impact_plot(table: ImpactTable) -> DotPlot:
@@ -84,10 +88,11 @@ def impact_plot(table: ImpactTable) -> DotPlot:
             ),
             decimal(row.impact_ratio, FOUR_FIFTHS),
             f"{count(row.n)} people",
+            _is_wide(row.rate_low, row.rate_high),
         )
         for row in shown_categories(table)
     ]
-    axis = round_axis("Impact ratio", [min(end, 2) for end in _reach(dots, 1)])
+    axis = round_axis("Impact ratio", [min(end, 2) for end in _reach(dots, [FOUR_FIFTHS, 1])])
     return DotPlot(axis, dots, (FOUR_FIFTHS, "four-fifths"), " and ".join(table.by))
 
 
@@ -97,12 +102,16 @@ def no_ratio_reason(row: ImpactRow) -> str | None:
     return "under 2% of the people" if row.excluded else "nobody has the favourable decision"
 
 
-def _reach(dots: Sequence[Dot], also: float) -> list[float]:
-    ends = [
-        end for dot in dots for end in (dot.estimate.value, dot.estimate.low, dot.estimate.high)
-    ]
-    spanned = [0, also, *(end for end in ends if end is not None)]
-    return spanned if any(spanned) else [0, 1]
+def _is_wide(low: float | None, high: float | None) -> bool:
+    return low is not None and high is not None and high - low > _WIDE_INTERVAL
+
+
+def _reach(dots: Sequence[Dot], also: Sequence[float]) -> list[float]:
+    """What an axis must span. It zooms in, but not so far that a trifle looks like a gulf."""
+    found = [dot.estimate for dot in dots]
+    ends = [end for one in found for end in (one.value, one.low, one.high) if end is not None]
+    spanned = [*also, *ends]
+    return [*spanned, 0.75 * max(spanned)] if any(spanned) else [0, 1]
 
 
 def _basis(metric: str, group: Slice) -> str:
@@ -113,4 +122,4 @@ def _basis(metric: str, group: Slice) -> str:
     if group.tp is None:
         cells = Cells(0, group.selected, 0, group.n - group.selected)
     some, among = rate.parts(cells)
-    return f"{count(some)} of {count(among)}"
+    return f"{count(some)} of {count(among)}" if among else f"{count(group.n)} people"

@@ -1,10 +1,9 @@
 """The three kinds of chart, as plain descriptions."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
-
-import numpy as np
 
 from faircut.core.findings import Estimate
 from faircut.core.spelling import number_text
@@ -12,7 +11,6 @@ from faircut.core.steps import round_steps
 
 Point: TypeAlias = tuple[float, float]
 Stroke: TypeAlias = Literal["solid", "dashed", "dotted"]
-_WIDE_INTERVAL = 0.2
 
 
 @dataclass(frozen=True)
@@ -23,7 +21,12 @@ class Axis:
 
     def at(self, value: float) -> float:
         """How far along the axis a value lies, in percent."""
-        return round(float(np.interp(value, self.knots, np.linspace(0, 100, len(self.knots)))), 2)
+        above = bisect_right(self.knots, value)
+        if above in (0, len(self.knots)):
+            return 100 * bool(above)
+        low, high = self.knots[above - 1] / 2, self.knots[above] / 2  # halves cannot overflow
+        within = (value / 2 - low) / ((high - low) or 1)
+        return round(100 * (above - 1 + within) / (len(self.knots) - 1), 2)
 
 
 def share_text(share: float) -> str:
@@ -69,11 +72,7 @@ class Dot:
     estimate: Estimate
     text: str  # the value, written out
     basis: str  # how many people it rests on
-
-    @property
-    def uncertain(self) -> bool:
-        low, high = self.estimate.low, self.estimate.high
-        return low is not None and high is not None and high - low > _WIDE_INTERVAL
+    uncertain: bool
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ So rows and series are keyed by number, and names reach Vega only as text.
 """
 
 import json
+import re
 import textwrap
 from collections.abc import Sequence
 from itertools import pairwise
@@ -32,7 +33,7 @@ _CONFIG = {
         "ticks": False,
         "labelPadding": 6,
     },
-    "legend": {**_TEXT, "rowPadding": 6},
+    "legend": {**_TEXT, "rowPadding": 2},
     "title": {"anchor": "start", "frame": "group", "color": INK, "subtitleColor": GREY},
 }
 
@@ -42,7 +43,21 @@ def to_altair(plots: Sequence[Plot]) -> altair.TopLevelMixin:
     columns = 4 if specs[0]["width"] == _PANEL_WIDTH else 2
     apart = {"scale": dict.fromkeys(("x", "y", "color", "strokeDash"), "independent")}
     whole = {"concat": specs, "columns": columns, "spacing": 32, "resolve": apart}
-    return altair.Chart.from_dict({**(specs[0] if len(specs) == 1 else whole), "config": _CONFIG})
+    spec = {**(specs[0] if len(specs) == 1 else whole), "config": _CONFIG}
+    # Altair writes charts into script elements unescaped, so an invisible joiner breaks up what
+    # could end one.
+    spec = json.loads(re.sub("<(?=[/!])", "<\u2060", json.dumps(spec)))
+    return _chart(spec)
+
+
+def _chart(spec: Spec) -> altair.TopLevelMixin:
+    """`Chart.from_dict` takes seconds, as it checks each panel against every kind of chart."""
+    if "concat" in spec:
+        return altair.ConcatChart(**spec | {"concat": list(map(_chart, spec["concat"]))})
+    if "layer" in spec:
+        return altair.LayerChart(**spec | {"layer": list(map(_chart, spec["layer"]))})
+    encoding = spec.pop("encoding")
+    return altair.Chart(**spec).encode(**encoding)
 
 
 def _specs(plot: Plot) -> list[Spec]:
@@ -141,8 +156,9 @@ def _lines(plot: LinePlot, shown: Sequence[Line], width: int, height: int) -> Sp
         "labelExpr": _lookup(names),
         "orient": "bottom",
         "direction": "vertical",
-        "symbolType": "stroke",
-        "symbolSize": 500,
+        "symbolType": {"expr": _lookup(["stroke" if line.stroke else "circle" for line in lines])},
+        "symbolSize": {"expr": _lookup([400 if line.stroke else 80 for line in lines])},
+        "symbolOpacity": 1,
         "symbolStrokeWidth": 2.5,
     }
 
@@ -223,8 +239,8 @@ def _channel(field: str, axis: Axis, length: int) -> Spec:
 
 
 def _lookup(texts: Sequence[Any], position: str = "datum.value") -> str:
-    return f"{json.dumps(texts)}[{position}]"
+    return json.dumps(texts).replace("<", "\\u003c") + f"[{position}]"
 
 
 def _wrapped(text: str, width: int = _NAME_WIDTH) -> list[str]:
-    return textwrap.wrap(text, width) or [""]
+    return textwrap.wrap(text, width, break_on_hyphens=False) or [""]

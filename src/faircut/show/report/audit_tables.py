@@ -34,7 +34,7 @@ _SCORE_CRITERIA = {
     "separation": "Among people with the same outcome, scores are spread alike in each group.",
     "sufficiency": "Among people with the same score, outcomes are alike in each group.",
 }
-_SIMPSON = {"reversed": "Gap reverses", "removed": "Gap disappears"}
+_SIMPSON = {"reversed": "Gap reverses", "removed": "Gap fades"}
 
 
 def measured_cell(found: Disparity) -> Cell:
@@ -112,12 +112,20 @@ def groups_table(
 
 def score_criteria_table(findings: AuditFindings) -> Table | None:
     rows = [
-        [Cell(capital(name), _SCORE_CRITERIA.get(name, "")), _test_cell(test)]
+        [
+            Cell(capital(name), _SCORE_CRITERIA.get(name, "")),
+            _test_cell(test),
+            Cell(badge=_refuted(test, findings.confidence)),
+        ]
         for name, test in findings.score_criteria.items()
     ]
     remark = "A small p-value is evidence that the statement is false. It does not say by how much."
     title = "The scores themselves, at every threshold"
-    return Table(title, ["Statement", "p-value"], rows, remark) if rows else None
+    return (
+        Table(title, ["Statement", "p-value", "Evidence"], rows, remark, ["Evidence"])
+        if rows
+        else None
+    )
 
 
 def conditional_table(findings: AuditFindings) -> Table | None:
@@ -152,13 +160,13 @@ def impact_table(table: ImpactTable, findings: ImpactFindings) -> Table:
             Cell(count(row.selected)),
             Cell(percent(row.rate), _span(row.rate_low, row.rate_high)),
             _ratio_cell(row),
-            Cell("" if row.p_value is None else p_value(row.p_value)),
+            _impact_test_cell(row),
             Cell("" if row.shortfall is None else count(row.shortfall)),
         ]
         for row in shown
     ]
-    counted = "Selected" if findings.median is None else "Above the median"
-    columns = ["Category", "People", counted, "Rate", "Impact ratio", "p-value", "Shortfall"]
+    rate = "Selection rate" if findings.median is None else "Scoring rate"
+    columns = ["Category", "People", "Selected", rate, "Impact ratio", "p-value", "Shortfall"]
     unknown = f"People of unknown category: {count(table.unknown)}."
     cut = only_largest(len(shown), len(table.rows), "categories")
     return Table(f"By {clipped(' and '.join(table.by))}", columns, rows, f"{unknown} {cut}".strip())
@@ -167,12 +175,31 @@ def impact_table(table: ImpactTable, findings: ImpactFindings) -> Table:
 def _ratio_cell(row: ImpactRow) -> Cell:
     if reason := no_ratio_reason(row):
         return Cell("left out" if row.excluded else "undefined", reason)
-    low, high = (decimal(end, FOUR_FIFTHS) for end in (row.impact_ratio_low, row.impact_ratio_high))
+    ends = (
+        end if end is None or end > 0.001 else 0
+        for end in (row.impact_ratio_low, row.impact_ratio_high)
+    )
+    low, high = (decimal(end, FOUR_FIFTHS) for end in ends)
     return Cell(
         decimal(row.impact_ratio, FOUR_FIFTHS),
         "" if None in (row.impact_ratio_low, row.impact_ratio_high) else f"{low} to {high}",
         badge=Badge("Under four-fifths", "clear") if row.below_four_fifths else None,
     )
+
+
+def _impact_test_cell(row: ImpactRow) -> Cell:
+    if row.p_value is None:
+        return Cell()
+    differs = row.adjusted_p_value not in (None, row.p_value)
+    return Cell(p_value(row.p_value), f"adjusted {p_value(row.adjusted_p_value)}" * differs)
+
+
+def _refuted(test: Test, confidence: float) -> Badge:
+    if test.p_value is None:
+        return Badge("Cannot be tested", "unclear")
+    if test.p_value < 1 - confidence:
+        return Badge("Does not hold", "clear")
+    return Badge("May hold", "unclear")
 
 
 def _test_cell(test: Test) -> Cell:

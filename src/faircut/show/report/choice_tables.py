@@ -46,7 +46,13 @@ def changes_table(
                 Cell("+" * (more > 0) + count(more)),
             ]
         )
-    columns = ["Group", "Threshold", "People", "Selected with no requirement", "Selected now"]
+    columns = [
+        "Group",
+        "Threshold",
+        "People",
+        "Selected with no requirement",
+        "Selected under this policy",
+    ]
     remark = only_largest(len(shown), len(optimum.changes))
     return Table("Who gains and who loses", [*columns, "Change"], rows, remark) if rows else None
 
@@ -55,7 +61,7 @@ def held_out_table(optimum: Optimum, findings: AuditFindings) -> Table | None:
     held_out, aim = optimum.held_out, optimum.aim
     if held_out is None:
         return None
-    spread = interval(held_out.profit_interval, lambda end: achieved(end, aim))
+    spread = interval(held_out.profit_interval, lambda end: achieved(_rough(end), aim))
     rows = [
         [
             Cell(capital(AIM_TITLES[aim])),
@@ -81,7 +87,7 @@ def held_out_table(optimum: Optimum, findings: AuditFindings) -> Table | None:
     return Table("Will it hold on new data?", ["Figure", "Fitted", "Held out"], rows, remark)
 
 
-def price_table(comparison: Comparison, coarse: bool = False) -> Table:
+def price_table(comparison: Comparison, caveats: Sequence[str] = ()) -> Table:
     strategies = list(dict.fromkeys(policy.strategy for policy in comparison.policies))
     found: dict[tuple[str | None, float | None], dict[str, Cell]] = {}
     for policy in comparison.policies:
@@ -100,13 +106,13 @@ def price_table(comparison: Comparison, coarse: bool = False) -> Table:
         f"Each cell is the {AIM_TITLES[comparison.aim]} of the best policy that keeps that "
         "requirement alone, on these data."
     )
-    if coarse:
-        remark += (
-            " With so many scores, this page tried only a few thousand thresholds; the compare "
-            "command tries them all."
-        )
     columns = [STRATEGY_TITLES[strategy] for strategy in strategies]
+    remark = " ".join([remark, *caveats])
     return Table("The price of each criterion", ["Requirement", *columns], rows, remark, columns)
+
+
+def _rough(end: float | None) -> float | None:
+    return round(end) if end and abs(end) >= 1000 else end
 
 
 def _observed(check: Checked) -> Cell:
@@ -121,9 +127,13 @@ def _observed(check: Checked) -> Cell:
 def _price_cell(policy: ComparedPolicy, aim: Aim) -> Cell:
     if policy.profit is None:
         return Cell("No policy", clipped(policy.reason or "", 400))
-    price = f"costs {achieved(policy.price, aim)}" if policy.price else "the best"
+    price = (
+        f"{achieved(policy.price, aim)} under the best"
+        if policy.price
+        else "the best in this table"
+    )
     if policy.price and policy.share_of_best is not None:
-        price += f"; keeps {percent(policy.share_of_best)} of the best"
+        price += f"; {percent(policy.share_of_best)} of it"
     lines = [price, f"selects {percent(policy.selection_rate)}{_thresholds(policy)}"]
     if policy.status == "bounded":
         lines.append(f"best found; none can exceed {achieved(policy.bound, aim)}")

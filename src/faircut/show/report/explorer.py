@@ -5,14 +5,15 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from faircut.core.choices import Comparison
 from faircut.core.exhibits import Exhibits, Explorer, Preset, Track
 from faircut.core.money import Money
 from faircut.core.rates import RATES, Cells
 from faircut.core.requirements import named_criteria
 from faircut.core.spelling import number_text
-from faircut.show.charts.curves import histogram
+from faircut.show.charts.curves import STRATEGY_TITLES, histogram
 from faircut.show.charts.palette import Palette, clipped
-from faircut.show.formats import count, threshold_text
+from faircut.show.formats import count, criterion_title, listed, threshold_text
 from faircut.show.report.phrases import limit_text, title_of
 
 _RIGHT_DECISIONS = Money({"tp": 1, "tn": 1}, {})
@@ -24,7 +25,7 @@ _ROLES = {
 
 
 def explorer_view(exhibits: Exhibits, explorer: Explorer, palette: Palette) -> dict[str, Any]:
-    layout, question = exhibits.layout, exhibits.question
+    layout, question = exhibits.layout, exhibits.goal
     kinds = [part.kind for part in explorer.parts]
     criteria = {
         name: criterion
@@ -43,7 +44,7 @@ def explorer_view(exhibits: Exhibits, explorer: Explorer, palette: Palette) -> d
                 "kind": track.kind,
                 "people": count(track.people),
                 "exempt": track.exempt,
-                "histogram": histogram(track, explorer, layout, palette),
+                "histogram": histogram(track, explorer, exhibits, palette),
             }
             for position, track in [("all", explorer.overall)] * bool(layout.group) + tracks
         ],
@@ -55,6 +56,7 @@ def explorer_view(exhibits: Exhibits, explorer: Explorer, palette: Palette) -> d
             {"position": position, "row": _row(preset), **_labels(preset, exhibits)}
             for position, preset in enumerate(exhibits.presets)
         ],
+        "omitted": [*exhibits.omitted, *_unmet(exhibits.comparison)],
         "payoffs": {
             cell: {"fixed": number_text(amounts.get(None, 0)), "columns": _from_columns(amounts)}
             for cell, amounts in zip(Cells._fields, terms, strict=True)
@@ -89,6 +91,16 @@ def _weights(name: str) -> dict[str, Any]:
     """A rate's numerator and denominator as weights on the four cells, so it is defined once."""
     top, bottom = RATES[name].parts(Cells(*np.eye(4, dtype=int)))
     return {"top": top.tolist(), "bottom": bottom.tolist(), "lacks": RATES[name].lacks}
+
+
+def _unmet(comparison: Comparison | None) -> list[str]:
+    """Why presets are missing, with each reason given once."""
+    by_reason: dict[str, list[str]] = {}
+    for row in comparison.policies if comparison else ():
+        if row.criterion and row.reason:
+            name = f"{criterion_title(row.criterion)} ({STRATEGY_TITLES[row.strategy].lower()})"
+            by_reason.setdefault(row.reason, []).append(name)
+    return [f"No preset for {listed(names)}. {reason}" for reason, names in by_reason.items()]
 
 
 def _row(preset: Preset) -> str:

@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
+import msgspec
+
 from faircut.core.choices import Comparison, Optimum
 from faircut.core.exhibits import Exhibits, Provenance
 from faircut.core.findings import AuditFindings, ImpactFindings, Rows
+from faircut.core.layout import Layout
 from faircut.policy.policy import Policy, written_rules
 from faircut.show import wording
 from faircut.show.charts.catalogue import palette_of
@@ -42,8 +45,8 @@ def audit_page(findings: AuditFindings, exhibits: Exhibits, provenance: Provenan
         findings.rows,
         [sections.criteria(findings), *_score_sections(findings, exhibits)],
         exhibits=exhibits,
-        decided=_decided(findings, exhibits),
-        headline=wording.audit_headline(findings),
+        decided=_decided(findings, exhibits.layout),
+        headline=_audit_headline(findings),
         figures=figures,
         tables=_requirement_tables(findings),
         notes=findings.notes,
@@ -111,9 +114,10 @@ def impact_page(findings: ImpactFindings, provenance: Provenance) -> str:
     )
 
 
-def audit_fragment(findings: AuditFindings) -> str:
+def audit_fragment(findings: AuditFindings, layout: Layout) -> str:
     tables = [*_requirement_tables(findings), *_summary_tables(findings)]
-    return _fragment(wording.audit_headline(findings), tables, findings.notes)
+    notes = [capital(_decided(findings, layout)) + ".", *findings.notes]
+    return _fragment(_audit_headline(findings), tables, notes)
 
 
 def optimize_fragment(optimum: Optimum, policy: Policy, findings: AuditFindings) -> str:
@@ -156,7 +160,7 @@ def _page(
     if exhibits and exhibits.layout.label:
         about.append(f"outcome: {exhibits.layout.label}")
     about.append(decided)
-    if exhibits and exhibits.question.adverse:
+    if exhibits and exhibits.goal.adverse:
         about.append("being selected harms a person")
     first, follows, rest = headline[0].partition(". That ") if headline else ("", "", "")
     lead = [first + ".", "That " + rest, *headline[1:]] if follows else headline
@@ -170,9 +174,8 @@ def _page(
         tables=tables,
         notes=_few(notes),
         sections=[*filter(None, body), sections.method(provenance, rows)],
-        confidence=exhibits.question.confidence if exhibits else confidence,
+        confidence=exhibits.goal.confidence if exhibits else confidence,
         layout=exhibits and exhibits.layout,
-        omitted=exhibits and exhibits.omitted,
         legal_warning=exhibits and exhibits.legal_warning,
     )
 
@@ -198,15 +201,21 @@ def _score_sections(
     ]
 
 
-def _decided(findings: AuditFindings, exhibits: Exhibits) -> str:
-    if exhibits.layout.score is None:
-        return f"decision: {exhibits.layout.decision}"
+def _audit_headline(findings: AuditFindings) -> list[str]:
+    """The verdicts get one sentence, since their table follows."""
+    sentences = wording.audit_headline(msgspec.structs.replace(findings, requirements=[]))
+    return sentences + [phrases.verdicts_text(findings.requirements)] * bool(findings.requirements)
+
+
+def _decided(findings: AuditFindings, layout: Layout) -> str:
+    if layout.score is None:
+        return f"decision: {layout.decision}"
     if findings.threshold is None:
         return "decided by a policy with thresholds for each group"
     if isinstance(findings.threshold, str):
         return f"{findings.threshold} is selected"
     sign = "≤" if findings.reverse else "≥"
-    return f"selected when {exhibits.layout.score} {sign} {threshold_text(findings.threshold)}"
+    return f"selected when {layout.score} {sign} {threshold_text(findings.threshold)}"
 
 
 def _requirement_tables(findings: AuditFindings) -> list[Table | None]:
@@ -253,7 +262,7 @@ def _optimum_figures(optimum: Optimum, policy: Policy, findings: AuditFindings) 
         limit = f"required: {phrases.limit_text(check.name, check.limit)}"
         figures[phrases.title_of(check.name)] = Cell(phrases.value_text(check), limit)
     if optimum.held_out:
-        remark = "on rows that the fit did not see"
+        remark = "on rows not used to fit"
         figures[f"{title}, held out"] = Cell(achieved(optimum.held_out.profit, aim), remark)
     if optimum.left_to_chance:
         figures["Decided by lot"] = Cell(percent(optimum.left_to_chance), "of the people")

@@ -1,5 +1,6 @@
 """Criteria and verdicts in the words of the page, where gaps are in percentage points."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from faircut.core.findings import Checked, Disparity
@@ -8,7 +9,7 @@ from faircut.core.requirements import Kind, find_criterion
 from faircut.show.charts.palette import capital, name_of
 from faircut.show.formats import count, criterion_title, decimal, listed
 
-_VERDICTS = {"pass": "Passes", "fail": "Fails", "inconclusive": "Too few data to tell"}
+_VERDICTS = {"pass": "Passes", "fail": "Fails", "inconclusive": "Inconclusive"}
 
 
 @dataclass(frozen=True)
@@ -58,10 +59,25 @@ def verdict(checked: Checked) -> Badge:
     return Badge(_VERDICTS[checked.verdict], checked.verdict)
 
 
+def verdicts_text(checks: Sequence[Checked]) -> str:
+    clauses = []
+    for outcome, one, several in (
+        ("fail", "fails", "fail"),
+        ("inconclusive", "is inconclusive", "are inconclusive"),
+        ("pass", "passes", "pass"),
+    ):
+        if names := [criterion_title(check.name) for check in checks if check.verdict == outcome]:
+            clauses.append(f"{listed(names)} {several if len(names) > 1 else one}")
+    return f"Against the limits that were set, {'; '.join(clauses)}."
+
+
 def verdict_remark(checked: Checked) -> str:
     if checked.verdict != "inconclusive":
         return ""
-    observed = {True: "The observed value keeps the limit.", False: "The observed value breaks it."}
+    observed = {
+        True: "The limit is kept in these data, but by less than chance could change.",
+        False: "The limit is broken in these data, but by less than chance could change.",
+    }
     more = f"About {count(checked.more_rows)} more rows would settle it."
     remarks = ["" if checked.met is None else observed[checked.met], more * bool(checked.more_rows)]
     return " ".join(filter(None, remarks))

@@ -55,11 +55,11 @@ def _line_path(plot: LinePlot, points: Sequence[Point]) -> str:
 
 
 def _bar_paths(plot: Histogram) -> list[str]:
-    """Bars 10 units wide, rising up to 100 from the axis and then hanging from it."""
-    tallest = max([*plot.above, *plot.below])
+    """Bars 10 units wide above and below the axis. Each side fills its 100 units of height, or a
+    rare outcome would not show."""
     return [
         "".join(
-            f"M{10 * at + 0.5} 0h9v{sign * max(100 * people / tallest, 1.5):.1f}h-9z"
+            f"M{10 * at + 0.5} 0h9v{sign * max(100 * people / max(bars), 1.5):.1f}h-9z"
             for at, people in enumerate(bars)
             if people
         )

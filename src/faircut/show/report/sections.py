@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, TypeAlias
 
-from faircut.core.choices import Optimum
+from faircut.core.choices import Comparison, Optimum
 from faircut.core.exhibits import Exhibits, Provenance, largest
 from faircut.core.findings import AuditFindings, Rows
 from faircut.core.requirements import named_criteria
@@ -13,7 +13,8 @@ from faircut.show.charts import curves
 from faircut.show.charts.catalogue import criterion_plots, palette_of, score_charts
 from faircut.show.charts.groups import metric_plot, shown_groups
 from faircut.show.charts.palette import Palette, clipped, name_of
-from faircut.show.formats import count, p_value
+from faircut.show.charts.plots import share_text
+from faircut.show.formats import count, criterion_title, p_value
 from faircut.show.report import audit_tables, choice_tables, phrases
 from faircut.show.report.explorer import explorer_view
 
@@ -37,6 +38,7 @@ def criteria(findings: AuditFindings, judged: str = "") -> Section:
     palette, named = palette_of(findings), named_criteria(findings.adverse)
     required = {check.name: check for check in findings.requirements}
     cards = []
+    drawn: dict[str, str] = {}  # with many groups a chart is long, and is not repeated
     for name, plots in criterion_plots(findings).items():
         check = required.get(name)
         found = check or findings.criteria[name]
@@ -52,10 +54,16 @@ def criteria(findings: AuditFindings, judged: str = "") -> Section:
                 "badge": phrases.verdict(check)
                 if check
                 else phrases.evidence(found, findings.confidence),
-                "ends": phrases.ends_text(found),
-                "plots": plots,
+                "remarks": [
+                    phrases.ends_text(found),
+                    phrases.verdict_remark(check) if check else "",
+                ],
+                "plots": [plot for plot in plots if plot.axis.title not in drawn],
+                "above": [drawn[plot.axis.title] for plot in plots if plot.axis.title in drawn],
             }
         )
+        if not palette.distinct:
+            drawn |= {plot.axis.title: criterion_title(name) for plot in plots}
     title = "Every group's figures" if findings.groups else ""
     tables = [
         audit_tables.groups_table(title, findings.groups, findings.overall, palette),
@@ -70,6 +78,9 @@ def criteria(findings: AuditFindings, judged: str = "") -> Section:
         remarks.append(f"The first {_MOST_ATTRIBUTES} group columns are also shown alone.")
     content = {
         "cards": cards,
+        "summary": None
+        if palette.distinct
+        else audit_tables.criteria_table(findings.criteria, findings.confidence),
         "tables": tables,
         "remarks": [judged, *remarks],
         "many": not palette.distinct,
@@ -94,7 +105,9 @@ def price(
     content: dict[str, Any] = {
         "profit": curves.profit_plot(exhibits, optimum),
         "held_out": optimum and choice_tables.held_out_table(optimum, findings),
-        "table": comparison and priced and choice_tables.price_table(comparison, exhibits.coarse),
+        "table": comparison
+        and priced
+        and choice_tables.price_table(comparison, _caveats(exhibits, comparison)),
         "curves": curves.price_plots(comparison) if comparison else [],
     }
     if not any(content.values()):
@@ -104,6 +117,22 @@ def price(
     )
     title = "What each choice earns" if exhibits.aim == "money" else "What each choice achieves"
     return Section("price", "Trade-offs", title, content)
+
+
+def _caveats(exhibits: Exhibits, comparison: Comparison) -> list[str]:
+    goal, caveats = exhibits.goal, []
+    if goal.capacity is not None:
+        caveats.append(f"Every policy selects at most {share_text(goal.capacity)} of the people.")
+    if exhibits.abridged and goal.guarantee:
+        caveats.append("These policies, unlike the recommended one, carry no guarantee.")
+    traced = [point.status for curve in comparison.curves for point in curve.points]
+    if "bounded" in [*traced, *(policy.status for policy in comparison.policies)]:
+        caveats.append(
+            "Some figures here or in the curves are the best found, not proven the best."
+        )
+        if exhibits.abridged:
+            caveats.append("This page searched briefly; the compare command searches in full.")
+    return caveats
 
 
 def ranking(exhibits: Exhibits, findings: AuditFindings) -> MaybeSection:

@@ -24,7 +24,7 @@ function choosePreset(position) {
   draw();
 }
 
-const movesAlone = (track) => state.byGroup && data.parts[track.at]?.kind in { group: 1, unknown: 1 };
+const movesAlone = (track) => state.byGroup && track.at !== null;
 const stopsOf = (track) => (movesAlone(track) ? data.parts[track.at].thresholds : data.shared);
 
 function ruleOf(track) {
@@ -82,18 +82,20 @@ function onTyped(track) {
   } else {
     const found = snap(stopsOf(track), wanted);
     move(track, found);
-    message = found === wanted ? "" : `Moved to ${found}: this page has no exact counts at ${typed}.`;
+    message = found === wanted ? "" : `Moved to ${found}, the nearest with exact counts here.`;
   }
   one("output", track.element).textContent = message;
 }
 
 function onPointer(track, event) {
+  if (track.handle.hidden) return;
   const box = event.currentTarget.getBoundingClientRect();
   const position = (event.clientX - box.left) / box.width;
   const stops = stopsOf(track);
   const ends = data.reverse ? ["nobody", "everybody"] : ["everybody", "nobody"];
-  if (position < 0 || position > 1) move(track, ends[Number(position > 1)]);
-  else move(track, nearest(stops, (stop) => Math.abs(positionOf(stop) - position) + 1e-9 * ends.includes(stop)));
+  const distance = (stop) => Math.abs(positionOf(stop) - position) + 1e-9 * ends.includes(stop);
+  const beyond = position < 0 || position > 1;
+  move(track, beyond ? ends[Number(position > 1)] : nearest(stops, distance));
 }
 
 function onKey(track, event) {
@@ -248,7 +250,8 @@ function download() {
   const fallback = state.byGroup && data.parts.some((part) => part.kind === "unknown");
   const draws = policy.strategy === "randomized" && !policy.columns.id;
   const options = (fallback ? " --fallback" : "") + (draws ? " --id COLUMN" : "");
-  one("#how-to-apply code").textContent = `faircut apply policy.json DATA --out decisions.csv${options}`;
+  const command = `faircut apply policy.json DATA --out decisions.csv${options}`;
+  one("#how-to-apply code").textContent = command;
   one("#how-to-apply").hidden = false;
 }
 
@@ -263,7 +266,8 @@ for (const track of tracks) {
     if (event.pointerType !== "touch") onPointer(track, event);
   });
   bars.addEventListener("pointermove", (event) => {
-    const sliding = event.pointerType !== "touch" || Math.abs(event.movementX) > Math.abs(event.movementY);
+    const sideways = Math.abs(event.movementX) > Math.abs(event.movementY);
+    const sliding = event.pointerType !== "touch" || sideways;
     if (sliding && bars.hasPointerCapture(event.pointerId)) onPointer(track, event);
   });
   bars.addEventListener("click", (event) => {
