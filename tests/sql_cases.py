@@ -10,6 +10,7 @@ import numpy as np
 from policies import policy_of
 
 from faircut.core.errors import InputError
+from faircut.core.spelling import SPREADSHEET_ERRORS
 
 NAN, INF = float("nan"), float("inf")
 ROWS = 240
@@ -132,7 +133,7 @@ def names_case(names, extra=(), score="score", group="group"):
         unknown=("Refusé", "#REF!"),
     )
     spellings = [form for name in names for form in respellings(name, rng)]
-    spellings += [*extra, "", "  ", None, "REFUSÉ", "other", "#N/A", "#REF!"]
+    spellings += [*extra, "", "  ", None, "REFUSÉ", "other", "#n/a", *SPREADSHEET_ERRORS]
     scores = [0.3, 0.6, 0.8, 0.95] * len(spellings)
     groups = [spelling for spelling in spellings for _ in range(4)]
     return Case(policy, {score: ("double", scores), group: ("text", groups)})

@@ -5,6 +5,11 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
+# What a spreadsheet leaves in a cell that it could not compute. None of them names a group.
+SPREADSHEET_ERRORS = (
+    *("#N/A", "#N/D", "#NV", "#DIV/0!", "#NAME?", "#GETTING_DATA", "#NULL!", "#NUM!", "#REF!"),
+    *("#VALUE!", "#SPILL!", "#CALC!", "#FIELD!", "#BLOCKED!", "#CONNECT!", "#BUSY!", "#UNKNOWN!"),
+)
 _FINAL_SIGMA, _SIGMA = "\N{GREEK SMALL LETTER FINAL SIGMA}", "\N{GREEK SMALL LETTER SIGMA}"
 
 
@@ -16,6 +21,11 @@ def fold(text: str) -> str:
 def lower_letters(text: str) -> str:
     """Lower case in which no letter depends on its neighbours, so SQL can follow it by table."""
     return text.lower().replace(_FINAL_SIGMA, _SIGMA)
+
+
+def plain_name(name: str) -> str:
+    """The form in which column names agree: any case, and any white space between words."""
+    return " ".join(fold(name).split())
 
 
 def commonest_spellings(people: Mapping[str, float]) -> dict[str, str]:

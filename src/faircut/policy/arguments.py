@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from faircut.core.errors import InputError, unknown_name
-from faircut.core.spelling import fold
+from faircut.core.spelling import plain_name
 from faircut.policy.rulebook import Rulebook
 from faircut.values.columns import check_aligned, frame_columns, split_columns
 
@@ -50,9 +50,8 @@ def gather(
 
 
 def find_header(headers: Sequence[str], name: str) -> str:
-    """The header that is `name`, or else the one that differs only in spelling."""
-    found = [header for header in headers if header == name]
-    found = found or [header for header in headers if fold(header) == fold(name)]
+    """The one header that is `name` in some spelling."""
+    found = [header for header in headers if plain_name(header) == plain_name(name)]
     if not found:
         raise unknown_name("column", name, headers)
     if len(found) > 1:
@@ -109,8 +108,8 @@ def _split_groups(book: Rulebook, group: object) -> list[object]:
             "group=..., or give a frame with those columns."
         )
     # Named columns are matched by name, so their order cannot swap two attributes.
-    headers = {fold(header) for header, _ in frame_columns(group) or ()}
-    if isinstance(group, Mapping) or headers >= set(map(fold, names)):
+    headers = {plain_name(header) for header, _ in frame_columns(group) or ()}
+    if isinstance(group, Mapping) or headers >= set(map(plain_name, names)):
         return [_column(group, name) for name in names]
     columns = split_columns(group)
     if len(columns) != len(names):

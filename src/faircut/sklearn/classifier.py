@@ -124,7 +124,7 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
             folds=0,
         )
         self.estimator_, self.classes_, self._positive = estimator, classes, positive
-        self.policy_, self.notes_ = best.policy, best.to_dict()["notes"]
+        self.policy_, self.notes_ = best.policy, list(best.notes)
         if weights is not None and not fit_params and not self._is_prefit:
             self.notes_.append("sample_weight shaped the policy only: the estimator takes none.")
         self._group_names = inputs.group_names(X, sensitive_features)

@@ -2,25 +2,12 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from faircut.core.spelling import bin_names, fold
+from faircut.core.spelling import SPREADSHEET_ERRORS, bin_names, fold
 from faircut.policy.sql.dialect import Dialect, case
 from faircut.policy.sql.letters import folding_tables
 from faircut.values.cells import cell_text
 from faircut.values.numbers import number_or_none
 
-SPREADSHEET_ERRORS = [
-    "#N/A",
-    "#N/D",
-    "#NV",
-    "#DIV/0!",
-    "#NAME?",
-    "#NULL!",
-    "#NUM!",
-    "#REF!",
-    "#VALUE!",
-    "#SPILL!",
-    "#CALC!",
-]
 _WHOLE_FLOATS = 1e15  # below this, every engine prints a whole float with all its digits
 
 

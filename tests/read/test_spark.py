@@ -1,0 +1,261 @@
+"""Everything that needs Spark, on one real cluster of two executors on loopback."""
+
+import importlib.util
+import os
+import shutil
+import sys
+from decimal import Decimal
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pytest
+from policies import policy_of
+from sql_cases import ALL, assert_same, case_named, expected
+
+import faircut
+from faircut.cli.synthetic import loans_csv
+
+pytestmark = pytest.mark.xdist_group("spark")
+
+
+@pytest.fixture(scope="session")
+def spark(unavailable, tmp_path_factory):
+    if importlib.util.find_spec("pyspark") is None:
+        unavailable("PySpark is not installed; install faircut[spark]")
+    if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
+        unavailable("Spark needs Java, which is not installed")
+    import pyspark
+    from pyspark.sql import SparkSession
+
+    folder = tmp_path_factory.mktemp("spark")
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.warehouse.dir": str(folder / "warehouse"),
+        "spark.local.dir": str(folder),
+        # Short jobs never repay the optimising compiler.
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+        "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setenv("SPARK_HOME", os.path.dirname(pyspark.__file__))
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        builder = SparkSession.builder.master("local-cluster[2,1,1024]")
+        session = builder.config(map=settings).getOrCreate()
+    yield session
+    session.stop()
+
+
+@pytest.fixture
+def frame_of(spark, tmp_path):
+    """Columns as a frame that executors read from two Parquet files."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    def write(columns):
+        table, folder = pa.table(columns), tmp_path / str(len(list(tmp_path.iterdir())))
+        folder.mkdir()
+        pq.write_table(table[: len(table) // 2], folder / "0.parquet")
+        pq.write_table(table[len(table) // 2 :], folder / "1.parquet")
+        return spark.read.parquet(str(folder))
+
+    return write
+
+
+def case_frame(frame_of, case):
+    import pyarrow as pa
+
+    types = {
+        "integer": "int64",
+        "text": "string",
+        "boolean": "bool",
+        "decimal": pa.decimal128(38, 18),
+    }
+    columns = {
+        name: pa.array(values, types.get(kind, kind))
+        for name, (kind, values) in case.columns.items()
+    }
+    return frame_of({"position": range(len(next(iter(columns.values())))), **columns})
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_exported_sql_decides_as_predict_does(spark, frame_of, name):
+    case = case_named(name)
+    case_frame(frame_of, case).createOrReplaceTempView("person")
+    strict, lenient = (case.policy.to_sql("spark", fallback=flag) for flag in (False, True))
+    rows = sorted(spark.sql(f"SELECT position, {strict}, {lenient} FROM person").collect())
+    assert_same(case, [row[1] for row in rows], expected(case, False))
+    assert_same(case, [row[2] for row in rows], expected(case, True))
+
+
+def loans(rows=3000, seed=0):
+    """Synthetic, with ties, spellings and blank groups."""
+    rng = np.random.default_rng(seed)
+    score = rng.random(rows)
+    return {
+        "id": np.arange(rows),
+        "Score ": score.round(2).astype(np.float32),
+        "distinct": score**6,
+        "outcome": np.where(rng.random(rows) < score, "paid", "Default"),
+        "flag": score > 0.4,
+        "re.gion`": rng.choice(np.array(["North", "north ", "Süd", "SÜD", "?", "", None]), rows),
+        "band": rng.choice(np.float32([0.1, 7, np.nan]), rows),
+        "age": rng.choice([-1, *range(18, 70)], rows),
+        "people": rng.integers(0, 4, rows),
+        "amount": [None if row % 50 == 0 else Decimal(row % 9) / 4 for row in range(rows)],
+        "typed": rng.choice(["0.5", " 1e-1", "82%", "", "3"], rows),
+        "comma": rng.choice(["0,5", "1,234", "1.000,5"], rows),
+    }
+
+
+SCORED = {"label": "outcome", "positive": "paid", "score": "score", "group": "re.gion`"}
+MONEY = {"payoff": {"tp": "amount", "fp": -1}, "drop_missing": True}
+
+
+def contents(tally):
+    ladders = {
+        key: [ladder.score.tolist(), {name: sums.tolist() for name, sums in ladder.sums.items()}]
+        for key, ladder in tally.ladders.items()
+    }
+    return ladders, tally.layout, tally.rows, tally.spellings, tally.float32, tally.notes
+
+
+def every_container(frame_of, columns):
+    import pyarrow as pa
+
+    return frame_of(columns), duckdb.connect().from_arrow(pa.table(columns)), columns
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        SCORED | MONEY | {"count": "people", "unknown": "?"},
+        SCORED | {"group": ["band", "age"], "bins": {"age": [25, 40]}, "unknown": -1},
+        SCORED | {"weight": "people", "given": "age", "score": "typed", "drop_missing": True},
+        {"score": "comma", "decimal": ",", "group": "flag"},
+        {"decision": "flag", "group": "band"},
+    ],
+)
+def test_spark_duckdb_and_numpy_give_the_same_counts(frame_of, options):
+    sources = every_container(frame_of, loans())
+    from_spark, from_duckdb, from_numpy = (contents(faircut.tally(s, **options)) for s in sources)
+    assert from_spark == from_numpy
+    assert from_duckdb == from_numpy
+
+
+@pytest.mark.parametrize("strategy", ["single", "randomized"])
+def test_spark_duckdb_and_numpy_give_the_same_policy_and_decisions(spark, frame_of, strategy):
+    columns = loans()
+    goal = {"strategy": strategy, "require": {"equalized_odds": 0.02}, "id": "id", "folds": 0}
+    frame, *others = every_container(frame_of, columns)
+    policy = faircut.optimize(frame, **SCORED, **MONEY, **goal).policy
+    assert [faircut.optimize(s, **SCORED, **MONEY, **goal).policy for s in others] == [policy] * 2
+    decided = faircut.apply(policy, frame, fallback=True)
+    assert decided.columns[: len(columns) + 1] == [*columns, "decision"]
+    rows = sorted(decided.collect())
+    assert [row.decision for row in rows] == policy.predict(columns, fallback=True).tolist()
+    if strategy == "randomized":
+        chances = policy.probability(columns, fallback=True)
+        assert [row.probability for row in rows] == chances.tolist()
+        assert ((chances > 0) & (chances < 1)).any()
+    assert "Python" not in decided._jdf.queryExecution().executedPlan().toString()
+    assert spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() == 3  # and the driver
+
+
+def test_many_scores_are_binned_and_what_is_reported_stays_exact(frame_of, monkeypatch):
+    monkeypatch.setattr("faircut.read.spark.counting.FEW_ENTRIES", 1000)
+    columns = loans(20_000)
+    frame, options = frame_of(columns), SCORED | {"score": "distinct"}
+    threshold = float(columns["distinct"][5])
+
+    def cells(audit):
+        return [[group[cell] for cell in ("tp", "fp", "fn", "tn")] for group in audit["groups"]]
+
+    binned, exact = (
+        faircut.audit(data, **options, threshold=threshold).to_dict() for data in (frame, columns)
+    )
+    assert cells(binned) == cells(exact)
+    assert any("counted in bins" in note for note in binned["notes"])
+
+    binned, exact = (
+        faircut.impact(data, score="distinct", group="flag").to_dict() for data in (frame, columns)
+    )
+    assert binned["tables"] == exact["tables"]
+
+    options |= {"strategy": "per-group", "require": {"demographic_parity": 0.01}, "folds": 0}
+    binned, exact = (faircut.optimize(data, **options) for data in (frame, columns))
+    assert exact.profit * 0.999 <= binned.profit <= exact.profit <= binned.bound
+    decisions = binned.policy.predict(columns, fallback=True)
+    assert (decisions == (columns["outcome"] == "paid")).sum() == binned.profit
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ({"score": "double('inf')"}, "column 'score': 'inf' is not a finite"),
+        ({"score": "double('nan')"}, "column 'score': the cell is blank"),
+        ({"score": "if(id = 3, '1_0', '0.5')"}, "'1_0' is not a number"),
+        ({"score": "if(id = 3, '1.234', '0,5')"}, "'1.234' can mean"),
+        ({"score": "concat(id, '%')"}, "over 1,000 numbers that are not plain"),
+        ({"score": "array(0.1, 0.9)"}, "vector_to_array"),
+        ({"y": "if(id = 3, 2, id % 2)"}, "'2' is a third value"),
+        ({"g": "id"}, "too many groups"),
+        ({"SCORE": "1"}, "Two columns match"),
+    ],
+)
+def test_bad_data_are_refused_with_the_column_and_value(spark, cells, message):
+    cells = {"score": "0.5", "y": "id % 2", "g": "id % 3"} | cells
+    frame = spark.range(30_000).selectExpr(*(f"{sql} AS {name}" for name, sql in cells.items()))
+    with pytest.raises(faircut.InputError, match=message):
+        faircut.tally(frame, label="y", score="score", group="g")
+
+
+def test_a_frame_without_rows_or_without_an_end_is_refused(spark):
+    with pytest.raises(faircut.InputError, match="no rows"):
+        faircut.tally(spark.range(0), score="id")
+    with pytest.raises(faircut.InputError, match="stream"):
+        faircut.tally(spark.readStream.format("rate").load(), score="value")
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ("0.7 AS score, 'c' AS group", "no rule for group 'c'"),
+        ("0.7 AS score, NULL AS group", "blank or unknown 'group'"),
+        ("float('nan') AS score, 'a' AS group", "Spark DataFrame, column 'score'"),
+        ("'70%' AS score, 'a' AS group", "score=70%.*Cast"),
+        ("0.7 AS score, 'a' AS group, 1 AS Decision", "already"),
+    ],
+)
+def test_apply_refuses_what_it_cannot_decide(spark, cells, message):
+    with pytest.raises(faircut.InputError, match=message):
+        faircut.apply(policy_of({"a": 0.5}), spark.sql(f"SELECT {cells}"))
+
+
+def test_a_bad_row_that_turns_up_later_fails_the_job(spark, tmp_path):
+    path = tmp_path / "people.csv"
+    path.write_text("0.7,a\n")
+    decided = faircut.apply(
+        policy_of({"a": 0.5}), spark.read.csv(str(path), "score double, group string")
+    )
+    path.write_text("0.7,c\n")
+    with pytest.raises(Exception, match="faircut cannot decide a row"):
+        decided.collect()
+
+
+def test_the_manuals_example_runs_without_pandas_or_pyarrow(spark, tmp_path, monkeypatch):
+    path = tmp_path / "loans.csv"
+    path.write_bytes(loans_csv())
+    page = (Path(__file__).parents[2] / "docs" / "spark.md").read_text(encoding="utf-8")
+    code = page.split("```python")[1].split("```")[0].replace('"loans.csv"', repr(str(path)))
+    for library in ("pandas", "pyarrow"):
+        monkeypatch.setitem(sys.modules, library, None)
+    names = {}
+    exec(code, names)
+    selected = names["decided"].where("decision = 1").count()
+    assert 0 < selected == names["best"].policy.to_dict()["fitted"]["selected"]
