@@ -38,7 +38,7 @@ _CONFIG = {
 }
 
 
-def to_altair(plots: Sequence[Plot]) -> altair.TopLevelMixin:
+def to_altair(plots: Sequence[Plot]) -> Any:
     specs = [spec for plot in plots for spec in _specs(plot)]
     columns = 4 if specs[0]["width"] == _PANEL_WIDTH else 2
     apart = {"scale": dict.fromkeys(("x", "y", "color", "strokeDash"), "independent")}
@@ -50,12 +50,12 @@ def to_altair(plots: Sequence[Plot]) -> altair.TopLevelMixin:
     return _chart(spec)
 
 
-def _chart(spec: Spec) -> altair.TopLevelMixin:
+def _chart(spec: Spec) -> Any:
     """`Chart.from_dict` takes seconds, as it checks each panel against every kind of chart."""
     if "concat" in spec:
-        return altair.ConcatChart(**spec | {"concat": list(map(_chart, spec["concat"]))})
+        return altair.ConcatChart(concat=list(map(_chart, spec.pop("concat"))), **spec)
     if "layer" in spec:
-        return altair.LayerChart(**spec | {"layer": list(map(_chart, spec["layer"]))})
+        return altair.LayerChart(layer=list(map(_chart, spec.pop("layer"))), **spec)
     encoding = spec.pop("encoding")
     return altair.Chart(**spec).encode(**encoding)
 
@@ -157,7 +157,7 @@ def _lines(plot: LinePlot, shown: Sequence[Line], width: int, height: int) -> Sp
         "orient": "bottom",
         "direction": "vertical",
         "symbolType": {"expr": _lookup(["stroke" if line.stroke else "circle" for line in lines])},
-        "symbolSize": {"expr": _lookup([400 if line.stroke else 80 for line in lines])},
+        "symbolSize": 200,
         "symbolOpacity": 1,
         "symbolStrokeWidth": 2.5,
     }

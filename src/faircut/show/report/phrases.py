@@ -101,10 +101,10 @@ def ends_text(found: Disparity) -> str:
     sentences = []
     if found.lowest and found.highest and found.lowest != found.highest:
         sentences.append(
-            f"The {METRIC_TITLES[found.metric]} is highest for {name_of(found.highest)} "
-            f"and lowest for {name_of(found.lowest)}."
+            f"The {METRIC_TITLES[found.metric]} is highest for “{name_of(found.highest)}” "
+            f"and lowest for “{name_of(found.lowest)}”."
         )
     if found.left_out:
-        names = listed([name_of(group) for group in found.left_out])
+        names = listed([f"“{name_of(group)}”" for group in found.left_out])
         sentences.append(f"Left out, for an undefined rate: {names}.")
     return " ".join(sentences)

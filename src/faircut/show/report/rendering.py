@@ -54,14 +54,21 @@ def _line_path(plot: LinePlot, points: Sequence[Point]) -> str:
     return "M" + " ".join(corners)
 
 
-def _bar_paths(plot: Histogram) -> list[str]:
-    """Bars 10 units wide above and below the axis. Each side fills its 100 units of height, or a
-    rare outcome would not show."""
-    return [
-        "".join(
-            f"M{10 * at + 0.5} 0h9v{sign * max(100 * people / max(bars), 1.5):.1f}h-9z"
-            for at, people in enumerate(bars)
-            if people
+def _bar_paths(plot: Histogram) -> tuple[str, str, float]:
+    """Bars 10 units wide above and below the axis, and how many of 200 units lie above it.
+
+    Each side shows shares of its own outcome, or a rare outcome would not be seen.
+    """
+    above, below = (
+        [people / (sum(bars) or 1) for people in bars] for bars in (plot.above, plot.below)
+    )
+    unit = 198 / (max(above) + max(below, default=0))
+
+    def path(shares: list[float], sign: int) -> str:
+        return "".join(
+            f"M{10 * at + 0.5} 0h9v{sign * max(unit * share, 1.5):.1f}h-9z"
+            for at, share in enumerate(shares)
+            if share
         )
-        for sign, bars in ((-1, plot.above), (1, plot.below))
-    ]
+
+    return path(above, -1), path(below, 1), round(1 + unit * max(above), 1)
