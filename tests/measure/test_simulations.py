@@ -2,6 +2,7 @@ from itertools import cycle
 
 import numpy as np
 import pytest
+from audits import audit, selections
 
 from benchmarks.simulate import __main__ as command
 from benchmarks.simulate.targets import false_alarms
@@ -32,3 +33,8 @@ def test_sufficiency_holds_in_many_distinct_skewed_scores_until_a_group_is_misca
 
     assert sufficiency(0).p_value > 0.01
     assert sufficiency(0.2).p_value < 1e-4
+
+
+def test_a_few_hits_in_a_tiny_group_are_no_gap_among_many_groups():
+    groups = [(2, 5), (0, 100), *[(2, 100)] * 25]
+    assert audit(selections(*groups)).criteria["demographic_parity"].low == 0

@@ -10,7 +10,6 @@ from faircut.core.findings import Contrast, Estimate
 from faircut.core.spelling import fold
 from faircut.core.tally import Group, group_name
 from faircut.measure.counted import Counted
-from faircut.measure.distributions import critical_z
 from faircut.measure.intervals import Span, difference_lower, ratio_lower
 from faircut.measure.metrics import Measured, measured_share
 
@@ -37,7 +36,7 @@ def contrasts(
     """For each group, by rate. The intervals of one rate hold for all the groups at once."""
     shares, trials = np.array([rate.binomial for rate in rates]).transpose(1, 0, 2)
     groups = shares.shape[1]
-    span = measured_share("", shares, trials).span(critical_z(confidence, groups - 1))
+    span = measured_share("", shares, trials).span(confidence, groups - 1)
     base = Span(*(values[:, reference, None] for values in span))
     tops, bottoms = np.array([rate.parts for rate in rates]).transpose(1, 0, 2)
     with np.errstate(all="ignore"):

@@ -89,22 +89,21 @@ class Spread:
         return found
 
     def interval(self, confidence: float, growth: float = 1.0) -> tuple[float, float]:
-        z = critical_z(confidence, self._comparisons)
         intervals = [
-            self._one_interval(metric, groups, z, growth)
+            self._one_interval(metric, groups, confidence, growth)
             for metric, groups in zip(self.metrics, self._defined, strict=True)
         ]
         return max(low for low, _ in intervals), max(high for _, high in intervals)
 
     def _one_interval(
-        self, metric: Measured, groups: Ints, z: float, growth: float
+        self, metric: Measured, groups: Ints, confidence: float, growth: float
     ) -> tuple[float, float]:
-        kind = self.criterion.kind
+        kind, z = self.criterion.kind, critical_z(confidence, self._comparisons)
         if not self.compares:
             low, high = metric.bounds(Level(z, len(groups) > 1, growth))
             pick = np.min if kind == "min" else np.max
             return float(pick(low[groups])), float(pick(high[groups]))
-        span = metric.span(z, growth).of(groups)
+        span = metric.span(confidence, self._comparisons, growth).of(groups)
         distinct = True
         if len(groups) == 2 and metric.binomial:
             # For two small groups the bounds alone claim a difference a little too readily.
@@ -140,7 +139,7 @@ class Spread:
             return self.metrics[0].p_value
         # The most distant pair, in units of its own margin, corrected for the number of pairs.
         z = critical_z(0.95, self._comparisons)
-        span = self.metrics[0].span(z).of(self._defined[0])
+        span = self.metrics[0].span(0.95, self._comparisons).of(self._defined[0])
         differences = span.value[:, None] - span.value
         margins = differences - difference_lower(span.column(), span)
         deviate = z * float((differences / np.maximum(margins, math.ulp(1))).max())

@@ -100,7 +100,7 @@ def _fill_ratios(
     rates = [favourable.exact(at) for at in range(len(rows))]
     best = max(range(len(rows)), key=lambda at: (rates[at], groups[at].people))
     pairs = max(pair_count(len(rows)), 1)
-    span = favourable.span(critical_z(confidence, pairs))
+    span = favourable.span(confidence, pairs)
     # The truly highest category may be any of them, so a ratio is the least over all.
     lower = between_groups(ratio_lower(span.column(), span), 1)
     lows, highs = lower.min(axis=1).tolist(), (1 / lower.max(axis=0)).tolist()

@@ -12,6 +12,7 @@ from faircut.core.arrays import Floats
 from faircut.core.findings import GroupLabel
 from faircut.core.rates import RATES, Cells
 from faircut.measure.counted import Counted, Figure, effective_size
+from faircut.measure.distributions import critical_z
 from faircut.measure.intervals import Bounds, Level, Span
 from faircut.measure.significance import Table, any_stratum_test
 
@@ -58,8 +59,11 @@ class Measured:
         (top, over), (bottom, under) = (part[group].as_integer_ratio() for part in self.parts)
         return Fraction(top * under, over * bottom)
 
-    def span(self, z: float, growth: float = 1.0) -> Span:
-        plain, wary = (self.bounds(Level(z, wary, growth)) for wary in (False, True))
+    def span(self, confidence: float, comparisons: int, growth: float = 1.0) -> Span:
+        """Several comparisons reach far into the tails, where only wary bounds will do."""
+        z = critical_z(confidence, comparisons)
+        wary = self.bounds(Level(z, True, growth))
+        plain = wary if comparisons > 1 else self.bounds(Level(z, False, growth))
         return Span(self.value, *plain, *wary)
 
 
