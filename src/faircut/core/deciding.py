@@ -22,7 +22,7 @@ def decided_at(tally: Tally, threshold: float, *, reverse: bool) -> Tally:
             for key, values in ladder.sums.items()
         }
         both = Ladder(np.array([0.0, 1.0]), sums)
-        return both.take(both.people.any(axis=0))
+        return both.take(np.flatnonzero(both.people.any(axis=0)))
 
     note = f"Selected means scoring {number_text(threshold)} or {'less' if reverse else 'more'}."
     return replace(
