@@ -10,12 +10,14 @@ import numpy as np
 
 from faircut.core.errors import InputError
 from faircut.core.findings import Rows
+from faircut.core.files import PathLike
 from faircut.core.ladder import Ladder, merge
 from faircut.core.layout import Layout
 from faircut.core.spelling import bin_names, commonest_spellings, natural_order
 
 Key: TypeAlias = tuple[str | None, ...]  # one value for each column; None where it is unknown
 Group: TypeAlias = tuple[str, ...]
+_SPELLINGS_MERGED = "Spellings that differ only in case or accent coding count as one group in"
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,22 @@ class Tally:
         ordered = self._sorted(found, self.layout.given)
         return {stratum: replace(self, ladders=found[stratum]) for stratum in ordered}
 
+    def save(self, path: PathLike) -> None:
+        """Write a file that is accepted wherever data is."""
+        from faircut.core.tally_file import save_tally
+
+        save_tally(self, path)
+
+    def noting_spellings(self) -> "Tally":
+        """The same tally, with a note for each column in which spellings were merged."""
+        notes = [note for note in self.notes if not note.startswith(_SPELLINGS_MERGED)]
+        for column, people in self.spellings.items():
+            chosen = sorted(commonest_spellings(people).items())
+            if pairs := [f"{met!r} as {name!r}" for met, name in chosen if met != name]:
+                more = f", and {len(pairs) - 5:,} more" if len(pairs) > 5 else ""
+                notes.append(f"{_SPELLINGS_MERGED} {column!r}: {', '.join(pairs[:5])}{more}.")
+        return replace(self, notes=tuple(notes))
+
     def __add__(self, other: "Tally") -> "Tally":
         if not isinstance(other, Tally):
             return NotImplemented
@@ -147,7 +165,8 @@ class Tally:
                 found[key].append(_as_decimals(ladder) if tally.float32 != float32 else ladder)
         ladders = {key: merge(parts) for key, parts in found.items()}
         notes = tuple(dict.fromkeys(self.notes + other.notes))
-        return Tally(self.layout, ladders, self.rows + other.rows, dict(spellings), float32, notes)
+        total = Tally(self.layout, ladders, self.rows + other.rows, dict(spellings), float32, notes)
+        return total.noting_spellings()
 
     def _in_fixed_order(self) -> list[tuple[tuple[Key, Key], Ladder]]:
         # Sums of fractions depend on the order of addition, and row order must change nothing.

@@ -10,8 +10,12 @@ import numpy as np
 from faircut.core.errors import InputError
 from faircut.core.spelling import number_text
 
-BLANK = "is blank. Fill it in, or leave such rows out with --drop-missing."
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|N/D|NV|DIV/0!|NAME\?|(NULL|NUM|REF|VALUE|SPILL|CALC)!)")
+BLANK = "is blank or NaN. Fill it in, or leave such rows out with --drop-missing."
+UNSAVED_FORMULA = "#FORMULA WITH NO SAVED VALUE"
+_SPREADSHEET_ERROR = re.compile(
+    r"#(N/A|N/D|NV|DIV/0!|NAME\?|GETTING_DATA|"
+    rf"(NULL|NUM|REF|VALUE|SPILL|CALC|FIELD|BLOCKED|CONNECT|BUSY|UNKNOWN)!)|{UNSAVED_FORMULA}"
+)
 _PANDAS_BLANKS = ("NAType", "NaTType")
 
 

@@ -13,14 +13,15 @@ from faircut.values.cells import CellError, is_nested
 from faircut.values.columns import as_array, library, single_column
 
 _DENSE_SPAN = 4096  # integers this close together serve as their own codes
+_DENSE_COMBINATIONS = 1 << 20
 _SAMPLE = 4096
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Distinct:
     """Row i holds `values[codes[i]]`. Some values may occur in no row; no code is negative."""
 
-    values: Sequence[object]
+    values: Sequence[Any]
     codes: Ints
 
     def __len__(self) -> int:
@@ -28,6 +29,9 @@ class Distinct:
 
     def first_row(self, *codes: int) -> int:
         return int(np.isin(self.codes, codes).argmax())
+
+    def take(self, rows: Ints) -> "Distinct":
+        return Distinct(self.values, self.codes[rows])
 
     def occurring(self) -> "Distinct":
         """The same column without the values that no row holds."""
@@ -56,6 +60,29 @@ def distinct(column: Any, name: str) -> Distinct:
     if array.dtype.kind == "U" and len(array) > _SAMPLE:
         return _from_fixed_width(array, name)
     return _from_objects(array.tolist(), name)
+
+
+def combine(columns: Sequence[Distinct], size: int) -> tuple[Ints, list[Distinct]]:
+    """One code for each row's combination of values, and each column's value in each code."""
+    combined: NDArray[Any] = np.zeros(size, dtype=np.uint8)
+    tables: list[Ints] = []
+    span = 1
+    for column in columns:
+        base = len(column.values)
+        dense = span * base <= _DENSE_COMBINATIONS
+        combined = combined.astype(
+            np.min_scalar_type(span * base) if dense else np.int64, copy=False
+        )
+        combined *= base
+        np.add(combined, column.codes, out=combined, dtype=combined.dtype, casting="unsafe")
+        if dense:
+            present = np.arange(span * base)
+        else:
+            present, combined = np.unique(combined, return_inverse=True)
+        tables = [*(table[present // base] for table in tables), present % base]
+        span = len(present)
+    pairs = zip(columns, tables, strict=True)
+    return combined, [Distinct(column.values, table) for column, table in pairs]
 
 
 def _with_blank(values: list[object], codes: Ints) -> Distinct:

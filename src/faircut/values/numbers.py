@@ -30,7 +30,7 @@ _BODIES = {
 }
 _PLAIN_CHARACTERS = re.compile(r"[0-9.eE+\- ]*")
 _LONGEST = 400
-_NOT_A_NUMBER = "is not a number."
+NOT_A_NUMBER = "is not a number."
 NOT_FINITE = "is not a finite number."
 
 
@@ -70,7 +70,7 @@ class Notation:
                 return readings[self.decimal]
             raise CellError(column, row, text, f"is not a number with --decimal '{self.decimal}'.")
         if not readings:
-            raise CellError(column, row, text, _NOT_A_NUMBER)
+            raise CellError(column, row, text, NOT_A_NUMBER)
         if len(readings) == 1:
             self.seen_point |= "." in readings
             self.seen_comma |= "," in readings

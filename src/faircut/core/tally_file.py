@@ -1,0 +1,216 @@
+"""The saved tally: a line that names the format, then one zlib stream of JSON and numbers."""
+
+import re
+import zlib
+from collections.abc import Iterable
+from itertools import pairwise
+from pathlib import Path
+from typing import IO, Annotated
+
+import msgspec
+import numpy as np
+
+from faircut.core.arrays import Floats
+from faircut.core.errors import InputError
+from faircut.core.files import PathLike, written_whole
+from faircut.core.ladder import (
+    PEOPLE,
+    ROWS,
+    SCORE,
+    SCORE_SQUARED,
+    WEIGHT_SQUARED,
+    Ladder,
+    money_key,
+    money_squared_key,
+)
+from faircut.core.layout import Layout
+from faircut.core.tally import RowCounts, Tally
+
+MAGIC = b"faircut tally "
+FORMAT = 1
+MOST_NUMBERS = 100_000_000
+MOST_HEADER_BYTES = 20_000_000
+MOST_LADDERS = 50_000
+
+_Count = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class _Entry(msgspec.Struct, forbid_unknown_fields=True):
+    group: tuple[str | None, ...]
+    stratum: tuple[str | None, ...]
+    levels: Annotated[int, msgspec.Meta(ge=1)]
+    binned: bool
+
+
+class _Header(msgspec.Struct, forbid_unknown_fields=True):
+    layout: Layout
+    used: _Count
+    unknown_group: _Count
+    dropped: dict[str, _Count]
+    spellings: dict[str, dict[str, Annotated[float, msgspec.Meta(ge=0)]]]
+    float32: bool
+    notes: tuple[str, ...]
+    ladders: Annotated[list[_Entry], msgspec.Meta(min_length=1, max_length=MOST_LADDERS)]
+
+    def sums(self, entry: _Entry) -> list[str]:
+        """The keys of a ladder's sums, in the order in which they are stored."""
+        keys = [PEOPLE] + [ROWS, WEIGHT_SQUARED] * (self.layout.weight is not None)
+        keys += [key(name) for name in self.layout.money for key in (money_key, money_squared_key)]
+        return keys + [SCORE, SCORE_SQUARED] * entry.binned
+
+    def numbers(self) -> int:
+        return sum(
+            entry.levels * (1 + entry.binned + 2 * len(self.sums(entry))) for entry in self.ladders
+        )
+
+
+def save_tally(tally: Tally, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    ladders = sorted(tally.ladders.items(), key=lambda item: repr(item[0]))
+    header = _Header(
+        tally.layout,
+        tally.rows.used,
+        tally.rows.unknown_group,
+        dict(tally.rows.dropped),
+        {column: dict(people) for column, people in tally.spellings.items()},
+        tally.float32,
+        tally.notes,
+        [_Entry(*key, len(ladder), ladder.top is not None) for key, ladder in ladders],
+    )
+    text = msgspec.json.encode(header, order="deterministic")
+    if (
+        header.numbers() > MOST_NUMBERS
+        or max(len(text) / MOST_HEADER_BYTES, len(ladders) / MOST_LADDERS) > 1
+    ):
+        raise _too_large("This tally")
+    packer = zlib.compressobj(1)
+    with written_whole(path, inputs) as partial, partial.open("wb") as file:
+        file.write(b"%b%d\n" % (MAGIC, FORMAT))
+        file.write(packer.compress(len(text).to_bytes(4, "little") + text))
+        for entry, (_, ladder) in zip(header.ladders, ladders, strict=True):
+            rows = [ladder.score, *[ladder.highest] * entry.binned]
+            for values in rows + [row for key in header.sums(entry) for row in ladder.sums[key]]:
+                # The first bytes of all numbers, then the second bytes...: that packs far better.
+                planes = np.ascontiguousarray(values, dtype="<f8").view(np.uint8).reshape(-1, 8).T
+                file.write(packer.compress(planes.tobytes()))
+        file.write(packer.flush())
+
+
+def _too_large(name: str) -> InputError:
+    return InputError(
+        f"{name} is beyond the limits of a tally file: {MOST_NUMBERS:,} numbers, "
+        f"{MOST_LADDERS:,} groups within strata, and {MOST_HEADER_BYTES // 10**6} MB of names. "
+        "Round the scores, or count fewer columns."
+    )
+
+
+class _Damaged(Exception):
+    pass
+
+
+class _Unpacker:
+    """Unpacks no more than is asked for, so a small file cannot fill the memory unannounced."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._stream = file, zlib.decompressobj()
+
+    def _next(self, most: int) -> bytes:
+        packed = self._stream.unconsumed_tail or self._file.read(1 << 16)
+        piece = self._stream.decompress(packed, most)
+        if not piece and not packed and not self._stream.eof:
+            raise _Damaged("it is cut short")
+        return piece
+
+    def read(self, size: int) -> bytearray:
+        found = bytearray()
+        while len(found) < size:
+            if self._stream.eof:
+                raise _Damaged("it is cut short")
+            found += self._next(size - len(found))
+        return found
+
+    def floats(self, levels: int, rows: int) -> Floats:
+        values = np.empty((rows, levels), dtype="<f8")
+        for row in values:
+            planes = np.frombuffer(self.read(8 * levels), np.uint8).reshape(8, levels)
+            row.view(np.uint8).reshape(levels, 8)[:] = planes.T
+            if not np.isfinite(row).all():
+                raise _Damaged("a number is not finite")
+        return values.astype(np.float64, copy=False)
+
+    def finish(self) -> None:
+        """Reaching the end of the stream is what verifies its checksum."""
+        extra = b""
+        while not self._stream.eof and not extra:
+            extra = self._next(1)
+        if extra or self._stream.unused_data or self._file.read(1):
+            raise _Damaged("something follows its end")
+
+
+def load_tally(path: Path, name: str) -> Tally:
+    try:
+        with path.open("rb") as file:
+            version = re.fullmatch(MAGIC + rb"([1-9][0-9]{0,8})\n", file.readline(32))
+            if version is None:
+                raise _Damaged("its first line names no format")
+            if int(version[1]) > FORMAT:
+                raise InputError(
+                    f"{name} is a tally of format {int(version[1])}, which is newer than this "
+                    f"faircut reads ({FORMAT}). Upgrade faircut."
+                )
+            return _unpack(_Unpacker(file), name)
+    except (_Damaged, zlib.error, msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        reason = "its contents cannot be unpacked" if isinstance(error, zlib.error) else error
+        raise InputError(f"{name} is a damaged tally: {reason}. Count the data again.") from None
+
+
+def _unpack(stream: _Unpacker, name: str) -> Tally:
+    size = int.from_bytes(stream.read(4), "little")
+    if size > MOST_HEADER_BYTES:
+        raise _too_large(name)
+    header = msgspec.json.decode(stream.read(size), type=_Header)
+    _require(len(header.layout.money) < 100, "it names too many money columns")
+    if header.numbers() > MOST_NUMBERS:
+        raise _too_large(name)
+    _check_header(header)
+    ladders = {}
+    for entry in header.ladders:
+        score, *top = stream.floats(entry.levels, 1 + entry.binned)
+        highest = top[0] if top else score
+        ascending = (score <= highest).all() and (highest[:-1] < score[1:]).all()
+        _require(ascending, "its scores are out of order")
+        if header.layout.decision is not None:
+            _require(not top and np.isin(score, (0, 1)).all(), "a decision is neither 0 nor 1")
+        sums = {key: stream.floats(entry.levels, 2) for key in header.sums(entry)}
+        _check_sums(sums, header.layout)
+        ladders[entry.group, entry.stratum] = Ladder(score, sums, highest if top else None)
+    stream.finish()
+    _require(len(ladders) == len(header.ladders), "a group is listed twice")
+    rows = RowCounts(header.used, header.unknown_group, header.dropped)
+    return Tally(header.layout, ladders, rows, header.spellings, header.float32, header.notes)
+
+
+def _require(condition: object, fault: str) -> None:
+    if not condition:
+        raise _Damaged(fault)
+
+
+def _check_header(header: _Header) -> None:
+    layout = header.layout
+    _require((layout.score is None) != (layout.decision is None), "it needs a score or a decision")
+    _require(header.unknown_group <= header.used, "it has more unknown rows than rows")
+    for columns in (layout.group, layout.given, layout.money):
+        _require(len(set(columns)) == len(columns), "a column is listed twice")
+    for edges in layout.bins.values():
+        _require(edges and all(a < b for a, b in pairwise(edges)), "its bins are out of order")
+    shape = len(layout.group), len(layout.given)
+    fits = all((len(entry.group), len(entry.stratum)) == shape for entry in header.ladders)
+    _require(fits, "a group does not match the columns")
+
+
+def _check_sums(sums: dict[str, Floats], layout: Layout) -> None:
+    people = sums[PEOPLE]
+    _require(people.min() >= 0 and people.max() < 1e30, "a count is negative or absurd")
+    _require(people.any(axis=0).all(), "a score has no people")
+    _require(layout.label is not None or not people[1].any(), "it has outcomes but no label")
+    for key in (ROWS, WEIGHT_SQUARED, *map(money_squared_key, layout.money)):
+        _require(key not in sums or sums[key].min() >= 0, "a sum of squares is negative")

@@ -1,0 +1,192 @@
+"""What an engine is asked to sum, and how its answer becomes a Tally. It imports no engine."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from faircut.core.arrays import Floats, Ints
+from faircut.core.errors import InputError
+from faircut.core.ladder import (
+    PEOPLE,
+    ROWS,
+    SCORE,
+    SCORE_SQUARED,
+    WEIGHT_SQUARED,
+    Ladder,
+    merge,
+    money_key,
+    money_squared_key,
+)
+from faircut.core.layout import Layout
+from faircut.core.tally import Tally
+from faircut.read.grid import Grid, choice_sql, cuts_around, literal
+from faircut.read.judging import check_numbers, judge, raw_values
+from faircut.read.names import key_columns, number_columns, people_column
+from faircut.read.options import ReadOptions
+from faircut.values.categories import range_members, stored_edges
+from faircut.values.numbers import read_numbers
+
+MOST_ENTRIES = 1_500_000  # rows of an engine's answer
+FEW_ENTRIES = 500_000  # with no more distinct rows than this, scores are not binned
+BINNED = (
+    "The data are large, so scores were counted in bins. Counts at the reported thresholds are "
+    "exact; figures that depend on the order of scores inside a bin, such as AUC, are bounded."
+)
+_CROWDED_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class Aggregation:
+    """One GROUP BY. It reads `k0`, `k1`... for `key_columns(layout)`, as raw values, and `n0`,
+    `n1`... for `number_columns(layout)`, as doubles that are NULL where blank or NaN.
+
+    A key column with bins must come through `range_sql`. With no grid, scores are not binned.
+    """
+
+    layout: Layout
+    grid: Grid | None
+
+    @property
+    def _numbers(self) -> dict[str | None, str]:
+        return {name: f"n{at}" for at, name in enumerate(number_columns(self.layout))}
+
+    def group_by(self) -> dict[str, str]:
+        """The SQL of each grouping column, by its name in the answer."""
+        found = {f"k{at}": f"k{at}" for at in range(len(key_columns(self.layout)))}
+        for name, number in self._numbers.items():
+            if name != self.layout.score:
+                found[f"blank_{number}"] = f"{number} IS NULL"
+            else:
+                found["bin"] = number if self.grid is None else self.grid.sql(number)
+        return found
+
+    def measures(self) -> dict[str, str]:
+        """The SQL of each aggregate, by its name in the answer."""
+        found = {"size": "count(*)"}
+        for number in self._numbers.values():
+            found |= {f"low_{number}": f"min({number})", f"high_{number}": f"max({number})"}
+        return found | {f"s{at}": f"sum({sql})" for at, sql in enumerate(self._sums().values())}
+
+    def _sums(self) -> dict[str, str]:
+        numbers, sums = self._numbers, {}
+        weight = numbers.get(people_column(self.layout))
+        times = f"{weight} * " if weight else ""
+        if weight:
+            sums[PEOPLE] = weight
+        if self.layout.weight is not None:
+            sums[ROWS] = f"CASE WHEN {weight} > 0 THEN 1e0 ELSE 0e0 END"
+            sums[WEIGHT_SQUARED] = f"{weight} * {weight}"
+        summed = [(name, money_key(name), money_squared_key(name)) for name in self.layout.money]
+        if self.layout.score is not None and self.grid is not None:
+            summed.append((self.layout.score, SCORE, SCORE_SQUARED))
+        for name, first, second in summed:
+            sums[first] = f"{times}{numbers[name]}"
+            sums[second] = f"{times}{numbers[name]} * {numbers[name]}"
+        return sums
+
+    def tally(self, answer: Mapping[str, object], float32: bool, drop_missing: bool) -> Tally:
+        """From the answer's columns. The row of a CellError is a row of the answer."""
+        layout = self.layout
+
+        def floats(name: str) -> Floats:
+            return read_numbers(answer[name], name)[0]
+
+        blanks = {}
+        for name, number in self._numbers.items():
+            check_numbers(layout, str(name), floats(f"low_{number}"))
+            if (blank := check_numbers(layout, str(name), floats(f"high_{number}"))) is not None:
+                blanks[str(name)] = blank
+        rows = floats("size")
+        sums = {PEOPLE: rows} | {key: floats(f"s{at}") for at, key in enumerate(self._sums())}
+        keys = {
+            name: raw_values(layout, name, answer[f"k{at}"])
+            for at, name in enumerate(key_columns(layout))
+        }
+        judged = judge(layout, keys, blanks, rows, np.nan_to_num(sums[PEOPLE]), drop_missing)
+        if judged.decided is not None:
+            low = high = judged.decided
+        else:
+            low, high = floats("low_n0") + 0.0, floats("high_n0") + 0.0
+        used = np.flatnonzero((judged.codes < len(judged.keys)) & (sums[PEOPLE] > 0))
+        binned = bool((low[used] < high[used]).any())
+        if not binned:
+            sums = {key: sums[key] for key in sums if key not in (SCORE, SCORE_SQUARED)}
+
+        def side(entries: Ints, outcome: int) -> Ladder:
+            entries = entries[judged.positive[entries] == outcome]
+            placed = {key: np.zeros((2, len(entries))) for key in sums}
+            for key, values in sums.items():
+                placed[key][outcome] = values[entries]
+            return Ladder(low[entries], placed, high[entries] if binned else None)
+
+        used = used[np.argsort(judged.codes[used], kind="stable")]
+        codes, starts = np.unique(judged.codes[used], return_index=True)
+        ladders = {
+            code: merge([side(entries, 0), side(entries, 1)])
+            for code, entries in zip(codes.tolist(), np.split(used, starts[1:]), strict=False)
+        }
+        tally = judged.tally(ladders, float32)
+        return replace(tally, notes=(*tally.notes, BINNED)) if binned else tally
+
+
+def range_sql(number: str, edges: tuple[float, ...], float32: bool) -> str:
+    """A double's stand-in for its range. NULL and infinity stay as they are."""
+    members = list(map(literal, range_members(edges)))
+    member = choice_sql(number, stored_edges(edges, float32), members)
+    return f"CASE WHEN abs({number}) <= {literal(np.finfo(np.float64).max)} THEN {member} ELSE {number} END"
+
+
+def count_in_bins(
+    count: Callable[[Grid], Tally | None], options: ReadOptions, float32: bool
+) -> Tally:
+    """Count on the standard grid, and again only where it turns out not to suit the data.
+
+    `count` gives None when the engine's answer has more than MOST_ENTRIES rows.
+    """
+    grid = Grid(cuts_around((0.5, *options.exact_at), float32), options.focus)
+    crowded_rounds = 0
+    while grid.fineness > 2**-20:
+        tally = count(grid)
+        if tally is None:
+            grid = replace(grid, fineness=grid.fineness / 8)
+            continue
+        if not tally.binned:
+            return tally
+        opened = []
+        if grid.fineness == 1 and crowded_rounds < 2:
+            opened += _crowded(tally.overall)
+            crowded_rounds += 1
+        if options.exact_median and not opened:
+            opened += _around_median(tally.overall)
+        if not opened:
+            return tally
+        grid = replace(grid, opened=(*grid.opened, *opened))
+    raise InputError("There are too many groups and thresholds to count a source this large.")
+
+
+def _crowded(ladder: Ladder) -> list[tuple[float, float, int]]:
+    """Bins that hold too many people, because the scores lie close together."""
+    share = ladder.people.sum(axis=0) / ladder.people.sum()
+    found = np.flatnonzero((share > _CROWDED_SHARE) & (ladder.score < ladder.highest))
+    return [
+        (float(ladder.score[at]), float(ladder.highest[at]), int(share[at] * 2048)) for at in found
+    ]
+
+
+def _around_median(ladder: Ladder) -> list[tuple[float, float, int]]:
+    """The bins of the two middle people, where they hold more than one score."""
+    reached = np.cumsum(ladder.people.sum(axis=0))
+    middle = reached[-1] / 2 + np.array([-1, 1]) * min(0.5, reached[-1] * 1e-9)
+    levels = np.unique(reached.searchsorted(middle))
+    people = ladder.people.sum(axis=0)
+    return [
+        # A bin of few people is opened into single scores; a fuller one takes another round.
+        (
+            float(ladder.score[at]),
+            float(ladder.highest[at]),
+            2**32 if people[at] < FEW_ENTRIES else 2**12,
+        )
+        for at in levels
+        if ladder.score[at] < ladder.highest[at]
+    ]

@@ -1,0 +1,58 @@
+"""JSON Lines: one object to a line. A key that a line lacks is a blank cell."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from faircut.core.errors import InputError
+from faircut.read.names import matches, plain_name
+from faircut.read.options import MOST_COLUMNS
+from faircut.read.table import Record, TextFile
+from faircut.values.cells import shorten
+
+
+class JsonLines(TextFile):
+    """The header grows as new keys are met; `wanted` keys are looked for to the last line."""
+
+    def __init__(self, path: Path, name: str, encoding: str | None, wanted: Sequence[str]) -> None:
+        super().__init__(path, name, encoding)
+        self.header = []
+        self._positions: dict[str, int] = {}
+        self._wanted: set[str] = set()
+        known = 0
+        for _ in self.records():
+            if len(self.header) > known and matches(self.header, wanted) == len(wanted):
+                break
+            known = len(self.header)
+        self._wanted = set(map(plain_name, wanted)) & set(map(plain_name, self.header))
+
+    def records(self) -> Iterator[Record]:
+        positions = self._positions
+        for line, text in enumerate(self.lines(), 1):
+            if text.isspace():
+                continue
+            try:
+                found = json.loads(text)
+            except (ValueError, RecursionError):
+                found = None
+            if not isinstance(found, dict):
+                raise InputError(
+                    f"{self.at_line(line)}: {shorten(text.strip())!r} is not a JSON object. "
+                    "JSON Lines has one whole object on each line."
+                )
+            if not found.keys() <= positions.keys():
+                self._add_keys(found, line)
+            yield line, [found.get(key) for key in positions]
+
+    def _add_keys(self, found: dict[str, object], line: int) -> None:
+        for key in found:
+            if key in self._positions:
+                continue
+            if plain_name(key) in self._wanted:
+                raise InputError(
+                    f"{self.at_line(line)}: the key {key!r} is spelt differently on earlier lines."
+                )
+            if len(self.header) == MOST_COLUMNS:
+                raise InputError(f"{self.name} has more keys than the limit of {MOST_COLUMNS:,}.")
+            self._positions[key] = len(self.header)
+            self.header.append(key)

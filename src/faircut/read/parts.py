@@ -1,0 +1,88 @@
+"""Several tables read as one, with their columns under the names that the user gave."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from faircut.read.engine import quoted
+from faircut.read.names import find_columns, matches
+from faircut.read.table import Table
+from faircut.read.typed import Typed, plain_sql
+from faircut.values.cells import CellError
+
+
+@dataclass(frozen=True)
+class Part:
+    """A table, and the columns that its folders stand for."""
+
+    table: Table
+    partition: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def constants(self) -> dict[str, str]:
+        own = self.table.header
+        return {name: value for name, value in self.partition.items() if not matches(own, [name])}
+
+    @property
+    def header(self) -> list[str]:
+        return [*self.table.header, *self.constants]
+
+    def find(self, names: Sequence[str]) -> dict[str, int | str]:
+        """For each name, the position of its column or the value that it has in every row."""
+        sources: list[int | str] = [*range(len(self.table.header)), *self.constants.values()]
+        positions = find_columns(self.header, names, self.table.name)
+        found = {name: sources[at] for name, at in positions.items()}
+        if isinstance(self.table, Typed):
+            self.table.check_single_values([at for at in found.values() if isinstance(at, int)])
+        return found
+
+    def batches(self, names: Sequence[str]) -> Iterator[dict[str, Any]]:
+        found = self.find(names)
+        positions = sorted({at for at in found.values() if isinstance(at, int)}) or [0]
+        for columns in self.table.batches(positions):
+            read = dict(zip(positions, columns, strict=True))
+            yield {
+                name: read[at] if isinstance(at, int) else [at] * len(columns[0])
+                for name, at in found.items()
+            }
+
+    def columns_sql(self, names: Sequence[str], types: Sequence[str]) -> dict[str, tuple[str, str]]:
+        """For each name, its SQL and type."""
+        return {
+            name: plain_sql(f"c{at}", types[at]) if isinstance(at, int) else (quoted(at), "VARCHAR")
+            for name, at in self.find(names).items()
+        }
+
+
+class Parts:
+    def __init__(self, parts: Sequence[Part], progress: Callable[[float], None] | None) -> None:
+        self.parts, self._progress = parts, progress
+        self._sizes: list[int] = []
+
+    @property
+    def name(self) -> str:
+        first = self.parts[0].table.name
+        return first if len(self.parts) == 1 else f"{first} or a file given with it"
+
+    def batches(self, names: Sequence[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Each batch with the number of rows before it."""
+        self._sizes = []
+        start = 0
+        for done, part in enumerate(self.parts):
+            self._sizes.append(0)
+            for columns in part.batches(names):
+                size = len(columns[names[0]])
+                self._sizes[-1] += size
+                yield start, columns
+                start += size
+                if self._progress and start > size:
+                    self._progress((done + part.table.fraction_read()) / len(self.parts))
+
+    def placed(self, error: CellError, start: int = 0) -> CellError:
+        """The error with the file and line of a row that `batches` has given."""
+        row = start + error.row
+        for part, size in zip(self.parts, self._sizes, strict=False):
+            if row < size:
+                return error.at(row, part.table.place(row))
+            row -= size
+        return error

@@ -1,0 +1,81 @@
+"""Strata from a numeric column with many values."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from faircut.core.arrays import Floats
+from faircut.core.errors import InputError
+from faircut.core.layout import Layout
+from faircut.core.spelling import number_text
+from faircut.core.tally import Tally
+from faircut.read.options import EXACT_ROWS
+from faircut.values.cells import CellError
+from faircut.values.numbers import NOT_A_NUMBER, Notation, decimals, read_numbers
+
+FEW_VALUES = 20  # up to here each value is a stratum of its own
+_QUANTILES = np.arange(1, 5) / 5
+
+
+def with_quantile_bins(
+    layout: Layout,
+    people_by_value: Callable[[str], tuple[object, Floats | None]],
+    notation: Notation,
+) -> Layout:
+    """The layout with edges for each `given` column that needs them.
+
+    `people_by_value(name)` gives the column's raw values, and the people under each, or None
+    for one each. A value may be repeated.
+    """
+    bins = dict(layout.bins)
+    for name in layout.given:
+        if name not in (*bins, *layout.group, layout.label, layout.decision):
+            column, people = people_by_value(name)
+            if edges := _edges(column, people, name, layout, notation):
+                bins[name] = edges
+    return msgspec.structs.replace(layout, bins=bins)
+
+
+def _edges(
+    column: object, people: Floats | None, name: str, layout: Layout, notation: Notation
+) -> tuple[float, ...]:
+    # Only whether these are numbers is asked here; a doubtful one is refused when it is binned.
+    for attempt in (replace(notation), Notation(".")):
+        try:
+            values, float32 = read_numbers(column, name, attempt, layout.unknown)
+            break
+        except CellError as error:
+            if error.problem == NOT_A_NUMBER:
+                return ()
+    else:
+        return ()
+    weights = np.ones(len(values)) if people is None else people
+    known = np.isfinite(values) & (weights > 0) & np.isfinite(weights)
+    levels, codes = np.unique(values[known], return_inverse=True)
+    if len(levels) <= FEW_VALUES:
+        return ()
+    reached = np.cumsum(np.bincount(codes, weights[known]))
+    # The margin keeps an exact fifth on one side, however its sum was rounded.
+    positions = reached.searchsorted(_QUANTILES * reached[-1] * (1 + 1e-9), side="right")
+    edges = levels[np.unique(positions.clip(1, len(levels) - 1))]
+    return tuple((decimals(edges, float32) + 0.0).tolist())
+
+
+def too_many_values(name: str) -> InputError:
+    return InputError(
+        f"{name!r} has more than {EXACT_ROWS:,} values, which is the limit for finding quantiles "
+        "outside memory. Give the edges with --bins."
+    )
+
+
+def noting_bins(tally: Tally, asked: Layout) -> Tally:
+    """The tally with a note for each column that was cut unasked."""
+    notes = [
+        f"{name!r} has many values, so it was cut into {len(edges) + 1} quantile bins, at "
+        f"{', '.join(map(number_text, edges))}. Choose other edges with --bins."
+        for name, edges in tally.layout.bins.items()
+        if name not in asked.bins
+    ]
+    return replace(tally, notes=(*tally.notes, *notes)) if notes else tally

@@ -1,0 +1,105 @@
+"""A tally that is given in place of data."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from faircut.core.errors import InputError
+from faircut.core.ladder import ROWS, Ladder, merge, money_key, money_squared_key
+from faircut.core.layout import Layout
+from faircut.core.spelling import fold
+from faircut.core.tally import Key, Tally
+from faircut.read.names import all_columns, plain_name, without_absent
+
+_COLUMN_LISTS = ("group", "given", "money")
+
+
+def _comparable(field: str, value: Any) -> object:
+    if field == "unknown":
+        return set(map(fold, value))
+    if field == "bins":
+        return {plain_name(name): tuple(edges) for name, edges in value.items()}
+    return plain_name(value) if isinstance(value, str) else value
+
+
+def _refusal(field: str, asked: object, held: object) -> InputError:
+    option = "money columns" if field == "money" else f"--{field}"
+    had = f"with {option} {held!r}" if held else f"without {option}"
+    return InputError(
+        f"The tally was counted {had}, so it cannot answer for {asked!r}. Leave the option out, "
+        "or count the data again."
+    )
+
+
+def as_asked(tally: Tally, asked: Layout, optional: Collection[str]) -> Tally:
+    """The tally under the asked names, and for only the asked groups and strata, if any are."""
+    held = tally.layout
+    asked = without_absent(asked, optional, all_columns(held))
+    names: dict[str, str] = {}
+    changes: dict[str, Any] = {}
+    for field in Layout.__struct_fields__:
+        want, have = getattr(asked, field), getattr(held, field)
+        if not want:
+            continue
+        if field in _COLUMN_LISTS:
+            known = {plain_name(name): name for name in have}
+            if not set(map(plain_name, want)) <= set(known):
+                raise _refusal(field, ", ".join(want), ", ".join(have))
+            names |= {known[plain_name(name)]: name for name in want}
+            changes[field] = want
+        elif field == "bins":
+            if not _comparable(field, want).items() <= _comparable(field, have).items():  # type: ignore[attr-defined]
+                raise _refusal(field, want, have)
+        elif _comparable(field, want) != _comparable(field, have):
+            raise _refusal(field, want, have)
+        else:
+            changes[field] = want
+    for field in _COLUMN_LISTS:
+        changes.setdefault(field, tuple(names.get(name, name) for name in getattr(held, field)))
+    kept = {*changes["group"], *changes["given"]}
+    bins = {names.get(name, name): edges for name, edges in held.bins.items()}
+    bins = {name: edges for name, edges in bins.items() if name in kept}
+    layout = msgspec.structs.replace(held, **changes, bins=bins)
+    return tally if layout == held else _narrowed(tally, layout, names)
+
+
+def _narrowed(tally: Tally, layout: Layout, names: dict[str, str]) -> Tally:
+    held = tally.layout
+
+    def positions(old: Sequence[str], new: Sequence[str]) -> list[int]:
+        return [[names.get(name, name) for name in old].index(name) for name in new]
+
+    groups, strata = positions(held.group, layout.group), positions(held.given, layout.given)
+    renamed = {
+        key(name): key(new) if (new := names.get(name, name)) in layout.money else None
+        for name in held.money
+        for key in (money_key, money_squared_key)
+    }
+    found: dict[tuple[Key, Key], list[Ladder]] = defaultdict(list)
+    for (group, stratum), ladder in sorted(tally.ladders.items(), key=lambda item: repr(item[0])):
+        sums = {
+            new: values for key, values in ladder.sums.items() if (new := renamed.get(key, key))
+        }
+        key = tuple(group[at] for at in groups), tuple(stratum[at] for at in strata)
+        found[key].append(replace(ladder, sums=sums))
+    ladders = {key: merge(parts) for key, parts in found.items()}
+    rows = tally.rows
+    if len(layout.group) < len(held.group) and rows.unknown_group:
+        rows = replace(rows, unknown_group=_unknown_rows(ladders, layout))
+    spellings = {names.get(name, name): people for name, people in tally.spellings.items()}
+    spellings = {name: spellings[name] for name in layout.group + layout.given if name in spellings}
+    narrowed = replace(tally, layout=layout, ladders=ladders, rows=rows, spellings=spellings)
+    return narrowed.noting_spellings()
+
+
+def _unknown_rows(ladders: dict[tuple[Key, Key], Ladder], layout: Layout) -> int:
+    unknown = [ladder for (group, _), ladder in ladders.items() if None in group]
+    if unknown and layout.count is not None:
+        raise InputError(
+            "This tally has counts and rows of unknown group, so it cannot say how many rows are "
+            "unknown in only some of its group columns. Leave --group out."
+        )
+    return round(sum(ladder.sums.get(ROWS, ladder.people).sum() for ladder in unknown))

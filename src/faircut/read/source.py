@@ -1,0 +1,127 @@
+"""Any data that faircut accepts, into a Tally."""
+
+import os
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from faircut.core.errors import InputError
+from faircut.core.files import PathLike
+from faircut.core.layout import Layout
+from faircut.core.tally import Tally
+from faircut.core.tally_file import load_tally
+from faircut.read.engine import Workspace, engine_errors
+from faircut.read.files import File, list_files
+from faircut.read.frames import Frame
+from faircut.read.memory import count_columns
+from faircut.read.names import all_columns, without_absent
+from faircut.read.options import ReadOptions
+from faircut.read.parts import Part
+from faircut.read.saved import as_asked
+from faircut.read.tables import count_parts
+from faircut.read.typed import Typed
+from faircut.values.columns import library
+from faircut.values.numbers import Notation
+
+__all__ = ["ReadOptions", "can_reread", "describe", "input_paths", "read_tally"]
+
+
+def _sources(data: object) -> list[PathLike | Tally] | None:
+    """The paths and tallies that the data consist of; None for a table in Python."""
+    items = list(data) if isinstance(data, list | tuple) else [data]
+    named = all(isinstance(item, str | os.PathLike | Tally) for item in items)
+    return items if named else None
+
+
+def given_paths(data: object) -> list[PathLike]:
+    return [item for item in _sources(data) or () if not isinstance(item, Tally)]
+
+
+def input_paths(data: object) -> list[Path]:
+    """The files and folders that an output must not replace."""
+    return [Path(path) for path in given_paths(data) if os.fspath(path) != "-"]
+
+
+def describe(data: object) -> str:
+    """A short name for reports, without folders."""
+    sources = _sources(data)
+    if sources is None:
+        kinds = {"pandas": "pandas", "polars": "Polars", "pyarrow": "Arrow", "pyspark": "Spark"}
+        if library(data) == "duckdb":
+            return "a DuckDB relation"
+        return f"{kinds[library(data)]} data" if library(data) in kinds else "arrays"
+    names = [
+        "a tally" if isinstance(item, Tally) else Path(item).absolute().name for item in sources
+    ]
+    names = ["standard input" if name == "-" else name for name in names]
+    return ", ".join(names) if len(names) < 4 else f"{names[0]} and {len(names) - 1:,} more"
+
+
+def can_reread(data: object) -> bool:
+    """Whether a second reading can resolve binned scores more finely."""
+    sources = _sources(data)
+    if sources is None:
+        return True
+    paths = input_paths(data)
+    if len(paths) < len(sources) or not all(path.is_file() or path.is_dir() for path in paths):
+        return False
+    with closing(Workspace()) as workspace:
+        return not any(file.is_tally for file in list_files(paths, workspace))
+
+
+def read_tally(data: Any, layout: Layout, options: ReadOptions) -> Tally:
+    """Use the layout of the result: a saved tally, or quantile bins, may have added to it."""
+    sources = _sources(data)
+    if sources is None:
+        return _read_table(data, _checked(layout), options)
+    if not sources:
+        raise InputError("The list of data is empty.")
+    with closing(Workspace()) as workspace:
+        files = list_files(given_paths(data), workspace)
+        tallies = [item for item in sources if isinstance(item, Tally)]
+        tallies += [load_tally(file.path, file.name) for file in files if file.is_tally]
+        tallies = [as_asked(tally, layout, options.optional) for tally in tallies]
+        if tables := [file for file in files if not file.is_tally]:
+            layout = tallies[0].layout if tallies else _checked(layout)
+            tallies.append(_read_files(tables, layout, options, workspace))
+    return _total(tallies)
+
+
+def _total(tallies: list[Tally]) -> Tally:
+    """By halves, so that the levels of a year of days are not copied 365 times."""
+    middle = len(tallies) // 2
+    return _total(tallies[:middle]) + _total(tallies[middle:]) if middle else tallies[0]
+
+
+def _checked(layout: Layout) -> Layout:
+    if (layout.score is None) == (layout.decision is None):
+        raise InputError("Name one column with --score or --decision.")
+    return layout
+
+
+def _read_files(
+    files: list[File], layout: Layout, options: ReadOptions, workspace: Workspace
+) -> Tally:
+    needed = [name for name in all_columns(layout) if name not in options.optional]
+    parts = [Part(file.open(needed, options, workspace), file.partition) for file in files]
+    layout = without_absent(
+        layout, options.optional, [name for part in parts for name in part.header]
+    )
+    return count_parts(parts, layout, options, workspace)
+
+
+def _read_table(data: Any, layout: Layout, options: ReadOptions) -> Tally:
+    if library(data) == "pyspark":
+        from faircut.read.spark import read_spark
+
+        return read_spark(data, without_absent(layout, options.optional, data.columns), options)
+    if library(data) == "duckdb" and hasattr(data, "project"):
+        with engine_errors("the relation"):
+            part = Part(Typed(data, "The relation"))
+        with closing(Workspace()) as workspace:
+            layout = without_absent(layout, options.optional, part.header)
+            return count_parts([part], layout, options, workspace)
+    frame = Frame(data)
+    layout = without_absent(layout, options.optional, frame.header)
+    columns = frame.columns(all_columns(layout))
+    return count_columns(columns, layout, Notation(options.decimal), options.drop_missing)
