@@ -3,11 +3,11 @@ import re
 from pathlib import Path
 
 import pytest
-
 from audits import audit
+from tallies import tally_of
+
 from faircut.core.rates import METRIC_SYNONYMS, METRIC_TITLES
 from faircut.core.requirements import find_criterion, named_criteria
-from tallies import tally_of
 
 
 def table_rows(page):

@@ -61,7 +61,7 @@ def make_source(
             "Give either --count (a row stands for that many people) or --weight (a row is one "
             "person of a survey), not both."
         )
-    columns = _Arrays() if data is None else _Names()
+    columns = _Arrays() if data is None else Names()
     money = parse_money(columns.amounts("payoff", payoff), columns.amounts("cost", cost))
     groups, strata = columns.many("group", group), columns.many("given", given)
     _refuse_repeats([*groups, *strata])
@@ -81,14 +81,14 @@ def make_source(
     options = read_options(
         encoding=encoding, decimal=decimal, sheet=sheet, drop_missing=drop_missing
     )
-    if isinstance(columns, _Names):
+    if isinstance(columns, Names):
         return Source(data, layout, money, options)
     if layout.score is None and layout.decision is None:
         raise InputError("Pass the data, or the values themselves as score= or decision=.")
     return Source(columns.found, layout, money, options, named=False)
 
 
-class _Names:
+class Names:
     """Columns given by their names in the data."""
 
     def one(self, role: str, column: Column) -> str | None:

@@ -9,8 +9,8 @@ from typing import TypeAlias
 import numpy as np
 
 from faircut.core.errors import InputError
-from faircut.core.findings import Rows
 from faircut.core.files import PathLike
+from faircut.core.findings import Rows
 from faircut.core.ladder import Ladder, merge
 from faircut.core.layout import Layout
 from faircut.core.spelling import bin_names, commonest_spellings, natural_order

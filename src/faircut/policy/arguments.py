@@ -11,6 +11,11 @@ from faircut.core.spelling import plain_name
 from faircut.policy.rulebook import Rulebook
 from faircut.values.columns import check_aligned, frame_columns, split_columns
 
+NEEDS_ID = (
+    "This policy is randomized, and each person's draw is made from their id so that it never "
+    "changes. Give the ids: --id COLUMN, or id=... in Python."
+)
+
 
 @dataclass(frozen=True)
 class Given:
@@ -36,10 +41,7 @@ def gather(
     if score is None:
         raise InputError("Give the scores, as score=... or as a column of a frame.")
     if needs_id and id is None:
-        raise InputError(
-            "This policy is randomized, and each person's draw is made from their id so that it "
-            "never changes. Give the ids: --id COLUMN, or id=... in Python."
-        )
+        raise InputError(NEEDS_ID)
     if isinstance(score, int | float | np.generic):  # one person
         score, id = _one_row(score), _one_row(id)
         group = _one_person(group, book.group_columns)

@@ -1,5 +1,6 @@
 """What an engine is asked to sum, and how its answer becomes a Tally. It imports no engine."""
 
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
@@ -134,7 +135,8 @@ def range_sql(number: str, edges: tuple[float, ...], float32: bool) -> str:
     """A double's stand-in for its range. NULL and infinity stay as they are."""
     members = list(map(literal, range_members(edges)))
     member = choice_sql(number, stored_edges(edges, float32), members)
-    return f"CASE WHEN abs({number}) <= {literal(np.finfo(np.float64).max)} THEN {member} ELSE {number} END"
+    finite = f"abs({number}) <= {literal(sys.float_info.max)}"
+    return f"CASE WHEN {finite} THEN {member} ELSE {number} END"
 
 
 def count_in_bins(

@@ -2,6 +2,7 @@
 
 import csv
 import glob
+import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -92,6 +93,16 @@ class Delimited(TextFile):
     def records(self) -> Iterator[Record]:
         return ((line, cells) for line, cells, _ in self.rows())
 
+    def with_spaces(self, cells: list[str], text: str) -> list[str]:
+        """A row's cells with the spaces before them, which reading skips."""
+        if " " not in text:
+            return cells
+        spaced = next(csv.reader(io.StringIO(text, newline=""), delimiter=self.separator))
+        if len(spaced) != len(cells):
+            return cells
+        pairs = zip(spaced, cells, strict=True)
+        return [whole if whole.lstrip(" ") == cell else cell for whole, cell in pairs]
+
     def _ragged(self, line: int, cells: list[str], text: str) -> InputError:
         expected = len(self.header) if len(cells) == self.width else self.width
         if len(cells) < expected:
@@ -117,9 +128,8 @@ class Delimited(TextFile):
             with self.unpacked() as file:  # DuckDB would take a cut-off file for a whole one
                 while file.read(1 << 20):
                     pass
-        return csv_sql(self.path, self.width, self.separator, self.compressed), [
-            "VARCHAR"
-        ] * self.width
+        source = csv_sql(self.path, self.width, self.separator, self.compressed)
+        return source, ["VARCHAR"] * self.width
 
 
 def csv_sql(path: Path, width: int, separator: str = ",", compressed: bool = False) -> str:

@@ -78,7 +78,7 @@ class File:
 def list_files(paths: Sequence[PathLike], workspace: Workspace) -> list[File]:
     """The files that the paths name. A pipe is copied first, since files are read repeatedly."""
     files: list[File] = []
-    for given in map(os.fspath, paths):
+    for given in [os.fspath(path) for path in paths]:
         path = Path(given).expanduser() if given.startswith("~/") else Path(given)
         try:
             if given == "-":

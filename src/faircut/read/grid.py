@@ -52,9 +52,10 @@ class Grid:
             return "0"
         zoom = FOCUS_ZOOM if any(low <= start <= high for low, high in self.focus) else 1
         size = score if start > 0 else f"(-{score})"
-        if -1 < start < 1:
-            return f"floor(ln({size} / (1 - {size})) * {literal(_PER_LOG_ODDS * zoom * self.fineness)})"
-        return f"floor(ln({size}) * {literal(_PER_LOG * zoom * self.fineness)})"
+        spread, bins = (
+            (f"{size} / (1 - {size})", _PER_LOG_ODDS) if -1 < start < 1 else (size, _PER_LOG)
+        )
+        return f"floor(ln({spread}) * {literal(bins * zoom * self.fineness)})"
 
 
 def _above(value: float) -> float:

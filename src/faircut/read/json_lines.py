@@ -1,11 +1,13 @@
 """JSON Lines: one object to a line. A key that a line lacks is a blank cell."""
 
 import json
+from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from faircut.core.errors import InputError
-from faircut.read.names import matches, plain_name
+from faircut.core.spelling import plain_name
+from faircut.read.names import matches
 from faircut.read.options import MOST_COLUMNS
 from faircut.read.table import Record, TextFile
 from faircut.values.cells import shorten
@@ -25,6 +27,9 @@ class JsonLines(TextFile):
                 break
             known = len(self.header)
         self._wanted = set(map(plain_name, wanted)) & set(map(plain_name, self.header))
+
+    def find_every_key(self) -> None:
+        deque(self.records(), maxlen=0)
 
     def records(self) -> Iterator[Record]:
         positions = self._positions

@@ -3,6 +3,7 @@
 It works on entries. An entry is a combination of raw values, and stands for many rows.
 """
 
+import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -53,7 +54,7 @@ class Judged:
 
 def check_numbers(layout: Layout, name: str, values: Floats) -> Bools | None:
     """Refuse a number that the column may not hold. Gives the blank rows, if there are any."""
-    low, high = -np.finfo(np.float64).max, np.finfo(np.float64).max
+    low, high = -sys.float_info.max, sys.float_info.max
     if name in layout.money:
         low, high = -LARGEST_AMOUNT, LARGEST_AMOUNT
     if name in (layout.count, layout.weight):
@@ -134,7 +135,7 @@ def judge(
     keys = [(key[:split], key[split:]) for key in whole]
     codes = np.full(len(rows), len(keys))
     codes[kept] = inverse
-    key_rows = np.bincount(inverse, rows[kept])
+    key_rows = np.bincount(inverse, rows[kept]).astype(np.float64)
     _check_sizes(layout, keys, key_rows)
     unknown = sum(size for (group, _), size in zip(keys, key_rows, strict=True) if None in group)
     return Judged(

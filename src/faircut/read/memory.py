@@ -57,7 +57,7 @@ def count_parsed(
         if (blank := check_numbers(layout, name, values)) is not None
     }
     people = numbers.get(people_column(layout) or "")
-    size = max(map(len, [*keys.values(), *numbers.values()]))
+    size = max([*map(len, keys.values()), *map(len, numbers.values())])
     combined, members = combine([*keys.values(), *blanks.values()], size)
     span = len(members[0]) if members else 1
     rows = _count_codes(combined, span)
@@ -70,7 +70,7 @@ def count_parsed(
             dict(zip(keys, members, strict=False)),
             {name: of.codes > 0 for name, of in zip(blanks, members[len(keys) :], strict=True)},
             rows[entries],
-            weights[entries],
+            weights[entries].astype(np.float64),
             drop_missing,
         )
     except CellError as error:

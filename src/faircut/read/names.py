@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.layout import Layout
-from faircut.core.spelling import fold
+from faircut.core.spelling import plain_name
 
 
 def _present(names: Iterable[str | None]) -> list[str]:
@@ -28,11 +28,6 @@ def all_columns(layout: Layout) -> list[str]:
 
 def people_column(layout: Layout) -> str | None:
     return layout.count if layout.weight is None else layout.weight
-
-
-def plain_name(name: str) -> str:
-    """The form in which names agree: any case, and any white space between words."""
-    return " ".join(fold(name).split())
 
 
 def matches(header: Iterable[str], names: Iterable[str]) -> int:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from faircut.core.errors import InputError
+from faircut.core.spelling import plain_name
 from faircut.read.engine import quoted
 from faircut.read.names import find_columns, matches
 from faircut.read.table import Table
@@ -54,6 +56,24 @@ class Part:
         }
 
 
+def shared_header(parts: Sequence[Part]) -> tuple[list[str], list[list[int]]]:
+    """The first part's header, and where each part has those columns."""
+    header = parts[0].header
+    orders = []
+    for part in parts:
+        if part.header == header:
+            orders.append(list(range(len(header))))
+        elif sorted(map(plain_name, part.header)) == sorted(map(plain_name, header)):
+            orders.append(list(find_columns(part.header, header, part.table.name).values()))
+        else:
+            odd = set(map(plain_name, part.header)) ^ set(map(plain_name, header))
+            raise InputError(
+                f"{parts[0].table.name} and {part.table.name} differ in their columns "
+                f"({', '.join(sorted(odd))[:200]}), so they cannot share one output."
+            )
+    return header, orders
+
+
 class Parts:
     def __init__(self, parts: Sequence[Part], progress: Callable[[float], None] | None) -> None:
         self.parts, self._progress = parts, progress
@@ -75,8 +95,13 @@ class Parts:
                 self._sizes[-1] += size
                 yield start, columns
                 start += size
-                if self._progress and start > size:
-                    self._progress((done + part.table.fraction_read()) / len(self.parts))
+                if start > size:
+                    self.report(done)
+
+    def report(self, done: int) -> None:
+        """Tell how far the reading has come, with `done` parts behind it."""
+        if self._progress:
+            self._progress((done + self.parts[done].table.fraction_read()) / len(self.parts))
 
     def placed(self, error: CellError, start: int = 0) -> CellError:
         """The error with the file and line of a row that `batches` has given."""

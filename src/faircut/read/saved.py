@@ -10,9 +10,9 @@ import msgspec
 from faircut.core.errors import InputError
 from faircut.core.ladder import ROWS, Ladder, merge, money_key, money_squared_key
 from faircut.core.layout import Layout
-from faircut.core.spelling import fold
+from faircut.core.spelling import fold, plain_name
 from faircut.core.tally import Key, Tally
-from faircut.read.names import all_columns, plain_name, without_absent
+from faircut.read.names import all_columns, without_absent
 
 _COLUMN_LISTS = ("group", "given", "money")
 
@@ -81,7 +81,7 @@ def _narrowed(tally: Tally, layout: Layout, names: dict[str, str]) -> Tally:
     found: dict[tuple[Key, Key], list[Ladder]] = defaultdict(list)
     for (group, stratum), ladder in sorted(tally.ladders.items(), key=lambda item: repr(item[0])):
         sums = {
-            new: values for key, values in ladder.sums.items() if (new := renamed.get(key, key))
+            kept: values for key, values in ladder.sums.items() if (kept := renamed.get(key, key))
         }
         key = tuple(group[at] for at in groups), tuple(stratum[at] for at in strata)
         found[key].append(replace(ladder, sums=sums))

@@ -189,9 +189,8 @@ class Scan:
                 number = f"nullif({number}, CAST('nan' AS DOUBLE))"
         for code in map(number_or_none, unknown):
             if code is not None and abs(code) < 1e38:
-                number = (
-                    f"nullif({number}, {literal(np.float32(code) if kind == 'FLOAT' else code)})"
-                )
+                stored = float(np.float32(code)) if kind == "FLOAT" else code
+                number = f"nullif({number}, {literal(stored)})"
         return number
 
     def _located(self, error: CellError, layout: Layout, keys: Mapping[str, Distinct]) -> CellError:

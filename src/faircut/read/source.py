@@ -28,7 +28,7 @@ __all__ = ["ReadOptions", "can_reread", "describe", "input_paths", "read_tally"]
 
 def _sources(data: object) -> list[PathLike | Tally] | None:
     """The paths and tallies that the data consist of; None for a table in Python."""
-    items = list(data) if isinstance(data, list | tuple) else [data]
+    items: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
     named = all(isinstance(item, str | os.PathLike | Tally) for item in items)
     return items if named else None
 

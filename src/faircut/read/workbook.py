@@ -11,7 +11,8 @@ from typing import IO, Any
 from xml.etree import ElementTree
 
 from faircut.core.errors import InputError, unknown_name
-from faircut.read.names import matches, plain_name
+from faircut.core.spelling import plain_name
+from faircut.read.names import matches
 from faircut.read.options import HEADER_WITHIN, WORKBOOK_BYTES, WORKBOOK_CELLS
 from faircut.read.table import Record, Table, best_header
 from faircut.values.cells import UNSAVED_FORMULA, cell_text

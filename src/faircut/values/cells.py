@@ -1,21 +1,16 @@
 """What one cell says, whichever container held it."""
 
 import datetime
-import re
 from collections.abc import Mapping
 from decimal import Decimal
 
 import numpy as np
 
 from faircut.core.errors import InputError
-from faircut.core.spelling import number_text
+from faircut.core.spelling import SPREADSHEET_ERRORS, number_text
 
 BLANK = "is blank or NaN. Fill it in, or leave such rows out with --drop-missing."
 UNSAVED_FORMULA = "#FORMULA WITH NO SAVED VALUE"
-_SPREADSHEET_ERROR = re.compile(
-    r"#(N/A|N/D|NV|DIV/0!|NAME\?|GETTING_DATA|"
-    rf"(NULL|NUM|REF|VALUE|SPILL|CALC|FIELD|BLOCKED|CONNECT|BUSY|UNKNOWN)!)|{UNSAVED_FORMULA}"
-)
 _PANDAS_BLANKS = ("NAType", "NaTType")
 
 
@@ -66,4 +61,4 @@ def is_nested(value: object) -> bool:
 
 
 def is_spreadsheet_error(text: str) -> bool:
-    return text.startswith("#") and _SPREADSHEET_ERROR.fullmatch(text) is not None
+    return text.startswith("#") and (text in SPREADSHEET_ERRORS or text == UNSAVED_FORMULA)

@@ -1,7 +1,7 @@
 """Columns from any container, met through their methods so that none is imported."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,7 @@ def _length(column: Any, name: str) -> int:
             f"{name!r} must be a column of values, such as a list or an array; got "
             f"{type(column).__name__}."
         )
-    if not hasattr(column, "__len__"):
+    if not isinstance(column, Sized):
         raise InputError(f"{name!r} is an iterator; make a list of it.")
     return len(column)
 

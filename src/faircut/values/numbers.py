@@ -130,7 +130,8 @@ def read_numbers(
             array = array.astype(str) if array.dtype == np.float16 else array
             values = array.astype(np.float64, copy=False)
     if codes := [code for text in blanks if (code := number_or_none(text)) is not None]:
-        values = np.where(np.isin(values, np.float32(codes) if float32 else codes), np.nan, values)
+        stored = np.array(codes, np.float32 if float32 else np.float64)
+        values = np.where(np.isin(values, stored), np.nan, values)
     if notation is None:
         own.settle()
     return values, float32

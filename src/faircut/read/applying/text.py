@@ -1,0 +1,114 @@
+"""Rows written back as delimited text, in the style in which they came."""
+
+import csv
+import gzip
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from faircut.core.errors import InputError
+from faircut.read.applying.request import Batches
+from faircut.read.applying.target import Target
+from faircut.read.delimited import Delimited
+from faircut.read.json_lines import JsonLines
+from faircut.read.parts import Part, Parts, shared_header
+from faircut.read.table import BATCH_ROWS, Table
+from faircut.values.cells import UNSAVED_FORMULA, cell_text
+
+
+@dataclass(frozen=True)
+class Style:
+    separator: str = ","
+    newline: str = "\n"
+    encoding: str = "utf-8"
+    compressed: bool = False
+    # Whether a line may be copied as it is, with its own quotation marks and padding.
+    verbatim: bool = True
+
+    def line(self, cells: Sequence[str]) -> str:
+        """Cells that more will follow, each with a separator after it."""
+        unwritten = SimpleNamespace(write=str)
+        line: str = csv.writer(unwritten, delimiter=self.separator).writerow([*cells, ""])
+        return line[:-2]
+
+
+def style_of(table: Table, target: Target) -> Style:
+    if not isinstance(table, Delimited):
+        return Style(target.separator(), compressed=target.compressed)
+    with table.unpacked() as file:
+        marked = file.read(3) == b"\xef\xbb\xbf"
+    newline = "\r\n" if table.header_text.endswith("\r\n") else "\n"
+    encoding = "utf-8-sig" if marked else table.encoding or "utf-8"
+    return Style(target.separator(table.separator), newline, encoding, target.compressed)
+
+
+def write_text(parts: Parts, batches: Batches, path: Path, style: Style) -> None:
+    header, orders = shared_header(parts.parts)
+    opener: Any = gzip.open if style.compressed else open
+    try:
+        with opener(path, "wt", encoding=style.encoding, newline="") as file:
+            file.write(style.line([*header, *batches.request.added])[:-1] + style.newline)
+            for done, (part, order) in enumerate(zip(parts.parts, orders, strict=True)):
+                for text in _decided(part, order, batches, style):
+                    file.write(text)
+                    parts.report(done)
+    except UnicodeEncodeError as error:
+        unwritable = error.object[error.start : error.end]
+        raise InputError(f"Cannot write {unwritable!a} in {style.encoding}.") from None
+    batches.finish(parts.name)
+
+
+def _decided(part: Part, order: list[int], batches: Batches, style: Style) -> Iterator[str]:
+    found, rows, start = part.find(batches.request.needed), _rows(part, order, style), 0
+    while batch := list(islice(rows, BATCH_ROWS)):
+        columns = {
+            name: [cells[at] for cells, _ in batch] if isinstance(at, int) else [at] * len(batch)
+            for name, at in found.items()
+        }
+        decision, *chance = batches.decide(columns, start, part.table.place)
+        added = list(map(("0", "1").__getitem__, decision.tolist()))
+        if chance:
+            notation = batches.notation
+            commas = notation.decimal == "," or notation.seen_comma
+            mark = "," if commas and style.separator != "," else "."
+            added = [
+                f"{text}{style.separator}{repr(value).replace('.', mark)}"
+                for text, value in zip(added, chance[0].tolist(), strict=True)
+            ]
+        yield "".join(
+            [line + text + style.newline for (_, line), text in zip(batch, added, strict=True)]
+        )
+        start += len(batch)
+
+
+def _rows(part: Part, order: list[int], style: Style) -> Iterator[tuple[Sequence[Any], str]]:
+    """Each row's cells, and the line that its decision is to follow."""
+    table, constants = part.table, list(part.constants.values())
+
+    def line(texts: list[str]) -> str:
+        texts = (texts + [""] * len(table.header))[: len(table.header)] + constants
+        return style.line([texts[at] for at in order])
+
+    if not isinstance(table, Delimited):
+        spelt = _json_text if isinstance(table, JsonLines) else _sheet_text
+        return ((cells, line(list(map(spelt, cells)))) for _, cells in table.records())
+    same_shape = order == list(range(len(table.header))) and table.width == len(table.header)
+    if style.verbatim and same_shape and not constants and table.separator == style.separator:
+        return ((cells, text.rstrip("\r\n") + style.separator) for _, cells, text in table.rows())
+    return ((cells, line(table.with_spaces(cells, text))) for _, cells, text in table.rows())
+
+
+def _json_text(value: object) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _sheet_text(value: object) -> str:
+    if isinstance(value, str):
+        return "" if value == UNSAVED_FORMULA else value
+    return str(value).upper() if isinstance(value, bool) else cell_text(value)
