@@ -14,8 +14,16 @@ _FINAL_SIGMA, _SIGMA = "\N{GREEK SMALL LETTER FINAL SIGMA}", "\N{GREEK SMALL LET
 
 
 def fold(text: str) -> str:
-    """The form in which spellings that differ by case, outer spaces or accent coding agree."""
-    return unicodedata.normalize("NFC", lower_letters(text.strip()))
+    """The form in which spellings that differ by case, outer spaces or accent coding agree.
+
+    So do `7` and `7.0`, which is how a code is saved from a column of floats.
+    """
+    folded = unicodedata.normalize("NFC", lower_letters(text.strip()))
+    return folded[:-2] if folded.endswith(".0") and is_whole_code(folded[:-2]) else folded
+
+
+def is_whole_code(text: str) -> bool:
+    return re.fullmatch(r"0|-?[1-9][0-9]*", text) is not None
 
 
 def lower_letters(text: str) -> str:

@@ -17,7 +17,7 @@ from faircut.core.spelling import bin_names, commonest_spellings, natural_order
 
 Key: TypeAlias = tuple[str | None, ...]  # one value for each column; None where it is unknown
 Group: TypeAlias = tuple[str, ...]
-_SPELLINGS_MERGED = "Spellings that differ only in case or accent coding count as one group in"
+_SPELLINGS_MERGED = "Different spellings of one name count as one group in"
 
 
 @dataclass(frozen=True)

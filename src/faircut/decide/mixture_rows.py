@@ -15,7 +15,7 @@ import numpy as np
 
 from faircut.core.arrays import Floats
 from faircut.core.rates import Cells, Rate
-from faircut.decide.bands import Band, bands_and_fences
+from faircut.decide.bands import bands_and_fences
 from faircut.decide.cuts import Cuts
 from faircut.decide.problem import Problem
 
@@ -56,7 +56,10 @@ class RowMaker:
         self._problem = problem
         bands, self._fences = bands_and_fences(problem.requirements)
         self._linear = [band for band in bands if band.rate.fixed_denominator]
-        self.curved: list[Band] = [band for band in bands if not band.rate.fixed_denominator]
+        curved = [band for band in bands if not band.rate.fixed_denominator]
+        # Bands on one rate share a position, the lowest group's rate, which spares a dimension.
+        self.curved = list(dict.fromkeys(band.rate for band in curved))
+        self._curved_bands = [(self.curved.index(band.rate), band) for band in curved]
         rates = {limit.rate for limit in (*bands, *self._fences)}  # type: ignore[attr-defined]
         self._forms = {rate: [_forms(rate, cuts) for cuts in problem.groups] for rate in rates}
         self._least = {
@@ -66,12 +69,12 @@ class RowMaker:
         }
 
     def rows(self, box: list[tuple[float, float]]) -> Rows:
-        """`box` holds the span of each curved band's position."""
+        """`box` holds the span of the position of each rate in `curved`."""
         corners = list(itertools.product(*(sorted(set(span)) for span in box)))
         rows = Rows(corners, len(self._problem.groups), len(self._linear))
         for copy in range(len(corners)):
             self._add_copy(rows, copy, box)
-        for at, band in enumerate(self.curved if len(corners) > 1 else []):
+        for at, band in self._curved_bands if len(corners) > 1 else []:
             for group, (top, bottom) in enumerate(self._forms[band.rate]):
                 blocks = {copy * rows.groups + group: c[at] for copy, c in enumerate(corners)}
                 rows.add({block: low * bottom - top for block, low in blocks.items()})
@@ -86,9 +89,7 @@ class RowMaker:
                 rows.add({block: -rate}, (position, 1))
                 rows.add({block: (rate - band.width * _ONE) / band.slope}, (position, -1))
         spans = [(fence.rate, fence.floor, fence.ceiling) for fence in self._fences]
-        spans += [
-            (b.rate, low, b.top(high)) for b, (low, high) in zip(self.curved, box, strict=True)
-        ]
+        spans += [(band.rate, box[at][0], band.top(box[at][1])) for at, band in self._curved_bands]
         for limited, floor, ceiling in spans:
             for block, (top, bottom) in enumerate(self._forms[limited], first):
                 if floor > 0:

@@ -1,7 +1,6 @@
 """CSV and its kin. This reader defines what a file means; DuckDB reads only what it reads alike."""
 
 import csv
-import glob
 import io
 import re
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from faircut.core.errors import InputError
-from faircut.read.engine import quoted
+from faircut.read.engine import path_sql, quoted
 from faircut.read.options import HEADER_WITHIN, LONGEST_ROW
 from faircut.read.table import Record, TextFile, best_header
 from faircut.values.cells import shorten
@@ -136,7 +135,7 @@ def csv_sql(path: Path, width: int, separator: str = ",", compressed: bool = Fal
     """The rows under a header line, as text, with nothing left for DuckDB to guess."""
     columns = ", ".join(f"c{at}: 'VARCHAR'" for at in range(width))
     return (
-        f"read_csv({quoted(glob.escape(str(path.absolute())))}, columns={{{columns}}}, "
+        f"read_csv({path_sql(path)}, columns={{{columns}}}, "
         f"delim={quoted(separator)}, compression='{'gzip' if compressed else 'none'}', "
         """auto_detect=false, header=true, quote='"', escape='"', comment='', strict_mode=true, """
         f"hive_partitioning=false, max_line_size={LONGEST_ROW})"

@@ -1,6 +1,7 @@
 """The embedded DuckDB: offline, quiet, and within a fixed amount of memory."""
 
 import errno
+import glob
 import os
 import re
 import threading
@@ -101,6 +102,11 @@ def engine_errors(name: str) -> Iterator[None]:
 
 def quoted(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def path_sql(path: Path) -> str:
+    """A path that DuckDB will not take for a pattern."""
+    return quoted(glob.escape(str(path.absolute())))
 
 
 def identifier(name: str) -> str:

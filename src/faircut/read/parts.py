@@ -38,10 +38,19 @@ class Part:
             self.table.check_single_values([at for at in found.values() if isinstance(at, int)])
         return found
 
+    def head(self, names: Sequence[str]) -> dict[str, Any]:
+        """The first rows, or nothing if there are none."""
+        return next(self._named(names, lambda at: filter(None, [self.table.head(at)])), {})
+
     def batches(self, names: Sequence[str]) -> Iterator[dict[str, Any]]:
+        return self._named(names, self.table.batches)
+
+    def _named(
+        self, names: Sequence[str], batches: Callable[[list[int]], Iterator[list[Any]]]
+    ) -> Iterator[dict[str, Any]]:
         found = self.find(names)
         positions = sorted({at for at in found.values() if isinstance(at, int)}) or [0]
-        for columns in self.table.batches(positions):
+        for columns in batches(positions):
             read = dict(zip(positions, columns, strict=True))
             yield {
                 name: read[at] if isinstance(at, int) else [at] * len(columns[0])

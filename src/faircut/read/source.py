@@ -19,7 +19,7 @@ from faircut.read.options import ReadOptions
 from faircut.read.parts import Part
 from faircut.read.saved import as_asked
 from faircut.read.tables import count_parts
-from faircut.read.typed import Typed
+from faircut.read.typed import Relation
 from faircut.values.columns import library
 from faircut.values.numbers import Notation
 
@@ -116,9 +116,8 @@ def _read_table(data: Any, layout: Layout, options: ReadOptions) -> Tally:
 
         return read_spark(data, without_absent(layout, options.optional, data.columns), options)
     if library(data) == "duckdb" and hasattr(data, "project"):
-        with engine_errors("the relation"):
-            part = Part(Typed(data, "The relation"))
-        with closing(Workspace()) as workspace:
+        with closing(Workspace()) as workspace, engine_errors("the relation"):
+            part = Part(Relation(data, "The relation", workspace))
             layout = without_absent(layout, options.optional, part.header)
             return count_parts([part], layout, options, workspace)
     frame = Frame(data)

@@ -16,6 +16,7 @@ from faircut.read.options import LONGEST_ROW, SMALL_BYTES
 
 Record: TypeAlias = tuple[int, Sequence[Any]]  # its line, and its cells
 BATCH_ROWS = 20_000
+HEAD_ROWS = 1_000
 _ENCODING_HINT = (
     "Name its encoding with --encoding: cp1252 is usual for CSV from Excel in Western Europe and "
     "the Americas, and utf-16 for its Unicode text."
@@ -38,6 +39,10 @@ class Table:
         picked = ([cells[at] for at in positions] for _, cells in self.records())
         while rows := list(islice(picked, BATCH_ROWS)):
             yield list(zip(*rows, strict=True))
+
+    def head(self, positions: Sequence[int]) -> list[Any]:
+        """The first rows of some of the columns; no columns if there are no rows."""
+        return [column[:HEAD_ROWS] for column in next(self.batches(positions), [])]
 
     def place(self, row: int) -> str:
         """Where a row is, as the user would look for it."""

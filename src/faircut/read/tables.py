@@ -19,7 +19,7 @@ from faircut.read.parts import Part, Parts
 from faircut.read.quantiles import noting_bins, with_quantile_bins
 from faircut.read.scan import NeedsTidying, Piece, Scan
 from faircut.read.tidying import people_by_value, tidy_scan
-from faircut.read.typed import Typed
+from faircut.read.typed import Relation
 from faircut.values.cells import CellError
 from faircut.values.numbers import Notation, read_numbers
 
@@ -73,13 +73,13 @@ def _direct_scan(
     pieces, queries, types = [], [], set()
     for part in parts.parts:
         table = part.table
-        source = ("", table.types) if type(table) is Typed else table.sql()
+        source = ("", table.types) if isinstance(table, Relation) else table.sql()
         if source is None:
             return None
         columns = part.columns_sql(names, source[1])
         types.add(tuple(kind for _, kind in columns.values()))
         selected = ", ".join(f"{sql} AS v{at}" for at, (sql, _) in enumerate(columns.values()))
-        if type(table) is Typed:
+        if isinstance(table, Relation):
             relation = partial(table.relation.project, selected)
         else:
             queries.append(f"SELECT {selected} FROM {source[0]}{_not_empty(part)}")
@@ -91,14 +91,14 @@ def _direct_scan(
     numeric = [*number_columns(layout), *layout.bins, *layout.given]
     if texts := [name for name in dict.fromkeys(numeric) if kinds[name] == "VARCHAR"]:
         # The first rows show which decimal mark to expect.
-        _, first = next(parts.batches(texts), (0, {}))
+        first = next(filter(None, (part.head(texts) for part in parts.parts)), {})
         for name, cells in first.items():
             with suppress(CellError):
                 shown = replace(notation)
-                read_numbers(cells[:1000], name, shown, layout.unknown)
+                read_numbers(cells, name, shown, layout.unknown)
                 if name not in layout.given or name in layout.bins:
                     notation.seen_point, notation.seen_comma = shown.seen_point, shown.seen_comma
-    whole = workspace.connection.sql(union_sql(queries)) if queries else pieces[0].relation()
+    whole = workspace.connection.sql(_union_sql(queries)) if queries else pieces[0].relation()
     renamed = {name: (f"v{at}", kinds[name]) for at, name in enumerate(names)}
     raw_text = any(isinstance(part.table, Delimited) for part in parts.parts)
     return Scan(whole, pieces, renamed, notation, options, workspace, raw_text)
@@ -111,9 +111,9 @@ def _not_empty(part: Part) -> str:
     return rf" WHERE c0 >= '!' AND c0 < '~' OR regexp_matches(concat({cells}), '[^\s\p{{Z}}]')"
 
 
-def union_sql(queries: Sequence[str]) -> str:
+def _union_sql(queries: Sequence[str]) -> str:
     """Halved, because a chain of thousands would pass DuckDB's limit on depth."""
     if len(queries) == 1:
         return queries[0]
     middle = len(queries) // 2
-    return f"({union_sql(queries[:middle])}) UNION ALL ({union_sql(queries[middle:])})"
+    return f"({_union_sql(queries[:middle])}) UNION ALL ({_union_sql(queries[middle:])})"

@@ -1,18 +1,15 @@
 """Parquet files and DuckDB relations, whose columns have types."""
 
-import glob
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from faircut.core.errors import InputError
-from faircut.read.engine import Workspace, engine_errors, quoted
-from faircut.read.table import BATCH_ROWS, Table
+from faircut.read.engine import Workspace, engine_errors, path_sql
+from faircut.read.table import HEAD_ROWS, Table
 
-_FLOATS = {"FLOAT": np.float32, "DOUBLE": np.float64}
+_BATCH_ROWS = 1_000_000
 _INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")
 NATIVE_NUMBERS = ("BOOLEAN", "FLOAT", "DOUBLE", *_INTEGERS, *(f"U{kind}" for kind in _INTEGERS))
 
@@ -30,9 +27,10 @@ def plain_sql(column: str, kind: str) -> tuple[str, str]:
 
 
 class Typed(Table):
-    """A DuckDB relation. `relation` has its columns under the names c0, c1..."""
+    """`relation` has the columns under the names c0, c1..."""
 
-    def __init__(self, relation: Any, name: str) -> None:
+    def __init__(self, relation: Any, name: str, workspace: Workspace) -> None:
+        self._workspace = workspace
         self.name, self.header = name, list(relation.columns)
         self.types = list(map(str, relation.types))
         renamed = ", ".join(f"#{at + 1} AS c{at}" for at in range(len(self.header)))
@@ -46,15 +44,15 @@ class Typed(Table):
                     "single values."
                 )
 
-    def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
-        plain = [plain_sql(f"c{at}", self.types[at]) for at in positions]
+    def head(self, positions: Sequence[int]) -> list[Any]:
+        return self._fetched(self.relation.limit(HEAD_ROWS), positions)
+
+    def _fetched(self, rows: Any, positions: Sequence[int]) -> list[Any]:
+        plain = [plain_sql(f"c{at}", self.types[at])[0] for at in positions]
         with engine_errors(self.name):
-            result = self.relation.project(", ".join(sql for sql, _ in plain))
-            while rows := result.fetchmany(5 * BATCH_ROWS):
-                yield [
-                    np.array(cells, dtype=_FLOATS[kind]) if kind in _FLOATS else cells
-                    for cells, (_, kind) in zip(zip(*rows, strict=True), plain, strict=True)
-                ]
+            selected = ", ".join(f"{sql} AS f{at}" for at, sql in enumerate(plain))
+            columns = list(rows.project(selected).fetchnumpy().values())
+        return columns if len(columns[0]) else []
 
     def place(self, row: int) -> str:
         return f"{self.name}, row {row}"
@@ -63,12 +61,22 @@ class Typed(Table):
         return math.inf
 
 
+class Relation(Typed):
+    def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
+        """From a copy, because each fetch would run the query again."""
+        path = self._workspace.new_path()
+        with engine_errors(self.name):
+            plain = (f"{plain_sql(f'c{at}', self.types[at])[0]} AS c{at}" for at in positions)
+            self.relation.project(", ".join(plain)).write_parquet(str(path))
+        return Parquet(path, self.name, self._workspace).batches(range(len(positions)))
+
+
 class Parquet(Typed):
     def __init__(self, path: Path, name: str, workspace: Workspace) -> None:
-        pattern = quoted(glob.escape(str(path.absolute())))
+        pattern = path_sql(path)
         source = f"read_parquet({pattern}, hive_partitioning=false)"
         with engine_errors(name):
-            super().__init__(workspace.connection.sql(f"FROM {source}"), name)
+            super().__init__(workspace.connection.sql(f"FROM {source}"), name, workspace)
             schema = workspace.connection.sql(
                 f"SELECT name, coalesce(num_children, 0) FROM parquet_schema({pattern})"
             ).fetchall()
@@ -79,6 +87,17 @@ class Parquet(Typed):
             if not inside:
                 self.header.append(column)
             inside += children - (inside > 0)
+        self._read = 0.0
+
+    def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
+        with engine_errors(self.name):
+            size = len(self.relation)
+        for start in range(0, size, _BATCH_ROWS):
+            self._read = min(1, (start + _BATCH_ROWS) / size)
+            yield self._fetched(self.relation.limit(_BATCH_ROWS, start), positions)
+
+    def fraction_read(self) -> float:
+        return self._read
 
     def sql(self) -> tuple[str, list[str]]:
         return self._source, self.types

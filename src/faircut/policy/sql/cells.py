@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from faircut.core.spelling import SPREADSHEET_ERRORS, bin_names, fold
+from faircut.core.spelling import SPREADSHEET_ERRORS, bin_names, fold, is_whole_code
 from faircut.policy.sql.dialect import Dialect, case
 from faircut.policy.sql.letters import folding_tables
 from faircut.values.cells import cell_text
@@ -30,7 +30,9 @@ def name(sql: Dialect, cell: str, names: Collection[str]) -> str:
     text = sql.composed(sql.lowered(sql.trimmed(sql.as_text(cell)), capitals), accents)
     arms: list[tuple[str, str]] = []
     if numbers := _numbers(names):
-        # The float 7.0 and the decimal 7.00 are the group 7, which the text "7.0" is not.
+        codes = [(sql.text(f"{code}.0"), sql.text(code)) for code in filter(is_whole_code, numbers)]
+        text = case(codes, of=text, otherwise=text)
+        # The decimal 7.00 is the group 7 too, which the text "7.00" is not.
         spelt = {
             sql.number(value): sql.text(known)
             for known, value in numbers.items()

@@ -11,13 +11,12 @@ from faircut.read.applying.request import Batches, Request
 from faircut.read.applying.target import Target, aliased, constant_sql
 from faircut.read.applying.text import Style, style_of, write_text
 from faircut.read.delimited import csv_sql
-from faircut.read.engine import Workspace, engine_errors
+from faircut.read.engine import Workspace, engine_errors, path_sql
 from faircut.read.files import list_files
 from faircut.read.json_lines import JsonLines
 from faircut.read.options import ReadOptions
 from faircut.read.parts import Part, Parts, shared_header
 from faircut.read.source import input_paths
-from faircut.read.tables import union_sql
 from faircut.read.typed import Parquet
 from faircut.values.numbers import Notation
 
@@ -104,7 +103,13 @@ def _joined_sql(parts: Parts, batches: Batches, workspace: Workspace) -> str:
             f"POSITIONAL JOIN {csv_sql(decided, len(request.added))} AS d"
         )
     batches.finish(parts.name)
-    return union_sql(queries)
+    if len(queries) == 1:
+        return queries[0]
+    # A union would interleave the files' rows, where one scan of many files keeps their order.
+    paths = [workspace.new_path() for _ in queries]
+    for query, path in zip(queries, paths, strict=True):
+        workspace.connection.sql(query).write_parquet(str(path))
+    return f"FROM read_parquet([{', '.join(map(path_sql, paths))}], hive_partitioning=false)"
 
 
 def _write_decisions(parts: Parts, done: int, batches: Batches, path: Path) -> Path:

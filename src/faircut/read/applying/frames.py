@@ -1,6 +1,7 @@
 """Tables in Python, given back as the same kind of table with the decisions added."""
 
 from collections.abc import Mapping
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,10 @@ from faircut.core.errors import InputError
 from faircut.core.files import PathLike, written_whole
 from faircut.read.applying.request import UNDECIDED, Request
 from faircut.read.applying.target import Target
-from faircut.read.engine import engine_errors, identifier, quoted
+from faircut.read.engine import Workspace, engine_errors, identifier, quoted
 from faircut.read.frames import Frame
 from faircut.read.parts import Part
-from faircut.read.typed import Typed
+from faircut.read.typed import Relation
 from faircut.values.columns import check_aligned, frame_columns, library
 from faircut.values.numbers import Notation
 
@@ -63,11 +64,11 @@ def _apply_to_relation(request: Request, relation: Any) -> Any:
     """By an expression, since a second run of the query may give its rows in another order."""
     from faircut.policy.sql.engines import DuckDB
 
-    with engine_errors("the relation"):
-        Part(Typed(relation, "The relation")).find(request.needed)
+    with closing(Workspace()) as workspace, engine_errors("the relation"):
+        Part(Relation(relation, "The relation", workspace)).find(request.needed)
         expressions = request.sql(DuckDB(), relation.columns)
         undecided = relation.filter(f"({expressions[0]}) IS NULL").limit(1)
-        for row in Part(Typed(undecided, "The relation")).batches(request.needed):
+        if row := Part(Relation(undecided, "The relation", workspace)).head(request.needed):
             request.refuse(row, "In the relation")
         added = [
             f"coalesce({sql}, error({quoted(UNDECIDED)})) AS {identifier(name)}"

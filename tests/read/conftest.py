@@ -1,0 +1,25 @@
+import pytest
+
+from faircut.read import options
+
+
+@pytest.fixture(params=["by Python", "fetched by DuckDB", "summed by DuckDB"])
+def route(request, monkeypatch):
+    """Send small files down each of the ways that files of any size take."""
+    if request.param != "by Python":
+        monkeypatch.setattr(options, "SMALL_BYTES", -1)
+    if request.param == "summed by DuckDB":
+        monkeypatch.setattr(options, "EXACT_ROWS", 1)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Text or bytes as a file."""
+
+    def write(content, name="t.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write

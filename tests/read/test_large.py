@@ -1,0 +1,85 @@
+"""Scores that an engine counts in bins, against the same rows counted exactly."""
+
+import numpy as np
+import pytest
+from tables import as_csv, as_parquet, by_group
+
+import faircut
+from faircut import InputError
+from faircut.read import options, scan
+
+COLUMNS = {"label": "y", "score": "s", "group": "g"}
+ROWS = 60_000
+SHAPES = {
+    "skewed": lambda z: 1 / (1 + np.exp(7 - 2.5 * z)),
+    "float32": lambda z: (1 / (1 + np.exp(-z))).astype(np.float32),
+    "points": lambda z: 600 + 50 * z,
+    "both signs": lambda z: z,
+    "crowded": lambda z: 1000 + z * 1e-4,
+}
+
+
+@pytest.fixture(autouse=True)
+def small_is_large(monkeypatch):
+    monkeypatch.setattr(options, "SMALL_BYTES", -1)
+    monkeypatch.setattr(options, "EXACT_ROWS", 1000)
+    monkeypatch.setattr(scan, "FEW_ENTRIES", 1000)
+
+
+def people(shape):
+    random = np.random.default_rng(0)
+    group = random.integers(0, 3, ROWS)
+    hidden = random.normal(0.3 * group, 1)
+    outcome = (hidden + random.normal(0, 1, ROWS) > 1).astype(int)
+    return {"y": outcome, "s": SHAPES[shape](hidden), "g": group}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("reverse", [False, True])
+def test_counts_at_the_threshold_are_exact_and_auc_is_bounded(shape, reverse, tmp_path):
+    columns = people(shape)
+    asked = {**COLUMNS, "threshold": float(str(columns["s"][0])), "reverse": reverse}
+    binned = faircut.audit(as_parquet(columns, tmp_path / "t"), **asked)
+    exact = faircut.audit(columns, **asked)
+    assert by_group(binned) == by_group(exact)
+    auc, true = (result.to_dict()["overall"]["metrics"]["auc"] for result in (binned, exact))
+    assert abs(auc["value"] - true["value"]) <= auc["error_bound"] < 2e-3
+    assert any("bins" in note for note in binned.to_dict()["notes"])
+    assert not any("bins" in note for note in exact.to_dict()["notes"])
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("strategy", ["single", "per-group", "randomized"])
+def test_the_true_optimum_lies_between_the_profit_and_its_bound(shape, strategy, tmp_path):
+    columns = people(shape)
+    asked = {**COLUMNS, "strategy": strategy, "require": "equal_opportunity=0.1", "folds": 0}
+    binned = faircut.optimize(as_parquet(columns, tmp_path / "t"), **asked)
+    best = faircut.optimize(columns, **asked).profit
+    assert binned.profit - 1e-6 <= best <= binned.bound + 1e-6 <= binned.profit * 1.001
+    chance = binned.policy.probability(columns)
+    assert np.where(columns["y"], chance, 1 - chance).sum() == pytest.approx(binned.profit)
+
+
+@pytest.mark.parametrize("write", [as_csv, as_parquet])
+def test_the_median_is_exact(write, tmp_path):
+    columns = people("skewed")
+    binned = faircut.impact(write(columns, tmp_path / "t"), score="s", group="g")
+    above = columns["s"] > np.median(columns["s"])
+    selected = [row["selected"] for row in binned.to_dict()["tables"][0]["rows"]]
+    assert selected == np.bincount(columns["g"], above).tolist()
+
+
+def test_a_saved_tally_refuses_a_threshold_inside_a_bin(tmp_path):
+    columns = people("points")
+    path = as_parquet(columns, tmp_path / "t")
+    counted = faircut.tally(path, **COLUMNS, threshold=611.11)
+    exact = faircut.audit(columns, **COLUMNS, threshold=611.11)
+    assert by_group(faircut.audit(counted, threshold=611.11)) == by_group(exact)
+    with pytest.raises(InputError, match="bin"):
+        faircut.audit(counted, threshold=622.22)
+
+
+def test_few_distinct_scores_are_never_binned(tmp_path):
+    columns = people("points")
+    columns["s"] = columns["s"].round(-1)
+    assert not faircut.tally(as_parquet(columns, tmp_path / "t"), **COLUMNS).binned

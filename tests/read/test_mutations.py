@@ -1,0 +1,87 @@
+"""Seeded damage to tables: a result or faircut's own error, and the same by every route."""
+
+import json
+import random
+
+import pytest
+from policies import policy_of
+from tables import FILES, loans
+
+import faircut
+from faircut import FaircutError
+from faircut.read import options
+
+OPTIONS = {"label": "y", "score": "s", "group": ["g", "age"], "bins": "age=40", "weight": "amount"}
+PIECES = [
+    *'",;\t\n\r #%-.0189eE\0\\{}[]:\u00a0\ufeff\u0661',
+    *["\r\n", '""', "nan", "inf", "1e999", "#N/A", "null", "true", "1,234", "1.234", "=1+1"],
+]
+CELLS = [
+    *PIECES,
+    None,
+    "",
+    True,
+    -1,
+    2,
+    0.5,
+    1e300,
+    -0.0,
+    float("nan"),
+    2**70,
+    [1],
+    {"a": 1},
+    b"\xff",
+]
+
+
+def outcome(data, **more):
+    try:
+        return json.dumps(faircut.audit(data, **OPTIONS, **more).to_dict(), allow_nan=False)
+    except FaircutError:
+        return None
+
+
+def damaged(content, chance):
+    for _ in range(chance.randint(1, 3)):
+        at = chance.randrange(len(content))
+        piece = chance.choice([b"", b"\xff", *(text.encode() for text in PIECES)])
+        content = content[:at] + piece + content[at + chance.choice([0, 0, 1, 4]) :]
+    return content
+
+
+def test_python_and_duckdb_read_a_damaged_csv_alike(tmp_path, saved, monkeypatch):
+    content = FILES["csv"](loans(8), tmp_path / "clean").read_bytes()
+    chance, results = random.Random(0), 0
+    for _ in range(300):
+        path = saved(damaged(content, chance))
+        by_python = outcome(path)
+        with monkeypatch.context() as patch:
+            patch.setattr(options, "SMALL_BYTES", -1)
+            assert outcome(path) == by_python, path.read_bytes()
+        results += by_python is not None
+    assert 15 < results < 285
+
+
+@pytest.mark.parametrize("kind", ["csv", "gzip", "json lines", "xlsx", "parquet"])
+def test_a_damaged_file_is_read_or_refused(kind, tmp_path, saved):
+    content = FILES[kind](loans(8), tmp_path / "clean").read_bytes()
+    policy = policy_of({"NA": [(0.8, 0.5), (0.2, 0.5)]}, score="s", group=["g"], id="id")
+    chance, refused = random.Random(1), 0
+    for _ in range(100):
+        path = saved(damaged(content, chance))
+        outcome(path, drop_missing=True)
+        try:
+            faircut.apply(policy, path, out=tmp_path / "out.csv", fallback=True)
+        except FaircutError:
+            refused += 1
+    assert refused > 10
+
+
+def test_odd_cells_in_memory_are_read_or_refused():
+    chance, results = random.Random(2), 0
+    for _ in range(1000):
+        columns = loans(8)
+        for _ in range(chance.randint(1, 2)):
+            columns[chance.choice(list(columns))][chance.randrange(8)] = chance.choice(CELLS)
+        results += outcome(columns, drop_missing=chance.random() < 0.5) is not None
+    assert 100 < results < 900
