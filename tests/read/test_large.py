@@ -43,7 +43,7 @@ def test_counts_at_the_threshold_are_exact_and_auc_is_bounded(shape, reverse, tm
     exact = faircut.audit(columns, **asked)
     assert by_group(binned) == by_group(exact)
     auc, true = (result.to_dict()["overall"]["metrics"]["auc"] for result in (binned, exact))
-    assert abs(auc["value"] - true["value"]) <= auc["error_bound"] < 2e-3
+    assert abs(auc["value"] - true["value"]) <= auc["binning_error"] < 2e-3
     assert any("bins" in note for note in binned.to_dict()["notes"])
     assert not any("bins" in note for note in exact.to_dict()["notes"])
 

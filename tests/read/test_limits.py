@@ -83,6 +83,11 @@ CASES = {
     ),
     "a header without end": (endless_line(b""), AUDIT, "2,000,000 characters"),
     "a row without end": (endless_line(b"d,g\n" + b"1,a\n" * 200), AUDIT, "2,000,000 characters"),
+    "a last row beyond DuckDB's buffer": (
+        content(lambda: b"d,g\n" + b"1,a\n" * 200 + b"1," + b"a" * 40_000_000),
+        AUDIT,
+        "2,000,000 characters",
+    ),
     "an open quotation": (
         content(lambda: b'd,g\n1,a\n1,"a\n' + b"1,a\n" * 2_000_000),
         AUDIT,

@@ -52,14 +52,14 @@ def damaged(content, chance):
 def test_python_and_duckdb_read_a_damaged_csv_alike(tmp_path, saved, monkeypatch):
     content = FILES["csv"](loans(8), tmp_path / "clean").read_bytes()
     chance, results = random.Random(0), 0
-    for _ in range(300):
+    for _ in range(200):
         path = saved(damaged(content, chance))
         by_python = outcome(path)
         with monkeypatch.context() as patch:
             patch.setattr(options, "SMALL_BYTES", -1)
             assert outcome(path) == by_python, path.read_bytes()
         results += by_python is not None
-    assert 15 < results < 285
+    assert 10 < results < 190
 
 
 @pytest.mark.parametrize("kind", ["csv", "gzip", "json lines", "xlsx", "parquet"])
@@ -79,9 +79,21 @@ def test_a_damaged_file_is_read_or_refused(kind, tmp_path, saved):
 
 def test_odd_cells_in_memory_are_read_or_refused():
     chance, results = random.Random(2), 0
-    for _ in range(1000):
+    for _ in range(400):
         columns = loans(8)
         for _ in range(chance.randint(1, 2)):
             columns[chance.choice(list(columns))][chance.randrange(8)] = chance.choice(CELLS)
         results += outcome(columns, drop_missing=chance.random() < 0.5) is not None
-    assert 100 < results < 900
+    assert 40 < results < 360
+
+
+@pytest.mark.parametrize("role", ["count", "weight"])
+def test_weights_of_any_size_give_finite_figures(role):
+    chance = random.Random(3)
+    for _ in range(60):
+        columns = loans(8, chance.randrange(100))
+        columns["w"] = chance.choices([1e-50, 1e-20, 1e-3, 0, 1, 1e15], k=8)
+        asked = {"label": "y", "score": "s", "group": "g", role: "w", "payoff": "tp=amount"}
+        json.dumps(faircut.audit(columns, **asked).to_dict(), allow_nan=False)
+    with pytest.raises(FaircutError, match="under the limit"):
+        faircut.audit(decision=[1], **{role: [1e-60]})

@@ -51,7 +51,7 @@ def test_the_frozen_binned_tally_opens_whole():
     """Counted from the float32 scores 0.6, 0.6001 and 0.6002, each with y=1, and 0.2 with y=0."""
     tally = faircut.tally(FROZEN / "format-1-binned.tally")
     assert (tally.binned, tally.float32) == (True, True)
-    assert tally.overall.highest.tolist() == pytest.approx([0.2, 0.6002])
+    assert tally.overall.highest.tolist() == pytest.approx([0.2, 0.6001, 0.6002])
     overall = faircut.audit(tally).to_dict()["overall"]
     assert (overall["tp"], overall["tn"], overall["n"]) == (3, 1, 4)
     brier = (0.4**2 + 0.3999**2 + 0.3998**2 + 0.2**2) / 4

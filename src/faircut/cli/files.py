@@ -91,5 +91,7 @@ def tally(
     counted.save(out)
     for note in counted.notes:
         tell(f"Note: {printable(note)}")
+    if counted.binned:
+        tell("Note: The scores were counted in bins. Give --threshold for each one you will audit.")
     dropped = sum(counted.rows.dropped.values())
     tell(f"Wrote {printable(out)}: {counted.rows.used:,} rows used, {dropped:,} dropped.")

@@ -14,6 +14,9 @@ WEIGHT_SQUARED = "weight_squared"  # with survey weights only
 SCORE = "score"  # in binned ladders only
 SCORE_SQUARED = "score_squared"  # in binned ladders only
 
+# The least count or weight above 0. Products of a few such numbers are still above 0.
+FEWEST_PEOPLE = 1e-50
+
 
 def money_key(column: str) -> str:
     return f"money:{column}"

@@ -14,6 +14,7 @@ from faircut.core.arrays import Floats
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike, written_whole
 from faircut.core.ladder import (
+    FEWEST_PEOPLE,
     PEOPLE,
     ROWS,
     SCORE,
@@ -24,6 +25,7 @@ from faircut.core.ladder import (
     money_squared_key,
 )
 from faircut.core.layout import Layout
+from faircut.core.money import LARGEST_AMOUNT
 from faircut.core.tally import RowCounts, Tally
 
 MAGIC = b"faircut tally "
@@ -210,7 +212,10 @@ def _check_header(header: _Header) -> None:
 def _check_sums(sums: dict[str, Floats], layout: Layout) -> None:
     people = sums[PEOPLE]
     _require(people.min() >= 0 and people.max() < 1e30, "a count is negative or absurd")
+    _require(((people == 0) | (people >= FEWEST_PEOPLE)).all(), "a count is absurdly small")
     _require(people.any(axis=0).all(), "a score has no people")
     _require(layout.label is not None or not people[1].any(), "it has outcomes but no label")
+    for key in map(money_key, layout.money):
+        _require((abs(sums[key]) <= 2 * LARGEST_AMOUNT * people).all(), "an amount is absurd")
     for key in (ROWS, WEIGHT_SQUARED, *map(money_squared_key, layout.money)):
         _require(key not in sums or sums[key].min() >= 0, "a sum of squares is negative")

@@ -8,6 +8,7 @@ import numpy as np
 
 from faircut.core.goal import Goal
 from faircut.core.ladder import Ladder
+from faircut.core.requirements import Requirement
 from faircut.core.tally import Tally
 from faircut.decide.problem import Budget
 from faircut.decide.solution import Task, Undecided
@@ -16,6 +17,7 @@ from faircut.decide.solver import solver_for
 Refine: TypeAlias = Callable[[tuple[tuple[float, float], ...]], Tally]
 _GOOD_ENOUGH = 5e-5  # of the bound
 _BINS_EACH_SIDE = 48
+_NEAR_MISS = 0.003
 
 
 def sharpened(tally: Tally, goal: Goal, task: Task, refine: Refine, budget: Budget) -> Tally:
@@ -23,14 +25,18 @@ def sharpened(tally: Tally, goal: Goal, task: Task, refine: Refine, budget: Budg
     solver = solver_for(tally, goal)
     try:
         found = solver.solve(task, budget.part(0.5, gap=1e-6))
-        free = solver.solve(replace(task, requirements=()), budget.part(0.5, gap=1e-6))
+        if not found or found.bound - found.profit <= _GOOD_ENOUGH * abs(found.bound):
+            return tally
+        # The bound may rest on thresholds far away, where a limit is only just missed.
+        rivals = [
+            solver.solve(replace(task, requirements=limits), budget.part(0.3, gap=1e-6))
+            for limits in ((), tuple(map(_loosened, task.requirements)))
+        ]
     except Undecided:
-        return tally
-    if not found or not free or found.bound - found.profit <= _GOOD_ENOUGH * abs(found.bound):
         return tally
     spans = sorted(
         _around(ladder, threshold)
-        for solution in (found, free)
+        for solution in filter(None, [found, *rivals])
         for group, ladder in solver.population.everybody.items()
         for threshold, _ in solution.rule(group)
     )
@@ -41,6 +47,11 @@ def sharpened(tally: Tally, goal: Goal, task: Task, refine: Refine, budget: Budg
         else:
             joined.append((low, high))
     return refine(tuple(joined))
+
+
+def _loosened(requirement: Requirement) -> Requirement:
+    step = _NEAR_MISS if requirement.criterion.kind in ("gap", "max") else -_NEAR_MISS
+    return replace(requirement, limit=min(max(requirement.limit + step, 0), 1))
 
 
 def _around(ladder: Ladder, threshold: float) -> tuple[float, float]:

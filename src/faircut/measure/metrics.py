@@ -130,13 +130,13 @@ class Panel:
         people = self._cells.tp + self._cells.fp + self._cells.fn + self._cells.tn
         shares = _divide(np.array(self._cells), people)
         trials = self._trials(lambda c: c.tp + c.fp + c.fn + c.tn)
-        value = _phi(shares)[0]
+        value = _phi(shares)
 
         def bounds(level: Level) -> Bounds:
             # The delta method on Fisher's scale, with a few people added to each cell.
             counts = shares * (trials * level.growth) + level.z**2 / 8
             size = counts.sum(axis=0)
-            centre, variance = _phi(counts / size)
+            centre, variance = _phi(counts / size), _phi_variance(counts / size)
             centre = np.clip(centre, -1 + 1e-15, 1 - 1e-15)
             margin = level.z * np.sqrt(np.maximum(variance, 0) / size) / (1 - centre**2)
             low, high = (np.tanh(np.arctanh(centre) + side * margin) for side in (-1, 1))
@@ -153,14 +153,24 @@ def _divide(top: Floats, bottom: Floats) -> Floats:
     return np.asarray(top / np.where(bottom > 0, bottom, np.nan))
 
 
-def _phi(shares: Floats) -> tuple[Floats, Floats]:
-    """The correlation of a two-by-two table of shares, and its variance for one person."""
+def _spreads(shares: Floats) -> tuple[Floats, Floats]:
     tp, fp, fn, tn = shares
-    decisions, outcomes = np.sqrt((tp + fp) * (fn + tn)), np.sqrt((tp + fn) * (fp + tn))
-    phi = np.clip(_divide(tp * tn - fp * fn, decisions * outcomes), -1, 1)
+    return np.sqrt((tp + fp) * (fn + tn)), np.sqrt((tp + fn) * (fp + tn))
+
+
+def _phi(shares: Floats) -> Floats:
+    """The correlation of a two-by-two table of shares."""
+    tp, fp, fn, tn = shares
+    return np.clip(_divide(tp * tn - fp * fn, np.multiply(*_spreads(shares))), -1, 1)
+
+
+def _phi_variance(shares: Floats) -> Floats:
+    """For one person."""
+    tp, fp, fn, tn = shares
+    phi, (decisions, outcomes) = _phi(shares), _spreads(shares)
     first, second = _divide(tp + fp - fn - tn, decisions), _divide(tp + fn - fp - tn, outcomes)
     skew = (phi + phi**3 / 2) * first * second - 0.75 * phi**2 * (first**2 + second**2)
-    return phi, 1 - phi**2 + skew
+    return np.asarray(1 - phi**2 + skew)
 
 
 def _from_figures(name: str, figures: Sequence[Figure]) -> Measured:

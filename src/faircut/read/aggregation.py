@@ -30,10 +30,6 @@ from faircut.values.numbers import read_numbers
 
 MOST_ENTRIES = 1_500_000  # rows of an engine's answer
 FEW_ENTRIES = 500_000  # with no more distinct rows than this, scores are not binned
-BINNED = (
-    "The data are large, so scores were counted in bins. Counts at the reported thresholds are "
-    "exact; figures that depend on the order of scores inside a bin, such as AUC, are bounded."
-)
 _CROWDED_SHARE = 0.02
 
 
@@ -127,8 +123,7 @@ class Aggregation:
             code: merge([side(entries, 0), side(entries, 1)])
             for code, entries in zip(codes.tolist(), np.split(used, starts[1:]), strict=False)
         }
-        tally = judged.tally(ladders, float32)
-        return replace(tally, notes=(*tally.notes, BINNED)) if binned else tally
+        return judged.tally(ladders, float32)
 
 
 def range_sql(number: str, edges: tuple[float, ...], float32: bool) -> str:

@@ -16,6 +16,7 @@ from faircut.values.cells import shorten
 
 _SEPARATORS = "\t,;|"  # a file of one column gets the first, so its decimal commas survive
 _HEAD_CHARACTERS = 2 * LONGEST_ROW
+_SAMPLE_BYTES = 1 << 17
 
 
 class Delimited(TextFile):
@@ -123,10 +124,12 @@ class Delimited(TextFile):
         plain_header = self._header_line == 1 and len(self.header_text.splitlines()) == 1
         if self.encoding is not None or not plain_header or self.width != len(self.header):
             return None
-        if self.compressed:
-            with self.unpacked() as file:  # DuckDB would take a cut-off file for a whole one
-                while file.read(1 << 20):
-                    pass
+        # DuckDB may stop without a word at a line of many megabytes, or where a gzip file is cut.
+        with self.unpacked() as file:
+            while len(sample := file.read(_SAMPLE_BYTES)) == _SAMPLE_BYTES:
+                if b"\n" not in sample and b"\r" not in sample:
+                    return None
+                file.seek(LONGEST_ROW, io.SEEK_CUR)
         source = csv_sql(self.path, self.width, self.separator, self.compressed)
         return source, ["VARCHAR"] * self.width
 

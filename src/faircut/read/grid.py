@@ -43,14 +43,15 @@ class Grid:
 
     def _position(self, score: str, start: float) -> str:
         """The bin's number within the zone that begins at `start`."""
+        zoom = FOCUS_ZOOM if any(low <= start <= high for low, high in self.focus) else 1
         for low, high, parts in reversed(self.opened):
             if low <= start <= high:
-                width = max(2.0 ** math.floor(math.log2(high - low) - math.log2(parts)), _TINY)
+                power = math.floor(math.log2(high - low) - math.log2(parts * zoom))
+                width = max(2.0**power, _TINY)
                 origin = math.floor(low / width) * width
                 return f"floor(({score} - {literal(origin)}) / {literal(width)})"
         if start == 0:
             return "0"
-        zoom = FOCUS_ZOOM if any(low <= start <= high for low, high in self.focus) else 1
         size = score if start > 0 else f"(-{score})"
         spread, bins = (
             (f"{size} / (1 - {size})", _PER_LOG_ODDS) if -1 < start < 1 else (size, _PER_LOG)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from faircut.core.errors import InputError
 from faircut.core.spelling import plain_name
-from faircut.read.names import matches
 from faircut.read.options import MOST_COLUMNS
 from faircut.read.table import Record, TextFile
 from faircut.values.cells import shorten
@@ -19,20 +18,23 @@ class JsonLines(TextFile):
     def __init__(self, path: Path, name: str, encoding: str | None, wanted: Sequence[str]) -> None:
         super().__init__(path, name, encoding)
         self.header = []
-        self._positions: dict[str, int] = {}
+        self._keys: set[str] = set()
         self._wanted: set[str] = set()
-        known = 0
-        for _ in self.records():
-            if len(self.header) > known and matches(self.header, wanted) == len(wanted):
-                break
+        known, missing = 0, set(map(plain_name, wanted))
+        for _ in self._objects():
+            missing -= set(map(plain_name, self.header[known:]))
             known = len(self.header)
-        self._wanted = set(map(plain_name, wanted)) & set(map(plain_name, self.header))
+            if not missing:
+                break
+        self._wanted = set(map(plain_name, wanted)) - missing
 
     def find_every_key(self) -> None:
-        deque(self.records(), maxlen=0)
+        deque(self._objects(), maxlen=0)
 
     def records(self) -> Iterator[Record]:
-        positions = self._positions
+        return ((line, list(map(found.get, self.header))) for line, found in self._objects())
+
+    def _objects(self) -> Iterator[tuple[int, dict[str, object]]]:
         for line, text in enumerate(self.lines(), 1):
             if text.isspace():
                 continue
@@ -45,13 +47,13 @@ class JsonLines(TextFile):
                     f"{self.at_line(line)}: {shorten(text.strip())!r} is not a JSON object. "
                     "JSON Lines has one whole object on each line."
                 )
-            if not found.keys() <= positions.keys():
+            if not found.keys() <= self._keys:
                 self._add_keys(found, line)
-            yield line, [found.get(key) for key in positions]
+            yield line, found
 
     def _add_keys(self, found: dict[str, object], line: int) -> None:
         for key in found:
-            if key in self._positions:
+            if key in self._keys:
                 continue
             if plain_name(key) in self._wanted:
                 raise InputError(
@@ -59,5 +61,5 @@ class JsonLines(TextFile):
                 )
             if len(self.header) == MOST_COLUMNS:
                 raise InputError(f"{self.name} has more keys than the limit of {MOST_COLUMNS:,}.")
-            self._positions[key] = len(self.header)
+            self._keys.add(key)
             self.header.append(key)

@@ -12,7 +12,7 @@ import numpy as np
 
 from faircut.core.arrays import Bools, Floats, Ints
 from faircut.core.errors import InputError
-from faircut.core.ladder import Ladder
+from faircut.core.ladder import FEWEST_PEOPLE, Ladder
 from faircut.core.layout import Layout
 from faircut.core.money import LARGEST_AMOUNT
 from faircut.core.spelling import commonest_spellings
@@ -59,6 +59,9 @@ def check_numbers(layout: Layout, name: str, values: Floats) -> Bools | None:
         low, high = -LARGEST_AMOUNT, LARGEST_AMOUNT
     if name in (layout.count, layout.weight):
         low, high = 0, MOST_PEOPLE
+        if (tiny := (values > 0) & (values < FEWEST_PEOPLE)).any():
+            row, problem = int(tiny.argmax()), f"is above 0 but under the limit of {FEWEST_PEOPLE}."
+            raise CellError(name, row, cell_text(values[row]), problem)
     if not len(values) or (values.min() >= low and values.max() <= high):
         return None
     if (bad := (values < low) | (values > high)).any():

@@ -20,7 +20,7 @@ from faircut.read.aggregation import (
 )
 from faircut.read.engine import Workspace, quoted
 from faircut.read.grid import Grid, literal
-from faircut.read.judging import raw_values, too_many_combinations
+from faircut.read.judging import MOST_RAW_VALUES, raw_values, too_many_combinations
 from faircut.read.memory import count_parsed
 from faircut.read.names import key_columns, number_columns, people_column
 from faircut.read.options import ReadOptions
@@ -74,15 +74,15 @@ class Scan:
         selected = self._selected(layout)
         rows = self.relation.project(selected)
         keys = [f"k{at}" for at in range(len(key_columns(layout)))]
-        listed = ", ".join(keys)
-        head = rows.limit(limits.EXACT_ROWS + 1).aggregate(
-            ", ".join([*keys, "count(*) AS size"]), listed
-        )
-        met = head.limit(MOST_ENTRIES + 1).fetchnumpy()
-        values = {
-            name: raw_values(layout, name, met[key])
-            for name, key in zip(key_columns(layout), keys, strict=True)
-        }
+        for size in (2 * MOST_RAW_VALUES, limits.EXACT_ROWS + 1):  # the first refuses ids at once
+            head = rows.limit(size).aggregate(
+                ", ".join([*keys, "count(*) AS size"]), ", ".join(keys)
+            )
+            met = head.limit(MOST_ENTRIES + 1).fetchnumpy()
+            values = {
+                name: raw_values(layout, name, met[key])
+                for name, key in zip(key_columns(layout), keys, strict=True)
+            }
         if len(met["size"]) > MOST_ENTRIES:
             raise too_many_combinations(layout)
         if not met["size"].sum():
