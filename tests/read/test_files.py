@@ -60,6 +60,7 @@ RESAVED = {
     "Excel's hint": "sep=,\n" + CLEAN,
     "a header in capitals": CLEAN.replace("y,s,g", "Y,S , G"),
     "percent": CLEAN.replace("0.82", "82%").replace("0.001", "0.1 %"),
+    "full-width digits": CLEAN.replace("0.82", "\uff10\uff0e\uff18\uff12"),
     "exponents": CLEAN.replace("0.001", "1e-3").replace("0.6", "6E-01"),
     "quoted decimal commas": 'y,s,g\n1,"0,82",a\n0,"0,6",a\n1,"0,001",b\n0,"0,25",b\n',
     "TRUE": CLEAN.replace("\n1,", "\nTRUE,").replace("\n0,", "\nFALSE,"),

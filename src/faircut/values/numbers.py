@@ -20,7 +20,8 @@ _WRITTEN = re.compile(
     rf"(?P<sign>[+-]?)\s*(?:{_CURRENCY}\s*(?P<inner>[+-]?))?(?P<digits>[0-9.,][0-9.,' ]*?)"
     rf"(?:[eE](?P<power>[+-]?[0-9]{{1,4}}))?\s*(?:(?P<percent>%)|{_CURRENCY})?(?P<after>-?)"
 )
-_TYPOGRAPHY = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+_TYPOGRAPHY = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '") | _FULL_WIDTH
 _BODIES = {
     mark: re.compile(
         rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?P<gap>[{other}' ])"
