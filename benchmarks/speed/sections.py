@@ -26,9 +26,7 @@ def decisions():
         "faircut, categorical groups": run("ours:audit_decisions", rows=MILLION, dtype="category"),
         "faircut, pandas string groups": run("ours:audit_decisions", rows=MILLION, dtype="str"),
         "faircut, Python string groups": run("ours:audit_decisions", rows=MILLION, dtype="object"),
-        "Aequitas, categorical groups": run(
-            "theirs:aequitas", "aequitas", rows=MILLION, dtype="category"
-        ),
+        # Aequitas refuses a categorical column.
         "Aequitas, string groups": run("theirs:aequitas", "aequitas", rows=MILLION, dtype="object"),
         "AIF360": run("theirs:aif360", "peers", rows=MILLION),
         "fairlearn MetricFrame, 3 metrics": run("theirs:fairlearn_metrics", "peers", rows=MILLION),

@@ -1,5 +1,6 @@
 """Scores that an engine counts in bins, against the same rows counted exactly."""
 
+import duckdb
 import numpy as np
 import pytest
 from tables import as_csv, as_parquet, by_group
@@ -83,3 +84,26 @@ def test_few_distinct_scores_are_never_binned(tmp_path):
     columns = people("points")
     columns["s"] = columns["s"].round(-1)
     assert not faircut.tally(as_parquet(columns, tmp_path / "t"), **COLUMNS).binned
+
+
+@pytest.mark.parametrize(
+    ("write", "spelt"), [(as_parquet, float), (as_csv, str), (as_csv, "{:%}".format)]
+)
+def test_a_second_reading_keeps_blanks_spellings_and_money(write, spelt, tmp_path):
+    columns = people("both signs")
+    columns["g"] = np.array(["a", "B", "b", None])[np.arange(ROWS) % 4].tolist()
+    columns["s"] = [None, *columns["s"][1:-500].tolist(), *map(spelt, columns["s"][-500:])]
+    columns["amount"] = np.arange(ROWS) % 9
+    asked = {**COLUMNS, "payoff": "tp=amount,fp=-4", "drop_missing": True, "folds": 0}
+    binned = faircut.optimize(write(columns, tmp_path / "t"), **asked)
+    exact = faircut.audit(columns, policy=binned.policy, drop_missing=True).to_dict()
+    audit = binned.audit.to_dict()
+    assert (audit["rows"], binned.profit) == (exact["rows"], exact["overall"]["profit"]["value"])
+    assert [group["tp"] for group in audit["groups"]] == [group["tp"] for group in exact["groups"]]
+    assert binned.bound - binned.profit < 2e-4 * binned.bound
+
+
+def test_data_that_change_between_readings_are_refused():
+    query = f"SELECT s, random() < s AS y FROM (SELECT random() AS s FROM range({ROWS}))"
+    with pytest.raises(InputError, match="changed between two readings"):
+        faircut.optimize(duckdb.connect().sql(query), label="y", score="s", folds=0)

@@ -1,13 +1,13 @@
 """What an engine is asked to sum, and how its answer becomes a Tally. It imports no engine."""
 
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from faircut.core.arrays import Floats, Ints
-from faircut.core.errors import InputError
 from faircut.core.ladder import (
     PEOPLE,
     ROWS,
@@ -21,16 +21,15 @@ from faircut.core.ladder import (
 )
 from faircut.core.layout import Layout
 from faircut.core.tally import Tally
-from faircut.read.grid import Grid, choice_sql, cuts_around, literal
+from faircut.read.grid import Grid, choice_sql, literal
 from faircut.read.judging import check_numbers, judge, raw_values
 from faircut.read.names import key_columns, number_columns, people_column
-from faircut.read.options import ReadOptions
 from faircut.values.categories import range_members, stored_edges
 from faircut.values.numbers import read_numbers
 
 MOST_ENTRIES = 1_500_000  # rows of an engine's answer
 FEW_ENTRIES = 500_000  # with no more distinct rows than this, scores are not binned
-_CROWDED_SHARE = 0.02
+Answer: TypeAlias = Mapping[str, Any]  # an engine's columns, by name
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ class Aggregation:
             sums[second] = f"{times}{numbers[name]} * {numbers[name]}"
         return sums
 
-    def tally(self, answer: Mapping[str, object], float32: bool, drop_missing: bool) -> Tally:
+    def tally(self, answer: Answer, float32: bool, drop_missing: bool) -> Tally:
         """From the answer's columns. The row of a CellError is a row of the answer."""
         layout = self.layout
 
@@ -132,58 +131,3 @@ def range_sql(number: str, edges: tuple[float, ...], float32: bool) -> str:
     member = choice_sql(number, stored_edges(edges, float32), members)
     finite = f"abs({number}) <= {literal(sys.float_info.max)}"
     return f"CASE WHEN {finite} THEN {member} ELSE {number} END"
-
-
-def count_in_bins(
-    count: Callable[[Grid], Tally | None], options: ReadOptions, float32: bool
-) -> Tally:
-    """Count on the standard grid, and again only where it turns out not to suit the data.
-
-    `count` gives None when the engine's answer has more than MOST_ENTRIES rows.
-    """
-    grid = Grid(cuts_around((0.5, *options.exact_at), float32), options.focus)
-    crowded_rounds = 0
-    while grid.fineness > 2**-20:
-        tally = count(grid)
-        if tally is None:
-            grid = replace(grid, fineness=grid.fineness / 8)
-            continue
-        if not tally.binned:
-            return tally
-        opened = []
-        if grid.fineness == 1 and crowded_rounds < 2:
-            opened += _crowded(tally.overall)
-            crowded_rounds += 1
-        if options.exact_median and not opened:
-            opened += _around_median(tally.overall)
-        if not opened:
-            return tally
-        grid = replace(grid, opened=(*grid.opened, *opened))
-    raise InputError("There are too many groups and thresholds to count a source this large.")
-
-
-def _crowded(ladder: Ladder) -> list[tuple[float, float, int]]:
-    """Bins that hold too many people, because the scores lie close together."""
-    share = ladder.people.sum(axis=0) / ladder.people.sum()
-    found = np.flatnonzero((share > _CROWDED_SHARE) & (ladder.score < ladder.highest))
-    return [
-        (float(ladder.score[at]), float(ladder.highest[at]), int(share[at] * 2048)) for at in found
-    ]
-
-
-def _around_median(ladder: Ladder) -> list[tuple[float, float, int]]:
-    """The bins of the two middle people, where they hold more than one score."""
-    reached = np.cumsum(ladder.people.sum(axis=0))
-    middle = reached[-1] / 2 + np.array([-1, 1]) * min(0.5, reached[-1] * 1e-9)
-    levels = np.unique(reached.searchsorted(middle))
-    people = ladder.people.sum(axis=0)
-    return [
-        # A bin of few people is opened into single scores; a fuller one takes another round.
-        (
-            float(ladder.score[at]),
-            float(ladder.highest[at]),
-            2**32 if people[at] < FEW_ENTRIES else 2**12,
-        )
-        for at in levels
-        if ladder.score[at] < ladder.highest[at]
-    ]

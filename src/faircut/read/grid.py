@@ -8,6 +8,7 @@ data, and a finer one splits the bins of a coarser, so tallies of different days
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from faircut.core.rules import Scale
 
@@ -15,14 +16,15 @@ _PER_LOG_ODDS = 128
 _PER_LOG = 2048
 FOCUS_ZOOM = 128
 _TINY = 5e-324
+Span: TypeAlias = tuple[float, float]  # of scores, both ends included
 
 
 @dataclass(frozen=True)
 class Grid:
     # A bin begins at each of these scores.
     cuts: tuple[float, ...] = ()
-    # Ranges, both ends included, where bins are FOCUS_ZOOM times finer.
-    focus: tuple[tuple[float, float], ...] = ()
+    # Where bins are FOCUS_ZOOM times finer.
+    focus: tuple[Span, ...] = ()
     # (low, high, parts): a range cut into at least that many bins of one width. Later ones win.
     opened: tuple[tuple[float, float, int], ...] = ()
     # A power of two, below 1 where there are too many groups for the full grid.

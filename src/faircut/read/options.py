@@ -1,7 +1,8 @@
 """How to read a source, and the limits on what is read."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 MOST_GROUPS = 1_000
 MOST_STRATA = 1_000
@@ -17,6 +18,15 @@ SMALL_BYTES = 4_000_000  # up to here, starting the engine costs more than it sa
 EXACT_ROWS = 5_000_000  # above this, the scores of a file or a relation may be binned
 
 
+@dataclass
+class FirstReading:
+    """What a reading leaves for a second, which goes the same way and counts only some ranges."""
+
+    tidied: bool = False
+    grid: Any = None
+    answer: Any = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
     encoding: str | None = None
@@ -29,5 +39,6 @@ class ReadOptions:
     # The rest matter only where scores are binned. Thresholds that must not fall inside a bin:
     exact_at: tuple[float, ...] = ()
     exact_median: bool = False
-    # Ranges of scores to resolve much more finely.
+    # Ranges of scores that a second reading resolves much more finely.
     focus: tuple[tuple[float, float], ...] = ()
+    first: FirstReading = field(default_factory=FirstReading)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ from faircut.read.aggregation import (
     FEW_ENTRIES,
     MOST_ENTRIES,
     Aggregation,
-    count_in_bins,
+    Answer,
     range_sql,
 )
+from faircut.read.binning import Engine, count_in_bins, count_unbinned
 from faircut.read.engine import Workspace, quoted
 from faircut.read.grid import Grid, literal
 from faircut.read.judging import MOST_RAW_VALUES, raw_values, too_many_combinations
@@ -73,33 +75,29 @@ class Scan:
     def count(self, layout: Layout) -> Tally:
         selected = self._selected(layout)
         rows = self.relation.project(selected)
+        float32 = layout.score is not None and self.columns[layout.score][1] == "FLOAT"
+        engine = Engine(partial(self._ask, rows, layout), partial(self._tally, layout, float32))
+        if self.options.focus:
+            return count_in_bins(engine, self.options, float32)
         keys = [f"k{at}" for at in range(len(key_columns(layout)))]
         for size in (2 * MOST_RAW_VALUES, limits.EXACT_ROWS + 1):  # the first refuses ids at once
             head = rows.limit(size).aggregate(
                 ", ".join([*keys, "count(*) AS size"]), ", ".join(keys)
             )
             met = head.limit(MOST_ENTRIES + 1).fetchnumpy()
-            values = {
-                name: raw_values(layout, name, met[key])
-                for name, key in zip(key_columns(layout), keys, strict=True)
-            }
+            values = _keys(layout, met)
         if len(met["size"]) > MOST_ENTRIES:
             raise too_many_combinations(layout)
         if not met["size"].sum():
             raise InputError("The data have no rows.")
-        float32 = layout.score is not None and self.columns[layout.score][1] == "FLOAT"
         if met["size"].sum() <= limits.EXACT_ROWS:
             return self._fetched(rows, layout, values, float32)
-
-        def summed(grid: Grid | None) -> Tally | None:
-            return self._summed(rows, Aggregation(layout, grid), float32)
-
         if layout.score is None or _has_few_scores(rows, keys):
-            if (tally := summed(None)) is not None:
+            if (tally := count_unbinned(engine)) is not None:
                 return tally
             if layout.score is None:
                 raise too_many_combinations(layout)
-        return count_in_bins(summed, self.options, float32)
+        return count_in_bins(engine, self.options, float32)
 
     def _fetched(
         self, rows: Any, layout: Layout, met: Mapping[str, Distinct], float32: bool
@@ -131,26 +129,28 @@ class Scan:
         except CellError as error:
             raise self._located(error, layout, keys) from None
 
-    def _summed(self, rows: Any, aggregation: Aggregation, float32: bool) -> Tally | None:
-        group_by, layout = aggregation.group_by(), aggregation.layout
+    def _ask(self, rows: Any, layout: Layout, grid: Grid | None, condition: str) -> Answer | None:
+        aggregation = Aggregation(layout, grid)
+        group_by = aggregation.group_by()
         numbers = [f"n{at}" for at in range(len(number_columns(layout)))]
-        keyed = rows.project(
+        keyed = rows.filter(condition).project(
             ", ".join([*(f"{sql} AS {name}" for name, sql in group_by.items()), *numbers])
         )
         measures = [f"{sql} AS {name}" for name, sql in aggregation.measures().items()]
         totals = keyed.aggregate(", ".join([*group_by, *measures]), ", ".join(group_by))
         with self.workspace.reporting(self.options.progress):
-            answer = totals.limit(MOST_ENTRIES + 1).fetchnumpy()
-        keys = {
-            name: raw_values(layout, name, answer[f"k{at}"])
-            for at, name in enumerate(key_columns(layout))
-        }
-        if len(answer["size"]) > MOST_ENTRIES:
-            return None
+            answer: Answer = totals.limit(MOST_ENTRIES + 1).fetchnumpy()
+        if len(answer["size"]) <= MOST_ENTRIES:
+            return answer
+        _keys(layout, answer)  # refuses a column of ids, which no coarser grid would help
+        return None
+
+    def _tally(self, layout: Layout, float32: bool, grid: Grid | None, answer: Answer) -> Tally:
+        keys = _keys(layout, answer)
         self._check_quotes(keys)
-        answer |= {f"k{at}": column for at, column in enumerate(keys.values())}
+        answer = {**answer, **{f"k{at}": column for at, column in enumerate(keys.values())}}
         try:
-            return aggregation.tally(answer, float32, self.options.drop_missing)
+            return Aggregation(layout, grid).tally(answer, float32, self.options.drop_missing)
         except CellError as error:
             raise self._located(error, layout, keys) from None
 
@@ -212,6 +212,11 @@ class Scan:
             if found := numbered.filter(condition).project("number").limit(1).fetchall():
                 return piece.placed(error.at(found[0][0] - 1))
         return error.at(error.row, "In some row")
+
+
+def _keys(layout: Layout, answer: Answer) -> dict[str, Distinct]:
+    names = enumerate(key_columns(layout))
+    return {name: raw_values(layout, name, answer[f"k{at}"]) for at, name in names}
 
 
 def _has_few_scores(rows: Any, keys: Sequence[str]) -> bool:

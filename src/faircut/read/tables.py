@@ -37,11 +37,12 @@ def count_parts(
         return _count_small(parts, layout, notation, options)
     with engine_errors(parts.name):
         direct = _direct_scan(parts, layout, notation, options, workspace)
-    if direct is not None:
+    if direct is not None and not options.first.tidied:
         # The tidy copy either succeeds or finds the line at fault.
         with suppress(NeedsTidying, *[EngineError] * direct.raw_text), engine_errors(parts.name):
             binned = with_quantile_bins(layout, partial(direct.people_by_value, layout), notation)
             return noting_bins(direct.count(binned), layout)
+    options.first.tidied = True
     binned = with_quantile_bins(layout, partial(people_by_value, parts, layout, notation), notation)
     with engine_errors(parts.name):
         return noting_bins(

@@ -1,7 +1,7 @@
 """Columns from any container, met through their methods so that none is imported."""
 
 import sys
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,9 @@ def check_aligned(columns: Mapping[str, object]) -> int:
 
 
 def _length(column: Any, name: str) -> int:
-    if isinstance(column, str | bytes | Mapping | set | frozenset) or not np.iterable(column):
+    if isinstance(column, str | bytes | Mapping | set | frozenset) or not isinstance(
+        column, Iterable
+    ):
         raise InputError(
             f"{name!r} must be a column of values, such as a list or an array; got "
             f"{type(column).__name__}."
@@ -83,7 +85,7 @@ def split_columns(given: object) -> list[object]:
 
 
 def _is_column(thing: object) -> bool:
-    return not isinstance(thing, str | bytes) and np.iterable(thing)
+    return not isinstance(thing, str | bytes) and isinstance(thing, Iterable)
 
 
 def single_column(column: Any, name: str) -> Any:

@@ -12,9 +12,10 @@ from faircut.read.aggregation import (
     FEW_ENTRIES,
     MOST_ENTRIES,
     Aggregation,
-    count_in_bins,
+    Answer,
     range_sql,
 )
+from faircut.read.binning import Engine, count_in_bins, count_unbinned
 from faircut.read.grid import Grid
 from faircut.read.judging import MOST_RAW_VALUES, check_numbers, too_many, too_many_combinations
 from faircut.read.names import all_columns, key_columns, number_columns, people_column
@@ -54,21 +55,24 @@ def _count(frame: Any, asked: Layout, options: ReadOptions) -> Tally:
     )
     float32 = columns.is_float32(layout.score)
 
-    def summed(grid: Grid | None) -> Tally | None:
+    def ask(grid: Grid | None, condition: str) -> Answer | None:
         aggregation = Aggregation(layout, grid)
         group_by, measures = (
             [F.expr(sql).alias(name) for name, sql in named.items()]
             for named in (aggregation.group_by(), aggregation.measures())
         )
-        answer = fetch(rows.groupBy(*group_by).agg(*measures), MOST_ENTRIES)
-        return None if answer is None else aggregation.tally(answer, float32, options.drop_missing)
+        return fetch(rows.where(condition).groupBy(*group_by).agg(*measures), MOST_ENTRIES)
 
-    if _survey(rows, layout) <= FEW_ENTRIES or layout.score is None:
-        if (tally := summed(None)) is not None:
+    def judged(grid: Grid | None, answer: Answer) -> Tally:
+        return Aggregation(layout, grid).tally(answer, float32, options.drop_missing)
+
+    engine = Engine(ask, judged)
+    if not options.focus and (_survey(rows, layout) <= FEW_ENTRIES or layout.score is None):
+        if (tally := count_unbinned(engine)) is not None:
             return tally
         if layout.score is None:
             raise too_many_combinations(layout)
-    return count_in_bins(summed, options, float32)
+    return count_in_bins(engine, options, float32)
 
 
 def _survey(rows: Any, layout: Layout) -> int:
