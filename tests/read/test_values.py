@@ -235,3 +235,12 @@ def test_a_numeric_stratum_is_cut_into_fifths(kind, tmp_path):
     assert any("5 quantile bins, at 20, 40, 60, 80" in note for note in found["notes"])
     by_hand = audited(data=columns, **options, bins="income=20,40,60,80")
     assert found["conditional"] == by_hand["conditional"]
+
+
+@pytest.mark.parametrize("rows", [70_000, 70_001])
+@pytest.mark.parametrize("groups", [3, 60, 70])
+def test_long_columns_are_counted_as_a_plain_count_does(rows, groups):
+    y, d, g = np.random.default_rng(0).integers(0, [2, 2, groups], (rows, 3)).T
+    cells = np.bincount(4 * g + 2 * (1 - d) + (1 - y)).reshape(-1, 4).tolist()
+    found = by_group(faircut.audit(label=y, decision=d, group=g))
+    assert list(found.values()) == list(map(tuple, cells))

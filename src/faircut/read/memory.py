@@ -108,6 +108,12 @@ def _pieces(size: int, span: int) -> list[slice]:
 
 
 def _count_codes(codes: Ints, span: int) -> Floats:
+    if codes.itemsize == 1 and len(codes) > _CACHED_ROWS:
+        # Two codes at a time, read as one, halve the slow step.
+        even = len(codes) & ~1
+        pairs = _count_codes(codes[:even].view(np.uint16), 256 * span).reshape(span, 256)
+        last = np.bincount(codes[even:], minlength=span)
+        return np.asarray(pairs.sum(axis=0)[:span] + pairs.sum(axis=1) + last)
     counts = np.zeros(span)
     for piece in _pieces(len(codes), span):
         counts += np.bincount(codes[piece], minlength=span)

@@ -74,7 +74,7 @@ def combine(columns: Sequence[Distinct], size: int) -> tuple[Ints, list[Distinct
             np.min_scalar_type(span * base) if dense else np.int64, copy=False
         )
         combined *= base
-        np.add(combined, column.codes, out=combined, dtype=combined.dtype, casting="unsafe")
+        combined += column.codes.astype(combined.dtype, copy=False)
         if dense:
             present = np.arange(span * base)
         else:
@@ -126,6 +126,8 @@ def _from_arrow(column: Any) -> Distinct | None:
 
 
 def _from_numbers(array: NDArray[Any]) -> Distinct:
+    if array.dtype.kind in "iu" and 0 <= (bits := int(np.bitwise_or.reduce(array))) < 8:
+        return Distinct(range(bits + 1), array)  # labels and small codes, found in one pass
     low, high = array.min(), array.max()
     if low >= -(2**53) and high <= 2**53 and float(high) - float(low) < _DENSE_SPAN:
         whole = array.astype(np.int64) if array.dtype.kind == "f" else array
