@@ -34,6 +34,11 @@ def impact_screen(findings: ImpactFindings) -> Screen:
         "of the most favoured category; * marks one under four fifths. Short by: the people it "
         "would take to match that category."
     )
+    if any(len(table.rows) > 2 for table in findings.tables):
+        legend += (
+            " The intervals allow for comparing many categories, but p is for one pair alone; "
+            "--csv adds an adjusted p."
+        )
     if findings.median is not None:
         legend += f" The median score is {number_text(findings.median)}."
     screen.say(f"{legend} {rows_line(findings.rows)}")
