@@ -101,3 +101,19 @@ def test_being_selected_is_a_loss_when_it_is_adverse(adverse, verb, word):
 )
 def test_rounding_never_moves_a_number_onto_a_line_that_matters(written, text):
     assert written == text
+
+
+@pytest.mark.parametrize("adverse", [False, True])
+def test_a_sure_gap_is_never_credited_to_a_tiny_extreme_group(adverse):
+    audit = faircut.audit(
+        decision=[1, 0, 1, 0, 1],
+        group=["a", "a", "b", "b", "tiny"],
+        count=[600, 400, 300, 700, 1],
+        adverse=adverse,
+    )
+    gap = audit.to_dict()["criteria"]["demographic_parity"]
+    assert (gap["highest"], gap["surest"]) == ({"group": "tiny"}, [{"group": "b"}, {"group": "a"}])
+    sure, rest = " ".join(str(audit).split()).split("The widest gap")
+    assert "gap of 30.0 points is more than chance" in sure
+    assert "tiny" not in sure
+    assert rest.startswith(', 70.0 points between "tiny" (1 person) and "b", is less sure.')

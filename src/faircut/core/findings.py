@@ -75,6 +75,8 @@ class Disparity(Estimate, kw_only=True):
     lowest: GroupLabel | None = None
     highest: GroupLabel | None = None
     left_out: list[GroupLabel] = []  # their rate is undefined
+    # The lower and higher group that give a gap its `low`, where they are not the extremes.
+    surest: tuple[GroupLabel, GroupLabel] | None = None
 
 
 class Checked(Disparity, kw_only=True):

@@ -86,7 +86,19 @@ class Spread:
         found = self.disparity(confidence)
         if self.compares and found.value is not None:
             found.p_value = self.p_value()
+            if found.kind == "gap" and found.low and len(self.metrics) == 1:
+                found.surest = self._surest(confidence)
         return found
+
+    def _surest(self, confidence: float) -> tuple[GroupLabel, GroupLabel] | None:
+        groups = self._defined[0]
+        if len(groups) < 3:
+            return None
+        span = self.metrics[0].span(confidence, self._comparisons, 1.0).of(groups)
+        lower = between_groups(difference_lower(span.column(), span), 0)
+        higher_at, lower_at = divmod(int(lower.argmax()), len(groups))
+        low, high = int(groups[lower_at]), int(groups[higher_at])
+        return None if (low, high) == self.extremes() else (self.labels[low], self.labels[high])
 
     def interval(self, confidence: float, growth: float = 1.0) -> tuple[float, float]:
         intervals = [

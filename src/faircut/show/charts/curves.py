@@ -116,7 +116,7 @@ def profit_plot(exhibits: Exhibits, optimum: Optimum | None = None) -> LinePlot 
             computed = preset.role == "computed"
             lines.append(
                 Line(
-                    "Best with no requirement" if computed else capital(preset.role),
+                    "Best single threshold, no requirement" if computed else capital(preset.role),
                     FAINT if computed else INK,
                     [(float(at), values[at])],
                     None,

@@ -103,7 +103,7 @@ def price_table(comparison: Comparison, caveats: Sequence[str] = ()) -> Table:
         for (name, limit), cells in found.items()
     ]
     remark = (
-        f"Each cell is the {AIM_TITLES[comparison.aim]} of the best policy that keeps that "
+        f"Each cell gives the {AIM_TITLES[comparison.aim]} of the best policy that keeps that "
         "requirement alone, on these data."
     )
     columns = [STRATEGY_TITLES[strategy] for strategy in strategies]

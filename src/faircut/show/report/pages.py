@@ -156,7 +156,7 @@ def _page(
 ) -> str:
     about = [f"{count(rows.used)} rows"]
     if exhibits and exhibits.layout.group:
-        about.append(f"groups by {' and '.join(exhibits.layout.group)}")
+        about.append(f"groups: {' and '.join(exhibits.layout.group)}")
     if exhibits and exhibits.layout.label:
         about.append(f"outcome: {exhibits.layout.label}")
     about.append(decided)

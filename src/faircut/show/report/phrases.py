@@ -71,9 +71,11 @@ def verdicts_text(checks: Sequence[Checked]) -> str:
     return f"Against the limits that were set, {'; '.join(clauses)}."
 
 
-def verdict_remark(checked: Checked) -> str:
+def verdict_remark(checked: Checked, *, fitted: bool = False) -> str:
     if checked.verdict != "inconclusive":
         return ""
+    if fitted and checked.met:  # more rows would only move the policy up to the limit again
+        return "The policy was fitted to keep the limit in these data. New data may break it."
     observed = {
         True: "The limit is kept in these data, but by less than chance could change.",
         False: "The limit is broken in these data, but by less than chance could change.",

@@ -56,7 +56,7 @@ def criteria(findings: AuditFindings, judged: str = "") -> Section:
                 else phrases.evidence(found, findings.confidence),
                 "remarks": [
                     phrases.ends_text(found),
-                    phrases.verdict_remark(check) if check else "",
+                    phrases.verdict_remark(check, fitted=bool(judged)) if check else "",
                 ],
                 "plots": [plot for plot in plots if plot.axis.title not in drawn],
                 "above": [drawn[plot.axis.title] for plot in plots if plot.axis.title in drawn],

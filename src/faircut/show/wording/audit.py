@@ -54,7 +54,21 @@ def _named(findings: AuditFindings, group: GroupLabel | None) -> str:
     return quoted(group) + (size if people < _FEW_PEOPLE else "")
 
 
-def _sureness(gap: Disparity, confidence: float) -> str:
+def _pair(gap: Disparity) -> tuple[GroupLabel | None, GroupLabel | None]:
+    """The lower and higher group to lead with. The extremes may be small groups, and chance."""
+    return gap.surest or (gap.lowest, gap.highest)
+
+
+def _sureness(findings: AuditFindings, gap: Disparity) -> str:
+    confidence = findings.confidence
+    if gap.surest:
+        low, high = (_rate(findings, group, gap.metric) or 0 for group in gap.surest)
+        return (
+            f"That gap of {points(high - low)} points is more than chance explains (at least "
+            f"{points(gap.low)}, with {level(confidence)} confidence). The widest gap, "
+            f"{points(gap.value)} points between {_named(findings, gap.highest)} and "
+            f"{_named(findings, gap.lowest)}, is less sure."
+        )
     size = f"gap of {points(gap.value)} points"
     ends = f"{level(confidence)} interval {interval(gap, points)}"
     if gap.low:
@@ -68,23 +82,26 @@ def selection_sentence(findings: AuditFindings) -> str:
     gap = findings.criteria.get("demographic_parity")
     if gap is None or gap.value is None or gap.lowest is None or gap.highest is None:
         return ""
-    low, high = (_rate(findings, end, "selection_rate") for end in (gap.lowest, gap.highest))
+    low, high = (_rate(findings, end, "selection_rate") for end in _pair(gap))
     by = " and ".join(gap.lowest)
+    opening = "The group" if by == "group" else f"By {by}, the group"
     if not gap.value:
-        return f"Every group by {by} is selected equally often: {percent(high)} of the time."
-    ends = [(gap.lowest, low), (gap.highest, high)]
+        every = "Every group" if by == "group" else f"Every group by {by}"
+        return f"{every} is selected equally often: {percent(high)} of the time."
+    ends = list(zip(_pair(gap), (low, high), strict=True))
     (worst, worst_rate), (best, best_rate) = ends[::-1] if findings.adverse else ends
     sentence = (
-        f"By {by}, the group {_named(findings, worst)} is selected"
+        f"{opening} {_named(findings, worst)} is selected"
         f"{', to its harm,' if findings.adverse else ''} {percent(worst_rate)} of the time, "
         f"against {percent(best_rate)} for {_named(findings, best)}. "
-        f"{_sureness(gap, findings.confidence)}"
+        f"{_sureness(findings, gap)}"
     )
     ratio = findings.criteria.get("impact_ratio")
     if ratio is not None and ratio.value is not None and round(ratio.value, 11) < 0.8:
+        one, other = ("least favoured", "most favoured") if gap.surest else ("first", "second")
         sentence += (
-            f" The first group gets the good decision {short_ratio(ratio.value)} times as "
-            "often as the second, which is under four fifths"
+            f" The {one} group gets the good decision {short_ratio(ratio.value)} times as "
+            f"often as the {other}, which is under four fifths"
         )
         sure = ratio.high is not None and ratio.high < 0.8
         sentence += "." if sure else ", though not by more than chance could explain."
@@ -97,15 +114,14 @@ def _conditioned(findings: AuditFindings) -> str:
         return ""
     adjusted, given = conditional.adjusted, " and ".join(findings.strata[0].stratum)
     change = {
-        "reversed": "that gap turns around",
-        "removed": "that gap fades away",
-        None: "the picture is this",
+        "reversed": f"Among people of the same {given}, that gap turns around. ",
+        "removed": f"Among people of the same {given}, that gap fades away. ",
+        None: "",
     }[conditional.simpson]
     return (
-        f"Among people of the same {given}, {change}: given the same mix of {given}, "
-        f"{quoted(adjusted.highest)} is selected {points(adjusted.value)} points more often than "
-        f"{quoted(adjusted.lowest)} ({level(findings.confidence)} interval "
-        f"{interval(adjusted, points)})."
+        f"{change}Given the same mix of {given}, the widest gap is {points(adjusted.value)} "
+        f"points ({level(findings.confidence)} interval {interval(adjusted, points)}), with "
+        f"{quoted(adjusted.highest)} selected most often and {quoted(adjusted.lowest)} least."
     )
 
 
@@ -120,14 +136,14 @@ def _mistakes(findings: AuditFindings) -> str:
     # The surest gap first; between equals, the mistake that harms the person.
     harmful = "fpr" if findings.adverse else "fnr"
     gap, metric = max(gaps, key=lambda one: (bool(one[0].low), one[1] == harmful))
-    worst, best = (gap.highest, gap.lowest) if metric == "fpr" else (gap.lowest, gap.highest)
+    worst, best = _pair(gap)[::-1] if metric == "fpr" else _pair(gap)
     sentence = _MISTAKES[metric].format(
         high=percent(_rate(findings, worst, metric)),
         low=percent(_rate(findings, best, metric)),
         worst=_named(findings, worst),
         best=_named(findings, best),
     )
-    return f"{sentence}. {_sureness(gap, findings.confidence)}"
+    return f"{sentence}. {_sureness(findings, gap)}"
 
 
 def _overall(findings: AuditFindings) -> str:

@@ -146,11 +146,13 @@ def comparison_headline(comparison: Comparison) -> list[str]:
             if row.price is not None and row.limit is not None
         )
         costs = [
-            f"{'nothing' if _costs_nothing(best - price, best) else _price(price, best, aim)} "
-            f"for {name}"
+            f"{name} gives up "
+            f"{'nothing' if _costs_nothing(best - price, best) else _price(price, best, aim)}"
             for price, name in priced
         ]
         if costs:
-            span = costs[0] if len(costs) == 1 else f"between {costs[0]} and {costs[-1]}"
-            sentences.append(f"With {words}, the shortfall from that is {span}.")
+            dearest = (
+                f" of that, and at the other end {costs[-1]}" if len(costs) > 1 else " of that"
+            )
+            sentences.append(f"With {words}, {costs[0]}{dearest}.")
     return sentences
