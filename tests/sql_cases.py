@@ -215,7 +215,24 @@ _RANDOMIZED = {
     "double ids": lambda: randomized_case("double", [*map(float, _WHOLE), NAN], reverse=True),
     "decimal ids": lambda: randomized_case("decimal", [*map(Decimal, [*_WHOLE, 10**19 + 1])]),
     "text ids": lambda: randomized_case(
-        "text", [*AWKWARD, *WORLDWIDE, "007", "7.0", " 7\u00a0", "Ab", "aB", "", " ", "#N/A"]
+        "text",
+        [
+            *AWKWARD,
+            *WORLDWIDE,
+            "007",
+            "7.0",
+            "0",
+            "000",
+            "0.0",
+            "00.0.0",
+            "0A0",
+            " 7\u00a0",
+            "Ab",
+            "aB",
+            "",
+            " ",
+            "#N/A",
+        ],
     ),
     "one mix for all": lambda: randomized_case("integer", _WHOLE, grouped=False),
 }

@@ -123,3 +123,23 @@ def test_an_unseen_group_needs_the_fallback():
         faircut.audit(policy=policy, **new)
     audit = faircut.audit(policy=policy, fallback=True, **new).to_dict()
     assert audit["overall"]["selected"] == policy.predict(fallback=True, **new).sum()
+
+
+@pytest.mark.parametrize("blanks", [1, 600])
+def test_outcomes_that_are_not_in_yet_leave_every_row_in_the_audit(table, blanks):
+    policy = fit(table, "single").policy
+    pending = {**table, "result": [None] * blanks + table["result"][blanks:].tolist()}
+    audit = faircut.audit(pending, policy=policy).to_dict()
+    assert (audit["overall"]["n"], audit["overall"]["tp"]) == (600, None)
+    assert audit["overall"]["selected"] == policy.predict(table).sum()
+    assert ["is blank in some rows" in note for note in audit["notes"] if "result" in note] == [
+        True
+    ]
+    with pytest.raises(faircut.InputError, match="blank"):
+        faircut.audit(pending, policy=policy, label="result")
+
+
+def test_groups_that_fall_back_are_named(table):
+    policy = fit(table, "per-group").policy
+    audit = faircut.audit({**table, "age": [None, *table["age"][1:]]}, policy=policy, fallback=True)
+    assert any(note.endswith("single threshold: (unknown).") for note in audit.to_dict()["notes"])

@@ -67,7 +67,7 @@ def test_the_frozen_per_group_policy_decides_as_ever():
     [(0.5, "Québec", "110110110111"), (0.7, "South", "000110110111"), (0, "South", "000000000100")],
 )
 def test_the_frozen_randomized_policy_decides_as_ever(score, region, decisions):
-    # By md5sum, "7:" and these ids begin 6d 60 16 8f 82 0d b5 a1 3b fe a9 8d.
+    # By md5sum, "7:" and these ids begin 6d 60 16 8f 82 0d b5 a1 3b fe b5 8d.
     ids = [*range(1, 11), "007", "Zoë"]
     got = frozen("randomized").predict(score=[score] * 12, group=[region] * 12, id=ids)
     assert "".join(map(str, got)) == decisions

@@ -6,6 +6,7 @@ import gzip
 import io
 from decimal import Decimal
 
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -237,6 +238,7 @@ def test_a_late_refusal_leaves_the_earlier_output(row, policy, message, out, app
         ("s,Decision \n1,x\n", SINGLE, "o.csv", "--name"),
         ("id,s,g,probability\n1,1,a,1\n", MIXED, "o.csv", "'probability'.*--name"),
         ("s\n1\n", SINGLE, "t.csv", "over the input"),
+        ('s\n0.9\n""\n0.1\n', SINGLE, "o.csv", "line 3.*blank"),
         ("s\n", SINGLE, "o.csv", "no rows"),
         ("s,x,X\n1,2,3\n", SINGLE, "o.parquet", "Two columns are called"),
         (
@@ -257,3 +259,41 @@ def test_files_with_other_columns_do_not_share_an_output(saved, tmp_path):
     paths = [saved("s,x\n1,2\n", "a.csv"), saved("s,y\n1,2\n", "b.csv")]
     with pytest.raises(InputError, match=r"differ in their columns \(x, y\)"):
         faircut.apply(SINGLE, paths, out=tmp_path / "o.csv")
+
+
+def test_an_id_draws_alike_whichever_tool_read_it():
+    ids = [f"{number:05}" for number in range(200)]
+    spellings = [ids, [*map(int, ids)], [*map(float, ids)], [str(float(id)) for id in ids]]
+    draws = {tuple(MIXED.predict(score=[0.5] * 200, group=["a"] * 200, id=id)) for id in spellings}
+    assert len(draws) == 1
+
+
+@pytest.mark.parametrize("out", ["out.csv", "out.parquet"])
+def test_the_rows_that_fall_back_are_counted(out, saved, tmp_path):
+    path = saved("s,g\n0.6,a\n0.6,b\n0.6,c\n0.6,\n")
+    counts = faircut.apply(PER_GROUP, path, out=tmp_path / out, fallback=True)
+    assert counts == {"rows": 4, "selected": 3, "fallback": 2}
+
+
+def test_a_nan_in_parquet_is_never_decided(tmp_path):
+    path = as_parquet({"s": [0.1, np.nan, 0.3]}, tmp_path / "t.parquet")
+    relation = duckdb.connect().read_parquet(str(path))
+    assert relation.project(SINGLE.to_sql("duckdb")).fetchall() == [(0,), (None,), (0,)]
+    for data in (path, relation):
+        with pytest.raises(InputError, match="blank or NaN"):
+            faircut.apply(SINGLE, data, out=tmp_path / "o.csv")
+
+
+def test_a_decimal_that_would_be_rounded_is_refused(tmp_path):
+    table = {"s": [0.5], "x": pa.array([Decimal(10) ** 45 + 1], pa.decimal256(50, 2))}
+    with pytest.raises(InputError, match="'x' is a decimal of over 38 digits"):
+        faircut.apply(SINGLE, as_parquet(table, tmp_path / "t"), out=tmp_path / "o.parquet")
+
+
+def test_a_folder_never_counts_faircuts_own_output(saved):
+    folder = saved("s\n0.5\n", "days/monday.csv").parent
+    with pytest.raises(InputError, match="into the input folder"):
+        faircut.apply(SINGLE, folder, out=folder / "decided.csv")
+    faircut.tally(folder, score="s").save(folder / "all.tally")
+    with pytest.raises(InputError, match="both tallies and rows"):
+        faircut.audit(folder, score="s")

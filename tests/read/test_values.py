@@ -2,8 +2,10 @@
 
 import re
 
+import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from tables import EVERY_SOURCE, by_group, source
 
@@ -244,3 +246,46 @@ def test_long_columns_are_counted_as_a_plain_count_does(rows, groups):
     cells = np.bincount(4 * g + 2 * (1 - d) + (1 - y)).reshape(-1, 4).tolist()
     found = by_group(faircut.audit(label=y, decision=d, group=g))
     assert list(found.values()) == list(map(tuple, cells))
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda values: values.astype(">f4"),
+        lambda values: pd.Series(values, dtype="Float32"),
+        lambda values: pd.Series(pd.arrays.SparseArray(values)),
+        lambda values: pa.array(values).dictionary_encode(),
+        lambda values: pd.Series(
+            pd.arrays.ArrowExtensionArray(pa.array(values).dictionary_encode())
+        ),
+        list,
+    ],
+)
+def test_a_float32_is_one_however_it_is_held(hold):
+    score = hold(np.float32([0.82, 0.81]))
+    assert audited(score=score, threshold=0.82)["overall"]["selected"] == 1
+
+
+@pytest.mark.parametrize("column", ["y", "s", "g", "age", "w"])
+@pytest.mark.parametrize("through_relation", [False, True])
+def test_a_nan_that_parquets_statistics_omit_is_a_blank(column, through_relation, tmp_path, route):
+    columns = {name: [1.0] * 4 for name in ("y", "s", "g", "age", "w")}
+    columns[column][2] = np.nan
+    path = source("parquet", columns, tmp_path)
+    data = duckdb.connect().read_parquet(str(path)) if through_relation else path
+    options = {"label": "y", "score": "s", "group": ["g", "age"], "bins": "age=1", "count": "w"}
+    expected = audited(data=columns, **options, drop_missing=True)
+    assert audited(data=data, **options, drop_missing=True) == expected
+    if expected["rows"]["dropped"]:
+        with pytest.raises(InputError, match=f"row 2, column '{column}'"):
+            audited(data=data, **options)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1, 1e3])
+def test_the_least_group_size_counts_a_surveys_rows(scale):
+    data = {"label": [1, 0] * 21, "score": [0.9, 0.1] * 21, "group": [*AABB * 10, "c", "c"]}
+    data |= {"weight": [scale] * 42, "min_group_size": 10}
+    assert [group.get("exempt", False) for group in audited(**data)["groups"]] == [0, 0, 1]
+    assert any(
+        note.endswith(": c.") for note in faircut.optimize(**data, require="tpr_gap=0").notes
+    )

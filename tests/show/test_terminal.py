@@ -117,3 +117,12 @@ def test_a_sure_gap_is_never_credited_to_a_tiny_extreme_group(adverse):
     assert "gap of 30.0 points is more than chance" in sure
     assert "tiny" not in sure
     assert rest.startswith(', 70.0 points between "tiny" (1 person) and "b", is less sure.')
+
+
+@pytest.mark.parametrize("names", ["ABCD", "DCBA"])
+def test_among_tied_categories_the_headline_names_the_largest(names):
+    tables = faircut.impact(
+        decision=[1, 0] * 4, group=np.repeat(list(names), 2), count=[200, 200, 30, 70, 1, 1, 3, 7]
+    )
+    headline = " ".join(str(tables).split())
+    assert f'"{names[1]}" are selected 0.60 times as often as those in "{names[0]}"' in headline

@@ -33,8 +33,8 @@ def apply(
     """Add a policy's decision, and for a randomized policy its probability, to each row.
 
     A frame comes back as a new frame of its kind. Files are streamed into `out`, CSV or Parquet
-    by its name, and nothing is returned. `score`, `group` and `id` name the columns where they
-    differ from the policy's.
+    by its name, and the result counts the "rows", those "selected" and those that got the
+    "fallback". `score`, `group` and `id` name the columns where they differ from the policy's.
 
         faircut.apply("policy.json", "loans.csv", out="decided.csv")
         decided = faircut.apply(best.policy, frame)

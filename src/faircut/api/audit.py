@@ -68,4 +68,6 @@ def audit(
     check_threshold(tally, given=threshold is not None)
     question = for_tally(question, tally, reference)
     findings = audit_tally(tally, question, ((cut, 1.0),))
+    if threshold is None and question.requirements and tally.layout.score is not None:
+        findings.notes.insert(0, f"No --threshold was given, so the verdicts are for {cut}.")
     return AuditResult(tally, question, findings, None, origin_of(audit, options))

@@ -125,5 +125,6 @@ def _problem(options: Mapping[str, Any]) -> tuple[Source, Tally, Goal]:
     source = make_source(options["data"], **taken_by(make_source, options))
     question = make_question(source.money, **taken_by(make_question, options))
     goal = make_goal(question, **taken_by(make_goal, options))
-    tally = source.read(exact_at=(USUAL_THRESHOLD,))
+    expected = (goal.id,) if goal.id and source.named else ()
+    tally = source.read(exact_at=(USUAL_THRESHOLD,), expected=expected)
     return source, tally, for_tally(goal, tally, options.get("reference"))

@@ -17,22 +17,25 @@ from faircut.core.goal import Goal, Question
 from faircut.core.layout import Layout
 from faircut.core.requirements import Criterion, parse_requirements
 from faircut.core.spelling import fold
-from faircut.core.tally import Tally
+from faircut.core.tally import Tally, group_name
 from faircut.measure.audit import audit_tally
 from faircut.measure.slices import metric_names
 from faircut.policy.policy import Policy, policy_goal, policy_layout, rulebook
+from faircut.read.source import can_reread
+from faircut.values.cells import BLANK, CellError
 
 
 def audit_policy(policy: Policy, options: Mapping[str, Any], origin: Origin) -> AuditResult:
     goal = policy_goal(policy)
     source = _source(policy, options)
     question = _question(goal, source, options)
-    tally = source.read()
-    notes = [
+    tally, notes = _read(source)
+    unsaid = [*rulebook(policy).group_columns, *[source.layout.label] * bool(notes)]
+    notes += [
         f"The data has no column {name!r}, which the policy was fitted with; "
         "the audit goes without it."
         for name in source.options.optional
-        if fold(name) not in _columns(tally.layout) and name not in rulebook(policy).group_columns
+        if fold(name) not in _columns(tally.layout) and name not in unsaid
     ]
     has_amounts = goal.money and set(map(fold, goal.money.columns)) <= _columns(tally.layout)
     if source.money is None and has_amounts and tally.layout.label is not None:
@@ -40,6 +43,15 @@ def audit_policy(policy: Policy, options: Mapping[str, Any], origin: Origin) -> 
     question = for_tally(question, tally, options["reference"])
     positions = _deciding_positions(policy, source, tally, notes)
     rules = policy_rules(policy, positions, fallback=switch("fallback", options["fallback"]))
+
+    keys = {tuple(group[at] for at in positions) for group, _ in tally.ladders}
+    if options["fallback"] and (
+        unseen := sorted(group_name(key) for key in keys if not rulebook(policy).has_rule(key))
+    ):
+        more = f" and {len(unseen) - 8:,} more" if len(unseen) > 8 else ""
+        notes.append(
+            f"With no rule, these got the single threshold: {'; '.join(unseen[:8])}{more}."
+        )
 
     own = parse_requirements(rulebook(policy).document.requirements, question.adverse)
     own = tuple(wanted for wanted in own if _measurable(wanted.criterion, tally))
@@ -54,6 +66,23 @@ def audit_policy(policy: Policy, options: Mapping[str, Any], origin: Origin) -> 
         notes=list(dict.fromkeys([*notes, *findings.notes])),
     )
     return AuditResult(tally, question, findings, policy, origin)
+
+
+def _read(source: Source) -> tuple[Tally, list[str]]:
+    """Outcomes come late, so blanks in a label that nobody asked for leave it out."""
+    label = source.layout.label
+    try:
+        return source.read(), []
+    except CellError as error:
+        pending = error.column == label and error.problem == BLANK
+        if not (pending and label in source.options.optional and can_reread(source.data)):
+            raise
+    layout = msgspec.structs.replace(source.layout, label=None, positive=None)
+    note = (
+        f"{label!r} is blank in some rows, so all rows are audited without outcomes. To audit "
+        "only those that have one, add --drop-missing."
+    )
+    return replace(source, layout=layout).read(), [note]
 
 
 def _source(policy: Policy, options: Mapping[str, Any]) -> Source:

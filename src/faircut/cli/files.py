@@ -35,8 +35,10 @@ def apply(
     options = dict(locals())
     check_outputs(options)
     with progress_shown():
-        faircut.apply(policy, data_of(options), **keywords(faircut.apply, options))
-    tell(f"Wrote {printable(out)}")
+        counts = faircut.apply(policy, data_of(options), **keywords(faircut.apply, options))
+    tell(f"Wrote {printable(out)}: {counts['selected']:,} of {counts['rows']:,} rows selected.")
+    if counts["fallback"]:
+        tell(f"Note: Rows with no rule, which got the single threshold: {counts['fallback']:,}.")
 
 
 def export(policy: o.PolicyFile, sql: o.Sql, id: o.Id = None, fallback: o.Fallback = False) -> None:
@@ -91,6 +93,8 @@ def tally(
     counted.save(out)
     for note in counted.notes:
         tell(f"Note: {printable(note)}")
+    if payoff or cost or threshold:
+        tell("Note: A tally keeps columns. Give --payoff, --cost or --threshold again to use it.")
     if counted.binned:
         tell("Note: The scores were counted in bins. Give --threshold for each one you will audit.")
     dropped = sum(counted.rows.dropped.values())

@@ -18,15 +18,16 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     target = Path(path)
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {target}: the folder {target.parent} does not exist.")
-    if not target.exists():
-        return
-    if not target.is_file():
+    if target.exists() and not target.is_file():
         raise InputError(f"Cannot write {target}: it is not a regular file.")
-    for source in map(Path, inputs):
-        if source.exists() and (
-            target.samefile(source) or source.resolve() in target.resolve().parents
-        ):
+    for source in filter(Path.exists, map(Path, inputs)):
+        if target.exists() and target.samefile(source):
             raise InputError(f"Will not write over the input {target}. Choose another name.")
+        if source.resolve() in target.resolve().parents:
+            raise InputError(
+                f"Will not write {target} into the input folder {source}, where it would be "
+                "read as data. Choose another place."
+            )
 
 
 @contextmanager

@@ -47,6 +47,11 @@ class Ladder:
         return self.sums[PEOPLE]
 
     @property
+    def headcount(self) -> float:
+        """The people who were seen: under survey weights, the rows."""
+        return float(self.sums.get(ROWS, self.people).sum())
+
+    @property
     def highest(self) -> Floats:
         """The highest score of each level."""
         return self.score if self.top is None else self.top

@@ -18,7 +18,8 @@ from faircut.decide.solution import Solution, Task
 from faircut.decide.solver import Solver, solver_for
 from faircut.measure.counted import tidy
 from faircut.measure.disparities import disparity
-from faircut.policy.policy import Fitted, Policy, make_policy
+from faircut.measure.doubts import doubts
+from faircut.policy.policy import Fitted, Policy, make_policy, rulebook
 
 FORMAT = 1
 
@@ -46,7 +47,8 @@ def fit(
     solution = solver.solve(task, budget.part(0.3 if guaranteeing else 1))
     if solution is None:
         raise explain_infeasible(solver, task, Budget(goal.time_limit))
-    said = [] if goal.strategy == "single" else [notes.LEGAL_WARNING]
+    said = list(doubts(tally, goal))
+    said += [] if goal.strategy == "single" else [notes.LEGAL_WARNING]
     fitted_task, plain = task, solution
     if goal.guarantee and guaranteeing:
         guaranteed = guarantee(solver, task, plain, goal.guarantee, budget)
@@ -85,7 +87,10 @@ def fit(
             if item not in task.requirements
         },
     )
-    return Fit(_policy(tally, goal, solver, solution, optimum), optimum, tally)
+    policy = _policy(tally, goal, solver, solution, optimum)
+    if rulebook(policy).draws and goal.id is None:
+        optimum.notes.append(notes.NO_ID)
+    return Fit(policy, optimum, tally)
 
 
 def group_rules(tally: Tally, strategy: Strategy, solution: Solution) -> dict[Group, Rule]:

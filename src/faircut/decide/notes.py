@@ -15,6 +15,7 @@ from faircut.decide.problem import Budget
 from faircut.decide.solution import Solution, Task, Undecided
 from faircut.decide.solver import Solver
 
+NO_ID = "This policy draws by a person's id. Name that column with --id, here or when applying it."
 LEGAL_WARNING = (
     "Thresholds that depend on the group can be unlawful: US law bars them for employment tests "
     "(42 USC 2000e-2(l)) and bars the use of race or sex in credit (12 CFR 1002.6(b)(9))."

@@ -29,7 +29,7 @@ class Population:
             return cls((), scale, {(): tally.overall}, {})
         free: dict[Group | None, Ladder] = {}
         if min_group_size:
-            sizes = {group: ladder.people.sum() for group, ladder in tally.groups.items()}
+            sizes = {group: ladder.headcount for group, ladder in tally.groups.items()}
             free = {g: tally.groups[g] for g, size in sizes.items() if size < min_group_size}
         limited = {group: ladder for group, ladder in tally.groups.items() if group not in free}
         if tally.ungrouped is not None:

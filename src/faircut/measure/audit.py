@@ -107,7 +107,12 @@ def _name(label: GroupLabel) -> Group:
 
 
 def _too_small(parts: Sequence[Part], question: Question) -> set[Group]:
-    return {_name(p.counted.label) for p in parts if p.counted.people < question.min_group_size}
+    return {
+        _name(part.counted.label)
+        for part in parts
+        if question.min_group_size
+        and sum(ladder.headcount for ladder in part.ladders) < question.min_group_size
+    }
 
 
 def _answerable(decided: Decided) -> dict[str, Criterion]:

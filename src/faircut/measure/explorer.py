@@ -63,7 +63,7 @@ def explore(
             group=dict(zip(tally.layout.group, map(str, part.key), strict=True))
             if is_group
             else {},
-            exempt=is_group and bool(part.ladders[0].people.sum() < question.min_group_size),
+            exempt=is_group and part.ladders[0].headcount < question.min_group_size,
             thresholds=[scale.written(stop) for stop in stops],
             positives=positives.tolist(),
             negatives=negatives.tolist(),

@@ -8,6 +8,7 @@ from faircut.core.requirements import find_criterion, named_criteria
 from faircut.core.spelling import number_text
 from faircut.measure.counted import label_name, listed
 from faircut.measure.disparities import Spread
+from faircut.measure.doubts import doubts
 from faircut.measure.metrics import Panel
 from faircut.measure.significance import rejects
 from faircut.measure.slices import Decided
@@ -17,6 +18,7 @@ _POOR_AUC, _SURELY_POOR_AUC = 0.4, 0.48
 
 def audit_notes(findings: AuditFindings, decided: Decided, judged: Panel) -> list[str]:
     notes = [
+        *doubts(decided.tally, decided.question),
         *decided.tally.notes,
         *_who_is_left_out(findings, decided, judged),
         *_about_the_scores(findings, decided, judged),

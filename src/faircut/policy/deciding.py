@@ -32,6 +32,12 @@ def chances_of_refusal(book: Rulebook, given: Given, *, fallback: bool) -> Float
     return chances
 
 
+def count_without_rule(book: Rulebook, given: Given) -> int:
+    """How many rows are of a blank or unseen group."""
+    codes, keys = _group_codes(book, given.groups)
+    return int(np.array([not book.has_rule(key) for key in keys], dtype=bool)[codes].sum())
+
+
 def decisions(book: Rulebook, given: Given, refusal: Floats) -> Ints:
     selected = refusal == 0
     if book.draws:

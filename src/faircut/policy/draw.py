@@ -14,10 +14,14 @@ OUTCOMES = 16**HEX_DIGITS
 
 
 def draws(seed: int, ids: Iterable[str]) -> Floats:
-    """For each id a number in [0, 1): the leading hex digits of the MD5 of `seed:id`."""
+    """For each id a number in [0, 1): the leading hex digits of the MD5 of `seed:id`.
+
+    An id loses its leading zeros and a final `.0`, as it may in any spreadsheet or data frame.
+    """
+    bare = (text.removesuffix(".0").lstrip("0") for text in ids)
     leading = b"".join(
         hashlib.md5(f"{seed}:{text}".encode(), usedforsecurity=False).digest()[: HEX_DIGITS // 2]
-        for text in ids
+        for text in bare
     )
     return np.asarray(np.frombuffer(leading, ">u4") / OUTCOMES, np.float64)
 

@@ -35,6 +35,9 @@ class Rulebook:
     def draws(self) -> bool:
         return any(len(rule) > 1 for rule in self.rules.values())
 
+    def has_rule(self, group: Key) -> bool:
+        return () in self.rules or tuple(fold(name or "") for name in group) in self.rules
+
     def rule_for(self, group: Key, *, fallback: bool) -> Rule:
         if () in self.rules:
             return self.rules[()]

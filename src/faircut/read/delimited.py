@@ -65,10 +65,16 @@ class Delimited(TextFile):
         for cells in csv.reader(remembered(), delimiter=self.separator, skipinitialspace=True):
             if len(pending) > 1:
                 self._check_quotes(pending, line)
-            if cells and (cells[0].strip() or "".join(cells).strip()):
+            if cells and (
+                cells[0].strip() or "".join(cells).strip() or self._is_blank_cell(pending)
+            ):
                 yield line, cells, "".join(pending)
             line += len(pending)
             pending.clear()
+
+    def _is_blank_cell(self, lines: list[str]) -> bool:
+        """In a file of one column, that is how a blank cell differs from an empty line."""
+        return len(self.header) == 1 and lines[0].strip() == '""'
 
     def _check_quotes(self, lines: list[str], line: int) -> None:
         """A stray quotation mark would swallow the rows after it."""
@@ -122,7 +128,7 @@ class Delimited(TextFile):
 
     def sql(self) -> tuple[str, list[str]] | None:
         plain_header = self._header_line == 1 and len(self.header_text.splitlines()) == 1
-        if self.encoding is not None or not plain_header or self.width != len(self.header):
+        if self.encoding is not None or not plain_header or not 1 < self.width == len(self.header):
             return None
         # DuckDB may stop without a word at a line of many megabytes, or where a gzip file is cut.
         with self.unpacked() as file:

@@ -137,4 +137,9 @@ def _folder_files(folder: Path) -> list[File]:
         ]
     if not files:
         raise InputError(f"The folder {folder} holds no data files.")
+    if len({file.is_tally for file in files}) > 1:
+        raise InputError(
+            f"The folder {folder} holds both tallies and rows, which may count the same people "
+            "twice. Name the files to read."
+        )
     return files

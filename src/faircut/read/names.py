@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.layout import Layout
 from faircut.core.spelling import plain_name
+from faircut.read.options import ReadOptions
 
 
 def _present(names: Iterable[str | None]) -> list[str]:
@@ -53,6 +54,13 @@ def find_columns(header: Sequence[str], names: Iterable[str], where: str = "") -
             )
         positions[name] = found[0]
     return positions
+
+
+def for_header(layout: Layout, options: ReadOptions, header: Sequence[str]) -> Layout:
+    """The layout that a table with this header is read by."""
+    if missing := [name for name in options.expected if not matches(header, [name])]:
+        raise unknown_name("column", missing[0], dict.fromkeys(header))
+    return without_absent(layout, options.optional, header)
 
 
 def without_absent(layout: Layout, optional: Collection[str], header: Sequence[str]) -> Layout:

@@ -36,6 +36,8 @@ class ReadOptions:
     progress: Callable[[float], None] | None = None
     # Columns that are left out of the layout where the data lack them.
     optional: tuple[str, ...] = ()
+    # Columns that are not read, but that a table must have.
+    expected: tuple[str, ...] = ()
     # The rest matter only where scores are binned. Thresholds that must not fall inside a bin:
     exact_at: tuple[float, ...] = ()
     exact_median: bool = False

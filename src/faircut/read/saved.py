@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from faircut.core.errors import InputError
-from faircut.core.ladder import ROWS, Ladder, merge, money_key, money_squared_key
+from faircut.core.ladder import Ladder, merge, money_key, money_squared_key
 from faircut.core.layout import Layout
 from faircut.core.spelling import fold, plain_name
 from faircut.core.tally import Key, Tally
@@ -102,4 +102,4 @@ def _unknown_rows(ladders: dict[tuple[Key, Key], Ladder], layout: Layout) -> int
             "This tally has counts and rows of unknown group, so it cannot say how many rows are "
             "unknown in only some of its group columns. Leave --group out."
         )
-    return round(sum(ladder.sums.get(ROWS, ladder.people).sum() for ladder in unknown))
+    return round(sum(ladder.headcount for ladder in unknown))

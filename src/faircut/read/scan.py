@@ -51,7 +51,7 @@ class Piece:
 class Scan:
     relation: Any  # all the pieces together
     pieces: Sequence[Piece]
-    # For each column of the layout, its name in the relation and its type.
+    # For each column of the layout, its name in the relation and its type. No float is NaN.
     columns: Mapping[str, tuple[str, str]]
     notation: Notation
     options: ReadOptions
@@ -185,8 +185,6 @@ class Scan:
             number = _text_number_sql(column, self.notation, unknown)
         else:
             number = f"CAST({column} AS DOUBLE)"
-            if kind in ("FLOAT", "DOUBLE"):
-                number = f"nullif({number}, CAST('nan' AS DOUBLE))"
         for code in map(number_or_none, unknown):
             if code is not None and abs(code) < 1e38:
                 stored = float(np.float32(code)) if kind == "FLOAT" else code
@@ -204,7 +202,8 @@ class Scan:
         else:
             column = f"k{list(keys).index(error.column)}"
             value = keys[error.column].values[keys[error.column].codes[error.row]]
-        condition = f"{column} IS NULL" if value is None else f"{column} = {quoted(str(value))}"
+        blank = value is None or value != value
+        condition = f"{column} IS NULL" if blank else f"{column} = {quoted(str(value))}"
         for piece in self.pieces:
             numbered = piece.relation().project(
                 f"row_number() OVER () AS number, {self._selected(layout)}"

@@ -14,7 +14,7 @@ from faircut.read.engine import Workspace, engine_errors
 from faircut.read.files import File, list_files
 from faircut.read.frames import Frame
 from faircut.read.memory import count_columns
-from faircut.read.names import all_columns, without_absent
+from faircut.read.names import all_columns, for_header
 from faircut.read.options import ReadOptions
 from faircut.read.parts import Part
 from faircut.read.saved import as_asked
@@ -102,11 +102,11 @@ def _checked(layout: Layout) -> Layout:
 def _read_files(
     files: list[File], layout: Layout, options: ReadOptions, workspace: Workspace
 ) -> Tally:
-    needed = [name for name in all_columns(layout) if name not in options.optional]
+    needed = [
+        name for name in (*all_columns(layout), *options.expected) if name not in options.optional
+    ]
     parts = [Part(file.open(needed, options, workspace), file.partition) for file in files]
-    layout = without_absent(
-        layout, options.optional, [name for part in parts for name in part.header]
-    )
+    layout = for_header(layout, options, [name for part in parts for name in part.header])
     return count_parts(parts, layout, options, workspace)
 
 
@@ -114,13 +114,13 @@ def _read_table(data: Any, layout: Layout, options: ReadOptions) -> Tally:
     if library(data) == "pyspark":
         from faircut.read.spark import read_spark
 
-        return read_spark(data, without_absent(layout, options.optional, data.columns), options)
+        return read_spark(data, for_header(layout, options, data.columns), options)
     if library(data) == "duckdb" and hasattr(data, "project"):
         with closing(Workspace()) as workspace, engine_errors("the relation"):
             part = Part(Relation(data, "The relation", workspace))
-            layout = without_absent(layout, options.optional, part.header)
+            layout = for_header(layout, options, part.header)
             return count_parts([part], layout, options, workspace)
     frame = Frame(data)
-    layout = without_absent(layout, options.optional, frame.header)
+    layout = for_header(layout, options, frame.header)
     columns = frame.columns(all_columns(layout))
     return count_columns(columns, layout, Notation(options.decimal), options.drop_missing)

@@ -19,6 +19,7 @@ from faircut.read.options import ReadOptions
 from faircut.read.parts import Parts
 from faircut.read.quantiles import too_many_values
 from faircut.read.scan import Piece, Scan
+from faircut.read.typed import plain_sql
 from faircut.values.cells import CellError, cell_text
 from faircut.values.distinct import distinct
 from faircut.values.numbers import Notation, decimals, read_numbers
@@ -80,7 +81,8 @@ def tidy_scan(
         raise parts.placed(error) if error is notation.doubt else error from None
     kinds = {name: "DOUBLE" if name in numeric else "VARCHAR" for name in names}
     selected = ", ".join(
-        f"CAST(c{at + 1} AS {kinds[name]}) AS v{at}" for at, name in enumerate(names)
+        f"{plain_sql(f'CAST(c{at + 1} AS {kinds[name]})', kinds[name])[0]} AS v{at}"
+        for at, name in enumerate(names)
     )
     relation = workspace.connection.sql(f"SELECT {selected} FROM {csv_sql(path, len(names) + 1)}")
     renamed = {name: (f"v{at}", kinds[name]) for at, name in enumerate(names)}

@@ -9,14 +9,19 @@ from faircut.core.errors import InputError
 from faircut.read.engine import Workspace, engine_errors, path_sql
 from faircut.read.table import HEAD_ROWS, Table
 
+PARQUET_OPTIONS = "hive_partitioning=false, can_have_nan=true"
 _BATCH_ROWS = 1_000_000
+_DECIMAL_DIGITS = 38  # DuckDB reads a longer decimal as a float
 _INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")
-NATIVE_NUMBERS = ("BOOLEAN", "FLOAT", "DOUBLE", *_INTEGERS, *(f"U{kind}" for kind in _INTEGERS))
+_WHOLE_NUMBERS = ("BOOLEAN", *_INTEGERS, *(f"U{kind}" for kind in _INTEGERS))
 
 
 def plain_sql(column: str, kind: str) -> tuple[str, str]:
     """A column as a number or as text, which Python's rules for cells then read; and its type."""
-    if kind in (*NATIVE_NUMBERS, "VARCHAR"):
+    if kind in ("FLOAT", "DOUBLE"):
+        # NaN as NULL. DuckDB answers `isnan` and `=` from Parquet's statistics, which omit NaN.
+        return f"CASE WHEN isfinite({column}) OR isinf({column}) THEN {column} END", kind
+    if kind in (*_WHOLE_NUMBERS, "VARCHAR"):
         return column, kind
     text = f"CAST({column} AS VARCHAR)"
     if kind.startswith("DECIMAL") and not kind.endswith(",0)"):
@@ -74,19 +79,21 @@ class Relation(Typed):
 class Parquet(Typed):
     def __init__(self, path: Path, name: str, workspace: Workspace) -> None:
         pattern = path_sql(path)
-        source = f"read_parquet({pattern}, hive_partitioning=false)"
+        source = f"read_parquet({pattern}, {PARQUET_OPTIONS})"
         with engine_errors(name):
             super().__init__(workspace.connection.sql(f"FROM {source}"), name, workspace)
             schema = workspace.connection.sql(
-                f"SELECT name, coalesce(num_children, 0) FROM parquet_schema({pattern})"
+                "SELECT name, coalesce(num_children, 0), coalesce(precision, 0) "
+                f"FROM parquet_schema({pattern})"
             ).fetchall()
         self._source = f"{source} AS t({', '.join(f'c{at}' for at in range(len(self.header)))})"
         # DuckDB renames a column whose name repeats, which would hide that two match.
         self.header, inside = [], 0
-        for column, children in schema[1:]:
+        for column, children, _ in schema[1:]:
             if not inside:
                 self.header.append(column)
             inside += children - (inside > 0)
+        self.rounded = [column for column, _, digits in schema if digits > _DECIMAL_DIGITS]
         self._read = 0.0
 
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:

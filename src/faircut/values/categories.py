@@ -79,7 +79,7 @@ def stored_edges(edges: Sequence[float], float32: bool) -> list[float]:
 
 
 def read_ids(column: object, name: str) -> list[str]:
-    """Each id as text: 7, 7.0 and "7" agree, and "007" stays as it is."""
+    """Each id as text: 7, 7.0 and "7" agree."""
     found = distinct(column, name).occurring()
     texts = [cell_text(value) for value in found.values]
     if bad := [code for code, text in enumerate(texts) if not text or is_spreadsheet_error(text)]:

@@ -117,6 +117,8 @@ def as_array(column: Any, name: str) -> NDArray[Any]:
                 return array
         return _objects(column)
     if source == "pandas":
+        if hasattr(column.dtype, "pyarrow_dtype"):
+            return as_array(sys.modules["pyarrow"].array(column), name)
         return _from_pandas(column)
     if source == "polars":
         if column.dtype.is_float() or (column.dtype.is_integer() and not column.null_count()):
@@ -125,18 +127,22 @@ def as_array(column: Any, name: str) -> NDArray[Any]:
         return column.to_numpy() if plain else _objects(column.to_list())
     if source == "pyarrow":
         types = sys.modules["pyarrow"].types
+        if types.is_dictionary(column.type):
+            column = column.cast(column.type.value_type)
         whole = types.is_integer(column.type) or types.is_boolean(column.type)
         if types.is_floating(column.type) or (whole and not column.null_count):
             return np.asarray(column.to_numpy(zero_copy_only=False))
         return _objects(column.to_pylist())
     array = np.asarray(column)
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder())
     if array.dtype.kind == "M":
         return array.astype("datetime64[us]").astype(object)
     return array.astype(object) if array.dtype.kind in "mcVT" else array
 
 
 def _from_pandas(column: Any) -> NDArray[Any]:
-    kind = getattr(column.dtype, "numpy_dtype", column.dtype)
+    kind = getattr(column.dtype, "numpy_dtype", getattr(column.dtype, "subtype", column.dtype))
     if isinstance(kind, np.dtype) and kind.kind == "f":
         return np.asarray(column.to_numpy(kind, na_value=np.nan))
     if isinstance(kind, np.dtype) and kind.kind in "iub" and not column.isna().any():

@@ -33,6 +33,7 @@ _PLAIN_CHARACTERS = re.compile(r"[0-9.eE+\- ]*")
 _LONGEST = 400
 NOT_A_NUMBER = "is not a number."
 NOT_FINITE = "is not a finite number."
+_NO_SCORE = "is blank or NaN, and no decision is guessed. Fill it in, or remove the row."
 
 
 @dataclass
@@ -190,5 +191,5 @@ def read_scores(column: object, name: str, notation: Notation | None = None) -> 
     if not finite.all():
         row = int(finite.argmin())
         text = cell_text(values[row])
-        raise CellError(name, row, text, NOT_FINITE if text else "is blank or NaN.")
+        raise CellError(name, row, text, NOT_FINITE if text else _NO_SCORE)
     return values, float32

@@ -90,12 +90,13 @@ def read_labels(label: Outcomes, positive: str | None, notes: list[str]) -> NDAr
     if len(label.words) > 2:
         raise label.stray(
             label.commonest_two(),
-            f"is a third value, and there may be only two. The column holds {label.listed()}.",
+            f"is a third value, and there may be only two. The column holds {label.listed()}. "
+            "Recode such rows, or blank the cell and leave them out with --drop-missing.",
         )
     if positive is None:
         raise InputError(
             f"Column {label.name!r} holds {label.listed()}. Say which value counts as 1 with "
-            "--positive."
+            "--positive. If that value is bad for a person, add --adverse."
         )
     if label.words and wanted not in label.words:
         if len(label.words) == 2 or label.is_pair:
@@ -140,5 +141,9 @@ def read_decisions(
             f"true/false or yes/no. The column holds {decision.listed()}.",
         )
     if wanted in _TRUTH and decision.is_pair:
+        notes.append(
+            f"In {decision.name!r} too, {positive} is read as positive, that is as selected. If 1 "
+            "marks the selected, as in what apply writes, recode it or audit with --policy."
+        )
         return decision.where(_alike(wanted))
     return read_labels(decision, positive, [])

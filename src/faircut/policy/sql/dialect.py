@@ -99,9 +99,12 @@ class Dialect:
 
     def is_number(self, cell: str) -> str:
         """Whether a cell is a finite number, or text that plainly spells one."""
-        finite = f"abs({self.as_double(cell)}) < {self.number(math.inf)}"
+        finite = self.is_finite(self.as_double(cell))
         spelt = self.matches(self.as_text(cell), _PLAIN_NUMBER)
         return f"CASE WHEN {self.is_float(cell)}\n  THEN {finite}\n  ELSE {spelt} END"
+
+    def is_finite(self, double: str) -> str:
+        return f"abs({double}) < {self.number(math.inf)}"
 
     def is_misread(self, cell: str) -> str:
         """Whether the column has the type that `misread` is about."""

@@ -23,6 +23,10 @@ class DuckDB(Dialect):
         text = number_text(value)
         return text if "e" in text else f"{text}e0"  # without an exponent it would be a DECIMAL
 
+    def is_finite(self, double: str) -> str:
+        # A comparison would be answered from Parquet's statistics, which leave out NaN.
+        return f"isfinite({double})"
+
     def with_person(self, fields: Mapping[str, str], body: str) -> str:
         # A subquery would become a join, which reorders the rows.
         values = listed(f"{field} := {value}" for field, value in fields.items())

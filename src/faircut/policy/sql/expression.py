@@ -98,7 +98,8 @@ class Expression:
 
     def _draw(self, id: str | None) -> str:
         text = cells.id_text(self._sql, self._cell(id)) if id else "NULL"
-        hashed = self._sql.leading_hash(f"'{self._book.document.seed}:' || {text}")
+        bare = f"regexp_replace(regexp_replace({text}, '[.]0$', ''), '^0+', '')"
+        hashed = self._sql.leading_hash(f"'{self._book.document.seed}:' || {bare}")
         if not id:  # only now, so that a dialect without a hash says so first
             raise InputError(
                 "This policy is randomized, and each person's draw is made from their id. "

@@ -17,7 +17,7 @@ from faircut.read.json_lines import JsonLines
 from faircut.read.options import ReadOptions
 from faircut.read.parts import Part, Parts, shared_header
 from faircut.read.source import input_paths
-from faircut.read.typed import Parquet
+from faircut.read.typed import PARQUET_OPTIONS, Parquet
 from faircut.values.numbers import Notation
 
 _ADDED_TYPES = ("INTEGER", "DOUBLE")
@@ -25,7 +25,7 @@ _ADDED_TYPES = ("INTEGER", "DOUBLE")
 
 def apply_to_files(
     request: Request, paths: Sequence[PathLike], out: PathLike, options: ReadOptions
-) -> None:
+) -> dict[str, int]:
     target = Target.named(out)
     with closing(Workspace()) as workspace, written_whole(out, input_paths(paths)) as partial:
         parts = Parts(_opened(request, paths, options, workspace), options.progress)
@@ -39,11 +39,12 @@ def apply_to_files(
             )
         if not any(typed) and not target.parquet:
             write_text(parts, batches, partial, style_of(parts.parts[0].table, target))
-            return
+            return batches.counts
         with engine_errors(parts.name):
             query = (_joined_sql if any(typed) else _text_sql)(parts, batches, workspace)
             with workspace.reporting(options.progress):
                 target.copy(workspace.connection.sql(query), partial)
+    return batches.counts
 
 
 def _opened(
@@ -86,6 +87,11 @@ def _joined_sql(parts: Parts, batches: Batches, workspace: Workspace) -> str:
     types: dict[str, str] = {}
     for done, (part, order) in enumerate(zip(parts.parts, orders, strict=True)):
         assert isinstance(part.table, Parquet)
+        if part.table.rounded:
+            raise InputError(
+                f"{part.table.name}: {part.table.rounded[0]!r} is a decimal of over 38 digits, "
+                "which cannot be copied exactly. Apply the policy to an Arrow table instead."
+            )
         source, kinds = part.table.sql()
         columns = [f"t.c{at}" for at in range(len(kinds))]
         columns += map(constant_sql, part.constants.values())
@@ -109,7 +115,7 @@ def _joined_sql(parts: Parts, batches: Batches, workspace: Workspace) -> str:
     paths = [workspace.new_path() for _ in queries]
     for query, path in zip(queries, paths, strict=True):
         workspace.connection.sql(query).write_parquet(str(path))
-    return f"FROM read_parquet([{', '.join(map(path_sql, paths))}], hive_partitioning=false)"
+    return f"FROM read_parquet([{', '.join(map(path_sql, paths))}], {PARQUET_OPTIONS})"
 
 
 def _write_decisions(parts: Parts, done: int, batches: Batches, path: Path) -> Path:

@@ -32,9 +32,9 @@ def apply_to_table(request: Request, data: Any, decimal: str | None) -> Any:
     request.check_free(frame.header)
     columns = frame.columns(request.needed)
     check_aligned(columns)
-    added = dict(zip(request.added, request.decide(columns, notation), strict=True))
+    added = request.decide(request.given(columns, notation))
     notation.settle()
-    return _with_columns(data, added)
+    return _with_columns(data, dict(zip(request.added, added, strict=True)))
 
 
 def _with_columns(data: Any, added: dict[str, Any]) -> Any:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from faircut.core.errors import InputError
 from faircut.policy.arguments import NEEDS_ID, Given
-from faircut.policy.deciding import chances_of_refusal, decisions
+from faircut.policy.deciding import chances_of_refusal, count_without_rule, decisions
 from faircut.policy.rulebook import Rulebook
 from faircut.policy.sql.dialect import Dialect
 from faircut.policy.sql.expression import Expression
@@ -56,24 +56,28 @@ class Request:
                     "Choose another name with --name."
                 )
 
-    def decide(self, columns: Mapping[str, Any], notation: Notation) -> list[NDArray[Any]]:
-        """The `added` columns, from the `needed` ones."""
+    def given(self, columns: Mapping[str, Any], notation: Notation) -> Given:
+        """The `needed` columns, with their numbers read."""
         document = self.book.document
         score = _as_stored(*read_scores(columns[self.score], self.score, notation))
-        own = self.book.group_columns
         groups = [
             _as_stored(*read_numbers(columns[name], name, notation, document.unknown))
             if fitted in document.bins
             else columns[name]
-            for name, fitted in zip(self.groups, own, strict=True)
+            for name, fitted in zip(self.groups, self.book.group_columns, strict=True)
         ]
-        given = Given(score, groups, None if self.id is None else columns[self.id])
+        return Given(score, groups, None if self.id is None else columns[self.id])
+
+    def decide(self, given: Given) -> list[NDArray[Any]]:
+        """The `added` columns."""
         try:
             refusal = chances_of_refusal(self.book, given, fallback=self.fallback)
             return [decisions(self.book, given, refusal), 1 - refusal][: len(self.added)]
         except CellError as error:
-            column = dict(zip(own, self.groups, strict=True)).get(error.column, self.id or "")
-            raise CellError(column, error.row, error.text, error.problem) from None
+            renamed = dict(zip(self.book.group_columns, self.groups, strict=True))
+            column = renamed.get(error.column, self.id or "")
+            problem = error.problem.replace("pass --unknown", "fit the policy with --unknown")
+            raise CellError(column, error.row, error.text, problem) from None
 
     def sql(self, dialect: Dialect, header: Sequence[str]) -> list[str]:
         """The `added` columns as expressions, which are NULL in a row that they cannot decide."""
@@ -89,7 +93,7 @@ class Request:
     def refuse(self, row: Mapping[str, Any], place: str) -> NoReturn:
         """Say what is wrong with a row that an engine could not decide."""
         try:
-            self.decide(row, Notation())
+            self.decide(self.given(row, Notation()))
         except CellError as error:
             raise error.at(0, place) from None
         shown = ", ".join(f"{name}={cells[0]}" for name, cells in row.items())
@@ -114,7 +118,7 @@ class Batches:
 
     def __init__(self, request: Request, notation: Notation) -> None:
         self.request, self.notation = request, notation
-        self.rows = 0
+        self.counts = {"rows": 0, "selected": 0, "fallback": 0}
         self._doubt_place: Callable[[], str] = str
 
     def decide(
@@ -123,16 +127,20 @@ class Batches:
         """`start` rows of the same table came before these."""
         earlier = self.notation.doubt
         try:
-            added = self.request.decide(columns, self.notation)
+            given = self.request.given(columns, self.notation)
+            added = self.request.decide(given)
         except CellError as error:
             raise error.at(error.row, place(start + error.row)) from None
         if earlier is None and (doubt := self.notation.doubt) is not None:
             self._doubt_place = lambda: place(start + doubt.row)
-        self.rows += len(added[0])
+        self.counts["rows"] += len(added[0])
+        self.counts["selected"] += int(added[0].sum())
+        if self.request.fallback:
+            self.counts["fallback"] += count_without_rule(self.request.book, given)
         return added
 
     def finish(self, name: str) -> None:
-        if not self.rows:
+        if not self.counts["rows"]:
             raise InputError(f"{name} has a header but no rows.")
         try:
             self.notation.settle()

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -48,9 +49,8 @@ def style_of(table: Table, target: Target) -> Style:
 
 def write_text(parts: Parts, batches: Batches, path: Path, style: Style) -> None:
     header, orders = shared_header(parts.parts)
-    opener: Any = gzip.open if style.compressed else open
     try:
-        with opener(path, "wt", encoding=style.encoding, newline="") as file:
+        with path.open("wb") as raw, _as_text(raw, style) as file:
             file.write(style.line([*header, *batches.request.added])[:-1] + style.newline)
             for done, (part, order) in enumerate(zip(parts.parts, orders, strict=True)):
                 for text in _decided(part, order, batches, style):
@@ -60,6 +60,12 @@ def write_text(parts: Parts, batches: Batches, path: Path, style: Style) -> None
         unwritable = error.object[error.start : error.end]
         raise InputError(f"Cannot write {unwritable!a} in {style.encoding}.") from None
     batches.finish(parts.name)
+
+
+def _as_text(file: Any, style: Style) -> io.TextIOWrapper:
+    # With no name given, gzip would record that of the temporary file.
+    packed: Any = gzip.GzipFile("", "wb", 6, file, mtime=0) if style.compressed else file
+    return io.TextIOWrapper(packed, style.encoding, newline="")
 
 
 def _decided(part: Part, order: list[int], batches: Batches, style: Style) -> Iterator[str]:

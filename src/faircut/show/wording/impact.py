@@ -24,8 +24,9 @@ def impact_headline(findings: ImpactFindings) -> list[str]:
         if len(rated) < 2:
             sentences.append(f"By {by}, there are no two categories to compare.")
             continue
-        rated.sort(key=lambda row: row.impact_ratio or 0)
-        worst, best = rated[0], rated[-1]
+        # Among equals, the largest: the tests are against that one.
+        worst = min(rated, key=lambda row: (row.impact_ratio, -row.n))
+        best = max(rated, key=lambda row: (row.impact_ratio, row.n))
         if worst.impact_ratio == best.impact_ratio:
             sentences.append(f"By {by}, people of every category {good} equally often.")
             continue
