@@ -10,7 +10,7 @@ from faircut.read.engine import Workspace, engine_errors, path_sql
 from faircut.read.table import HEAD_ROWS, Table
 
 PARQUET_OPTIONS = "hive_partitioning=false, can_have_nan=true"
-_BATCH_ROWS = 1_000_000
+_BATCH_ROWS = 500_000
 _DECIMAL_DIGITS = 38  # DuckDB reads a longer decimal as a float
 _INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")
 _WHOLE_NUMBERS = ("BOOLEAN", *_INTEGERS, *(f"U{kind}" for kind in _INTEGERS))

@@ -1,6 +1,7 @@
 """Groups, strata and ids."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from faircut.core.arrays import Ints
 from faircut.core.rules import Scale
 from faircut.core.spelling import bin_names, fold
 from faircut.values.cells import CellError, cell_text, is_nested, is_spreadsheet_error
+from faircut.values.columns import as_array
 from faircut.values.distinct import Distinct, distinct
 from faircut.values.numbers import NOT_FINITE, Notation, read_numbers
 
@@ -80,6 +82,9 @@ def stored_edges(edges: Sequence[float], float32: bool) -> list[float]:
 
 def read_ids(column: object, name: str) -> list[str]:
     """Each id as text: 7, 7.0 and "7" agree."""
+    with suppress(TypeError):  # the usual case: all are text, and none is blank or begins with #
+        if (plain := list(map(str.strip, as_array(column, name)))) and min(plain) >= "$":
+            return plain
     found = distinct(column, name).occurring()
     texts = [cell_text(value) for value in found.values]
     if bad := [code for code, text in enumerate(texts) if not text or is_spreadsheet_error(text)]:

@@ -1,6 +1,5 @@
 """Files into one file, with the decisions after each row's own cells."""
 
-import csv
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -121,11 +120,10 @@ def _joined_sql(parts: Parts, batches: Batches, workspace: Workspace) -> str:
 def _write_decisions(parts: Parts, done: int, batches: Batches, path: Path) -> Path:
     part, start = parts.parts[done], 0
     with path.open("w", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(range(len(batches.request.added)))
+        file.write(",".join("x" * len(batches.request.added)) + "\n")
         for columns in part.batches(batches.request.needed):
             added = batches.decide(columns, start, part.table.place)
-            writer.writerows(zip(*(column.tolist() for column in added), strict=True))
+            file.write("".join(Style().ends(added)))
             start += len(added[0])
             parts.report(done)
     return path

@@ -7,9 +7,13 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from operator import add, itemgetter
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from faircut.core.errors import InputError
 from faircut.read.applying.request import Batches
@@ -35,6 +39,16 @@ class Style:
         unwritten = SimpleNamespace(write=str)
         line: str = csv.writer(unwritten, delimiter=self.separator).writerow([*cells, ""])
         return line[:-2]
+
+    def ends(self, added: Sequence[NDArray[Any]], decimal: str = ".") -> list[str]:
+        """The added cells and the end of each line. Few differ, so each is spelt once."""
+        decision, *chance = added
+        tails, codes = [""], np.zeros_like(decision)
+        if chance:
+            values, codes = np.unique(chance[0], return_inverse=True)
+            tails = [self.separator + repr(one).replace(".", decimal) for one in values.tolist()]
+        spelt = [f"{digit}{tail}{self.newline}" for tail in tails for digit in "01"]
+        return list(map(spelt.__getitem__, (2 * codes + decision).tolist()))
 
 
 def style_of(table: Table, target: Target) -> Style:
@@ -75,19 +89,10 @@ def _decided(part: Part, order: list[int], batches: Batches, style: Style) -> It
             name: [cells[at] for cells, _ in batch] if isinstance(at, int) else [at] * len(batch)
             for name, at in found.items()
         }
-        decision, *chance = batches.decide(columns, start, part.table.place)
-        added = list(map(("0", "1").__getitem__, decision.tolist()))
-        if chance:
-            notation = batches.notation
-            commas = notation.decimal == "," or notation.seen_comma
-            mark = "," if commas and style.separator != "," else "."
-            added = [
-                f"{text}{style.separator}{repr(value).replace('.', mark)}"
-                for text, value in zip(added, chance[0].tolist(), strict=True)
-            ]
-        yield "".join(
-            [line + text + style.newline for (_, line), text in zip(batch, added, strict=True)]
-        )
+        added = batches.decide(columns, start, part.table.place)
+        commas = batches.notation.decimal == "," or batches.notation.seen_comma
+        ends = style.ends(added, "," if commas and style.separator != "," else ".")
+        yield "".join(map(add, map(itemgetter(1), batch), ends))
         start += len(batch)
 
 
