@@ -47,7 +47,8 @@ class RowCounts:
 class Tally:
     """The weight and money of positive and negative rows for each group, stratum and score.
 
-    Made by `faircut.tally`. Tallies of the same columns add with `+`.
+    Made by `faircut.tally`. Tallies of the same columns add with `+`. That and `save` are public;
+    the other members are faircut's own, and may change.
     """
 
     layout: Layout
