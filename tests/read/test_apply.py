@@ -297,3 +297,12 @@ def test_a_folder_never_counts_faircuts_own_output(saved):
     faircut.tally(folder, score="s").save(folder / "all.tally")
     with pytest.raises(InputError, match="both tallies and rows"):
         faircut.audit(folder, score="s")
+
+
+@pytest.mark.parametrize("given", ["~/days/t.csv", "~/days"])
+def test_an_input_named_from_home_is_not_written_over(given, saved, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    path = saved("s\n0.5\n", "days/t.csv")
+    with pytest.raises(InputError, match="Will not write"):
+        faircut.apply(SINGLE, given, out=path)
+    assert path.read_text() == "s\n0.5\n"

@@ -75,11 +75,15 @@ class File:
         return kind_of_text(self.path, self.name, options.encoding, wanted)
 
 
+def path_of(given: PathLike) -> Path:
+    return Path(given).expanduser() if os.fspath(given).startswith("~/") else Path(given)
+
+
 def list_files(paths: Sequence[PathLike], workspace: Workspace) -> list[File]:
     """The files that the paths name. A pipe is copied first, since files are read repeatedly."""
     files: list[File] = []
     for given in [os.fspath(path) for path in paths]:
-        path = Path(given).expanduser() if given.startswith("~/") else Path(given)
+        path = path_of(given)
         try:
             if given == "-":
                 files.append(File(_spooled(sys.stdin.buffer, workspace), "standard input"))

@@ -11,7 +11,7 @@ from faircut.core.layout import Layout
 from faircut.core.tally import Tally
 from faircut.core.tally_file import load_tally
 from faircut.read.engine import Workspace, engine_errors
-from faircut.read.files import File, list_files
+from faircut.read.files import File, list_files, path_of
 from faircut.read.frames import Frame
 from faircut.read.memory import count_columns
 from faircut.read.names import all_columns, for_header
@@ -23,7 +23,7 @@ from faircut.read.typed import Relation
 from faircut.values.columns import library
 from faircut.values.numbers import Notation
 
-__all__ = ["ReadOptions", "can_reread", "describe", "input_paths", "read_tally"]
+__all__ = ["ReadOptions", "can_reread", "describe", "given_paths", "input_paths", "read_tally"]
 
 
 def _sources(data: object) -> list[PathLike | Tally] | None:
@@ -39,7 +39,7 @@ def given_paths(data: object) -> list[PathLike]:
 
 def input_paths(data: object) -> list[Path]:
     """The files and folders that an output must not replace."""
-    return [Path(path) for path in given_paths(data) if os.fspath(path) != "-"]
+    return [path_of(path) for path in given_paths(data) if os.fspath(path) != "-"]
 
 
 def describe(data: object) -> str:
