@@ -105,7 +105,7 @@ class Tally:
         """The keys of the ladders that `by` merges. With no columns, everybody is one group."""
         positions = [self.layout.group.index(column) for column in columns]
         found: dict[Group, list[tuple[Key, Key]]] = defaultdict(list)
-        for key, _ in self._in_fixed_order():
+        for key, _ in self.in_fixed_order():
             known = tuple(value for at in positions if (value := key[0][at]) is not None)
             if len(known) == len(positions):
                 found[known].append(key)
@@ -169,12 +169,12 @@ class Tally:
         total = Tally(self.layout, ladders, self.rows + other.rows, dict(spellings), float32, notes)
         return total.noting_spellings()
 
-    def _in_fixed_order(self) -> list[tuple[tuple[Key, Key], Ladder]]:
+    def in_fixed_order(self) -> list[tuple[tuple[Key, Key], Ladder]]:
         # Sums of fractions depend on the order of addition, and row order must change nothing.
         return sorted(self.ladders.items(), key=lambda item: repr(item[0]))
 
     def _ladders_where(self, wanted: Callable[[Key], bool]) -> list[Ladder]:
-        return [ladder for (group, _), ladder in self._in_fixed_order() if wanted(group)]
+        return [ladder for (group, _), ladder in self.in_fixed_order() if wanted(group)]
 
     def _sorted(self, keys: Iterable[Group], columns: Sequence[str]) -> list[Group]:
         ranks = {

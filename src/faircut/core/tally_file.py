@@ -2,7 +2,6 @@
 
 import re
 import zlib
-from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
 from typing import IO, Annotated
@@ -66,8 +65,8 @@ class _Header(msgspec.Struct, forbid_unknown_fields=True):
         )
 
 
-def save_tally(tally: Tally, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
-    ladders = sorted(tally.ladders.items(), key=lambda item: repr(item[0]))
+def save_tally(tally: Tally, path: PathLike) -> None:
+    ladders = tally.in_fixed_order()
     header = _Header(
         tally.layout,
         tally.rows.used,
@@ -85,7 +84,7 @@ def save_tally(tally: Tally, path: PathLike, inputs: Iterable[PathLike] = ()) ->
     ):
         raise _too_large("This tally")
     packer = zlib.compressobj(1)
-    with written_whole(path, inputs) as partial, partial.open("wb") as file:
+    with written_whole(path) as partial, partial.open("wb") as file:
         file.write(b"%b%d\n" % (MAGIC, FORMAT))
         file.write(packer.compress(len(text).to_bytes(4, "little") + text))
         for entry, (_, ladder) in zip(header.ladders, ladders, strict=True):

@@ -26,7 +26,7 @@ def doubts(tally: Tally, question: Question) -> Iterator[str]:
             "that, give --payoff or --cost again."
         )
     for at, column in enumerate(tally.layout.group):
-        values = {group[at] for group in tally.groups}
+        values = {group[at] for group in tally.keys_by(tally.layout.group)}
         if len(values) > _MANY_NUMBERS and None not in map(number_or_none, values):
             yield (
                 f"Each of the {len(values):,} numbers in {column!r} is a group of its own. For "

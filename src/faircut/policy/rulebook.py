@@ -36,14 +36,14 @@ class Rulebook:
         return any(len(rule) > 1 for rule in self.rules.values())
 
     def has_rule(self, group: Key) -> bool:
-        return () in self.rules or tuple(fold(name or "") for name in group) in self.rules
+        return self._key(group) in self.rules
+
+    def _key(self, group: Key) -> Group:
+        return () if () in self.rules else tuple(fold(name or "") for name in group)
 
     def rule_for(self, group: Key, *, fallback: bool) -> Rule:
-        if () in self.rules:
-            return self.rules[()]
-        names = tuple(fold(name or "") for name in group)
-        if names in self.rules:
-            return self.rules[names]
+        if (rule := self.rules.get(self._key(group))) is not None:
+            return rule
         if fallback:
             return ((self.threshold, 1.0),)
         raise self.refusal(group)

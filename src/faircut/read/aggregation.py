@@ -25,6 +25,7 @@ from faircut.read.grid import Grid, choice_sql, literal
 from faircut.read.judging import check_numbers, judge, raw_values
 from faircut.read.names import key_columns, number_columns, people_column
 from faircut.values.categories import range_members, stored_edges
+from faircut.values.distinct import Distinct
 from faircut.values.numbers import read_numbers
 
 MOST_ENTRIES = 1_500_000  # rows of an engine's answer
@@ -95,10 +96,7 @@ class Aggregation:
                 blanks[str(name)] = blank
         rows = floats("size")
         sums = {PEOPLE: rows} | {key: floats(f"s{at}") for at, key in enumerate(self._sums())}
-        keys = {
-            name: raw_values(layout, name, answer[f"k{at}"])
-            for at, name in enumerate(key_columns(layout))
-        }
+        keys = key_values(layout, answer)
         judged = judge(layout, keys, blanks, rows, np.nan_to_num(sums[PEOPLE]), drop_missing)
         if judged.decided is not None:
             low = high = judged.decided
@@ -123,6 +121,11 @@ class Aggregation:
             for code, entries in zip(codes.tolist(), np.split(used, starts[1:]), strict=False)
         }
         return judged.tally(ladders, float32)
+
+
+def key_values(layout: Layout, answer: Answer) -> dict[str, Distinct]:
+    names = enumerate(key_columns(layout))
+    return {name: raw_values(layout, name, answer[f"k{at}"]) for at, name in names}
 
 
 def range_sql(number: str, edges: tuple[float, ...], float32: bool) -> str:

@@ -79,7 +79,7 @@ def _narrowed(tally: Tally, layout: Layout, names: dict[str, str]) -> Tally:
         for key in (money_key, money_squared_key)
     }
     found: dict[tuple[Key, Key], list[Ladder]] = defaultdict(list)
-    for (group, stratum), ladder in sorted(tally.ladders.items(), key=lambda item: repr(item[0])):
+    for (group, stratum), ladder in tally.in_fixed_order():
         sums = {
             kept: values for key, values in ladder.sums.items() if (kept := renamed.get(key, key))
         }

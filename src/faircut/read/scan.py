@@ -17,6 +17,7 @@ from faircut.read.aggregation import (
     MOST_ENTRIES,
     Aggregation,
     Answer,
+    key_values,
     range_sql,
 )
 from faircut.read.binning import Engine, count_in_bins, count_unbinned
@@ -85,7 +86,7 @@ class Scan:
                 ", ".join([*keys, "count(*) AS size"]), ", ".join(keys)
             )
             met = head.limit(MOST_ENTRIES + 1).fetchnumpy()
-            values = _keys(layout, met)
+            values = key_values(layout, met)
         if len(met["size"]) > MOST_ENTRIES:
             raise too_many_combinations(layout)
         if not met["size"].sum():
@@ -142,11 +143,11 @@ class Scan:
             answer: Answer = totals.limit(MOST_ENTRIES + 1).fetchnumpy()
         if len(answer["size"]) <= MOST_ENTRIES:
             return answer
-        _keys(layout, answer)  # refuses a column of ids, which no coarser grid would help
+        key_values(layout, answer)  # refuses a column of ids, which no coarser grid would help
         return None
 
     def _tally(self, layout: Layout, float32: bool, grid: Grid | None, answer: Answer) -> Tally:
-        keys = _keys(layout, answer)
+        keys = key_values(layout, answer)
         self._check_quotes(keys)
         answer = {**answer, **{f"k{at}": column for at, column in enumerate(keys.values())}}
         try:
@@ -211,11 +212,6 @@ class Scan:
             if found := numbered.filter(condition).project("number").limit(1).fetchall():
                 return piece.placed(error.at(found[0][0] - 1))
         return error.at(error.row, "In some row")
-
-
-def _keys(layout: Layout, answer: Answer) -> dict[str, Distinct]:
-    names = enumerate(key_columns(layout))
-    return {name: raw_values(layout, name, answer[f"k{at}"]) for at, name in names}
 
 
 def _has_few_scores(rows: Any, keys: Sequence[str]) -> bool:

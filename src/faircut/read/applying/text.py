@@ -6,6 +6,7 @@ import io
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from operator import add, itemgetter
 from pathlib import Path
@@ -34,10 +35,13 @@ class Style:
     # Whether a line may be copied as it is, with its own quotation marks and padding.
     verbatim: bool = True
 
+    @cached_property
+    def _writer(self) -> Any:
+        return csv.writer(SimpleNamespace(write=str), delimiter=self.separator)
+
     def line(self, cells: Sequence[str]) -> str:
         """Cells that more will follow, each with a separator after it."""
-        unwritten = SimpleNamespace(write=str)
-        line: str = csv.writer(unwritten, delimiter=self.separator).writerow([*cells, ""])
+        line: str = self._writer.writerow([*cells, ""])
         return line[:-2]
 
     def ends(self, added: Sequence[NDArray[Any]], decimal: str = ".") -> list[str]:
