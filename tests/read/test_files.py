@@ -231,3 +231,19 @@ def test_a_zip_of_another_kind_is_refused(tmp_path):
         archive.writestr("t.csv", CLEAN)
     with pytest.raises(InputError, match="zip file of another kind"):
         audit(tmp_path / "t.zip")
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+def test_a_header_below_the_limit_is_named_as_the_cause(kind, saved, tmp_path):
+    def under_titles(count):
+        text = "A title\n" * count + CLEAN
+        if kind == "csv":
+            return saved(text)
+        rows = [line.split(",") for line in text.splitlines()]
+        return as_workbook({"loans": rows}, tmp_path / "t.xlsx")
+
+    assert audit(under_titles(99)).to_dict() == audit(saved(CLEAN)).to_dict()
+    with pytest.raises(InputError, match="within the first 100 rows"):
+        audit(under_titles(100))
+    with pytest.raises(InputError, match=r"Choose from: y, s, g\.$"):
+        audit(under_titles(99), score="misspelt")

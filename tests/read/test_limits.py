@@ -69,6 +69,13 @@ def endless_ladder():
     ).encode()
 
 
+def long_mix(path):
+    policy_of({"a": [(0.9, 0.5), (0.1, 0.5)]}).save(path)
+    document = json.loads(path.read_text())
+    document["groups"][0]["mix"] = [{"threshold": -at, "share": 1 / 101} for at in range(101)]
+    path.write_text(json.dumps(document))
+
+
 CASES = {
     "ids as groups": (rows(150, "i AS g"), AUDIT, "limit is 1,000"),
     "many ids in a CSV": (rows(3_000_000, "'id' || i AS g"), AUDIT, "limit is 1,000"),
@@ -81,6 +88,12 @@ CASES = {
         f"{AUDIT} --given c",
         "50,000",
     ),
+    "values to cut into quantiles": (
+        rows(5_000_001, "1 AS g, i AS c", "parquet"),
+        f"{AUDIT} --given c",
+        "5,000,000 values",
+    ),
+    "rows above the header": (content(lambda: b"x,y\n" * 10**7 + b"d,g\n1,a\n"), AUDIT, "100 rows"),
     "a header without end": (endless_line(b""), AUDIT, "2,000,000 characters"),
     "a row without end": (endless_line(b"d,g\n" + b"1,a\n" * 200), AUDIT, "2,000,000 characters"),
     "a last row beyond DuckDB's buffer": (
@@ -105,6 +118,7 @@ CASES = {
     "numbers in a tally": (tally(endless_ladder), "audit t", "100,000,000 numbers"),
     "a nested tally": (tally(lambda: b'{"layout": ' + b"[" * 10**6), "audit t", "damaged"),
     "bytes of a policy": (content(lambda: b" " * 9_000_000), "export t --sql duckdb", "limit"),
+    "thresholds in a mix": (long_mix, "export t --sql duckdb", "limit of 100 thresholds"),
     "a nested policy": (content(lambda: b"[" * 10**6), "export t --sql duckdb", "nest"),
 }
 

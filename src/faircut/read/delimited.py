@@ -37,6 +37,7 @@ class Delimited(TextFile):
         if best is None:
             raise InputError(f"{name} is empty.")
         self._header_line, self.header, self.separator = candidates[best]
+        self.header_may_lie_lower = len(head) == HEADER_WITHIN
         self.semicolons = self.separator == ";"
         rows = self._split()
         _, self.header, self.header_text = next(rows)

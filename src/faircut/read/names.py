@@ -36,8 +36,10 @@ def matches(header: Iterable[str], names: Iterable[str]) -> int:
     return sum(plain_name(name) in present for name in names)
 
 
-def find_columns(header: Sequence[str], names: Iterable[str], where: str = "") -> dict[str, int]:
-    """The position of each name. `where` names the table in an error."""
+def find_columns(
+    header: Sequence[str], names: Iterable[str], where: str = "", advice: str = ""
+) -> dict[str, int]:
+    """The position of each name. An error names the table, `where`, and may add `advice`."""
     plain = list(map(plain_name, header))
     prefix = f"{where}: " if where else ""
     positions = {}
@@ -45,7 +47,7 @@ def find_columns(header: Sequence[str], names: Iterable[str], where: str = "") -
         found = [at for at, candidate in enumerate(plain) if candidate == plain_name(name)]
         if not found:
             listed = [candidate.strip()[:60] for candidate in header[:2000] if candidate.strip()]
-            raise InputError(f"{prefix}{unknown_name('column', name, listed)}")
+            raise InputError(f"{prefix}{unknown_name('column', name, listed)}{advice}")
         if len(found) > 1:
             first, second = found[:2]
             raise InputError(

@@ -8,6 +8,7 @@ from faircut.core.errors import InputError
 from faircut.core.spelling import plain_name
 from faircut.read.engine import quoted
 from faircut.read.names import find_columns, matches
+from faircut.read.options import HEADER_WITHIN
 from faircut.read.table import Table
 from faircut.read.typed import Typed, plain_sql
 from faircut.values.cells import CellError
@@ -32,7 +33,9 @@ class Part:
     def find(self, names: Sequence[str]) -> dict[str, int | str]:
         """For each name, the position of its column or the value that it has in every row."""
         sources: list[int | str] = [*range(len(self.table.header)), *self.constants.values()]
-        positions = find_columns(self.header, names, self.table.name)
+        unfound = self.table.header_may_lie_lower and not matches(self.table.header, names)
+        advice = f" The header must be within the first {HEADER_WITHIN} rows." if unfound else ""
+        positions = find_columns(self.header, names, self.table.name, advice)
         found = {name: sources[at] for name, at in positions.items()}
         if isinstance(self.table, Typed):
             self.table.check_single_values([at for at in found.values() if isinstance(at, int)])

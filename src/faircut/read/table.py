@@ -29,6 +29,7 @@ class Table:
     name: str
     header: list[str]
     semicolons = False
+    header_may_lie_lower = False  # whether the search for it stopped at its limit
     unit = "line"
 
     def records(self) -> Iterator[Record]:

@@ -80,6 +80,7 @@ class Workbook(Table):
                     loaded = _Sheet(book.get_sheet_by_name(title), errors)
                     rows = islice(loaded.filled_rows(), HEADER_WITHIN)
                     head = [(line, list(map(cell_text, cells))) for line, cells in rows]
+                    self.header_may_lie_lower |= len(head) == HEADER_WITHIN
                     if (at := best_header(head, wanted)) is None:
                         continue
                     fit = matches(head[at][1], wanted)
