@@ -25,8 +25,9 @@ def doubts(tally: Tally, question: Question) -> Iterator[str]:
             f"No money is counted. The tally holds {', '.join(tally.layout.money)}, but to use "
             "that, give --payoff or --cost again."
         )
+    groups = tally.keys_by(tally.layout.group)
     for at, column in enumerate(tally.layout.group):
-        values = {group[at] for group in tally.keys_by(tally.layout.group)}
+        values = {group[at] for group in groups}
         if len(values) > _MANY_NUMBERS and None not in map(number_or_none, values):
             yield (
                 f"Each of the {len(values):,} numbers in {column!r} is a group of its own. For "
