@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from tallies import tally_of
 
+from faircut.core.messages import Message
 from faircut.core.money import parse_money
 from faircut.core.requirements import parse_requirements
 from faircut.core.scopes import resolve_scopes
 from faircut.measure.audit import audit_tally
-from faircut.messages.message import Message
 from faircut.options.goal import Question
 
 

@@ -3,16 +3,11 @@
 import doctest
 import pickle
 import re
-from importlib import import_module
-from pkgutil import walk_packages
 
 import pytest
 
 import faircut
-from faircut import messages
 from faircut.cli.app import run
-from faircut.messages.message import Catalogue
-from faircut.options.call import all_options
 
 
 def test_one_error_in_both_styles(tmp_path, capsys):
@@ -38,14 +33,6 @@ def test_a_note_has_its_code_beside_it():
     assert len(found["notes"]) == len(found["note_codes"])
     assert found["notes"][0] == "No --threshold was given, so the verdicts are for 0.5."
     assert found["note_codes"][0] == {"code": "default_threshold", "values": {"threshold": 0.5}}
-
-
-def test_every_flag_in_a_message_exists():
-    for module in walk_packages(messages.__path__, "faircut.messages."):
-        import_module(module.name)
-    templates = " ".join(entry.value for kind in Catalogue.__subclasses__() for entry in kind)
-    flags = {option.flag for option in all_options()}
-    assert set(re.findall(r"--[a-z]+(?:-[a-z]+)*", templates)) <= flags
 
 
 def test_the_examples_in_the_docstrings_run(tmp_path, monkeypatch, dated_loans):

@@ -5,9 +5,9 @@ import re
 import pytest
 from advice_cases import CASES, COUNTED, FILES, FIT, PEOPLE, SCORED, SELECTED
 from tables import as_csv, as_parquet, as_workbook, rows_of
+from templates import templates
 
 import faircut
-from faircut.messages.stored import _entries
 
 # Wrong advice about outcomes, limits or who is counted could pass in silence when it is followed.
 RISKY = re.compile(
@@ -15,11 +15,6 @@ RISKY = re.compile(
     r"|totals|require|guarantee|capacity|budget|min-group-size|rank-by|versus|validate)\b"
     r"|[Aa]sk for|[Ll]oosen|can be met|Fill i|leave (?:it|all of them) blank|for a ceiling"
 )
-
-
-def says(code, text):
-    pieces = re.split(r"\[\[.*?\]\]|\{.*?\}|--[\w=-]+", _entries()[code].value)
-    return max(pieces, key=len).strip(" '") in text
 
 
 @pytest.fixture
@@ -48,19 +43,19 @@ def folder(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("code", "command", "change", "expected"), CASES, ids=[one[0] for one in CASES]
+    ("words", "command", "change", "expected"), CASES, ids=[one[0] for one in CASES]
 )
-def test_following_the_advice(code, command, change, expected, cli, folder):
+def test_following_the_advice(words, command, change, expected, cli, folder):
     folder(command + change)
-    error = cli(command, code=1 if code == "nearest_limits" else 2).err
-    assert says(code, error), error
+    error = cli(command, code=1 if words == "The nearest that can be met" else 2).err
+    assert words in error, error
     old, arrow, new = change.partition(" -> ")
     assert not arrow or old in command
     advised = re.findall(r"--[a-z-]+", (new or old) if arrow else change)
     assert all(flag in error or flag in command for flag in advised), error
     followed = command.replace(old, new) if arrow else f"{command} {change}"
     if isinstance(expected, str):
-        assert says(expected, cli(followed, code=2).err)
+        assert expected in cli(followed, code=2).err
         return
     found = cli(f"{followed} --json", code=None).json
     for path, value in expected.items():
@@ -73,7 +68,7 @@ def test_following_the_advice(code, command, change, expected, cli, folder):
 def test_a_policy_fitted_as_apply_advises_decides_an_error_cell(cli, folder, tmp_path):
     folder("policy.json")
     command = "apply policy.json error_group.csv --out decided.csv --fallback"
-    assert says("error_as_policy_group", cli(command, code=2).err)
+    assert "is a spreadsheet error. Correct it, or fit" in cli(command, code=2).err
     cli(f"optimize p.csv {FIT} --strategy per-group --save policy.json --unknown '#N/A'")
     cli(command)
     decided = (tmp_path / "decided.csv").read_text().splitlines()[1:]
@@ -82,7 +77,10 @@ def test_a_policy_fitted_as_apply_advises_decides_an_error_cell(cli, folder, tmp
 
 def test_a_blank_score_that_is_removed_as_apply_advises_leaves_the_others_alike(cli, folder):
     folder("policy.json")
-    assert says("blank_score", cli("apply policy.json no_score.csv --out d.csv", code=2).err)
+    assert (
+        "is blank or NaN, and no decision"
+        in cli("apply policy.json no_score.csv --out d.csv", code=2).err
+    )
     ran = cli("apply policy.json p.csv --out d.csv")
     assert "12 of 20" in ran.out + ran.err
 
@@ -101,16 +99,19 @@ def test_a_third_outcome_that_is_left_blank_as_a_sum_of_tallies_advises_loses_no
 
     with pytest.raises(faircut.InputError) as error:
         added("pending")
-    assert says("tallies_hold_third_value", str(error.value))
+    assert "and there may be only two" in str(error.value)
     assert faircut.audit(added(None)).to_dict()["criteria"]["impact_ratio"]["value"] == 0.5
 
 
 def test_the_advice_of_a_result_gives_the_answer():
     asked = {"score": "s", "group": "g"}
-    for code, ask in [("no_requirement_to_judge", "verdict"), ("curve_needs_outcomes", "roc")]:
+    for words, ask in [
+        ("There is no requirement to", "verdict"),
+        ("This curve needs outcomes:", "roc"),
+    ]:
         with pytest.raises(faircut.InputError) as error:
             getattr(faircut.audit(PEOPLE, **asked), ask)()
-        assert says(code, str(error.value))
+        assert words in str(error.value)
     result = faircut.audit(PEOPLE, **asked, label="y", require="impact_ratio=0.8")
     assert result.verdict(observed=True) == "fail"
     assert max(result.roc()["tpr"]) == 1
@@ -122,7 +123,7 @@ def test_money_that_gives_the_outcome_away_can_rank_by_the_score_as_advised():
     asked = {"label": "y", "score": "s", "payoff": "tp=net,fp=-1", "folds": 0}
     with pytest.raises(faircut.InputError) as error:
         faircut.optimize(rows, **asked, rank_by="value")
-    assert says("rank_money_reveals_outcome", str(error.value))
+    assert "of the people of one outcome and" in str(error.value)
     assert faircut.optimize(rows, **asked).profit == 500
 
 
@@ -141,33 +142,31 @@ def test_ignoring_people_who_got_no_decision_is_not_warned_of():
 
 
 FOLLOWED_ABOVE = {
-    "blank_score",
-    "curve_needs_outcomes",
-    "error_as_policy_group",
-    "no_requirement_to_judge",
-    "rank_money_reveals_outcome",
-    "tallies_hold_third_value",
+    "is blank or NaN, and no decision",
+    "This curve needs outcomes:",
+    "is a spreadsheet error. Correct it, or fit",
+    "There is no requirement to",
+    "of the people of one outcome and",
+    "and there may be only two",
 }
 NOT_FOLLOWED = {
     # These name an option as the cause, and advise nothing.
-    "all_rows_ignored",
-    "blend_of_rankings",
-    "coupled_by_budget",
-    "coupled_by_reference",
+    "orders the values of a column",
+    "No rows are left after",
+    "A blend is a sum of plain",
+    "strategy with a",
+    "strategy with",
     # These need binned data, a stopped clock or a solver in trouble, and leave nobody out.
-    "capacity_inside_bin",
-    "limits_that_can_be_met",
-    "top_inside_bin",
-    "undecided_by_solver",
-    "undecided_in_bins",
-    "undecided_in_time",
+    "so the counts would not be exact. Use",
+    "can be met",
+    "falls inside a bin of the scores, so",
+    "No policy that meets the requirements was found, but none was ruled out either. The solver",
+    "No policy that meets the requirements was found, but none was ruled out either. The scores",
+    "Time ran out. No policy that",
 }
 
 
 def test_every_error_that_advises_on_outcomes_limits_or_who_is_counted_is_followed():
-    errors = {
-        code
-        for code, entry in _entries().items()
-        if type(entry).__name__.endswith(("Error", "Problem")) and RISKY.search(entry.value)
-    }
-    assert errors - {case[0] for case in CASES} == FOLLOWED_ABOVE | NOT_FOLLOWED
+    known = {case[0] for case in CASES} | FOLLOWED_ABOVE | NOT_FOLLOWED
+    errors = [found.text for found in templates() if found.is_error and RISKY.search(found.text)]
+    assert [text for text in errors if not any(words in text for words in known)] == []

@@ -9,7 +9,7 @@ from pages import words
 from rich.cells import cell_len
 
 import faircut
-from faircut.messages.report import ReportText
+from faircut.core.messages import Message
 from faircut.show import formats
 from faircut.show.document import Cell, Column, Deferred, Detail, Document, Paragraph, Table
 from faircut.show.html import render
@@ -67,7 +67,7 @@ def test_each_level_of_detail_adds_to_the_one_before():
 
 
 def test_messages_name_flags_on_the_command_line_and_keywords_in_python():
-    message = ReportText.requirements_not_gated()
+    message = Message("Add --require.")
     table = Table("", [Column("name", ["a"]), Column("n", [Cell("x", reason=message)])], [message])
     trial = document(message, table, notes=[message])
     flags, keywords = Screen(trial), Screen(trial, python=True)

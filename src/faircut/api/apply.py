@@ -12,7 +12,6 @@ from faircut.applying.request import Request
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
-from faircut.messages.options import OptionError
 from faircut.options.call import Call
 from faircut.policy.policy import Policy, rulebook
 from faircut.read.source import given_paths
@@ -34,10 +33,10 @@ def run_apply(call: Call) -> Any:
     )
     data, out = call.data, call.output.out
     if any(isinstance(item, Tally) for item in (data if isinstance(data, list) else [data])):
-        raise InputError(OptionError.tally_has_no_rows())
+        raise InputError("A tally holds no rows to decide. Apply the policy to the data.")
     if paths := given_paths(data):
         if out is None:
-            raise InputError(OptionError.out_needed())
+            raise InputError("Name the file to write, as in --out='decided.csv'.")
         return apply_to_files(request, paths, out, read_options(call.files))
     decided = apply_to_table(request, data, call.files)
     if out is not None:

@@ -5,13 +5,12 @@ from faircut.api.provenance import origin_of
 from faircut.api.question import check_decisions, check_scopes, check_threshold, for_tally, goal_for
 from faircut.api.results import AuditResult
 from faircut.api.signatures import implemented_by
-from faircut.api.top import read_top, tie_notes
+from faircut.api.top import CAPACITY_AND_THRESHOLD, read_top, tie_notes
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
+from faircut.core.messages import Note
 from faircut.core.requirements import RequireOption
 from faircut.measure.audit import audit_tally
-from faircut.messages.findings.scopes import CapacityError
-from faircut.messages.options import OptionError, OptionNote
 from faircut.options.call import Call
 from faircut.options.data import Amounts, Bins, Column, Shares
 from faircut.options.decisions import DEFAULT_THRESHOLD
@@ -21,11 +20,11 @@ from faircut.policy.policy import Policy
 def run_audit(call: Call) -> AuditResult:
     decisions = call.decisions
     if decisions.observed and not call.comparisons.require:
-        raise InputError(OptionError.observed_without_requirement())
+        raise InputError("--observed says how to judge the requirements: add --require.")
     check_decisions(call)
     if decisions.policy is not None:
         if call.goal.capacity is not None:
-            raise InputError(CapacityError.capacity_and_threshold())
+            raise InputError(CAPACITY_AND_THRESHOLD)
         from faircut.api.policy_audit import audit_policy
 
         return audit_policy(as_policy(decisions.policy), call)
@@ -40,7 +39,13 @@ def run_audit(call: Call) -> AuditResult:
         tally, notes = source.read(exact_at=(threshold,)), []
         check_threshold(tally, decisions.threshold)
         if decisions.threshold is None and question.requirements and tally.layout.score is not None:
-            notes.append(OptionNote.default_threshold(threshold=threshold))
+            notes.append(
+                Note(
+                    "default_threshold",
+                    "No --threshold was given, so the verdicts are for {threshold}.",
+                    threshold=threshold,
+                )
+            )
     question = for_tally(question, tally, call.comparisons)
     findings = audit_tally(tally, question, ((threshold, 1.0),))
     findings.notes[:0] = notes

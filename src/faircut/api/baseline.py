@@ -11,7 +11,6 @@ from faircut.core.spelling import fold, plain_name
 from faircut.core.thresholds import Scale
 from faircut.measure.group_counts import decided_sums
 from faircut.measure.monitor.profiles import profile_of
-from faircut.messages.findings.monitor import MonitorError
 from faircut.policy.policy import Policy, policy_layout, policy_rules, rulebook, with_fitted
 from faircut.schema.monitor import Profile
 
@@ -39,7 +38,11 @@ def stored_baseline(policy: Policy) -> Profile | None:
     except msgspec.ValidationError as error:
         fault = str(error)[:200]
     if fault:
-        raise InputError(MonitorError.damaged_baseline(detail=fault))
+        raise InputError(
+            "The baseline in the policy, under fitted, cannot be used: {detail}. Fit the policy "
+            "again, or delete that key to let the first period serve.",
+            detail=fault,
+        )
     return baseline
 
 

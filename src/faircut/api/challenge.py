@@ -8,7 +8,7 @@ import numpy as np
 from faircut.api.baseline import with_baseline
 from faircut.api.inputs.ranking import score_notes
 from faircut.api.inputs.source import Data, Source, as_policy, make_source, reading_validation_data
-from faircut.api.policy_audit import fitted_reference
+from faircut.api.policy_audit import REVERSE_AGAINST_POLICY, fitted_reference
 from faircut.api.progress import on_solving
 from faircut.api.provenance import origin_of
 from faircut.api.question import check_scopes, for_tally, goal_for
@@ -18,11 +18,9 @@ from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.formula import has_formula_symbols
+from faircut.core.messages import Message
 from faircut.core.requirements import Requirement, RequireOption, find_criterion
 from faircut.core.spelling import plain_name
-from faircut.messages.options import OptionError
-from faircut.messages.search.challenge import ChallengeError
-from faircut.messages.search.coupled import CoupledError
 from faircut.options.call import Call
 from faircut.options.checks import several
 from faircut.options.data import Amounts, Bins, Budget, Column, Shares
@@ -114,7 +112,7 @@ def _with_policy_defaults(call: Call, policy: Policy) -> Call:
     if not given.keys() & {"payoff", "cost", "objective"}:
         defaults |= {"payoff": file.payoff, "cost": file.cost}
     if call.goal.reverse and not reverse:
-        raise InputError(OptionError.reverse_against_policy())
+        raise InputError(REVERSE_AGAINST_POLICY)
     arguments = {name: value for name, value in defaults.items() if value} | dict(given)
     groups = [*map(str, several(arguments.get("group")))]
     groups += columns.membership if defaults.get("membership") else call.columns.membership or ()
@@ -152,32 +150,83 @@ def _check(call: Call, source: Source, goal: Goal, today: Policy | None) -> None
     for data in (source.data, decisions.validate):
         # The reader has the right words for a file that is not there.
         if all(path.exists() for path in input_paths(data)) and not can_reread(data):
-            raise InputError(ChallengeError.challenge_needs_rows())
+            raise InputError(
+                "A challenge reads the rows once for each score, so it cannot take a saved tally "
+                "or standard input. Give a file or a frame."
+            )
     for option in ("label", "score", "group"):
         if not getattr(layout, option):
-            raise InputError(ChallengeError.challenge_needs(option=option))
+            raise InputError("A challenge needs {option:option}.", option=option)
     if (count := len(challengers)) > MOST_CHALLENGERS:
-        raise InputError(ChallengeError.too_many_challengers(count=count, limit=MOST_CHALLENGERS))
+        raise InputError(
+            "A challenge takes at most {limit} challengers, and {count} were given.",
+            count=count,
+            limit=MOST_CHALLENGERS,
+        )
     names = [plain_name(name) for name in (str(layout.score), *challengers)]
     refusals = [
-        (ChallengeError.challenger_repeated(score=name), names.count(plain_name(name)) > 1)
+        (
+            Message(
+                "The score {score:quoted} is named twice among --score and --challenger.",
+                score=name,
+            ),
+            names.count(plain_name(name)) > 1,
+        )
         for name in challengers
     ]
     refusals += [
-        (ChallengeError.threshold_beside_policy(), bool(today) and call.was_given("threshold")),
-        (ChallengeError.today_is_randomized(), today is not None and rulebook(today).draws),
         (
-            ChallengeError.challenge_objective(objective=goal.objective),
+            Message("Today's policy is either --threshold or --policy: give only one."),
+            bool(today) and call.was_given("threshold"),
+        ),
+        (
+            Message(
+                "Today's policy decides some people by a draw, so nobody can say whom a candidate "
+                "would swap. Give a policy with plain thresholds, or --threshold."
+            ),
+            today is not None and rulebook(today).draws,
+        ),
+        (
+            Message(
+                "A challenge adds up what each swapped person earns, which the objective "
+                "{objective} does not do. Give --payoff or --cost.",
+                objective=goal.objective,
+            ),
             goal.objective != "accuracy",
         ),
-        (ChallengeError.challenge_assumes_score(), goal.assume == "score"),
-        (ChallengeError.blend_needs_challengers(), decisions.blend and not challengers),
-        (ChallengeError.blend_of_rankings(), decisions.blend and goal.rank_by != "score"),
+        (
+            Message(
+                "With --assume='score', each challenger would be judged by its own predictions. "
+                "Use the assumption worst."
+            ),
+            goal.assume == "score",
+        ),
+        (
+            Message("A blend needs at least one --challenger beside --score."),
+            decisions.blend and not challengers,
+        ),
+        (
+            Message("A blend is a sum of plain scores, so it cannot go with --rank-by."),
+            decisions.blend and goal.rank_by != "score",
+        ),
     ]
     if decisions.validate is None:
-        refusals.append((ChallengeError.challenge_needs_held_out(), not goal.folds))
+        refusals.append(
+            (
+                Message(
+                    "A challenge judges its candidates on held-out people: give 2 or more "
+                    "--folds, or --validate."
+                ),
+                not goal.folds,
+            )
+        )
     elif call.was_given("folds"):
-        refusals.append((CoupledError.validate_and_folds(), goal.folds > 0))
+        refusals.append(
+            (
+                Message("--validate takes the place of --folds: give only one of them."),
+                goal.folds > 0,
+            )
+        )
     for message, applies in refusals:
         if applies:
             raise InputError(message)
@@ -193,7 +242,10 @@ def _checked_validation(later: Source, fitted: Tally, expected: tuple[str, ...])
         and np.array_equal(one.people, theirs[key].people)
         for key, one in ours.items()
     ):
-        raise InputError(ChallengeError.validation_is_fitting_data())
+        raise InputError(
+            "The data of --validate hold the same people as the fitting data, so they can check "
+            "nothing. Give other data, or leave it out to use folds."
+        )
     return tally
 
 

@@ -9,8 +9,8 @@ from faircut.api.progress import on_solving
 from faircut.api.provenance import origin_of
 from faircut.api.results import CompareResult
 from faircut.api.signatures import implemented_by
+from faircut.core.messages import Note
 from faircut.core.requirements import RequireOption
-from faircut.messages.reading.membership import MembershipNote
 from faircut.options.call import Call
 from faircut.options.data import Amounts, Bins, Budget, Column, Shares
 from faircut.options.goal import ALL_STRATEGIES
@@ -26,7 +26,13 @@ def run_compare(call: Call) -> CompareResult:
     comparison = compare_policies(tally, goal, strategies, progress=on_solving.get())
     comparison.notes[:0] = score_notes(source, tally.layout)
     if tally.layout.membership and not call.decisions.strategies:
-        comparison.notes.append(MembershipNote.strategies_left_out())
+        comparison.notes.append(
+            Note(
+                "strategies_left_out",
+                "Thresholds by group are not priced, since a policy never reads the columns of "
+                "--membership.",
+            )
+        )
     return CompareResult(tally, goal, comparison, origin_of(call))
 
 

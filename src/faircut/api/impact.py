@@ -14,8 +14,6 @@ from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.requirements import RequireOption
 from faircut.measure.impact.findings import impact_tally
-from faircut.messages.findings.impact import ImpactError
-from faircut.messages.options import OptionError
 from faircut.options.call import Call
 from faircut.options.data import Bins, Column, Shares
 from faircut.options.decisions import SmallBase
@@ -26,13 +24,18 @@ from faircut.read.source import can_reread
 def run_impact(call: Call) -> ImpactResult:
     decisions = call.decisions
     if decisions.observed and not call.comparisons.require:
-        raise InputError(OptionError.observed_without_requirement())
+        raise InputError("--observed says how to judge the requirements: add --require.")
     if call.was_given("small_base") and not decisions.exclude_small:
-        raise InputError(ImpactError.small_base_without_exclusion())
+        raise InputError(
+            "--small-base says how to find the small categories: add --exclude-small=True."
+        )
     source = make_source(call.data, call.columns, call.files)
     layout = source.layout
     if not (layout.score or layout.decision or layout.count_selected) and can_reread(call.data):
-        raise InputError(ImpactError.impact_needs_decisions())
+        raise InputError(
+            "Say who is selected: name a column with --decision or --score or, for a table of how "
+            "many applied and were selected, name those two with --count and --count-selected."
+        )
     goal = goal_for(call, None)
     check_scopes(goal, source)
     if call.comparisons.reference is not None and not call.was_given("versus"):
@@ -42,7 +45,7 @@ def run_impact(call: Call) -> ImpactResult:
     small = decisions.small_base if decisions.exclude_small else None
     findings = impact_tally(tally, question, threshold, small)
     findings.about, findings.inputs = dict(call.output.about or {}), checksums(call.data)
-    return ImpactResult(findings, origin_of(call))
+    return ImpactResult(question, findings, origin_of(call))
 
 
 def _read(source: Source, call: Call) -> tuple[Tally, float | None]:

@@ -15,15 +15,13 @@ from faircut.core.capacity import top_of
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
+from faircut.core.messages import Message, Note
 from faircut.core.requirements import RequireOption, parse_requirements
 from faircut.core.scopes import against_reference, find_group
 from faircut.core.spelling import fold
 from faircut.core.thresholds import Rules, Scale
 from faircut.measure.monitor.periods import Standards, monitor_tally
 from faircut.measure.monitor.timeline import timeline
-from faircut.messages.findings.monitor import MonitorError, MonitorNote
-from faircut.messages.message import Message
-from faircut.messages.options import OptionNote
 from faircut.options.call import Call
 from faircut.options.data import Amounts, Bins, Budget, Column
 from faircut.options.decisions import DEFAULT_THRESHOLD
@@ -39,7 +37,10 @@ _FINENESS = 1 / 16
 
 def run_monitor(call: Call) -> MonitorResult:
     if call.columns.date is None and can_reread(call.data):  # A tally brings its own periods.
-        raise InputError(MonitorError.monitor_needs_date())
+        raise InputError(
+            "Name the column of dates with --date, and the length of a period with --every, as in "
+            "[[--date decided --every month|date='decided', every='month']]."
+        )
     check_decisions(call)
     if call.decisions.policy is None:
         policy, (findings, tally) = None, _monitor_decisions(call)
@@ -48,13 +49,22 @@ def run_monitor(call: Call) -> MonitorResult:
         findings, tally = _monitor_policy(policy, call)
     by_strata = any(one.strata_compared is not None for one in findings.periods[-1].requirements)
     if call.columns.given is not None and not by_strata:
-        findings.notes.append(MonitorNote.strata_not_watched())
+        findings.notes.append(
+            Note(
+                "strata_not_watched",
+                "--given changes nothing here, since no requirement has the scope strata or "
+                "adjusted.",
+            )
+        )
     return MonitorResult(findings, policy, tally.layout, origin_of(call))
 
 
 def _monitor_decisions(call: Call) -> tuple[MonitorFindings, Tally]:
     if call.columns.score is None and call.columns.decision is None and can_reread(call.data):
-        raise InputError(MonitorError.monitor_needs_decisions())
+        raise InputError(
+            "Say who is selected: name a policy file with --policy, or a column with --score or "
+            "--decision."
+        )
     source = make_source(call.data, call.columns, call.files)
     question, given = goal_for(call, source.money), call.decisions.threshold
     check_scopes(question, source)
@@ -70,7 +80,13 @@ def _monitor_decisions(call: Call) -> tuple[MonitorFindings, Tally]:
     else:
         check_threshold(tally, given)
         if given is None and tally.layout.score is not None:
-            notes.append(OptionNote.default_threshold(threshold=threshold))
+            notes.append(
+                Note(
+                    "default_threshold",
+                    "No --threshold was given, so the verdicts are for {threshold}.",
+                    threshold=threshold,
+                )
+            )
     findings = monitor_tally(tally, question, rules, standards)
     findings.notes[:0] = notes
     return findings, tally
@@ -130,7 +146,14 @@ def _totals_of_all_periods(file: PolicyFile, standards: Standards, call: Call) -
     if call.goal.capacity is None and (file.capacity or 0) > 1:
         totals["the number selected"] = "capacity"
     return [
-        MonitorNote.limit_is_per_period(name=name, people=file.fitted.people, option=option)
+        Note(
+            "limit_is_per_period",
+            "The policy's limit on {name} was fitted to {people:amount} people, and is set "
+            "against each period alone. To give one period's share of it, use {option:option}.",
+            name=name,
+            people=file.fitted.people,
+            option=option,
+        )
         for name, option in totals.items()
         if file.fitted
     ]
@@ -142,7 +165,17 @@ def _groups_left_unwatched(policy: Policy, tally: Tally) -> list[Message]:
     absent = [column for column in fitted if fold(column) not in map(fold, watched)]
     if not absent or not watched or rulebook(policy).group_columns:
         return []
-    return [MonitorNote.policy_groups_not_watched(fitted=fitted, watched=watched, absent=absent)]
+    return [
+        Note(
+            "policy_groups_not_watched",
+            "The policy's limits were fitted by {fitted:join( and )}, but here they judge the "
+            "groups by {watched:join( and )}. No alarm speaks for {absent:join( or )}: add "
+            "{absent:plural(it,them)} to --group.",
+            fitted=fitted,
+            watched=watched,
+            absent=absent,
+        )
+    ]
 
 
 def _coarser(source: Source) -> Source:
@@ -156,7 +189,10 @@ def _fixed_in_time(question: Goal, tally: Tally, source: Source, call: Call) -> 
     """
     layout = tally.layout
     if not layout.period:
-        raise InputError(MonitorError.tally_has_no_periods())
+        raise InputError(
+            "The data have no periods. Give --date and --every, also when counting a tally that "
+            "is to be monitored."
+        )
     _refuse_moving_strata(question, tally, source, call)
     if question.reference is None or call.comparisons.reference is not None:
         return question
@@ -175,7 +211,12 @@ def _refuse_moving_strata(question: Goal, tally: Tally, source: Source, call: Ca
     ]
     for one in question.requirements:
         if cut and one.needs_strata and can_reread(call.data):
-            raise InputError(MonitorError.strata_would_move(column=cut[0], requirement=one.name))
+            raise InputError(
+                "{column:quoted} would be cut at quantiles of all the data, so later data could "
+                "change the earlier alarms of {requirement}. Give its edges with --bins.",
+                column=cut[0],
+                requirement=one.name,
+            )
 
 
 def _top_of_each_period(tally: Tally, capacity: float, reverse: bool) -> Rules:
@@ -183,7 +224,12 @@ def _top_of_each_period(tally: Tally, capacity: float, reverse: bool) -> Rules:
     for period, part in tally.periods().items():
         top = top_of(part.overall, capacity, Scale(reverse, tally.float32))
         if top.open_bin is not None:
-            raise InputError(MonitorError.top_inside_bin(period=period[0]))
+            raise InputError(
+                "In {period} the last place of --capacity falls inside a bin of the scores, so "
+                "the counts would not be exact. Give --threshold, or the recorded decisions with "
+                "--decision.",
+                period=period[0],
+            )
         thresholds[period] = top.threshold
     return lambda key: ((thresholds[tally.layout.values(key, tally.layout.period)], 1.0),)
 

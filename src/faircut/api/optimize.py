@@ -14,7 +14,6 @@ from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.requirements import RequireOption
-from faircut.messages.search.coupled import CoupledError
 from faircut.options.call import Call
 from faircut.options.data import Amounts, Bins, Budget, Column, Shares
 from faircut.options.decisions import DEFAULT_THRESHOLD
@@ -47,9 +46,13 @@ def _check_before_reading(call: Call, source: Source, goal: Goal) -> None:
 
     layout, goal = source.layout, _with_strategy(goal, call, source.layout)
     if layout.segment and goal.strategy != "per-segment":
-        raise InputError(CoupledError.segments_under_other_strategy(strategy=goal.strategy))
+        raise InputError(
+            "--segment gives each segment a threshold, which the {strategy} strategy does not. "
+            "Leave out --strategy or --segment; compare prices them side by side.",
+            strategy=goal.strategy,
+        )
     if call.was_given("validate") and call.was_given("folds") and goal.folds:
-        raise InputError(CoupledError.validate_and_folds())
+        raise InputError("--validate takes the place of --folds: give only one of them.")
     check_solvable(Task.of(goal), layout)
 
 

@@ -10,24 +10,21 @@ import msgspec
 from faircut.api.inputs.columns import Names
 from faircut.api.inputs.source import Source, make_source, pair_columns
 from faircut.api.provenance import origin_of
-from faircut.api.question import for_tally, goal_for
+from faircut.api.question import SEGMENT_WITHOUT_POLICY, for_tally, goal_for
 from faircut.api.results import AuditResult
+from faircut.applying.request import GROUP_COLUMNS_NEEDED
 from faircut.core.capacity import places
 from faircut.core.counts.ladder import money_key
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally, group_name
 from faircut.core.errors import InputError
+from faircut.core.messages import Message, Note
 from faircut.core.requirements import FRACTIONAL_SLACK, Criterion, Requirement
 from faircut.core.spelling import fold
 from faircut.core.thresholds import Rules, Scale
 from faircut.measure.audit import audit_tally
 from faircut.measure.group_counts import add_sums, decided_sums
 from faircut.measure.slices import metric_names
-from faircut.messages.applying import ApplyError
-from faircut.messages.message import Message
-from faircut.messages.options import OptionError, OptionNote
-from faircut.messages.reading.membership import MembershipNote
-from faircut.messages.search.coupled import CoupledNote
 from faircut.options.call import Call
 from faircut.options.checks import several
 from faircut.options.data import ColumnOptions
@@ -43,6 +40,11 @@ from faircut.policy.policy import (
     thresholds_of,
 )
 from faircut.schema.audit import Slice
+
+REVERSE_AGAINST_POLICY = "This policy selects high scores, so --reverse=True cannot go with it."
+BINS_DIFFER_FROM_POLICY = (
+    "The policy has a threshold for each of its own bins of {column}, so --bins cannot change them."
+)
 
 
 class PolicyReading(NamedTuple):
@@ -92,7 +94,14 @@ def _over_capacity(overall: Slice, capacity: float | None) -> Iterator[Message]:
     if capacity is not None:
         most = places(capacity, overall.n, whole=False)
         if overall.selected > most:
-            yield CoupledNote.policy_over_capacity(selected=overall.selected, places=round(most, 2))
+            yield Note(
+                "policy_over_capacity",
+                "On these data {selected:amount} people are selected, against the policy's "
+                "capacity of {places:amount}. A threshold does not stop when the places are "
+                "filled.",
+                selected=overall.selected,
+                places=round(most, 2),
+            )
 
 
 def _over_budget(tally: Tally, question: Goal, rules: Rules) -> Iterator[Message]:
@@ -101,20 +110,39 @@ def _over_budget(tally: Tally, question: Goal, rules: Rules) -> Iterator[Message
         total = add_sums(list(sums.values()))
         for column, limit in question.budget:
             if (used := total[money_key(column)].selected) > limit * (1 + FRACTIONAL_SLACK):
-                yield CoupledNote.policy_over_budget(used=used, column=column, limit=limit)
+                yield Note(
+                    "policy_over_budget",
+                    "On these data the selected take {used:amount} of {column}, against the "
+                    "policy's budget of {limit:amount}. A threshold does not stop when the budget "
+                    "is spent.",
+                    used=used,
+                    column=column,
+                    limit=limit,
+                )
 
 
 def read_for_policy(policy: Policy, source: Source, call: Call) -> PolicyReading:
     goal, book, fallback = policy_goal(policy), rulebook(policy), call.decisions.fallback
     question = _question(goal, source, call)
     tally = source.read(exact_at=tuple(sorted({*thresholds_of(policy), *source.options.exact_at})))
-    notes = [
-        OptionNote.policy_column_absent(column=name)
+    notes: list[Message] = [
+        Note(
+            "policy_column_absent",
+            "The data has no column {column!r}, which the policy was fitted with; the audit goes "
+            "without it.",
+            column=name,
+        )
         for name in source.options.optional
         if fold(name) not in _columns(tally.layout) and name not in book.group_columns
     ]
     notes += [
-        MembershipNote.membership_not_monitored(name=name)
+        Note(
+            "membership_not_monitored",
+            "The policy was fitted with --membership, which monitor does not read, so the groups "
+            "of {name} and the limits on them are not watched. Use audit with the policy on each "
+            "period.",
+            name=name,
+        )
         for name in book.file.columns.membership
         if call.command == "monitor"
     ]
@@ -128,7 +156,13 @@ def read_for_policy(policy: Policy, source: Source, call: Call) -> PolicyReading
     keys = {tally.layout.values(key, deciding) for key in tally.ladders}
     if fallback and (unseen := sorted(group_name(key) for key in keys if not book.has_rule(key))):
         more = f" and {len(unseen) - 8:,} more" if len(unseen) > 8 else ""
-        notes.append(OptionNote.fallback_groups(groups="; ".join(unseen[:8]) + more))
+        notes.append(
+            Note(
+                "fallback_groups",
+                "With no rule, these got the single threshold: {groups}.",
+                groups="; ".join(unseen[:8]) + more,
+            )
+        )
 
     own = policy_requirements(policy, tally.layout, question.adverse)
     own = tuple(wanted for wanted in own if _measurable(wanted.criterion, tally))
@@ -139,7 +173,7 @@ def policy_source(policy: Policy, call: Call) -> Source:
     fitted, columns = policy_layout(policy), call.columns
     optional: list[str] = []
     if columns.segment is not None and not fitted.segment:
-        raise InputError(OptionError.segment_without_policy())
+        raise InputError(SEGMENT_WITHOUT_POLICY)
     if call.data is None and fitted.probability is not None:
         raise rulebook(policy).needs_columns()
     if call.data is not None:
@@ -227,13 +261,13 @@ def _bins(policy: Policy, source: Source) -> dict[str, tuple[float, ...]]:
         if name := names.get(fold(column)):
             differs = bins.setdefault(name, edges) != edges
             if differs and column in rulebook(policy).deciding_columns:
-                raise InputError(OptionError.bins_differ_from_policy(column=column))
+                raise InputError(BINS_DIFFER_FROM_POLICY, column=column)
     return bins
 
 
 def _question(fitted: Goal, source: Source, call: Call) -> Goal:
     if call.goal.reverse and not (fitted.reverse or fitted.reverse_probability):
-        raise InputError(OptionError.reverse_against_policy())
+        raise InputError(REVERSE_AGAINST_POLICY)
     goal = replace(
         call.goal,
         reverse=fitted.reverse,
@@ -286,19 +320,38 @@ def _deciding_columns(
     deciding, found = book.deciding_columns, [fold(name) for name in columns]
     if book.kind == "segment":
         if len(tally.layout.segment) != len(deciding):
-            raise InputError(ApplyError.group_columns_needed(option="segment", columns=deciding))
+            raise InputError(GROUP_COLUMNS_NEEDED, option="segment", columns=deciding)
         return list(tally.layout.segment)
     if not deciding:
         return []
     if set(map(fold, deciding)) <= set(found):
         added = [name for name in deciding if name in source.options.optional]
         if added and not set(source.layout.group) <= set(source.options.optional):
-            notes.append(OptionNote.policy_groups_added(added=added, columns=columns))
+            notes.append(
+                Note(
+                    "policy_groups_added",
+                    "The policy decides by {added:list}, so the groups of this audit are the "
+                    "intersections of {columns:list}.",
+                    added=added,
+                    columns=columns,
+                )
+            )
         return [columns[found.index(fold(name))] for name in deciding]
     if len(columns) != len(deciding) or set(columns) & set(source.options.optional):
-        raise InputError(ApplyError.group_columns_needed(option="group", columns=deciding))
+        raise InputError(GROUP_COLUMNS_NEEDED, option="group", columns=deciding)
     if tally.groups and not any(tuple(map(fold, group)) in book.rules for group in tally.groups):
-        raise InputError(OptionError.policy_groups_unknown(columns=deciding, given=columns))
+        raise InputError(
+            "The policy decides by {columns:list}, and knows none of the groups in {given:list}.",
+            columns=deciding,
+            given=columns,
+        )
     if source.named:
-        notes.append(OptionNote.policy_groups_renamed(given=columns, columns=deciding))
+        notes.append(
+            Note(
+                "policy_groups_renamed",
+                "{given:list} is taken for the policy's {columns:list}.",
+                given=columns,
+                columns=deciding,
+            )
+        )
     return list(columns)

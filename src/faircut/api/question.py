@@ -12,25 +12,33 @@ from faircut.core.requirements import parse_requirements
 from faircut.core.scopes import against_reference, check_reference, find_group, resolve_scopes
 from faircut.core.spelling import fold
 from faircut.measure.membership_checks import check_estimable
-from faircut.messages.findings.scopes import ScopeError
-from faircut.messages.options import OptionError
 from faircut.options.call import Call
 from faircut.options.checks import cell_value, several
 from faircut.options.goal import Comparisons, Goal
 from faircut.read.columns import stored_columns
+
+SEGMENT_WITHOUT_POLICY = (
+    "Here --segment names the column of a policy's segments, and there is no policy by segments. "
+    "To compare the groups within each value of a column, use --given."
+)
 
 
 def goal_for(call: Call, money: Money | None) -> Goal:
     """The call's goal, with its money and requirements."""
     requirements = parse_requirements(call.comparisons.require, call.goal.adverse)
     if call.was_given("objective") and money is not None:
-        raise InputError(OptionError.objective_and_money())
+        raise InputError(
+            "--objective takes the place of --payoff and --cost: give one or the other."
+        )
     if call.goal.guarantee is not None and not requirements:
-        raise InputError(OptionError.guarantee_without_requirement())
+        raise InputError("--guarantee needs a requirement to guarantee: add --require.")
     compared = call.command == "compare" and not requirements  # It prices the named criteria.
     compared |= any(one.criterion.compares for one in requirements)
     if call.was_given("versus") and call.goal.versus == "reference" and not compared:
-        raise InputError(ScopeError.versus_needs_a_comparison())
+        raise InputError(
+            "--versus='reference' says how a gap or a ratio is judged: add --require, as in "
+            "[[each:impact_ratio=0.8|{{'each:impact_ratio': 0.8}}]]."
+        )
     budget = tuple((call.columns.budget or {}).items())
     return replace(call.goal, requirements=requirements, money=money, budget=budget)
 
@@ -39,11 +47,11 @@ def check_decisions(call: Call) -> None:
     """Refuse options that need a policy if there is none, and its rivals if there is one."""
     if call.decisions.policy is not None:
         if call.decisions.threshold is not None or call.columns.decision is not None:
-            raise InputError(OptionError.several_sources_of_decisions())
+            raise InputError("Give only one of --threshold, --decision and --policy.")
     elif call.decisions.fallback:
-        raise InputError(OptionError.fallback_without_policy())
+        raise InputError("--fallback=True is about the groups of a policy: add --policy.")
     elif call.columns.segment is not None:
-        raise InputError(OptionError.segment_without_policy())
+        raise InputError(SEGMENT_WITHOUT_POLICY)
 
 
 def check_scopes(goal: Goal, source: Source) -> None:
@@ -58,7 +66,10 @@ def for_tally(goal: Goal, tally: Tally, comparisons: Comparisons) -> Goal:
     if goal.money is not None:
         goal = replace(goal, money=goal.money.among(stored_columns(tally.layout)))
     if goal.reverse and tally.layout.score is None:
-        raise InputError(OptionError.reverse_of_decisions())
+        raise InputError(
+            "--reverse=True turns scores around, and these are decisions. Use --positive to say "
+            "which value counts as 1, or --adverse=True if a positive decision harms the person."
+        )
     requirements, columns = resolve_scopes(goal.requirements, tally.layout), tally.layout.group
     goal = replace(goal, requirements=requirements)
     check_estimable(tally, requirements)
@@ -71,7 +82,10 @@ def for_tally(goal: Goal, tally: Tally, comparisons: Comparisons) -> Goal:
     named = _reference_values(comparisons.reference, tally, needed)
     found = [find_group(tally, [name], named.get(name)) for name in columns]
     if not all(found):
-        raise InputError(ScopeError.reference_among_nobody(column=columns[found.index(None)]))
+        raise InputError(
+            "There is no reference group: everybody's {column:quoted} is unknown.",
+            column=columns[found.index(None)],
+        )
     reference = tuple(value for group in found for value in group or ())
     if named and (None in alone or not alone):
         find_group(tally, columns, reference)
@@ -86,10 +100,15 @@ def for_tally(goal: Goal, tally: Tally, comparisons: Comparisons) -> Goal:
 def check_threshold(tally: Tally, threshold: float | None) -> None:
     if tally.layout.score is None:
         if threshold is not None:
-            raise InputError(OptionError.threshold_of_decisions())
+            raise InputError("--threshold cuts scores, and these are decisions: use --score.")
     elif threshold is None and not tally.has_probabilities:
         low, high = tally.score_range
-        raise InputError(OptionError.threshold_needed(low=low, high=high))
+        raise InputError(
+            "The scores run from {low:number} to {high:number}, so 0.5 is no natural cutoff. Give "
+            "--threshold: a score at or above it is a positive decision.",
+            low=low,
+            high=high,
+        )
 
 
 def _column_and_group(text: str, tally: Tally) -> tuple[str, str]:
@@ -106,7 +125,7 @@ def _reference_values(
     if reference is None:
         return {}
     if not (columns := tally.layout.group):
-        raise InputError(OptionError.reference_without_group())
+        raise InputError("--reference names one of the groups: add --group.")
     names = {fold(column): column for column in columns}
     if isinstance(reference, Mapping):
         pairs = [
@@ -122,5 +141,8 @@ def _reference_values(
             raise unknown_name("group column", column, columns)
     named = {names[fold(column)]: (cell_value("reference", value),) for column, value in pairs}
     if len(named) < len(pairs) or not named.keys() >= set(needed):
-        raise InputError(OptionError.reference_for_each_column(columns=columns))
+        raise InputError(
+            "Give one --reference for each group column, in their order: {columns:list}.",
+            columns=columns,
+        )
     return named

@@ -14,8 +14,7 @@ from faircut.applying.output import rows_per_group
 from faircut.applying.parquet import decided_batches
 from faircut.applying.request import BatchDecider
 from faircut.core.errors import InputError, reason_of
-from faircut.messages.applying import ApplyError
-from faircut.messages.reading.files import FileError
+from faircut.core.messages import Message
 from faircut.read.formats.dataset import Dataset, DatasetPart
 from faircut.read.formats.parquet import Parquet
 from faircut.read.threads import map_ahead
@@ -70,7 +69,12 @@ def _keeping_types(part: DatasetPart) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, ValueError) as error:
-        problem = ApplyError.types_not_kept(file=part.table.name, reason=reason_of(error))
+        problem = Message(
+            "The columns of {file} cannot be copied in the types of the first file: {reason}. "
+            "Apply the policy to each.",
+            file=part.table.name,
+            reason=reason_of(error),
+        )
         raise InputError(problem) from None
 
 
@@ -109,7 +113,9 @@ def _opened(part: DatasetPart) -> Iterator[Any]:
         with pq.ParquetFile(part.table.path, **settings) as file:
             yield file
     except (pa.ArrowException, OSError) as error:
-        problem = FileError.unreadable_input(file=part.table.name, reason=reason_of(error))
+        problem = Message(
+            "Cannot read {file}: {reason}.", file=part.table.name, reason=reason_of(error)
+        )
         raise InputError(problem) from None
 
 
@@ -126,7 +132,11 @@ def refuse_arrow_types(table: Parquet, workspace: Workspace) -> None:
         except (ValueError, IndexError, struct.error):
             lossy = True
         if lossy:
-            raise InputError(ApplyError.types_need_arrow(file=table.name))
+            raise InputError(
+                "{file} has durations, periods or intervals, which would lose their type in the "
+                "copy. To keep them, run: pip install 'faircut[arrow]'",
+                file=table.name,
+            )
 
 
 def _column_types(message: bytes) -> list[int]:

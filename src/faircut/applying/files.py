@@ -12,7 +12,6 @@ from faircut.applying.request import BatchDecider, Request
 from faircut.applying.text import TextStyle, style_of, write_text
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike, written_whole
-from faircut.messages.applying import ApplyError
 from faircut.read.formats.dataset import Dataset, DatasetPart
 from faircut.read.formats.delimited import csv_sql
 from faircut.read.formats.files import list_files
@@ -37,7 +36,10 @@ def apply_to_files(
         decider = BatchDecider(request, dataset.notation)
         typed = [isinstance(part.table, Parquet) for part in dataset.parts]
         if any(typed) and not all(typed):
-            raise InputError(ApplyError.parquet_beside_text())
+            raise InputError(
+                "Parquet files and text files cannot share one output and keep their cells as "
+                "they are. Apply the policy to each kind apart."
+            )
         if not any(typed) and not output.parquet:
             write_text(dataset, decider, partial, style_of(dataset.parts[0].table, output))
             return decider.counts
@@ -63,7 +65,7 @@ def _open_parts(
     files = list_files(paths, workspace)
     for file in files:
         if file.is_tally:
-            raise InputError(ApplyError.tally_file_has_no_rows(file=file.name))
+            raise InputError("{file} is a tally, which holds no rows to decide.", file=file.name)
     options = replace(options, numbers=request.numbers)
     parts = open_parts(files, request.needed, request.needed[:1], options, workspace)
     request = request.for_header(parts[0].header)
@@ -80,7 +82,12 @@ def _refuse_lost_types(table: InputTable, output: OutputFile, workspace: Workspa
     if not isinstance(table, Parquet):
         return
     if table.rounded:
-        raise InputError(ApplyError.decimal_too_long(file=table.name, column=table.rounded[0]))
+        raise InputError(
+            "{file}: {column!r} is a decimal of over 38 digits, which cannot be copied exactly. "
+            "Install 'faircut[arrow]', and write Parquet.",
+            file=table.name,
+            column=table.rounded[0],
+        )
     if output.parquet:
         refuse_arrow_types(table, workspace)
 

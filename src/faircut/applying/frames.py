@@ -12,7 +12,7 @@ from faircut.applying.output import OutputFile
 from faircut.applying.request import Request
 from faircut.core.errors import InputError, reason_of
 from faircut.core.files import PathLike, written_whole
-from faircut.messages.applying import ApplyError
+from faircut.core.messages import Message
 from faircut.options.data import FileOptions
 from faircut.read.columns import find_columns
 from faircut.read.formats.dataset import DatasetPart
@@ -21,7 +21,10 @@ from faircut.read.formats.parquet import Relation
 from faircut.read.workspace import Workspace, engine_errors, identifier, quoted
 from faircut.values.columns import check_aligned, frame_columns, library
 
-_UNDECIDED = ApplyError.undecidable_row()
+_UNDECIDED = Message(
+    "faircut cannot decide a row: its score or id is blank or unreadable, or the policy has no "
+    "rule for its group or segment."
+)
 
 
 def apply_to_table(request: Request, data: Any, options: FileOptions) -> Any:
@@ -119,7 +122,10 @@ def write_table(table: Any, out: PathLike) -> None:
     if kind not in ("pandas", "polars", "pyarrow", "duckdb") or (
         kind != "duckdb" and (output.compressed or output.separator() != ",")
     ):
-        raise InputError(ApplyError.unsupported_frame_output())
+        raise InputError(
+            "--out writes a pandas, Polars or Arrow frame as .csv or .parquet, and a file or a "
+            "DuckDB relation in any format. Leave it out, and write the table that is returned."
+        )
     with written_whole(out) as partial:
         if kind == "duckdb":
             with engine_errors("the relation"):
@@ -130,7 +136,12 @@ def write_table(table: Any, out: PathLike) -> None:
         except (OSError, MemoryError):
             raise
         except Exception as error:  # Each library has its own errors for a type it cannot write.
-            problem = ApplyError.frame_not_written(file=out, reason=reason_of(error))
+            problem = Message(
+                "Cannot write {file}: {reason}. Leave --out out, and write the table that is "
+                "returned.",
+                file=out,
+                reason=reason_of(error),
+            )
             raise InputError(problem) from error
 
 

@@ -8,7 +8,6 @@ from typing import Any
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
 from faircut.core.spelling import plain_name
-from faircut.messages.applying import ApplyError
 from faircut.read.columns import find_columns
 from faircut.read.formats.dataset import DatasetPart
 from faircut.read.workspace import identifier
@@ -36,7 +35,10 @@ class OutputFile:
         name = Path(out).name.lower()
         output = OutputFile(Path(name.removesuffix(".gz")).suffix, name.endswith(".gz"))
         if output.suffix in _UNWRITTEN_SUFFIXES or (output.parquet and output.compressed):
-            raise InputError(ApplyError.unsupported_output(file=out))
+            raise InputError(
+                "Cannot write {file}: apply writes .csv or .tsv, also with .gz, and .parquet.",
+                file=out,
+            )
         return output
 
     @property
@@ -71,7 +73,13 @@ def shared_header(parts: Sequence[DatasetPart]) -> tuple[list[str], list[list[in
             odd = set(map(plain_name, own.values())) ^ set(map(plain_name, header))
             first, second = parts[0].table.name, part.table.name
             columns = ", ".join(sorted(odd))[:200]
-            raise InputError(ApplyError.headers_differ(first=first, second=second, columns=columns))
+            raise InputError(
+                "{first} and {second} differ in their columns ({columns}), so they cannot share "
+                "one output.",
+                first=first,
+                second=second,
+                columns=columns,
+            )
     return header, orders
 
 
@@ -81,7 +89,10 @@ def select_list(columns: Sequence[str], names: Sequence[str]) -> str:
     seen = set()
     for name in names:
         if name.lower() in seen:
-            raise InputError(ApplyError.repeated_output_column(column=name))
+            raise InputError(
+                "Two columns are called {column:quoted}, so one would lose its name. Rename it.",
+                column=name,
+            )
         seen.add(name.lower())
     return ", ".join(
         f"{sql} AS {identifier(name)}" for sql, name in zip(columns, names, strict=True)

@@ -17,7 +17,7 @@ from faircut.applying.output import OutputFile, select_list, shared_header
 from faircut.applying.request import BatchDecider, Request
 from faircut.core.arrays import Ints, pieces
 from faircut.core.errors import InputError
-from faircut.messages.applying import ApplyError
+from faircut.core.messages import Message
 from faircut.read.formats.dataset import Dataset, DatasetPart
 from faircut.read.formats.parquet import Parquet, by_file_sql, files_sql, rows_sql, table_sql
 from faircut.read.grid import choice_sql
@@ -44,8 +44,13 @@ def check_types(parts: Sequence[DatasetPart]) -> None:
         kinds = [*part.table.types, *["VARCHAR"] * len(part.constants)]
         for name, at in zip(header, order, strict=True):
             if len(parts) > 1 and types.setdefault(name, kinds[at]) != kinds[at]:
-                problem = ApplyError.column_types_differ(
-                    column=name, kind=kinds[at], file=part.table.name, earlier=types[name]
+                problem = Message(
+                    "Column {column!r} is {kind} in {file} and {earlier} in an earlier file, so "
+                    "one output cannot keep both. Apply the policy to each.",
+                    column=name,
+                    kind=kinds[at],
+                    file=part.table.name,
+                    earlier=types[name],
                 )
                 raise InputError(problem)
 

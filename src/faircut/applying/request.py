@@ -11,19 +11,21 @@ from numpy.typing import NDArray
 from faircut.core.arrays import Ints
 from faircut.core.errors import InputError
 from faircut.core.formula import Formula, columns_of
-from faircut.messages.applying import ApplyError
-from faircut.messages.policy import PredictError
-from faircut.messages.reading.cells import CellProblem
-from faircut.messages.reading.files import FileError
+from faircut.core.messages import Message
 from faircut.policy.arguments import Inputs
 from faircut.policy.decisions import chances_of_refusal, count_without_rule, decisions, share_limits
-from faircut.policy.rulebook import Rulebook
+from faircut.policy.rulebook import DRAW_NEEDS_ID, Rulebook
 from faircut.policy.sql.dialect import Dialect
 from faircut.policy.sql.expression import Expression
 from faircut.read.columns import count_matches, find_columns
 from faircut.values.cells import CellError, RowError
 from faircut.values.formulas import formula_scores
 from faircut.values.numbers import Notation, read_numbers, read_scores
+
+GROUP_COLUMNS_NEEDED = (
+    "The policy decides by {columns:list}. Give one {option:option} for each of these, in that "
+    "order."
+)
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,9 @@ class Request:
     def __post_init__(self) -> None:
         kind, columns = self.book.kind, self.book.deciding_columns
         if len(self.groups) != len(columns):
-            raise InputError(ApplyError.group_columns_needed(option=kind, columns=columns))
+            raise InputError(GROUP_COLUMNS_NEEDED, option=kind, columns=columns)
         if self.book.draws and self.id is None:
-            raise InputError(PredictError.draw_needs_id())
+            raise InputError(DRAW_NEEDS_ID)
 
     def for_header(self, header: Sequence[str]) -> "Request":
         """Take a score that the user named for a formula, if the header has no such column."""
@@ -89,7 +91,11 @@ class Request:
     def refuse_name_clash(self, header: Sequence[str]) -> None:
         for name in self.added:
             if count_matches(header, [name]):
-                raise InputError(ApplyError.decision_column_exists(column=name))
+                raise InputError(
+                    "The data already have a column {column!r}, which is never overwritten. "
+                    "Choose another name with --name.",
+                    column=name,
+                )
 
     def inputs(self, columns: Mapping[str, Any], notation: Notation) -> Inputs:
         """Read the numbers in the `needed` columns."""
@@ -116,8 +122,12 @@ class Request:
             renamed = dict(zip(self.book.deciding_columns, self.groups, strict=True))
             column = renamed.get(error.column, self.id or "")
             problem = error.problem
-            if problem.entry is CellProblem.error_as_group:
-                problem = CellProblem.error_as_policy_group(text=error.text)
+            if problem.code == "error_as_group":
+                problem = Message(
+                    "is a spreadsheet error. Correct it, or fit the policy with "
+                    "--unknown={text!r}.",
+                    text=error.text,
+                )
             raise CellError(column, error.row, error.text, problem) from None
 
     def sql(self, dialect: Dialect, header: Sequence[str]) -> list[str]:
@@ -137,7 +147,12 @@ class Request:
         except RowError as error:
             raise error.at(0, place) from None
         shown = ", ".join(f"{name}={cells[0]}" for name, cells in row.items())
-        raise InputError(ApplyError.engine_cannot_decide(place=place, cells=shown[:300]))
+        raise InputError(
+            "{place}, the engine cannot decide the row with {cells}. Cast scores and binned "
+            "columns to a numeric type, and ids to text or integers.",
+            place=place,
+            cells=shown[:300],
+        )
 
 
 def _as_stored(values: NDArray[Any], float32: bool) -> NDArray[Any]:
@@ -172,7 +187,7 @@ class BatchDecider:
 
     def finish(self, name: str) -> None:
         if not self.counts["rows"]:
-            raise InputError(FileError.header_only(file=name))
+            raise InputError("{file} has a header but no rows.", file=name)
         try:
             self.notation.refuse_ambiguity()
         except CellError as error:

@@ -19,7 +19,6 @@ from faircut.applying.output import OutputFile, shared_header
 from faircut.applying.request import BatchDecider, Request
 from faircut.core.errors import InputError
 from faircut.core.formula import columns_of
-from faircut.messages.applying import ApplyError
 from faircut.read.formats.blocks import Block
 from faircut.read.formats.dataset import Dataset, DatasetPart
 from faircut.read.formats.delimited import Delimited, Row
@@ -91,7 +90,9 @@ def _write_once(dataset: Dataset, decider: BatchDecider, path: Path, style: Text
                     dataset.report(done)
     except UnicodeEncodeError as error:
         text = error.object[error.start : error.end]
-        raise InputError(ApplyError.unencodable_text(text=text, encoding=style.encoding)) from None
+        raise InputError(
+            "Cannot write {text!a} in {encoding}.", text=text, encoding=style.encoding
+        ) from None
     decider.finish(dataset.name)
     return marks if decider.request.chances else set()
 

@@ -21,7 +21,6 @@ from faircut.cli.demo import demo
 from faircut.cli.help import Overview, SectionedCommand, data_help
 from faircut.cli.streams import EXIT_CLOSED_PIPE, show, tell
 from faircut.core.errors import FaircutError, InfeasibleError, InputError
-from faircut.messages.options import CommandError
 from faircut.options.call import Call, all_options, options_of
 from faircut.options.declaration import READING, Option
 from faircut.show.printable import printable
@@ -134,7 +133,12 @@ def _expanded(path: str) -> list[str]:
 
 def _only_value(option: Option, values: list[str]) -> str:
     if len(set(values)) > 1:
-        raise InputError(CommandError.option_repeated(option=option.name, given=values))
+        raise InputError(
+            "{option:option} takes one value, and was given {given:join( and )}. Give it once, or "
+            "run the command once for each.",
+            option=option.name,
+            given=values,
+        )
     return values[0]
 
 
@@ -156,9 +160,9 @@ def run(arguments: Sequence[str] | None = None) -> int:
             raise
         return EXIT_CLOSED_PIPE  # typer exits with 1 when the help meets a closed pipe.
     except InfeasibleError as error:
-        return _complain(error.args[0], EXIT_INFEASIBLE)
+        return _complain(error.message, EXIT_INFEASIBLE)
     except FaircutError as error:
-        return _complain(f"Error: {error.args[0]}")
+        return _complain(f"Error: {error.message}")
     except typer.TyperException as error:
         path = getattr(getattr(error, "ctx", None), "command_path", "faircut")
         return _complain(f"Error: {error.format_message()} (see {path} --help)")

@@ -10,11 +10,9 @@ from dataclasses import replace
 import faircut
 from faircut.cli.running import deliver, run_checked
 from faircut.cli.streams import is_terminal, show, tell
-from faircut.messages.search.challenge import ChallengeNote
+from faircut.core.messages import Note
 from faircut.options.call import Call
 from faircut.show.printable import printable
-
-_EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 
 def audit(call: Call) -> int:
@@ -32,11 +30,11 @@ def audit(call: Call) -> int:
     from faircut.api.audit import run_audit
     from faircut.show.tables import write_csv
 
-    result, observed = run_checked(run_audit, call), call.decisions.observed
+    result = run_checked(run_audit, call)
     if call.output.thresholds is not None:
         write_csv(result.thresholds(), call.output.thresholds, ())
     deliver(result, result._screen(), call.output)
-    return _EXIT_CODES[result.verdict(observed=observed)] if call.comparisons.require else 0
+    return result._outcome().exit_code
 
 
 def optimize(call: Call) -> int:
@@ -81,7 +79,15 @@ def challenge(call: Call) -> int:
         result.policy.save(path)
     deliver(result, screen, call.output if result.policy else replace(call.output, save=None))
     if not result.policy and path is not None:
-        tell(printable(ChallengeNote.nothing_saved(path=path)))
+        tell(
+            printable(
+                Note(
+                    "nothing_saved",
+                    "No policy is recommended, so {path} was not written.",
+                    path=path,
+                )
+            )
+        )
     return 0
 
 
@@ -116,11 +122,11 @@ def impact(call: Call) -> int:
     """
     from faircut.api.impact import run_impact
 
-    result, observed = run_checked(run_impact, call), call.decisions.observed
+    result = run_checked(run_impact, call)
     if call.output.csv is not None:
         result.to_csv(call.output.csv)
     deliver(result, result._screen(), call.output)
-    return _EXIT_CODES[result.verdict(observed=observed)] if call.comparisons.require else 0
+    return result._outcome().exit_code
 
 
 def monitor(call: Call) -> int:

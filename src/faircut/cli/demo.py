@@ -9,7 +9,6 @@ import typer
 from faircut.cli.streams import show, wants_colour
 from faircut.core.errors import InputError
 from faircut.core.files import written_whole
-from faircut.messages.options import CommandError
 from faircut.options.call import Call
 from faircut.show.printable import printable
 
@@ -71,7 +70,11 @@ def _write_loans(path: Path, content: bytes) -> None:
     if path.exists() and (
         path.stat().st_size > len(content) or path.read_bytes() not in (content, first)
     ):
-        raise InputError(CommandError.not_the_demo_file(path=path))
+        raise InputError(
+            "{path} exists and is not the demo's data, so it stays as it is. Run the demo "
+            "elsewhere, as in: faircut demo --out faircut-demo",
+            path=path,
+        )
     path.parent.mkdir(parents=True, exist_ok=True)
     with written_whole(path) as partial:
         partial.write_bytes(content)

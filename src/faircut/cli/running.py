@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, TypeVar
 from faircut.cli.streams import progress_shown, show, tell, wants_colour
 from faircut.core.errors import InputError
 from faircut.core.files import check_output
-from faircut.messages.options import OptionError
 from faircut.options.call import Call
 from faircut.options.checks import several
 from faircut.options.output import OutputOptions
@@ -35,7 +34,12 @@ def run_checked(run: Callable[[Call], _Result], call: Call) -> _Result:
         check_output(path, inputs)
     for (first, one), (second, other) in combinations(outputs.items(), 2):
         if Path(one).resolve() == Path(other).resolve():
-            raise InputError(OptionError.same_output_twice(first=first, second=second, path=one))
+            raise InputError(
+                "{first:option} and {second:option} both name {path}. Give each its own file.",
+                first=first,
+                second=second,
+                path=one,
+            )
     with progress_shown():
         return run(call)
 

@@ -7,7 +7,6 @@ from contextlib import contextmanager, suppress
 from typing import TextIO
 
 from faircut.core.errors import InputError
-from faircut.messages.options import CommandError
 
 EXIT_CLOSED_PIPE = 141  # what a shell reports for a program ended by SIGPIPE
 _SECONDS_BEFORE_PROGRESS = 0.5
@@ -28,7 +27,7 @@ def show(text: str) -> None:
         _abandon(sys.stdout)
         if isinstance(error, BrokenPipeError):
             raise SystemExit(EXIT_CLOSED_PIPE) from None
-        raise InputError(CommandError.output_not_written(reason=error.strerror)) from error
+        raise InputError("Cannot write the output: {reason}.", reason=error.strerror) from error
 
 
 def tell(text: str) -> None:

@@ -3,19 +3,24 @@
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
-from faircut.messages.core import CoreError
-from faircut.messages.message import for_python
+from faircut.core.messages import Message
 
 
 class FaircutError(ValueError):
     """Base of every error that faircut raises on purpose.
 
-    Its argument is a message of a catalogue, which names flags. As a string the error names
-    keywords.
+    It takes a Message, or the template and values of one. Its `message` names flags, and as a
+    string it names keywords.
     """
 
+    def __init__(self, message: str = "", /, code: str = "", **values: object) -> None:
+        if not isinstance(message, Message):
+            message = Message(message, code, **values)
+        super().__init__(message)
+        self.message = message
+
     def __str__(self) -> str:
-        return str(for_python(self.args[0])) if len(self.args) == 1 else super().__str__()
+        return self.message.python
 
 
 class InputError(FaircutError):
@@ -57,7 +62,16 @@ def unknown_name(kind: str, name: object, valid: Iterable[str]) -> InputError:
     names = list(valid)
     choices = names[:12] + ["and others"] * (len(names) > 12)
     if (nearest := nearest_name(name, names)) is None:
-        return InputError(CoreError.unknown_name(kind=kind, given=name, choices=choices))
+        return InputError(
+            "There is no {kind} {given:quoted}. Choose from: {choices:list}.",
+            kind=kind,
+            given=name,
+            choices=choices,
+        )
     return InputError(
-        CoreError.misspelt_name(kind=kind, given=name, nearest=nearest, choices=choices)
+        "There is no {kind} {given:quoted}. Did you mean {nearest!r}? Choose from: {choices:list}.",
+        kind=kind,
+        given=name,
+        nearest=nearest,
+        choices=choices,
     )

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TypeAlias
 
 from faircut.core.errors import InputError
-from faircut.messages.core import CoreError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -18,14 +17,25 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """Refuse an output path that cannot be written, before any work is spent on it."""
     target = Path(path)
     if not target.parent.is_dir():
-        raise InputError(CoreError.output_folder_absent(path=target, folder=target.parent))
+        raise InputError(
+            "Cannot write {path}: the folder {folder} does not exist.",
+            path=target,
+            folder=target.parent,
+        )
     if target.exists() and not target.is_file():
-        raise InputError(CoreError.output_not_a_file(path=target))
+        raise InputError("Cannot write {path}: it is not a regular file.", path=target)
     for source in filter(Path.exists, map(Path, inputs)):
         if target.exists() and target.samefile(source):
-            raise InputError(CoreError.output_over_input(path=target))
+            raise InputError(
+                "Will not write over the input {path}. Choose another name.", path=target
+            )
         if source.resolve() in target.resolve().parents:
-            raise InputError(CoreError.output_in_input_folder(path=target, folder=source))
+            raise InputError(
+                "Will not write {path} into the input folder {folder}, where it would be read as "
+                "data. Choose another place.",
+                path=target,
+                folder=source,
+            )
 
 
 @contextmanager
@@ -46,5 +56,5 @@ def written_whole(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[P
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(
-            CoreError.output_failed(path=path, reason=error.strerror or error)
+            "Cannot write {path}: {reason}.", path=path, reason=error.strerror or error
         ) from error

@@ -12,9 +12,8 @@ import numpy as np
 
 from faircut.core.arrays import Bools, Floats
 from faircut.core.errors import InputError, unknown_name
+from faircut.core.messages import Message
 from faircut.core.spelling import number_text, plain_name
-from faircut.messages.message import Message
-from faircut.messages.reading.formulas import FormulaError
 
 MOST_CHARACTERS = 10_000
 # Within these two limits, the SQL of a formula fits the parser of every dialect.
@@ -26,6 +25,9 @@ _NAME = r"[^\W\d][\w.]*"
 _TOKEN = re.compile(
     r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
     rf"|(?P<name>{_NAME})|(?P<quoted>`(?:[^`]|``)*`)|(?P<symbol>[-+*/()])|(?P<other>\S)"
+)
+_FORMULA_NEEDS_OPERATOR = (
+    "one of + - * / must come here. Put backticks around a column name that holds spaces."
 )
 
 
@@ -159,7 +161,11 @@ def has_formula_symbols(text: str) -> bool:
 @lru_cache(maxsize=256)
 def parse_formula(text: str) -> Formula:
     if len(text) > MOST_CHARACTERS:
-        raise InputError(FormulaError.formula_too_long(formula=text, limit=MOST_CHARACTERS))
+        raise InputError(
+            "The formula {formula:quoted} is over the limit of {limit:,} characters.",
+            formula=text,
+            limit=MOST_CHARACTERS,
+        )
     return Formula(text, _Parser(text).whole())
 
 
@@ -172,17 +178,24 @@ def formula_among(name: str, header: Sequence[str]) -> Formula | None:
         formula = parse_formula(name)
         for column, position in formula.columns.items():
             if plain_name(column) not in present:
-                raise _error(name, position, unknown_name("column", column, header).args[0])
+                raise _error(name, position, unknown_name("column", column, header).message)
     except InputError as error:
         alike = filter(has_formula_symbols, present)
         if get_close_matches(plain_name(name)[:200], list(alike), cutoff=0.8):
             return None  # It is a misspelling of a column such as `risk-score`.
-        raise InputError(FormulaError.neither_column_nor_formula(problem=error.args[0])) from None
+        raise InputError(
+            "{problem} (No column has that whole text as its name.)", problem=error.message
+        ) from None
     return formula if formula.columns else None
 
 
 def _error(text: str, position: int, problem: Message) -> InputError:
-    return InputError(FormulaError.bad_formula(formula=text, position=position, problem=problem))
+    return InputError(
+        "Cannot read the formula {formula:quoted} at character {position}: {problem}",
+        formula=text,
+        position=position,
+        problem=problem,
+    )
 
 
 def _columns_in(node: Node) -> Iterator[Column]:
@@ -212,9 +225,15 @@ class _Parser:
     def whole(self) -> Node:
         root, last = self._sum(0), self._take()
         if last.text == ")":
-            raise self._error(last, FormulaError.formula_bracket_not_open())
+            raise self._error(
+                last,
+                Message("this bracket closes nothing."),
+            )
         if last.kind != "end":
-            raise self._error(last, FormulaError.formula_needs_operator())
+            raise self._error(
+                last,
+                Message(_FORMULA_NEEDS_OPERATOR),
+            )
         return root
 
     def _sum(self, depth: int) -> Node:
@@ -242,35 +261,72 @@ class _Parser:
         if token.text == "(":
             return self._bracketed(token, depth + 1)
         if token.kind in ("symbol", "end"):
-            raise self._error(token, FormulaError.formula_needs_operand())
+            raise self._error(
+                token,
+                Message("a number, a column or an opening bracket must come here."),
+            )
         self._operands += 1
         if self._operands > MOST_OPERANDS:
-            raise self._error(token, FormulaError.formula_too_many_operands(limit=MOST_OPERANDS))
+            raise self._error(
+                token,
+                Message(
+                    "it has more than {limit} numbers and columns, which is the limit.",
+                    limit=MOST_OPERANDS,
+                ),
+            )
         if token.kind == "number":
             if math.isinf(value := float(token.text)):
-                raise self._error(token, FormulaError.formula_number_too_large())
+                raise self._error(
+                    token,
+                    Message("this number is too large."),
+                )
             return value
         name = token.text if token.kind == "name" else token.text[1:-1].replace("``", "`")
         if not name.strip():
-            raise self._error(token, FormulaError.formula_empty_name())
+            raise self._error(
+                token,
+                Message("there is no name between the backticks."),
+            )
         return Column(name, token.position)
 
     def _bracketed(self, opening: _Token, depth: int) -> Node:
         if depth > MOST_NESTING:
-            raise self._error(opening, FormulaError.formula_too_deep(limit=MOST_NESTING))
+            raise self._error(
+                opening,
+                Message(
+                    "brackets are nested more than {limit} deep, which is the limit.",
+                    limit=MOST_NESTING,
+                ),
+            )
         inside, closing = self._sum(depth), self._take()
         if closing.kind == "end":
-            raise self._error(opening, FormulaError.formula_bracket_left_open())
+            raise self._error(
+                opening,
+                Message("this bracket is never closed."),
+            )
         if closing.text != ")":
-            raise self._error(closing, FormulaError.formula_needs_operator())
+            raise self._error(
+                closing,
+                Message(_FORMULA_NEEDS_OPERATOR),
+            )
         return inside
 
     def _take(self) -> _Token:
         token = self._tokens.pop()
         if token.text == "`":
-            raise self._error(token, FormulaError.formula_backtick_left_open())
+            raise self._error(
+                token,
+                Message("this backtick is never closed."),
+            )
         if token.kind == "other":
-            raise self._error(token, FormulaError.formula_bad_character(character=token.text))
+            raise self._error(
+                token,
+                Message(
+                    "{character!r} has no meaning. A formula holds numbers, columns, + - * / and "
+                    "brackets. Put backticks around a column name that holds other characters.",
+                    character=token.text,
+                ),
+            )
         return token
 
     def _error(self, token: _Token, problem: Message) -> InputError:

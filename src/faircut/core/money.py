@@ -15,8 +15,6 @@ from faircut.core.formula import has_formula_symbols, parse_formula
 from faircut.core.rates import Cells
 from faircut.core.spelling import plain_name
 from faircut.core.thresholds import Rule, Scale
-from faircut.messages.core import CoreError
-from faircut.messages.reading.formulas import FormulaError
 
 MoneyOption: TypeAlias = Mapping[str, float | str] | str | Iterable[str] | None
 # An amount as a factor on each column. The key None holds its fixed part.
@@ -24,6 +22,10 @@ Terms: TypeAlias = dict[str | None, float]
 LARGEST_AMOUNT = 1e100  # Its square, times any count, is still a finite float.
 _NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _PAIR = re.compile(r"(?:^|[,;])((?:`[^`]*`|[^,;])*)")  # A name in backticks may hold a comma.
+_MONEY_FORM = (
+    "{option:option} is written [[CELL=AMOUNT, as in tp=300,fp=-700|as a dict, as in {{'tp': 300, "
+    "'fp': -700}}]], with a decimal point and no thousands separator; cannot read {given:quoted}."
+)
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,9 @@ def _whole(amount: str) -> tuple[float, str | None]:
         return 1.0, amount
     if not abs(value := float(formula.value({}, {}))) <= LARGEST_AMOUNT:
         raise InputError(
-            FormulaError.formula_amount_not_finite(formula=amount, limit=LARGEST_AMOUNT)
+            "The amount {formula:quoted} must be a finite number below {limit:g}.",
+            formula=amount,
+            limit=LARGEST_AMOUNT,
         )
     return value, None
 
@@ -144,17 +148,17 @@ def _parse_cells(option: str, given: MoneyOption) -> dict[str, float | str]:
             for part in _PAIR.findall(str(text).strip().rstrip(",;")):
                 name, equals, value = part.partition("=")
                 if not equals:
-                    raise InputError(CoreError.money_form(option=option, given=part))
+                    raise InputError(_MONEY_FORM, option=option, given=part)
                 pairs.append((name, value))
     elif given is not None:
-        raise InputError(CoreError.money_form(option=option, given=given))
+        raise InputError(_MONEY_FORM, option=option, given=given)
     amounts: dict[str, float | str] = {}
     for given_cell, amount in pairs:
         cell = str(given_cell).strip().lower()
         if cell not in Cells._fields:
             raise unknown_name(f"{option} cell", given_cell, Cells._fields)
         if cell in amounts:
-            raise InputError(CoreError.money_cell_twice(option=option, cell=cell))
+            raise InputError("{option:option} gives {cell} twice.", option=option, cell=cell)
         amounts[cell] = _parse_amount(option, cell, amount)
     return {cell: amounts[cell] for cell in Cells._fields if cell in amounts}
 
@@ -167,9 +171,17 @@ def _parse_amount(option: str, cell: str, given: object) -> float | str:
     elif isinstance(given, Real):
         amount = float(given)
     elif not isinstance(given, str) or not text.strip("-"):
-        raise InputError(CoreError.money_not_an_amount(option=option, cell=cell, given=text))
+        raise InputError(
+            "In {option:option}, {cell} must be a number or a column; got {given:quoted}.",
+            option=option,
+            cell=cell,
+            given=text,
+        )
     if not abs(_split(amount)[0]) <= LARGEST_AMOUNT:
         raise InputError(
-            CoreError.money_too_large(option=option, cell=cell, largest=LARGEST_AMOUNT)
+            "In {option:option}, {cell} must be a finite number below {largest:g}.",
+            option=option,
+            cell=cell,
+            largest=LARGEST_AMOUNT,
         )
     return amount

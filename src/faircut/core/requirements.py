@@ -18,8 +18,6 @@ from faircut.core.rates import (
     is_proportion,
     needs_outcomes,
 )
-from faircut.messages.core import CoreError
-from faircut.messages.findings.scopes import ScopeError
 
 Kind: TypeAlias = Literal["gap", "ratio", "min", "max"]
 _KINDS: dict[str, Kind] = {
@@ -35,6 +33,10 @@ FRACTIONAL_SLACK = 1e-9
 FOUR_FIFTHS = 0.8
 # Any other scope is the name of a group column.
 SCOPE_WORDS = ("each", "overall", "strata", "adjusted")
+_REQUIREMENT_FORM = (
+    "A requirement is written NAME=LIMIT, as in impact_ratio=0.8[[|, or as a dict]]; got "
+    "{given:quoted}."
+)
 
 
 @dataclass(frozen=True)
@@ -170,7 +172,12 @@ def _unknown_criterion(name: str, word: str, named: Sequence[str]) -> InputError
     metrics = [*METRIC_TITLES, *METRIC_SYNONYMS]
     kinds = dict.fromkeys(kind for ending, kind in _KINDS.items() if ending in word)
     if not kinds and (nearest := nearest_name(word, [*named, *metrics])) in metrics:
-        return InputError(CoreError.requirement_needs_kind(given=name, metric=nearest))
+        return InputError(
+            "There is no requirement {given:quoted}. Write {metric}_max for a ceiling, "
+            "{metric}_min for a floor, or {metric}_gap or {metric}_ratio to compare the groups.",
+            given=name,
+            metric=nearest,
+        )
     derived = [f"{metric}_{kind}" for metric in metrics for kind in kinds]
     return unknown_name("requirement", name, [*named, *derived])
 
@@ -262,10 +269,10 @@ def parse_requirements(require: RequireOption, adverse: bool) -> tuple[Requireme
             for part in re.split(r"[,;](?=\s*[A-Za-z]|[^,;=]*:)", str(text)):
                 name, equals, limit = part.rpartition("=")
                 if not equals or name.rstrip().endswith(("<", ">")):
-                    raise InputError(CoreError.requirement_form(given=part))
+                    raise InputError(_REQUIREMENT_FORM, given=part)
                 pairs.append((name, limit))
     elif require is not None:
-        raise InputError(CoreError.requirement_form(given=require))
+        raise InputError(_REQUIREMENT_FORM, given=require)
     return each_once(_parse_one(str(name), limit, adverse) for name, limit in pairs)
 
 
@@ -274,7 +281,9 @@ def each_once(requirements: Iterable[Requirement]) -> tuple[Requirement, ...]:
     found: dict[str, Requirement] = {}
     for requirement in requirements:
         if found.setdefault(requirement.name, requirement).limit != requirement.limit:
-            raise InputError(CoreError.requirement_twice(name=requirement.name))
+            raise InputError(
+                "{name} is required twice, with different limits.", name=requirement.name
+            )
     return tuple(found.values())
 
 
@@ -284,9 +293,17 @@ def _parse_one(name: str, limit: object, adverse: bool) -> Requirement:
     if scope is not None and scope.lower() in SCOPE_WORDS:
         scope = scope.lower()
     if scope == "overall" and criterion.compares:
-        raise InputError(ScopeError.overall_compares_nobody(criterion=criterion.name))
+        raise InputError(
+            "overall: takes everybody together, so it cannot compare groups as {criterion} does. "
+            "Ask for each:{criterion}, or for a floor or ceiling such as overall:fdr_max.",
+            criterion=criterion.name,
+        )
     if scope == "adjusted" and not criterion.compares_proportions:
-        raise InputError(ScopeError.adjusted_needs_a_comparison(criterion=criterion.name))
+        raise InputError(
+            "adjusted: is for a gap or a ratio between shares of the people, and {criterion} is "
+            "neither. Ask for strata:{criterion} to hold it in every stratum.",
+            criterion=criterion.name,
+        )
     return Requirement(criterion, _parse_limit(criterion, limit), scope)
 
 
@@ -304,6 +321,10 @@ def _parse_limit(criterion: Criterion, given: object) -> float:
     lowest = -1 if criterion.metrics[0] in ("mcc", "gini") and not criterion.compares else 0
     if not lowest <= limit <= 1:
         raise InputError(
-            CoreError.limit_out_of_range(name=criterion.name, lowest=lowest, given=text)
+            "The limit of {name} must be a number from {lowest} to 1, or a percentage such as 5%; "
+            "got {given:quoted}.",
+            name=criterion.name,
+            lowest=lowest,
+            given=text,
         )
     return limit + 0.0

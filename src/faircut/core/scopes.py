@@ -16,7 +16,6 @@ from faircut.core.counts.tally import Group, Tally, group_name
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.requirements import SCOPE_WORDS, Requirement, each_once, scoped_name
 from faircut.core.spelling import fold
-from faircut.messages.findings.scopes import ScopeError
 
 KeysByGroup: TypeAlias = Mapping[Group, list[LadderKey]]
 
@@ -152,12 +151,13 @@ def check_reference(tally: Tally, requirement: Requirement, min_group_size: floa
     group = find_group(tally, columns, requirement.reference) or ()
     if (people := headcount(tally, columns, group, tally.keys_by(columns)[group])) < min_group_size:
         raise InputError(
-            ScopeError.reference_too_small(
-                requirement=requirement.name,
-                group=group_name(group),
-                people=people,
-                size=min_group_size,
-            )
+            "The reference group of {requirement}, {group:quoted}, has {people:amount} people, "
+            "fewer than --min-group-size ({size:number}). Lower that, or choose another "
+            "--reference.",
+            requirement=requirement.name,
+            group=group_name(group),
+            people=people,
+            size=min_group_size,
         )
 
 
@@ -165,15 +165,25 @@ def _for_columns(asked: Requirement, layout: Layout) -> Iterator[Requirement]:
     scope, criterion = asked.scope, asked.criterion.name
     columns = {fold(column): column for column in layout.group}
     if scope not in (None, "overall") and not columns:
-        raise InputError(ScopeError.scope_needs_groups(requirement=asked.name))
+        raise InputError(
+            "{requirement} judges groups: name their column with --group.", requirement=asked.name
+        )
     for word in SCOPE_WORDS:
         if word in columns and scope in (word, "each"):
             column = columns[word]
             raise InputError(
-                ScopeError.column_named_as_scope(column=column, requirement=asked.name)
+                "The group column {column:quoted} has the name of a scope, so {requirement} could "
+                "mean two things. Rename the column.",
+                column=column,
+                requirement=asked.name,
             )
     if asked.needs_strata and not layout.given:
-        raise InputError(ScopeError.scope_needs_strata(requirement=asked.name, criterion=criterion))
+        raise InputError(
+            "{requirement} compares the groups within strata: name their column with --given, or "
+            "ask for {criterion} with no scope.",
+            requirement=asked.name,
+            criterion=criterion,
+        )
     if scope == "each" and asked.column is None:
         yield from (replace(asked, column=column) for column in layout.group)
     elif scope is None or scope in SCOPE_WORDS:
@@ -184,9 +194,12 @@ def _for_columns(asked: Requirement, layout: Layout) -> Iterator[Requirement]:
         words = [*layout.group, *SCOPE_WORDS]
         nearest = scoped_name([*get_close_matches(scope[:200], words, n=1), "each"][0], criterion)
         raise InputError(
-            ScopeError.scope_names_no_column(
-                requirement=asked.name, columns=layout.group, nearest=nearest
-            )
+            "The scope of {requirement:quoted} is not a --group column ({columns:list}), nor "
+            "each, overall, strata or adjusted. The nearest that can be asked is "
+            "{nearest:quoted}; to judge by another column, add it to --group.",
+            requirement=asked.name,
+            columns=layout.group,
+            nearest=nearest,
         )
 
 

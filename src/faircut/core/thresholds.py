@@ -12,7 +12,6 @@ from faircut.core.counts.ladder import BLANK, Ladder
 from faircut.core.counts.layout import LadderKey
 from faircut.core.errors import InputError
 from faircut.core.rates import Cells
-from faircut.messages.core import CoreError
 
 # (threshold, share) pairs, strictest first, with shares that add to 1. A plain threshold is one
 # pair. An infinite threshold selects nobody or everybody.
@@ -69,7 +68,12 @@ class Scale:
         if by_lowest != by_highest:
             low, high = ladder.score[by_highest], ladder.highest[by_highest]
             raise InputError(
-                CoreError.threshold_inside_bin(threshold=threshold, low=low, high=high)
+                "The threshold {threshold:number} falls inside a bin of this tally, which holds "
+                "the scores from {low:number} to {high:number}, so its counts would not be exact. "
+                "Use the data itself, or count it again with this --threshold.",
+                threshold=threshold,
+                low=low,
+                high=high,
             )
         return slice(0, by_lowest) if self.reverse else slice(by_lowest, len(ladder))
 

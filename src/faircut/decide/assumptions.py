@@ -10,6 +10,7 @@ from faircut.core.arrays import Floats
 from faircut.core.counts.ladder import BLANK, PEOPLE, Ladder, merge, money_key, money_squared_key
 from faircut.core.counts.tally import Tally, group_name
 from faircut.core.errors import InputError
+from faircut.core.messages import Message, Note
 from faircut.core.money import Money, difference
 from faircut.core.requirements import Criterion
 from faircut.core.thresholds import Rules, Scale, rule_of
@@ -21,8 +22,6 @@ from faircut.measure.blanks import (
 )
 from faircut.measure.group_counts import CellSums, add_sums, decided_sums, known_sums
 from faircut.measure.verdicts import Judge, counter
-from faircut.messages.findings.outcomes import BlankError, BlankNote
-from faircut.messages.message import Message
 from faircut.options.goal import Goal
 from faircut.schema.audit import Checked
 from faircut.schema.outcomes import BlankOutcomes
@@ -43,16 +42,30 @@ def assumed(tally: Tally, goal: Goal) -> Tally:
     if goal.assume is None and not goal.drop_missing:
         people = blanks.known + blanks.blank
         raise InputError(
-            BlankError.assumption_needed(blank=blanks.blank, people=people, column=blanks.column)
+            "{blank:amount} of the {people:amount} people have no outcome in {column!r}, so what "
+            "selecting them earns is not known. --assume='worst' gives each the outcome that "
+            "earns less, and --assume='score' takes the score as their probability, which is "
+            "right only if it is calibrated for them too. If the blanks are random, "
+            "--drop-missing=True counts the profit of the others.",
+            blank=blanks.blank,
+            people=people,
+            column=blanks.column,
         )
     needed = [column for column, _ in goal.budget]
     needed += goal.money.columns if goal.money and goal.assume else ()
     for column in needed:
         if tally.remainder.blank_amounts.get(column, ()) is None:
-            raise InputError(BlankError.amount_of_blanks_needed(column=column))
+            raise InputError(
+                "Some people with no outcome have no {column!r} either, so what selecting them "
+                "earns or spends cannot be worked out. Fill in that column.",
+                column=column,
+            )
     if goal.assume is None:
         if not blanks.known:
-            raise InputError(BlankError.no_outcome_known(column=blanks.column))
+            raise InputError(
+                "Nobody has an outcome in {column!r}, and this needs outcomes.",
+                column=blanks.column,
+            )
         _check_guarantee(goal, lambda _: blanks.treatment == "random")
         return tally
     chance = _worst(tally, goal.money) if goal.assume == "worst" else _by_score(tally, goal.reverse)
@@ -75,14 +88,26 @@ def _check_guarantee(goal: Goal, is_supported: Callable[[Criterion], bool]) -> N
     for requirement in goal.requirements if goal.guarantee else ():
         criterion = requirement.criterion
         if criterion.needs_outcomes and not is_supported(criterion):
-            raise InputError(BlankError.guarantee_needs_outcomes(criterion=requirement.name))
+            raise InputError(
+                "{criterion} depends on outcomes that are blank, and not at random, so no sample "
+                "can guarantee it. Leave out --guarantee.",
+                criterion=requirement.name,
+            )
 
 
 def _by_score(tally: Tally, reverse: bool) -> Callable[[Ladder], Floats]:
     if tally.layout.rank_by:
-        raise InputError(BlankError.assumed_score_not_ranked(ranking=tally.layout.rank_by))
+        raise InputError(
+            "--assume='score' cannot go with --rank-by={ranking!r}, which keeps each person's "
+            "expected gain in place of their probability. Use --assume='worst', or leave out "
+            "--rank-by.",
+            ranking=tally.layout.rank_by,
+        )
     if not tally.has_probabilities:
-        raise InputError(BlankError.assumed_score_not_probability())
+        raise InputError(
+            "--assume='score' needs a score that is a probability, from 0 to 1. Use "
+            "--assume='worst'."
+        )
     # Rounding the chances to this many steps keeps every sum of whole people exactly whole.
     people = sum(float(ladder.people.sum()) for ladder in tally.ladders.values())
     steps = 2.0 ** min(max(52 - math.frexp(people)[1], 20), 52)
@@ -116,7 +141,11 @@ def _worst(tally: Tally, money: Money | None) -> Callable[[Ladder], Floats]:
             mean += factor * first
             deviation += abs(factor) * np.sqrt(np.maximum(second * (1 - 1e-12) - first**2, 0))
         if deviation.any():
-            raise InputError(BlankError.worst_outcome_differs())
+            raise InputError(
+                "With these amounts, the outcome that earns less may differ among people with the "
+                "same score, and a tally holds only their sums. Fill in the blank outcomes "
+                "yourself, or use --assume='score' if the score is a calibrated probability."
+            )
         return (mean < 0).astype(np.float64)
 
     return chance
@@ -147,14 +176,18 @@ def validation_blanks(tally: Tally, goal: Goal, rules: Rules) -> Iterator[Messag
         return
     scale = Scale(goal.reverse, tally.float32)
     total = add_sums(list(decided_sums(tally, rules, scale).values()))
-    yield BlankNote.validation_has_blanks(
+    yield Note(
+        "validation_has_blanks",
+        "In the validation data, {blank:amount} of the {people:amount} people "
+        "{blank:plural(has,have)} no outcome in {column!r}, and the policy selects "
+        "{selected:amount} of them. The held-out result and limits on outcomes {treatment}.",
         blank=blanks.blank,
         people=blanks.known + blanks.blank,
         column=blanks.column,
         selected=selected_blanks(total),
-        treatment=BlankNote.blanks_assumed(assume=goal.assume)
+        treatment=Note("blanks_assumed", "rest on --assume={assume!r}", assume=goal.assume)
         if goal.assume
-        else BlankNote.blanks_left_out(),
+        else Note("blanks_left_out", "count only the others"),
     )
 
 
@@ -170,7 +203,13 @@ def _why_unsupported(tally: Tally, goal: Goal, rules: Rules) -> Message | None:
         return None
     lenient = {key: rule_of(rules, key)[-1][0] for key in tally.ladders}
     if lost and scale.everybody in lenient.values():
-        return BlankError.selects_beyond_lost(rows=lost, column=tally.layout.label)
+        return Message(
+            "The best policy would select everybody, but an earlier faircut left {rows:,} "
+            "{rows:plural(row,rows)} with a blank {column!r} out of this tally, and no outcome "
+            "describes such people. Count the data again.",
+            rows=lost,
+            column=tally.layout.label,
+        )
     if goal.assume or not tally.has_blanks:
         return None
     parts = {
@@ -188,13 +227,19 @@ def _why_unsupported(tally: Tally, goal: Goal, rules: Rules) -> Message | None:
     if found is None:
         return None
     name = list(named)[position]
-    return BlankError.selects_blank_range(
-        scores=BlankError.one_score(score=found.low)
+    return Message(
+        "The best policy would select {scores}{where}, where {blank:amount} of {people:amount} "
+        "people have no outcome, so the data cannot say what it earns. --assume='worst' gives "
+        "each the outcome that earns less, and --assume='score' takes the score as their "
+        "probability, which is right only if it is calibrated for them too.",
+        scores=Message("the score {score:number}", score=found.low)
         if found.low == found.high
-        else BlankError.range_of_scores(low=found.low, high=found.high),
+        else Message(
+            "the scores from {low:number} to {high:number}", low=found.low, high=found.high
+        ),
         blank=found.blank,
         people=found.people,
-        where=BlankError.in_group(group=group_name(name)) if name else "",
+        where=Message(" in {group!r}", group=group_name(name)) if name else "",
     )
 
 

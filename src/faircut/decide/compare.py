@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import FaircutError, InfeasibleError, InputError
+from faircut.core.messages import Message, Note
 from faircut.core.requirements import Requirement, named_criteria, scoped_name
 from faircut.core.scopes import against_reference, compared_columns
 from faircut.decide import notes
@@ -23,11 +24,9 @@ from faircut.measure.membership_checks import membership_notes
 from faircut.measure.notes import option_warnings
 from faircut.measure.scores.direction import direction_notes
 from faircut.measure.segments import segment_notes, segment_overlaps
-from faircut.messages.message import Message
-from faircut.messages.search.optimize import OptimizeError, OptimizeNote
 from faircut.options.goal import Goal, Strategy
 from faircut.policy.policy import make_policy, written_rules
-from faircut.schema.common import Rows, as_messages
+from faircut.schema.common import Rows
 from faircut.schema.optimize import (
     ComparedPolicy,
     Comparison,
@@ -59,7 +58,7 @@ def compare(
 ) -> Comparison:
     """Price the table first and then the curves, all within `goal.time_limit`."""
     if not tally.layout.group:
-        raise InputError(OptimizeError.compare_needs_groups())
+        raise InputError("compare sets groups against each other: give --group.")
     goal = replace(
         goal,
         requirements=goal.requirements or usual_requirements(tally, goal),
@@ -85,15 +84,28 @@ def compare(
     in_turn = sorted(limited, key=lambda task: strategies.index(task.strategy)) if curves else []
     traced = {task: prices.curve(task) for task in in_turn}
     drawn = [curve for task in limited if (curve := traced.get(task))]
-    messages = [notes.LEGAL_WARNING] * any(map(notes.looks_at_groups, strategies))
+    messages: list[Message] = []
+    if any(map(notes.looks_at_groups, strategies)):
+        messages.append(notes.LEGAL_WARNING)
     messages += option_warnings(tally, goal)
     messages += segment_notes(tally) if goal.strategy == "per-segment" else ()
     messages += direction_notes(tally, goal.reverse, goal.confidence)
     messages += _unproven_notes([prices.of(task) for task in table], tally.binned)
     if missing := len(traced) - len(drawn):
-        messages.append(OptimizeNote.curves_left_out(missing=missing, curves=len(traced)))
+        messages.append(
+            Note(
+                "curves_left_out",
+                "{missing} of the {curves} curves are left out, for want of time. --time-limit "
+                "gives them longer.",
+                missing=missing,
+                curves=len(traced),
+            )
+        )
     messages += notes.small_group_notes(
-        prices.solver.population, goal, strategies, OptimizeNote.single_threshold()
+        prices.solver.population,
+        goal,
+        strategies,
+        Note("single_threshold", "the single threshold"),
     )
     return Comparison(
         format=FORMAT,
@@ -104,7 +116,7 @@ def compare(
         curves=[curve for curve in drawn if any(p.profit is not None for p in curve.points)],
         coverage=_coverage(prices.solver, [one for task in table for one in task.requirements]),
         segment_overlap=list(segment_overlaps(prices.solver.population.tally, goal.min_group_size)),
-        notes=[*as_messages(tally.notes), *membership_notes(tally), *messages],
+        notes=[*tally.notes, *membership_notes(tally), *messages],
         blank_outcomes=treatment_of(tally, goal),
     )
 
@@ -139,10 +151,26 @@ def _coverage(solver: Recounter, requirements: Sequence[Requirement]) -> list[Co
 def _unproven_notes(results: list[Solution | FaircutError], binned: bool) -> list[Message]:
     causes = {one.cause for one in results if isinstance(one, Solution) and not one.optimal}
     found = {
-        OptimizeNote.some_bounded_by_time(): "time" in causes,
-        OptimizeNote.some_bounded_by_bins(): binned and bool(causes - {"data"}),
-        OptimizeNote.some_bounded_by_solver(): "solver" in causes,
-        OptimizeNote.some_ignore_the_scores(): "data" in causes,
+        Note(
+            "some_bounded_by_time",
+            "Some policies are not proven the best, as the time limit ended their search. Each "
+            "carries its bound.",
+        ): "time" in causes,
+        Note(
+            "some_bounded_by_bins",
+            "Some policies are not proven the best, as the scores were binned. Each carries its "
+            "bound.",
+        ): binned and bool(causes - {"data"}),
+        Note(
+            "some_bounded_by_solver",
+            "Some policies are not proven the best, as the solver ran into numerical trouble. Each "
+            "carries its bound.",
+        ): "solver" in causes,
+        Note(
+            "some_ignore_the_scores",
+            "Some policies select nobody or everybody, as no other was found that these data can "
+            "guarantee. Their bounds are those without the guarantee.",
+        ): "data" in causes,
     }
     return [note for note, applies in found.items() if applies]
 
@@ -153,7 +181,7 @@ def _status(found: Solution | FaircutError) -> Status:
     if isinstance(found, NotGuaranteed | Unsupported):
         return "too_few_data"
     # No threshold can define a rate that a group has no people for, so none meets its limit.
-    undefined = getattr(found.args[0], "entry", None) is OptimizeError.limited_rate_undefined
+    undefined = found.message.code == "limited_rate_undefined"
     return "infeasible" if undefined or isinstance(found, InfeasibleError) else "not_tried"
 
 
@@ -188,7 +216,7 @@ class _Prices:
         if slow and self._whole_time.expired():
             raise Undecided.because("time")
         if not (best := best_policy(self.solver, task, self.goal.guarantee, deadline)):
-            raise InfeasibleError(OptimizeError.strategy_infeasible())
+            raise InfeasibleError(Message("No policy of this strategy meets the limit."))
         rules = replace(best.solution, layout=self._tally.layout).rule
         check_supported(self._tally, self.goal, rules)
         return best.solution
@@ -246,7 +274,7 @@ def _row(
         gaps={},
     )
     if not isinstance(found, Solution):
-        row.reason = found.args[0]
+        row.reason = found.message
         return row
     solver, goal = prices.solver, replace(prices.goal, strategy=task.strategy)
     row.profit, row.bound = found.profit, found.bound

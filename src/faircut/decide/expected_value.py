@@ -6,11 +6,10 @@ from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.formula import Formula, parse_formula, quoted_name
+from faircut.core.messages import Message, Note
 from faircut.core.money import Money, Terms
 from faircut.core.spelling import number_text
 from faircut.measure.scores.calibration import Calibrator
-from faircut.messages.message import Message
-from faircut.messages.reading.formulas import RankError, RankNote
 from faircut.options.goal import Goal
 
 # A calibration error matters from this size, or from this share of the rarer outcome's rate.
@@ -22,7 +21,14 @@ def ranking_formula(layout: Layout, money: Money, goal: Goal) -> Formula:
     score = _operand(layout, str(layout.score))
     gains = [_written(layout, terms) for terms in money.gains]
     if gains[0] == gains[1]:
-        raise InputError(RankError.rank_money_ignores_outcome(ranking=goal.rank_by, gain=gains[0]))
+        raise InputError(
+            "--rank-by={ranking!r} cannot use this money: selecting a person gains {gain} "
+            "whichever the outcome, so the score would play no part. If that amount is a result "
+            "that is known only afterwards, give what each outcome would earn instead, or rank by "
+            "the score.",
+            ranking=goal.rank_by,
+            gain=gains[0],
+        )
     at_one, at_zero = reversed(gains) if goal.reverse else gains
     text = f"{score} * ({at_one}) + (1 - {score}) * ({at_zero})"
     if goal.rank_by == "return":
@@ -40,7 +46,14 @@ def calibration_notes(tally: Tally, reverse: bool) -> Iterator[Message]:
     rarer = float(ladder.people.sum(axis=1).min() / ladder.people.sum())
     least = error.value - error.bias - 2 * error.error - error.binning_error
     if least > 0 and error.value - error.bias > min(_POOR_CALIBRATION, _SHARE_OF_RARER * rarer):
-        yield RankNote.ranked_on_poor_probabilities(score=tally.layout.score, error=error.value)
+        yield Note(
+            "ranked_on_poor_probabilities",
+            "{score:quoted} is poorly calibrated: on average it misses the rate of the outcome by "
+            "{error:.3f}. The expected gains are then off, and a calibrated score may earn more. "
+            "The profit is counted from the true outcomes, so it stands.",
+            score=tally.layout.score,
+            error=error.value,
+        )
 
 
 def _written(layout: Layout, terms: Terms) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from faircut.core.counts.tally import Group, Tally
 from faircut.core.errors import InfeasibleError, InputError
+from faircut.core.messages import Message, Note
 from faircut.core.requirements import Requirement
 from faircut.core.scopes import ComparedGroups, compared_columns
 from faircut.core.thresholds import Rule
@@ -23,8 +24,6 @@ from faircut.measure.group_counts import int_if_whole
 from faircut.measure.notes import option_warnings
 from faircut.measure.scores.direction import direction_notes
 from faircut.measure.segments import segment_notes, segment_overlaps
-from faircut.messages.message import Message
-from faircut.messages.search.optimize import OptimizeError, OptimizeNote
 from faircut.options.goal import Goal
 from faircut.policy.file import Fitted
 from faircut.policy.policy import Policy, make_policy, policy_rules, rulebook
@@ -114,12 +113,18 @@ def fit(
         assumed_requirements=assumed_requirements(tally, goal, rules),
     )
     if rulebook(policy).draws and goal.id is None:
-        optimum.notes.append(OptimizeNote.fitted_policy_needs_id())
+        optimum.notes.append(
+            Note(
+                "fitted_policy_needs_id",
+                "This policy draws by a person's id. Name that column with --id, here or when "
+                "applying it.",
+            )
+        )
     return Fit(policy, optimum, tally)
 
 
 def _with_warning(error: InfeasibleError, warning: Message) -> InfeasibleError:
-    message = OptimizeError.error_with_warning(error=error.args[0], warning=warning)
+    message = Message("{error} {warning}", error=error.message, warning=warning)
     return InfeasibleError(message, error.nearest, error.unsettled)
 
 

@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from faircut.core.errors import InfeasibleError
+from faircut.core.messages import Message
 from faircut.core.spelling import number_text
 from faircut.decide.solution import Cause, Task, Undecided
 from faircut.decide.solver import Solver
 from faircut.decide.solvers.problem import Deadline
-from faircut.messages.message import Message
-from faircut.messages.search.optimize import OptimizeError
 
 _CAPACITY, _BUDGET = "capacity", "budget "
 _STEPS_OF_MONEY = 100
@@ -41,11 +40,16 @@ def explain_infeasible(
         more_conflicts = any(one.limit is not None for one in nearest.values())
 
     asked = [f"{name}={number_text(limit)}" for name, limit in _limits(conflict).items()]
-    error = OptimizeError.infeasible(
-        policy=_POLICIES[task.strategy], limits=asked, advice=_advice(nearest, guaranteeing)
+    error = Message(
+        "No {policy} meets {limits:join( and )}{limits:plural(, together)}. {advice}",
+        policy=_POLICIES[task.strategy],
+        limits=asked,
+        advice=_advice(nearest, guaranteeing),
     )
     return InfeasibleError(
-        OptimizeError.infeasible_twice(error=error) if more_conflicts else error,
+        Message("{error} The other requirements are in conflict too.", error=error)
+        if more_conflicts
+        else error,
         {name: one.limit for name, one in nearest.items()},
         [name for name, one in nearest.items() if one.unsettled_by],
     )
@@ -116,15 +120,27 @@ def _advice(nearest: dict[str, _Nearest], guaranteeing: bool) -> Message:
     ]
     causes = {one.unsettled_by for one in nearest.values()} - {None}
     if causes:
-        why = OptimizeError.nearest_undecided()
+        why = Message("The search could not settle which limit is the nearest.")
         if "time" in causes:
-            why = OptimizeError.nearest_out_of_time()
-        advice = OptimizeError.limits_that_can_be_met(limits=met, why=why) if met else why
+            why = Message(
+                "Time ran out before the nearest limit was found; --time-limit gives it longer."
+            )
+        advice = (
+            Message("{limits:join( or, instead, )} can be met. {why}", limits=met, why=why)
+            if met
+            else why
+        )
     elif met:
-        advice = OptimizeError.nearest_limits(limits=met)
+        advice = Message(
+            "The nearest that can be met is {limits:join( or, instead, )}.", limits=met
+        )
     else:
-        advice = OptimizeError.no_limit_helps()
-    return OptimizeError.met_without_guarantee(advice=advice) if met and guaranteeing else advice
+        advice = Message("No other limit would help, because some group's rate stays undefined.")
+    return (
+        Message("{advice} That is without the guarantee, which needs more room.", advice=advice)
+        if met and guaranteeing
+        else advice
+    )
 
 
 def _budget_name(budget: tuple[str, float]) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from faircut.core.counts.ladder import PEOPLE
 from faircut.core.counts.tally import group_name
 from faircut.core.errors import InfeasibleError, InputError
+from faircut.core.messages import Message, Note
 from faircut.core.rates import Cells
 from faircut.core.requirements import FRACTIONAL_SLACK
 from faircut.core.scopes import compared_columns
@@ -20,14 +21,15 @@ from faircut.decide.solvers.problem import Deadline
 from faircut.decide.validation.folds import units
 from faircut.decide.validation.guarantee import best_policy
 from faircut.measure.disparities import disparity
-from faircut.messages.message import Message
-from faircut.messages.reading.membership import MembershipNote
-from faircut.messages.search.coupled import CoupledNote
-from faircut.messages.search.optimize import OptimizeNote
 from faircut.options.goal import STRATEGIES, Goal, Strategy
 from faircut.schema.optimize import Change
 
-LEGAL_WARNING = OptimizeNote.group_thresholds_may_be_unlawful()
+LEGAL_WARNING = Note(
+    "group_thresholds_may_be_unlawful",
+    "Thresholds that depend on the group can be unlawful. US law bars those by race, color, "
+    "religion, sex or national origin in employment tests (42 USC 2000e-2(l)) and in credit (12 "
+    "CFR 1002.6(b)(9)): see docs/law.md.",
+)
 _SECONDS_FOR_ALTERNATIVES = 20
 _SHARED_LEVELS_WORTH_A_NOTE = 0.2
 
@@ -41,7 +43,13 @@ def levels_down(changes: list[Change], adverse: bool) -> bool:
 
 def levelling_note(adverse: bool) -> Message:
     limits = ["fpr_max", "selection_rate_max"] if adverse else ["tpr_min", "selection_rate_min"]
-    return OptimizeNote.levels_down(limits=limits)
+    return Note(
+        "levels_down",
+        "This policy only levels down: no group gets more favourable decisions than with no "
+        "requirement, and some get fewer. A limit such as {limits:join( or )} protects every "
+        "group instead.",
+        limits=limits,
+    )
 
 
 def small_group_notes(
@@ -51,13 +59,33 @@ def small_group_notes(
     size, small = goal.min_group_size, list(map(group_name, population.small))
     if population.is_plain(goal.requirements) and "per-segment" not in strategies:
         if small:
-            yield OptimizeNote.small_groups_exempt(size=size, rule=rule, groups=small)
+            yield Note(
+                "small_groups_exempt",
+                "Groups of fewer than {size:g} people are free of the requirements and get "
+                "{rule}: {groups:join(; )}.",
+                size=size,
+                rule=rule,
+                groups=small,
+            )
         return
     comparisons = [one for item in goal.requirements for one in population.compared(item)[:1]]
     if left_out := [group_name(group) for one in comparisons for group in one.too_small]:
-        yield CoupledNote.small_groups_not_compared(size=size, groups=list(dict.fromkeys(left_out)))
+        yield Note(
+            "small_groups_not_compared",
+            "Groups of fewer than {size:g} people are left out of the comparisons: {groups:join(; "
+            ")}.",
+            size=size,
+            groups=list(dict.fromkeys(left_out)),
+        )
     if small and any(map(looks_at_groups, strategies)):
-        yield CoupledNote.small_groups_share_threshold(size=size, rule=rule, groups=small)
+        yield Note(
+            "small_groups_share_threshold",
+            "Groups of fewer than {size:g} people have no threshold of their own, and get {rule}: "
+            "{groups:few}.",
+            size=size,
+            rule=rule,
+            groups=small,
+        )
 
 
 def looks_at_groups(strategy: Strategy) -> bool:
@@ -69,14 +97,29 @@ def exempt_people_notes(
 ) -> Iterator[Message]:
     threshold = population.scale.written(solution.threshold)
     if isinstance(threshold, str):
-        rule = OptimizeNote.single_threshold_selecting(whom=threshold)
+        rule = Note(
+            "single_threshold_selecting", "the single threshold (select {whom})", whom=threshold
+        )
     else:
-        rule = OptimizeNote.single_threshold_at(threshold=threshold)
+        rule = Note(
+            "single_threshold_at", "the single threshold ({threshold:number})", threshold=threshold
+        )
     yield from small_group_notes(population, goal, [goal.strategy], rule)
     if None in population.groups and looks_at_groups(goal.strategy):
-        yield OptimizeNote.unknown_group_needs_fallback(rule=rule)
+        yield Note(
+            "unknown_group_needs_fallback",
+            "People of unknown group were counted at {rule}. Applying the policy to such rows "
+            "needs --fallback.",
+            rule=rule,
+        )
     if goal.strategy == "per-segment" and (blank := population.units(goal.strategy).get(None)):
-        yield CoupledNote.blank_segment_needs_fallback(people=solution.count(blank).people)
+        yield Note(
+            "blank_segment_needs_fallback",
+            "The {people:amount} {people:plural(person,people)} with a blank segment "
+            "{people:plural(was,were)} counted at the fallback threshold. Applying the policy to "
+            "such rows needs --fallback.",
+            people=solution.count(blank).people,
+        )
 
 
 def shared_level_notes(population: Population, goal: Goal) -> Iterator[Message]:
@@ -86,7 +129,14 @@ def shared_level_notes(population: Population, goal: Goal) -> Iterator[Message]:
     if made := layout.membership_among(compared):
         draws = np.concatenate([units(ladder).ravel() for ladder in population.parts.values()])
         if (share := float(draws[draws > 1].sum() / draws.sum())) > _SHARED_LEVELS_WORTH_A_NOTE:
-            yield MembershipNote.held_out_shares_averaged(share=share, name=made.name)
+            yield Note(
+                "held_out_shares_averaged",
+                "Of the people, {share:.0%} have the same score and outcome as somebody else, and "
+                "the folds give such people their average shares in {name}. So the held-out "
+                "figures for {name} may flatter the policy. --validate checks it on other data.",
+                share=share,
+                name=made.name,
+            )
 
 
 def tie_notes(solver: Solver, solution: Solution, goal: Goal) -> Iterator[Message]:
@@ -107,7 +157,13 @@ def tie_notes(solver: Solver, solution: Solution, goal: Goal) -> Iterator[Messag
     heads, people = (sum(one[at] for one in waiting if one[0] == score) for at in (1, 2))
     places = solver.max_selected(Task(goal.strategy, (), goal.capacity)) - solution.selected
     if heads > 1 and people > places:
-        yield OptimizeNote.tie_at_capacity(people=heads, score=score)
+        yield Note(
+            "tie_at_capacity",
+            "The next {people:amount} people in line are tied at the score {score:.7g}, and the "
+            "capacity has no room for them all. A threshold never splits a tie.",
+            people=heads,
+            score=score,
+        )
 
 
 def bound_notes(solution: Solution, binned: bool) -> Iterator[Message]:
@@ -115,15 +171,37 @@ def bound_notes(solution: Solution, binned: bool) -> Iterator[Message]:
         return
     gap, share = solution.bound - solution.profit, ""
     if solution.bound:
-        share = OptimizeNote.share_of_bound(share=gap / abs(solution.bound))
+        share = Note(
+            "share_of_bound", " ({share:.2%} of the bound)", share=gap / abs(solution.bound)
+        )
         if gap / abs(solution.bound) < 0.00005:
-            share = OptimizeNote.tiny_share_of_bound()
+            share = Note("tiny_share_of_bound", " (under 0.01% of the bound)")
     if solution.cause == "time":
-        yield OptimizeNote.bounded_by_time(gap=gap, share=share)
+        yield Note(
+            "bounded_by_time",
+            "The search stopped before it had proved this policy the best; --time-limit gives it "
+            "longer. The requirements are met, and no policy can beat this one by more than "
+            "{gap:amount}{share}.",
+            gap=gap,
+            share=share,
+        )
     if binned:
-        yield OptimizeNote.bounded_by_bins(gap=gap, share=share)
+        yield Note(
+            "bounded_by_bins",
+            "The scores were binned, so thresholds inside a bin were not tried. The counts are "
+            "exact, and no policy can beat this one by more than {gap:amount}{share}.",
+            gap=gap,
+            share=share,
+        )
     elif solution.cause != "time":
-        yield OptimizeNote.bounded_by_solver(gap=gap, share=share)
+        yield Note(
+            "bounded_by_solver",
+            "The solver ran into numerical trouble before it had proved this policy the best, so "
+            "more time would not help. The requirements are met, and no policy can beat this one "
+            "by more than {gap:amount}{share}.",
+            gap=gap,
+            share=share,
+        )
 
 
 def trivial_notes(
@@ -138,11 +216,17 @@ def trivial_notes(
     if not (whom := _nobody_or_everybody(solver, task, solution)):
         return
     if _whom([solution.total[PEOPLE]]) != whom:
-        whom = OptimizeNote.in_compared_groups(whom=whom)
+        whom = Note("in_compared_groups", "{whom} in the groups that are compared", whom=whom)
     if unlimited.optimal and unlimited.profit <= solution.profit:
         causes = ["money", "scores"] + ["capacity"] * (task.capacity is not None)
         causes += ["budget"] * bool(task.budget)
-        yield OptimizeNote.trivial_without_requirements(whom=whom, causes=causes)
+        yield Note(
+            "trivial_without_requirements",
+            "The best policy selects {whom}. With these {causes:few}, no threshold does better "
+            "even with no requirement.",
+            whom=whom,
+            causes=causes,
+        )
         yield from _mistakes_that_pay(solver)
         return
     alternatives: list[Message] = []
@@ -150,15 +234,37 @@ def trivial_notes(
         deadline = replace(deadline, seconds=min(deadline.seconds, _SECONDS_FOR_ALTERNATIVES))
         alternatives += _alternatives(solver, task, solution, unlimited, guarantee, deadline)
         if unlimited.optimal:
-            alternatives.append(OptimizeNote.no_requirement_gives(profit=unlimited.profit))
+            alternatives.append(
+                Note(
+                    "no_requirement_gives",
+                    "With no requirement the best is {profit:amount}.",
+                    profit=unlimited.profit,
+                )
+            )
         else:
-            alternatives.append(OptimizeNote.no_requirement_found(profit=unlimited.profit))
+            alternatives.append(
+                Note(
+                    "no_requirement_found",
+                    "With no requirement the best that was found is {profit:amount}.",
+                    profit=unlimited.profit,
+                )
+            )
     if solution.optimal:
-        yield OptimizeNote.trivial_under_requirements(whom=whom, alternatives=alternatives)
+        yield Note(
+            "trivial_under_requirements",
+            "The best policy selects {whom}. {alternatives:sentences}",
+            whom=whom,
+            alternatives=alternatives,
+        )
     elif alternatives:
-        yield OptimizeNote.trivial_with_alternatives(whom=whom, alternatives=alternatives)
+        yield Note(
+            "trivial_with_alternatives",
+            "The best policy that was found selects {whom}. {alternatives:sentences}",
+            whom=whom,
+            alternatives=alternatives,
+        )
     else:
-        yield OptimizeNote.trivial_found(whom=whom)
+        yield Note("trivial_found", "The best policy that was found selects {whom}.", whom=whom)
 
 
 def _mistakes_that_pay(solver: Solver) -> Iterator[Message]:
@@ -169,7 +275,12 @@ def _mistakes_that_pay(solver: Solver) -> Iterator[Message]:
     total = Cells(*(sum(float(one.sum()) for one in cell) for cell in zip(*earned, strict=True)))
     for cell, wrong, right in (("fp", total.fp, total.tn), ("fn", total.fn, total.tp)):
         if wrong > max(right, 0):
-            yield OptimizeNote.mistake_earns_money(cell=cell)
+            yield Note(
+                "mistake_earns_money",
+                "As the money is written, the wrong decision {cell} earns more than the right one "
+                "would. A loss takes a minus sign in --payoff, and none in --cost.",
+                cell=cell,
+            )
 
 
 def _alternatives(
@@ -184,13 +295,23 @@ def _alternatives(
     others = {}
     if (looser := _halfway(solver, task, unlimited)) != task:
         limits = list(map(str, looser.requirements))
-        others[looser] = partial(OptimizeNote.looser_limits_give, limits=limits)
+        others[looser] = partial(
+            Note,
+            "looser_limits_give",
+            "Loosening to {limits:join( and )} would give {profit:amount}.",
+            limits=limits,
+        )
     richer = (
         STRATEGIES[STRATEGIES.index(task.strategy) + 1 :] if task.strategy in STRATEGIES else ()
     )
     for strategy in richer:
         if solver.population.layout.group:
-            note = partial(OptimizeNote.other_strategy_gives, strategy=strategy)
+            note = partial(
+                Note,
+                "other_strategy_gives",
+                "The {strategy} strategy would give {profit:amount}.",
+                strategy=strategy,
+            )
             others[replace(task, strategy=strategy)] = note
     for other, note in others.items():
         if deadline.expired():

@@ -14,6 +14,7 @@ from faircut.core.counts.ladder import PEOPLE, money_key
 from faircut.core.counts.layout import LadderKey, Layout
 from faircut.core.counts.tally import Group
 from faircut.core.errors import InputError
+from faircut.core.messages import Message
 from faircut.core.money import RIGHT_DECISIONS, Money
 from faircut.core.rates import RATES
 from faircut.core.requirements import FRACTIONAL_SLACK, Requirement
@@ -28,7 +29,6 @@ from faircut.measure.group_counts import (
     known_sums,
 )
 from faircut.measure.membership import keeps_limit
-from faircut.messages.search.optimize import OptimizeError
 from faircut.options.goal import Goal, Objective, Strategy
 from faircut.schema.common import GroupLabel
 
@@ -111,11 +111,27 @@ class Undecided(InputError):
     @classmethod
     def because(cls, cause: Cause) -> "Undecided":
         if cause == "time":
-            error = cls(OptimizeError.undecided_in_time())
+            error = cls(
+                Message(
+                    "Time ran out. No policy that meets the requirements was found, but none was "
+                    "ruled out either. Raise --time-limit, or loosen a limit."
+                )
+            )
         elif cause == "bins":
-            error = cls(OptimizeError.undecided_in_bins())
+            error = cls(
+                Message(
+                    "No policy that meets the requirements was found, but none was ruled out "
+                    "either. The scores are binned: loosen a limit."
+                )
+            )
         else:
-            error = cls(OptimizeError.undecided_by_solver())
+            error = cls(
+                Message(
+                    "No policy that meets the requirements was found, but none was ruled out "
+                    "either. The solver ran into numerical trouble, so more time would not help: "
+                    "loosen a limit a little."
+                )
+            )
         error.cause = cause
         return error
 
@@ -207,7 +223,12 @@ class Recounter:
         baseline = self.earned(self.nobody, money)
         error = abs(self.earned(found, money) - baseline - value)
         if not self.allows(task, found) or not error <= 1e-8 * (stake + abs(baseline)):
-            raise RecountFailed(OptimizeError.recount_failed())
+            raise RecountFailed(
+                Message(
+                    "The policy that the optimiser found failed its recount, so none is given. "
+                    "This is a fault in faircut; please report it."
+                )
+            )
 
 
 def money_for(objective: Objective, positives: float, negatives: float) -> Money | None:
@@ -215,7 +236,10 @@ def money_for(objective: Objective, positives: float, negatives: float) -> Money
     if objective == "accuracy":
         return RIGHT_DECISIONS
     if not positives or (objective == "balanced_accuracy" and not negatives):
-        raise InputError(OptimizeError.objective_undefined(objective=objective))
+        raise InputError(
+            "The objective {objective} is undefined: all outcomes are the same.",
+            objective=objective,
+        )
     if objective == "balanced_accuracy":
         return Money({"tp": 0.5 / positives, "tn": 0.5 / negatives}, {})
     return None

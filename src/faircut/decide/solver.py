@@ -24,8 +24,6 @@ from faircut.decide.solvers.per_group.search import best_per_group
 from faircut.decide.solvers.problem import PROOF_TOLERANCE, Deadline, SearchProblem, SearchResult
 from faircut.decide.solvers.randomized.search import best_randomized
 from faircut.decide.solvers.single import best_single
-from faircut.messages.search.coupled import CoupledError
-from faircut.messages.search.optimize import OptimizeError
 from faircut.options.goal import Goal, Objective, Strategy
 
 # Each selection is charged this share of the average stake, so that of two equally profitable
@@ -65,7 +63,9 @@ class Solver(Recounter):
         if task.strategy == "per-segment":
             return self._per_segment(task, deadline)
         if not population.layout.group:
-            raise InputError(OptimizeError.strategy_needs_groups(strategy=task.strategy))
+            raise InputError(
+                "The {strategy} strategy needs groups: give --group.", strategy=task.strategy
+            )
         if not population.limited:
             return self._single(replace(task, strategy="single"), deadline)
         if (single := self._start(task, deadline)) is None:
@@ -102,9 +102,13 @@ class Solver(Recounter):
     def _per_segment(self, task: Task, deadline: Deadline) -> Solution | None:
         """Start from the best single threshold within the limits, which is also the fallback."""
         if not (columns := self.population.layout.segment):
-            raise InputError(CoupledError.strategy_needs_segments())
+            raise InputError("The per-segment strategy needs segments: give --segment.")
         if list(self.population.units(task.strategy)) == [None]:
-            raise InputError(CoupledError.no_segment_known(columns=columns))
+            raise InputError(
+                "Nobody has a value in the --segment {columns:list}.",
+                code="no_segment_known",
+                columns=columns,
+            )
         start, single = None, replace(task, strategy="single")
         with suppress(Undecided):
             start = self._single(single, deadline.part(0.3))
@@ -251,6 +255,8 @@ class Solver(Recounter):
 
 def solver_for(tally: Tally, goal: Goal) -> Solver:
     if tally.layout.label is None or tally.layout.score is None:
-        raise InputError(OptimizeError.optimize_needs_scores_and_outcomes())
+        raise InputError(
+            "Choosing a threshold needs scores and outcomes: give --score and --label."
+        )
     population = Population.of(assumed(tally, goal), goal)
     return Solver(population, goal.money, goal.objective)

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from faircut.core.counts.tally import Group, Tally
 from faircut.core.errors import InputError
+from faircut.core.messages import Message
 from faircut.core.rates import METRIC_TITLES
 from faircut.core.requirements import Requirement, named_criteria
 from faircut.core.scopes import small_groups
@@ -28,7 +30,6 @@ from faircut.measure.strata.counts import Strata
 from faircut.measure.strata.evidence import judged_by_pairs
 from faircut.measure.strata.listing import list_strata
 from faircut.measure.verdicts import Judge
-from faircut.messages.findings.audit import AuditError
 from faircut.options.goal import Question
 from faircut.schema.audit import (
     Attribute,
@@ -113,22 +114,33 @@ def check_requirements(tally: Tally, question: Question, rules: Rules) -> list[C
 def refuse_unanswerable(tally: Tally, question: Question) -> None:
     layout, available = tally.layout, metric_names(tally, adverse=True)
     if question.money is not None and layout.label is None:
-        raise InputError(AuditError.profit_needs_outcomes())
+        raise InputError("Profit needs outcomes: name their column with --label.")
     if layout.given and not layout.group:
-        raise InputError(AuditError.strata_need_groups())
+        raise InputError("--given compares groups within each stratum: add --group.")
     for requirement in question.requirements:
         criterion = requirement.criterion
         if criterion.compares and not layout.group:
-            raise InputError(AuditError.criterion_needs_groups(criterion=criterion.name))
+            raise InputError(
+                "{criterion} compares groups: name their column with --group.",
+                criterion=criterion.name,
+            )
         for metric in criterion.metrics:
             if metric in available:
                 continue
             if layout.label is None:
-                entry = AuditError.criterion_needs_outcomes
+                entry = partial(
+                    Message, "{criterion} needs outcomes: name their column with --label."
+                )
             elif layout.score is None:
-                entry = AuditError.criterion_needs_scores
+                entry = partial(
+                    Message,
+                    "{criterion} needs scores, not decisions: name their column with --score.",
+                )
             else:
-                entry = AuditError.criterion_needs_probabilities
+                entry = partial(
+                    Message,
+                    "{criterion} needs scores from 0 to 1, as the {title} judges probabilities.",
+                )
             raise InputError(entry(criterion=criterion.name, title=METRIC_TITLES[metric]))
 
 

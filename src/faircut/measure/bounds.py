@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from faircut.core.arrays import Bools, Floats
+from faircut.core.outcome import Verdict
 from faircut.core.rates import RATES, Cells, needs_outcomes
 from faircut.core.requirements import FRACTIONAL_SLACK, Criterion, Requirement
 from faircut.measure.group_counts import GroupCounts
 from faircut.measure.metrics import GroupMetrics, MetricValues
 from faircut.measure.stats.intervals import Intervals, difference_lower, ratio_lower
 from faircut.schema.audit import Checked
-from faircut.schema.common import Verdict
 
 
 class Compared(NamedTuple):

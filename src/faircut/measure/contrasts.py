@@ -12,7 +12,6 @@ from faircut.core.scopes import choose_reference
 from faircut.measure.group_counts import GroupCounts
 from faircut.measure.metrics import MetricValues, proportion_metric
 from faircut.measure.stats.intervals import Intervals, difference_lower, ratio_lower
-from faircut.messages.findings.audit import AuditError
 from faircut.schema.audit import Contrast
 from faircut.schema.common import Estimate, finite_or_none, no_estimate
 
@@ -20,7 +19,7 @@ from faircut.schema.common import Estimate, finite_or_none, no_estimate
 def find_reference(groups: Sequence[GroupCounts], wanted: Group | None) -> int | None:
     """Return the position of the group that was named, or else of the largest."""
     if wanted is not None and not groups:
-        raise InputError(AuditError.reference_needs_groups())
+        raise InputError("--reference names a group, but there are none: add --group.")
     sizes = {tuple(group.label.values()): group.people for group in groups}
     found = choose_reference(sizes, wanted)
     return None if found is None else list(sizes).index(found)

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from faircut.core.arrays import Floats, Ints
+from faircut.core.messages import Note
 from faircut.core.rates import METRIC_TITLES
 from faircut.core.requirements import FRACTIONAL_SLACK, Criterion, Kind, Requirement
 from faircut.measure.group_counts import GroupCounts
@@ -20,7 +21,6 @@ from faircut.measure.stats.intervals import (
     shares_differ,
 )
 from faircut.measure.stats.significance import any_stratum_test, chi_square_tail, stack
-from faircut.messages.findings.audit import AuditNote
 from faircut.schema.audit import Disparity
 from faircut.schema.common import GroupLabel, finite_or_none
 
@@ -262,7 +262,14 @@ class Spread:
             if not self._comparable(groups):
                 lacking = metric.undefined_in(self.labels)
                 if lacking and len(self.labels) > self.compares:
-                    return str(AuditNote.groups_lacking(groups=lacking, reason=metric.lacks))
+                    return str(
+                        Note(
+                            "groups_lacking",
+                            "{groups:few} {groups:plural(has,have)} {reason}",
+                            groups=lacking,
+                            reason=metric.lacks,
+                        )
+                    )
                 return "fewer than two groups to compare" if self.compares else "no group to judge"
             if self._has_negative_ratio(metric, groups):
                 return f"a group's {title} is negative"

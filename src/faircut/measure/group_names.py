@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
+from faircut.core.messages import Message, Note
 from faircut.core.spelling import fold
 from faircut.core.words import TOTALS_WORDS, UNKNOWN_NAMES
-from faircut.messages.message import Message
-from faircut.messages.reading.words import WordNote
 
 _Label = Mapping[str, str]
 
@@ -15,7 +14,19 @@ def doubtful_groups(leading: Iterable[_Label | None], every: Iterable[_Label]) -
     """`leading` has the groups at the ends of the gaps that are reported."""
     for column, name in dict.fromkeys(pair for group in leading if group for pair in group.items()):
         if fold(name) in UNKNOWN_NAMES:
-            yield WordNote.group_may_be_unknown(column=column, name=name)
+            yield Note(
+                "group_may_be_unknown",
+                "This rests on {name!r} being a real group of {column!r}. If it means that the "
+                "group is not known, pass --unknown={name!r}.",
+                column=column,
+                name=name,
+            )
     for column, name in dict.fromkeys(pair for group in every for pair in group.items()):
         if re.match(TOTALS_WORDS, name) or fold(name) in ("all", "overall"):
-            yield WordNote.group_may_be_totals(column=column, name=name)
+            yield Note(
+                "group_may_be_totals",
+                "{name!r} is counted as a group of {column!r}. If its rows are the totals of "
+                "others, remove them, or those people count twice.",
+                column=column,
+                name=name,
+            )

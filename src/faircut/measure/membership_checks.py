@@ -5,14 +5,13 @@ from typing import Literal
 
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
+from faircut.core.messages import Message, Note
 from faircut.core.rates import METRIC_TITLES, is_proportion
 from faircut.core.requirements import Requirement
 from faircut.core.scopes import compared_columns
 from faircut.core.thresholds import Scale
 from faircut.measure.group_counts import add_sums, cell_sums, int_if_whole
 from faircut.measure.membership import Moments
-from faircut.messages.message import Message
-from faircut.messages.reading.membership import MembershipError, MembershipNote
 from faircut.schema.membership import MembershipSummary
 
 
@@ -27,14 +26,23 @@ def check_estimable(tally: Tally, requirements: Iterable[Requirement]) -> None:
         return
     (name,) = tally.layout.membership
     if column := _moments(tally, name).flat_column:
-        raise InputError(MembershipError.membership_too_flat(name=name, column=column))
+        raise InputError(
+            "The probabilities of {name:quoted} are too flat to fit: those in {column:quoted} "
+            "hardly vary, or follow from the other columns, so they cannot tell the groups apart. "
+            "Use probabilities that differ more between people, or add such columns together.",
+            name=name,
+            column=column,
+        )
     for requirement in requirements:
         metric = requirement.criterion.metrics[0]
         if is_estimated(requirement, tally) and not is_proportion(metric):
             raise InputError(
-                MembershipError.no_linear_estimate(
-                    requirement=requirement.name, name=name, title=METRIC_TITLES[metric]
-                )
+                "{requirement} cannot be judged on the probabilities of {name:quoted}, since the "
+                "{title} has no linear estimate. Ask for a limit on a share of the people, such "
+                "as impact_ratio or equalized_odds.",
+                requirement=requirement.name,
+                name=name,
+                title=METRIC_TITLES[metric],
             )
 
 
@@ -56,14 +64,38 @@ def membership_notes(tally: Tally) -> Iterator[Message]:
     if (made := tally.layout.made_group) is None:
         return
     if tally.has_fractions:
-        yield MembershipNote.groups_are_estimated(name=made.name)
+        yield Note(
+            "groups_are_estimated",
+            "Nobody's {name} is known for certain, so its groups' counts are sums of "
+            "probabilities. The weighted estimate is right if decisions do not depend on the "
+            "group once the probabilities are known, and otherwise usually understates a gap. The "
+            "linear one is right if they do not depend on the probabilities once the group is "
+            "known. The truth often lies between them, but not always.",
+            name=made.name,
+        )
         if share := _moments(tally, made.name).unlisted:
-            yield MembershipNote.probabilities_leave_a_rest(name=made.name, share=share)
+            yield Note(
+                "probabilities_leave_a_rest",
+                "The probabilities of {name} leave {share:.1%} of the people in groups that are "
+                "not listed. The linear estimate fits those as one more group, which is not "
+                "compared.",
+                name=made.name,
+                share=share,
+            )
     if tally.has_overlap:
-        yield MembershipNote.groups_overlap(name=made.name)
+        yield Note(
+            "groups_overlap",
+            "Some people are in several groups of {name}. They count in each of those, and once "
+            "in the totals. The intervals and tests allow for it.",
+            name=made.name,
+        )
     present = tally.pooled.keys_by([made.name])
     if empty := [column for column in made.columns if (column,) not in present]:
-        yield MembershipNote.members_without_people(groups=empty)
+        yield Note(
+            "members_without_people",
+            "Nobody has a share in {groups:few}, which no figure compares.",
+            groups=empty,
+        )
 
 
 def _moments(tally: Tally, name: str) -> Moments:

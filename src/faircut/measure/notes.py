@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from faircut.core.counts.tally import Tally
+from faircut.core.messages import Message, Note
 from faircut.core.rates import METRIC_TITLES, RATES
 from faircut.core.requirements import find_criterion, named_criteria
 from faircut.core.spelling import fold
@@ -16,14 +18,8 @@ from faircut.measure.scores.direction import auc_notes
 from faircut.measure.slices import Slicer
 from faircut.measure.stats.significance import rejects
 from faircut.measure.strata.notes import stray_words
-from faircut.messages.findings.audit import AuditNote
-from faircut.messages.findings.outcomes import BlankNote
-from faircut.messages.findings.strata import StrataNote
-from faircut.messages.message import Message
-from faircut.messages.search.coupled import CoupledNote
 from faircut.options.goal import Goal, Question
 from faircut.schema.audit import AuditFindings
-from faircut.schema.common import as_messages
 from faircut.values.numbers import number_or_none
 
 _HARM = re.compile(r"default|fraud|recid|reoffen|delinq|charge.?d?.?off|\bbad\b")
@@ -33,12 +29,16 @@ _NEGATION = re.compile(
 )
 _MANY_NUMBERS = 15
 _IN_THE_HEADLINE = ("demographic_parity", "impact_ratio", "equalized_odds")
+COUNTS_ARE_EXPECTED = (
+    "The policy decides some people by a draw, so the counts are expected values; those of a real "
+    "run differ a little."
+)
 
 
 def audit_notes(findings: AuditFindings, slicer: Slicer, judged: GroupMetrics) -> list[Message]:
     notes = [
         *option_warnings(slicer.tally, slicer.question),
-        *as_messages(slicer.tally.notes),
+        *slicer.tally.notes,
         *membership_notes(slicer.tally),
         *_who_is_left_out(findings, slicer, judged),
         *_about_names(findings),
@@ -46,7 +46,7 @@ def audit_notes(findings: AuditFindings, slicer: Slicer, judged: GroupMetrics) -
         *_about_strata(findings, slicer),
     ]
     if any(len(rule) > 1 for rule in slicer.rules.values()):
-        notes.append(AuditNote.counts_are_expected())
+        notes.append(Note("counts_are_expected", COUNTS_ARE_EXPECTED))
     return list(dict.fromkeys(notes))
 
 
@@ -62,17 +62,40 @@ def _who_is_left_out(
 ) -> Iterator[Message]:
     if people := findings.rows.people:
         if people.unknown_group:
-            yield BlankNote.people_of_unknown_group(people=people.unknown_group)
+            yield Note(
+                "people_of_unknown_group",
+                "{people:amount} {people:plural(person has,people have)} an unknown group: "
+                "counted in the overall figures, but in no gap or ratio.",
+                people=people.unknown_group,
+            )
     elif unknown := findings.rows.unknown_group:
-        yield AuditNote.rows_of_unknown_group(rows=unknown)
+        yield Note(
+            "rows_of_unknown_group",
+            "{rows:,} {rows:plural(row has,rows have)} an unknown group: counted in the overall "
+            "figures, but in no gap or ratio.",
+            rows=unknown,
+        )
     if exempt := [group_in_message(group.group) for group in findings.groups if group.exempt]:
-        yield AuditNote.small_groups_not_judged(size=slicer.question.min_group_size, groups=exempt)
+        yield Note(
+            "small_groups_not_judged",
+            "Fewer than {size:number} people are in {groups:few}: shown, but left out of gaps, "
+            "ratios, tests and requirements.",
+            size=slicer.question.min_group_size,
+            groups=exempt,
+        )
     criteria = list(named_criteria(findings.adverse).values()) if slicer.has_outcomes else []
     criteria += [requirement.criterion for requirement in slicer.question.requirements]
     for name in dict.fromkeys(name for criterion in criteria for name in criterion.metrics):
         metric, about = judged[name], {"metric": name, "title": METRIC_TITLES[name]}
         if findings.groups and (groups := metric.undefined_in(judged.labels)):
-            yield AuditNote.metric_undefined(**about, groups=groups, reason=metric.lacks)
+            yield Note(
+                "metric_undefined",
+                "The {title} is undefined for {groups:few}, which {groups:plural(has,have)} "
+                "{reason}. Its gaps leave {groups:plural(it,them)} out, and so cannot pass.",
+                **about,
+                groups=groups,
+                reason=metric.lacks,
+            )
 
 
 def _about_the_scores(
@@ -85,17 +108,39 @@ def _about_the_scores(
     if auc.value is not None and auc.high is not None:
         yield from auc_notes(slicer.tally, auc.value, auc.high, findings.reverse)
     if findings.reverse and "brier" in metrics:
-        yield AuditNote.reversed_probabilities()
+        yield Note(
+            "reversed_probabilities",
+            "With --reverse=True, the Brier score and the calibration error take 1 minus the "
+            "score as the probability of a positive outcome.",
+        )
     yield from _about_base_rates(findings, judged)
     if slicer.tally.binned:
         # The 5% makes up for rounding to two digits, so that the figure shown is still a bound.
         errors = [
-            AuditNote.binning_error(title=METRIC_TITLES[name], error=estimate.binning_error * 1.05)
+            Note(
+                "binning_error",
+                "the {title} by at most {error:.2g}",
+                title=METRIC_TITLES[name],
+                error=estimate.binning_error * 1.05,
+            )
             for name, estimate in metrics.items()
             if estimate.binning_error
         ]
-        note = AuditNote.scores_in_bins()
-        yield AuditNote.binning_errors(note=note, errors=errors) if errors else note
+        note = Note(
+            "scores_in_bins",
+            "The scores were counted in bins. Counts and rates at the threshold are exact; curves "
+            "and tests on the scores see only the bins.",
+        )
+        yield (
+            Note(
+                "binning_errors",
+                "{note} Overall, that can move {errors:list}; intervals allow for it.",
+                note=note,
+                errors=errors,
+            )
+            if errors
+            else note
+        )
 
 
 def _about_base_rates(findings: AuditFindings, judged: GroupMetrics) -> Iterator[Message]:
@@ -104,21 +149,39 @@ def _about_base_rates(findings: AuditFindings, judged: GroupMetrics) -> Iterator
     if len(judged.labels) > 1 and rejects(spread.p_value(), findings.confidence):
         low, high = (judged["base_rate"].value[at] for at in spread.extremes())
         lowest, highest = (group_in_message(judged.labels[at]) for at in spread.extremes())
-        yield AuditNote.base_rates_differ(low=low, lowest=lowest, high=high, highest=highest)
+        yield Note(
+            "base_rates_differ",
+            "Base rates differ, from {low:.1%} in {lowest} to {high:.1%} in {highest}, so "
+            "independence, separation and sufficiency cannot all hold: choose the one that "
+            "matters for this decision.",
+            low=low,
+            lowest=lowest,
+            high=high,
+            highest=highest,
+        )
 
 
 def _about_strata(findings: AuditFindings, slicer: Slicer) -> Iterator[Message]:
     given = slicer.tally.layout.given
     yield from stray_words(slicer.tally)
     if findings.given and findings.given.unknown:
-        yield AuditNote.unknown_stratum(given=given)
+        yield Note(
+            "unknown_stratum",
+            "People whose {given:join( and )} is unknown take no part in the figures given "
+            "{given:join( and )}.",
+            given=given,
+        )
     for name in findings.conditional:
         # These two criteria would repeat the notes about their own rates.
         if name not in ("impact_ratio", "equalized_odds"):
             yield from _about_criterion(findings, name, given)
     if findings.given and len(findings.strata) < findings.given.strata:
-        yield StrataNote.largest_strata_listed(
-            listed=len(findings.strata), strata=findings.given.strata
+        yield Note(
+            "largest_strata_listed",
+            "Only the {listed:,} largest of the {strata:,} strata are listed one by one. The "
+            "tests and the adjusted figures use them all.",
+            listed=len(findings.strata),
+            strata=findings.given.strata,
         )
 
 
@@ -130,28 +193,70 @@ def _about_criterion(findings: AuditFindings, name: str, given: Sequence[str]) -
             group_in_message(found.pair.comparator),
             group_in_message(found.pair.group),
         )
-        within = AuditNote.gap_removed if found.simpson == "removed" else AuditNote.gap_reversed
-        yield AuditNote.simpsons_paradox(**about, highest=highest, lowest=lowest, within=within())
+        within = (
+            partial(Note, "gap_removed", "the average gap is too small to matter")
+            if found.simpson == "removed"
+            else partial(Note, "gap_reversed", "it is the other way round")
+        )
+        yield Note(
+            "simpsons_paradox",
+            "Overall the {title} is higher for {highest} than for {lowest}, but among people with "
+            "the same {given:join( and )} {within} (Simpson's paradox): the groups have different "
+            "mixes of {given:join( and )}. That explains the gap only if {given:join( and )} is "
+            "itself a legitimate ground.",
+            **about,
+            highest=highest,
+            lowest=lowest,
+            within=within(),
+        )
     pooled, anywhere = found.pooled.p_value, found.any_stratum.p_value
     if rejects(anywhere, findings.confidence) and not rejects(pooled, findings.confidence):
-        yield AuditNote.strata_disagree(**about)
+        yield Note(
+            "strata_disagree",
+            "The {title} differs between groups within some strata of {given:join( and )}, "
+            "although the strata do not agree on a direction: read them one by one.",
+            **about,
+        )
 
 
 def option_warnings(tally: Tally, question: Question) -> Iterator[Message]:
     if tally.layout.group and not question.adverse and _selection_harms(tally, question):
-        yield AuditNote.selection_looks_adverse()
+        yield Note(
+            "selection_looks_adverse",
+            "Being selected is taken as the good decision here, but the positive outcome looks "
+            "like a bad one. If those selected are refused or flagged, add --adverse=True: "
+            "without it the impact ratio and the gains are those of being refused.",
+        )
     if isinstance(question, Goal):
         budgeted = [column for column, _ in question.budget]
         if budgeted and question.adverse:
-            yield CoupledNote.budget_counts_the_harmed(columns=budgeted)
+            yield Note(
+                "budget_counts_the_harmed",
+                "With --adverse=True, the budget adds up {columns:list} over the people who are "
+                "refused or flagged. It does not limit what the approved get. For that, make "
+                "approval the selection: name the good outcome with --positive, and use "
+                "--reverse=True in place of --adverse=True.",
+                columns=budgeted,
+            )
         unused = [name for name in tally.layout.money if fold(name) not in map(fold, budgeted)]
         if unused and not question.money:
-            yield AuditNote.tally_money_unused(columns=unused)
+            yield Note(
+                "tally_money_unused",
+                "No money is counted. The tally holds {columns:list}, but to use that, give "
+                "--payoff or --cost again.",
+                columns=unused,
+            )
     groups = tally.keys_by(tally.layout.group)
     for at, column in enumerate(tally.layout.group):
         values = {group[at] for group in groups}
         if len(values) > _MANY_NUMBERS and None not in map(number_or_none, values):
-            yield AuditNote.numeric_group_column(count=len(values), column=column)
+            yield Note(
+                "numeric_group_column",
+                "Each of the {count:,} numbers in {column!r} is a group of its own. For ranges, "
+                "use --bins.",
+                count=len(values),
+                column=column,
+            )
 
 
 def _selection_harms(tally: Tally, question: Question) -> bool:

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from faircut.core.counts.ladder import PEOPLE, Ladder, money_key, money_squared_key
+from faircut.core.messages import Message, Note
 from faircut.core.money import Money, Terms
 from faircut.measure.group_counts import CellSums, GroupCounts
 from faircut.measure.stats.intervals import ConfidenceLevel, critical_z
-from faircut.messages.findings.profit import ProfitNote
-from faircut.messages.message import Message
 from faircut.schema.common import Estimate
 
 # The weight of a tail is an amount's mean square over its squared mean: 1 if all amounts are
@@ -95,7 +94,13 @@ def heavy_tail_notes(ladders: Iterable[Ladder], sums: CellSums, money: Money) ->
         if paid and weight > _HEAVY_TAIL and weight**3 > _MOST_SKEW**2 * min(paid) * rows_each:
             heavy.append(column)
     if heavy:
-        yield ProfitNote.heavy_tailed_money(columns=heavy)
+        yield Note(
+            "heavy_tailed_money",
+            "A few very large amounts dominate {columns:few}. The tail is too heavy for so few "
+            "people, so the interval of profit may be too narrow: one amount larger than any seen "
+            "here could take the result outside it.",
+            columns=heavy,
+        )
 
 
 def _tail_weight(ladders: Sequence[Ladder], column: str, rows_each: float) -> float:

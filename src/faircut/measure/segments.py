@@ -6,10 +6,9 @@ import numpy as np
 
 from faircut.core.counts.ladder import PEOPLE
 from faircut.core.counts.tally import Tally
+from faircut.core.messages import Message, Note
 from faircut.core.scopes import small_groups
 from faircut.measure.scores.leakage import TELLING_ODDS, share_given_away
-from faircut.messages.message import Message
-from faircut.messages.search.coupled import CoupledNote
 from faircut.schema.optimize import SegmentOverlap
 
 
@@ -19,7 +18,16 @@ def segment_notes(tally: Tally) -> Iterator[Message]:
         return
     if share := share_given_away([part.overall for part in known.segments().values()]):
         columns = tally.layout.segment
-        yield CoupledNote.segment_reveals_outcome(columns=columns, share=share, times=TELLING_ODDS)
+        yield Note(
+            "segment_reveals_outcome",
+            "The segments of {columns:list} seem to give the outcome away: {share:.0%} of the "
+            "people of one outcome are in segments where, at the same score, its odds are over "
+            "{times} times those elsewhere. If that is recorded after the decision, no policy can "
+            "use it, and the held-out figures mislead too.",
+            columns=columns,
+            share=share,
+            times=TELLING_ODDS,
+        )
 
 
 def segment_overlaps(tally: Tally, min_group_size: float) -> Iterator[SegmentOverlap]:

@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 
 from faircut.core.counts.layout import LadderKey
 from faircut.core.counts.tally import Group, Tally, group_name
+from faircut.core.outcome import Verdict
 from faircut.core.requirements import Requirement
 from faircut.core.scopes import ComparedGroups, compared_columns, compared_groups
 from faircut.measure.blanks import blanks_follow_decision
@@ -28,7 +29,6 @@ from faircut.measure.strata.counts import Strata
 from faircut.measure.strata.evidence import WithinStrata, judged_by_pairs
 from faircut.options.goal import Question
 from faircut.schema.audit import Checked, Disparity
-from faircut.schema.common import Verdict
 
 _MOST_DOUBLINGS = 30
 

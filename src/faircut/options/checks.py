@@ -9,7 +9,6 @@ from typing import TypeVar
 
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.spelling import fold, number_text
-from faircut.messages.options import OptionError
 
 _Word = TypeVar("_Word", bound=str)
 _NUMBER = r"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+|0,[0-9]+))(?:([eE][+-]?[0-9]+)|\s*(%))?"
@@ -119,7 +118,11 @@ def column_pairs(option: str, given: object, form: str) -> dict[str, object]:
                 raise invalid(option, f"written {form}", pair)
             pairs.append((column.strip(), value))
     if len({fold(column) for column, _ in pairs}) < len(pairs):
-        raise InputError(OptionError.column_given_twice(option=option, form=form))
+        raise InputError(
+            "{option:option} names a column twice. Name each once, as {form}.",
+            option=option,
+            form=form,
+        )
     return dict(pairs)
 
 
@@ -129,13 +132,24 @@ def _edges(column: str, given: object) -> tuple[float, ...]:
         if fold(given) == "each":
             return ()
         if re.search(r"[0-9],0[0-9]", given):
-            raise InputError(OptionError.edges_with_commas(column=column, given=given))
+            raise InputError(
+                "Write the edges of {column:quoted} in --bins with a decimal point and no "
+                "thousands separator; got {given:quoted}.",
+                column=column,
+                given=given,
+            )
         given = re.split(";" if ";" in given else ",", given.strip().rstrip(",;"))
     elif not isinstance(given, Iterable):
-        raise InputError(OptionError.edges_not_a_list(column=column))
+        raise InputError(
+            "--bins takes a list of edges for {column:quoted}, as in [25, 40, 62].", column=column
+        )
     edges = numbers("bins", given)
     if not edges or list(edges) != sorted(set(edges)):
-        raise InputError(OptionError.edges_not_rising(column=column))
+        raise InputError(
+            "The edges of {column:quoted} in --bins must be one or more rising numbers, as in "
+            "25,40,62.",
+            column=column,
+        )
     return edges
 
 
@@ -151,7 +165,12 @@ def is_array(given: object) -> bool:
 
 
 def invalid(option: str, wanted: str, given: object) -> InputError:
-    return InputError(OptionError.invalid_value(option=option, wanted=wanted, got=repr(given)[:80]))
+    return InputError(
+        "{option:option} must be {wanted}; got {got}.",
+        option=option,
+        wanted=wanted,
+        got=repr(given)[:80],
+    )
 
 
 def _is_boolean(given: object) -> bool:

@@ -10,7 +10,7 @@ from enum import Enum
 from functools import cache
 from typing import Any, TypeVar
 
-from faircut.messages.message import worded
+from faircut.core.messages import worded
 from faircut.options.checks import is_switch
 
 _Group = TypeVar("_Group")

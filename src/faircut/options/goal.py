@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 from faircut.core.errors import InputError
-from faircut.messages.options import OptionError
 from faircut.options import checks
 from faircut.options.declaration import ANALYSES, ASKING, FITTING, Section, option, switch
 
@@ -123,7 +122,10 @@ def _capacity(option: str, given: object) -> float:
 
 def _id_column(_option: str, given: object) -> str:
     if isinstance(given, bool) or not isinstance(given, str | int) or not str(given).strip():
-        raise InputError(OptionError.id_is_not_a_name())
+        raise InputError(
+            "--id is the name of the column that will identify each person when the policy is "
+            "applied. In Python, the ids themselves go to policy.predict(id=...)."
+        )
     return str(given)
 
 

@@ -9,8 +9,7 @@ import numpy as np
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.formula import Formula, parse_formula
 from faircut.core.spelling import plain_name
-from faircut.messages.policy import PredictError
-from faircut.policy.rulebook import Rulebook
+from faircut.policy.rulebook import DRAW_NEEDS_ID, Rulebook
 from faircut.values.columns import (
     check_aligned,
     frame_columns,
@@ -37,9 +36,13 @@ def read_arguments(
     columns, deciding = book.file.columns, book.deciding_columns
     source = score if data is None else data
     if isinstance(source, os.PathLike) or hasattr(source, "explain"):
-        raise InputError(PredictError.predict_needs_memory())
+        raise InputError("predict takes data in memory. Use faircut.apply for files and queries.")
     if isinstance(source, str):
-        raise InputError(PredictError.predict_got_text(text=source))
+        raise InputError(
+            "Got the text {text:quoted} in place of scores. Give a frame before column names, and "
+            "use faircut.apply for a file.",
+            text=source,
+        )
     if data is not None and not is_frame(data) and score is None:
         data, score = None, data  # The first argument holds the scores themselves.
     formula, numbers = _score_columns(book, data, score)
@@ -48,7 +51,7 @@ def read_arguments(
             group = _group_columns(data, deciding if group is None else group)
         id = _column(data, columns.id if id is None else id) if needs_id else None
     if needs_id and id is None:
-        raise InputError(PredictError.draw_needs_id())
+        raise InputError(DRAW_NEEDS_ID)
     if all(isinstance(cell, int | float | np.generic) for cell in numbers.values()):
         # The arguments describe one person.
         numbers, id = {name: _one_row(cell) for name, cell in numbers.items()}, _one_row(id)
@@ -75,7 +78,7 @@ def _score_columns(
         return found, {name: _column(data, name) for name in found.columns}
     if columns.probability is None:
         if score is None:
-            raise InputError(PredictError.predict_needs_scores())
+            raise InputError("Give the scores, as score=... or as a column of a frame.")
         return None, {columns.score: score}
     formula = parse_formula(book.file.formula or "")
     if data is None or columns.probability not in formula.columns:
@@ -90,7 +93,9 @@ def find_header(headers: Sequence[str], name: str) -> str:
     if not found:
         raise unknown_name("column", name, headers)
     if len(found) > 1:
-        raise InputError(PredictError.predict_ambiguous_column(column=name))
+        raise InputError(
+            "More than one column is called {column!r}. Rename all but one.", column=name
+        )
     return found[0]
 
 
@@ -99,7 +104,11 @@ def _column(data: object, wanted: object) -> object:
         return wanted
     named = table_columns(data)
     if named is None:
-        raise InputError(PredictError.predict_needs_frame(column=wanted, type=type(data).__name__))
+        raise InputError(
+            "Cannot take the column {column!r} from a {type}.",
+            column=wanted,
+            type=type(data).__name__,
+        )
     return dict(named)[find_header([header for header, _ in named], wanted)]
 
 
@@ -128,7 +137,12 @@ def _split_groups(book: Rulebook, group: object) -> list[object]:
     if not names:
         return []
     if group is None or isinstance(group, str):
-        raise InputError(PredictError.predict_needs_groups(kind=kind, columns=names))
+        raise InputError(
+            "This policy's threshold depends on {columns:list}. Give each row's {kind} as "
+            "{kind}=..., or give a frame with those columns.",
+            kind=kind,
+            columns=names,
+        )
     # Named columns are matched by name, so their order cannot swap two attributes.
     headers = {plain_name(header) for header, _ in frame_columns(group) or ()}
     if isinstance(group, Mapping) or headers >= set(map(plain_name, names)):
@@ -136,6 +150,9 @@ def _split_groups(book: Rulebook, group: object) -> list[object]:
     columns = split_columns(group)
     if len(columns) != len(names):
         raise InputError(
-            PredictError.predict_group_count(kind=kind, columns=names, found=len(columns))
+            "This policy needs one {kind} column for each of: {columns:list}. Got {found}.",
+            kind=kind,
+            columns=names,
+            found=len(columns),
         )
     return columns

@@ -48,7 +48,7 @@ def _rules_for(book: Rulebook, codes: Ints, keys: Sequence[Key], *, fallback: bo
         try:
             rules.append(book.rule_for(key, fallback=fallback))
         except InputError as error:
-            refusals[code] = error.args[0]
+            refusals[code] = error.message
     if refusals:
         row = int(np.isin(codes, list(refusals)).argmax())
         raise RowError(row, refusals[int(codes[row])])

@@ -11,7 +11,6 @@ import msgspec
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.files import PathLike
 from faircut.core.thresholds import JsonThreshold
-from faircut.messages.policy import PolicyFileError
 from faircut.options.goal import Objective, Ranking, Strategy
 from faircut.schema.optimize import GroupRule, Step
 
@@ -126,45 +125,54 @@ def read_json(path: PathLike) -> object:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
         cause = error.strerror or str(error)
-        raise InputError(PolicyFileError.policy_unreadable(cause=cause)) from error
+        raise InputError("{cause}.", cause=cause) from error
     if len(content) > MAX_BYTES:
-        raise InputError(PolicyFileError.policy_too_large(megabytes=MAX_BYTES // 2**20))
+        raise InputError(
+            "it is over the limit of {megabytes} MB for a policy file.",
+            megabytes=MAX_BYTES // 2**20,
+        )
     try:
         return json.loads(content.decode("utf-8-sig"), object_pairs_hook=_without_repeats)
     except UnicodeDecodeError as error:
-        raise InputError(PolicyFileError.policy_not_utf8()) from error
+        raise InputError("it is not UTF-8 text.") from error
     except RecursionError as error:
-        raise InputError(PolicyFileError.policy_too_deep(limit=MAX_DEPTH)) from error
+        raise InputError("it is nested more than {limit} levels deep.", limit=MAX_DEPTH) from error
     except InputError:
         raise
     except ValueError as error:
-        raise InputError(PolicyFileError.policy_not_json(cause=str(error))) from error
+        raise InputError("it is not valid JSON ({cause}).", cause=str(error)) from error
 
 
 def to_policy_file(content: object) -> PolicyFile:
     """Check the keys and types of parsed JSON."""
     _check_values(content, depth=1)
     if isinstance(content, dict) and "policy" in content and "threshold" not in content:
-        raise InputError(PolicyFileError.policy_is_report())
+        raise InputError(
+            "it is the report of optimize. Write the policy itself with [[--save|policy.save]]."
+        )
     if not isinstance(content, dict) or "format" not in content:
-        raise InputError(PolicyFileError.policy_lacks_format())
+        raise InputError('it is not a policy file: it has no "format".')
     version = content["format"]
     if type(version) is not int or version < 1:
-        raise InputError(PolicyFileError.policy_bad_format(known=FORMAT))
+        raise InputError('"format" must be the number 1 or {known}.', known=FORMAT)
     if version > FORMAT:
-        raise InputError(PolicyFileError.policy_too_new(found=str(version)[:20], known=FORMAT))
+        raise InputError(
+            "it has format {found}, and this faircut reads up to {known}. Upgrade faircut.",
+            found=str(version)[:20],
+            known=FORMAT,
+        )
     for key in content:
         if key not in PolicyFile.__struct_fields__:
-            hint = unknown_name("key", key, PolicyFile.__struct_fields__).args[0]
-            raise InputError(PolicyFileError.policy_unknown_key(hint=hint))
+            hint = unknown_name("key", key, PolicyFile.__struct_fields__).message
+            raise InputError("it has a key that no policy has. {hint}", hint=hint)
     try:
         file = msgspec.convert(content, PolicyFile)
     except msgspec.ValidationError as error:
         detail = str(error).replace("`$.", "`")[:300]
         detail = detail[0].lower() + detail[1:]
-        raise InputError(PolicyFileError.policy_bad_field(detail=detail)) from error
+        raise InputError("{detail}.", detail=detail) from error
     if version == 1 and (parts := newer_parts(file)):
-        raise InputError(PolicyFileError.policy_format_too_low(part=parts[0]))
+        raise InputError('it says format 1, but its "{part}" needs format 2.', part=parts[0])
     return file
 
 
@@ -176,18 +184,18 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found = dict(pairs)
     if len(found) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise InputError(PolicyFileError.policy_repeats_key(key=key))
+        raise InputError("it gives the key {key:quoted} twice.", key=key)
     return found
 
 
 def _check_values(value: object, depth: int) -> None:
     """Refuse what Python's JSON parser lets through and strict JSON does not."""
     if isinstance(value, float) and not math.isfinite(value):
-        raise InputError(PolicyFileError.policy_not_finite())
+        raise InputError("it holds NaN or an infinite number.")
     if isinstance(value, str) and value.encode(errors="ignore").decode() != value:
-        raise InputError(PolicyFileError.policy_not_unicode(text=value[:80]))
+        raise InputError("the text {text!a} is not valid Unicode.", text=value[:80])
     if isinstance(value, dict | list):
         if depth > MAX_DEPTH:
-            raise InputError(PolicyFileError.policy_too_deep(limit=MAX_DEPTH))
+            raise InputError("it is nested more than {limit} levels deep.", limit=MAX_DEPTH)
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
             _check_values(item, depth + 1)

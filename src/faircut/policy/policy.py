@@ -20,7 +20,6 @@ from faircut.core.requirements import Requirement, parse_requirements
 from faircut.core.scopes import against_reference, resolve_scopes
 from faircut.core.spelling import fold
 from faircut.core.thresholds import JsonThreshold, Rule, Rules, Scale
-from faircut.messages.policy import PolicyFileError
 from faircut.options.goal import Goal, Strategy
 from faircut.policy.arguments import read_arguments
 from faircut.policy.decisions import chances_of_refusal, decisions
@@ -41,8 +40,10 @@ class Policy:
         try:
             return _from_content(read_json(path))
         except InputError as error:
-            problem = error.args[0]
-            raise InputError(PolicyFileError.unusable_policy(path=path, problem=problem)) from error
+            problem = error.message
+            raise InputError(
+                "Cannot use the policy {path}: {problem}", path=path, problem=problem
+            ) from error
 
     def save(self, path: PathLike) -> None:
         """Write the policy file, whole or not at all."""

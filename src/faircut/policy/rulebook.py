@@ -16,14 +16,16 @@ from faircut.core.money import Money, parse_money
 from faircut.core.requirements import parse_requirements
 from faircut.core.spelling import bin_names, fold
 from faircut.core.thresholds import JsonThreshold, Rule, Scale
-from faircut.messages.policy import PolicyFileError, PredictError
-from faircut.messages.reading.membership import MembershipError
 from faircut.policy.file import PolicyFile
 from faircut.schema.optimize import GroupRule
 from faircut.values.numbers import Notation
 
 MAX_STEPS = 100
 _SHARE_TOLERANCE = 1e-9
+DRAW_NEEDS_ID = (
+    "This policy is randomized, and each person's draw is made from their id so that it never "
+    "changes. Give the ids with [[--id COLUMN|id=...]]."
+)
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,12 @@ class Rulebook:
     def needs_columns(self) -> InputError:
         """The error for bare scores, which a policy with `rank_by` cannot decide."""
         columns, score = columns_of(self.score()), self.file.columns.score
-        return InputError(PredictError.ranking_needs_columns(score=score, columns=columns))
+        return InputError(
+            "This policy does not cut on the score alone: it works out each row's {score} from "
+            "{columns:list}. Give data with those columns.",
+            score=score,
+            columns=columns,
+        )
 
     def notation(self, decimal: str | None = None) -> Notation:
         return Notation(decimal, missing=tuple(self.file.missing))
@@ -104,11 +111,22 @@ class Rulebook:
         unknown = {"", *map(fold, self.file.unknown)}
         for column, name in zip(columns, group, strict=False):
             if fold(name or "") in unknown:
-                raise InputError(PredictError.no_rule_for_blank(column=column))
+                raise InputError(
+                    "Some rows have a blank or unknown {column!r}, and this policy's threshold "
+                    "depends on it. Use --fallback=True to give such rows the policy's single "
+                    "threshold.",
+                    column=column,
+                )
         known = [group_name(_group_of(rule, columns)) for rule in listed[:12]]
         known += ["..."] * (len(listed) > 12)
         name = group_name(group)
-        raise InputError(PredictError.no_rule_for_group(columns=columns, group=name, known=known))
+        raise InputError(
+            "The policy has no rule for {columns:join( / )} {group:quoted}. It was fitted on: "
+            "{known:list}. Use --fallback=True to give such rows the policy's single threshold.",
+            columns=columns,
+            group=name,
+            known=known,
+        )
 
 
 def listed_rules(file: PolicyFile) -> Sequence[GroupRule]:
@@ -137,16 +155,26 @@ def to_rulebook(file: PolicyFile) -> Rulebook:
     threshold = _threshold(file.threshold, scale)
     for other, listed in (("group", file.groups), ("segment", file.segments)):
         if listed and (strategy == "single" or other != kind):
-            raise InputError(PolicyFileError.policy_stray_rules(strategy=strategy, kind=other))
+            raise InputError(
+                'the strategy is "{strategy}", but "{kind}s" gives {kind}s their own rules.',
+                strategy=strategy,
+                kind=other,
+            )
     if strategy != "single" and _rule_columns(file) and not listed_rules(file):
-        raise InputError(PolicyFileError.policy_lacks_rules(strategy=strategy, kind=kind))
+        raise InputError(
+            'the strategy is "{strategy}", but "{kind}s" is empty.', strategy=strategy, kind=kind
+        )
     rules: dict[Group, Rule] = {}
     for written, group in zip(listed_rules(file), _folded_groups(file), strict=True):
         name = group_name(_group_of(written, _rule_columns(file)))
         if group in rules:
-            raise InputError(PolicyFileError.policy_repeats_group(kind=kind, group=name))
+            raise InputError("the {kind} {group:quoted} has two rules.", kind=kind, group=name)
         if written.mix and strategy != "randomized":
-            raise InputError(PolicyFileError.policy_mix_not_allowed(strategy=strategy, group=name))
+            raise InputError(
+                'the strategy is "{strategy}", but {group:quoted} has a "mix".',
+                strategy=strategy,
+                group=name,
+            )
         rules[group] = _rule(written, name, scale)
     return Rulebook(file, threshold, rules or {(): ((threshold, 1.0),)})
 
@@ -159,20 +187,33 @@ def policy_money(file: PolicyFile) -> Money | None:
 def _check_columns(file: PolicyFile) -> None:
     columns = [*file.columns.group, *file.columns.segment]
     if len(set(columns)) < len(columns):
-        raise InputError(PolicyFileError.policy_repeats_column())
+        raise InputError('"columns" names a group or segment column twice.')
     if (made := file.columns.membership) and (
         list(made) != file.columns.group[-1:] or file.strategy not in ("single", "per-segment")
     ):
-        raise InputError(MembershipError.policy_bad_membership())
+        raise InputError(
+            "In the policy, columns.membership must name the last of columns.group, and the "
+            "strategy must then be single or per-segment."
+        )
     if bool(file.columns.segment) != (file.strategy == "per-segment"):
-        raise InputError(PolicyFileError.policy_segment_columns())
+        raise InputError(
+            '"columns" must name a "segment" when the strategy is "per-segment", and only then.'
+        )
     if set(file.reference) != set(file.columns.group if file.versus == "reference" else ()):
-        raise InputError(PolicyFileError.policy_bad_reference())
+        raise InputError(
+            '"reference" must name a group for each group column when "versus" is "reference", '
+            "and only then."
+        )
     for column, edges in file.bins.items():
         if column not in columns + file.columns.given:
-            raise InputError(PolicyFileError.policy_bins_not_of_group(column=column))
+            raise InputError(
+                '"bins" names {column:quoted}, which is not a group column or a segment.',
+                column=column,
+            )
         if not edges or any(low >= high for low, high in pairwise(edges)):
-            raise InputError(PolicyFileError.policy_bins_not_rising(column=column))
+            raise InputError(
+                "the bins of {column!r} must be one or more rising numbers.", column=column
+            )
 
 
 def _check_formulas(file: PolicyFile) -> None:
@@ -180,10 +221,12 @@ def _check_formulas(file: PolicyFile) -> None:
     for text in file.money_formulas:
         parse_formula(text)
     if file.formula is not None and not parse_formula(file.formula).columns:
-        raise InputError(PolicyFileError.policy_constant_formula())
+        raise InputError('its "formula" names no column.')
     ranked = file.rank_by != "score"
     if ranked != (file.columns.probability is not None) or (ranked and not file.formula):
-        raise InputError(PolicyFileError.policy_bad_ranking())
+        raise InputError(
+            'a "rank_by" other than "score" goes with a "formula" and a "probability" column.'
+        )
 
 
 def _folded_groups(file: PolicyFile) -> list[Group]:
@@ -194,33 +237,59 @@ def _folded_groups(file: PolicyFile) -> list[Group]:
         if len(rule.group) != len(columns) or rule.group.keys() != set(columns):
             found = list(rule.group)[:12]
             raise InputError(
-                PolicyFileError.policy_bad_group(kind=kind, columns=columns[:12], found=found)
+                "each {kind} must give one value for each of the columns {columns}; one gives "
+                "{found}.",
+                kind=kind,
+                columns=columns[:12],
+                found=found,
             )
         for column, name in rule.group.items():
             if column in ranges and fold(name) not in ranges[column]:
-                raise InputError(PolicyFileError.policy_group_not_a_bin(group=name, column=column))
+                raise InputError(
+                    "{group:quoted} is not one of the bins of {column!r}.",
+                    group=name,
+                    column=column,
+                )
             if fold(name) in unknown:
-                raise InputError(PolicyFileError.policy_group_is_unknown(kind=kind, group=name))
+                raise InputError(
+                    "the {kind} {group:quoted} has a rule, but counts as unknown.",
+                    kind=kind,
+                    group=name,
+                )
     return [tuple(map(fold, _group_of(rule, columns))) for rule in listed]
 
 
 def _threshold(written: JsonThreshold, scale: Scale) -> float:
     if isinstance(written, str) and written not in ("nobody", "everybody"):
-        raise InputError(PolicyFileError.policy_bad_threshold(found=written))
+        raise InputError(
+            'a threshold is a number without quotes, "nobody" or "everybody"; got {found:quoted}.',
+            found=written,
+        )
     return scale.read(written)
 
 
 def _rule(written: GroupRule, name: str, scale: Scale) -> Rule:
     if (written.threshold is None) == (not written.mix):
-        raise InputError(PolicyFileError.policy_unclear_rule(group=name))
+        raise InputError(
+            'the group {group:quoted} needs either a "threshold" or a "mix".', group=name
+        )
     if written.threshold is not None:
         return ((_threshold(written.threshold, scale), 1.0),)
     if len(written.mix) > MAX_STEPS:
-        raise InputError(PolicyFileError.policy_mix_too_long(group=name, limit=MAX_STEPS))
+        raise InputError(
+            "the mix of {group:quoted} is over the limit of {limit} thresholds.",
+            group=name,
+            limit=MAX_STEPS,
+        )
     thresholds = [_threshold(step.threshold, scale) for step in written.mix]
     shares = [step.share for step in written.mix]
     if not all(0 < share <= 1 for share in shares) or abs(math.fsum(shares) - 1) > _SHARE_TOLERANCE:
-        raise InputError(PolicyFileError.policy_bad_shares(group=name))
+        raise InputError(
+            "the shares of {group:quoted} must each be above 0, and add to 1.", group=name
+        )
     if thresholds != sorted(set(thresholds), reverse=not scale.reverse):
-        raise InputError(PolicyFileError.policy_mix_out_of_order(group=name))
+        raise InputError(
+            "the mix of {group:quoted} must list different thresholds, the strictest first.",
+            group=name,
+        )
     return tuple(zip(thresholds, shares, strict=True))

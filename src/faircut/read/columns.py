@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from faircut.core.counts.layout import Layout
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.formula import parse_formula
+from faircut.core.messages import Message
 from faircut.core.spelling import fold, plain_name
-from faircut.messages.reading.files import FileError
 from faircut.values.cells import cell_text
 from faircut.values.distinct import combine, distinct
 
@@ -88,7 +88,9 @@ def find_columns(
         found = found[:1] + [at for at in found[1:] if not (agree and agree(found[0], at))]
         if len(found) != 1:
             problem = _no_single_match(header, name, found)
-            raise InputError(FileError.in_table(table=table, problem=problem) if table else problem)
+            raise InputError(
+                Message("{table}: {problem}", table=table, problem=problem) if table else problem
+            )
         positions[name] = found[0]
     return positions
 
@@ -101,14 +103,20 @@ def same_cells(one: object, other: object) -> bool:
     return texts[0] == texts[1]
 
 
-def _no_single_match(header: Sequence[str], name: str, found: Sequence[int]) -> object:
+def _no_single_match(header: Sequence[str], name: str, found: Sequence[int]) -> Message:
     if found:
         one, two = found[:2]
-        return FileError.two_columns_match(
-            column=name, first=header[one], first_at=one + 1, second=header[two], second_at=two + 1
+        return Message(
+            "Two columns match {column!r}: {first!r} (column {first_at}) and {second!r} (column "
+            "{second_at}). They count as one only if their values agree. Rename one of them.",
+            column=name,
+            first=header[one],
+            first_at=one + 1,
+            second=header[two],
+            second_at=two + 1,
         )
     listed = [candidate.strip()[:60] for candidate in header[:2000] if candidate.strip()]
-    return unknown_name("column", name, listed).args[0]
+    return unknown_name("column", name, listed).message
 
 
 def without_absent(layout: Layout, optional: Collection[str], header: Sequence[str]) -> Layout:

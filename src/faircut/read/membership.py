@@ -10,7 +10,7 @@ from faircut.core.arrays import Bools, Floats
 from faircut.core.counts.layout import Layout
 from faircut.core.errors import InputError
 from faircut.core.membership import ANY_GROUP, Membership
-from faircut.messages.reading.membership import MembershipError, ShareProblem
+from faircut.core.messages import Message
 from faircut.read.columns import count_matches, number_columns, source_columns
 from faircut.values.cells import CellError
 from faircut.values.distinct import Distinct
@@ -26,7 +26,12 @@ def check_roles(layout: Layout) -> None:
     others = source_columns(msgspec.structs.replace(layout, group=group, membership={}))
     for column in chain([membership.name], membership.columns):
         if count_matches(others, [column]):
-            raise InputError(MembershipError.membership_in_another_role(column=column))
+            raise InputError(
+                "{column:quoted} is named by --membership, and is also read for another option. "
+                "Give the membership a name and columns of its own, so that no decision can "
+                "depend on them.",
+                column=column,
+            )
 
 
 def shares_in_memory(
@@ -48,10 +53,28 @@ def checked_key(
     """Take the least and most that the shares of each row, or set of rows, add up to."""
     columns = " + ".join(membership.columns)
     if partly_blank.any():
-        raise CellError(columns, int(partly_blank.argmax()), "", ShareProblem.shares_partly_blank())
+        raise CellError(
+            columns,
+            int(partly_blank.argmax()),
+            "",
+            Message(
+                "is blank in some of these columns but not in all. Write 0 for a group that the "
+                "person is not in, or leave all of them blank if the group is unknown.",
+                code="shares_partly_blank",
+            ),
+        )
     if fractions and (excessive := most > MOST_TOTAL).any():
         row = int(excessive.argmax())
-        raise CellError(columns, row, f"{most[row]:.6g}", ShareProblem.shares_past_one())
+        raise CellError(
+            columns,
+            row,
+            f"{most[row]:.6g}",
+            Message(
+                "is their sum, and one person's probabilities cannot add up to more than 1. "
+                "Groups may overlap only if every cell is 0 or 1.",
+                code="shares_past_one",
+            ),
+        )
     return Distinct([None, ANY_GROUP], (least > 0).astype(np.uint8))
 
 
@@ -84,9 +107,9 @@ class ShareSql:
 
     def rows_behind(self, error: CellError) -> str | None:
         """Return the condition that finds a refused row, if the error is about a row's shares."""
-        if error.problem.entry is ShareProblem.shares_partly_blank:
+        if error.problem.code == "shares_partly_blank":
             return self._partly_blank
-        if error.problem.entry is ShareProblem.shares_past_one:
+        if error.problem.code == "shares_past_one":
             total = float(error.text)
             return f"{self._total} > {MOST_TOTAL} AND abs({self._total} - {total}) < 1e-5"
         return None

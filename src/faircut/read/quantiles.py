@@ -13,14 +13,18 @@ from faircut.core.arrays import Floats
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
+from faircut.core.messages import Note
 from faircut.core.spelling import is_named_like_ids
-from faircut.messages.reading.counting import CountError, CountNote
 from faircut.values.cells import CellError
 from faircut.values.numbers import NOT_A_NUMBER, Notation, read_numbers, shortest_decimals
 
 FEW_VALUES = 20  # Up to here, each value is a stratum of its own.
 _FIRST_SERIAL = 1_000
 _QUANTILES = np.arange(1, 5) / 5
+TOO_MANY_FOR_QUANTILES = (
+    "{column!r} has more than {limit:,} values, which is the limit for finding quantiles outside "
+    "memory. Give the edges with --bins."
+)
 
 
 def with_quantile_bins(
@@ -83,13 +87,20 @@ def _edges(
 
 def check_quantile_values(name: str, count: int, limit: int) -> None:
     if count > limit:
-        raise InputError(CountError.too_many_for_quantiles(column=name, limit=limit))
+        raise InputError(TOO_MANY_FOR_QUANTILES, column=name, limit=limit)
 
 
 def with_quantile_notes(tally: Tally, asked: Layout) -> Tally:
     """Add a note for each column that was cut into bins that the user did not ask for."""
     notes = [
-        CountNote.cut_into_quantiles(column=name, bins=len(edges) + 1, edges=list(edges))
+        Note(
+            "cut_into_quantiles",
+            "{column!r} has many values, so it was cut into {bins} quantile bins, at "
+            "{edges:numbers}. Choose other edges with --bins.",
+            column=name,
+            bins=len(edges) + 1,
+            edges=list(edges),
+        )
         for name, edges in tally.layout.bins.items()
         if name not in asked.bins
     ]

@@ -19,14 +19,9 @@ from faircut.core.counts.layout import Key, LadderKey, Layout, Remainder, RowCou
 from faircut.core.counts.packed import KeyCodes, PackedLadders
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
+from faircut.core.messages import Message, Note
 from faircut.core.money import LARGEST_AMOUNT
 from faircut.core.periods import MOST_PERIODS
-from faircut.messages.findings.impact import CountSelectedError
-from faircut.messages.findings.outcomes import BlankNote
-from faircut.messages.reading.cells import CellProblem
-from faircut.messages.reading.counting import CountError
-from faircut.messages.reading.dates import DateError
-from faircut.messages.reading.membership import ShareProblem
 from faircut.read import limits
 from faircut.read.columns import people_column
 from faircut.read.limits import (
@@ -42,10 +37,15 @@ from faircut.read.spellings import named_categories, negative_values
 from faircut.values.cells import BLANK, CellError, cell_text
 from faircut.values.distinct import Distinct, distinct
 from faircut.values.numbers import NOT_FINITE
+from faircut.values.periods import TOO_MANY_PERIOD_VALUES
 from faircut.values.results import holds, normal_forms, read_results
 
 MOST_RAW_VALUES = 20 * MOST_GROUPS  # This is for one column, before spellings are merged.
 _IDS_FROM = 100  # This many groups of one row each are taken for ids.
+_TOO_MANY_COMBINATIONS = (
+    "The groups, with their strata, segments and periods, make more than {limit:,} combinations, "
+    "which is the limit. Give fewer or coarser columns."
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class ValidEntries:
     decided: Floats | None
     rows: RowCounts
     spellings: dict[str, dict[str, float]]
-    notes: list[str]
+    notes: list[Message]
     remainder: Remainder
 
     @property
@@ -84,7 +84,9 @@ class ValidEntries:
         """Add up entries or rows. `top` is the highest score of each, if they are bins."""
         used = np.flatnonzero((codes < len(self.keys)) & (sums[PEOPLE] > 0))
         if not len(used):
-            raise InputError(CountError.all_weights_zero(column=people_column(self.layout)))
+            raise InputError(
+                "Column {column!r} is 0 in every row.", column=people_column(self.layout)
+            )
         if not all(are_whole(values[used]) for values in sums.values()):
             # Fractions round differently in each order of addition, so fix one order.
             used = used[np.lexsort([values[used] for values in sums.values()])]
@@ -118,7 +120,9 @@ class ValidEntries:
             keyed = {key: ladders[code] for code, key in enumerate(self.keys) if code in ladders}
             counted = {group for group, _ in keyed}
         if not keyed:
-            raise InputError(CountError.all_weights_zero(column=people_column(self.layout)))
+            raise InputError(
+                "Column {column!r} is 0 in every row.", column=people_column(self.layout)
+            )
         ends = {
             name: None if np.isnan(amounts).any() else (float(amounts.min()), float(amounts.max()))
             for name, amounts in (blank_amounts or {}).items()
@@ -139,7 +143,10 @@ def check_numbers(layout: Layout, name: str, values: Floats) -> Bools | None:
     if name in (layout.count, layout.weight, layout.count_selected):
         low, high = 0, MOST_PEOPLE
         if (tiny := (values > 0) & (values < FEWEST_PEOPLE)).any():
-            row, problem = int(tiny.argmax()), CellProblem.number_too_small(limit=FEWEST_PEOPLE)
+            row, problem = (
+                int(tiny.argmax()),
+                Message("is above 0 but under the limit of {limit}.", limit=FEWEST_PEOPLE),
+            )
             raise CellError(name, row, cell_text(values[row]), problem)
     if name in layout.share_columns:
         low, high = 0, 1 + 1e-6
@@ -147,19 +154,26 @@ def check_numbers(layout: Layout, name: str, values: Floats) -> Bools | None:
         return None
     if (bad := (values < low) | (values > high)).any():
         row = int(bad.argmax())
-        problem = CellProblem.number_too_large(limit=high)
+        problem = Message("is beyond the limit of {limit:g}.", limit=high)
         if np.isinf(values[row]):
             problem = NOT_FINITE
         elif values[row] < low == 0:
-            problem = CellProblem.negative_number()
+            problem = Message("is negative.")
         elif name in layout.share_columns:
-            problem = ShareProblem.share_above_one()
+            problem = Message(
+                "is above 1. A share in a group runs from 0 to 1: divide percentages by 100."
+            )
         raise CellError(name, row, cell_text(values[row]), problem)
     return np.isnan(values)
 
 
 def more_selected_than_counted(layout: Layout, row: int, selected: float) -> CellError:
-    problem = CountSelectedError.more_selected_than_counted(count=layout.count)
+    problem = Message(
+        "is more than that row's {count!r}. --count is how many applied, and --count-selected how "
+        "many of them were selected.",
+        code="more_selected_than_counted",
+        count=layout.count,
+    )
     return CellError(str(layout.count_selected), row, cell_text(selected), problem)
 
 
@@ -172,16 +186,37 @@ def most_raw_values(layout: Layout, name: str) -> int:
 def too_many(layout: Layout, columns: Sequence[str]) -> InputError:
     named = " and ".join(map(repr, columns))
     if columns[0] in layout.group:
-        return InputError(CountError.too_many_groups(columns=named, limit=MOST_GROUPS))
+        return InputError(
+            "There are too many groups in {columns}: the limit is {limit:,}, and one row each is "
+            "too few. An id cannot be a group; cut a number into ranges with --bins.",
+            columns=named,
+            limit=MOST_GROUPS,
+        )
     if columns[0] in layout.segment:
-        return InputError(CountError.too_many_segments(columns=named, limit=MOST_SEGMENTS))
+        return InputError(
+            "There are too many segments in {columns}: the limit is {limit:,}, and one row each "
+            "is too few. Cut a number into ranges with --bins.",
+            columns=named,
+            limit=MOST_SEGMENTS,
+        )
     if columns[0] in layout.period:
-        return InputError(DateError.too_many_period_values(column=columns[0], limit=MOST_PERIODS))
+        return InputError(TOO_MANY_PERIOD_VALUES, column=columns[0], limit=MOST_PERIODS)
     if columns[0] in layout.given:
-        return InputError(CountError.too_many_strata(columns=named, limit=MOST_STRATA))
+        return InputError(
+            "There are too many strata in {columns}: the limit is {limit:,}. Give fewer or "
+            "coarser columns, or cut a number into ranges with --bins.",
+            columns=named,
+            limit=MOST_STRATA,
+        )
     if columns[0] == layout.decision:
-        return InputError(CountError.too_many_decisions(columns=named))
-    return InputError(CountError.too_many_labels(columns=named))
+        return InputError(
+            "Column {columns} has thousands of values, and may have only two. If these are "
+            "scores, use --score.",
+            columns=named,
+        )
+    return InputError(
+        "Column {columns} has thousands of values, and may have only two.", columns=named
+    )
 
 
 def raw_values(layout: Layout, name: str, column: object) -> Distinct:
@@ -204,8 +239,8 @@ def validate(
 ) -> ValidEntries:
     """`columns` has each key column, and `blanks` the blank entries of number columns."""
     if not rows.sum():
-        raise InputError(CountError.no_rows())
-    notes: list[str] = []
+        raise InputError("The data have no rows.")
+    notes: list[Message] = []
     results = read_results(layout, columns, rows, notes)
     outcomes = results.values
     # A person counts in the selection rates without an outcome, and so without its amounts too.
@@ -223,7 +258,14 @@ def validate(
         if (unpriced := blank & kept & (outcome >= 0)).any():
             if not drop_missing:
                 raise CellError(name, int(unpriced.argmax()), "", BLANK)
-            notes.append(BlankNote.outcome_without_amount(column=name))
+            notes.append(
+                Note(
+                    "outcome_without_amount",
+                    "Some rows have an outcome but a blank {column!r}. They count in the "
+                    "selection rates, and their outcomes are treated as not known.",
+                    column=name,
+                )
+            )
             outcome = np.where(blank, -1, outcome)
 
     named, spellings = _spelt(layout, columns, outcomes, people, kept)
@@ -281,7 +323,10 @@ def _drop(
                 people_dropped[f"blank {name}"] = _total(people[entries])
             kept &= ~blank
     if not kept.any():
-        raise InputError(CountError.all_rows_dropped(reasons=list(rows_dropped)))
+        raise InputError(
+            "No rows are left after dropping those with a {reasons:join( or )}.",
+            reasons=list(rows_dropped),
+        )
     return _Dropping(kept, all_ignored, rows_dropped, people_dropped)
 
 
@@ -331,7 +376,7 @@ def _uncounted(groups: Sequence[Distinct], people: Floats, kept: Bools) -> Remai
     codes = np.column_stack([group.codes[entries] for group in groups])
     found, inverse = np.unique(codes, axis=0, return_inverse=True)
     if len(found) > MOST_COMBINATIONS:
-        raise InputError(CountError.too_many_combinations(limit=MOST_COMBINATIONS))
+        raise InputError(_TOO_MANY_COMBINATIONS, limit=MOST_COMBINATIONS)
     totals = np.bincount(inverse.ravel(), people[entries]).tolist()
     keys: list[Key] = [
         tuple(group.values[code] for group, code in zip(groups, row, strict=True)) for row in found
@@ -354,7 +399,7 @@ def too_many_combinations(layout: Layout) -> InputError:
     if layout.categories in (layout.group, layout.given, layout.segment, layout.period):
         return too_many(layout, layout.categories)
     limit = MOST_GROUPS_IN_STRATA if layout.given else MOST_COMBINATIONS
-    return InputError(CountError.too_many_combinations(limit=limit))
+    return InputError(_TOO_MANY_COMBINATIONS, limit=limit)
 
 
 def _check_sizes(layout: Layout, keys: KeyCodes, rows: Floats) -> None:
@@ -378,5 +423,9 @@ def _check_sizes(layout: Layout, keys: KeyCodes, rows: Floats) -> None:
     if groups * strata > MOST_GROUPS_TIMES_STRATA:
         limit = MOST_GROUPS_TIMES_STRATA
         raise InputError(
-            CountError.too_many_cells_in_strata(groups=groups, strata=strata, limit=limit)
+            "There are {groups:,} groups and {strata:,} strata, and the limit on their product is "
+            "{limit:,}. Give fewer or coarser --group and --given columns.",
+            groups=groups,
+            strata=strata,
+            limit=limit,
         )

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
@@ -12,11 +13,8 @@ from faircut.core.counts.ladder import Ladder, merge, money_key, money_squared_k
 from faircut.core.counts.layout import Key, Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
+from faircut.core.messages import Message, Note
 from faircut.core.spelling import fold, plain_name
-from faircut.messages.message import Message
-from faircut.messages.reading.counting import CountError
-from faircut.messages.reading.dates import DateNote
-from faircut.messages.reading.formulas import FormulaError
 from faircut.read.columns import all_columns, stored_columns, without_absent
 from faircut.read.formulas import with_money
 from faircut.read.options import ReadOptions
@@ -38,9 +36,25 @@ def _comparable(field: str, value: Any) -> Any:
 
 
 def _refusal(field: str, asked: object, held: object) -> InputError:
-    entry = CountError.tally_counted_otherwise if held else CountError.tally_counted_without
+    entry = (
+        partial(
+            Message,
+            "The tally was counted with [[--{option} |{option}=]]{held!r}, so it cannot answer for "
+            "{asked!r}. Leave the option out, or count the data again.",
+        )
+        if held
+        else partial(
+            Message,
+            "The tally was counted without [[--{option}|{option}=]], so it cannot answer for "
+            "{asked!r}. Leave the option out, or count the data again.",
+        )
+    )
     if field == "money":
-        entry = CountError.tally_lacks_money
+        entry = partial(
+            Message,
+            "The tally lacks some of the money columns {asked!r}. Leave them out, or count the "
+            "data again.",
+        )
     return InputError(
         entry(
             option="date" if field == "period" else field.replace("_", "-"), held=held, asked=asked
@@ -57,7 +71,18 @@ def recount_notes(tallies: Sequence[Tally]) -> list[Message]:
         for (period,), part in tally.periods().items()
     )
     twice = sorted({period for (period, _), times in sizes.items() if times > 1})
-    return [DateNote.periods_counted_twice(periods=twice)] if twice else []
+    return (
+        [
+            Note(
+                "periods_counted_twice",
+                "Two tallies hold exactly as many people for {periods:few}, and were added up. If "
+                "one counts the other's people again, remove the older one.",
+                periods=twice,
+            )
+        ]
+        if twice
+        else []
+    )
 
 
 def select_from_tally(tally: Tally, asked: Layout, options: ReadOptions) -> Tally:
@@ -68,7 +93,11 @@ def select_from_tally(tally: Tally, asked: Layout, options: ReadOptions) -> Tall
     formulas = {plain_name(name): text for name, text in held.formulas.items()}
     for name, text in asked.formulas.items():
         if name not in options.optional and formulas.get(plain_name(name)) != text:
-            raise InputError(FormulaError.tally_lacks_formula(formula=text))
+            raise InputError(
+                "The tally was not counted with the formula {formula:quoted}, and holds no rows "
+                "to work it out from. Use the data itself.",
+                formula=text,
+            )
     asked = msgspec.structs.replace(asked, formulas={})
     asked = with_money(asked, options.money, stored_columns(held))
     asked = without_absent(asked, options.optional, all_columns(held))
@@ -157,5 +186,8 @@ def _narrowed(tally: Tally, layout: Layout, names: dict[str, str]) -> Tally:
 def _unknown_rows(ladders: dict[tuple[Key, Key], Ladder], layout: Layout) -> int:
     unknown = [ladder for (group, _), ladder in ladders.items() if None in group]
     if unknown and layout.count is not None:
-        raise InputError(CountError.tally_unknown_rows())
+        raise InputError(
+            "This tally has counts and rows of unknown group, so it cannot say how many rows are "
+            "unknown in only some of its group columns. Leave --group out."
+        )
     return round(sum(ladder.headcount for ladder in unknown))

@@ -13,8 +13,6 @@ from faircut.core.counts.tally import Tally
 from faircut.core.counts.tally_file import read_stored_tally
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.files import PathLike
-from faircut.messages.reading.counting import CountError
-from faircut.messages.reading.dates import DateError
 from faircut.read.columns import (
     all_columns,
     columns_behind,
@@ -94,7 +92,7 @@ def read_tally(data: Any, layout: Layout, options: ReadOptions) -> Tally:
         counted = _without_totals(_read_table(data, _checked(layout), options), options)
         return with_quantile_notes(counted, layout).counting_people()
     if not sources:
-        raise InputError(CountError.empty_data_list())
+        raise InputError("The list of data is empty.")
     with closing(Workspace()) as workspace:
         files = list_files(given_paths(data), workspace)
         tallies = [item for item in sources if isinstance(item, Tally)]
@@ -125,9 +123,9 @@ def _total(tallies: list[Tally]) -> Tally:
 
 def _checked(layout: Layout) -> Layout:
     if [layout.score, layout.decision, layout.count_selected].count(None) != 2:
-        raise InputError(CountError.no_score_or_decision())
+        raise InputError("Name one column with --score or --decision.")
     if layout.every and not layout.period:
-        raise InputError(DateError.every_without_date())
+        raise InputError("--every needs a column of dates. Name it with --date.")
     return layout
 
 

@@ -12,7 +12,6 @@ from faircut.core.counts.ladder import merge
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
-from faircut.messages.reading.counting import CountError
 from faircut.read.formats.totals import begins_with_total
 from faircut.read.options import ReadOptions
 
@@ -27,7 +26,11 @@ def may_hold_totals(layout: Layout, options: ReadOptions) -> bool:
 def refuse_named_totals(first_cells: Iterable[object]) -> None:
     for cell in first_cells:
         if isinstance(cell, str) and begins_with_total([cell]):
-            raise InputError(CountError.totals_among_counts(text=cell))
+            raise InputError(
+                "A row is called {text:quoted}, as a row of totals is. Remove it, or read it as "
+                "data with --totals='keep'.",
+                text=cell,
+            )
 
 
 def refuse_unnamed_totals(tally: Tally) -> None:
@@ -47,4 +50,10 @@ def refuse_unnamed_totals(tally: Tally) -> None:
         and np.allclose(total.people * others, rest.people * people, rtol=1e-9, atol=0)
     ):
         columns = tally.layout.group
-        raise InputError(CountError.blank_groups_are_totals(columns=columns, people=people))
+        raise InputError(
+            "The rows with no {columns:join( and )} ({people:amount} people) mirror the sum of "
+            "the others, as rows of totals do. Remove them, or read them as data with "
+            "--totals='keep'.",
+            columns=columns,
+            people=people,
+        )

@@ -14,7 +14,6 @@ from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 from faircut.core.errors import InputError
-from faircut.messages.reading.files import FileError
 
 _MEGABYTES = 700  # Beyond this, work spills to the scratch folder.
 _MOST_THREADS = 8
@@ -46,7 +45,9 @@ class Workspace:
             with self.new_path().open("wb") as file:
                 yield file
         except OSError as error:
-            raise InputError(FileError.temporary_file_failed(reason=error.strerror)) from None
+            raise InputError(
+                "Cannot write a temporary file: {reason}.", reason=error.strerror
+            ) from None
 
     @cached_property
     def connection(self) -> Any:
@@ -127,7 +128,7 @@ def engine_errors(name: str) -> Iterator[None]:
         if isinstance(error, RuntimeError):
             raise
         raise EngineError(
-            FileError.unreadable_input(file=name, reason=reason[:300].rstrip("."))
+            "Cannot read {file}: {reason}.", file=name, reason=reason[:300].rstrip(".")
         ) from None
 
 

@@ -2,10 +2,11 @@
 
 from typing import Literal
 
+from faircut.core.messages import Message
+from faircut.core.outcome import Verdict
 from faircut.core.requirements import scoped_name
 from faircut.core.thresholds import JsonThreshold
-from faircut.messages.message import Message
-from faircut.schema.common import Estimate, Finding, GroupLabel, Rows, Test, Verdict
+from faircut.schema.common import Estimate, Finding, GroupLabel, Rows, Test
 from faircut.schema.membership import LinearRate, MembershipSummary
 from faircut.schema.outcomes import BlankOutcomes
 from faircut.schema.strata import Mix, PairWithin, Stratification
@@ -91,6 +92,12 @@ class Checked(Disparity, kw_only=True):
     @property
     def scoped_name(self) -> str:
         return scoped_name(self.by[0] if self.scope == "each" else self.scope, self.name)
+
+    def verdict_for(self, observed: bool) -> Verdict:
+        """With `observed`, the intervals are ignored."""
+        if not observed:
+            return self.verdict
+        return "inconclusive" if self.met is None else "pass" if self.met else "fail"
 
 
 class Pair(Finding, kw_only=True):

@@ -4,8 +4,8 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
+from faircut.core.messages import Message
 from faircut.core.thresholds import JsonThreshold
-from faircut.messages.message import Message
 from faircut.schema.audit import Checked
 from faircut.schema.common import Estimate, Finding, GroupLabel, Rows
 from faircut.schema.optimize import Aim, GroupRule, HeldOutStatus, SegmentOverlap, Status

@@ -1,19 +1,15 @@
 """Every result is made of these parts."""
 
 import math
-from collections.abc import Iterable
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import msgspec
 import numpy as np
 
 from faircut.core.counts.layout import RowCounts
-from faircut.messages.findings.audit import AuditNote
-from faircut.messages.message import Message
-from faircut.messages.stored import coded
+from faircut.core.messages import coded
 
 GroupLabel: TypeAlias = dict[str, str]  # This maps each column to its value.
-Verdict: TypeAlias = Literal["pass", "fail", "inconclusive"]
 
 
 class Finding(msgspec.Struct, omit_defaults=True, kw_only=True):
@@ -86,12 +82,8 @@ def to_json(content: object) -> dict[str, Any]:
     """Return plain JSON values, with the codes and values of the `notes` beside them."""
     found: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(content, enc_hook=_plain))
     if (notes := getattr(content, "notes", None)) is not None:
-        found["note_codes"] = [to_json(coded(note)) for note in as_messages(notes)]
+        found["note_codes"] = [to_json(coded(note)) for note in notes]
     return found
-
-
-def as_messages(notes: Iterable[str]) -> list[Message]:
-    return [note if isinstance(note, Message) else AuditNote.text(text=note) for note in notes]
 
 
 def _plain(value: object) -> object:

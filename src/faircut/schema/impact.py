@@ -1,6 +1,6 @@
 """These structures are the result of `impact`."""
 
-from faircut.messages.message import Message
+from faircut.core.messages import Message
 from faircut.schema.audit import Checked
 from faircut.schema.common import Finding, GroupLabel, Rows
 from faircut.schema.membership import LinearImpact, MembershipSummary

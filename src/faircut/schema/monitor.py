@@ -4,9 +4,9 @@ from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta
 
+from faircut.core.messages import Message
 from faircut.core.periods import Every
 from faircut.core.thresholds import JsonThreshold
-from faircut.messages.message import Message
 from faircut.schema.audit import Checked, GroupSlice, Slice
 from faircut.schema.common import Finding, Rows
 

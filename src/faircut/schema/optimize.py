@@ -2,8 +2,8 @@
 
 from typing import Literal, TypeAlias
 
+from faircut.core.messages import Message
 from faircut.core.thresholds import JsonThreshold
-from faircut.messages.message import Message
 from faircut.options.goal import Objective, Strategy
 from faircut.schema.audit import Checked
 from faircut.schema.common import Estimate, Finding, GroupLabel, Rows

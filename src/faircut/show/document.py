@@ -8,7 +8,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from enum import IntEnum
 from typing import Any, Literal, TypeAlias
 
-from faircut.schema.common import Verdict
+from faircut.core.outcome import Verdict
 from faircut.schema.report_data import MOST_GROUPS
 from faircut.show.charts.plots import DotPlot, Line, LinePlot
 from faircut.show.charts.strata import StrataPlot

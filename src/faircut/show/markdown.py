@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from faircut.messages.message import for_python
+from faircut.core.messages import for_python
 from faircut.show.document import Block, Cell, Container, Detail, Document, Paragraph, Table
 from faircut.show.formats import capital, level
 from faircut.show.printable import printable

@@ -20,10 +20,10 @@ from faircut.api.optimize import optimize
 from faircut.api.signatures import with_keywords
 from faircut.core.arrays import Floats, Ints
 from faircut.core.errors import InputError
+from faircut.core.messages import Note
 from faircut.core.money import MoneyOption, parse_money
 from faircut.core.requirements import RequireOption
 from faircut.core.spelling import plain_name, unused_name
-from faircut.messages.estimator import EstimatorError, EstimatorNote
 from faircut.options.call import options_of
 from faircut.policy.policy import rulebook
 from faircut.read.columns import same_cells
@@ -152,7 +152,12 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         self.estimator_, self.classes_, self._positive = estimator, classes, positive
         self.policy_, self.notes_ = best.policy, list(best.notes)
         if weights is not None and not fit_params and not self._is_prefit:
-            self.notes_.append(EstimatorNote.weights_unused().for_python())
+            self.notes_.append(
+                Note(
+                    "weights_unused",
+                    "sample_weight shaped the policy only: the estimator takes none.",
+                ).python
+            )
         self._group_names = inputs.group_names(X, sensitive_features)
         return self
 
@@ -221,7 +226,7 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         """The parameters for the estimator's `fit`, and for the splitter."""
         if self._is_prefit:
             if params:
-                raise InputError(EstimatorError.prefit_parameters(names=list(params)))
+                raise InputError("A prefit estimator takes no {names:list}.", names=list(params))
             return {}, {}
         if get_config()["enable_metadata_routing"]:
             own = {"sensitive_features": features, "sample_weight": weights}
@@ -238,12 +243,12 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
     ) -> tuple[Ints, Floats]:
         """The rows of every test fold, and their scores from a model that has not seen them."""
         if get_tags(self.estimator).input_tags.pairwise:
-            raise InputError(EstimatorError.precomputed_kernel())
+            raise InputError("A precomputed kernel cannot be split into folds; use cv='prefit'.")
         (X,) = indexable(X)
         folds = list(check_cv(self.cv, labels, classifier=True).split(X, labels, **split))
         rows = np.concatenate([np.arange(len(labels))[test] for _, test in folds])
         if self.guarantee is not None and len(np.unique(rows)) < len(rows):
-            raise InputError(EstimatorError.overlapping_folds())
+            raise InputError("A guarantee counts each row once, so test folds must not overlap.")
         scores = []
         for train, test in folds:
             params = inputs.take_each(fit_params, train, len(labels))
@@ -258,7 +263,11 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
             return {"score": score}
         if features is None and not self._group_names:
             raise InputError(
-                EstimatorError.sensitive_features_needed(strategy=self.policy_.strategy)
+                "The {strategy} policy needs sensitive_features to predict. In a search, "
+                "scikit-learn's own scorers never pass them: turn metadata routing on and use "
+                "this classifier's score or faircut.sklearn.profit_scorer, or fit with "
+                "sensitive_features naming a column of X.",
+                strategy=self.policy_.strategy,
             )
         groups = inputs.group_columns(X, self._group_names if features is None else features)
         inputs.check_rows(X, groups)
@@ -283,28 +292,30 @@ def positive_class(classes: NDArray[Any], pos_label: object) -> Any:
         return classes[-1]
     if pos_label not in classes.tolist():
         raise InputError(
-            EstimatorError.pos_label_not_a_class(label=pos_label, classes=classes.tolist())
+            "pos_label is {label!r}, but the classes are {classes}.",
+            label=pos_label,
+            classes=classes.tolist(),
         )
     return pos_label
 
 
 def _binary_labels(y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     if y is None:
-        raise InputError(EstimatorError.target_is_none())
+        raise InputError("This classifier requires y to be passed, but the target y is None.")
     labels = column_or_1d(y, warn=True)
     assert_all_finite(labels, input_name="y")
     check_classification_targets(labels)
     classes = np.unique(labels)
     if len(classes) != 2:
         found = "one class" if len(classes) == 1 else f"{len(classes)} classes"
-        raise InputError(EstimatorError.not_binary(found=found))
+        raise InputError("Only binary classification is supported. y has {found}.", found=found)
     return labels, classes
 
 
 def _weights(sample_weight: Any) -> Floats:
     weights = np.asarray(sample_weight, dtype=np.float64)
     if weights.ndim != 1 or not weights.any():
-        raise InputError(EstimatorError.bad_sample_weight())
+        raise InputError("sample_weight must hold one weight for each row, and not all zero.")
     return weights
 
 
@@ -312,13 +323,17 @@ def _scores(model: Any, X: Any, classes: NDArray[Any], positive: object) -> Floa
     """Scores that rise with the chance of the positive class."""
     known = np.asarray(model.classes_).tolist()
     if len(known) != 2 or set(known) != set(classes.tolist()):
-        raise InputError(EstimatorError.classes_differ(known=known, classes=classes.tolist()))
+        raise InputError(
+            "The estimator knows the classes {known}, but y has {classes}.",
+            known=known,
+            classes=classes.tolist(),
+        )
     if hasattr(model, "predict_proba"):
         return np.asarray(model.predict_proba(X))[:, known.index(positive)]
     if hasattr(model, "decision_function"):
         margin = np.ravel(model.decision_function(X))
         return margin if positive == known[1] else -margin
-    raise InputError(EstimatorError.estimator_without_scores())
+    raise InputError("The estimator gives no scores: it needs predict_proba or decision_function.")
 
 
 def _named_apart(groups: Mapping[str, Any], amounts: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,6 @@ from faircut.core.counts.layout import role_names
 from faircut.core.errors import InputError
 from faircut.core.formula import formula_among
 from faircut.core.money import Money
-from faircut.messages.estimator import EstimatorError
 from faircut.policy.arguments import find_header
 from faircut.values.cells import cell_text
 from faircut.values.columns import check_aligned, frame_columns, library, split_columns
@@ -35,7 +34,11 @@ def columns_of(X: Any, names: Iterable[str]) -> dict[str, Any]:
     found = {}
     for name in names:
         if named is None:
-            raise InputError(EstimatorError.features_not_a_frame(column=name))
+            raise InputError(
+                "{column!r} is taken to be a column of X, but X is not a DataFrame. If a Pipeline "
+                "transforms X first, put that Pipeline inside FairThresholdClassifier.",
+                column=name,
+            )
         found[name] = dict(named)[find_header([header for header, _ in named], name)]
     return found
 

@@ -15,7 +15,6 @@ from faircut.core.errors import InputError
 from faircut.core.formula import formula_among
 from faircut.core.money import Money, MoneyOption, parse_money
 from faircut.core.thresholds import Scale
-from faircut.messages.estimator import EstimatorError
 from faircut.read.engines.arrays import count_rows
 from faircut.sklearn import inputs
 from faircut.sklearn.classifier import FairThresholdClassifier, positive_class
@@ -39,7 +38,10 @@ def profit_scorer(
     if sensitive_features is not None and not (
         hasattr(sensitive_features, "loc") and sensitive_features.index.is_unique
     ):
-        raise InputError(EstimatorError.scorer_needs_index())
+        raise InputError(
+            "A scorer finds each fold's sensitive_features by index, so they must be a pandas "
+            "Series or DataFrame with a unique index. Or turn metadata routing on."
+        )
     return ProfitScorer(parse_money(payoff, cost), sensitive_features, pos_label)
 
 
@@ -61,7 +63,7 @@ class ProfitScorer:
         ours = _classifier_in(estimator)
         money = self.money or (parse_money(ours.payoff, ours.cost) if ours else None)
         if money is None:
-            raise InputError(EstimatorError.scorer_needs_money())
+            raise InputError("profit_scorer needs payoff or cost, its own or the classifier's.")
         if sensitive_features is None and self.all_features is not None:
             sensitive_features = self._features_of(y if hasattr(y, "loc") else X)
         passes_groups = ours and sensitive_features is not None
@@ -70,7 +72,9 @@ class ProfitScorer:
         positive = positive_class(estimator.classes_, pos_label)
         labels = column_or_1d(y)
         if not np.isin(labels, estimator.classes_).all():
-            raise InputError(EstimatorError.other_classes(classes=estimator.classes_.tolist()))
+            raise InputError(
+                "y holds other classes than {classes}.", classes=estimator.classes_.tolist()
+            )
         selected = _deciding(estimator).predict(X, **params) == positive
         columns = inputs.money_columns(X, money)
         money = money.among(columns)
@@ -96,11 +100,17 @@ class ProfitScorer:
     def _score_func(self, y_true: Any, y_pred: Any, sample_weight: Any = None, **_: Any) -> float:
         """TunedThresholdClassifierCV scores predictions, and passes on neither X nor a model."""
         if self.money is None or self.money.columns:
-            raise InputError(EstimatorError.scorer_needs_amounts())
+            raise InputError(
+                "Here scikit-learn gives the scorer neither X nor the classifier, so "
+                "profit_scorer needs its own payoff or cost, in fixed amounts."
+            )
         labels = column_or_1d(y_true)
         classes = np.union1d(labels, y_pred)
         if self.pos_label is None and len(classes) < 2:
-            raise InputError(EstimatorError.scorer_needs_pos_label(only=classes.tolist()[0]))
+            raise InputError(
+                "A fold holds only the class {only!r}. Give profit_scorer a pos_label.",
+                only=classes.tolist()[0],
+            )
         positive = classes[-1] if self.pos_label is None else self.pos_label
         return _mean_profit(self.money, labels == positive, y_pred == positive, sample_weight, {})
 
@@ -112,7 +122,9 @@ class ProfitScorer:
 
     def _features_of(self, fold: Any) -> Any:
         if not hasattr(fold, "loc") or not fold.index.isin(self.all_features.index).all():
-            raise InputError(EstimatorError.fold_index_differs())
+            raise InputError(
+                "X or y must have the pandas index of the scorer's sensitive_features."
+            )
         return self.all_features.loc[fold.index]
 
 

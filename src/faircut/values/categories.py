@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from faircut.core.arrays import Ints
+from faircut.core.messages import Message
 from faircut.core.spelling import bin_names, fold
 from faircut.core.thresholds import Scale
-from faircut.messages.reading.cells import CellProblem
 from faircut.values.cells import CellError, cell_text, is_nested, is_spreadsheet_error
 from faircut.values.columns import as_array
 from faircut.values.distinct import Distinct, distinct
@@ -51,9 +51,18 @@ def read_categories(
         if not text or (not_known and fold(text) in not_known):
             continue
         if not isinstance(value, str) and is_nested(value):
-            raise CellError(name, found.first_row(code), text, CellProblem.nested_cell())
+            raise CellError(
+                name,
+                found.first_row(code),
+                text,
+                Message("is not a single value."),
+            )
         if is_spreadsheet_error(text):
-            problem = CellProblem.error_as_group(text=text)
+            problem = Message(
+                "is a spreadsheet error. Correct it, or pass --unknown={text!r}.",
+                code="error_as_group",
+                text=text,
+            )
             raise CellError(name, found.first_row(code), text, problem)
         table[code] = names.setdefault(text, len(names))
     return Categories(table[found.codes], list(names))
@@ -103,6 +112,10 @@ def read_ids(column: object, name: str) -> list[str]:
     if bad := [code for code, text in enumerate(texts) if not text or is_spreadsheet_error(text)]:
         row = found.first_row(*bad)
         text = texts[found.codes[row]]
-        problem = CellProblem.error_as_id() if text else CellProblem.blank_id()
+        problem = (
+            Message("is a spreadsheet error, and a random draw needs an id for each row.")
+            if text
+            else Message("is blank, and a random draw needs an id for each row.")
+        )
         raise CellError(name, row, text, problem)
     return [texts[code] for code in found.codes.tolist()]

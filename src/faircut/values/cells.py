@@ -3,15 +3,15 @@
 import datetime
 from collections.abc import Mapping
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 
 from faircut.core.errors import InputError
+from faircut.core.messages import Message
 from faircut.core.spelling import SPREADSHEET_ERRORS, number_text
-from faircut.messages.message import Message
-from faircut.messages.reading.cells import CellProblem, ColumnError
 
-BLANK = CellProblem.blank_cell()
+BLANK = Message("is blank or NaN. Fill it in, or leave such rows out with --drop-missing=True.")
 UNSAVED_FORMULA = "#FORMULA WITH NO SAVED VALUE"
 _PANDAS_BLANKS = ("NAType", "NaTType")
 
@@ -24,14 +24,14 @@ class RowError(InputError):
         super().__init__(self._message(place or f"Row {row}"))
 
     def _message(self, place: str) -> Message:
-        return ColumnError.bad_row(place=place, problem=self.problem)
+        return Message("{place}: {problem}", place=place, problem=self.problem)
 
     def at(self, row: int, place: str = "") -> "RowError":
         return RowError(row, self.problem, place)
 
     def __reduce__(self) -> tuple[type[InputError], tuple[Message]]:
         # Process pools send errors back to their parent.
-        return InputError, (self.args[0],)
+        return InputError, (self.message,)
 
 
 class CellError(RowError):
@@ -42,7 +42,11 @@ class CellError(RowError):
         super().__init__(row, problem, place)
 
     def _message(self, place: str) -> Message:
-        entry = ColumnError.bad_cell if self.text else ColumnError.empty_cell
+        entry = (
+            partial(Message, "{place}, column {column!r}: {text!r} {problem}")
+            if self.text
+            else partial(Message, "{place}, column {column!r}: the cell {problem}")
+        )
         return entry(place=place, column=self.column, text=shorten(self.text), problem=self.problem)
 
     def at(self, row: int, place: str = "") -> "CellError":

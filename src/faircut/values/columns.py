@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from faircut.core.errors import InputError
 from faircut.core.spelling import plain_name
-from faircut.messages.reading.cells import ColumnError
 
 
 def library(thing: object) -> str:
@@ -33,9 +32,13 @@ def check_aligned(columns: Mapping[str, object]) -> int:
     for name, length in lengths.items():
         if length != size:
             raise InputError(
-                ColumnError.lengths_differ(
-                    first=first, size=size, column=name, length=length, row=min(size, length)
-                )
+                "The columns differ in length: {first!r} has {size:,} rows and {column!r} has "
+                "{length:,}, so row {row} has no partner.",
+                first=first,
+                size=size,
+                column=name,
+                length=length,
+                row=min(size, length),
             )
     indexes: list[tuple[str, Any]] = [
         (name, column.index)  # type: ignore[attr-defined]
@@ -47,7 +50,14 @@ def check_aligned(columns: Mapping[str, object]) -> int:
         if not index.equals(expected):
             pairs = enumerate(zip(index, expected, strict=True))
             row = next((row for row, (one, other) in pairs if str(one) != str(other)), 0)
-            raise InputError(ColumnError.indexes_differ(first=first, column=name, row=row))
+            raise InputError(
+                "The indexes of {first!r} and {column!r} differ, first at row {row}, so their "
+                "rows may be different people. Align them, or pass .to_numpy() to pair by "
+                "position.",
+                first=first,
+                column=name,
+                row=row,
+            )
     return size
 
 
@@ -55,9 +65,13 @@ def _length(column: Any, name: str) -> int:
     if isinstance(column, str | bytes | Mapping | set | frozenset) or not isinstance(
         column, Iterable
     ):
-        raise InputError(ColumnError.not_a_column(column=name, kind=type(column).__name__))
+        raise InputError(
+            "{column!r} must be a column of values, such as a list or an array; got {kind}.",
+            column=name,
+            kind=type(column).__name__,
+        )
     if not isinstance(column, Sized):
-        raise InputError(ColumnError.column_is_iterator(column=name))
+        raise InputError("{column!r} is an iterator; make a list of it.", column=name)
     return len(column)
 
 
@@ -120,7 +134,12 @@ def single_column(column: Any, name: str) -> Any:
         return column
     if len(shape) == 2 and shape[1] == 1:
         return split_columns(column if frame_columns(column) else np.asarray(column))[0]
-    raise InputError(ColumnError.not_one_column(column=name, shape=tuple(shape)))
+    raise InputError(
+        "{column!r} must be one column, but has the shape {shape}. From predict_proba, take the "
+        "positive class: [:, 1].",
+        column=name,
+        shape=tuple(shape),
+    )
 
 
 def as_array(column: Any, name: str) -> NDArray[Any]:

@@ -6,9 +6,8 @@ from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import TypeAlias
 
+from faircut.core.messages import Message
 from faircut.core.periods import Every, Period
-from faircut.messages.message import Message
-from faircut.messages.reading.dates import DateProblem
 
 # Python, DuckDB, Spark, Polars and Arrow all read this pattern alike.
 TIME_OF_DAY = (
@@ -59,6 +58,9 @@ _ORDERS = {
 
 # What a text means in each order that fits it. None is a day of some year that is not given.
 Readings: TypeAlias = dict[str, Period | None]
+NOT_A_DATE = (
+    "is not a date. Correct it, or say how dates are written, as in --date-format='%d/%m/%Y'."
+)
 
 
 class BadDates(Exception):
@@ -96,7 +98,11 @@ def read_dates(texts: Sequence[str], form: str | None, every: Every | None) -> l
 
 
 def _why_not_a_date(text: str) -> Message:
-    return DateProblem.month_without_year() if month_number(text) else DateProblem.not_a_date()
+    return (
+        Message("is a month with no year. Add the year, or leave --every out.")
+        if month_number(text)
+        else Message(NOT_A_DATE)
+    )
 
 
 def _only_order(
@@ -115,7 +121,12 @@ def _only_order(
         def mixed(at: int) -> Message:
             order = next(iter(readings[at]))
             other = min(texts[each] for each in misfits[order])
-            return DateProblem.mixed_date_orders(form=_format(texts[at], order), other=other)
+            return Message(
+                "can only be read as {form}, and {other!r} in the same column cannot. Write all "
+                "dates in one way. If this is the wrong one, --date-format finds the others.",
+                form=_format(texts[at], order),
+                other=other,
+            )
 
         raise BadDates(misfits[usual], mixed)
 
@@ -128,7 +139,10 @@ def _only_order(
         if differing := [at for at in alike if outcome(at, first) != outcome(at, other)]:
             raise BadDates(differing, _ambiguity(texts, readings, first, other))
     if readings[alike[0]][first] is None:
-        raise BadDates(alike, lambda _: DateProblem.not_a_date())
+        raise BadDates(
+            alike,
+            lambda _: Message(NOT_A_DATE),
+        )
     return first
 
 
@@ -138,8 +152,14 @@ def _ambiguity(
     def problem(at: int) -> Message:
         text, first, second = texts[at], readings[at][one], readings[at][other]
         if first is None or second is None:
-            return DateProblem.year_or_day(form=_format(text, one))
-        return DateProblem.ambiguous_date(
+            return Message(
+                "can be a month of some year, or a day with no year. If it is a month, give "
+                "--date-format={form!r}.",
+                form=_format(text, one),
+            )
+        return Message(
+            "can mean {one} or {other}, and no other row settles which. Say how dates are "
+            "written: --date-format={one_form!r} or --date-format={other_form!r}.",
             one=first.name,
             other=second.name,
             one_form=_format(text, one),
@@ -216,7 +236,9 @@ def _all_in_format(texts: Sequence[str], form: str) -> list[Period]:
     forms = list(dict.fromkeys([_TIME_IN_FORMAT.sub("", form), form, *typed]))
     dates = [next(filter(None, (_in_format(text, each) for each in forms)), None) for text in texts]
     if bad := [at for at, found in enumerate(dates) if found is None]:
-        raise BadDates(bad, lambda _: DateProblem.not_in_date_format(form=form))
+        raise BadDates(
+            bad, lambda _: Message("is not a date of the form --date-format={form!r}.", form=form)
+        )
     return list(filter(None, dates))
 
 

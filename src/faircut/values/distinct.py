@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from faircut.core.arrays import CACHED_ELEMENTS, Ints, map_threads, pieces, thread_shares
-from faircut.messages.reading.cells import CellProblem
+from faircut.core.messages import Message
 from faircut.values.cells import CellError, is_nested
 from faircut.values.columns import as_array, library, single_column
 from faircut.values.fingerprints import (
@@ -241,7 +241,12 @@ def _from_objects(cells: list[Any] | NDArray[Any], name: str) -> Distinct:
         found = _numbered(cells)
     except TypeError:
         row = next((row for row, cell in enumerate(cells) if is_nested(cell)), 0)
-        raise CellError(name, row, str(cells[row]), CellProblem.nested_cell()) from None
+        raise CellError(
+            name,
+            row,
+            str(cells[row]),
+            Message("is not a single value."),
+        ) from None
     if {0, 1}.isdisjoint(found.values):
         return found
     # Python holds True, 1 and 1.0 equal, and row order must not decide which one is kept.

@@ -7,8 +7,7 @@ import numpy as np
 from faircut.core.arrays import Bools, Floats
 from faircut.core.errors import InputError
 from faircut.core.formula import Formula
-from faircut.messages.message import Message
-from faircut.messages.reading.formulas import FormulaError
+from faircut.core.messages import Message
 from faircut.values.cells import CellError, cell_text
 from faircut.values.numbers import NOT_FINITE, Notation, read_scores
 
@@ -21,8 +20,12 @@ class FormulaRowError(CellError):
     def __init__(
         self, formula: str, row: int, cells: Mapping[str, float], problem: Message, place: str = ""
     ) -> None:
-        shown = [FormulaError.formula_cell(column=name, value=cells[name]) for name in cells]
-        message = FormulaError.formula_fails_in_row(
+        shown = [
+            Message("{column!r} is {value:number}", column=name, value=cells[name])
+            for name in cells
+        ]
+        message = Message(
+            "{place}: the formula {formula:quoted} {problem}. In that row, {cells:list}.",
             place=place or f"Row {row}",
             formula=formula,
             problem=problem,
@@ -52,9 +55,9 @@ def evaluate(formula: Formula, numbers: Mapping[str, Floats]) -> Floats:
     values = formula.value(numbers, zeros)
     if (failed := ~np.isfinite(values) & ~blank).any():
         row = int(failed.argmax())
-        problem = FormulaError.formula_not_finite()
+        problem = Message("gives a result that is not a finite number")
         if at := [at for at, zero in zeros.items() if np.broadcast_to(zero, blank.shape)[row]]:
-            problem = FormulaError.formula_divides_by_zero(position=at[0])
+            problem = Message("divides by zero at character {position}", position=at[0])
         cells = {name: float(numbers[name][row]) for name in formula.columns}
         raise FormulaRowError(formula.text, row, cells, problem)
     return values

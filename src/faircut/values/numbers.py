@@ -13,9 +13,9 @@ import numpy as np
 
 from faircut.core.arrays import Floats, Ints
 from faircut.core.errors import InputError
+from faircut.core.messages import Message
 from faircut.core.spelling import fold
 from faircut.core.words import MISSING_WORDS
-from faircut.messages.reading.cells import CellProblem, ColumnError
 from faircut.values.cells import CellError, cell_text
 from faircut.values.columns import as_array
 from faircut.values.distinct import Distinct, distinct
@@ -37,8 +37,8 @@ _BODIES = {
 _PLAIN_CHARACTERS = re.compile(r"[0-9.eE+\- ]*")
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?")
 _LONGEST = 400
-NOT_A_NUMBER = CellProblem.not_a_number()
-NOT_FINITE = CellProblem.not_finite()
+NOT_A_NUMBER = Message("is not a number. If it stands for a blank, name it with --missing.")
+NOT_FINITE = Message("is not a finite number.")
 
 
 @dataclass
@@ -58,7 +58,9 @@ class Notation:
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
-            raise InputError(ColumnError.unknown_decimal_mark(given=self.decimal))
+            raise InputError(
+                "The value of --decimal must be '.' or ','; got {given!r}.", given=self.decimal
+            )
 
     @property
     def trusts_points(self) -> bool:
@@ -87,7 +89,12 @@ class Notation:
         if self.decimal is not None and meanings:
             if self.decimal in meanings:
                 return meanings[self.decimal]
-            raise CellError(column, row, text, CellProblem.wrong_decimal_mark(mark=self.decimal))
+            raise CellError(
+                column,
+                row,
+                text,
+                Message("is not a number with --decimal={mark!r}.", mark=self.decimal),
+            )
         if not meanings:
             raise CellError(column, row, text, NOT_A_NUMBER)
         if len(meanings) == 1:
@@ -95,7 +102,12 @@ class Notation:
             self.seen_comma |= "," in meanings
             return next(iter(meanings.values()))
         if meanings["."] != meanings[","]:
-            problem = CellProblem.ambiguous_number(point=meanings["."], comma=meanings[","])
+            problem = Message(
+                "can mean {point:.15g} or {comma:.15g}. Say which mark is the decimal one: "
+                "[[--decimal . or --decimal ,|decimal='.' or decimal=',']]",
+                point=meanings["."],
+                comma=meanings[","],
+            )
             ambiguity = CellError(column, row, text, problem)
             if "," in text:
                 raise ambiguity
@@ -220,5 +232,14 @@ def read_scores(column: object, name: str, notation: Notation | None = None) -> 
     if not finite.all():
         row = int(finite.argmin())
         text = cell_text(values[row])
-        raise CellError(name, row, text, NOT_FINITE if text else CellProblem.blank_score())
+        raise CellError(
+            name,
+            row,
+            text,
+            NOT_FINITE
+            if text
+            else Message(
+                "is blank or NaN, and no decision is guessed. Fill it in, or remove the row."
+            ),
+        )
     return values, float32

@@ -10,15 +10,18 @@ from numpy.typing import NDArray
 
 from faircut.core.arrays import Floats
 from faircut.core.errors import InputError
+from faircut.core.messages import Message, Note
 from faircut.core.spelling import fold, natural_order, number_text
-from faircut.messages.message import Message
-from faircut.messages.reading.cells import CellProblem, ColumnError, OutcomeNote
 from faircut.values.cells import CellError, cell_text, is_spreadsheet_error, shorten
 from faircut.values.distinct import Distinct
 from faircut.values.numbers import number_or_none
 
 _PAIRS = (("1", "0"), ("1", "-1"), ("true", "false"), ("yes", "no"))
 _IS_POSITIVE = {word: position == 0 for pair in _PAIRS for position, word in enumerate(pair)}
+POSITIVE_NEEDED = (
+    "Column {column!r} holds {held}. Say which value counts as 1 with --positive. If that value "
+    "is bad for a person, add --adverse=True."
+)
 
 
 def normal_form(text: str) -> str:
@@ -39,7 +42,12 @@ class Outcomes:
         for code, value in enumerate(self.column.values):
             if is_spreadsheet_error(text := cell_text(value)):
                 row = self.column.first_row(code)
-                raise CellError(self.name, row, text, CellProblem.error_as_outcome())
+                raise CellError(
+                    self.name,
+                    row,
+                    text,
+                    Message("is a spreadsheet error. Correct it."),
+                )
 
     @cached_property
     def _words(self) -> list[str]:
@@ -87,33 +95,47 @@ def _synonyms(word: str) -> list[str]:
     return [other for other, truth in _IS_POSITIVE.items() if truth == _IS_POSITIVE[word]]
 
 
-def read_labels(label: Outcomes, positive: str | None, notes: list[str]) -> NDArray[np.int8]:
+def read_labels(label: Outcomes, positive: str | None, notes: list[Message]) -> NDArray[np.int8]:
     """Return 1, 0, or -1 for a blank. Words other than the usual pairs are never guessed."""
     wanted = "1" if positive is None else normal_form(positive.strip())
     if label.is_pair and wanted in _IS_POSITIVE:
         return label.where(_synonyms(wanted))
     if len(label.words) > 2:
         raise label.unexpected_value(
-            label.commonest_two(), CellProblem.third_outcome(held=label.listed())
+            label.commonest_two(),
+            Message(
+                "is a third value. The column holds {held}. Name the values that count as 1 with "
+                "--positive, those that count as 0 with --negative, those that stand for no known "
+                "outcome, as for the refused, with --missing, and those whose rows belong in no "
+                "rate with --ignore.",
+                held=label.listed(),
+            ),
         )
     if positive is None:
-        raise InputError(ColumnError.positive_needed(column=label.name, held=label.listed()))
+        raise InputError(POSITIVE_NEEDED, column=label.name, held=label.listed())
     if label.words and wanted not in label.words:
         if len(label.words) == 2 or label.is_pair:
             raise InputError(
-                ColumnError.positive_not_held(
-                    positive=shorten(positive), column=label.name, held=label.listed()
-                )
+                "--positive={positive!r} was given, but column {column!r} holds {held}.",
+                positive=shorten(positive),
+                column=label.name,
+                held=label.listed(),
             )
         only = shorten(label.texts()[0])
         notes.append(
-            OutcomeNote.positive_never_occurs(column=label.name, positive=positive, only=only)
+            Note(
+                "positive_never_occurs",
+                "No row of {column!r} holds the positive value {positive!r}: all are {only!r}.",
+                column=label.name,
+                positive=positive,
+                only=only,
+            )
         )
     return label.where([wanted])
 
 
 def read_decisions(
-    decision: Outcomes, label: Outcomes | None, positive: str | None, notes: list[str]
+    decision: Outcomes, label: Outcomes | None, positive: str | None, notes: list[Message]
 ) -> NDArray[np.int8]:
     """Return 1, 0, or -1 for a blank, from the label's words or from any of the usual pairs."""
     wanted = "1" if positive is None else normal_form(positive.strip())
@@ -123,13 +145,22 @@ def read_decisions(
     if decision.is_pair and (_IS_POSITIVE.get(wanted) or (label and not decision.words <= own)):
         if _IS_POSITIVE.get(wanted) is False:
             notes.append(
-                OutcomeNote.decision_in_other_words(column=decision.name, positive=positive)
+                Note(
+                    "decision_in_other_words",
+                    "{column!r} does not use the label's words, so its 1, true or yes is read as "
+                    "deciding for {positive!r}.",
+                    column=decision.name,
+                    positive=positive,
+                )
             )
         return decision.where(_synonyms("1"))
     numbers = [number_or_none(word) for word in decision.words - own - set(_IS_POSITIVE)]
     fractional = any(number is not None and not number.is_integer() for number in numbers)
     if None not in numbers and (fractional or len(numbers) > 2):
-        raise decision.unexpected_value(own | set(_IS_POSITIVE), CellProblem.score_as_decision())
+        raise decision.unexpected_value(
+            own | set(_IS_POSITIVE),
+            Message("is not a decision. These look like scores, so use --score."),
+        )
     if label is None:
         return read_labels(decision, positive, notes)
     if not decision.words <= own and (len(own | decision.words) > 2 or positive is None):
@@ -137,9 +168,22 @@ def read_decisions(
             decision.commonest_two()
             if decision.words <= set(_IS_POSITIVE)
             else own | set(_IS_POSITIVE),
-            CellProblem.not_a_decision(labels=label.listed(), held=decision.listed()),
+            Message(
+                "is not a decision. Use the label's words ({labels}), or 0/1, -1/1, true/false or "
+                "yes/no. The column holds {held}: name the values of the selected with --selected.",
+                labels=label.listed(),
+                held=decision.listed(),
+            ),
         )
     if wanted in _IS_POSITIVE and decision.is_pair:
-        notes.append(OutcomeNote.decision_follows_positive(column=decision.name, positive=positive))
+        notes.append(
+            Note(
+                "decision_follows_positive",
+                "In {column!r} too, {positive} is read as positive, that is as selected. If 1 "
+                "marks the selected, as in what apply writes, recode it or audit with --policy.",
+                column=decision.name,
+                positive=positive,
+            )
+        )
         return decision.where(_synonyms(wanted))
     return read_labels(decision, positive, [])

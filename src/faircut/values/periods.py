@@ -17,13 +17,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from faircut.core.errors import InputError
+from faircut.core.messages import Message, Note
 from faircut.core.periods import MOST_PERIODS, Every, Period
 from faircut.core.spelling import fold, natural_order
-from faircut.messages.reading.cells import CellProblem
-from faircut.messages.reading.dates import DateError, DateNote, DateProblem
 from faircut.values.cells import CellError, cell_text, is_nested, is_spreadsheet_error
 from faircut.values.columns import as_array, library, single_column
 from faircut.values.dates import (
+    NOT_A_DATE,
     SPREADSHEET_DAYS,
     TIME_OF_DAY,
     BadDates,
@@ -37,6 +37,10 @@ from faircut.values.distinct import Distinct, distinct
 MOST_DATES = 50_000  # different values of one column, once times of day are left out
 _TIME = re.compile(TIME_OF_DAY)
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+TOO_MANY_PERIOD_VALUES = (
+    "Column {column!r} has more than {limit:,} values, which is the limit for periods. Put its "
+    "dates into periods with [[--every month|every='month']], or by day, week, quarter or year."
+)
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ class Periods:
     names: list[str | None]
     # The latest day that the data cover in each period of the calendar.
     last_days: dict[str, date]
-    notes: list[str]
+    notes: list[Message]
 
 
 def read_periods(
@@ -61,11 +65,16 @@ def read_periods(
     all_texts = ["" if fold(text) in blanks else text for text in map(cell_text, column.values)]
     texts = sorted(set(all_texts[: MOST_DATES + 1]) - {""})
     if every is None and len(texts) > MOST_PERIODS:
-        raise InputError(DateError.too_many_period_values(column=name, limit=MOST_PERIODS))
+        raise InputError(TOO_MANY_PERIOD_VALUES, column=name, limit=MOST_PERIODS)
     for code, value in enumerate(column.values):
         if is_nested(value):
             row = column.first_row(code)
-            raise CellError(name, row, all_texts[code], CellProblem.nested_cell())
+            raise CellError(
+                name,
+                row,
+                all_texts[code],
+                Message("is not a single value."),
+            )
     try:
         names, last_days = _by_calendar(texts, name, every, form) if every else _named(texts, form)
     except BadDates as error:
@@ -74,9 +83,25 @@ def read_periods(
         text = all_texts[column.codes[row]]
         raise CellError(name, row, text, error.problem(bad[text])) from None
     if len(column.values) > MOST_DATES:
-        raise InputError(DateError.too_many_dates(column=name, limit=MOST_DATES))
+        raise InputError(
+            "Column {column!r} has more than {limit:,} different values, even without times of "
+            "day. Make it a column of dates, or write them as 2026-03-31.",
+            column=name,
+            limit=MOST_DATES,
+        )
     numbered = every is not None and form is None and any(map(is_spreadsheet_date, texts))
-    notes: list[str] = [DateNote.spreadsheet_dates(column=name)] if numbered else []
+    notes: list[Message] = (
+        [
+            Note(
+                "spreadsheet_dates",
+                "The numbers in {column!r} were read as a spreadsheet's dates, in which 46023 is "
+                "2026-01-01.",
+                column=name,
+            )
+        ]
+        if numbered
+        else []
+    )
     return Periods(list(map(dict(zip(texts, names, strict=True)).get, all_texts)), last_days, notes)
 
 
@@ -87,7 +112,13 @@ def _by_calendar(
     periods = [Period.around(found.first, every) for found in dates]
     if coarse := [at for at, found in enumerate(dates) if found.last > periods[at].last]:
         raise BadDates(
-            coarse, lambda at: DateProblem.date_too_coarse(length=dates[at].length, every=every)
+            coarse,
+            lambda at: Message(
+                "is a whole {length}, which does not lie within one {every}. Choose longer "
+                "periods with --every.",
+                length=dates[at].length,
+                every=every,
+            ),
         )
     if periods:
         calendar_between(min(periods), max(periods), column)
@@ -101,7 +132,11 @@ def periods_named(names: Sequence[str], column: str, every: Every) -> list[Perio
         periods = read_dates(names, None, None)
         if [Period.around(one.first, every).name for one in periods] == list(names):
             return periods
-    raise InputError(DateError.tally_periods_damaged(column=column, every=every))
+    raise InputError(
+        "The tally is damaged: its periods of {column!r} are not {every}s. Count the data again.",
+        column=column,
+        every=every,
+    )
 
 
 def calendar_between(first: Period, last: Period, column: str) -> list[Period]:
@@ -109,13 +144,14 @@ def calendar_between(first: Period, last: Period, column: str) -> list[Period]:
     periods = list(islice(first.through(last), MOST_PERIODS + 1))
     if len(periods) > MOST_PERIODS:
         raise InputError(
-            DateError.dates_span_too_many_periods(
-                column=column,
-                first=first.name,
-                last=last.name,
-                limit=MOST_PERIODS,
-                every=first.length,
-            )
+            "Column {column!r} runs from {first} to {last}, which is more than the limit of "
+            "{limit:,} {every}s. Choose longer periods with --every, or correct a date that is "
+            "far off.",
+            column=column,
+            first=first.name,
+            last=last.name,
+            limit=MOST_PERIODS,
+            every=first.length,
         )
     return periods
 
@@ -126,7 +162,10 @@ def _named(texts: Sequence[str], form: str | None) -> tuple[list[str], dict[str,
     dated = sum(is_date(day) and not _NUMBER.fullmatch(day) for day in days)
     if form is None and 2 * dated < max(len(texts), 1):
         if errors := [at for at, text in enumerate(texts) if is_spreadsheet_error(text)]:
-            raise BadDates(errors, lambda _: DateProblem.not_a_date())
+            raise BadDates(
+                errors,
+                lambda _: Message(NOT_A_DATE),
+            )
         return list(texts), {}
     dates = read_dates(days, form, None)
     return [found.name + _clock(text) for found, text in zip(dates, texts, strict=True)], {}

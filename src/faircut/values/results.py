@@ -9,18 +9,26 @@ from numpy.typing import NDArray
 from faircut.core.arrays import Bools, Floats
 from faircut.core.counts.layout import IGNORED, Layout
 from faircut.core.errors import InputError
+from faircut.core.messages import Message, Note
 from faircut.core.words import MISSING_WORDS
-from faircut.messages.findings.outcomes import BlankNote
-from faircut.messages.message import Message
-from faircut.messages.reading.cells import ColumnError
-from faircut.messages.reading.words import WordError, WordNote
 from faircut.values.cells import cell_text
 from faircut.values.distinct import Distinct
 from faircut.values.numbers import number_or_none
-from faircut.values.outcomes import Outcomes, normal_form, read_decisions, read_labels
+from faircut.values.outcomes import (
+    POSITIVE_NEEDED,
+    Outcomes,
+    normal_form,
+    read_decisions,
+    read_labels,
+)
 from faircut.values.tiers import read_tiers
 
 _LARGEST_CODE = 9  # Larger whole numbers in a decision are more likely counts of people.
+_UNACCOUNTED_VALUE = (
+    "is a value that no option accounts for. The column holds {held}. Give it to {option:option} "
+    "or --negative, to --ignore if such rows belong in no rate, or to --missing if the result is "
+    "not known."
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +56,7 @@ def blank_words(layout: Layout) -> set[str]:
 
 
 def read_results(
-    layout: Layout, columns: Mapping[str, Distinct], rows: Floats, notes: list[str]
+    layout: Layout, columns: Mapping[str, Distinct], rows: Floats, notes: list[Message]
 ) -> Results:
     names = [name for name in (layout.label, layout.decision) if name is not None]
     ignored, gone = {}, np.zeros(len(rows), dtype=bool)
@@ -58,7 +66,7 @@ def read_results(
             ignored[IGNORED + value] = new
             gone = gone | new
     if gone.all():
-        raise InputError(WordError.all_rows_ignored())
+        raise InputError("No rows are left after --ignore.")
     notes += _ignored_outcomes(layout, columns)
 
     def outcomes(name: str) -> Outcomes:
@@ -92,10 +100,17 @@ def _ignored_outcomes(layout: Layout, columns: Mapping[str, Distinct]) -> Iterat
         undecided = holds(columns[layout.decision], normal_forms([*layout.ignore, ""]))
     for value in layout.ignore:
         if (holds(columns[layout.label], {normal_form(value)}) & ~undecided).any():
-            yield BlankNote.ignored_for_outcome(column=layout.label, value=value)
+            yield Note(
+                "ignored_for_outcome",
+                "People whose {column!r} is {value:quoted} are ignored, also in selection rates "
+                "and impact ratios. If they were refused, that hides the refusals and a limit can "
+                "pass wrongly: use --missing={value:quoted} in place of --ignore.",
+                column=layout.label,
+                value=value,
+            )
 
 
-def _label(label: Outcomes, layout: Layout, strict: bool, notes: list[str]) -> NDArray[np.int8]:
+def _label(label: Outcomes, layout: Layout, strict: bool, notes: list[Message]) -> NDArray[np.int8]:
     zeros = normal_forms(layout.negative)
     zeros = zeros if strict else zeros & label.words
     if len(layout.positives) < 2 and not zeros:
@@ -104,12 +119,12 @@ def _label(label: Outcomes, layout: Layout, strict: bool, notes: list[str]) -> N
         return _named(label, "positive", layout.positives, zeros, notes)
     rest = label.words - zeros
     if len(rest) > 1 or not (label.words & zeros or rest <= {"1", "true", "yes"}):
-        raise InputError(ColumnError.positive_needed(column=label.name, held=label.listed()))
+        raise InputError(POSITIVE_NEEDED, column=label.name, held=label.listed())
     return label.where(rest)
 
 
 def _decision(
-    decision: Outcomes, label: Outcomes | None, layout: Layout, notes: list[str]
+    decision: Outcomes, label: Outcomes | None, layout: Layout, notes: list[Message]
 ) -> NDArray[np.int8]:
     ones, zeros = normal_forms(layout.positives), normal_forms(layout.negative)
     if layout.tiers:
@@ -127,28 +142,37 @@ def _decision(
     if decision.is_pair and not (ones & {"0", "-1", "false", "no"} or zeros & {"1", "true", "yes"}):
         return read_decisions(decision, None, None, notes)
     if not decision.words <= ones | zeros | label.words:
-        problem = WordError.unaccounted_value(held=decision.listed(), option="selected")
+        problem = Message(_UNACCOUNTED_VALUE, held=decision.listed(), option="selected")
         raise decision.unexpected_value(ones | zeros | label.words, problem)
     return decision.where(ones)
 
 
 def _named(
-    column: Outcomes, option: str, named: Collection[str], zeros: set[str], notes: list[str]
+    column: Outcomes, option: str, named: Collection[str], zeros: set[str], notes: list[Message]
 ) -> NDArray[np.int8]:
     """The `named` values are 1. Without `zeros`, one other value may be there, and is 0."""
     ones = normal_forms(named)
     rest = column.words - ones - zeros
     if len(rest) > 1 and not ones & column.words:
         raise InputError(
-            WordError.named_values_not_held(
-                option=option, values=list(named), column=column.name, held=column.listed()
-            )
+            "{option:option} names {values:list}, but column {column!r} holds {held}.",
+            option=option,
+            values=list(named),
+            column=column.name,
+            held=column.listed(),
         )
     if len(rest) > (0 if zeros else 1):
-        problem = WordError.unaccounted_value(held=column.listed(), option=option)
+        problem = Message(_UNACCOUNTED_VALUE, held=column.listed(), option=option)
         raise column.unexpected_value(ones | zeros, problem)
     if rest and (absent := [value for value in named if normal_form(value) not in column.words]):
-        notes.append(WordNote.named_value_absent(option=option, values=absent))
+        notes.append(
+            Note(
+                "named_value_absent",
+                "{option:option} names {values:list}, which no row holds.",
+                option=option,
+                values=absent,
+            )
+        )
     return column.where(ones)
 
 
@@ -162,4 +186,11 @@ def _refuse_counts(decision: Outcomes, layout: Layout) -> None:
         and max(whole, default=0) > (2 if layout.count else _LARGEST_CODE)
     ):
         held = decision.listed()
-        raise InputError(WordError.decisions_look_like_counts(column=decision.name, held=held))
+        raise InputError(
+            "Column {column!r} holds {held}. If these are how many people were selected, use "
+            "[[faircut impact|faircut.impact]] with --count-selected={column!r}, and --count for "
+            "how many applied. If they are scores, use --score. If they are codes, name those of "
+            "the selected with --selected.",
+            column=decision.name,
+            held=held,
+        )

@@ -14,6 +14,7 @@ import numpy as np
 
 from faircut.api.inputs.ranking import ranked
 from faircut.api.inputs.source import Source, reading_validation_data
+from faircut.api.policy_audit import BINS_DIFFER_FROM_POLICY
 from faircut.core.counts.ladder import Ladder, merge, money_squared_key
 from faircut.core.counts.layout import LadderKey, Layout
 from faircut.core.counts.tally import Tally
@@ -23,8 +24,6 @@ from faircut.core.spelling import bin_names, number_text, plain_name, unused_nam
 from faircut.core.thresholds import Scale, rule_of
 from faircut.decide.assumptions import assumed
 from faircut.decide.challenge.search import Counted
-from faircut.messages.options import OptionError
-from faircut.messages.search.challenge import ChallengeError
 from faircut.options.goal import Goal
 from faircut.policy.policy import Policy, policy_rules, rulebook, thresholds_of
 from faircut.read.columns import all_columns, columns_behind
@@ -34,6 +33,10 @@ SAMPLE_ROWS = 100_000
 _ROUNDER = 3 * 2**51
 _FINENESS = 8  # No second reading refines the bins of a large file, so they are finer at once.
 _STRATUM = "(other policy)"
+_OTHER_PEOPLE_SCORED = (
+    "The scores {score:quoted} and {other:quoted} are not blank in the same rows, so they do not "
+    "decide the same people. Fill in or remove those rows."
+)
 
 
 @dataclass
@@ -88,7 +91,7 @@ class ChallengeScores:
         self.note(tally)
         if tally.rows.used != self.fitted.rows.used:
             champion = self.source.layout.score
-            raise InputError(ChallengeError.other_people_scored(score=score, other=champion))
+            raise InputError(_OTHER_PEOPLE_SCORED, score=score, other=champion)
         return Counted(split, goal.reverse)
 
     def validation(self, score: str, other: Policy, own: Policy) -> Counted:
@@ -161,9 +164,19 @@ class ChallengeScores:
 def check_reads(score: str, columns: Sequence[str], layout: Layout) -> None:
     for column in columns:
         if plain_name(column) in map(plain_name, (*layout.group, *layout.share_columns)):
-            raise InputError(ChallengeError.candidate_reads_group(score=score, column=column))
+            raise InputError(
+                "The score {score:quoted} reads the group column {column:quoted}. No candidate "
+                "may look at a person's group.",
+                score=score,
+                column=column,
+            )
         if plain_name(column) == plain_name(layout.label or ""):
-            raise InputError(ChallengeError.candidate_reads_outcome(score=score, column=column))
+            raise InputError(
+                "The score {score:quoted} reads the outcome {column:quoted}, which is not known "
+                "when a person is decided.",
+                score=score,
+                column=column,
+            )
 
 
 def _split(
@@ -206,7 +219,7 @@ def _split(
     for key, ladder in tally.in_fixed_order():
         if (band := layout.values(key, [stratum])[0]) is None:
             ours, theirs = (it.probability or it.score for it in (asked, book.file.columns))
-            raise InputError(ChallengeError.other_people_scored(score=ours, other=theirs))
+            raise InputError(_OTHER_PEOPLE_SCORED, score=ours, other=theirs)
         above = lowest[band] >= edge(rule_of(rules, key)[0][0])
         found[above != scale.reverse][key[0], layout.values(key, plain.splits)].append(ladder)
     return tally, {
@@ -224,9 +237,12 @@ def _deciding_columns(
     for column in book.deciding_columns:
         name, edges = names.get(plain_name(column)), tuple(book.file.bins.get(column, ()))
         if book.kind == "group" and name not in layout.group:
-            raise InputError(ChallengeError.today_needs_group(column=column))
+            raise InputError(
+                "Today's policy decides by {column:quoted}: give it as a --group too.",
+                column=column,
+            )
         if name and layout.bins.get(name, ()) != edges:
-            raise InputError(OptionError.bins_differ_from_policy(column=column))
+            raise InputError(BINS_DIFFER_FROM_POLICY, column=column)
         columns.append(name or column)
         bins[name or column] = edges
     return columns, bins

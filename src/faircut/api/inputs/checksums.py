@@ -7,8 +7,7 @@ from pathlib import Path
 
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
-from faircut.messages.findings.impact import ImpactText
-from faircut.messages.reading.files import FileError
+from faircut.core.messages import Message
 from faircut.read.formats.files import folder_files, path_of
 from faircut.read.source import describe, given_paths
 from faircut.schema.impact import InputFile
@@ -23,7 +22,11 @@ def checksums(data: object) -> list[InputFile]:
     )
     for held in tallies if paths else [data]:
         found.append(
-            InputFile(name=describe(held), sha256=None, reason=ImpactText.not_a_file_input())
+            InputFile(
+                name=describe(held),
+                sha256=None,
+                reason=Message("it is not a file"),
+            )
         )
     return found
 
@@ -35,7 +38,11 @@ def _of_path(given: str) -> Iterator[InputFile]:
     elif given != "-" and path.is_file():
         yield _of_file(path, path.name)
     else:
-        yield InputFile(name=describe(given), sha256=None, reason=ImpactText.read_from_a_stream())
+        yield InputFile(
+            name=describe(given),
+            sha256=None,
+            reason=Message("it is a stream, not a file"),
+        )
 
 
 def _of_file(path: Path, name: str) -> InputFile:
@@ -43,4 +50,6 @@ def _of_file(path: Path, name: str) -> InputFile:
         with path.open("rb") as file:
             return InputFile(name=name, sha256=hashlib.file_digest(file, "sha256").hexdigest())
     except OSError as error:
-        raise InputError(FileError.unreadable_input(file=name, reason=error.strerror)) from None
+        raise InputError(
+            "Cannot read {file}: {reason}.", file=name, reason=error.strerror
+        ) from None

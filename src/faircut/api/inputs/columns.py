@@ -7,7 +7,6 @@ from numbers import Integral
 from faircut.core.counts.layout import role_names
 from faircut.core.errors import InputError
 from faircut.core.spelling import plain_name
-from faircut.messages.options import OptionError
 from faircut.options.checks import is_array
 from faircut.options.data import Amounts
 from faircut.read.columns import count_matches, same_cells
@@ -30,9 +29,16 @@ class Names:
         if column is None:
             return None
         if isinstance(column, bool) or not isinstance(column, str | Integral):
-            raise InputError(OptionError.values_beside_data(role=role, kind=type(column).__name__))
+            raise InputError(
+                "Here {role} is the name of a column; got a {kind}. Values may stand only beside "
+                "a frame in memory, or with no data at all.",
+                role=role,
+                kind=type(column).__name__,
+            )
         if not str(column).strip():
-            raise InputError(OptionError.empty_column_name(option=role))
+            raise InputError(
+                "{option:option} needs the name of a column; got an empty one.", option=role
+            )
         return str(column)
 
     def many(self, role: str, columns: object) -> tuple[str, ...]:
@@ -67,7 +73,12 @@ class Arrays:
 
     def _add(self, role: str, column: object, plain: str, own: str | None) -> str:
         if not is_array(column):
-            raise InputError(OptionError.name_without_data(role=role, got=repr(column)[:80]))
+            raise InputError(
+                "{role} is {got}, but there is no data to hold such a column. Pass the data "
+                "first, or pass the values themselves.",
+                role=role,
+                got=repr(column)[:80],
+            )
         name = own if own and not count_matches(self._taken(role, own, column), [own]) else plain
         while count_matches(self._taken(role, name, column), [name]):
             name += "_values"

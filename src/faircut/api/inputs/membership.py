@@ -7,7 +7,6 @@ from faircut.core.counts.layout import Layout
 from faircut.core.errors import InputError
 from faircut.core.membership import MOST_COLUMNS
 from faircut.core.spelling import fold
-from faircut.messages.reading.membership import MembershipError
 from faircut.options.checks import invalid
 
 
@@ -15,7 +14,11 @@ def membership_of(
     columns: Names | Arrays, given: Mapping[str, object]
 ) -> dict[str, tuple[str, ...]]:
     if len(given) > 1:
-        raise InputError(MembershipError.one_membership_only(count=len(given)))
+        raise InputError(
+            "--membership makes one group column, and {count} were given. Run once for each, or "
+            "give the exact ones as --group.",
+            count=len(given),
+        )
     found = {name: columns.many("membership", of) for name, of in given.items()}
     for names in found.values():
         if not 2 <= len(set(map(fold, names))) == len(names) <= MOST_COLUMNS:
@@ -28,8 +31,16 @@ def check_membership(layout: Layout) -> None:
     if not layout.membership:
         return
     if layout.given:
-        raise InputError(MembershipError.membership_with_strata())
+        raise InputError(
+            "--membership cannot be combined with --given. Name that column with --group, which "
+            "estimates the groups within each of its values."
+        )
     if layout.count_selected:
-        raise InputError(MembershipError.membership_with_counts())
+        raise InputError(
+            "--membership cannot be combined with --count-selected. Give the selected and the "
+            "others a row each, with --decision and --count."
+        )
     if layout.period:
-        raise InputError(MembershipError.membership_with_periods())
+        raise InputError(
+            "--membership cannot be combined with --date. Count and audit each period on its own."
+        )

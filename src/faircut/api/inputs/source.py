@@ -15,13 +15,9 @@ from faircut.api.progress import on_reading
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
+from faircut.core.messages import Message
 from faircut.core.money import Money, parse_money
 from faircut.core.spelling import fold, plain_name
-from faircut.messages.findings.impact import CountSelectedError, TierMessage
-from faircut.messages.options import OptionError
-from faircut.messages.reading.dates import DateError
-from faircut.messages.reading.words import WordError
-from faircut.messages.search.coupled import CoupledError
 from faircut.options.data import ColumnOptions, FileOptions
 from faircut.options.declaration import declared_in
 from faircut.read.columns import all_columns
@@ -72,9 +68,12 @@ def make_source(
 ) -> Source:
     """`also_read` has the columns and formulas that a policy reads, beside the options'."""
     if options.score is not None and options.decision is not None:
-        raise InputError(OptionError.score_and_decision())
+        raise InputError("Give either --score or --decision, not both.")
     if options.count is not None and options.weight is not None:
-        raise InputError(OptionError.count_and_weight())
+        raise InputError(
+            "Give either --count (a row stands for that many people) or --weight (a row is one "
+            "person of a survey), not both."
+        )
     columns = _columns_of(data, options, also_read)
     money = parse_money(
         columns.amounts("payoff", options.payoff), columns.amounts("cost", options.cost)
@@ -119,7 +118,7 @@ def make_source(
         data = columns.data if isinstance(columns, BesideFrame) else data
         return Source(data, layout, money, read_options(files), challengers=challengers)
     if (layout.score, layout.decision, layout.count_selected) == (None, None, None):
-        raise InputError(OptionError.no_data())
+        raise InputError("Pass the data, or the values themselves as --score or --decision.")
     return Source(
         columns.found, layout, money, read_options(files), named=False, challengers=challengers
     )
@@ -147,7 +146,9 @@ def reading_validation_data() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(CoupledError.unusable_validation_data(problem=error.args[0])) from error
+        raise InputError(
+            "The data of --validate cannot be used. {problem}", problem=error.message
+        ) from error
 
 
 def as_policy(policy: object) -> "Policy":
@@ -157,7 +158,11 @@ def as_policy(policy: object) -> "Policy":
         return policy
     if isinstance(policy, str | os.PathLike):
         return Policy.load(policy)
-    raise InputError(OptionError.not_a_policy(kind=type(policy).__name__))
+    raise InputError(
+        "policy must be a faircut.Policy, such as optimize(...).policy, or the path of a saved "
+        "one; got a {kind}.",
+        kind=type(policy).__name__,
+    )
 
 
 def pair_columns(given: Sequence[str], fitted: Sequence[str]) -> Sequence[str]:
@@ -170,7 +175,9 @@ def _refuse_repeats(columns: list[str]) -> None:
     seen = set()
     for column in columns:
         if fold(column) in seen:
-            raise InputError(OptionError.group_named_twice(column=column))
+            raise InputError(
+                "The column {column:quoted} is named twice in --group and --given.", column=column
+            )
         seen.add(fold(column))
 
 
@@ -178,11 +185,24 @@ def _check_segments(layout: Layout) -> None:
     names = [plain_name(column) for column in layout.segment]
     for column, name in zip(layout.segment, names, strict=True):
         if name in map(plain_name, layout.group):
-            raise InputError(OptionError.group_as_segment(column=column))
+            raise InputError(
+                "{column:quoted} is a group, so it cannot be a --segment: a policy by segments "
+                "never reads a group. For thresholds by group, use [[--strategy "
+                "per-group|strategy='per-group']].",
+                column=column,
+            )
         if name == plain_name(layout.label or ""):
-            raise InputError(OptionError.label_as_segment(column=column))
+            raise InputError(
+                "{column:quoted} is the outcome, which is not known when a person is decided, so "
+                "it cannot be a --segment.",
+                column=column,
+            )
         if names.count(name) > 1:
-            raise InputError(OptionError.column_given_twice(option="segment", form="COLUMN"))
+            raise InputError(
+                "{option:option} names a column twice. Name each once, as {form}.",
+                option="segment",
+                form="COLUMN",
+            )
 
 
 def _check_results(layout: Layout) -> None:
@@ -190,30 +210,48 @@ def _check_results(layout: Layout) -> None:
     if layout.count_selected is not None:
         for option in ("score", "decision", "tiers", "positive", "negative", "selected"):
             if getattr(layout, option):
-                raise InputError(CountSelectedError.count_selected_is_the_decision(option=option))
+                raise InputError(
+                    "--count-selected says who was selected, so leave out {option:option}.",
+                    option=option,
+                )
         if layout.count is None:
-            raise InputError(CountSelectedError.count_selected_needs_count())
+            raise InputError("--count-selected needs --count, the column of how many applied.")
         if plain_name(layout.count) == plain_name(layout.count_selected):
-            raise InputError(CountSelectedError.count_selected_is_count(column=layout.count))
+            raise InputError(
+                "--count and --count-selected both name {column!r}.", column=layout.count
+            )
     if layout.tiers and (layout.decision is None or layout.positive):
-        raise InputError(TierMessage.tiers_need_decisions())
+        raise InputError(
+            "--tiers orders the values of a column: name it with --decision, and leave out "
+            "--score and --positive."
+        )
 
 
 def _check_words(layout: Layout) -> None:
     if layout.selected and layout.decision is None and layout.score is not None:
-        raise InputError(WordError.option_needs_result(option="selected", needs="decision"))
+        raise InputError(
+            "{option:option} names values of {needs:option}, which was not given.",
+            option="selected",
+            needs="decision",
+        )
     has_no_result = layout.score or layout.count_selected
     if layout.ignore and has_no_result and layout.label is None:
-        raise InputError(WordError.ignore_needs_result())
+        raise InputError("--ignore names values of a label or a decision, and neither was given.")
     for option in ("selected", "negative"):
         if getattr(layout, option) and layout.tiers:
-            raise InputError(WordError.words_beside_tiers(option=option))
+            raise InputError(
+                "--tiers says who was selected, so {option:option} cannot be given too.",
+                option=option,
+            )
     words = {name: getattr(layout, name) for name in ("negative", "ignore", "missing")}
     for ones in ({"positive": layout.positives}, {"selected": layout.selected}):
         for (first, one), (second, other) in combinations((ones | words).items(), 2):
             if shared := [it for it in one if normal_form(it) in map(normal_form, other)]:
-                problem = WordError.value_in_two_options(
-                    value=shared[0], first=first, second=second
+                problem = Message(
+                    "{value:quoted} is given to both {first:option} and {second:option}.",
+                    value=shared[0],
+                    first=first,
+                    second=second,
                 )
                 raise InputError(problem)
 
@@ -221,7 +259,11 @@ def _check_words(layout: Layout) -> None:
 def _check_date(layout: Layout) -> None:
     others = map(plain_name, all_columns(msgspec.structs.replace(layout, period=())))
     if layout.period and plain_name(layout.period[0]) in others:
-        raise InputError(DateError.date_in_another_role(column=layout.period[0]))
+        raise InputError(
+            "{column:quoted} is the --date, so it cannot also be a score, an outcome, a group or "
+            "any other column.",
+            column=layout.period[0],
+        )
 
 
 def _bins_of(
@@ -231,5 +273,10 @@ def _bins_of(
     for column in bins:
         if fold(column) not in names:
             listed = columns or ["there are none"]
-            raise InputError(OptionError.bins_of_other_column(column=column, columns=listed))
+            raise InputError(
+                "--bins names {column:quoted}, which is not a --group or --given column, nor a "
+                "--segment ({columns:list}).",
+                column=column,
+                columns=listed,
+            )
     return {name: bins[column] for column in bins for name in columns if fold(name) == fold(column)}

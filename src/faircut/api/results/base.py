@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 from faircut.api.provenance import Origin
 from faircut.core.errors import FaircutError, InputError, unknown_name
 from faircut.core.files import PathLike, check_output, written_whole
+from faircut.core.outcome import Outcome
 from faircut.core.rates import METRIC_SYNONYMS
-from faircut.messages.report import ResultError
 from faircut.schema.common import to_json
 from faircut.show.charts.plots import Plot
 from faircut.show.document import Detail, Document
@@ -28,7 +28,13 @@ class Result(ABC):
 
     def to_dict(self) -> dict[str, Any]:
         """The same as `--json`."""
-        return to_json(self._content())
+        outcome = self._outcome()
+        ending = {
+            "verdict": outcome.verdict,
+            "failed": list(outcome.failed),
+            "unsettled": list(outcome.unsettled),
+        }
+        return to_json(self._content()) | (ending if outcome.verdict else {})
 
     def to_pandas(self) -> Any:
         """The main table as a pandas DataFrame."""
@@ -69,7 +75,7 @@ class Result(ABC):
                 names += [known] if plots else []
         if names:
             raise unknown_name("chart", name, names)
-        raise InputError(ResultError.nothing_to_chart())
+        raise InputError("There is nothing to chart: charts need groups or scores.")
 
     def __str__(self) -> str:
         return format(self)
@@ -93,6 +99,10 @@ class Result(ABC):
         """The text for the command line, which names flags."""
         return Screen(self._document())
 
+    def _outcome(self) -> Outcome:
+        """The JSON, `verdict` and the exit code all come from this."""
+        return Outcome()
+
     @abstractmethod
     def _content(self) -> object:
         """What the JSON holds."""
@@ -114,4 +124,6 @@ def _library(name: str) -> Any:
     try:
         return import_module(name)
     except ModuleNotFoundError as error:
-        raise FaircutError(ResultError.missing_frame_library(library=name)) from error
+        raise FaircutError(
+            "to_{library}() needs {library}: pip install {library}", library=name
+        ) from error

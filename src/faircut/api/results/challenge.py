@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from faircut.api.provenance import Origin
 from faircut.api.results.base import Charts, Result
 from faircut.core.counts.layout import Layout
-from faircut.messages.message import for_python
+from faircut.core.messages import for_python
 from faircut.options.goal import Goal
 from faircut.policy.policy import Policy
 from faircut.schema.challenge import ChallengeFindings, Outcome

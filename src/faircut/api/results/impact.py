@@ -6,6 +6,7 @@ from faircut.api.provenance import Origin
 from faircut.api.results.base import Charts
 from faircut.api.results.gate import GatedResult
 from faircut.core.files import PathLike
+from faircut.options.goal import Question
 from faircut.schema.impact import ImpactFindings
 from faircut.show import tables
 from faircut.show.charts.groups import impact_plot
@@ -18,8 +19,8 @@ class ImpactResult(GatedResult):
 
     _findings: ImpactFindings
 
-    def __init__(self, findings: ImpactFindings, origin: Origin) -> None:
-        self._findings, self._origin = findings, origin
+    def __init__(self, question: Question, findings: ImpactFindings, origin: Origin) -> None:
+        self._question, self._findings, self._origin = question, findings, origin
 
     def to_csv(self, path: PathLike) -> None:
         """Write the tables as one CSV file that a spreadsheet opens safely."""

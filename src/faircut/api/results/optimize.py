@@ -9,9 +9,8 @@ import msgspec
 from faircut.api.provenance import Origin
 from faircut.api.results.audit import AuditResult
 from faircut.api.results.base import Charts, Result
+from faircut.core.messages import for_python
 from faircut.measure.audit import audit_tally
-from faircut.messages.findings.profit import ProfitNote
-from faircut.messages.message import for_python
 from faircut.options.goal import Goal
 from faircut.policy.policy import Policy, policy_rules
 from faircut.schema.common import to_json
@@ -19,7 +18,7 @@ from faircut.schema.report_data import ReportData
 from faircut.show import tables
 from faircut.show.charts import catalogue
 from faircut.show.document import Document
-from faircut.show.views.optimize import optimize_view
+from faircut.show.views.optimize import IN_SAMPLE, optimize_view
 
 if TYPE_CHECKING:
     from faircut.decide.fit import Fit
@@ -69,7 +68,10 @@ class OptimizeResult(Result):
         rules = policy_rules(self.policy, self._fit.tally.layout, fallback=True)
         findings = audit_tally(self._fit.tally, self._goal, rules)
         findings.in_sample = True
-        findings.notes.insert(0, ProfitNote.intervals_are_in_sample())
+        findings.notes.insert(
+            0,
+            IN_SAMPLE,
+        )
         return AuditResult(self._fit.tally, self._goal, findings, self.policy, self._origin)
 
     def _content(self) -> object:

@@ -7,6 +7,7 @@ from typing import Any
 from faircut.api.results.presets import Choice, best_single, compared_choices, threshold_choice
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import FaircutError
+from faircut.core.messages import Message, Note
 from faircut.core.rates import RATES
 from faircut.core.requirements import Requirement, named_criteria
 from faircut.core.scopes import compared_columns, find_group
@@ -24,8 +25,6 @@ from faircut.measure.explorer.counts import (
     split_by_segment,
 )
 from faircut.measure.explorer.slider_positions import coarsened
-from faircut.messages.findings.outcomes import BlankNote
-from faircut.messages.report import ReportText
 from faircut.options.goal import STRATEGIES, Goal, Question
 from faircut.policy.policy import (
     Policy,
@@ -93,7 +92,18 @@ def with_prices(tally: Tally, goal: Goal, own: Sequence[Choice]) -> ReportData:
         return gather(tally, goal, own)
     if tally.has_blanks and not (goal.assume or goal.drop_missing):
         report = gather(tally, goal, own)
-        return replace(report, omitted=[*report.omitted, BlankNote.no_presets_for_blanks()])
+        return replace(
+            report,
+            omitted=[
+                *report.omitted,
+                Note(
+                    "no_presets_for_blanks",
+                    "No other thresholds are suggested, because what they earn depends on the "
+                    "blank outcomes. The commands optimize and compare can take an assumption "
+                    "about them.",
+                ),
+            ],
+        )
     if len(_known_budgets(tally, goal)) < len(goal.budget):
         return gather(tally, goal, own)
     comparable = 2 <= len(tally.groups) <= MOST_GROUPS
@@ -116,7 +126,7 @@ def with_prices(tally: Tally, goal: Goal, own: Sequence[Choice]) -> ReportData:
         comparison = compare(searched, priced, strategies, curves=curves)
     except FaircutError as error:
         report = gather(tally, goal, own)
-        why = ReportText.no_presets(reason=error.args[0])
+        why = Message("There are no presets. {reason}", reason=error.message)
         return replace(report, omitted=[*report.omitted, why])
     single = next(row.threshold for row in comparison.policies if row.threshold is not None)
     choices = [*own, *compared_choices(comparison, single, goal.reverse)]
@@ -149,7 +159,15 @@ def gather(tally: Tally, goal: Goal, choices: Sequence[Choice]) -> ReportData:
         # The explorer must earn what the search did, but the ranking is judged on real outcomes.
         real = gather(tally, replace(goal, assume=None), [])
         report = gather(assumed(tally, goal), goal, choices)
-        omitted = [BlankNote.explorer_as_assumed(assume=goal.assume), *report.omitted]
+        omitted = [
+            Note(
+                "explorer_as_assumed",
+                "In these counts and this profit, the blank outcomes are filled in as "
+                "--assume={assume!r} says.",
+                assume=goal.assume,
+            ),
+            *report.omitted,
+        ]
         return replace(
             report, roc=real.roc, precision_recall=real.precision_recall, omitted=omitted
         )

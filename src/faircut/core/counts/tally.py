@@ -18,10 +18,8 @@ from faircut.core.counts.tally_notes import ignored_notes, notes_still_true, spe
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
 from faircut.core.membership import Member
+from faircut.core.messages import Message, Note
 from faircut.core.spelling import bin_names, commonest_spellings, fold, natural_order, plain_name
-from faircut.messages.core import CoreError, TallyNote
-from faircut.messages.findings.outcomes import BlankError, BlankNote
-from faircut.messages.reading.membership import MembershipError
 
 Group: TypeAlias = tuple[str, ...]
 _Part = TypeVar("_Part")
@@ -44,7 +42,7 @@ class Tally:
     spellings: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     # The scores were float32, so each stands for its shortest decimal.
     float32: bool = False
-    notes: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
     remainder: Remainder = field(default_factory=Remainder)
     # In validation data, the minimum size of a group is checked in these, the fitting data.
     sized_by: "Tally | None" = None
@@ -252,7 +250,14 @@ class Tally:
         ]
         if self.lost_rows:
             notes.append(
-                BlankNote.blank_outcomes_lost(rows=self.lost_rows, column=self.layout.label)
+                Note(
+                    "blank_outcomes_lost",
+                    "An earlier faircut left {rows:,} {rows:plural(row,rows)} with a blank "
+                    "{column!r} out of this tally, so its selection rates and ratios may be far "
+                    "off, and no requirement can pass. Count the data again.",
+                    rows=self.lost_rows,
+                    column=self.layout.label,
+                )
             )
         return replace(self, notes=tuple(notes))
 
@@ -292,7 +297,16 @@ class Tally:
             return self
         layout = self.layout.renamed(names)
         spellings = {names.get(name, name): people for name, people in self.spellings.items()}
-        notes = [TallyNote.added_to_unnamed(column=own, unnamed=new) for own, new in names.items()]
+        notes = [
+            Note(
+                "added_to_unnamed",
+                "One tally has {column!r} where another has only {unnamed!r}. They share values, "
+                "so they were added as one column, {unnamed!r}.",
+                column=own,
+                unnamed=new,
+            )
+            for own, new in names.items()
+        ]
         return replace(self, layout=layout, spellings=spellings, notes=(*self.notes, *notes))
 
     def _values(self, column: str) -> set[str]:
@@ -302,10 +316,20 @@ class Tally:
         for name in Layout.__struct_fields__:
             mine, theirs = getattr(self.layout, name), getattr(other.layout, name)
             if mine != theirs:
-                raise InputError(CoreError.tallies_differ(part=name, one=mine, other=theirs))
+                raise InputError(
+                    "These tallies cannot be added: {part} is {one!r} in one and {other!r} in the "
+                    "other. Count both with the same options.",
+                    part=name,
+                    one=mine,
+                    other=theirs,
+                )
         if (self.has_fractions and other.has_overlap) or (self.has_overlap and other.has_fractions):
             (name,) = self.layout.membership
-            raise InputError(MembershipError.tallies_mix_shares(name=name))
+            raise InputError(
+                "These tallies do not add: in one the columns of {name:quoted} are probabilities, "
+                "and in the other they are groups that overlap.",
+                name=name,
+            )
         spellings: dict[str, dict[str, float]] = defaultdict(dict)
         for column, people in [*self.spellings.items(), *other.spellings.items()]:
             for spelling, amount in people.items():
@@ -362,15 +386,17 @@ def _refuse_third_value(layout: Layout, spellings: Mapping[str, Mapping[str, flo
         values = sorted(spellings[column])
         if len(values) > 1 and not set(values) <= _USUAL_PAIRS:
             raise InputError(
-                BlankError.tallies_hold_third_value(
-                    column=column,
-                    values=values,
-                    positive=", ".join(
-                        layout.selected
-                        if column == layout.decision and layout.selected
-                        else layout.positives
-                    ),
-                )
+                "These tallies cannot be added: besides {positive!r}, column {column!r} holds "
+                "{values:join( and )}, and there may be only two values. Recode the third, or "
+                "leave it blank if it means that the outcome is not known, and count that part "
+                "again.",
+                column=column,
+                values=values,
+                positive=", ".join(
+                    layout.selected
+                    if column == layout.decision and layout.selected
+                    else layout.positives
+                ),
             )
 
 

@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import pairwise, repeat
 from pathlib import Path
 from typing import IO, Annotated, Any, NamedTuple
 
@@ -27,15 +27,20 @@ from faircut.core.counts.layout import Key, Layout, Remainder, RowCounts
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike, written_whole
 from faircut.core.membership import ANY_GROUP, MOST_COLUMNS
+from faircut.core.messages import Message, coded
 from faircut.core.money import LARGEST_AMOUNT
-from faircut.messages.core import CoreError
-from faircut.messages.message import Message
-from faircut.messages.stored import coded, restored
 
 MAGIC = b"faircut tally "
 FORMAT = 2
 # Format 1 has only these fields of the layout.
 _FIRST_FIELDS = Layout.__struct_fields__[: Layout.__struct_fields__.index("bins") + 1]
+# Format 1 holds notes without codes, so those that adding can outdate are known by their words.
+_FIRST_NOTES = {
+    "blank_outcomes_lost": "out of this tally, so its selection rates",
+    "spellings_merged": "Different spellings of one name count as one group in",
+    "positive_never_occurs": "holds the positive value",
+    "cut_into_quantiles": "has many values, so it was cut into",
+}
 MOST_NUMBERS = 100_000_000
 MOST_HEADER_BYTES = 20_000_000
 MOST_LADDERS = 50_000
@@ -52,7 +57,7 @@ class StoredTally(NamedTuple):
     rows: RowCounts
     spellings: Mapping[str, Mapping[str, float]]
     float32: bool
-    notes: tuple[str, ...]
+    notes: tuple[Message, ...]
     remainder: Remainder
 
 
@@ -118,7 +123,7 @@ def write_tally(tally: StoredTally, path: PathLike) -> None:
     version = 1
     if len(stored) > len(_FIRST_FIELDS) or blanks or header.people_dropped or header.remainder:
         version = FORMAT
-        header.note_codes = [coded(it) if isinstance(it, Message) else None for it in tally.notes]
+        header.note_codes = list(map(coded, tally.notes))
     text = msgspec.json.encode(
         msgspec.structs.replace(header, layout=msgspec.Raw(_encoded(stored))), order="deterministic"
     )
@@ -151,12 +156,12 @@ def _encoded(fields: Mapping[str, object]) -> bytes:
 
 def _too_large(name: str) -> InputError:
     return InputError(
-        CoreError.tally_too_large(
-            source=name,
-            numbers=MOST_NUMBERS,
-            ladders=MOST_LADDERS,
-            megabytes=MOST_HEADER_BYTES // 10**6,
-        )
+        "{source} is beyond the limits of a tally file: {numbers:,} numbers, {ladders:,} groups "
+        "within strata, and {megabytes} MB of names. Round the scores, or count fewer columns.",
+        source=name,
+        numbers=MOST_NUMBERS,
+        ladders=MOST_LADDERS,
+        megabytes=MOST_HEADER_BYTES // 10**6,
     )
 
 
@@ -211,12 +216,20 @@ def read_stored_tally(path: Path, name: str) -> StoredTally:
                 raise _Damaged("its first line names no format")
             if int(version[1]) > FORMAT:
                 raise InputError(
-                    CoreError.tally_too_new(source=name, found=int(version[1]), known=FORMAT)
+                    "{source} is a tally of format {found}, which is newer than this faircut "
+                    "reads ({known}). Upgrade faircut.",
+                    source=name,
+                    found=int(version[1]),
+                    known=FORMAT,
                 )
             return _unpack(_Unpacker(file), name)
     except (_Damaged, zlib.error, msgspec.DecodeError, UnicodeError, RecursionError) as error:
         reason = "its contents cannot be unpacked" if isinstance(error, zlib.error) else error
-        raise InputError(CoreError.tally_damaged(source=name, reason=reason)) from None
+        raise InputError(
+            "{source} is a damaged tally: {reason}. Count the data again.",
+            source=name,
+            reason=reason,
+        ) from None
 
 
 def _unpack(stream: _Unpacker, name: str) -> StoredTally:
@@ -243,9 +256,17 @@ def _unpack(stream: _Unpacker, name: str) -> StoredTally:
     stream.finish()
     _require(len(ladders) == len(header.ladders), "a group is listed twice")
     rows = RowCounts(header.used, header.unknown_group, header.dropped, header.people_dropped)
-    notes = tuple(map(restored, header.note_codes, header.notes)) or header.notes
+    notes = tuple(map(_restored, header.notes, header.note_codes or repeat(None)))
     parts = header.layout, ladders, rows, header.spellings, header.float32, notes
     return StoredTally(*parts, header.remainder or Remainder())
+
+
+def _restored(text: str, stored: object) -> Message:
+    match stored:
+        case {"code": str(code), "values": dict(values)}:
+            return Message.stored(text, code, values)
+    code = next((code for code, words in _FIRST_NOTES.items() if words in text), "text")
+    return Message.stored(text, code, {"text": text})
 
 
 def _require(condition: object, fault: str) -> None:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from faircut.core.counts.tally import Tally, group_name
 from faircut.core.errors import InputError
+from faircut.core.messages import Message, Note
 from faircut.core.scopes import compared_columns
 from faircut.decide.assumptions import treatment_of
 from faircut.decide.challenge.blend import MOST_SCORES
@@ -37,8 +38,6 @@ from faircut.measure.membership_checks import membership_notes
 from faircut.measure.notes import option_warnings
 from faircut.measure.scores.direction import direction_notes
 from faircut.measure.segments import segment_notes, segment_overlaps
-from faircut.messages.message import Message
-from faircut.messages.search.challenge import ChallengeError, ChallengeNote
 from faircut.policy.policy import Policy, make_policy, rulebook
 from faircut.schema.challenge import (
     AgainstSimpler,
@@ -79,7 +78,10 @@ def run_contest(
     if goal.requirements:
         sought = "profit" if today.meets_requirements else "limits"
     elif today.impact_ratio is None:
-        raise InputError(ChallengeError.today_favours_nobody())
+        raise InputError(
+            "Today's policy gives nobody in the compared groups the favourable decision, so it "
+            "has no impact ratio to raise. Check --threshold, or give a limit with --require."
+        )
     entries = _entries(entrants, segment)
     search = Search(scores, brief, today, policy, sum(map(len, entries.values())))
     same = today.threshold if isinstance(today.threshold, float) else None
@@ -95,7 +97,15 @@ def run_contest(
     candidates = [entry.candidate for entry in by_name.values()]
     finding, chosen = choose(candidates, today, sought, brief.tolerance, duel)
     if time.ran_out and (late := sum(map(_is_unfinished, candidates))):
-        notes.append(ChallengeNote.candidates_out_of_time(count=late, total=len(candidates)))
+        notes.append(
+            Note(
+                "candidates_out_of_time",
+                "Time ran out before {count} of the {total} candidates {count:plural(was,were)} "
+                "fully searched and judged. Raise --time-limit.",
+                count=late,
+                total=len(candidates),
+            )
+        )
     if chosen and chosen.kind != "champion":
         notes += group_shift_notes(chosen.name, search.count(str(chosen.formula)))
     by_segment = chosen is not None and chosen.strategy == "per-segment"
@@ -179,7 +189,12 @@ def _today(
         else None,
     )
     over = not solver.allows(replace(Task.of(goal), requirements=()), decided)
-    notes = [ChallengeNote.today_over_portfolio_limits()] * over
+    notes: list[Message] = [
+        Note(
+            "today_over_portfolio_limits",
+            "Today's policy does not keep the capacity or budget, and every candidate must.",
+        )
+    ] * over
     return today, list(_ratio_scopes(population, brief, decided)), notes
 
 
@@ -261,8 +276,27 @@ def _fit_blend(search: Search, entries: dict[str, list[Entry]], time: Deadline) 
     for entry in entries[name]:
         entry.candidate.weights, entry.candidate.formula = weights, search.blend_formula(weights)
     if len(best) < len(scores) - 1:
-        search.notes.append(ChallengeNote.blend_of_best_scores(count=len(best)))
+        search.notes.append(
+            Note(
+                "blend_of_best_scores",
+                "The blend draws on the champion and the {count} challengers that did best alone.",
+                count=len(best),
+            )
+        )
     if search.sampled is not None:
-        search.notes.append(ChallengeNote.blend_on_sample(people=search.sampled))
+        search.notes.append(
+            Note(
+                "blend_on_sample",
+                "The blend's weights were fitted, and checked in folds, on a sample of "
+                "{people:amount} people. Its profit, ratio and swaps count everybody.",
+                people=search.sampled,
+            )
+        )
     if len(weights) == 1:
-        search.notes.append(ChallengeNote.blend_is_one_score(score=next(iter(weights))))
+        search.notes.append(
+            Note(
+                "blend_is_one_score",
+                "The best blend that was found is {score:quoted} alone.",
+                score=next(iter(weights)),
+            )
+        )

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from faircut.core.counts.ladder import PEOPLE, Ladder, merge
+from faircut.core.messages import Message, Note
 from faircut.decide.challenge.search import Counted
-from faircut.messages.message import Message
-from faircut.messages.search.challenge import ChallengeNote
 
 _MOST = 0.5  # A threshold for each group must mend this share of the disagreements.
 # Chance mends fewer than about the root of the groups times the disagreements.
@@ -30,8 +29,16 @@ def group_shift_notes(name: str, counted: Counted) -> Iterator[Message]:
         together, apart = _fewest_missed(merge(groups)), sum(map(_fewest_missed, groups))
         chance = _BEYOND_CHANCE * math.sqrt(len(groups) * together)
         if together - apart > max(_MOST * together, chance):
-            yield ChallengeNote.challenger_differs_by_group(
-                score=name, column=column, together=round(together), apart=round(apart)
+            yield Note(
+                "challenger_differs_by_group",
+                "Most of what {score:quoted} changes is a shift by {column}. One threshold on it "
+                "can give back today's decisions for all but {together:amount} people, and one "
+                "for each group for all but {apart:amount}. So either it or today's policy may "
+                "read {column} under another name: find out which.",
+                score=name,
+                column=column,
+                together=round(together),
+                apart=round(apart),
             )
 
 

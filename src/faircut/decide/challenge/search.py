@@ -9,6 +9,7 @@ import numpy as np
 
 from faircut.core.counts.ladder import KNOWN, Ladder
 from faircut.core.errors import InputError
+from faircut.core.messages import Message, Note
 from faircut.core.scopes import compared_columns
 from faircut.core.spelling import number_text
 from faircut.core.thresholds import rule_of
@@ -47,10 +48,6 @@ from faircut.measure.scores.direction import direction_notes
 from faircut.measure.scores.leakage import gives_outcome_away, revealed_share
 from faircut.measure.stats.intervals import critical_z
 from faircut.measure.verdicts import Judge, counter
-from faircut.messages.message import Message
-from faircut.messages.search.challenge import ChallengeNote
-from faircut.messages.search.coupled import CoupledError
-from faircut.messages.search.optimize import OptimizeError
 from faircut.policy import file
 from faircut.policy.policy import Policy, make_policy, policy_rules, written_rules
 from faircut.schema.challenge import (
@@ -68,10 +65,10 @@ from faircut.schema.common import Estimate
 
 _CURVE_STEPS = 100
 _FOLD_LACKS_PEOPLE = (
-    OptimizeError.too_few_groups_to_limit,
-    OptimizeError.limited_rate_undefined,
-    CoupledError.no_stratum_to_limit,
-    CoupledError.no_segment_known,
+    "too_few_groups_to_limit",
+    "limited_rate_undefined",
+    "no_stratum_to_limit",
+    "no_segment_known",
 )
 
 
@@ -178,10 +175,27 @@ class Search:
             self._champion = ladder
         elif candidate.kind == "challenger" and self._champion is not None:
             if any(direction_notes(tally, reverse, self.brief.goal.confidence)):
-                self.notes.append(ChallengeNote.challenger_runs_backwards(score=name))
+                self.notes.append(
+                    Note(
+                        "challenger_runs_backwards",
+                        "The challenger {score:quoted} ranks people the other way round from the "
+                        "outcome, so it had no fair trial. If that is how it is meant to run, "
+                        "give it as a formula with a minus.",
+                        score=name,
+                    )
+                )
             elif gives_outcome_away(ladder, self._champion):
                 share = revealed_share(ladder)
-                self.notes.append(ChallengeNote.challenger_reveals_outcome(score=name, share=share))
+                self.notes.append(
+                    Note(
+                        "challenger_reveals_outcome",
+                        "The challenger {score:quoted} alone tells {share:.0%} of one outcome "
+                        "almost without error, far more than the champion. It may have been "
+                        "trained on these rows, or read what was recorded afterwards.",
+                        score=name,
+                        share=share,
+                    )
+                )
 
     def fit_blend(self, time: Deadline) -> dict[str, float]:
         counted, columns = self.scores.sample(self.blend_of, self.today_policy)
@@ -311,7 +325,7 @@ class Search:
             candidate.held_out_status = error.status
             return
         except InputError as error:
-            if getattr(error.args[0], "entry", None) not in _FOLD_LACKS_PEOPLE:
+            if error.message.code not in _FOLD_LACKS_PEOPLE:
                 raise
             candidate.held_out_status = "too_few_data"
             return

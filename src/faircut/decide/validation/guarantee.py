@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from faircut.core.counts.tally import Group, group_name
 from faircut.core.errors import InfeasibleError
+from faircut.core.messages import Message, Note
 from faircut.core.rates import RATES
 from faircut.core.requirements import Requirement
 from faircut.core.scopes import headcount
@@ -18,8 +19,6 @@ from faircut.measure.disparities import disparity
 from faircut.measure.group_counts import GroupCounts
 from faircut.measure.membership import linear_fit
 from faircut.measure.stats.intervals import critical_z
-from faircut.messages.message import Message
-from faircut.messages.search.optimize import OptimizeNote
 
 _ROUNDS = 12
 _LEAST_STEP = 1e-4
@@ -147,8 +146,20 @@ def _tightened(
 def _how_it_holds(asked: Task, tightened: Task, probability: float) -> Message:
     changed = [str(item) for item in tightened.requirements if item not in asked.requirements]
     if not changed:
-        return OptimizeNote.guaranteed_as_given(probability=probability)
-    return OptimizeNote.guaranteed_by_tightening(probability=probability, limits=changed)
+        return Note(
+            "guaranteed_as_given",
+            "The requirements need no tightening to hold on new data from the same population "
+            "with probability {probability:g}.",
+            probability=probability,
+        )
+    return Note(
+        "guaranteed_by_tightening",
+        "For the requirements to hold on new data from the same population with probability "
+        "{probability:g}, the policy was fitted to {limits:join( and )}. The bound is for those "
+        "tighter limits.",
+        probability=probability,
+        limits=changed,
+    )
 
 
 def _why_not(
@@ -157,8 +168,18 @@ def _why_not(
     if cause == "data":
         return _shortage(population, task, plain, probability)
     if cause == "time":
-        return OptimizeNote.guarantee_out_of_time(probability=probability)
-    return OptimizeNote.guarantee_undecided(probability=probability)
+        return Note(
+            "guarantee_out_of_time",
+            "Time ran out before a policy that uses the scores could be guaranteed with "
+            "probability {probability:g}. --time-limit gives it longer.",
+            probability=probability,
+        )
+    return Note(
+        "guarantee_undecided",
+        "No policy that uses the scores was found that can be guaranteed with probability "
+        "{probability:g}, but none was ruled out either. A looser limit may help.",
+        probability=probability,
+    )
 
 
 def _shortage(population: Population, task: Task, plain: Solution, probability: float) -> Message:
@@ -167,7 +188,11 @@ def _shortage(population: Population, task: Task, plain: Solution, probability: 
     for requirement in task.requirements:
         comparisons = population.compared(requirement)
         if requirement.limit == (0 if requirement.criterion.is_ceiling else 1):
-            return OptimizeNote.guarantee_impossible(requirement=str(requirement))
+            return Note(
+                "guarantee_impossible",
+                "No amount of data can guarantee {requirement}: it allows no error.",
+                requirement=str(requirement),
+            )
         for compared in comparisons:
             looks = len(task.requirements) * len(comparisons)
             factors = _growth_needed(requirement, plain.counts(compared), probability, looks)
@@ -177,17 +202,34 @@ def _shortage(population: Population, task: Task, plain: Solution, probability: 
     factor, group, people, requirement = max(needs, key=lambda need: need[0])
     if factor <= 1:
         limits = list(map(str, task.requirements))
-        return OptimizeNote.no_room_to_guarantee(limits=limits, probability=probability)
+        return Note(
+            "no_room_to_guarantee",
+            "No policy that uses the scores was found to keep {limits:join( and )} by more than "
+            "its sampling error, as a guarantee with probability {probability:g} needs. A looser "
+            "limit may help. More data help only if the population keeps the limit.",
+            limits=limits,
+            probability=probability,
+        )
     short = len({need[1] for need in needs if need[0] > 1}) - 1
-    return OptimizeNote.too_few_to_guarantee(
+    return Note(
+        "too_few_to_guarantee",
+        "The data are too few to guarantee {requirement} with probability {probability:g} for a "
+        "policy that uses the scores. {who} has {people:,.0f} people and needs about {more:,.0f} "
+        "more.{others}",
         requirement=str(requirement),
         probability=probability,
-        who=OptimizeNote.named_group(group=group_name(group))
+        who=Note("named_group", "Group {group!r}", group=group_name(group))
         if group
-        else OptimizeNote.whole_sample(),
+        else Note("whole_sample", "The sample"),
         people=people,
         more=max(float(f"{people * (factor - 1):.2g}"), 1),
-        others=OptimizeNote.other_groups_short(count=short) if short > 0 else "",
+        others=Note(
+            "other_groups_short",
+            " {count} other {count:plural(group is,groups are)} short too.",
+            count=short,
+        )
+        if short > 0
+        else "",
     )
 
 

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from faircut.core.counts.ladder import KNOWN, PEOPLE, money_key
 from faircut.core.counts.layout import LadderKey
 from faircut.core.counts.tally import Tally, group_name
 from faircut.core.errors import InputError
+from faircut.core.messages import Message, Note
 from faircut.core.money import Money
 from faircut.core.requirements import FRACTIONAL_SLACK, Requirement, find_criterion
 from faircut.core.scopes import compared_columns, groups_outside, large_groups
@@ -34,9 +36,6 @@ from faircut.measure.group_counts import (
 )
 from faircut.measure.profit import profit_of
 from faircut.measure.verdicts import Judge, counter
-from faircut.messages.message import Message
-from faircut.messages.search.coupled import CoupledNote
-from faircut.messages.search.optimize import OptimizeNote
 from faircut.options.goal import Goal
 from faircut.policy.policy import Policy, policy_rules, rulebook
 from faircut.schema.common import Estimate
@@ -65,9 +64,24 @@ def cross_fit(
     ladders = population.parts.values()
     outcomes = np.sum([units(one)[KNOWN].sum(axis=1) for one in ladders], axis=0)
     if outcomes.min() < 2 * goal.folds:
-        note = OptimizeNote.too_few_for_folds(folds=goal.folds, people=2 * goal.folds)
+        note = Note(
+            "too_few_for_folds",
+            "The data are too few for a held-out check with {folds} folds: it needs {people} "
+            "people of each outcome.",
+            folds=goal.folds,
+            people=2 * goal.folds,
+        )
         return HeldOutCheck("too_few_data", None, [note])
-    out_of_time = HeldOutCheck("out_of_time", None, [OptimizeNote.folds_out_of_time()])
+    out_of_time = HeldOutCheck(
+        "out_of_time",
+        None,
+        [
+            Note(
+                "folds_out_of_time",
+                "Time ran out before the held-out check was done. --time-limit gives it longer.",
+            )
+        ],
+    )
     if deadline.expired():
         return out_of_time
     cut_short = 0
@@ -85,12 +99,33 @@ def cross_fit(
         except Undecided as error:
             if error.cause == "time":
                 return out_of_time
-            return HeldOutCheck("undecided", None, [OptimizeNote.fold_undecided(folds=goal.folds)])
+            return HeldOutCheck(
+                "undecided",
+                None,
+                [
+                    Note(
+                        "fold_undecided",
+                        "There is no held-out check: with one of the {folds} folds left out, no "
+                        "policy was found, but none was ruled out either.",
+                        folds=goal.folds,
+                    )
+                ],
+            )
         except InputError:
-            note = OptimizeNote.fold_lacks_people(folds=goal.folds)
+            note = Note(
+                "fold_lacks_people",
+                "The data are too few for a held-out check with {folds} folds: with one fold left "
+                "out, a group or an outcome that the search needs has nobody in it.",
+                folds=goal.folds,
+            )
             return HeldOutCheck("too_few_data", None, [note])
         if solution is None:
-            note = OptimizeNote.fold_infeasible(folds=goal.folds)
+            note = Note(
+                "fold_infeasible",
+                "There is no held-out check: with one of the {folds} folds left out, no policy "
+                "meets the requirements. They may not be within reach on new data either.",
+                folds=goal.folds,
+            )
             return HeldOutCheck("infeasible", None, [note])
         cut_short += bool(task) and solution.cause == "time"
         for key, ladder in inside.parts.items():
@@ -102,10 +137,24 @@ def cross_fit(
         checked.broken_elsewhere = []
     warnings = list(_missed_limits(held_out, goal))
     if cut_short:  # A lower profit may then be the search's fault and not the policy's.
-        warnings.append(OptimizeNote.folds_cut_short(count=cut_short, folds=goal.folds))
+        warnings.append(
+            Note(
+                "folds_cut_short",
+                "Time ran out in {count} of the {folds} folds, so the held-out figures are those "
+                "of a hurried search, and may understate the profit. --time-limit gives it longer.",
+                count=cut_short,
+                folds=goal.folds,
+            )
+        )
         return HeldOutCheck("bounded", held_out, warnings)
     if _is_lower(held_out, fitted.profit):
-        note = OptimizeNote.held_out_profit_lower(held_out=held_out.profit, fitted=fitted.profit)
+        note = Note(
+            "held_out_profit_lower",
+            "The held-out result, {held_out:amount}, is well under the fitted {fitted:amount}. "
+            "Expect the held-out one on new data.",
+            held_out=held_out.profit,
+            fitted=fitted.profit,
+        )
         warnings.append(note)
     return HeldOutCheck("done", held_out, warnings)
 
@@ -135,14 +184,28 @@ def validate_on(
         solver.population.tally, tally, goal.requirements, goal.min_group_size
     )
     if total[PEOPLE] == fitted.total[PEOPLE]:
-        notes.append(CoupledNote.validation_repeats_fitting())
+        notes.append(
+            Note(
+                "validation_repeats_fitting",
+                "The validation data give exactly the counts of the fitting data. If they are the "
+                "same rows, they check nothing.",
+            )
+        )
     # A total grows with the data, and a rate such as F1 does not.
     growth = held_out.n / solver.people if goal.money or goal.objective == "accuracy" else 1
     # Results that leave out some of the selected cannot be set against each other.
     complete = not (selected_blanks(total) or selected_blanks(fitted.total))
     if complete and _is_lower(held_out, fitted.profit * growth):
         scaled = held_out.profit / growth
-        notes.append(CoupledNote.validation_profit_lower(held_out=scaled, fitted=fitted.profit))
+        notes.append(
+            Note(
+                "validation_profit_lower",
+                "For the same number of people the validation data give {held_out:amount}, well "
+                "under the fitted {fitted:amount}.",
+                held_out=scaled,
+                fitted=fitted.profit,
+            )
+        )
     return HeldOutCheck("done", held_out, notes)
 
 
@@ -168,7 +231,12 @@ def absent_group_notes(
         )
     ]
     if absent:
-        yield CoupledNote.validation_lacks_groups(groups=list(map(group_name, absent)))
+        yield Note(
+            "validation_lacks_groups",
+            "The validation data hold nobody of {groups:few}, so their gaps and ratios compare "
+            "fewer groups than the fit did.",
+            groups=list(map(group_name, absent)),
+        )
 
 
 def _held_out(
@@ -202,13 +270,24 @@ def budget_use(total: CellSums, goal: Goal) -> list[BudgetUse]:
 def _overspent(total: CellSums, goal: Goal) -> Iterator[Message]:
     for one in budget_use(total, goal):
         if one.used > one.limit * (1 + FRACTIONAL_SLACK):
-            yield CoupledNote.held_out_over_budget(
-                used=one.used, column=one.column, limit=one.limit
+            yield Note(
+                "held_out_over_budget",
+                "On held-out data the selected take {used:amount} of {column}, against a budget "
+                "of {limit:amount}. A threshold does not stop when the budget is spent.",
+                used=one.used,
+                column=one.column,
+                limit=one.limit,
             )
     if goal.capacity is not None:
         most = places(goal.capacity, sum(total[PEOPLE]), whole=False)
         if (selected := total[PEOPLE].selected) > most:
-            yield CoupledNote.held_out_over_capacity(selected=selected, places=round(most, 2))
+            yield Note(
+                "held_out_over_capacity",
+                "On held-out data {selected:amount} people are selected, against a capacity of "
+                "{places:amount}. A threshold does not stop when the places are filled.",
+                selected=selected,
+                places=round(most, 2),
+            )
 
 
 def _fallback_notes(tally: Tally, policy: Policy) -> Iterator[Message]:
@@ -218,20 +297,43 @@ def _fallback_notes(tally: Tally, policy: Policy) -> Iterator[Message]:
         ladders = [ladder for part in lacking.values() for ladder in part.ladders.values()]
         people = sum(float(ladder.people.sum()) for ladder in ladders)
         names = list(map(group_name, lacking))
-        yield CoupledNote.validation_uses_fallback(people=people, names=names)
+        yield Note(
+            "validation_uses_fallback",
+            "In the validation data, {people:amount} {people:plural(person has,people have)} no "
+            "threshold of their own and got the fallback: {names:few}. Applying the policy to "
+            "such rows needs --fallback.",
+            people=people,
+            names=names,
+        )
 
 
 def _missed_limits(held_out: HeldOut, goal: Goal) -> Iterator[Message]:
     misses = []
     for item in held_out.requirements:
         entry = (
-            OptimizeNote.held_out_undefined if item.value is None else OptimizeNote.held_out_value
+            partial(
+                Note, "held_out_undefined", "{criterion} is undefined against a limit of {limit:g}"
+            )
+            if item.value is None
+            else partial(
+                Note, "held_out_value", "{criterion} is {value:.4g} against a limit of {limit:g}"
+            )
         )
         if item.met is False or (item.met is None and not item.depends_on_blanks):
             misses.append(entry(criterion=item.scoped_name, value=item.value, limit=item.limit))
     if misses:
-        note = OptimizeNote.missed_when_held_out(misses=misses)
-        yield note if goal.guarantee else OptimizeNote.missed_without_guarantee(note=note)
+        note = Note(
+            "missed_when_held_out", "On held-out data {misses:join(, and )}.", misses=misses
+        )
+        yield (
+            note
+            if goal.guarantee
+            else Note(
+                "missed_without_guarantee",
+                "{note} --guarantee fits limits that hold on new data.",
+                note=note,
+            )
+        )
 
 
 def _is_lower(held_out: HeldOut, expected: float) -> bool:

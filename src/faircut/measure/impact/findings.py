@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 
 from faircut.core.counts.tally import Group, Tally
 from faircut.core.errors import InputError
+from faircut.core.messages import Message, Note
 from faircut.core.requirements import Requirement
 from faircut.core.scopes import compared_columns
 from faircut.core.thresholds import Scale
@@ -27,12 +29,10 @@ from faircut.measure.strata.counts import Strata
 from faircut.measure.strata.evidence import judged_by_pairs
 from faircut.measure.strata.notes import stray_words
 from faircut.measure.verdicts import Judge, counter
-from faircut.messages.findings.impact import ImpactError, ImpactNote
-from faircut.messages.message import Message
 from faircut.options.decisions import SmallBase
 from faircut.options.goal import Question
 from faircut.schema.audit import Checked
-from faircut.schema.common import GroupLabel, Rows, as_messages
+from faircut.schema.common import GroupLabel, Rows
 from faircut.schema.impact import ImpactFindings, ImpactRow, ImpactTable, Total
 
 FORMAT = 1
@@ -48,10 +48,14 @@ def impact_tally(
     """`exclude_small` says of whom a category must hold 2%. With None, all are compared."""
     columns = tally.layout.group
     if not columns:
-        raise InputError(ImpactError.impact_needs_groups())
+        raise InputError("Impact ratios compare groups: name their column with --group.")
     for requirement in question.requirements:
         if requirement.criterion.needs_outcomes:
-            raise InputError(ImpactError.requirement_needs_audit(requirement=requirement.name))
+            raise InputError(
+                "{requirement} needs outcomes, which impact does not read. Require impact_ratio "
+                "or demographic_parity, or use audit with --label.",
+                requirement=requirement.name,
+            )
     chosen = selections(tally, threshold, reverse=question.reverse)
     reference = question.reference and dict(zip(columns, question.reference, strict=True))
     findings = ImpactFindings(
@@ -61,7 +65,7 @@ def impact_tally(
         adverse=question.adverse,
         tables=[],
         notes=[
-            *as_messages(tally.notes),
+            *tally.notes,
             *stray_words(tally),
             *membership_notes(tally),
             *(one.note for one in chosen if one.note),
@@ -194,28 +198,72 @@ def _rate_for_count(table: ImpactTable, tally: Tally) -> Iterator[Message]:
     """Warn of fractions among the selected, since a column of rates may have been named."""
     column, rows = tally.layout.count_selected, table.rows
     if column and any(row.selected % 1 for row in rows) and not any(row.n % 1 for row in rows):
-        yield ImpactNote.selected_are_not_whole(column=column)
+        yield Note(
+            "selected_are_not_whole",
+            "{column!r} holds fractions of people. If it is a rate, these figures are wrong: give "
+            "--count-selected the number who were selected.",
+            column=column,
+        )
 
 
 def _notes(findings: ImpactFindings, exclude_small: SmallBase | None) -> Iterator[Message]:
     if findings.adverse:
-        yield ImpactNote.ratios_of_rejection()
+        yield Note(
+            "ratios_of_rejection",
+            "Being selected is adverse, so ratios compare the rates of not being selected.",
+        )
     for table in findings.tables:
         if small := [group_in_message(row.group) for row in table.rows if row.excluded]:
-            entry = ImpactNote.small_categories_excluded
+            entry = partial(
+                Note,
+                "small_categories_excluded",
+                "By {by:join( and )}, {groups:few} {groups:plural(holds,each hold)} under 2% of "
+                "the people: shown, but left out of the ratios.",
+            )
             if exclude_small == "known":
-                entry = ImpactNote.small_among_the_known
+                entry = partial(
+                    Note,
+                    "small_among_the_known",
+                    "By {by:join( and )}, {groups:few} {groups:plural(holds,each hold)} under 2% "
+                    "of the people of known category: shown, but left out of the ratios.",
+                )
             yield entry(by=table.by, groups=small)
         compared = [row for row in table.rows if not row.excluded]
         if compared and table.comparator is None:
-            yield ImpactNote.nobody_in_reference(by=table.by)
+            yield Note(
+                "nobody_in_reference",
+                "By {by:join( and )}, nobody is in the reference, so there is no ratio.",
+                by=table.by,
+            )
         elif compared and compared[0].difference is None:
-            yield ImpactNote.no_favourable_decision(by=table.by)
+            yield Note(
+                "no_favourable_decision",
+                "By {by:join( and )}, no category has a favourable decision, so there is no ratio.",
+                by=table.by,
+            )
         elif len(compared) < 2:
-            yield ImpactNote.too_few_categories(by=table.by)
+            yield Note(
+                "too_few_categories",
+                "By {by:join( and )}, there are fewer than two categories to compare.",
+                by=table.by,
+            )
     if any(row.excluded for table in findings.tables for row in table.rows):
-        yield ImpactNote.exclusion_needs_a_reason()
+        yield Note(
+            "exclusion_needs_a_reason",
+            "For a New York City bias audit, 6 RCNY 5-301 asks for the auditor's reason for "
+            "leaving a category out (see docs/law.md), which --about can record.",
+        )
     if findings.given and findings.given.unknown:
         people, given = findings.given.unknown, findings.given.by
-        yield ImpactNote.people_in_no_stratum(people=people, given=given)
-    yield ImpactNote.four_fifths_is_a_screen()
+        yield Note(
+            "people_in_no_stratum",
+            "{people:amount} {people:plural(person has,people have)} no known {given:join( and "
+            ")}: counted in the pooled figures, but in no stratum.",
+            people=people,
+            given=given,
+        )
+    yield Note(
+        "four_fifths_is_a_screen",
+        "A ratio under four fifths is a screen for a closer look, not a legal finding; nor does a "
+        "higher one rule out adverse impact (see docs/law.md).",
+    )

@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 from msgspec.structs import asdict
 
+from faircut.core.messages import Message
 from faircut.core.requirements import FOUR_FIFTHS, Requirement, named_criteria
 from faircut.measure.group_counts import GroupCounts, int_if_whole
 from faircut.measure.metrics import GroupMetrics, MetricValues
@@ -15,7 +16,6 @@ from faircut.measure.stats.significance import Contingency, two_group_p_value
 from faircut.measure.strata.agreement import agreement
 from faircut.measure.strata.comparisons import adjusted_rates, ratios
 from faircut.measure.strata.counts import StrataCounts
-from faircut.messages.findings.strata import StrataText
 from faircut.options.goal import Question
 from faircut.schema.common import finite_or_none
 from faircut.schema.impact import Adjusted, ImpactRow
@@ -124,7 +124,7 @@ class AgainstComparator:
                 p_value=None,
             )
             if at not in by_group:
-                adjusted.reason = StrataText.no_stratum_with_comparator()
+                adjusted.reason = Message("no stratum holds both it and the comparator")
                 continue
             adjusted.shortfall, adjusted.p_value = int_if_whole(shortfalls[at]), float(p_values[at])
             ratio, low, high = by_group[at]
@@ -132,7 +132,9 @@ class AgainstComparator:
                 adjusted.impact_ratio, adjusted.low = ratio, low
                 adjusted.high = finite_or_none(high)
             else:
-                adjusted.reason = StrataText.comparator_never_favoured()
+                adjusted.reason = Message(
+                    "the comparator has no favourable decision in the strata they share"
+                )
 
 
 def ratio_bounds(

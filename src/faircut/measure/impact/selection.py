@@ -11,10 +11,9 @@ from faircut.core.counts.ladder import SCORE, SCORE_SQUARED, Ladder
 from faircut.core.counts.packed import PackedLadders
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
+from faircut.core.messages import Message, Note
 from faircut.core.thresholds import Rule, Scale
 from faircut.measure.strata.counts import decided_shares
-from faircut.messages.findings.impact import ImpactError, ImpactNote
-from faircut.messages.message import Message
 
 DECIDED: Rule = ((0.5, 1.0),)  # This selects the ones among decisions of 0 and 1.
 _ROUNDING = 1e-12
@@ -38,10 +37,21 @@ def selections(tally: Tally, threshold: float | None, *, reverse: bool) -> list[
     if threshold is None:
         median, beyond = _beyond_median(tally, reverse)
         side = "below" if reverse else "above"
-        note = ImpactNote.selected_beyond_median(side=side, median=median)
+        note = Note(
+            "selected_beyond_median",
+            "Selected means scoring strictly {side} {median:number}, the median of everybody, "
+            "unknown categories included.",
+            side=side,
+            median=median,
+        )
         return [Selection(beyond, Scale(reverse), median=median, note=note)]
     side = "less" if reverse else "more"
-    note = ImpactNote.selected_at_threshold(threshold=threshold, side=side)
+    note = Note(
+        "selected_at_threshold",
+        "Selected means scoring {threshold:number} or {side}.",
+        threshold=threshold,
+        side=side,
+    )
     return [
         Selection(
             threshold,
@@ -93,7 +103,10 @@ def _beyond_median(tally: Tally, reverse: bool) -> tuple[float, float]:
     elif whole and reverse and onwards[level] == up_to[level] - people[level] + 1:
         lower = upper = lowest
     else:
-        raise InputError(ImpactError.median_inside_bin())
+        raise InputError(
+            "The median score falls inside a bin of this tally, so the people beyond it cannot be "
+            "counted exactly. Give impact the data itself."
+        )
     threshold = math.nextafter(upper, -math.inf) if reverse else math.nextafter(lower, math.inf)
     written = (str(np.float32(score)) if tally.float32 else repr(score) for score in (lower, upper))
     return float(sum(map(Fraction, written)) / 2), threshold

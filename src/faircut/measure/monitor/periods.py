@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from faircut.core.counts.tally import Tally
+from faircut.core.messages import Message, Note
 from faircut.core.rates import RATES, Cells
 from faircut.core.requirements import Requirement, find_criterion
 from faircut.core.scopes import small_groups
@@ -18,15 +19,12 @@ from faircut.measure.monitor.drift import Drift, GroupDrift, OutcomeDrift, Score
 from faircut.measure.monitor.limits import Decided, RequirementWatch, TotalWatch, check_pooled
 from faircut.measure.monitor.profiles import profile_of, score_edges
 from faircut.measure.monitor.timeline import Timeline, timeline
-from faircut.measure.notes import option_warnings
+from faircut.measure.notes import COUNTS_ARE_EXPECTED, option_warnings
 from faircut.measure.slices import Slicer
 from faircut.measure.stats.sequential import error_rate_of_one_test
-from faircut.messages.findings.audit import AuditNote
-from faircut.messages.findings.monitor import MonitorNote
-from faircut.messages.message import Message
 from faircut.options.goal import Question
 from faircut.schema.audit import GroupSlice
-from faircut.schema.common import Rows, as_messages, no_estimate
+from faircut.schema.common import Rows, no_estimate
 from faircut.schema.monitor import MonitorFindings, PeriodSlice, Profile, Watched
 
 FORMAT = 1
@@ -93,13 +91,23 @@ def _notes(
     edges: Sequence[float] | None,
 ) -> Iterator[Message]:
     if not found.order_is_certain and len(names := list(decided)) > 1:
-        yield MonitorNote.period_order_assumed(first=names[0], last=names[-1])
+        yield Note(
+            "period_order_assumed",
+            "The periods are not dates, so they were put in order by name, from {first:quoted} to "
+            "{last:quoted}. If that is not their order in time, the alarms are wrong: give dates.",
+            first=names[0],
+            last=names[-1],
+        )
     yield from option_warnings(tally, question)
-    yield from as_messages(tally.notes)
+    yield from tally.notes
     if tally.binned and edges:
-        yield MonitorNote.psi_from_bins()
+        yield Note(
+            "psi_from_bins",
+            "The scores were counted in bins. The decisions are exact, but AUC is approximate, "
+            "and so is PSI where a bin holds the edge of a tenth.",
+        )
     if any(len(rule) > 1 for one in decided.values() for rule in one.slicer.rules.values()):
-        yield AuditNote.counts_are_expected()
+        yield Note("counts_are_expected", COUNTS_ARE_EXPECTED)
 
 
 def limit_watches(

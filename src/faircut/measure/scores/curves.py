@@ -12,8 +12,6 @@ from faircut.core.counts.tally import Tally, group_name
 from faircut.core.errors import InputError
 from faircut.core.rates import RATES, Cells
 from faircut.core.thresholds import Scale
-from faircut.messages.findings.audit import AuditError
-from faircut.messages.findings.outcomes import BlankError
 from faircut.options.goal import Question
 from faircut.values.numbers import shortest_decimals
 
@@ -69,9 +67,12 @@ def precision_recall_table(tally: Tally, question: Question) -> Columns:
 
 def _curve(tally: Tally, question: Question, rates: dict[str, str]) -> Columns:
     if tally.layout.label is None:
-        raise InputError(AuditError.curve_needs_outcomes())
+        raise InputError("This curve needs outcomes: name their column with --label.")
     if not (known := tally.known()).ladders:
-        raise InputError(BlankError.no_outcome_known(column=tally.layout.label))
+        raise InputError(
+            "Nobody has an outcome in {column!r}, and this needs outcomes.",
+            column=tally.layout.label,
+        )
 
     def columns(ladder: Ladder) -> Columns:
         cells = _cells(ladder.people, question.reverse)
@@ -82,7 +83,7 @@ def _curve(tally: Tally, question: Question, rates: dict[str, str]) -> Columns:
 
 def _long_table(tally: Tally, question: Question, columns: Callable[[Ladder], Columns]) -> Columns:
     if tally.layout.score is None:
-        raise InputError(AuditError.curve_needs_scores())
+        raise InputError("Curves need scores, not decisions: name their column with --score.")
     scale = Scale(question.reverse, tally.float32)
     named = [(group_name(group), ladder) for group, ladder in tally.groups.items()]
     tables: list[Columns] = []

@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from faircut.core.counts.tally import Tally
+from faircut.core.messages import Message, Note
 from faircut.core.thresholds import Scale
 from faircut.measure.group_counts import GroupCounts, add_sums, cell_sums
 from faircut.measure.metrics import GroupMetrics
 from faircut.measure.scores.ranking import ranking_metrics
 from faircut.measure.stats.intervals import ConfidenceLevel, critical_z
-from faircut.messages.findings.audit import AuditNote
-from faircut.messages.message import Message
 
 _POOR_AUC, _SURELY_POOR_AUC = 0.4, 0.48
 
@@ -22,8 +21,22 @@ def auc_notes(tally: Tally, auc: float, high: float, reverse: bool) -> Iterator[
     if tally.layout.rank_by:  # An expected value may rightly put large, risky amounts first.
         return
     if auc < _POOR_AUC or (high < 0.5 and auc < _SURELY_POOR_AUC):
-        entry = AuditNote.reversed_worse_than_chance if reverse else AuditNote.worse_than_chance
-        yield entry(auc=auc)
+        if reverse:
+            yield Note(
+                "reversed_worse_than_chance",
+                "The AUC is {auc:.2f}, worse than chance: the scores rank the wrong way round. If "
+                "high scores mean a positive outcome, leave out --reverse=True; or name the other "
+                "label value with --positive.",
+                auc=auc,
+            )
+        else:
+            yield Note(
+                "worse_than_chance",
+                "The AUC is {auc:.2f}, worse than chance: the scores rank the wrong way round. If "
+                "low scores mean a positive outcome, use --reverse=True; or name the other label "
+                "value with --positive.",
+                auc=auc,
+            )
 
 
 def direction_notes(tally: Tally, reverse: bool, confidence: float) -> Iterator[Message]:

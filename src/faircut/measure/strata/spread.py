@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from faircut.core.arrays import Bools, Floats
+from faircut.core.messages import Message
 from faircut.core.requirements import Criterion
 from faircut.measure.disparities import undefined
 from faircut.measure.stats.stratified import StratifiedTable
@@ -21,7 +23,6 @@ from faircut.measure.strata.comparisons import (
     ratios,
 )
 from faircut.measure.strata.counts import StrataCounts
-from faircut.messages.findings.strata import StrataText
 from faircut.schema.audit import Disparity
 
 
@@ -133,7 +134,14 @@ class PairSpread:
         left_out = list(compress(self.counts.groups, self.left_out))
         if found.worst is None:
             reason = (
-                StrataText.no_favourable_rate if self.comparisons else StrataText.no_shared_stratum
+                partial(
+                    Message,
+                    "the rate is 0 in every stratum of {given:join( and )} that can be compared",
+                )
+                if self.comparisons
+                else partial(
+                    Message, "no stratum of {given:join( and )} holds two groups to compare"
+                )
             )
             empty = undefined(self.criterion, reason(given=self.counts.given))
             empty.left_out = left_out

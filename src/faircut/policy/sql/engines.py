@@ -7,7 +7,6 @@ from fractions import Fraction
 
 from faircut.core.errors import InputError
 from faircut.core.spelling import number_text
-from faircut.messages.policy import SqlError
 from faircut.policy.decisions import HEX_DIGITS
 from faircut.policy.sql.dialect import Dialect, Pairs, is_plain, listed, needs_escapes
 
@@ -190,7 +189,11 @@ class SQLite(Dialect):
         )
 
     def leading_hash(self, text: str) -> str:
-        raise InputError(SqlError.sqlite_cannot_draw())
+        raise InputError(
+            "SQLite has no hash function, so it cannot make the draw of a randomized policy. Use "
+            "[[faircut apply|faircut.apply]] or another dialect, or fit with [[--strategy "
+            "per-group|strategy='per-group']]."
+        )
 
 
 def _parses_exactly(value: float) -> bool:

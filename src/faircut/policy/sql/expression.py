@@ -8,9 +8,8 @@ from faircut.core.errors import InputError, unknown_name
 from faircut.core.formula import Formula
 from faircut.core.spelling import fold
 from faircut.core.thresholds import Rule
-from faircut.messages.policy import PredictError, SqlError
 from faircut.policy.decisions import POSSIBLE_DRAWS, share_limits
-from faircut.policy.rulebook import Rulebook
+from faircut.policy.rulebook import DRAW_NEEDS_ID, Rulebook
 from faircut.policy.sql import cells
 from faircut.policy.sql.arithmetic import formula_sql
 from faircut.policy.sql.dialect import Dialect, case, listed
@@ -76,7 +75,7 @@ class Expression:
                 self._columns, self._book.file.unknown, self._book.file.missing, *self._book.rules
             )
         ):
-            raise InputError(SqlError.sql_nul_in_name())
+            raise InputError("SQL cannot hold a name with a NUL character in it.")
         return re.sub("\0([0-9]+)\0", lambda at: self._sql.name(self._columns[int(at[1])]), text)
 
     def _score(self, column: str) -> str:
@@ -125,7 +124,7 @@ class Expression:
         bare = f"regexp_replace(regexp_replace({text}, '[.]0$', ''), '^0+', '')"
         hashed = self._sql.leading_hash(f"'{self._book.file.seed}:' || {bare}")
         if not id:  # This check comes last, so that a dialect without a hash says so first.
-            raise InputError(PredictError.draw_needs_id())
+            raise InputError(DRAW_NEEDS_ID)
         return f"{hashed} / {self._sql.as_double(str(POSSIBLE_DRAWS))}"
 
     def _by_group(self, value_of: Callable[[Rule], str]) -> str:

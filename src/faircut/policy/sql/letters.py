@@ -8,7 +8,6 @@ from itertools import permutations
 
 from faircut.core.errors import InputError
 from faircut.core.spelling import lower_letters
-from faircut.messages.policy import SqlError
 
 MAX_ACCENTS = 4  # The limit is for one letter, whose accents are tried in every order.
 _LAST_LETTER = 0x2FFFF  # No later character has a case or a decomposition.
@@ -45,7 +44,9 @@ def _codings(cluster: str) -> set[str]:
     """Every lower-case text that Unicode holds to be the same as this one."""
     parts = _decomposed(cluster)
     if len(parts) > 1 + MAX_ACCENTS:
-        raise InputError(SqlError.sql_too_many_accents(limit=MAX_ACCENTS))
+        raise InputError(
+            "SQL cannot match a name with over {limit} accents on one letter.", limit=MAX_ACCENTS
+        )
     orders = {"".join(order) for order in permutations(parts)}
     return {text for order in orders if _decomposed(order) == parts for text in _joinings(order)}
 

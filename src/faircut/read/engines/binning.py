@@ -14,7 +14,6 @@ from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.thresholds import Scale
-from faircut.messages.reading.counting import CountError
 from faircut.read.columns import Answer
 from faircut.read.engines.aggregation import FEW_ENTRIES, MOST_ENTRIES
 from faircut.read.grid import Grid, Span, cuts_around, literal
@@ -49,7 +48,7 @@ def count_in_bins(engine: Engine, options: ReadOptions, float32: bool) -> Tally:
     while (answer := engine.ask(grid, "TRUE")) is None:
         grid = replace(grid, fineness=grid.fineness / 8)
         if grid.fineness < 2**-20:
-            raise InputError(CountError.too_many_bins())
+            raise InputError("There are too many groups and thresholds to count so many rows.")
     crowded_rounds = 2 if grid.fineness == options.fineness else 0
     while (tally := engine.tally(grid, answer)).binned:
         subdivided = _crowded_bins(tally.overall, grid.fineness) if crowded_rounds > 0 else []
@@ -100,7 +99,9 @@ def _recount(engine: Engine, grid: Grid, answer: Answer, spans: Sequence[Span]) 
     lows = _ends(answer)[0]
     kept = ~np.any([(lows >= low) & (lows <= high) for low, high in spans], axis=0)
     if np.asarray(answer["size"])[~kept].sum() != np.sum(inside["size"]):
-        raise InputError(CountError.data_changed())
+        raise InputError(
+            "The data changed between two readings. Save them to a file, or cache the frame."
+        )
     if kept.sum() + len(inside["size"]) > MOST_ENTRIES:
         return None
     return _splice(answer, kept, inside)

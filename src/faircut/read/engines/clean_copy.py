@@ -10,7 +10,6 @@ import numpy as np
 from faircut.core.arrays import Floats
 from faircut.core.counts.layout import Layout
 from faircut.core.errors import InputError
-from faircut.messages.reading.files import FileError
 from faircut.read import limits
 from faircut.read.columns import all_columns, number_columns, people_column, source_columns
 from faircut.read.engines.duckdb import Scan, ScanPart
@@ -71,7 +70,9 @@ def scan_clean_copy(dataset: Dataset, layout: Layout) -> Scan:
                 writer.writerows(zip([0] * len(clean[0]), *clean, strict=True))
         notation.refuse_ambiguity()
     except OSError as error:
-        raise InputError(FileError.temporary_file_failed(reason=error.strerror)) from None
+        raise InputError(
+            "Cannot write a temporary file: {reason}.", reason=error.strerror
+        ) from None
     except CellError as error:
         raise dataset.locate(error) if error is notation.ambiguity else error from None
     kinds = {name: "DOUBLE" if name in numeric else "VARCHAR" for name in names}

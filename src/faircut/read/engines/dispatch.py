@@ -5,7 +5,6 @@ from itertools import chain
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
-from faircut.messages.reading.files import FileError
 from faircut.read import limits
 from faircut.read.columns import source_columns
 from faircut.read.engines.memory import count_columns
@@ -28,7 +27,7 @@ def _count_small(dataset: Dataset, layout: Layout) -> Tally:
     names = source_columns(layout)
     batches = [columns for _, columns in dataset.batches(names)]
     if not batches:
-        raise InputError(FileError.header_only(file=dataset.name))
+        raise InputError("{file} has a header but no rows.", file=dataset.name)
     columns = {name: list(chain.from_iterable(batch[name] for batch in batches)) for name in names}
     try:
         return count_columns(columns, layout, dataset.notation, dataset.options)

@@ -12,8 +12,6 @@ from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.words import MISSING_WORDS
-from faircut.messages.findings.impact import CountSelectedError
-from faircut.messages.reading.counting import CountError
 from faircut.policy.sql.engines import DuckDB
 from faircut.read import limits
 from faircut.read.columns import Answer, key_columns, number_columns, people_column
@@ -170,7 +168,7 @@ class Scan(SqlColumns):
         if len(met["size"]) > MOST_ENTRIES:
             raise too_many_combinations(layout)
         if not met["size"].sum():
-            raise InputError(CountError.no_rows())
+            raise InputError("The data have no rows.")
         if not large and met["size"].sum() <= limits.EXACT_ROWS:
             if number_columns(layout):
                 return self._fetch(rows, layout, values, float32)
@@ -277,7 +275,7 @@ class Scan(SqlColumns):
                 for at in np.flatnonzero(holds(values, normal_forms(layout.ignore))).tolist():
                     ignored = quoted(str(values.values[at]))
                     condition += f" AND k{list(keys).index(name)} IS DISTINCT FROM {ignored}"
-        if error.problem.entry is CountSelectedError.more_selected_than_counted:
+        if error.problem.code == "more_selected_than_counted":
             condition += f" AND {column} > n{numbers.index(str(layout.count))}"
         return self._at_first_row(error, self._selected(layout), condition)
 

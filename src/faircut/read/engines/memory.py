@@ -26,7 +26,6 @@ from faircut.core.counts.ladder import (
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
-from faircut.messages.reading.counting import CountError
 from faircut.options.data import FileOptions
 from faircut.read.columns import key_columns, number_columns, people_column
 from faircut.read.engines.arrays import count_rows, share_terms
@@ -54,7 +53,9 @@ def count_columns(
 ) -> Tally:
     """`columns` holds each column of the layout under its name there."""
     if not check_aligned(columns):
-        raise InputError(CountError.empty_column(column=next(iter(columns))))
+        raise InputError(
+            "The data have no rows: column {column!r} is empty.", column=next(iter(columns))
+        )
     periods = None
     for name in asked.period:
         named, periods = period_column(columns[name], asked, options.date_format)

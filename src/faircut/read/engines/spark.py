@@ -14,7 +14,6 @@ from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.formula import parse_formula
-from faircut.messages.reading.counting import CountError
 from faircut.policy.sql.engines import Spark
 from faircut.read.columns import (
     Answer,
@@ -33,7 +32,7 @@ from faircut.read.formulas import formula_columns, formula_numbers
 from faircut.read.grid import Grid
 from faircut.read.options import ReadOptions
 from faircut.read.periods import periods_of, with_periods
-from faircut.read.quantiles import with_quantile_bins
+from faircut.read.quantiles import TOO_MANY_FOR_QUANTILES, with_quantile_bins
 from faircut.read.raw_values import check_numbers, most_raw_values, too_many
 from faircut.read.summed_rows import may_hold_totals, refuse_named_totals
 from faircut.values.cells import BLANK, CellError
@@ -50,7 +49,7 @@ def spark_frame(data: Any) -> Any:
     """Return the Spark DataFrame, unwrapping it from the pandas API on Spark if needed."""
     frame = data.to_spark() if hasattr(type(data), "to_spark") else data
     if not hasattr(type(frame), "selectExpr"):
-        raise InputError(CountError.not_a_spark_frame(kind=type(data).__name__))
+        raise InputError("From Spark, pass a DataFrame; got a {kind}.", kind=type(data).__name__)
     return frame
 
 
@@ -82,7 +81,12 @@ class SparkColumns(SqlColumns):
         self._texts: list[str] = []
         for name, kind in self._kinds.items():
             if "<" in kind or kind == "vector":
-                raise InputError(CountError.spark_nested_column(column=name, kind=kind[:60]))
+                raise InputError(
+                    "Column {column!r} holds {kind}, not single values. From a vector of "
+                    "probabilities, take the positive class: vector_to_array(column)[1].",
+                    column=name,
+                    kind=kind[:60],
+                )
 
     def add_formulas(self, layout: Layout) -> None:
         if not layout.formulas:
@@ -176,7 +180,12 @@ class SparkColumns(SqlColumns):
         odd = sorted(row.text for row in others.limit(_MOST_UNPARSED + 1).collect())
         values = read_numbers(odd, name, self._notation, unknown)[0].tolist()
         if len(odd) > _MOST_UNPARSED:
-            raise InputError(CountError.spark_text_numbers(column=name, limit=_MOST_UNPARSED))
+            raise InputError(
+                "Column {column!r} is text with over {limit:,} numbers that are not plain. Cast "
+                "it to a numeric type, or for decimal commas pass --decimal=','.",
+                column=name,
+                limit=_MOST_UNPARSED,
+            )
         known = [
             f"{SQL.text(cell)}, {SQL.number(value)}"
             for cell, value in zip(odd, values, strict=True)
@@ -190,7 +199,7 @@ class SparkColumns(SqlColumns):
 def read_spark(frame: Any, layout: Layout, options: ReadOptions) -> Tally:
     frame = spark_frame(frame)
     if frame.isStreaming:
-        raise InputError(CountError.spark_stream())
+        raise InputError("A stream has no end to count to. Tally each batch, and add the tallies.")
     notation = Notation(options.decimal, missing=layout.missing)
     columns = SparkColumns(frame, source_columns(layout), notation)
     if may_hold_totals(layout, options) and frame.dtypes[0][1] == "string":
@@ -244,7 +253,7 @@ def _estimate_entries(rows: Any, layout: Layout) -> int:
         *(f"array(min({number}), max({number})) AS {number}" for number in numbers.values()),
     ).first()
     if not found["size"]:
-        raise InputError(CountError.no_rows())
+        raise InputError("The data have no rows.")
     for name, key in keys.items():
         if found[key] > most_raw_values(layout, name):
             raise too_many(layout, [name])
@@ -257,5 +266,5 @@ def _people_by(columns: SparkColumns, name: str, weight: str) -> tuple[object, F
     values = columns.frame.groupBy(F.expr(columns.raw(name)).alias("value"))
     found = fetch(values.agg(F.expr(f"sum({weight})").alias("people")), FEW_ENTRIES)
     if found is None:
-        raise InputError(CountError.too_many_for_quantiles(column=name, limit=FEW_ENTRIES))
+        raise InputError(TOO_MANY_FOR_QUANTILES, column=name, limit=FEW_ENTRIES)
     return found["value"], read_numbers(found["people"], name)[0]

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from faircut.core.errors import InputError
-from faircut.messages.reading.files import FileError
 from faircut.read.limits import ARCHIVE_BYTES
 from faircut.read.workspace import Workspace
 
@@ -24,10 +23,15 @@ def opened_zip(path: Path, name: str) -> Iterator[zipfile.ZipFile]:
         with zipfile.ZipFile(path) as archive:
             entries = archive.infolist()
             if any(it.flag_bits & _ENCRYPTED or it.compress_type not in _METHODS for it in entries):
-                raise InputError(FileError.zip_method(file=name))
+                raise InputError(
+                    "{file} has a password or an unusual kind of compression. Unpack it first.",
+                    file=name,
+                )
             yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError):
-        raise InputError(FileError.damaged_zip(file=name)) from None
+        raise InputError(
+            "{file} is a damaged or incomplete zip file or workbook.", file=name
+        ) from None
 
 
 def unpack_table(archive: zipfile.ZipFile, name: str, workspace: Workspace) -> tuple[Path, str]:
@@ -42,9 +46,17 @@ def unpack_table(archive: zipfile.ZipFile, name: str, workspace: Workspace) -> t
     ]
     if len(files) != 1:
         names = [entry.filename for entry in files] or ["nothing"]
-        raise InputError(FileError.zip_not_one_file(file=name, held=names))
+        raise InputError(
+            "{file} must hold one table, but holds {held:few}. Unpack it first.",
+            file=name,
+            held=names,
+        )
     if files[0].file_size > ARCHIVE_BYTES:
-        raise InputError(FileError.zip_too_large(file=name, gigabytes=ARCHIVE_BYTES // 10**9))
+        raise InputError(
+            "{file} unpacks to more than the limit of {gigabytes} GB. Unpack it first.",
+            file=name,
+            gigabytes=ARCHIVE_BYTES // 10**9,
+        )
     with archive.open(files[0]) as packed, workspace.new_file() as copy:
         shutil.copyfileobj(packed, copy)
     return Path(copy.name), f"{PurePosixPath(files[0].filename).name} in {name}"

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from faircut.core.errors import InputError, reason_of
-from faircut.messages.reading.files import FileError
+from faircut.core.messages import Message
 from faircut.read.formats.parquet import Parquet
 from faircut.read.formats.table import optional_library
 from faircut.read.workspace import Workspace
@@ -32,6 +32,6 @@ def open_with_arrow(path: Path, name: str, kind: str, form: str, workspace: Work
         except (arrow.ArrowException, OSError) as error:
             if getattr(error, "errno", None):  # The system's own errors are about the copy.
                 raise
-            problem = FileError.unreadable_input(file=name, reason=reason_of(error))
+            problem = Message("Cannot read {file}: {reason}.", file=name, reason=reason_of(error))
             raise InputError(problem) from None
     return Parquet(Path(copy.name), name, workspace)

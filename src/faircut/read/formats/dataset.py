@@ -8,7 +8,7 @@ from typing import Any
 from faircut.core.counts.layout import RowCounts
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
-from faircut.messages.reading.files import FileError
+from faircut.core.messages import Message
 from faircut.read.columns import count_matches, find_columns, same_cells
 from faircut.read.formats.parquet import TypedTable, day_sql, plain_sql
 from faircut.read.formats.table import InputTable
@@ -46,7 +46,11 @@ class DatasetPart:
         except InputError as error:
             if not self.table.header_search_cut_short or count_matches(self.table.header, names):
                 raise
-            message = FileError.header_not_found(problem=error.args[0], limit=HEADER_WITHIN)
+            message = Message(
+                "{problem} The header must be within the first {limit} rows.",
+                problem=error.message,
+                limit=HEADER_WITHIN,
+            )
             raise InputError(message) from None
         found = {name: sources[at] for name, at in positions.items()}
         if isinstance(self.table, TypedTable):

@@ -6,12 +6,13 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
 from faircut.core.errors import InputError
-from faircut.messages.reading.files import FileError
+from faircut.core.messages import Message
 from faircut.options.data import FileOptions
 from faircut.read.formats.blocks import Block, UnclearRows, chunks, split
 from faircut.read.formats.headers import best_header, check_header, numbered_header
@@ -75,7 +76,12 @@ class Delimited(TextFile):
             if line == self._first_line and len(cells) > 1
         ]
         if len(fitting) > 1 and not head[self._first_line - 1].count('"'):
-            raise InputError(FileError.several_separators(place=place, separators=fitting))
+            raise InputError(
+                "{place}: the cells may be parted by any of {separators!r}. Choose with "
+                "--separator.",
+                place=place,
+                separators=fitting,
+            )
 
     def _has_row_name(self, cells: list[str], text: str) -> bool:
         """R's write.table quotes its header and its row names, and gives those no column name."""
@@ -123,7 +129,9 @@ class Delimited(TextFile):
             next(csv.reader(text, delimiter=self.separator, skipinitialspace=True, strict=True))
         except csv.Error:
             raise InputError(
-                FileError.open_quote(place=self.at_line(line), row=shorten(lines[0].strip()))
+                "{place}: a quotation mark is left open in {row!r}.",
+                place=self.at_line(line),
+                row=shorten(lines[0].strip()),
             ) from None
 
     def rows(self) -> Iterator[Row]:
@@ -199,9 +207,24 @@ class Delimited(TextFile):
     def _wrong_cell_count(self, line: int, cells: list[str], text: str) -> InputError:
         expected = len(self.header) if len(cells) == self.width else self.width
         if len(cells) < expected:
-            entry, column = FileError.too_few_cells, min(len(cells), len(self.header) - 1)
+            entry, column = (
+                partial(
+                    Message,
+                    "{place}: the row {row!r} has {cells:,} {cells:plural(cell,cells)}, not "
+                    "{expected:,}. It ends before column {column!r}.",
+                ),
+                min(len(cells), len(self.header) - 1),
+            )
         else:
-            entry, column = FileError.too_many_cells, self._named - 1
+            entry, column = (
+                partial(
+                    Message,
+                    "{place}: the row {row!r} has {cells:,} cells, not {expected:,}. {spare!r} "
+                    "comes after the last column, {column!r}. A cell that holds {separator!r} "
+                    "needs quotation marks.",
+                ),
+                self._named - 1,
+            )
         spare = next((cell for cell in cells[self._named :] if cell.strip()), "")
         message = entry(
             place=self.at_line(line),

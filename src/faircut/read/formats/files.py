@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import IO
 from urllib.parse import unquote
@@ -13,7 +14,7 @@ from urllib.parse import unquote
 from faircut.core.counts.tally_file import MAGIC
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
-from faircut.messages.reading.files import FileError
+from faircut.core.messages import Message
 from faircut.read.workspace import Workspace
 
 # These tables keep superseded rows in their files. Each has its own records beside them.
@@ -39,7 +40,7 @@ class File:
                 return file.read(64)
         except OSError as error:
             raise InputError(
-                FileError.unreadable_input(file=self.name, reason=error.strerror)
+                "Cannot read {file}: {reason}.", file=self.name, reason=error.strerror
             ) from None
 
     @property
@@ -60,7 +61,15 @@ def list_files(paths: Sequence[PathLike], workspace: Workspace) -> list[File]:
             if given == "-":
                 files.append(File(_copy_to_file(sys.stdin.buffer, workspace), "standard input"))
             elif not given or not path.exists():
-                entry = FileError.file_is_url if "://" in given else FileError.no_such_file
+                entry = (
+                    partial(
+                        Message,
+                        "There is no file {file!r}. Download it first: faircut never uses the "
+                        "network.",
+                    )
+                    if "://" in given
+                    else partial(Message, "There is no file {file!r}.")
+                )
                 raise InputError(entry(file=given[:300]))
             elif path.is_dir():
                 files += folder_files(path)
@@ -70,10 +79,10 @@ def list_files(paths: Sequence[PathLike], workspace: Workspace) -> list[File]:
                 with path.open("rb") as pipe:
                     files.append(File(_copy_to_file(pipe, workspace), given))
             else:
-                raise InputError(FileError.not_a_file(file=given))
+                raise InputError("{file} is not a file, a folder or a pipe.", file=given)
         except OSError as error:
             raise InputError(
-                FileError.unreadable_input(file=given[:300], reason=error.strerror)
+                "Cannot read {file}: {reason}.", file=given[:300], reason=error.strerror
             ) from None
     if len(files) > 1 or any(file.in_folder for file in files):
         folders = {file.path.resolve().parent for file in files}
@@ -82,7 +91,9 @@ def list_files(paths: Sequence[PathLike], workspace: Workspace) -> list[File]:
     seen: dict[Path, File] = {}
     for file in files:
         if seen.setdefault(file.path.resolve(), file) is not file:
-            raise InputError(FileError.file_given_twice(file=file.name))
+            raise InputError(
+                "{file} is given twice, so its rows would count twice.", file=file.name
+            )
     return files
 
 
@@ -95,7 +106,12 @@ def _copy_to_file(stream: IO[bytes], workspace: Workspace) -> Path:
 def _refuse_versioned(folder: Path) -> None:
     for records, kind in _VERSIONED.items():
         if glob.glob(records, root_dir=folder):
-            raise InputError(FileError.versioned_table(folder=folder, kind=kind))
+            raise InputError(
+                "{folder} is {kind} table, whose files also hold deleted rows. Read it with Spark "
+                "or DuckDB and pass the frame.",
+                folder=folder,
+                kind=kind,
+            )
 
 
 def folder_files(folder: Path) -> list[File]:
@@ -119,7 +135,11 @@ def folder_files(folder: Path) -> list[File]:
             if name[0] not in "._"
         ]
     if not files:
-        raise InputError(FileError.empty_folder(folder=folder))
+        raise InputError("The folder {folder} holds no data files.", folder=folder)
     if len({file.is_tally for file in files}) > 1:
-        raise InputError(FileError.tallies_beside_rows(folder=folder))
+        raise InputError(
+            "The folder {folder} holds both tallies and rows, which may count the same people "
+            "twice. Name the files to read.",
+            folder=folder,
+        )
     return files

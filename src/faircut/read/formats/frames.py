@@ -7,7 +7,6 @@ from typing import Any
 
 from faircut.core.errors import InputError
 from faircut.core.spelling import plain_name
-from faircut.messages.reading.files import FileError
 from faircut.read.columns import find_columns, same_cells
 from faircut.read.formats.json_files import nested_values
 from faircut.read.formats.table import HEAD_ROWS
@@ -60,7 +59,11 @@ class Frame:
         try:
             self._lazy = narwhals.from_native(data).lazy()
         except TypeError:
-            raise InputError(FileError.not_a_table(kind=type(data).__name__)) from None
+            raise InputError(
+                "The data must be a path, a list of paths, a data frame, a mapping of names to "
+                "columns or a Tally; got {kind}.",
+                kind=type(data).__name__,
+            ) from None
         self.header = self._lazy.collect_schema().names()
 
     def columns(self, names: Sequence[str]) -> dict[str, Any]:

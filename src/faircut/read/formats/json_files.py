@@ -10,10 +10,14 @@ from typing import Any
 
 from faircut.core.errors import InputError
 from faircut.core.spelling import plain_name
-from faircut.messages.reading.files import FileError
 from faircut.read.formats.table import EmptyFile, Record, TextFile
 from faircut.read.limits import JSON_ARRAY_CHARACTERS, MOST_COLUMNS
 from faircut.values.cells import shorten
+
+_NOT_A_JSON_OBJECT = (
+    "{place}: {row!r} is not a JSON object. A table is an array of objects, or has one whole "
+    "object on each line."
+)
 
 
 def nested_values(found: Mapping[Any, Any], paths: Sequence[str]) -> dict[str, object]:
@@ -48,7 +52,11 @@ class JsonFile(TextFile):
         first = [found for _, found in islice(self._parsed(), 2)]
         kinds = {type(value) for found in first for value in found.values()}
         if len(first) == 1 and kinds in ({dict}, {list}) and not self.nested:
-            raise InputError(FileError.json_by_columns(file=name))
+            raise InputError(
+                "{file} is one JSON object, not an object for each row. From pandas, write it "
+                "with orient='records'.",
+                file=name,
+            )
         if not self.header:
             raise EmptyFile.named(name)
         self._wanted = set(map(plain_name, wanted)) - missing
@@ -77,9 +85,17 @@ class JsonFile(TextFile):
             if key in self._keys:
                 continue
             if plain_name(key) in self._wanted:
-                raise InputError(FileError.json_key_respelt(place=self.at_line(line), key=key))
+                raise InputError(
+                    "{place}: the key {key!r} is spelt differently on earlier lines.",
+                    place=self.at_line(line),
+                    key=key,
+                )
             if len(self.header) == MOST_COLUMNS:
-                raise InputError(FileError.too_many_json_keys(file=self.name, limit=MOST_COLUMNS))
+                raise InputError(
+                    "{file} has more keys than the limit of {limit:,}.",
+                    file=self.name,
+                    limit=MOST_COLUMNS,
+                )
             self._keys.add(key)
             self.header.append(key)
 
@@ -95,7 +111,7 @@ class JsonLines(JsonFile):
                 found = None
             if not isinstance(found, dict):
                 row = shorten(text.strip())
-                raise InputError(FileError.not_a_json_object(place=self.at_line(line), row=row))
+                raise InputError(_NOT_A_JSON_OBJECT, place=self.at_line(line), row=row)
             yield line, found
 
 
@@ -107,15 +123,22 @@ class JsonArray(JsonFile):
         text = self.start(JSON_ARRAY_CHARACTERS + 2)
         if len(text) > JSON_ARRAY_CHARACTERS:
             limit = JSON_ARRAY_CHARACTERS
-            raise InputError(FileError.json_array_too_long(file=self.name, limit=limit))
+            raise InputError(
+                "{file} is beyond the limit for a JSON array of {limit:,} characters. Save it as "
+                "JSON Lines, which has no limit.",
+                file=self.name,
+                limit=limit,
+            )
         try:
             return list(json.loads(text))
         except (ValueError, RecursionError) as error:
-            raise InputError(FileError.invalid_json(file=self.name, reason=str(error))) from None
+            raise InputError(
+                "{file} is not valid JSON: {reason}.", file=self.name, reason=str(error)
+            ) from None
 
     def _parsed(self) -> Iterator[tuple[int, dict[str, object]]]:
         for number, found in enumerate(self._items, 1):
             if not isinstance(found, dict):
                 row = shorten(json.dumps(found, ensure_ascii=False))
-                raise InputError(FileError.not_a_json_object(place=self.at_line(number), row=row))
+                raise InputError(_NOT_A_JSON_OBJECT, place=self.at_line(number), row=row)
             yield number, found

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from faircut.core.errors import InputError
-from faircut.messages.reading.files import FileError
 from faircut.read.columns import count_matches
 from faircut.read.formats.arrow import open_with_arrow
 from faircut.read.formats.delimited import Delimited
@@ -68,7 +67,11 @@ class _Opening:
         return replace(self, file=File(path, name), unzipped=True).table()
 
     def refuse(self) -> InputTable:
-        raise InputError(FileError.unsupported_format(file=self.file.name, kind=self.kind))
+        raise InputError(
+            "{file} is {kind}. Save the table as CSV, Parquet, JSON Lines or xlsx.",
+            file=self.file.name,
+            kind=self.kind,
+        )
 
 
 def _arrow(form: str) -> Callable[[_Opening], InputTable]:

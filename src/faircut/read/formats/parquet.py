@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from faircut.core.errors import InputError
-from faircut.messages.reading.files import FileError
 from faircut.read.formats.table import HEAD_ROWS, InputTable
 from faircut.read.formats.totals import refuse_last_total
 from faircut.read.threads import map_ahead
@@ -93,7 +92,10 @@ class TypedTable(InputTable):
             name, kind = self.header[at], self.types[at]
             if kind.endswith("]") or kind.startswith(("STRUCT", "MAP")):
                 raise InputError(
-                    FileError.nested_column(file=self.name, column=name, kind=kind[:60])
+                    "{file}: column {column!r} holds {kind}, not single values.",
+                    file=self.name,
+                    column=name,
+                    kind=kind[:60],
                 )
 
     def head(self, positions: Sequence[int]) -> list[Any]:

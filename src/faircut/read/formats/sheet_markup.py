@@ -9,13 +9,16 @@ from xml.parsers import expat
 
 from faircut.core.errors import InputError
 from faircut.core.spelling import SPREADSHEET_ERRORS
-from faircut.messages.reading.files import FileError
 from faircut.read.limits import WORKBOOK_CELLS
 from faircut.values.cells import UNSAVED_FORMULA
 
 Cell: TypeAlias = tuple[int, int]  # The row and the column both count from 0.
 _INDEX_BYTES = 20_000_000
 _DIGITS = "0123456789"
+_SHEET_TOO_LARGE = (
+    "{file} is beyond the limit for workbooks of {limit:,} cells from A1 to the last filled one. "
+    "Save the table as CSV."
+)
 
 
 @dataclass
@@ -33,7 +36,7 @@ class Markup:
         if row >= self.rows or column >= self.columns:
             self.rows, self.columns = max(self.rows, row + 1), max(self.columns, column + 1)
             if self.rows * self.columns > WORKBOOK_CELLS:
-                raise InputError(FileError.sheet_too_large(file=self.file, limit=WORKBOOK_CELLS))
+                raise InputError(_SHEET_TOO_LARGE, file=self.file, limit=WORKBOOK_CELLS)
 
     def mark(self, first: Cell, last: Cell, text: str) -> None:
         self.reach(*last)
@@ -147,7 +150,7 @@ class Ods:
         with archive.open("content.xml") as xml:
             parser.ParseFile(xml)
         if sum(sheet.rows * sheet.columns for sheet in self._sheets.values()) > WORKBOOK_CELLS:
-            raise InputError(FileError.sheet_too_large(file=file, limit=WORKBOOK_CELLS))
+            raise InputError(_SHEET_TOO_LARGE, file=file, limit=WORKBOOK_CELLS)
 
     def markup(self, title: str) -> Markup:
         return self._sheets[title]

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from faircut.core.errors import InputError
-from faircut.messages.reading.files import FileError
 from faircut.read.columns import count_matches
 from faircut.read.formats.table import InputTable, Record, optional_library
 from faircut.read.options import ReadOptions
@@ -43,7 +42,9 @@ class StatisticalFile(InputTable):
             return read(str(path), output_format="dict", **self._encoding, **options)
         except (*errors, ValueError, OverflowError) as error:
             reason = str(error)[:300].rstrip(".")
-            raise InputError(FileError.unreadable_input(file=self.name, reason=reason)) from None
+            raise InputError(
+                "Cannot read {file}: {reason}.", file=self.name, reason=reason
+            ) from None
 
     def _catalogue_labels(self, formats: Mapping[str, str]) -> dict[str, dict[object, str]]:
         """SAS keeps the labels in another file, under the table's name or else as `formats`."""

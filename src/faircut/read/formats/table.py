@@ -13,8 +13,7 @@ from types import ModuleType
 from typing import IO, Any, TypeAlias
 
 from faircut.core.errors import InputError
-from faircut.messages.message import Message
-from faircut.messages.reading.files import FileError
+from faircut.core.messages import Message
 from faircut.read.formats.totals import SUMMED_BYTES, begins_with_total, sums_the_rest
 from faircut.read.limits import LONGEST_ROW, SMALL_BYTES
 from faircut.values.cells import cell_text, shorten
@@ -29,7 +28,7 @@ class EmptyFile(InputError):
 
     @classmethod
     def named(cls, name: str) -> "EmptyFile":
-        return cls(FileError.empty_file(file=name))
+        return cls(Message("{file} is empty.", file=name))
 
 
 def optional_library(module: str, extra: str, file: str, kind: str) -> ModuleType:
@@ -37,7 +36,12 @@ def optional_library(module: str, extra: str, file: str, kind: str) -> ModuleTyp
     try:
         return import_module(module)
     except ImportError:
-        raise InputError(FileError.extra_needed(file=file, kind=kind, extra=extra)) from None
+        raise InputError(
+            "{file} is {kind}. To read it, run: pip install 'faircut[{extra}]'",
+            file=file,
+            kind=kind,
+            extra=extra,
+        ) from None
 
 
 class InputTable:
@@ -79,7 +83,12 @@ class InputTable:
             return False
         if self.totals is None:
             row = shorten(",".join(map(cell_text, cells)))
-            raise InputError(FileError.totals_row(place=self.at_line(line), row=row))
+            raise InputError(
+                "{place}: {row!r} looks like a row of totals. Leave such rows out with "
+                "--totals='skip', or read them as data with --totals='keep'.",
+                place=self.at_line(line),
+                row=row,
+            )
         self.skipped_totals.add(line)
         return True
 
@@ -138,14 +147,22 @@ class TextFile(InputTable):
         except UnicodeError:
             raise self._wrong_encoding() from None
         except (gzip.BadGzipFile, EOFError, zlib.error):
-            raise InputError(FileError.damaged_gzip(file=self.name)) from None
+            raise InputError(
+                "{file} is a damaged or incomplete gzip file.", file=self.name
+            ) from None
         except OSError as error:
             reason = error.strerror or str(error)
-            raise InputError(FileError.unreadable_input(file=self.name, reason=reason)) from None
+            raise InputError(
+                "Cannot read {file}: {reason}.", file=self.name, reason=reason
+            ) from None
 
     def _wrong_encoding(self) -> InputError:
         return InputError(
-            FileError.wrong_encoding(file=self.name, encoding=self.encoding or "UTF-8")
+            "{file} is not {encoding} text. Name its encoding with --encoding: cp1252 is usual "
+            "for CSV from Excel in Western Europe and the Americas, and utf-16 for its Unicode "
+            "text.",
+            file=self.name,
+            encoding=self.encoding or "UTF-8",
         )
 
     @contextmanager
@@ -160,7 +177,12 @@ class TextFile(InputTable):
             try:
                 text = io.TextIOWrapper(file, self.encoding or "utf-8", newline="")
             except LookupError:
-                raise InputError(FileError.unknown_encoding(encoding=self.encoding)) from None
+                raise InputError(
+                    "There is no encoding {encoding!r}. Name its encoding with --encoding: cp1252 "
+                    "is usual for CSV from Excel in Western Europe and the Americas, and utf-16 "
+                    "for its Unicode text.",
+                    encoding=self.encoding,
+                ) from None
             with text:
                 yield text
 
@@ -176,11 +198,18 @@ class TextFile(InputTable):
                 if "\0" in line:
                     if number == 1:
                         raise self._wrong_encoding()
-                    raise InputError(FileError.nul_byte(place=self.at_line(number)))
+                    raise InputError(
+                        "{place}: a NUL byte. The file is damaged.", place=self.at_line(number)
+                    )
                 yield line.lstrip("\ufeff") if number == 1 else line
 
     def too_long(self, line: int) -> InputError:
-        return InputError(FileError.row_too_long(place=self.at_line(line), limit=LONGEST_ROW))
+        return InputError(
+            "{place}: the row is longer than the limit of {limit:,} characters. Is a quotation "
+            "mark left open?",
+            place=self.at_line(line),
+            limit=LONGEST_ROW,
+        )
 
     def size(self) -> float:
         with self.unpacked() as file:

@@ -8,7 +8,6 @@ from typing import Any
 from faircut.core.errors import InputError
 from faircut.core.spelling import fold
 from faircut.core.words import TOTALS_WORDS
-from faircut.messages.reading.files import FileError
 from faircut.values.cells import cell_text
 from faircut.values.numbers import number_or_none
 
@@ -31,7 +30,12 @@ def begins_with_total(cells: Iterable[Any]) -> bool:
 def refuse_last_total(first_cell: object, place: str) -> None:
     """Refuse the last row of a frame or a typed table, from which no row is ever skipped."""
     if isinstance(first_cell, str) and _WORD.match(first_cell):
-        raise InputError(FileError.totals_in_typed_table(place=place, text=first_cell))
+        raise InputError(
+            "{place}: the last row is called {text:quoted}, as a row of totals is. Remove it, or "
+            "read it as data with --totals='keep'.",
+            place=place,
+            text=first_cell,
+        )
 
 
 def sums_the_rest(rows: Sequence[Sequence[Any]]) -> bool:

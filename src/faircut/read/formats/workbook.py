@@ -12,9 +12,8 @@ from xml.etree import ElementTree
 from xml.parsers import expat
 
 from faircut.core.errors import InputError, unknown_name
+from faircut.core.messages import Message, Note
 from faircut.core.spelling import plain_name
-from faircut.messages.message import Message
-from faircut.messages.reading.files import FileError, FileNote
 from faircut.read.columns import count_matches
 from faircut.read.formats.headers import best_header, check_header, numbered_header
 from faircut.read.formats.sheet_markup import Cell, Markup, Ods, Xlsx
@@ -35,13 +34,21 @@ def _reading(name: str) -> Iterator[None]:
     except InputError:
         raise
     except PasswordError:
-        raise InputError(FileError.locked_workbook(file=name)) from None
+        raise InputError("{file} has a password. Save it without one.", file=name) from None
     except (*_DAMAGE, CalamineError):
-        raise InputError(FileError.damaged_workbook(file=name)) from None
+        raise InputError(
+            "{file} is a damaged workbook, or a document of another kind. Save the table as xlsx "
+            "or CSV.",
+            file=name,
+        ) from None
     except BaseException as error:
         if type(error).__name__ != "PanicException":  # Rust's errors have no importable class.
             raise
-        raise InputError(FileError.unreadable_cell(place=name)) from None
+        raise InputError(
+            "{place} has a cell that cannot be read, such as a date far outside the calendar. "
+            "Correct it, or save the table as CSV.",
+            place=name,
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -121,7 +128,11 @@ class Workbook(InputTable):
             fit = count_matches(head[at][1], wanted)
             if best and fit == best[0] == len(wanted):
                 raise InputError(
-                    FileError.several_sheets_match(file=name, first=best[1], second=title)
+                    "{file} has the columns on more than one sheet: {first!r} and {second!r}. "
+                    "Choose with --sheet.",
+                    file=name,
+                    first=best[1],
+                    second=title,
                 )
             if not best or fit > best[0]:
                 best = (fit, title, sheet, head, at)
@@ -140,7 +151,13 @@ class Workbook(InputTable):
                 for (top, left), (bottom, right) in merged:
                     if left <= at <= right and bottom > top:
                         place = self.at_line(top + 1)
-                        raise InputError(FileError.merged_amount(place=place, column=column))
+                        raise InputError(
+                            "{place}, column {column!r}: one cell spans several rows, so it may "
+                            "belong to each or to all together. Unmerge it, and give each row its "
+                            "own number.",
+                            place=place,
+                            column=column,
+                        )
 
     def all_records(self) -> Iterator[Record]:
         width = len(self.header)
@@ -154,9 +171,14 @@ class Workbook(InputTable):
     def notes(self, positions: Sequence[int]) -> list[Message]:
         records = self.records() if self._hides_errors else ()
         blank = sorted({at for _, cells in records for at in positions if cells[at] == ""})
-        return [FileNote.xls_blank_or_error(columns=[self.header[at] for at in blank])] * bool(
-            blank
-        )
+        return [
+            Note(
+                "xls_blank_or_error",
+                "Some cells of {columns:list} were read as blank. In an xls file a cell with an "
+                "error such as #N/A looks the same: save it as xlsx to have those refused.",
+                columns=[self.header[at] for at in blank],
+            )
+        ] * bool(blank)
 
 
 def _sheets(
@@ -167,7 +189,12 @@ def _sheets(
 
     entries = archive.infolist() if archive else []
     if max(path.stat().st_size, sum(entry.file_size for entry in entries)) > WORKBOOK_BYTES:
-        raise InputError(FileError.workbook_too_large(file=name, megabytes=WORKBOOK_BYTES // 10**6))
+        raise InputError(
+            "{file} is beyond the limit for workbooks of {megabytes} MB unpacked. Save the table "
+            "as CSV.",
+            file=name,
+            megabytes=WORKBOOK_BYTES // 10**6,
+        )
     with _reading(name), path.open("rb") as file:
         xml = archive and (Ods if "content.xml" in archive.namelist() else Xlsx)(archive, name)
         book = CalamineWorkbook.from_filelike(file)
@@ -184,5 +211,5 @@ def _chosen(titles: list[str], sheet: str | None, name: str) -> list[str]:
         return titles
     if named := [title for title in titles if plain_name(title) == plain_name(sheet)]:
         return [sheet] if sheet in named else named
-    problem = unknown_name("sheet", sheet, titles).args[0]
-    raise InputError(FileError.in_table(table=name, problem=problem))
+    problem = unknown_name("sheet", sheet, titles).message
+    raise InputError("{table}: {problem}", table=name, problem=problem)

@@ -9,7 +9,7 @@ from itertools import takewhile
 
 import jinja2
 
-from faircut.messages.message import for_python
+from faircut.core.messages import for_python
 from faircut.schema.report_data import largest
 from faircut.show.charts.plots import DotPlot, Histogram, LinePlot, Point
 from faircut.show.document import Cell, Detail, Document, Paragraph, Table

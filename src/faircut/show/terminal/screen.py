@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from faircut.messages.message import for_python
-from faircut.messages.report import ReportText
+from faircut.core.messages import Message, for_python
 from faircut.show.document import Block, Column, Container, Detail, Document, Paragraph, Table
 from faircut.show.formats import capital, level, listed
 from faircut.show.terminal.layout import WIDTH, StyledLine, TextColumn, table_parts, wrap
@@ -34,7 +33,11 @@ class Screen:
         passages.append(self._lines(f"{capital(phrase)}." for phrase in document.about))
         passages += self._passages([*document.summary, *document.sections])
         if document.background and self._detail == Detail.SHORT:
-            passages.append(self._lines([ReportText.the_rest_is_in_all()]))
+            passages.append(
+                self._lines(
+                    [Message("[[--all|format(result, 'all')]] has the other tables and notes.")]
+                )
+            )
         return "\n\n".join(
             "\n".join(_painted(line, colour) for line in passage) for passage in passages if passage
         )

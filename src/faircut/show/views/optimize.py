@@ -6,9 +6,8 @@ from dataclasses import replace
 from msgspec.structs import replace as replace_fields
 
 from faircut.core.counts.layout import Layout
+from faircut.core.messages import Message, Note
 from faircut.core.requirements import named_criteria
-from faircut.messages.findings.profit import ProfitNote
-from faircut.messages.report import ReportText
 from faircut.policy.policy import Policy, policy_goal, written_rules
 from faircut.schema.audit import AuditFindings, Checked
 from faircut.schema.optimize import Change, Optimum
@@ -68,7 +67,12 @@ from faircut.show.views.parts.portfolio import (
 from faircut.show.views.parts.selected import selected_by
 from faircut.show.views.parts.strata import strata_section
 
-_IN_SAMPLE = ProfitNote.intervals_are_in_sample()
+IN_SAMPLE = Note(
+    "intervals_are_in_sample",
+    "The policy was fitted on these same people, so the intervals and verdicts of this audit are "
+    "in-sample: they flatter it, and do not hold for new data. For that, use the held-out "
+    "figures, or audit the policy on other data.",
+)
 _RIVALS = {
     "single": "threshold",
     "per-segment": "set of thresholds",
@@ -95,7 +99,7 @@ def optimize_view(
     ]
     thresholds = _thresholds_table(optimum, policy, audit)
     # The table of requirements says that the intervals are in-sample, next to them.
-    notes = [note for note in dict.fromkeys(optimum.notes + audit.notes) if note != _IN_SAMPLE]
+    notes = [note for note in dict.fromkeys(optimum.notes + audit.notes) if note != IN_SAMPLE]
     return Document(
         kind="Threshold report",
         data_name=provenance.data_name,
@@ -247,7 +251,12 @@ def _thresholds_table(optimum: Optimum, policy: Policy, audit: AuditFindings) ->
     heading = f"Select {'a score' if ranking == 'score' else f'an expected {ranking}'} {side}"
     if optimum.segments:
         return segments_table(optimum.segments, heading, policy.threshold)
-    legend: list[str] = [ReportText.fallback_threshold(threshold=threshold_text(policy.threshold))]
+    legend: list[str] = [
+        Message(
+            "For a blank or unseen group, --fallback=True gives {threshold}.",
+            threshold=threshold_text(policy.threshold),
+        )
+    ]
     if any(rule.mix for rule in rules):
         legend.insert(
             0,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from faircut.core.counts.layout import Layout
-from faircut.messages.report import ReportText
+from faircut.core.messages import Message
 from faircut.policy.policy import Policy
 from faircut.schema.audit import AuditFindings, Pair
 from faircut.schema.report_data import Provenance, ReportData
@@ -78,7 +78,7 @@ def audit_view(
                 findings.policy_requirements,
                 confidence,
                 observed=observed,
-                legend=ReportText.requirements_not_gated(),
+                legend=Message("These limits are only shown. Pass --require to enforce them."),
             ),
         ],
         sections=[

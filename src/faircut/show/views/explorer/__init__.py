@@ -5,11 +5,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from faircut.core.messages import Message
 from faircut.core.money import RIGHT_DECISIONS
 from faircut.core.rates import RATES, Cells, lacks_among
 from faircut.core.requirements import Criterion, named_criteria
 from faircut.core.spelling import number_text
-from faircut.messages.report import ReportText
 from faircut.schema.audit import AuditFindings
 from faircut.schema.optimize import Comparison
 from faircut.schema.report_data import Explorer, Preset, ReportData, Track
@@ -200,7 +200,7 @@ def _unmet(comparison: Comparison | None) -> list[str]:
             name = f"{criterion_title(row.criterion)} ({STRATEGY_TITLES[row.strategy].lower()})"
             by_reason.setdefault(row.reason, []).append(name)
     return [
-        ReportText.no_preset_for(criteria=listed(names), reason=reason)
+        Message("No preset for {criteria}. {reason}", criteria=listed(names), reason=reason)
         for reason, names in by_reason.items()
     ]
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from faircut.core.counts.layout import Layout
+from faircut.core.messages import Message
 from faircut.core.requirements import FRACTIONAL_SLACK, find_criterion
 from faircut.core.spelling import number_text
-from faircut.messages.findings.monitor import MonitorText
 from faircut.schema.audit import Checked
 from faircut.schema.common import GroupLabel
 from faircut.schema.monitor import BUDGET_OF, Alarm, MonitorFindings, PeriodSlice, Shift, Watched
@@ -57,7 +57,14 @@ def monitor_headline(findings: MonitorFindings, layout: Layout) -> list[Paragrap
     context = [*_earlier_alarms(findings), *_what_is_missing(findings)]
     paragraphs.append(Paragraph(" ".join([*context, *_baseline(findings)])))
     if layout.group and not findings.not_watched and not latest.requirements:
-        paragraphs.append(Paragraph(MonitorText.no_requirement_watched()))
+        paragraphs.append(
+            Paragraph(
+                Message(
+                    "No requirement is watched, so a gap between the groups raises no alarm. Add "
+                    "one with --require."
+                )
+            )
+        )
     return [one for one in paragraphs if one.text]
 
 

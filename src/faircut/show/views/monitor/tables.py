@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from faircut.core.counts.layout import Layout
-from faircut.messages.findings.monitor import MonitorText
+from faircut.core.messages import Message
 from faircut.schema.monitor import MonitorFindings, PeriodSlice
 from faircut.show.document import Cell, Column, Detail, Table
 from faircut.show.formats import (
@@ -36,7 +36,14 @@ def period_tables(findings: MonitorFindings, layout: Layout) -> Iterator[Table]:
     """The short text has the latest periods, and the others have them all."""
     periods = findings.periods
     columns, legend = _columns(findings, periods[-_RECENT:]), _legend(findings, layout)
-    cut = [MonitorText.earlier_periods_left_out(shown=_RECENT, periods=len(periods))]
+    cut = [
+        Message(
+            "The last {shown} of {periods:,} periods are shown. [[--all shows|The JSON has]] them "
+            "all.",
+            shown=_RECENT,
+            periods=len(periods),
+        )
+    ]
     yield Table("", columns, legend + cut * (len(periods) > _RECENT), up_to=Detail.SHORT)
     yield Table("", _columns(findings, periods), legend, detail=Detail.FULL)
 

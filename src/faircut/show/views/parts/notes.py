@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from faircut.messages.message import Message
+from faircut.core.messages import Message
 from faircut.show.document import Paragraph
 
 # A reader who missed one of these would draw the wrong conclusion.

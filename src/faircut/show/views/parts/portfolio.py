@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from faircut.core.messages import Message
 from faircut.core.thresholds import JsonThreshold
-from faircut.messages.report import ReportText
 from faircut.options.goal import Goal
 from faircut.schema.optimize import BudgetUse, Optimum, Segment, SegmentOverlap
 from faircut.show.document import Column, Paragraph, Table
@@ -59,7 +59,12 @@ def segments_table(segments: Sequence[Segment], heading: str, fallback: JsonThre
         Column("People", [count(one.n) for one in segments]),
         Column("Selected", [percent(one.selected / one.n) for one in segments]),
     ]
-    legend = [ReportText.fallback_for_segments(threshold=threshold_text(fallback))]
+    legend = [
+        Message(
+            "For a blank or unseen segment, --fallback=True gives {threshold}.",
+            threshold=threshold_text(fallback),
+        )
+    ]
     return Table("Thresholds", columns, legend, sizes=[one.n for one in segments])
 
 

@@ -22,14 +22,14 @@ from faircut.show.formats import (
     requirement_title,
 )
 from faircut.show.views.parts.outcomes import bounds_text
-from faircut.show.views.parts.verdict_sentences import coverage, verdict_of, what_would_settle
+from faircut.show.views.parts.verdict_sentences import coverage, what_would_settle
 
 _VERDICT_WORDS = {"pass": "Passes", "fail": "Fails", "inconclusive": "Inconclusive"}
 
 
 def verdict_cell(checked: Checked, *, observed: bool = False, fitted: bool = False) -> Cell:
     """The verdict, with the reason if it is inconclusive."""
-    verdict, remark = verdict_of(checked, observed=observed), ""
+    verdict, remark = checked.verdict_for(observed), ""
     if verdict == "inconclusive":
         remark = what_would_settle(checked)
         if fitted and checked.met:  # More rows would only move the policy up to the limit again.

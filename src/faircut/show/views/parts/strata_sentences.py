@@ -2,7 +2,7 @@
 
 import math
 
-from faircut.messages.findings.strata import StrataText
+from faircut.core.messages import Message
 from faircut.schema.common import GroupLabel
 from faircut.schema.strata import Agreement, Stratification, StratumPair
 from faircut.show.formats import clipped, count, listed, p_value, percent, points, quoted
@@ -29,7 +29,12 @@ def with_cut_advice(sentence: str, strata: Stratification) -> str:
     """A gap inside ranges may come from the ranges being wide."""
     if not strata.ranges:
         return sentence
-    return StrataText.strata_were_cut(sentence=sentence, column=next(iter(strata.ranges)))
+    return Message(
+        "{sentence} People in one range can still differ: [[--bins "
+        "{column}=each|bins={{{column!r}: 'each'}}]] keeps each value apart.",
+        sentence=sentence,
+        column=next(iter(strata.ranges)),
+    )
 
 
 def whole_people(shortfall: float) -> str:

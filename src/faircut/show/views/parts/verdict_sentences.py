@@ -1,11 +1,9 @@
 """A verdict in words: the value against its limit, whom it compared, and whom it left out."""
 
-from collections.abc import Sequence
-
 from msgspec.structs import replace
 
 from faircut.schema.audit import AuditFindings, Checked, Disparity
-from faircut.schema.common import GroupLabel, Verdict
+from faircut.schema.common import GroupLabel
 from faircut.schema.impact import ImpactFindings
 from faircut.show.document import Paragraph
 from faircut.show.formats import (
@@ -27,17 +25,6 @@ from faircut.show.views.parts.outcomes import why_blanks_matter
 BROKEN_IN_PART = "The rates that are defined already break the limit."
 
 
-def verdict_of(checked: Checked, *, observed: bool) -> Verdict:
-    if not observed:
-        return checked.verdict
-    return "inconclusive" if checked.met is None else "pass" if checked.met else "fail"
-
-
-def worst_verdict(requirements: Sequence[Checked], *, observed: bool) -> Verdict:
-    verdicts = {verdict_of(checked, observed=observed) for checked in requirements}
-    return "fail" if "fail" in verdicts else "inconclusive" if verdicts - {"pass"} else "pass"
-
-
 def verdict_sentences(
     findings: AuditFindings | ImpactFindings, *, observed: bool
 ) -> list[Paragraph]:
@@ -45,14 +32,14 @@ def verdict_sentences(
     return [
         Paragraph(
             " ".join([_verdict(one, findings.confidence, observed), *about_whom(one)]),
-            verdict_of(one, observed=observed),
+            one.verdict_for(observed),
         )
         for one in findings.requirements
     ]
 
 
 def _verdict(checked: Checked, confidence: float, observed: bool) -> str:
-    verdict = verdict_of(checked, observed=observed)
+    verdict = checked.verdict_for(observed)
     limit = limit_text(checked.name, checked.limit)
     tier = f' for "{clipped(checked.tier)}" or above' if checked.tier else ""
     figure = figure_title(checked.scoped_name)

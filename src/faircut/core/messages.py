@@ -1,4 +1,4 @@
-"""A note or an error as a code with values, and how its template becomes text.
+"""The words of a note or an error: a template and its values, worded for flags or keywords.
 
 A template is a format string with these additions.
 
@@ -18,9 +18,8 @@ A template is a format string with these additions.
 
 import re
 from collections.abc import Mapping, Sized
-from enum import Enum
 from string import Formatter
-from typing import Any
+from typing import Any, Self
 
 _FLAG = re.compile(r"--([a-z]+(?:-[a-z]+)*)(=True|=)?")
 _TWO_FORMS = re.compile(r"\[\[(.*?)\|(.*?)\]\](?!\])")
@@ -28,40 +27,55 @@ _LONGEST_QUOTE = 80
 _FEW = 5
 
 
-class Catalogue(Enum):
-    """A member's name is its code, and its value is its template."""
-
-    value: str
-
-    def __call__(self, **values: object) -> "Message":
-        return Message(self, values)
-
-
 class Message(str):
-    """As a string it names flags, as the command line and the JSON do."""
+    """As a string it names flags, as the command line and the JSON do.
 
-    entry: Catalogue
+    Users' text belongs in the values and never in the template. An error has a code only if other
+    code must tell it apart.
+    """
+
+    code: str
     values: Mapping[str, object]
+    python: str  # The same message, naming keywords.
 
-    def __new__(cls, entry: Catalogue, values: Mapping[str, object]) -> "Message":
-        message = super().__new__(cls, _Wording(python=False).text(entry.value, values))
-        message.entry, message.values = entry, values
+    def __new__(cls, template: str, /, code: str = "", **values: object) -> Self:
+        text, python = (_Wording(python).text(template, values) for python in (False, True))
+        return cls._of(text, python, code, values)
+
+    @classmethod
+    def stored(cls, text: str, code: str, values: Mapping[str, object]) -> Self:
+        """A message that a file holds as the command line words it."""
+        return cls._of(text, _FLAG.sub(_Wording(python=True).option, text), code, values)
+
+    @classmethod
+    def _of(cls, text: str, python: str, code: str, values: Mapping[str, object]) -> Self:
+        message = str.__new__(cls, text)
+        message.python, message.code, message.values = python, code, values
         return message
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Message, (self.entry, self.values)
+        return self._of, (str(self), self.python, self.code, self.values)
 
-    @property
-    def code(self) -> str:
-        return self.entry.name
 
-    def for_python(self) -> str:
-        """The same message, naming keywords."""
-        return _Wording(python=True).text(self.entry.value, self.values)
+class Note(Message):
+    """A remark on a result. Programs may rely on its code and values, which the JSON holds."""
+
+    def __new__(cls, code: str, template: str, /, **values: object) -> Self:
+        return super().__new__(cls, template, code, **values)
+
+
+def coded(value: object) -> Any:
+    """Replace each message that has a code, however deeply nested, by its code and values."""
+    if isinstance(value, Message) and value.code:
+        values = {name: coded(inner) for name, inner in value.values.items()}
+        return {"code": value.code, "values": values}
+    if isinstance(value, list | tuple):
+        return list(map(coded, value))
+    return str(value) if isinstance(value, Message) else value
 
 
 def for_python(text: str) -> str:
-    return text.for_python() if isinstance(text, Message) else text
+    return text.python if isinstance(text, Message) else text
 
 
 def worded(template: str, *, python: bool) -> str:
@@ -75,14 +89,14 @@ class _Wording(Formatter):
 
     def text(self, template: str, values: Mapping[str, object]) -> str:
         # Options are rewritten before the values go in, so that users' text stays as it is.
-        template = _FLAG.sub(self._option, template)
+        template = _FLAG.sub(self.option, template)
         template = _TWO_FORMS.sub(lambda forms: forms[2 if self.python else 1], template)
         return self.vformat(template, (), values)
 
-    def _option(self, flag: re.Match[str]) -> str:
+    def option(self, flag: re.Match[str]) -> str:
         if self.python:
             return flag[1].replace("-", "_") + (flag[2] or "=")
-        return f"--{flag[1]}" + " " * (flag[2] == "=")
+        return f"--{flag[1]} " if flag[2] == "=" else f"--{flag[1]}"
 
     def format_field(self, value: Any, format_spec: str) -> str:
         if format_spec in ("list", "sentences"):
@@ -94,8 +108,10 @@ class _Wording(Formatter):
             one, many = format_spec[7:-1].split(",")
             return one if (len(value) if isinstance(value, Sized) else value) == 1 else many
         if format_spec == "few":
-            more = [f"{len(value) - _FEW:,} more"] * (len(value) > _FEW)
-            *first, last = list(value)[:_FEW] + more
+            shown = list(value)[:_FEW]
+            if len(value) > _FEW:
+                shown.append(f"{len(value) - _FEW:,} more")
+            *first, last = shown
             return f"{', '.join(first)} and {last}" if first else str(last)
         if format_spec == "amount":
             return f"{value:,.2f}".removesuffix(".00") if abs(value) >= 1 else f"{value:.4g}"
@@ -108,5 +124,5 @@ class _Wording(Formatter):
         if format_spec == "number":
             return repr(float(value) + 0.0).removesuffix(".0")
         if self.python and isinstance(value, Message):
-            return value.for_python()
+            return value.python
         return format(value, format_spec)

@@ -1,1 +1,0 @@
-"""Messages about the data that are read."""

@@ -1,1 +1,0 @@
-"""Messages about the search for a policy."""
