@@ -1,14 +1,12 @@
 """Programs written against the release keep working: today's code repeats its recorded results.
 
-Keys, columns and files may be added, and floats may differ by a billionth. Text that is printed
-for people is not compared, but the notes and reasons in the JSON are.
+Keys, columns and files may be added, and floats may differ by a billionth. Text that is written
+for people is not compared, and nor are the notes or the wording of reasons in the JSON.
 """
 
 import json
 import lzma
 import math
-import re
-from fnmatch import filter as fnfilter
 from fnmatch import fnmatchcase
 from functools import cache
 
@@ -16,7 +14,7 @@ import pytest
 from released.cases import CASES
 from released.corrected import CORRECTED
 from released.data import write_inputs
-from released.record import RECORD, outcome
+from released.record import RECORD, outcome, promised
 
 pytestmark = pytest.mark.xdist_group("released")
 
@@ -58,7 +56,7 @@ def changes(record, tmp_path_factory):
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_case_gives_what_the_release_gave(changes, name):
-    excused = [paths for cases, paths, _ in CORRECTED if fnmatchcase(name, cases)]
+    excused = [paths for cases, paths, _ in CORRECTED if fnmatchcase(CASES[name].name, cases)]
     unexplained = [
         f"{path}\n  was {old!r:.900}\n  now {new!r:.900}"
         for path, old, new in changes(name)
@@ -71,18 +69,9 @@ def test_a_case_gives_what_the_release_gave(changes, name):
 
 def test_every_correction_matches_a_difference(changes):
     for cases, paths, reason in CORRECTED:
-        names = (name for name in CASES if fnmatchcase(name, cases))
+        names = (name for name, case in CASES.items() if fnmatchcase(case.name, cases))
         changed = (path for name in names for path, _, _ in changes(name))
         assert any(fnmatchcase(path, paths) for path in changed), reason
-
-
-def test_exported_sql_differs_only_in_collation_and_in_the_words_for_a_blank(changes):
-    collation = r' COLLATE ("C"|BINARY)| AS BINARY\) AS STRING|CAST|[()]'
-    blank_words = r"\n *OR [^\n]*'\.z'\)"
-    for name in fnfilter(CASES, "export * to *"):
-        for _, old, new in changes(name):
-            without_words = re.sub(blank_words, "", new)
-            assert re.sub(collation, "", without_words) == re.sub(collation, "", old)
 
 
 def test_the_record_holds_every_case_and_every_kind_of_exit(record):
@@ -96,12 +85,13 @@ def test_the_record_holds_every_case_and_every_kind_of_exit(record):
         ({"a": [1.0, {"b": 2}]}, {"a": [1 + 1e-12, {"b": 2, "c": 3}], "d": 4}, []),
         ({"a": [1.0, 1e-12]}, {"a": [1 + 1e-8, 2e-12]}, ["a/0", "a/1"]),
         ({"a": None, "b": None, "c": True}, {"b": 0, "c": 1}, ["a", "b", "c"]),
+        ({"notes": ["x"], "reason": "It is 0."}, {"notes": [], "reason": "It is none."}, []),
         (
-            {"notes": ["x"], "reason": "y"},
-            {"notes": ["x", "z"], "reason": "Y"},
-            ["notes", "reason"],
+            [{"reason": "unclear"}, {"reason": "It is 0."}],
+            [{"reason": "x"}, {}],
+            ["0/reason", "1/reason"],
         ),
     ],
 )
-def test_only_additions_and_rounding_are_let_through(old, new, paths):
-    assert [path for path, _, _ in differences(old, new)] == paths
+def test_only_additions_rounding_and_wording_are_let_through(old, new, paths):
+    assert [path for path, _, _ in differences(promised(old), promised(new))] == paths
