@@ -44,7 +44,9 @@ def with_periods(tally: Tally, periods: Periods) -> Tally:
 def regrouped(tally: Tally, every: Every, form: str | None) -> Tally:
     """Join a tally's periods into longer ones, such as its days into months."""
     layout = msgspec.structs.replace(tally.layout, every=every)
-    names = sorted({str(key[1][-1]) for key in tally.ladders})
+    dropped = tally.remainder.dropped_in_periods
+    named = {key[1][-1] for key in tally.ladders} | {period for _, period, _ in dropped}
+    names = sorted(filter(None, named))
     try:
         periods = periods_of(names, layout, None if tally.layout.every else form)
     except CellError as error:
@@ -58,6 +60,12 @@ def regrouped(tally: Tally, every: Every, form: str | None) -> Tally:
     joined = replace(
         tally,
         layout=layout,
+        remainder=msgspec.structs.replace(
+            tally.remainder,
+            dropped_in_periods=tuple(
+                (group, period and longer[period], people) for group, period, people in dropped
+            ),
+        ),
         ladders={key: merge(parts) for key, parts in found.items()},
         spellings={name: met for name, met in tally.spellings.items() if name not in layout.period},
     )

@@ -284,6 +284,7 @@ def validate(
         msgspec.structs.replace(
             _uncounted(by_group, people * ~ignored, kept),
             ignored=_ignored(by_group, people if layout.count else rows, ignored),
+            dropped_in_periods=_dropped_in_periods(layout, named, blanks, rows, people, dropping),
         ),
     )
 
@@ -383,6 +384,25 @@ def _uncounted(groups: Sequence[Distinct], people: Floats, kept: Bools) -> Remai
     ]
     dropped = [(key, rounded_sum(n)) for key, n in zip(keys, totals, strict=True) if n]
     return Remainder(tuple(dropped), tuple(keys))
+
+
+def _dropped_in_periods(
+    layout: Layout,
+    named: Mapping[str, Distinct],
+    blanks: Mapping[str, Bools],
+    rows: Floats,
+    people: Floats,
+    dropping: _Dropping,
+) -> tuple[tuple[Key, str | None, float], ...]:
+    """A row whose count or weight is blank is taken to stand for as many people as the others."""
+    dropped, kept = ~dropping.kept & ~dropping.ignored, dropping.kept
+    if not (layout.period and dropped.any()):
+        return ()
+    uncounted = blanks.get(people_column(layout) or "", False)
+    people = np.where(uncounted, rows * people[kept].sum() / rows[kept].sum(), people)
+    columns = [named[name] for name in layout.group + layout.period]
+    totals = _uncounted(columns, people * dropped, ~dropped).dropped_unknown
+    return tuple((key[:-1], key[-1], total) for key, total in totals)
 
 
 def _ignored(

@@ -147,6 +147,9 @@ class Remainder(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
     last_days: dict[str, date] = {}
     # The people of each group whose rows were ignored.
     ignored: tuple[tuple[Key, float], ...] = ()
+    # In dated data, the people who were dropped for a blank cell, by their group and period.
+    # The period is None where the date is blank.
+    dropped_in_periods: tuple[tuple[Key, str | None, float], ...] = ()
 
     def __add__(self, other: "Remainder") -> "Remainder":
         amounts = {**self.blank_amounts, **other.blank_amounts}
@@ -159,6 +162,7 @@ class Remainder(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
             amounts,
             dict(sorted([*self.last_days.items(), *other.last_days.items()])),
             self.ignored + other.ignored,
+            self.dropped_in_periods + other.dropped_in_periods,
         )
 
     def regrouped(self, rename: Callable[[Key], Key], counted: Collection[Key]) -> "Remainder":
@@ -170,6 +174,9 @@ class Remainder(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
         ignored: dict[Key, float] = defaultdict(float)
         for group, people in self.ignored:
             ignored[rename(group)] += people
+        dated: dict[tuple[Key, str | None], float] = defaultdict(float)
+        for group, period, people in self.dropped_in_periods:
+            dated[rename(group), period] += people
         empty = {rename(group) for group in self.empty_groups} - set(counted)
         return Remainder(
             tuple(sorted(dropped.items(), key=repr)),
@@ -177,4 +184,5 @@ class Remainder(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
             self.blank_amounts,
             self.last_days,
             tuple(sorted(ignored.items(), key=repr)),
+            tuple(sorted(((*key, people) for key, people in dated.items()), key=repr)),
         )

@@ -298,6 +298,7 @@ def _check_header(header: _Header) -> None:
     groups = [
         *remainder.empty_groups,
         *(group for group, _ in remainder.dropped_unknown + remainder.ignored),
+        *(group for group, _, _ in remainder.dropped_in_periods),
     ]
     fits = fits and all(len(group) == len(layout.group) for group in groups)
     _require(fits, "a group does not match the columns")
