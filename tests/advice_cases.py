@@ -541,7 +541,7 @@ CASES += [
         FAILS,
     ),
     (
-        "), nor each, overall, strata",
+        "nor each, joint, overall",
         f"{AUDIT} --require site:impact_ratio=0.8",
         "--group site",
         {"requirements/0/value": 1},

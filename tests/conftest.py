@@ -1,5 +1,8 @@
 import gc
+import json
 import os
+import shlex
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -62,6 +65,36 @@ def dated_loans(tmp_path, loans_bytes):
     header, *rows = loans_bytes.decode().splitlines()
     lines = [f"{row},2026-{at % 2 + 1:02}-15,1" for at, row in enumerate(rows)]
     (tmp_path / "loans.csv").write_text("\n".join([f"{header},day,approved", *lines]))
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out, parse_constant=pytest.fail)
+
+    @property
+    def prose(self):
+        return " ".join(self.out.split())
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Run a command line in an empty folder, and check its exit code unless that is None."""
+    from faircut.cli.app import run
+
+    monkeypatch.chdir(tmp_path)
+
+    def call(line, code=0):
+        ran = Ran(run(shlex.split(line)), *capsys.readouterr())
+        assert code in (ran.code, None), ran.out + ran.err
+        return ran
+
+    return call
 
 
 @pytest.fixture

@@ -61,7 +61,7 @@ class MixedProblem:
         if scope == "strata":
             sites = [(self.rows.site == one).to_numpy() for one in self.rows.site.dropna().unique()]
             return [(self.groups(both, site), tuple(REFERENCES.values())) for site in sites]
-        sets = {"": [both], "each": [[one] for one in both]}.get(scope, [[scope]])
+        sets = {"joint": [both], "each": [[one] for one in both]}.get(scope, [[scope]])
         return [(self.groups(one), tuple(map(REFERENCES.get, one))) for one in sets]
 
     def limits(self):
@@ -185,7 +185,7 @@ def mixed_problem(seed, strategy):
     rows["amount"] = rng.integers(-3, 20, size)
     require = {}
     for _ in range(rng.choice([1, 1, 2, 3])):
-        scope = rng.choice(["", "each:", "each:", "race:", "sex:", "overall:", "strata:"])
+        scope = rng.choice(["joint:", "each:", "each:", "race:", "sex:", "overall:", "strata:"])
         kinds = ["min", "max"] if scope == "overall:" else list(LIMITS)
         rate, kind = rng.choice(list(RATES)), rng.choice(kinds)
         name = f"{rate}_{kind}"

@@ -64,13 +64,16 @@ def test_every_scope_agrees_with_a_count_of_the_rows(seed):
     reference = {"a": "q", "b": "u"} if compares and seed >= 24 else None
     options = {"reference": reference, "versus": "reference"} if reference else {}
     sets = {"each": [["a"], ["b"]], "b": [["b"]], "overall": [[]]}.get(scope, [["a", "b"]])
+    if scope is None:
+        sets += [["a"], ["b"]]
     expected = [by_hand(table, name, one, reference, scope == "strata") for one in sets]
     # The limit lies exactly on the first value, where only an exact test is right.
     limit = min(expected[0][0], 1)
     require = {name if scope is None else f"{scope}:{name}": limit}
     audit = faircut.audit(table, **COLUMNS, given="c", require=require, **options)
     found = audit.to_dict()["requirements"]
-    assert [(one["scope"], one["by"]) for one in found] == [(scope, one) for one in sets]
+    assert [one["by"] for one in found] == sets
+    assert found[0]["scope"] == scope
     for one, (value, people) in zip(found, expected, strict=True):
         floor = name.endswith(("ratio", "_min"))
         assert one["value"] == pytest.approx(float(value))

@@ -27,10 +27,6 @@ def prose(result):
     return " ".join(str(result).split())
 
 
-def code_of(raised):
-    return raised.value.args[0].code
-
-
 @some_or_all
 @pytest.mark.parametrize("assume", ASSUMPTIONS)
 @pytest.mark.parametrize("strategy", ["single", "per-group", "randomized"])
@@ -48,8 +44,8 @@ def test_optimal_infeasible_and_nearest_agree_with_brute_force(strategy, assume,
             if "in conflict too" not in str(found):
                 check_nearest(problem, strategy, found.nearest)
         elif isinstance(found, InputError):
-            refusal = {"worst": "worst_outcome_differs", None: "selects_blank_range"}.get(assume)
-            assert found.args[0].code == refusal, seed
+            refusal = {"worst": "that earns less may differ", None: "have no outcome"}[assume]
+            assert refusal in str(found), seed
             continue
         else:
             chance = problem.rows.chances(found.policy)
@@ -98,7 +94,7 @@ def test_a_few_good_exceptions_do_not_carry_a_range_of_blanks(strategy):
     asked = {"label": label, "score": score, "group": random.integers(0, 2, 3000)}
     with pytest.raises(InputError) as raised:
         faircut.optimize(**asked, strategy=strategy, drop_missing=True)
-    assert code_of(raised) == "selects_blank_range"
+    assert "have no outcome, so the data cannot say" in str(raised.value)
     assert raised.value.args[0].values["scores"].values["high"] == pytest.approx(0.5, abs=0.02)
 
 

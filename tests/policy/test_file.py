@@ -190,7 +190,8 @@ def test_a_wrapped_error_names_flags_on_the_command_line_and_not_in_python(load)
         load('{"format": 1, "policy": {}}')
     message = caught.value.args[0]
     assert message.endswith("itself with --save.")
-    assert (message.code, message.values["problem"].code) == ("unusable_policy", "policy_is_report")
+    assert message.startswith("Cannot use the policy")
+    assert "it is the report of optimize" in message
 
 
 def places(node):

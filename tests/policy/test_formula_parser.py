@@ -118,9 +118,7 @@ def test_any_text_gives_a_value_or_a_refusal_that_says_where():
                 assert math.isfinite(evaluate(formula, numbers)[0])
         except InputError as error:
             message = error.args[0]
-            assert message.code == "formula_fails_in_row" or (
-                1 <= message.values["position"] <= len(text) + 1
-            )
+            assert "In that row" in message or (1 <= message.values["position"] <= len(text) + 1)
     assert 2000 < parsed < 5000
 
 

@@ -108,7 +108,7 @@ def mostly_blank():
 @pytest.mark.parametrize("call", [faircut.audit, faircut.optimize])
 def test_a_limit_kept_among_few_says_so_and_says_where_it_is_broken(call):
     columns = {"label": "y", "score": "s", "group": ["race", "sex"], "count": "n"}
-    result = call(mostly_blank(), **columns, require="impact_ratio=0.8")
+    result = call(mostly_blank(), **columns, require="joint:impact_ratio=0.8")
     text = prose(result)
     assert "2 groups by race and sex, with 200 of the 2,000 people (10.0%)" in text
     assert 'By race alone it is 0.294, between "z" and "x", which breaks the limit.' in text
@@ -205,7 +205,7 @@ def test_the_short_text_is_about_a_screen_and_the_full_one_has_every_note(loans_
 
 def test_compare_says_how_few_people_a_limit_covers():
     columns = {"label": "y", "score": "s", "group": ["race", "sex"], "count": "n"}
-    prices = faircut.compare(mostly_blank(), **columns, require="air=0.8", strategy="single")
+    prices = faircut.compare(mostly_blank(), **columns, require="joint:air=0.8", strategy="single")
     assert "by race and sex cover 2 groups, with 200 of the 2,000 people (10.0%)" in prose(prices)
     assert prices.to_dict()["coverage"] == [
         {"by": ["race", "sex"], "n": 2000, "n_compared": 200, "groups_compared": 2}

@@ -20,6 +20,7 @@ from faircut.core.counts.tally import Tally, group_name
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
 from faircut.core.requirements import FRACTIONAL_SLACK, Criterion, Requirement
+from faircut.core.scopes import covering_everybody
 from faircut.core.spelling import fold
 from faircut.core.thresholds import Rules, Scale
 from faircut.measure.audit import audit_tally
@@ -166,6 +167,7 @@ def read_for_policy(policy: Policy, source: Source, call: Call) -> PolicyReading
 
     own = policy_requirements(policy, tally.layout, question.adverse)
     own = tuple(wanted for wanted in own if _measurable(wanted.criterion, tally))
+    own = covering_everybody(own, tally, question.min_group_size)
     return PolicyReading(tally, question, rules, own, notes)
 
 

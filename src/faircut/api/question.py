@@ -9,7 +9,13 @@ from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.money import Money
 from faircut.core.requirements import parse_requirements
-from faircut.core.scopes import against_reference, check_reference, find_group, resolve_scopes
+from faircut.core.scopes import (
+    against_reference,
+    check_reference,
+    covering_everybody,
+    find_group,
+    resolve_scopes,
+)
 from faircut.core.spelling import fold
 from faircut.measure.membership_checks import check_estimable
 from faircut.options.call import Call
@@ -71,6 +77,7 @@ def for_tally(goal: Goal, tally: Tally, comparisons: Comparisons) -> Goal:
             "which value counts as 1, or --adverse=True if a positive decision harms the person."
         )
     requirements, columns = resolve_scopes(goal.requirements, tally.layout), tally.layout.group
+    requirements = covering_everybody(requirements, tally, goal.min_group_size)
     goal = replace(goal, requirements=requirements)
     check_estimable(tally, requirements)
     if comparisons.reference is None and (goal.versus == "all" or not columns):

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any, Literal, TypeAlias
@@ -32,7 +32,7 @@ _KINDS: dict[str, Kind] = {
 FRACTIONAL_SLACK = 1e-9
 FOUR_FIFTHS = 0.8
 # Any other scope is the name of a group column.
-SCOPE_WORDS = ("each", "overall", "strata", "adjusted")
+SCOPE_WORDS = ("each", "joint", "overall", "strata", "adjusted")
 _REQUIREMENT_FORM = (
     "A requirement is written NAME=LIMIT, as in impact_ratio=0.8[[|, or as a dict]]; got "
     "{given:quoted}."
@@ -201,11 +201,18 @@ class Requirement:
     column: str | None = None
     # The group that every other is set against. Without it, the lowest is set against the highest.
     reference: tuple[str, ...] | None = None
+    # It was not asked for, but judges the people whom a limit without a scope would leave out.
+    implied: bool = field(default=False, compare=False)
 
     @property
     def name(self) -> str:
         """What `--require` takes, such as `race:impact_ratio`. No two requirements share it."""
         return scoped_name(self.column or self.scope, self.criterion.name)
+
+    @property
+    def asked_as(self) -> str:
+        """The name that it shares with the other requirements that one limit gave rise to."""
+        return scoped_name(None if self.implied else self.scope, self.criterion.name)
 
     @property
     def needs_strata(self) -> bool:

@@ -111,6 +111,41 @@ def resolve_scopes(requirements: Iterable[Requirement], layout: Layout) -> tuple
     return each_once(one for asked in requirements for one in _for_columns(asked, layout))
 
 
+def covering_everybody(
+    requirements: Sequence[Requirement], tally: Tally, min_group_size: float
+) -> tuple[Requirement, ...]:
+    """Also judge each column alone, if the intersections leave out people whom a column knows."""
+    columns = tally.layout.group
+    if len(columns) < 2 or all(requirement.scope for requirement in requirements):
+        return tuple(requirements)
+    tally = tally.pooled
+    partly_known = any(None in group and any(group) for group, _ in tally.ladders)
+    if partly_known or small_groups(tally, tally.keys_by(columns), min_group_size, columns):
+        return with_columns_alone(requirements, columns)
+    return tuple(requirements)
+
+
+def with_columns_alone(
+    requirements: Sequence[Requirement], columns: Sequence[str]
+) -> tuple[Requirement, ...]:
+    """Follow each limit that has no scope by one for each column that has no such limit yet."""
+    asked = {requirement.name for requirement in requirements}
+    found = []
+    for requirement in requirements:
+        found.append(requirement)
+        if requirement.scope is None:
+            alone = by_column(requirement, columns)
+            found += [implied for implied in alone if implied.name not in asked]
+    return tuple(found)
+
+
+def by_column(requirement: Requirement, columns: Sequence[str]) -> Iterator[Requirement]:
+    """A limit on the intersections of some columns, for each of those columns alone."""
+    for position, column in enumerate(columns):
+        reference = requirement.reference and (requirement.reference[position],)
+        yield replace(requirement, scope=column, column=column, reference=reference, implied=True)
+
+
 def against_reference(
     requirements: Iterable[Requirement], layout: Layout, reference: Mapping[str, str]
 ) -> tuple[Requirement, ...]:
@@ -195,7 +230,7 @@ def _for_columns(asked: Requirement, layout: Layout) -> Iterator[Requirement]:
         nearest = scoped_name([*get_close_matches(scope[:200], words, n=1), "each"][0], criterion)
         raise InputError(
             "The scope of {requirement:quoted} is not a --group column ({columns:list}), nor "
-            "each, overall, strata or adjusted. The nearest that can be asked is "
+            "each, joint, overall, strata or adjusted. The nearest that can be asked is "
             "{nearest:quoted}; to judge by another column, add it to --group.",
             requirement=asked.name,
             columns=layout.group,

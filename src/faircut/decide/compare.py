@@ -9,7 +9,7 @@ from faircut.core.counts.tally import Tally
 from faircut.core.errors import FaircutError, InfeasibleError, InputError
 from faircut.core.messages import Message, Note
 from faircut.core.requirements import Requirement, named_criteria, scoped_name
-from faircut.core.scopes import against_reference, compared_columns
+from faircut.core.scopes import against_reference, compared_columns, covering_everybody
 from faircut.decide import notes
 from faircut.decide.assumptions import Unsupported, check_supported, treatment_of
 from faircut.decide.fit import FORMAT, unit_rules, worst_value
@@ -59,9 +59,10 @@ def compare(
     """Price the table first and then the curves, all within `goal.time_limit`."""
     if not tally.layout.group:
         raise InputError("compare sets groups against each other: give --group.")
+    requirements = goal.requirements or usual_requirements(tally, goal)
     goal = replace(
         goal,
-        requirements=goal.requirements or usual_requirements(tally, goal),
+        requirements=covering_everybody(requirements, tally, goal.min_group_size),
         strategy="per-segment" if "per-segment" in strategies else "single",
     )
     check_scopes_solved(goal.requirements)
@@ -70,7 +71,7 @@ def compare(
     unlimited = [Task(strategy, (), goal.capacity, goal.budget) for strategy in strategies]
     asked: dict[str, tuple[Requirement, ...]] = defaultdict(tuple)
     for item in goal.requirements:  # The columns of `each` are priced together, as they were asked.
-        asked[scoped_name(item.scope, item.criterion.name)] += (item,)
+        asked[item.asked_as] += (item,)
     limited = [replace(task, requirements=one) for one in asked.values() for task in unlimited]
     prices.plan(whole_time.part(0.5 if curves else 1), len(unlimited) + len(limited))
     table = {task: _row(tally, prices, task, prices.of(task)) for task in unlimited + limited}

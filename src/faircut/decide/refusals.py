@@ -72,6 +72,13 @@ def _check_not_coupled(task: Task, curved: Requirement, layout: Layout) -> None:
         cause = Message(
             "under the {strategy} strategy with --versus='reference'", strategy=task.strategy
         )
+    elif scoped and all(requirement.implied for requirement in scoped):
+        cause = Message(
+            "under the {strategy} strategy in each column alone (only joint:{criterion} does "
+            "without the people whom the intersections leave out)",
+            strategy=task.strategy,
+            criterion=scoped[0].criterion.name,
+        )
     elif scoped:
         cause = Message(
             "under the {strategy} strategy with the scope of {requirement}",

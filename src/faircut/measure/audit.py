@@ -9,7 +9,7 @@ from faircut.core.counts.tally import Group, Tally
 from faircut.core.errors import InputError
 from faircut.core.messages import Message
 from faircut.core.rates import METRIC_TITLES
-from faircut.core.requirements import Requirement, named_criteria
+from faircut.core.requirements import Criterion, Requirement, named_criteria
 from faircut.core.scopes import small_groups
 from faircut.core.thresholds import Rules
 from faircut.measure.blanks import blank_outcomes
@@ -82,8 +82,7 @@ def audit_tally(tally: Tally, question: Question, rules: Rules) -> AuditFindings
         blank_outcomes=blank_outcomes(slicer.tally, question),
         membership=membership_summary(tally),
     )
-    # The strata are described for the surest pair, so with them the finding is about that one.
-    named = findings.reference if question.reference and not strata else None
+    named = findings.reference if question.reference else None
     findings.pair = leading_pair(groups.judged, named, question) if columns else None
     if len(columns) > 1:
         findings.attributes = [_attribute(slicer, at) for at in range(len(columns))]
@@ -242,11 +241,26 @@ def _attribute(slicer: Slicer, position: int) -> Attribute:
 def _add_strata(findings: AuditFindings, strata: Strata, slicer: Slicer, groups: _Compared) -> None:
     exempt = {_name(group.group) for group in groups.slices if group.exempt}
     findings.given = strata.description()
-    findings.strata = list_strata(strata, slicer, groups.by_group.labels, exempt)
     counts, criteria = strata.counts(groups.judged.labels), named_criteria(findings.adverse)
     favourable = criteria["impact_ratio"].metrics[0]
+    labels = groups.judged.labels
+
+    def leading(criterion: Criterion) -> Disparity:
+        """The overall gap to follow into the strata: that of a named reference, if there is one."""
+        if not slicer.question.reference or findings.reference not in labels:
+            return groups.criteria[criterion.name]
+        base = labels.index(findings.reference)
+        if findings.pair and not criterion.needs_outcomes:
+            ends = findings.pair.group, findings.pair.comparator
+            two = GroupMetrics([groups.judged.groups[labels.index(end)] for end in ends])
+            return Spread.of(criterion, two).tested(findings.confidence)
+        return Spread.of(criterion, groups.judged, base).tested(findings.confidence)
+
     findings.conditional = {
-        name: conditional(criterion, groups.criteria[name], counts, findings.confidence, favourable)
+        name: conditional(criterion, leading(criterion), counts, findings.confidence, favourable)
         for name, criterion in criteria.items()
         if criterion.metrics[0] in slicer.metrics
     }
+    within = findings.conditional["demographic_parity"].pair
+    shown = [within.group, within.comparator] if within else []
+    findings.strata = list_strata(strata, slicer, groups.by_group.labels, exempt, shown)

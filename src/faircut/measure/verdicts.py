@@ -11,7 +11,7 @@ from faircut.core.counts.layout import LadderKey
 from faircut.core.counts.tally import Group, Tally, group_name
 from faircut.core.outcome import Verdict
 from faircut.core.requirements import Requirement
-from faircut.core.scopes import ComparedGroups, compared_columns, compared_groups
+from faircut.core.scopes import ComparedGroups, by_column, compared_columns, compared_groups
 from faircut.measure.blanks import blanks_follow_decision
 from faircut.measure.bounds import (
     Compared,
@@ -192,11 +192,9 @@ class Judge:
     def _wider(self, requirement: Requirement, checked: Checked) -> Iterator[Checked]:
         """Try the same limit on people whom the requirement leaves out."""
         quick = replace(self, quick=True)
-        if requirement.scope is None and len(checked.by) > 1:
+        if not requirement.needs_strata and len(checked.by) > 1:
             asked = {one.name for one in self.question.requirements}
-            for position, column in enumerate(checked.by):
-                reference = requirement.reference and (requirement.reference[position],)
-                alone = replace(requirement, scope=column, column=column, reference=reference)
+            for alone in by_column(requirement, checked.by):
                 if alone.name not in asked:
                     yield quick.check(alone)
         if checked.too_small:

@@ -31,8 +31,9 @@ class Comparisons:
         "A limit to keep, such as [[impact_ratio=0.8|{{'impact_ratio': 0.8}}]]. A ratio is kept "
         "at or above its limit. The gaps demographic_parity, equal_opportunity, "
         "predictive_equality, equalized_odds and predictive_parity are kept at or below. Any "
-        "metric takes _gap, _ratio, _min or _max, as in tpr_min. A scope says whom it judges: each "
-        "group column alone, one group column, overall, strata or adjusted.",
+        "metric takes _gap, _ratio, _min or _max, as in tpr_min. A scope says whom it judges: "
+        "each group column alone, one group column, joint (the intersections), overall, strata or "
+        "adjusted.",
         Section.MONEY,
         ANALYSES,
         default=None,

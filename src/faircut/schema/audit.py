@@ -136,6 +136,8 @@ class Stratum(Finding, kw_only=True):
     n: float
     groups: list[GroupSlice]
     criteria: dict[str, Disparity]
+    # Among more than two groups, this is the selection gap of the two that the finding is about.
+    pair_gap: Disparity | None = None
 
 
 class CalibrationPoint(Finding, kw_only=True):

@@ -210,7 +210,12 @@ def criterion_title(name: str) -> str:
 
 def scoped_title(name: str, scope: str | None) -> str:
     """A criterion with its scope as it was asked, as in "impact ratio by each column"."""
-    words = {None: "", "each": " by each column", "strata": " in every stratum"}
+    words = {
+        None: "",
+        "joint": " among the intersections",
+        "each": " by each column",
+        "strata": " in every stratum",
+    }
     if scope == "adjusted":
         return f"like-with-like {criterion_title(name)}"
     if scope == "overall":

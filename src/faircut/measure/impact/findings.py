@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 
@@ -10,7 +10,7 @@ from faircut.core.counts.tally import Group, Tally
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
 from faircut.core.requirements import Requirement
-from faircut.core.scopes import compared_columns
+from faircut.core.scopes import compared_columns, with_columns_alone
 from faircut.core.thresholds import Scale
 from faircut.measure.group_counts import (
     GroupCounts,
@@ -80,7 +80,10 @@ def impact_tally(
         breakdowns = dict.fromkeys([*((column,) for column in columns), columns])
         made = list(map(tables.by, breakdowns))
         findings.tables += made
-        findings.requirements += [tables.check(one, made) for one in question.requirements]
+        requirements = question.requirements
+        if len(columns) > 1 and any(row.excluded for row in made[-1].rows):
+            requirements = with_columns_alone(requirements, columns)
+        findings.requirements += [tables.check(one, made, requirements) for one in requirements]
         findings.given = tables.strata.description() if tables.strata else None
     findings.notes += dict.fromkeys(_notes(findings, exclude_small))
     findings.notes += _rate_for_count(findings.tables[0], tally)
@@ -145,7 +148,12 @@ class _Tables:
             empty=[_label(columns, name) for name in self._empty(columns) if name not in members],
         )
 
-    def check(self, requirement: Requirement, tables: Sequence[ImpactTable]) -> Checked:
+    def check(
+        self,
+        requirement: Requirement,
+        tables: Sequence[ImpactTable],
+        asked: tuple[Requirement, ...],
+    ) -> Checked:
         """Judge a limit on the categories that the tables compare."""
         by_ladder = requirement.scope == "strata" and not judged_by_pairs(requirement)
         tally = self._decisions if by_ladder else self.pooled
@@ -153,8 +161,9 @@ class _Tables:
         columns = list(compared_columns(requirement, tally.layout))
         rows = [row for table in tables if table.by == columns for row in table.rows]
         excluded = {tuple(row.group.values()) for row in rows if row.excluded}
+        question = replace(self.question, requirements=asked)
         judge = Judge(
-            tally, self.question, counter(sums), excluded=excluded, strata=self.strata, own_mix=True
+            tally, question, counter(sums), excluded=excluded, strata=self.strata, own_mix=True
         )
         checked = judge.check(requirement)
         checked.tier = self.selection.tier

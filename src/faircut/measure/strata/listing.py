@@ -9,6 +9,7 @@ from faircut.core.arrays import Ints
 from faircut.core.counts.layout import LadderKey
 from faircut.core.counts.packed import KeyCodes, PackedLadders
 from faircut.core.counts.tally import Group
+from faircut.core.requirements import named_criteria
 from faircut.measure.disparities import Spread
 from faircut.measure.group_counts import GroupCounts, ScoreMetric, int_if_whole
 from faircut.measure.metrics import GroupMetrics
@@ -33,8 +34,14 @@ class _SpreadWithoutShuffles(Spread):
 
 
 def list_strata(
-    strata: Strata, slicer: Slicer, groups: Sequence[GroupLabel], exempt: Container[Group]
+    strata: Strata,
+    slicer: Slicer,
+    groups: Sequence[GroupLabel],
+    exempt: Container[Group],
+    pair: Sequence[GroupLabel],
 ) -> list[Stratum]:
+    """`pair` holds the two groups that the finding is about, if there are two."""
+    parity = named_criteria(slicer.question.adverse)["demographic_parity"]
     sizes = strata.sizes()
     rows = np.arange(len(sizes))
     if len(rows) > FEW_STRATA:
@@ -53,12 +60,16 @@ def list_strata(
     listed = []
     for name, start, stop in zip(names, ends, ends[1:], strict=False):
         judged = [subsets[at].counts for at in range(start, stop) if not slices[at].exempt]
+        two = GroupMetrics([counts for counts in judged if counts.label in pair])
         listed.append(
             Stratum(
                 stratum=dict(zip(strata.tally.layout.given, map(str, name), strict=True)),
                 n=int_if_whole(sizes[row_of[name]]),
                 groups=slices[start:stop],
                 criteria=slicer.criteria(GroupMetrics(judged), spread),
+                pair_gap=spread.of(parity, two).tested(slicer.question.confidence)
+                if pair and len(groups) > 2
+                else None,
             )
         )
     return listed

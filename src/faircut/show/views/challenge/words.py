@@ -130,7 +130,7 @@ def limits_in_words(findings: ChallengeFindings) -> str:
         scopes.setdefault((one.criterion.name, one.limit), []).append(one.scope)
     words = []
     for (name, limit), found in scopes.items():
-        columns = [scope for scope in found if scope not in (None, "strata", "overall")]
+        columns = [scope for scope in found if scope not in (None, "joint", "strata", "overall")]
         merged = [listed(list(map(str, columns)))] * bool(columns)
         for scope in [*(scope for scope in found if scope not in columns), *merged]:
             words.append(f"{scoped_title(name, scope)} {limit_text(name, limit)}")

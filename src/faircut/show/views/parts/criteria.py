@@ -182,7 +182,7 @@ def _cards(findings: AuditFindings, fitted: bool, observed: bool) -> list[Card]:
     required = {
         check.name: check
         for check in findings.requirements
-        if check.scope is None and check.reference is None
+        if check.scope in (None, "joint") and check.reference is None
     }
     cards = []
     charted: dict[str, str] = {}  # With many groups a chart is long, so it is not repeated.

@@ -210,9 +210,9 @@ def _only_largest(shown: int, strata: Stratification) -> str:
 
 
 def _strata_table(findings: AuditFindings, strata: Stratification) -> Table:
-    """Each stratum's own gap, and the people of the two groups that the finding names."""
+    """The two groups that the finding names in each stratum, and the gap between them."""
     shown = largest(findings.strata, lambda stratum: stratum.n, _MOST_STRATA_LISTED)
-    gaps = [one.criteria["demographic_parity"] for one in shown]
+    gaps = [one.pair_gap or one.criteria["demographic_parity"] for one in shown]
     pair = findings.conditional["demographic_parity"].pair
     columns = [groups.names_column([one.stratum for one in shown])]
     if pair is None or len(findings.groups) > 2:
