@@ -53,7 +53,8 @@ COMMAND_LINE_ONLY = {
 OUTLETS = "to_dict to_pandas to_polars to_html to_markdown to_metrics chart"
 MEMBERS = {
     "AuditResult": f"{OUTLETS} roc precision_recall thresholds verdict assert_requirements",
-    "OptimizeResult": f"{OUTLETS} policy profit bound status unconstrained_profit notes audit",
+    "OptimizeResult": f"{OUTLETS} policy profit bound status unconstrained_profit notes audit "
+    "verdict reason",
     "ChallengeResult": f"{OUTLETS} finding recommended policy notes",
     "CompareResult": f"{OUTLETS} curves",
     "ImpactResult": f"{OUTLETS} to_csv verdict assert_requirements",

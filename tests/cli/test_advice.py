@@ -131,7 +131,7 @@ def test_money_that_gives_the_outcome_away_can_rank_by_the_score_as_advised():
 @pytest.mark.parametrize("option", ["--ignore", "--missing"])
 def test_ignoring_the_refused_for_their_outcome_is_warned_of(command, option, cli, folder):
     asked = f"pending.csv --label y {SCORED} --positive paid --drop-missing {option} pending"
-    finding = cli(f"{command} {asked}").prose.partition("rows used")[0]
+    finding = cli(f"{command} {asked}", code=None).prose.partition("rows used")[0]
     assert ("use --missing 'pending' in place of --ignore" in finding) == (option == "--ignore")
 
 

@@ -8,3 +8,7 @@ of its own.
 """
 
 CORRECTED: list[tuple[str, str, str]] = []
+
+CORRECTED += [
+    ("optimize a loss", "exit", "A policy that makes no use of the scores was a success.")
+]

@@ -20,12 +20,13 @@ from faircut.cli.commands import COMMANDS
 from faircut.cli.demo import demo
 from faircut.cli.help import Overview, SectionedCommand, data_help
 from faircut.cli.streams import EXIT_CLOSED_PIPE, show, tell
-from faircut.core.errors import FaircutError, InfeasibleError, InputError
+from faircut.core.errors import FaircutError, InputError
+from faircut.core.outcome import EXIT_CODES
 from faircut.options.call import Call, all_options, options_of
 from faircut.options.declaration import READING, Option
 from faircut.show.printable import printable
 
-EXIT_INFEASIBLE, EXIT_BAD_INPUT, EXIT_SIGNALLED = 1, 2, 128
+EXIT_BAD_INPUT, EXIT_SIGNALLED = 2, 128
 _POLICY_HELP = "A policy file, as written by optimize --save."
 
 
@@ -50,7 +51,7 @@ def _overview(
       0  done, and every requirement passed
       1  a requirement failed, no policy can meet them, or an alarm stands
       2  bad input or usage
-      3  no requirement failed, but the data are too few to pass one
+      3  inconclusive: nothing failed, but not all that was asked passed
     """
     if version or context.invoked_subcommand is None:
         show(f"faircut {faircut.__version__}" if version else context.get_help())
@@ -159,9 +160,9 @@ def run(arguments: Sequence[str] | None = None) -> int:
         if not isinstance(error.__context__, BrokenPipeError):
             raise
         return EXIT_CLOSED_PIPE  # typer exits with 1 when the help meets a closed pipe.
-    except InfeasibleError as error:
-        return _complain(error.message, EXIT_INFEASIBLE)
     except FaircutError as error:
+        if error.verdict:
+            return _complain(error.message, EXIT_CODES[error.verdict])
         return _complain(f"Error: {error.message}")
     except typer.TyperException as error:
         path = getattr(getattr(error, "ctx", None), "command_path", "faircut")

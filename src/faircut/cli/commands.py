@@ -6,13 +6,16 @@ The API is imported only once a command runs.
 import io
 import sys
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import faircut
 from faircut.cli.running import deliver, run_checked
 from faircut.cli.streams import is_terminal, show, tell
-from faircut.core.messages import Note
 from faircut.options.call import Call
 from faircut.show.printable import printable
+
+if TYPE_CHECKING:
+    from faircut.api.results import Result
 
 
 def audit(call: Call) -> int:
@@ -40,7 +43,8 @@ def audit(call: Call) -> int:
 def optimize(call: Call) -> int:
     """Find the threshold that earns most within your limits.
 
-    The exit code is 1 if no policy can meet the requirements.
+    The exit code is 1 if no policy can meet the requirements, and 3 if none can be recommended, as
+    when the best selects nobody. --save then writes nothing.
 
     \b
     Examples:
@@ -51,11 +55,18 @@ def optimize(call: Call) -> int:
     from faircut.api.optimize import run_optimize
 
     result = run_checked(run_optimize, call)
-    screen = result._screen()
-    if call.output.save is not None:
-        result.policy.save(call.output.save)
-    deliver(result, screen, call.output)
-    return 0
+    _deliver_with_policy(result, result.policy if result.verdict() == "pass" else None, call)
+    return result._outcome().exit_code
+
+
+def _deliver_with_policy(result: "Result", policy: "faircut.Policy | None", call: Call) -> None:
+    """Save a policy only if it is recommended."""
+    screen, path = result._screen(), call.output.save
+    if policy and path is not None:
+        policy.save(path)
+    deliver(result, screen, call.output if policy else replace(call.output, save=None))
+    if not policy and path is not None:
+        tell(f"No policy is recommended, so {printable(str(path))} was not written.")
 
 
 def challenge(call: Call) -> int:
@@ -73,21 +84,8 @@ def challenge(call: Call) -> int:
     """
     from faircut.api.challenge import run_challenge
 
-    result, path = run_checked(run_challenge, call), call.output.save
-    screen = result._screen()
-    if result.policy and path is not None:
-        result.policy.save(path)
-    deliver(result, screen, call.output if result.policy else replace(call.output, save=None))
-    if not result.policy and path is not None:
-        tell(
-            printable(
-                Note(
-                    "nothing_saved",
-                    "No policy is recommended, so {path} was not written.",
-                    path=path,
-                )
-            )
-        )
+    result = run_checked(run_challenge, call)
+    _deliver_with_policy(result, result.policy, call)
     return 0
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 from faircut.core.messages import Message
+from faircut.core.outcome import Verdict
 
 
 class FaircutError(ValueError):
@@ -12,6 +13,10 @@ class FaircutError(ValueError):
     It takes a Message, or the template and values of one. Its `message` names flags, and as a
     string it names keywords.
     """
+
+    verdict: Verdict | None = (
+        None  # A search that ends without a policy has one. A refusal has none.
+    )
 
     def __init__(self, message: str = "", /, code: str = "", **values: object) -> None:
         if not isinstance(message, Message):
@@ -34,6 +39,8 @@ class InfeasibleError(FaircutError):
     the others stay as they are, or to None where no limit of its own would help. `unsettled`
     names those for which the search ended early, so that a closer limit may exist.
     """
+
+    verdict: Verdict | None = "fail"
 
     def __init__(
         self,

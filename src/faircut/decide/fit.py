@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from faircut.core.counts.tally import Group, Tally
 from faircut.core.errors import InfeasibleError, InputError
 from faircut.core.messages import Message, Note
+from faircut.core.outcome import Outcome
 from faircut.core.requirements import Requirement
 from faircut.core.scopes import ComparedGroups, compared_columns
 from faircut.core.thresholds import Rule
@@ -19,6 +20,7 @@ from faircut.decide.solver import Solver, solver_for
 from faircut.decide.solvers.problem import Deadline, Progress
 from faircut.decide.validation.guarantee import Best, best_policy
 from faircut.decide.validation.held_out import budget_use, cross_fit, validate_on
+from faircut.decide.verdict import judge
 from faircut.measure.disparities import disparity
 from faircut.measure.group_counts import int_if_whole
 from faircut.measure.notes import option_warnings
@@ -43,6 +45,7 @@ class Fit:
     policy: Policy
     optimum: Optimum
     tally: Tally  # The policy's thresholds are exact on this tally.
+    outcome: Outcome
 
 
 def fit(
@@ -120,7 +123,8 @@ def fit(
                 "applying it.",
             )
         )
-    return Fit(policy, optimum, tally)
+    outcome, optimum.reason = judge(solver, goal, best, unlimited, checked, bool(wrong_way))
+    return Fit(policy, optimum, tally, outcome)
 
 
 def _with_warning(error: InfeasibleError, warning: Message) -> InfeasibleError:

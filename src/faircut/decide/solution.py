@@ -106,6 +106,7 @@ class Solution:
 class Undecided(InputError):
     """No policy was found, but none was ruled out either."""
 
+    verdict = "inconclusive"
     cause: Cause
 
     @classmethod

@@ -103,6 +103,7 @@ class Optimum(Finding, kw_only=True):
     held_out: HeldOut | None
     held_out_status: HeldOutStatus
     notes: list[Message]
+    reason: Message | None = None  # This says why the policy is not recommended.
     tightened_limits: dict[str, float] = {}  # A guarantee fitted these limits instead.
     budget: list[BudgetUse] = []
     segments: list[Segment] = []

@@ -1,5 +1,6 @@
 """A classifier whose threshold is chosen by `faircut.optimize`."""
 
+import warnings
 from collections.abc import Mapping
 from inspect import signature
 from typing import Any, Self
@@ -149,6 +150,8 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
             **{name: getattr(self, name) for name in _OPTIONS},
             folds=0,
         )
+        if best.verdict() != "pass":
+            warnings.warn(f"The fitted policy is not recommended. {best.reason}", stacklevel=2)
         self.estimator_, self.classes_, self._positive = estimator, classes, positive
         self.policy_, self.notes_ = best.policy, list(best.notes)
         if weights is not None and not fit_params and not self._is_prefit:

@@ -10,6 +10,7 @@ from faircut.api.provenance import Origin
 from faircut.api.results.audit import AuditResult
 from faircut.api.results.base import Charts, Result
 from faircut.core.messages import for_python
+from faircut.core.outcome import Outcome, Verdict
 from faircut.measure.audit import audit_tally
 from faircut.options.goal import Goal
 from faircut.policy.policy import Policy, policy_rules
@@ -54,6 +55,16 @@ class OptimizeResult(Result):
         """The best profit of this strategy with no requirement."""
         return self._fit.optimum.unconstrained_profit
 
+    def verdict(self) -> Verdict:
+        """`pass` if the policy is recommended. Otherwise `reason` says why it is not."""
+        return self._outcome().verdict or "inconclusive"
+
+    @property
+    def reason(self) -> str | None:
+        """Why the policy is not recommended, or None if it is."""
+        reason = self._fit.optimum.reason
+        return reason and reason.python
+
     @property
     def notes(self) -> list[str]:
         """Warnings about the policy, such as that it selects nobody. Read them."""
@@ -68,11 +79,11 @@ class OptimizeResult(Result):
         rules = policy_rules(self.policy, self._fit.tally.layout, fallback=True)
         findings = audit_tally(self._fit.tally, self._goal, rules)
         findings.in_sample = True
-        findings.notes.insert(
-            0,
-            IN_SAMPLE,
-        )
+        findings.notes.insert(0, IN_SAMPLE)
         return AuditResult(self._fit.tally, self._goal, findings, self.policy, self._origin)
+
+    def _outcome(self) -> Outcome:
+        return self._fit.outcome
 
     def _content(self) -> object:
         optimum = to_json(self._fit.optimum)
@@ -87,6 +98,7 @@ class OptimizeResult(Result):
             findings = msgspec.structs.replace(findings, requirements=assumed)
         return optimize_view(
             fit.optimum,
+            self.verdict(),
             fit.policy,
             findings,
             fit.tally.layout,

@@ -36,6 +36,8 @@ class Best:
 class NotGuaranteed(InfeasibleError):
     """Some policy keeps the limits on these data, but none was found to keep them on new data."""
 
+    verdict = "inconclusive"
+
 
 def best_policy(
     solver: Solver, task: Task, probability: float | None, deadline: Deadline

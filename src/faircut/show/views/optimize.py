@@ -7,6 +7,7 @@ from msgspec.structs import replace as replace_fields
 
 from faircut.core.counts.layout import Layout
 from faircut.core.messages import Message, Note
+from faircut.core.outcome import Verdict
 from faircut.core.requirements import named_criteria
 from faircut.policy.policy import Policy, policy_goal, written_rules
 from faircut.schema.audit import AuditFindings, Checked
@@ -83,6 +84,7 @@ _RIVALS = {
 
 def optimize_view(
     optimum: Optimum,
+    verdict: Verdict,
     policy: Policy,
     audit: AuditFindings,
     layout: Layout,
@@ -106,6 +108,7 @@ def optimize_view(
         about=method.about_data(audit.rows, layout, adverse=audit.adverse),
         confidence=audit.confidence,
         headline=[
+            _opening(optimum, verdict, policy),
             *(Paragraph(text) for text in _headline(optimum, policy, audit) if text),
             *fitted_verdicts(optimum, audit),
             *overlap_paragraphs(optimum.segment_overlap),
@@ -120,7 +123,7 @@ def optimize_view(
         sections=[
             criteria.criteria_section(
                 audit,
-                "the recommended policy, on the data it was fitted to",
+                "this policy, on the data it was fitted to",
                 brief=not written_rules(policy),
             ),
             Deferred(lambda: [explorer_section(report_data(), audit)]),
@@ -138,8 +141,19 @@ def _is_limited(policy: Policy, audit: AuditFindings) -> bool:
     return bool(audit.requirements or portfolio_limits(policy_goal(policy)))
 
 
+def _opening(optimum: Optimum, verdict: Verdict, policy: Policy) -> Paragraph:
+    if verdict == "pass":
+        return Paragraph(f"Select {selected_by(policy)}.")
+    ending = "Fails" if verdict == "fail" else "Inconclusive"
+    return Paragraph(
+        f"{ending}: no policy is recommended. {optimum.reason} The figures below are for "
+        f"selecting {selected_by(policy)}.",
+        verdict,
+    )
+
+
 def _headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Iterator[str]:
-    """The recommended rule, what it earns, what the requirements cost, and who gains."""
+    """What the policy earns, what the requirements cost, and who gains."""
     aim, overall, rivals = optimum.aim, audit.overall, _RIVALS[optimum.strategy]
     proven = optimum.status == "optimal"
     proof = (
@@ -150,7 +164,6 @@ def _headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Iterato
     within = " within the limits" if _is_limited(policy, audit) else ""
     if optimum.tightened_limits:
         within += ", as tightened for the guarantee"
-    yield f"Select {selected_by(policy)}."
     yield (
         f"That is {count(overall.selected)} of {count(overall.n)} people "
         f"({percent(overall.metrics['selection_rate'].value)}), for "
