@@ -11,7 +11,7 @@ import pytest
 from faircut import InputError
 from faircut.core.periods import EVERY, Period
 from faircut.values.distinct import distinct
-from faircut.values.periods import distinct_days, in_order, read_periods
+from faircut.values.periods import distinct_days, read_periods
 
 
 def periods(column, every="day", form=None):
@@ -158,26 +158,6 @@ def test_a_period_knows_the_last_day_that_its_data_cover():
     found = distinct(["2026-01-07", "2026-01-30", "2026-01-02", "2026-02"], "when")
     last_days = read_periods(found, "when", "month", None).last_days
     assert last_days == {"2026-01": date(2026, 1, 30), "2026-02": date(2026, 2, 28)}
-
-
-@pytest.mark.parametrize(
-    ("values", "ordered", "certain"),
-    [
-        (["Feb 2026", "Dec 2025", "Jan 2026"], ["2025-12", "2026-01", "2026-02"], True),
-        (["Q1 2026", "Q4 2025"], ["2025-Q4", "2026-Q1"], True),
-        (["13/01/2026", "01/02/2026"], ["2026-01-13", "2026-02-01"], True),
-        (
-            ["2026-01-05 1:00 PM", "2026-01-05 9:30 AM", "2026-01-05 00:00:00"],
-            ["2026-01-05", "2026-01-05 09:30:00", "2026-01-05 13:00:00"],
-            True,
-        ),
-        ([10, 9, -1, 2026], ["-1", "9", "10", "2026"], True),
-        (["March", "January", "February"], ["January", "February", "March"], False),
-        (["wave 10", "wave 2"], ["wave 2", "wave 10"], False),
-    ],
-)
-def test_without_every_each_value_is_a_period(values, ordered, certain):
-    assert in_order(periods(values, None)) == (ordered, certain)
 
 
 def test_without_every_a_stray_value_and_too_many_values_are_refused():

@@ -90,6 +90,7 @@ def test_the_engine_needs_no_more_memory_for_more_files(given, tmp_path, monkeyp
     monkeypatch.setattr(workspace, "_MOST_THREADS", 2)
     part, files = people(0, 20_000), 300
     for at in range(files):
-        save(part.items(), tmp_path / f"month={'ab'[at % 2]}" / f"{at}.parquet")
+        name = f"part-{at:05}-0f8fad5b-d9cb-469f-a165-70867728950e.parquet"
+        save(part.items(), tmp_path / f"month={'ab'[at % 2]}" / name)
     found = faircut.audit(tmp_path, **COLUMNS, given=given)
     assert by_group(found) == by_group(faircut.audit(joined([part] * files), **COLUMNS))

@@ -44,7 +44,8 @@ def run_impact(call: Call) -> ImpactResult:
     question = for_tally(goal, tally, call.comparisons)
     small = decisions.small_base if decisions.exclude_small else None
     findings = impact_tally(tally, question, threshold, small)
-    findings.about, findings.inputs = dict(call.output.about or {}), checksums(call.data)
+    findings.about = dict(call.output.about or {})
+    findings.inputs = checksums(call.data, source.options.stamps)
     return ImpactResult(question, findings, origin_of(call))
 
 

@@ -14,7 +14,7 @@ from faircut.core.errors import InputError
 from faircut.core.files import PathLike, written_whole
 from faircut.read.formats.dataset import Dataset, DatasetPart
 from faircut.read.formats.delimited import csv_sql
-from faircut.read.formats.files import list_files
+from faircut.read.formats.files import list_files, unchanged
 from faircut.read.formats.json_files import JsonFile
 from faircut.read.formats.parquet import Parquet
 from faircut.read.formats.table import InputTable
@@ -30,7 +30,11 @@ def apply_to_files(
     request: Request, paths: Sequence[PathLike], out: PathLike, options: ReadOptions
 ) -> dict[str, int]:
     output = OutputFile.named(out)
-    with closing(Workspace()) as workspace, written_whole(out, input_paths(paths)) as partial:
+    with (
+        closing(Workspace()) as workspace,
+        written_whole(out, input_paths(paths)) as partial,
+        unchanged(paths, options.stamps),
+    ):
         request, parts = _open_parts(request, paths, options, workspace)
         dataset = Dataset(parts, options, workspace, request.book.file.missing)
         decider = BatchDecider(request, dataset.notation)

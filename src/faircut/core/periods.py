@@ -1,8 +1,9 @@
 """The periods of the calendar: their names, and the days that each covers."""
 
+import re
 from calendar import monthrange
 from collections.abc import Iterator
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 Every: TypeAlias = Literal["day", "week", "month", "quarter", "year"]
@@ -30,6 +31,18 @@ class Period(NamedTuple):
         last = first + months - 1
         days = monthrange(day.year, last)[1]
         return cls(date(day.year, first, 1), date(day.year, last, days), length)
+
+    @classmethod
+    def parse(cls, text: str, form: str) -> "Period":
+        """Read a text by a format of strptime, as a period as long as its finest field."""
+        fields = set(re.findall("%(.)", form))
+        if fields & set("djuwaAxc"):
+            return cls.around(datetime.strptime(text, form).date(), "day")
+        if fields & set("UWV"):
+            # strptime passes over the number of a week unless it comes with a day.
+            return cls.around(datetime.strptime(f"{text} 1", f"{form} %u").date(), "week")
+        length: Every = "month" if fields & set("mbB") else "year"
+        return cls.around(datetime.strptime(text, form).date(), length)
 
     @property
     def name(self) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
-from faircut.core.periods import EVERY, Every
+from faircut.core.periods import EVERY, Every, Period
 from faircut.core.spelling import fold
 from faircut.options import checks
 from faircut.options.declaration import (
@@ -285,7 +285,8 @@ def _date_format(option: str, given: object) -> str:
     """A format must have a year, and must read back a date that it has written."""
     with suppress(ValueError, re.error):
         moment = datetime(2026, 3, 25, tzinfo=UTC)
-        if datetime.strptime(moment.strftime(str(given)), str(given)).year == moment.year:
+        period = Period.parse(moment.strftime(str(given)), str(given))
+        if period.first <= moment.date() <= period.last:
             return str(given)
     raise checks.invalid(option, "a format with a year, such as '%d/%m/%Y' or '%b-%y'", given)
 

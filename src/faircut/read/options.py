@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from faircut.core.money import Money
 from faircut.options.data import FileOptions
 from faircut.read.columns import Answer
+from faircut.read.formats.files import Stamps
 from faircut.read.grid import Grid, Span
 
 
@@ -40,4 +41,6 @@ class ReadOptions(FileOptions):
     fineness: float = 1.0  # This is a power of two. The bins are so many times finer.
     # A second reading splits these ranges of scores into much finer bins.
     focus: tuple[Span, ...] = ()
+    # Every reading by one command shares this, so that all of them read the same files.
+    stamps: Stamps = field(default_factory=dict)
     first: FirstReading = field(default_factory=FirstReading)

@@ -24,7 +24,7 @@ from faircut.read.columns import (
 from faircut.read.engines.dispatch import count_dataset
 from faircut.read.engines.memory import count_columns
 from faircut.read.formats.dataset import Dataset, DatasetPart
-from faircut.read.formats.files import File, list_files, path_of
+from faircut.read.formats.files import File, list_files, path_of, unchanged
 from faircut.read.formats.frames import Frame, WithColumns
 from faircut.read.formats.parquet import Relation, TypedTable
 from faircut.read.formulas import open_parts, with_formulas
@@ -93,7 +93,7 @@ def read_tally(data: Any, layout: Layout, options: ReadOptions) -> Tally:
         return with_quantile_notes(counted, layout).counting_people()
     if not sources:
         raise InputError("The list of data is empty.")
-    with closing(Workspace()) as workspace:
+    with closing(Workspace()) as workspace, unchanged(given_paths(data), options.stamps):
         files = list_files(given_paths(data), workspace)
         tallies = [item for item in sources if isinstance(item, Tally)]
         tallies += [

@@ -58,7 +58,7 @@ _ORDERS = {
 
 # What a text means in each order that fits it. None is a day of some year that is not given.
 Readings: TypeAlias = dict[str, Period | None]
-NOT_A_DATE = (
+NOT_A_DATE = Message(
     "is not a date. Correct it, or say how dates are written, as in --date-format='%d/%m/%Y'."
 )
 
@@ -98,11 +98,9 @@ def read_dates(texts: Sequence[str], form: str | None, every: Every | None) -> l
 
 
 def _why_not_a_date(text: str) -> Message:
-    return (
-        Message("is a month with no year. Add the year, or leave --every out.")
-        if month_number(text)
-        else Message(NOT_A_DATE)
-    )
+    if month_number(text):
+        return Message("is a month with no year. Add the year, or leave --every out.")
+    return NOT_A_DATE
 
 
 def _only_order(
@@ -139,10 +137,7 @@ def _only_order(
         if differing := [at for at in alike if outcome(at, first) != outcome(at, other)]:
             raise BadDates(differing, _ambiguity(texts, readings, first, other))
     if readings[alike[0]][first] is None:
-        raise BadDates(
-            alike,
-            lambda _: Message(NOT_A_DATE),
-        )
+        raise BadDates(alike, lambda _: NOT_A_DATE)
     return first
 
 
@@ -244,12 +239,7 @@ def _all_in_format(texts: Sequence[str], form: str) -> list[Period]:
 
 def _in_format(text: str, form: str) -> Period | None:
     try:
-        day = datetime.strptime(text, form).date()
+        period = Period.parse(text, form)
     except ValueError:
         return None
-    length: Every = "year"
-    if re.search("%[djuwaAxc]", form):
-        length = "day"
-    elif re.search("%[mbB]", form):
-        length = "month"
-    return Period.around(day, length) if day.year in _YEARS else None
+    return period if period.first.year in _YEARS else None

@@ -3,6 +3,7 @@
 A date is the one that the column shows: no time is moved into another zone.
 """
 
+import operator
 import re
 import sys
 from collections.abc import Collection, Sequence
@@ -10,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from importlib import import_module
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
 from faircut.core.periods import MOST_PERIODS, Every, Period
 from faircut.core.spelling import fold, natural_order
-from faircut.values.cells import CellError, cell_text, is_nested, is_spreadsheet_error
+from faircut.values.cells import CellError, cell_text, is_nested, is_spreadsheet_error, shorten
 from faircut.values.columns import as_array, library, single_column
 from faircut.values.dates import (
     NOT_A_DATE,
@@ -37,6 +38,15 @@ from faircut.values.distinct import Distinct, distinct
 MOST_DATES = 50_000  # different values of one column, once times of day are left out
 _TIME = re.compile(TIME_OF_DAY)
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_DIGITS = re.compile("[0-9]+")
+_YEAR = "(?:19|20)[0-9]{2}"
+# These are the places where 25032026 and 122026 come apart.
+_IN_RUN_TOGETHER = re.compile(f"(?<=[0-9])(?={_YEAR}$)|(?<=[0-9])(?=[0-9]{{2}}{_YEAR}$)")
+_DATE_AS_NUMBER = re.compile(rf"[0-9]{{1,4}}{_YEAR}|[0-9]{{1,2}}\.[0-9]{{2}}|{_YEAR}\.[0-9]{{1,2}}")
+_NUMBER_IN_NAME = re.compile(
+    rf"({_YEAR})(?![0-9])|(?<![a-z])(?:[hqmpw]|half|quarter|month|period|week|wk)\W?([0-9]+)"
+    "|([0-9]+)"
+)
 TOO_MANY_PERIOD_VALUES = (
     "Column {column!r} has more than {limit:,} values, which is the limit for periods. Put its "
     "dates into periods with [[--every month|every='month']], or by day, week, quarter or year."
@@ -69,12 +79,7 @@ def read_periods(
     for code, value in enumerate(column.values):
         if is_nested(value):
             row = column.first_row(code)
-            raise CellError(
-                name,
-                row,
-                all_texts[code],
-                Message("is not a single value."),
-            )
+            raise CellError(name, row, all_texts[code], Message("is not a single value."))
     try:
         names, last_days = _by_calendar(texts, name, every, form) if every else _named(texts, form)
     except BadDates as error:
@@ -89,19 +94,15 @@ def read_periods(
             column=name,
             limit=MOST_DATES,
         )
-    numbered = every is not None and form is None and any(map(is_spreadsheet_date, texts))
-    notes: list[Message] = (
-        [
-            Note(
-                "spreadsheet_dates",
-                "The numbers in {column!r} were read as a spreadsheet's dates, in which 46023 is "
-                "2026-01-01.",
-                column=name,
-            )
-        ]
-        if numbered
-        else []
-    )
+    notes: list[Message] = []
+    if every is not None and form is None and any(map(is_spreadsheet_date, texts)):
+        note = Note(
+            "spreadsheet_dates",
+            "The numbers in {column!r} were read as a spreadsheet's dates, in which 46023 is "
+            "2026-01-01.",
+            column=name,
+        )
+        notes.append(note)
     return Periods(list(map(dict(zip(texts, names, strict=True)).get, all_texts)), last_days, notes)
 
 
@@ -162,10 +163,7 @@ def _named(texts: Sequence[str], form: str | None) -> tuple[list[str], dict[str,
     dated = sum(is_date(day) and not _NUMBER.fullmatch(day) for day in days)
     if form is None and 2 * dated < max(len(texts), 1):
         if errors := [at for at, text in enumerate(texts) if is_spreadsheet_error(text)]:
-            raise BadDates(
-                errors,
-                lambda _: Message(NOT_A_DATE),
-            )
+            raise BadDates(errors, lambda _: NOT_A_DATE)
         return list(texts), {}
     dates = read_dates(days, form, None)
     return [found.name + _clock(text) for found, text in zip(dates, texts, strict=True)], {}
@@ -183,15 +181,59 @@ def _clock(text: str) -> str:
 
 
 def in_order(names: Sequence[str]) -> tuple[list[str], bool]:
-    """Periods that are values of a column, earliest first, and whether that order is certain."""
-    if all(map(_NUMBER.fullmatch, names)):
-        return sorted(names, key=lambda name: (float(name), name)), True
-    if all(map(month_number, names)):
-        return sorted(names, key=lambda name: (month_number(name), name)), False
-    if all(is_date(_TIME.sub("", name, 1)) for name in names):
-        dates = read_dates([_TIME.sub("", name, 1) for name in names], None, None)
-        return [name for _, name in sorted(zip(dates, names, strict=True))], True
-    return sorted(names, key=natural_order), False
+    return in_time_order(names, "date"), True
+
+
+def in_time_order(names: Sequence[str], column: str) -> list[str]:
+    """Put periods that are values of a column in order, or refuse them if that is not certain."""
+    days = [_TIME.sub("", name, 1) for name in names]
+    places: Sequence[Any] | None
+    if all(map(is_date, days)):
+        places = read_dates(days, None, None)
+    elif all(map(month_number, names)):
+        places = _places_of_months(names)
+    elif all(map(_NUMBER.fullmatch, names)) and not all(map(_DATE_AS_NUMBER.fullmatch, names)):
+        places = list(map(float, names))
+    else:
+        places = _places_by_numbers(names)
+    if places is None:
+        raise InputError(
+            "The periods of {column!r} ({names:few}) have no certain order, so the latest is not "
+            "known. If they are dates, say how they are written, as in --date-format='%m/%y'. "
+            "Otherwise add the year, or number them as P1, P2 and so on.",
+            column=column,
+            names=[repr(shorten(name)) for name in sorted(names, key=natural_order)],
+        )
+    return [name for _, name in sorted(zip(places, names, strict=True))]
+
+
+def _places_of_months(names: Sequence[str]) -> list[int] | None:
+    """Months with no year have an order only if they follow each other and leave a gap."""
+    months = [month_number(name) or 0 for name in names]
+    firsts = set(months) - {month % 12 + 1 for month in months}
+    return [(month - min(firsts)) % 12 for month in months] if len(firsts) == 1 else None
+
+
+def _places_by_numbers(names: Sequence[str]) -> list[list[list[int]]] | None:
+    """Order names that differ only in their numbers, as `P9` and `P10` or `FY26 Q4` do.
+
+    A year comes first and a part of a year last. Other numbers must rise together, since `12/26`
+    and `1/27` do not say which of them is the year.
+    """
+    texts = [_IN_RUN_TOGETHER.sub("/", fold(name)) for name in names]
+    if len({_DIGITS.sub("0", text) for text in texts}) > 1:
+        return None
+    places = []
+    for text in texts:
+        place: list[list[int]] = [[], [], []]
+        for year, part, number in _NUMBER_IN_NAME.findall(text):
+            place[0 if year else 2 if part else 1].append(int(year or part or number))
+        places.append(place)
+    for earlier, later in pairwise(sorted(places)):
+        deciding = [pair for pair in zip(earlier, later, strict=True) if pair[0] != pair[1]]
+        if not deciding or any(map(operator.gt, *deciding[0])):
+            return None
+    return places
 
 
 def distinct_days(column: Any, name: str) -> Distinct:

@@ -137,9 +137,6 @@ def expected():
 def test_every_writer_gives_the_same_audit_and_decisions(name, expected, tmp_path):
     WRITERS[name](tmp_path / name)
     found = audit(tmp_path / name).to_dict()
-    if name.endswith(".xls"):
-        assert "save it as xlsx" in found["notes"].pop(0)
-        assert found["note_codes"].pop(0)["values"] == {"columns": ["g"]}
     assert found == expected
     faircut.apply(POLICY, tmp_path / name, out=tmp_path / "out.tsv", fallback=True)
     written = pd.read_csv(tmp_path / "out.tsv", sep="\t", dtype={"id": str}).sort_values("id")

@@ -1,28 +1,63 @@
-"""Find the files that paths name."""
+"""Find the files that paths name, unpack them, and refuse those that cannot count as they are."""
 
+import bz2
 import glob
+import gzip
+import hashlib
+import lzma
 import os
+import re
 import shutil
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from pathlib import Path
-from typing import IO
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, TypeAlias
 from urllib.parse import unquote
 
 from faircut.core.counts.tally_file import MAGIC
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
-from faircut.core.messages import Message
+from faircut.read.limits import ARCHIVE_BYTES
 from faircut.read.workspace import Workspace
 
+# For each path that a command was given, this is the state of its files when first read.
+Stamps: TypeAlias = dict[Path, list[tuple[Path, int, int, int, int]]]
+
+_HEAD_BYTES = 1 << 16
+# Office and the desktop leave these files about. In a folder, engines also begin theirs with _.
+_CLUTTER = re.compile(r"(?i)\.|~\$|(__macosx|desktop\.ini|thumbs\.db|icon\r)$")
+# Spark numbers the parts of one job. Two small ones may well hold the same rows.
+_SPARK_PART = re.compile(r"part-[0-9]{5}(?=-[-0-9a-f]{36})")
 # These tables keep superseded rows in their files. Each has its own records beside them.
 _VERSIONED = {
     "_delta_log": "a Delta",
     ".hoodie": "a Hudi",
     "metadata/*.metadata.json": "an Iceberg",
 }
+_COMPRESSIONS: dict[bytes, Callable[[Path], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+# These formats are known by their first bytes under any compression. Each has a way out.
+_FOREIGN = {
+    rb"RD[ABX][23]\n|[ABX]\n(\0\0\0[\2\3]|[\2\3]\0\0\0|[23]\n[0-9]{6}\n)": (
+        "a file of R's objects",
+        "In R, load it and save the table with write.csv(table, 'table.csv')",
+    ),
+    rb"(?i)(\xef\xbb\xbf)?(\s|%[^\n]*+)*+@relation\s": (
+        "an ARFF file",
+        "Save it as CSV in Weka, or load it with scipy.io.arff.loadarff and pass the table",
+    ),
+}
+_ENCRYPTED = 1
+# Python unpacks the other methods with no bound on memory.
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 
 @dataclass(frozen=True)
@@ -33,19 +68,50 @@ class File:
     partition: dict[str, str] = field(default_factory=dict)
     # Spark leaves an empty file in its folder for a partition with no rows.
     in_folder: bool = False
+    copy_of: str | None = None  # An earlier file of this name holds the same bytes.
 
-    def first_bytes(self) -> bytes:
-        try:
-            with self.path.open("rb") as file:
-                return file.read(64)
-        except OSError as error:
-            raise InputError(
-                "Cannot read {file}: {reason}.", file=self.name, reason=error.strerror
-            ) from None
+    def first_bytes(self, count: int = 64) -> bytes:
+        with _reading(self.name), self.path.open("rb") as file:
+            return file.read(count)
+
+    def sha256(self) -> str:
+        with _reading(self.name), self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
     @property
     def is_tally(self) -> bool:
         return self.first_bytes().startswith(MAGIC)
+
+    def refuse_copy(self) -> None:
+        """Call this if the file has rows. Files without any are often alike, and do no harm."""
+        if self.copy_of is not None:
+            raise InputError(
+                "{file} is an exact copy of {original}, so its rows would count twice. Leave one "
+                "out. If they are different people, put both sets of rows in one file.",
+                file=self.name,
+                original=self.copy_of,
+            )
+
+    def refuse_foreign_format(self) -> None:
+        start = self.first_bytes(_HEAD_BYTES)
+        for mark, unpacked in _COMPRESSIONS.items():
+            if start.startswith(mark):
+                # The reader of the format says what is wrong with a damaged file.
+                damage = (OSError, EOFError, zlib.error, lzma.LZMAError)
+                with suppress(*damage), unpacked(self.path) as file:
+                    start = file.read(_HEAD_BYTES)
+                break
+        for pattern, (kind, way_out) in _FOREIGN.items():
+            if re.match(pattern, start):
+                raise InputError("{file} is {kind}. {way}.", file=self.name, kind=kind, way=way_out)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError("Cannot read {file}: {why}.", file=name, why=error.strerror) from None
 
 
 def path_of(given: PathLike) -> Path:
@@ -56,51 +122,78 @@ def list_files(paths: Sequence[PathLike], workspace: Workspace) -> list[File]:
     """List the files that the paths name. A pipe is copied, since files are read repeatedly."""
     files: list[File] = []
     for given in [os.fspath(path) for path in paths]:
-        path = path_of(given)
-        try:
-            if given == "-":
-                files.append(File(_copy_to_file(sys.stdin.buffer, workspace), "standard input"))
-            elif not given or not path.exists():
-                entry = (
-                    partial(
-                        Message,
-                        "There is no file {file!r}. Download it first: faircut never uses the "
-                        "network.",
-                    )
-                    if "://" in given
-                    else partial(Message, "There is no file {file!r}.")
-                )
-                raise InputError(entry(file=given[:300]))
-            elif path.is_dir():
-                files += folder_files(path)
-            elif path.is_file():
-                files.append(File(path, given if len(paths) > 1 else path.name))
-            elif path.is_fifo():
-                with path.open("rb") as pipe:
-                    files.append(File(_copy_to_file(pipe, workspace), given))
-            else:
-                raise InputError("{file} is not a file, a folder or a pipe.", file=given)
-        except OSError as error:
-            raise InputError(
-                "Cannot read {file}: {reason}.", file=given[:300], reason=error.strerror
-            ) from None
-    if len(files) > 1 or any(file.in_folder for file in files):
-        folders = {file.path.resolve().parent for file in files}
-        for folder in sorted({above for inside in folders for above in (inside, *inside.parents)}):
-            _refuse_versioned(folder)
-    seen: dict[Path, File] = {}
+        with _reading(given[:300]):
+            files += _files_at(given, workspace, alone=len(paths) == 1)
+    if len(files) == 1 and not files[0].in_folder:
+        return files
+    folders = {file.path.resolve().parent for file in files}
+    for folder in sorted({above for inside in folders for above in (inside, *inside.parents)}):
+        _refuse_versioned(folder)
+    for _, again, *_ in _alike(files, lambda file: file.path.resolve()):
+        raise InputError("{file} is given twice, so its rows would count twice.", file=again.name)
+    files = _with_copies_marked(files)
     for file in files:
-        if seen.setdefault(file.path.resolve(), file) is not file:
-            raise InputError(
-                "{file} is given twice, so its rows would count twice.", file=file.name
-            )
+        if file.copy_of and file.is_tally:
+            file.refuse_copy()
     return files
 
 
-def _copy_to_file(stream: IO[bytes], workspace: Workspace) -> Path:
+def _files_at(given: str, workspace: Workspace, *, alone: bool) -> list[File]:
+    path = path_of(given)
+    if given == "-":
+        return [File(_copied(sys.stdin.buffer, workspace), "standard input")]
+    if not given or not path.exists():
+        advice = " Download it first: faircut never uses the network." if "://" in given else ""
+        raise InputError("There is no file {file!r}.{advice}", file=given[:300], advice=advice)
+    if path.is_file():
+        return [File(path, path.name if alone else given)]
+    if path.is_fifo():
+        with path.open("rb") as pipe:
+            return [File(_copied(pipe, workspace), given)]
+    if not path.is_dir():
+        raise InputError("{file} is not a file, a folder or a pipe.", file=given)
+    files = folder_files(path)
+    if not files:
+        raise InputError("The folder {folder} holds no data files.", folder=path)
+    if len({file.is_tally for file in files}) > 1:
+        raise InputError(
+            "The folder {folder} holds both tallies and rows, which may count the same people "
+            "twice. Name the files to read.",
+            folder=path,
+        )
+    return files
+
+
+def _copied(stream: IO[bytes], workspace: Workspace) -> Path:
     with workspace.new_file() as copy:
         shutil.copyfileobj(stream, copy)
     return Path(copy.name)
+
+
+def folder_files(folder: Path) -> list[File]:
+    def refuse(error: OSError) -> None:
+        raise error
+
+    files = []
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        folders[:] = sorted(name for name in folders if "=" in name or _is_data(name))
+        _refuse_versioned(Path(parent))
+        inside = Path(parent).relative_to(folder)
+        pairs = [part.partition("=") for part in inside.parts if "=" in part]
+        partition = {
+            unquote(column): "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+            for column, _, value in pairs
+        }
+        files += [
+            File(Path(parent, name), str(folder.name / inside / name), partition, in_folder=True)
+            for name in sorted(names)
+            if _is_data(name)
+        ]
+    return files
+
+
+def _is_data(name: str) -> bool:
+    return not (name.startswith("_") or _CLUTTER.match(name))
 
 
 def _refuse_versioned(folder: Path) -> None:
@@ -114,32 +207,106 @@ def _refuse_versioned(folder: Path) -> None:
             )
 
 
-def folder_files(folder: Path) -> list[File]:
-    def refuse(error: OSError) -> None:
-        raise error
+def _with_copies_marked(files: list[File]) -> list[File]:
+    """Only files that agree in size and in their first bytes are read to their end."""
 
-    files = []
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        # Engines keep their own notes under names that begin with a dot or an underscore.
-        folders[:] = sorted(name for name in folders if name[0] not in "._" or "=" in name)
-        _refuse_versioned(Path(parent))
-        inside = Path(parent).relative_to(folder)
-        pairs = [part.partition("=") for part in inside.parts if "=" in part]
-        partition = {
-            unquote(column): "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-            for column, _, value in pairs
-        }
-        files += [
-            File(Path(parent, name), str(folder.name / inside / name), partition, in_folder=True)
-            for name in sorted(names)
-            if name[0] not in "._"
-        ]
-    if not files:
-        raise InputError("The folder {folder} holds no data files.", folder=folder)
-    if len({file.is_tally for file in files}) > 1:
+    def outline(file: File) -> Hashable:
+        start, part = file.first_bytes(_HEAD_BYTES), _SPARK_PART.match(file.path.name)
+        return hash(start), file.path.stat().st_size, *file.partition.items(), part and part[0]
+
+    originals = {
+        copy.path: original.name
+        for similar in _alike(files, outline)
+        for original, *copies in _alike(similar, File.sha256)
+        for copy in copies
+    }
+    return [replace(file, copy_of=originals.get(file.path)) for file in files]
+
+
+def _alike(files: Iterable[File], key: Callable[[File], Hashable]) -> list[list[File]]:
+    """List the sets of two or more files that have the same key."""
+    sets = defaultdict(list)
+    for file in files:
+        sets[key(file)].append(file)
+    return [alike for alike in sets.values() if len(alike) > 1]
+
+
+@contextmanager
+def unchanged(paths: Sequence[PathLike], stamps: Stamps) -> Iterator[None]:
+    """Refuse files that change during the block, or that changed since `stamps` last saw them.
+
+    A file that is still being written also gives errors that mislead, so this one comes first.
+    """
+
+    def check() -> None:
+        for path in (path_of(given) for given in paths if os.fspath(given) not in ("-", "")):
+            now = _stamp(path)
+            if stamps.setdefault(path, now) != now:
+                raise InputError(
+                    "{file} changed while it was being read, so the counts may mix two versions. "
+                    "Run this again when nothing writes to it.",
+                    file=path,
+                ) from None
+
+    check()
+    try:
+        yield
+    except Exception:
+        check()
+        raise
+    check()
+
+
+def _stamp(path: Path) -> list[tuple[Path, int, int, int, int]]:
+    try:
+        inside = [file.path for file in folder_files(path)] if path.is_dir() else [path]
+        states = {file: file.stat() for file in inside if file.is_file()}
+    except OSError:
+        return []  # Listing the files will say what is wrong.
+    return [
+        (file, state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns)
+        for file, state in states.items()
+    ]
+
+
+@contextmanager
+def opened_zip(path: Path, name: str) -> Iterator[zipfile.ZipFile]:
+    """Open an archive. An entry never gives more bytes than its `file_size` declares."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            for entry in archive.infolist():
+                if entry.flag_bits & _ENCRYPTED or entry.compress_type not in _ZIP_METHODS:
+                    raise InputError(
+                        "{file} has a password or an unusual kind of compression. Unpack it first.",
+                        file=name,
+                    )
+                entry.filename = entry.filename.replace("\\", "/")  # .NET used to write these.
+                archive.NameToInfo[entry.filename] = entry
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError):
         raise InputError(
-            "The folder {folder} holds both tallies and rows, which may count the same people "
-            "twice. Name the files to read.",
-            folder=folder,
+            "{file} is a damaged or incomplete zip file or workbook.", file=name
+        ) from None
+
+
+def unpack_table(archive: zipfile.ZipFile, name: str, workspace: Workspace) -> tuple[Path, str]:
+    """Copy the one file of an archive to the scratch folder, and return its path and its name."""
+    entries = [
+        entry
+        for entry in archive.infolist()
+        if not entry.is_dir() and not any(map(_CLUTTER.match, entry.filename.split("/")))
+    ]
+    if len(entries) != 1:
+        raise InputError(
+            "{file} must hold one table, but holds {held:few}. Unpack it first.",
+            file=name,
+            held=[entry.filename for entry in entries] or ["nothing"],
         )
-    return files
+    if entries[0].file_size > ARCHIVE_BYTES:
+        raise InputError(
+            "{file} unpacks to more than the limit of {gigabytes} GB. Unpack it first.",
+            file=name,
+            gigabytes=ARCHIVE_BYTES // 10**9,
+        )
+    with archive.open(entries[0]) as packed:
+        return _copied(packed, workspace), f"{PurePosixPath(entries[0].filename).name} in {name}"

@@ -8,7 +8,7 @@ from faircut.core.errors import InputError
 from faircut.read.columns import count_matches
 from faircut.read.formats.arrow import open_with_arrow
 from faircut.read.formats.delimited import Delimited
-from faircut.read.formats.files import File
+from faircut.read.formats.files import File, opened_zip, unpack_table
 from faircut.read.formats.json_files import JsonArray, JsonLines
 from faircut.read.formats.parquet import Parquet
 from faircut.read.formats.statistical import StatisticalFile
@@ -30,6 +30,7 @@ class _Opening:
     unzipped: bool = False
 
     def table(self) -> InputTable:
+        self.file.refuse_foreign_format()
         start = self.file.first_bytes()
         for pattern, kind, read in _FORMATS:
             if re.match(pattern, start, re.DOTALL):
@@ -52,7 +53,6 @@ class _Opening:
         return Workbook(self.file.path, self.file.name, None, self.wanted, self.options)
 
     def zip(self) -> InputTable:
-        from faircut.read.formats.archive import opened_zip, unpack_table
         from faircut.read.formats.workbook import Workbook
 
         with opened_zip(self.file.path, self.file.name) as archive:
@@ -119,4 +119,6 @@ def open_table(
     table = _Opening(file, wanted, options, workspace).table()
     if count_matches(table.header, wanted) == len(wanted):  # Otherwise that error comes first.
         table.look_for_totals(options.totals)
+        if file.copy_of and table.head([0]):
+            file.refuse_copy()
     return table

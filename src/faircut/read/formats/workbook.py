@@ -1,34 +1,39 @@
-"""Read xlsx, xls and ods workbooks."""
+"""Read xlsx, xls and ods workbooks.
 
+calamine gives the cells. It does not tell of formulas that were never worked out, of the errors
+and merged cells in ods, or of how much memory a sheet will take, so those come from the XML.
+"""
+
+import string
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, field
+from itertools import islice, product
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, TypeAlias
 from xml.etree import ElementTree
 from xml.parsers import expat
 
+from python_calamine import CalamineError, CalamineWorkbook, CellError, PasswordError, SheetTypeEnum
+
 from faircut.core.errors import InputError, unknown_name
-from faircut.core.messages import Message, Note
-from faircut.core.spelling import plain_name
+from faircut.core.spelling import SPREADSHEET_ERRORS, plain_name
 from faircut.read.columns import count_matches
 from faircut.read.formats.headers import best_header, check_header, numbered_header
-from faircut.read.formats.sheet_markup import Cell, Markup, Ods, Xlsx
 from faircut.read.formats.table import BATCH_ROWS, EmptyFile, InputTable, Record
-from faircut.read.limits import HEADER_WITHIN, WORKBOOK_BYTES
+from faircut.read.limits import HEADER_WITHIN, WORKBOOK_BYTES, WORKBOOK_CELLS
 from faircut.read.options import ReadOptions
-from faircut.values.cells import cell_text
+from faircut.values.cells import UNSAVED_FORMULA, cell_text
 
+Cell: TypeAlias = tuple[int, int]  # The row and the column both count from 0.
+_INDEX_BYTES = 20_000_000
 _DAMAGE = (KeyError, ElementTree.ParseError, expat.ExpatError, OSError, RuntimeError, ValueError)
 
 
 @contextmanager
 def _reading(name: str) -> Iterator[None]:
-    from python_calamine import CalamineError, PasswordError
-
     try:
         yield
     except InputError:
@@ -51,29 +56,40 @@ def _reading(name: str) -> Iterator[None]:
         ) from None
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Sheet:
-    name: str
-    cells: Any
-    errors: dict[int, dict[int, str]]  # The keys are a row and a column, which count from 0.
-    merged: list[tuple[Cell, Cell]]
+    """`cells` is calamine's sheet, and `marks` has what the XML puts in their place, by row."""
 
-    @classmethod
-    def of(cls, name: str, cells: Any, markup: Markup) -> "_Sheet":
-        errors: dict[int, dict[int, str]] = defaultdict(dict)
-        for (row, column), text in markup.errors.items():
-            errors[row][column] = text
-        return cls(name, cells, dict(errors), sorted(cells.merged_cell_ranges or markup.merged))
+    file: str
+    name: str = ""
+    cells: Any = None
+    marks: dict[int, dict[int, str]] = field(default_factory=lambda: defaultdict(dict))
+    merged: list[tuple[Cell, Cell]] = field(default_factory=list)
+    rows: int = 0
+    columns: int = 0
+
+    def reach(self, row: int, column: int) -> None:
+        """Note a filled cell. calamine takes memory for every cell from A1 to the last one."""
+        if row >= self.rows or column >= self.columns:
+            self.rows, self.columns = max(self.rows, row + 1), max(self.columns, column + 1)
+            _check_size(self.rows * self.columns, self.file)
+
+    def mark(self, first: Cell, last: Cell, text: str) -> None:
+        self.reach(*last)
+        for row, column in product(range(first[0], last[0] + 1), range(first[1], last[1] + 1)):
+            self.marks[row][column] = text
 
     def _rows(self) -> Iterator[list[Any]]:
         row, left = 0, (self.cells.start or (0, 0))[1]  # calamine omits empty columns on the left.
-        stored = self.cells.iter_rows() if self.cells.start else iter(())
-        last_error = max(self.errors, default=-1)
-        while (cells := self._next(stored, row)) is not None or row <= last_error:
+        stored = self.cells.iter_rows(preserve_errors=True) if self.cells.start else iter(())
+        last_marked = max(self.marks, default=-1)
+        while (cells := self._next(stored, row)) is not None or row <= last_marked:
             cells = [""] * left + (cells or [])
-            for at, error in self.errors.get(row, {}).items():
+            if CellError in map(type, cells):
+                cells = [cell.value if isinstance(cell, CellError) else cell for cell in cells]
+            for at, text in self.marks.get(row, {}).items():
                 cells += [""] * (at + 1 - len(cells))
-                cells[at] = error
+                cells[at] = text
             yield cells
             row += 1
 
@@ -86,7 +102,8 @@ class _Sheet:
 
     def filled_rows(self, header_line: int | None = None) -> Iterator[tuple[int, list[Any]]]:
         """Give each cell of a merged range its value. Above the data, that is only downwards."""
-        waiting = [ends for ends in reversed(self.merged) if ends[0][0] >= (header_line or 0)]
+        waiting = [ends for ends in self.merged if ends[0][0] >= (header_line or 0)]
+        waiting.sort(reverse=True)
         open_ranges: list[tuple[int, range, Any]] = []
         for row, cells in enumerate(self._rows()):
             while waiting and waiting[-1][0][0] == row:
@@ -115,7 +132,7 @@ class Workbook(InputTable):
         options: ReadOptions,
     ) -> None:
         super().__init__(name)
-        self.has_header, self._hides_errors = not options.no_header, archive is None
+        self.has_header = not options.no_header
         best: tuple[int, str, _Sheet, list[tuple[int, list[str]]], int] | None = None
         for title, sheet in _sheets(path, name, archive, options.sheet):
             rows = islice(sheet.filled_rows(), HEADER_WITHIN)
@@ -145,19 +162,15 @@ class Workbook(InputTable):
 
     def _refuse_merged_sums(self, summed: Sequence[str]) -> None:
         """A count that spans several rows may be that of each row, or of them all together."""
-        merged = [ends for ends in self._sheet.merged if ends[0][0] >= self._header_line]
-        for at, column in enumerate(self.header):
-            if merged and count_matches(summed, [column]):
-                for (top, left), (bottom, right) in merged:
-                    if left <= at <= right and bottom > top:
-                        place = self.at_line(top + 1)
-                        raise InputError(
-                            "{place}, column {column!r}: one cell spans several rows, so it may "
-                            "belong to each or to all together. Unmerge it, and give each row its "
-                            "own number.",
-                            place=place,
-                            column=column,
-                        )
+        columns = [at for at, name in enumerate(self.header) if count_matches(summed, [name])]
+        for at, ((top, left), (bottom, right)) in product(columns, sorted(self._sheet.merged)):
+            if left <= at <= right and self._header_line <= top < bottom:
+                raise InputError(
+                    "{place}, column {column!r}: one cell spans several rows, so it may belong to "
+                    "each or to all together. Unmerge it, and give each row its own number.",
+                    place=self.at_line(top + 1),
+                    column=self.header[at],
+                )
 
     def all_records(self) -> Iterator[Record]:
         width = len(self.header)
@@ -168,25 +181,11 @@ class Workbook(InputTable):
     def is_small(self) -> bool:
         return bool(self._sheet.cells.height <= BATCH_ROWS)
 
-    def notes(self, positions: Sequence[int]) -> list[Message]:
-        records = self.records() if self._hides_errors else ()
-        blank = sorted({at for _, cells in records for at in positions if cells[at] == ""})
-        return [
-            Note(
-                "xls_blank_or_error",
-                "Some cells of {columns:list} were read as blank. In an xls file a cell with an "
-                "error such as #N/A looks the same: save it as xlsx to have those refused.",
-                columns=[self.header[at] for at in blank],
-            )
-        ] * bool(blank)
-
 
 def _sheets(
     path: Path, name: str, archive: zipfile.ZipFile | None, asked: str | None
 ) -> Iterator[tuple[str, _Sheet]]:
     """Load the sheets one by one, each after its size has been checked."""
-    from python_calamine import CalamineWorkbook, SheetTypeEnum
-
     entries = archive.infolist() if archive else []
     if max(path.stat().st_size, sum(entry.file_size for entry in entries)) > WORKBOOK_BYTES:
         raise InputError(
@@ -196,13 +195,19 @@ def _sheets(
             megabytes=WORKBOOK_BYTES // 10**6,
         )
     with _reading(name), path.open("rb") as file:
-        xml = archive and (Ods if "content.xml" in archive.namelist() else Xlsx)(archive, name)
+        is_ods = archive is not None and "content.xml" in archive.namelist()
+        xml = archive and (_Ods if is_ods else _Xlsx)(archive, name)
         book = CalamineWorkbook.from_filelike(file)
-        titles = [it.name for it in book.sheets_metadata if it.typ == SheetTypeEnum.WorkSheet]
+        titles = [
+            about.name for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet
+        ]
     for title in _chosen(titles, asked, name):
         with _reading(name):
-            markup = xml.markup(title) if xml else Markup(name)
-            sheet = _Sheet.of(f"{name}, sheet {title!r}", book.get_sheet_by_name(title), markup)
+            sheet = xml.sheet(title) if xml else _Sheet(name)
+            sheet.name = f"{name}, sheet {title!r}"
+            sheet.cells = book.get_sheet_by_name(title, load_merged_cells=not is_ods)
+            if not is_ods:
+                sheet.merged = sheet.cells.merged_cell_ranges
         yield title, sheet
 
 
@@ -213,3 +218,162 @@ def _chosen(titles: list[str], sheet: str | None, name: str) -> list[str]:
         return [sheet] if sheet in named else named
     problem = unknown_name("sheet", sheet, titles).message
     raise InputError("{table}: {problem}", table=name, problem=problem)
+
+
+def _check_size(cells: int, file: str) -> None:
+    if cells > WORKBOOK_CELLS:
+        raise InputError(
+            "{file} is beyond the limit for workbooks of {limit:,} cells from A1 to the last "
+            "filled one. Save the table as CSV.",
+            file=file,
+            limit=WORKBOOK_CELLS,
+        )
+
+
+class _Xlsx:
+    def __init__(self, archive: zipfile.ZipFile, file: str) -> None:
+        self._archive, self._file = archive, file
+        targets = {
+            link["Id"]: link["Target"]
+            for link in self._elements("xl/_rels/workbook.xml.rels", "Relationship")
+            if link["Type"].endswith("/worksheet")
+        }
+        self._entries = {
+            sheet["name"]: target[1:] if target.startswith("/") else f"xl/{target}"
+            for sheet in self._elements("xl/workbook.xml", "sheet")
+            if (target := targets.get(sheet["id"]))
+        }
+        # XlsxWriter stores 0 for every formula, and asks Excel to work them out on opening.
+        self._uncomputed = any(
+            settings.get("fullCalcOnLoad") in ("1", "true")
+            for settings in self._elements("xl/workbook.xml", "calcPr")
+        )
+
+    def _elements(self, entry: str, tag: str) -> list[dict[str, str]]:
+        with self._archive.open(entry) as file:
+            root = ElementTree.fromstring(file.read(_INDEX_BYTES))
+        return [
+            {key.rpartition("}")[2]: value for key, value in element.attrib.items()}
+            for element in root.iterfind(f".//{{*}}{tag}")
+        ]
+
+    def sheet(self, title: str) -> _Sheet:
+        sheet = _Sheet(self._file)
+        with self._archive.open(self._entries[title]) as xml:
+            _XlsxCells(sheet, self._uncomputed).read(xml)
+        return sheet
+
+
+class _XlsxCells:
+    """A row or a cell that does not say where it is follows the one before it."""
+
+    def __init__(self, sheet: _Sheet, uncomputed: bool) -> None:
+        self._sheet, self._uncomputed = sheet, uncomputed
+        self._parser = expat.ParserCreate()
+        self._row, self._column, self._kind = -1, -1, ""
+        self._formula: dict[str, str] = {}
+        self._value: list[str] = []
+
+    def read(self, xml: IO[bytes]) -> None:
+        self._parser.StartElementHandler = self._start
+        self._parser.ParseFile(xml)
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        tag = tag.rpartition(":")[2]
+        if tag == "c":
+            place = attributes.get("r")
+            self._row, self._column = _cell(place) if place else (self._row, self._column + 1)
+            self._kind = attributes.get("t", "")
+        elif tag == "row":
+            self._row, self._column = int(attributes.get("r", self._row + 2)) - 1, -1
+        elif tag in ("v", "f", "is"):
+            self._sheet.reach(self._row, self._column)
+            if tag == "f":  # Only formulas are followed to their end, as each handler costs time.
+                self._formula, self._value = attributes, []
+                self._parser.EndElementHandler = self._end
+            elif tag == "v" and self._parser.EndElementHandler:
+                self._parser.CharacterDataHandler = self._value.append
+
+    def _end(self, tag: str) -> None:
+        self._parser.CharacterDataHandler = None
+        if tag.rpartition(":")[2] != "c":
+            return
+        self._parser.EndElementHandler = None
+        first = last = self._row, self._column
+        value = "".join(self._value).strip()
+        if self._formula.get("t") == "array" and (self._uncomputed or not value):
+            last = _cell(self._formula["ref"].rpartition(":")[2])
+            if last != first or value in ("", "0"):  # Only its first cell can be given a value.
+                self._sheet.mark(first, last, UNSAVED_FORMULA)
+        elif (self._uncomputed and value == "0") or not (value or self._kind == "str"):
+            self._sheet.mark(first, last, UNSAVED_FORMULA)
+
+
+def _cell(place: str) -> Cell:
+    letters = place.rstrip(string.digits)
+    column = 0
+    for letter in letters:
+        column = column * 26 + ord(letter) % 32
+    return int(place[len(letters) :]) - 1, column - 1
+
+
+class _Ods:
+    """One file holds every sheet, and calamine loads them all at once."""
+
+    def __init__(self, archive: zipfile.ZipFile, file: str) -> None:
+        self._file = file
+        self._sheets: dict[str, _Sheet] = {}
+        self._sheet = _Sheet(file)
+        self._row, self._rows, self._column = 0, 0, 0
+        self._spans: dict[int, int] = {}  # This gives each column's latest place in `merged`.
+        self._error: tuple[Cell, Cell] | None = None
+        parser = expat.ParserCreate()
+        parser.StartElementHandler, parser.CharacterDataHandler = self._start, self._text
+        with archive.open("content.xml") as xml:
+            parser.ParseFile(xml)
+        _check_size(sum(sheet.rows * sheet.columns for sheet in self._sheets.values()), file)
+
+    def sheet(self, title: str) -> _Sheet:
+        return self._sheets[title]
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        def number(name: str) -> int:
+            return max(1, int(attributes.get(f"table:number-{name}", 1)))
+
+        if tag == "table:table":
+            self._sheet = self._sheets[attributes["table:name"]] = _Sheet(self._file)
+            self._row, self._rows, self._spans = 0, 0, {}
+        elif tag == "table:table-row":
+            self._row, self._rows, self._column = self._row + self._rows, number("rows-repeated"), 0
+        elif tag in ("table:table-cell", "table:covered-table-cell"):
+            first = row, column = self._row, self._column
+            self._column += number("columns-repeated")
+            last = row + self._rows - 1, self._column - 1
+            end = row + number("rows-spanned") - 1, column + number("columns-spanned") - 1
+            if tag == "table:table-cell" and "office:value-type" in attributes:
+                self._end_spans_at(row, column)
+            if end != first:
+                self._spans[column] = len(self._sheet.merged)
+                self._sheet.merged.append((first, end))
+            self._error = None
+            if attributes.get("calcext:value-type") == "error":
+                self._sheet.mark(first, last, "#N/A")
+                self._error = first, last
+            elif any(key.startswith("office:") for key in attributes):
+                self._sheet.reach(*last)
+            elif "table:formula" in attributes:
+                self._sheet.mark(first, last, UNSAVED_FORMULA)
+
+    def _end_spans_at(self, row: int, column: int) -> None:
+        """pandas writes spans that are too large, so a cell with its own value ends one."""
+        merged = self._sheet.merged
+        if (above := self._spans.pop(column, None)) is not None:
+            first, (bottom, right) = merged[above]
+            merged[above] = first, (min(bottom, row - 1), right)
+        if merged and merged[-1][0][0] == row:
+            first, (bottom, right) = merged[-1]
+            merged[-1] = first, (bottom, min(right, column - 1))
+
+    def _text(self, text: str) -> None:
+        if self._error and text in SPREADSHEET_ERRORS:
+            self._sheet.mark(*self._error, text)
