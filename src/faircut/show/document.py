@@ -10,8 +10,8 @@ from typing import Any, Literal, TypeAlias
 
 from faircut.core.outcome import Verdict
 from faircut.schema.report_data import MOST_GROUPS
+from faircut.show.charts.groups import StrataPlot
 from faircut.show.charts.plots import DotPlot, Line, LinePlot
-from faircut.show.charts.strata import StrataPlot
 
 # A verdict, or whether the evidence of a difference is clear.
 Tone: TypeAlias = Verdict | Literal["clear", "unclear"]
@@ -192,8 +192,12 @@ class Document:
 
     def at(self, detail: Detail) -> "Document":
         """Only what is shown at this level of detail, with each note once."""
-        headline = [one for one in self.headline if one.detail <= detail <= one.up_to]
-        said = {one.text for one in headline if one.style == "warning"}
+        headline = [
+            paragraph
+            for paragraph in self.headline
+            if paragraph.detail <= detail <= paragraph.up_to
+        ]
+        said = {paragraph.text for paragraph in headline if paragraph.style == "warning"}
         hidden = self.background if detail == Detail.SHORT else ()
         return replace(
             self,

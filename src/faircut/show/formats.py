@@ -86,8 +86,18 @@ def count(people: float | None) -> str:
     return f"{people + 0.0:,.0f}" if round(float(people), 5).is_integer() else f"{people:,.1f}"
 
 
+def counted(many: float, one: str, several: str = "") -> str:
+    """A count with its noun, as in "1 group" and "3 groups"."""
+    return f"{count(many)} {one if many == 1 else several or one + 's'}"
+
+
 def people_text(many: float) -> str:
-    return f"{count(many)} {'person' if many == 1 else 'people'}"
+    return counted(many, "person", "people")
+
+
+def joined(*sentences: str) -> str:
+    """Sentences as one paragraph, without the empty ones."""
+    return " ".join(filter(None, sentences))
 
 
 def amount(money: float | None) -> str:
@@ -101,7 +111,10 @@ def amount(money: float | None) -> str:
 def aligned(amounts: Sequence[str]) -> list[str]:
     """Whole amounts get their cents too when others have them, so that the digits line up."""
     cents = any(re.search(r"\.[0-9]{2}$", text) for text in amounts)
-    return [text + ".00" * (cents and bool(re.fullmatch("[+-]?[0-9,]+", text))) for text in amounts]
+    return [
+        text + (".00" if cents and bool(re.fullmatch("[+-]?[0-9,]+", text)) else "")
+        for text in amounts
+    ]
 
 
 def signed(number: str) -> str:
@@ -123,7 +136,7 @@ def achieved(value: float | None, aim: Aim) -> str:
 def worth(value: float, aim: Aim) -> str:
     """The same inside a sentence: "a profit of 200"."""
     if aim == "accuracy":
-        return f"{count(value)} right decision{'' if value == 1 else 's'}"
+        return counted(value, "right decision")
     return f"{'an' if aim == 'f1' else 'a'} {AIM_TITLES[aim]} of {achieved(value, aim)}"
 
 

@@ -17,7 +17,7 @@ def markdown(document: Document) -> str:
     shown = document.at(Detail.SHORT)
     passages = [
         f"## {_inline(shown.kind)}: {_inline(shown.data_name)}",
-        *(_paragraph([one.text], bold=not at) for at, one in enumerate(shown.headline)),
+        *(_paragraph([paragraph.text], bold=not at) for at, paragraph in enumerate(shown.headline)),
         _paragraph(f"{capital(phrase)}." for phrase in shown.about),
         *_passages([*shown.summary, *shown.sections], shown.confidence),
     ]
@@ -42,7 +42,7 @@ def _passages(blocks: Sequence[Block], confidence: float) -> Iterator[str]:
         elif isinstance(block, Table):
             yield from _table(block, confidence)
         elif isinstance(block, Paragraph):
-            yield "### " * (block.style == "heading") + _paragraph([block.text])
+            yield ("### " if block.style == "heading" else "") + _paragraph([block.text])
 
 
 def _table(table: Table, confidence: float) -> Iterator[str]:
@@ -51,7 +51,7 @@ def _table(table: Table, confidence: float) -> Iterator[str]:
     for column in columns:
         intervals = column.intervals <= Detail.SHORT and any(c.interval for c in column.cells)
         heading = _inline(column.heading.replace("\n", " "))
-        headings.append(heading + f" ({level(confidence)} interval)" * intervals)
+        headings.append(f"{heading} ({level(confidence)} interval)" if intervals else heading)
         rules.append(":--" if column.text else "--:")
         texts.append([_cell(cell, intervals) for cell in column.cells])
     if table.title:
@@ -63,7 +63,7 @@ def _table(table: Table, confidence: float) -> Iterator[str]:
 
 
 def _cell(cell: Cell, with_interval: bool) -> str:
-    asides = [cell.interval * with_interval, cell.reason]
+    asides = [cell.interval if with_interval else "", cell.reason]
     pieces = [_inline(cell.text), *(f"({_inline(aside)})" for aside in asides if aside)]
     if cell.badge:
         pieces.append(f"**{_inline(cell.badge.text)}**")

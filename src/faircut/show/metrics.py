@@ -53,7 +53,7 @@ def _item_name(item: Mapping[str, Any]) -> str:
     words: list[object] = []
     keys: tuple[str, ...] = _NAMING
     if "verdict" in item:  # A requirement keeps its name whichever groups it finds the worst.
-        keys = ("tier", "scope", *["by"] * (item.get("scope") == "each"), "name")
+        keys = ("tier", "scope", *(["by"] if item.get("scope") == "each" else []), "name")
     for key in keys:
         if value := item.get(key):
             several = value.values() if isinstance(value, Mapping) else value
@@ -68,4 +68,8 @@ def _piece(text: str) -> str:
 def _unused(name: str, taken: Mapping[str, object]) -> str:
     """Different names may become alike once their signs are gone, and none may hide another."""
     numbered = (f"{name}_{number}" for number in count(2))
-    return name if name not in taken else next(one for one in numbered if one not in taken)
+    return (
+        name
+        if name not in taken
+        else next(candidate for candidate in numbered if candidate not in taken)
+    )

@@ -6,7 +6,13 @@ from faircut.core.requirements import named_criteria
 from faircut.schema.audit import AuditFindings
 from faircut.schema.optimize import Optimum
 from faircut.schema.report_data import ReportData
-from faircut.show.charts import curves
+from faircut.show.charts.curves import (
+    calibration_plot,
+    histogram,
+    precision_recall_plot,
+    profit_plot,
+    roc_plot,
+)
 from faircut.show.charts.groups import metric_plot, shown_groups
 from faircut.show.charts.palette import palette_of
 from faircut.show.charts.plots import DotPlot, LinePlot, Plot
@@ -54,21 +60,19 @@ def score_charts(
 ) -> dict[str, Sequence[Plot]]:
     palette, explorer = palette_of(findings), report.explorer
     charts: dict[str, Sequence[Plot]] = {}
-    if profit := curves.profit_plot(report, optimum):
+    if profit := profit_plot(report, optimum):
         charts["profit"] = [profit]
     if explorer:
-        charts["scores"] = [
-            curves.histogram(part, explorer, report, palette) for part in explorer.parts
-        ]
+        charts["scores"] = [histogram(part, explorer, report, palette) for part in explorer.parts]
     return charts | {name: [plot] for name, plot in ranking_plots(report, findings).items()}
 
 
 def ranking_plots(report: ReportData, findings: AuditFindings) -> dict[str, LinePlot]:
     palette, plots = palette_of(findings), {}
     if report.roc:
-        plots["roc"] = curves.roc_plot(report, findings, palette)
+        plots["roc"] = roc_plot(report, findings, palette)
     if report.precision_recall:
-        plots["precision_recall"] = curves.precision_recall_plot(report, findings, palette)
+        plots["precision_recall"] = precision_recall_plot(report, findings, palette)
     if findings.calibration:
-        plots["calibration"] = curves.calibration_plot(findings, palette)
+        plots["calibration"] = calibration_plot(findings, palette)
     return plots

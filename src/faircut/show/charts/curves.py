@@ -133,7 +133,7 @@ def profit_plot(report: ReportData, optimum: Optimum | None = None) -> LinePlot 
         at = preset.threshold
         if preset.strategy == "single" and preset.criterion is None and at in values:
             computed = preset.role == "computed"
-            best = "Best single threshold" + " found" * (not preset.proven)
+            best = "Best single threshold" + (" found" if not preset.proven else "")
             if report.goal.capacity is not None or report.goal.budget:
                 best += f" within the {'budget' if report.goal.capacity is None else 'capacity'}"
             lines.append(
@@ -190,7 +190,8 @@ def _limit_axis(criterion: str, lines: Sequence[Line]) -> Axis:
 
 def _score_axis(title: str, explorer: Explorer) -> Axis:
     stretched = explorer.spacing == "stretched"
-    title += " (axis stretched where the scores crowd)" * stretched
+    if stretched:
+        title += " (axis stretched where the scores crowd)"
     return score_axis(title, explorer.edges, stretched)
 
 

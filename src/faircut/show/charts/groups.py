@@ -1,15 +1,16 @@
-"""Dot-and-interval charts of the groups."""
+"""Charts of the groups, as a whole and within strata."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from faircut.core.rates import METRIC_TITLES, RATES, Cells
 from faircut.core.requirements import FOUR_FIFTHS
-from faircut.schema.audit import Disparity, GroupSlice, Slice
-from faircut.schema.common import Estimate
+from faircut.schema.audit import AuditFindings, Disparity, GroupSlice, Slice
+from faircut.schema.common import Estimate, GroupLabel
 from faircut.schema.impact import ImpactRow, ImpactTable
 from faircut.schema.report_data import largest
-from faircut.show.charts.palette import Palette
-from faircut.show.charts.plots import Dot, DotPlot, round_axis, share_axis, short_number
+from faircut.show.charts.palette import Palette, palette_of
+from faircut.show.charts.plots import Axis, Dot, DotPlot, Line, round_axis, share_axis, short_number
 from faircut.show.formats import (
     capital,
     count,
@@ -17,11 +18,14 @@ from faircut.show.formats import (
     metric_writer,
     name_of,
     percent,
+    points,
     ratio_text,
+    signed,
 )
 
 MOST_CATEGORIES = 200
 _WIDE_INTERVAL = 0.2
+MOST_STRATA = 12
 
 
 def shown_groups(groups: Sequence[GroupSlice], gap: Disparity | None = None) -> list[GroupSlice]:
@@ -100,7 +104,12 @@ def _is_wide(low: float | None, high: float | None) -> bool:
 def _reach(dots: Sequence[Dot], also: Sequence[float]) -> list[float]:
     """What an axis must span. It zooms in, but not so far that a small gap looks large."""
     found = [dot.estimate for dot in dots]
-    ends = [end for one in found for end in (one.value, one.low, one.high) if end is not None]
+    ends = [
+        end
+        for figure in found
+        for end in (figure.value, figure.low, figure.high)
+        if end is not None
+    ]
     spanned = [*also, *ends]
     return [*spanned, 0.75 * max(spanned)] if any(spanned) else [0, 1]
 
@@ -115,3 +124,66 @@ def _basis(metric: str, group: Slice) -> str:
         cells = Cells(0, group.selected, 0, group.n - group.selected)
     some, among = rate.parts(cells)
     return f"{count(some)} of {count(among)}" if among else f"{count(people)} people"
+
+
+@dataclass(frozen=True)
+class StratumRow:
+    """Each pair holds one figure for each of the two groups."""
+
+    label: str
+    shares: Sequence[tuple[float, str]]  # of the group's own people; empty for all strata together
+    rates: Sequence[tuple[float | None, str]]
+    gap: str
+
+
+@dataclass(frozen=True)
+class StrataPlot:
+    groups: Sequence[Line]  # the legend of the two groups
+    axis: Axis
+    rows: Sequence[StratumRow]
+    title: str = ""  # the columns that make the strata
+
+
+def strata_plot(findings: AuditFindings, pair: Sequence[GroupLabel]) -> StrataPlot:
+    """The largest strata, from the one that selects most often, and then everybody together."""
+    whole = _pair_in(findings.groups, pair)
+
+    def row(label: str, two: Sequence[GroupSlice | None]) -> StratumRow:
+        shares = [one.n / of.n if one and of else 0 for one, of in zip(two, whole, strict=True)]
+        rates = [group.metrics["selection_rate"].value if group else None for group in two]
+        first, second = rates
+        return StratumRow(
+            label,
+            [] if two is whole else [(share, percent(share)) for share in shares],
+            [(rate, "nobody" if rate is None else percent(rate)) for rate in rates],
+            "none" if first is None or second is None else signed(points(first - second)),
+        )
+
+    strata = [(stratum.stratum, _pair_in(stratum.groups, pair)) for stratum in findings.strata]
+    strata = largest(
+        [stratum for stratum in strata if any(stratum[1])],
+        lambda stratum: _people(stratum[1]),
+        MOST_STRATA,
+    )
+    strata.sort(
+        key=lambda stratum: (
+            -sum(group.selected for group in stratum[1] if group) / _people(stratum[1])
+        )
+    )
+    palette = palette_of(findings)
+    return StrataPlot(
+        [
+            Line(name_of(group), palette.of(group), [], None, triangles=bool(position))
+            for position, group in enumerate(pair)
+        ],
+        share_axis("Selection rate"),
+        [*(row(name_of(name), two) for name, two in strata), row("All together", whole)],
+    )
+
+
+def _pair_in(groups: Sequence[GroupSlice], pair: Sequence[GroupLabel]) -> list[GroupSlice | None]:
+    return [next((group for group in groups if group.group == label), None) for label in pair]
+
+
+def _people(two: Sequence[GroupSlice | None]) -> float:
+    return sum(group.n for group in two if group)

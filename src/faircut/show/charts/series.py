@@ -32,7 +32,7 @@ def series_plot(
     alarms: Collection[int] = (),
 ) -> LinePlot:
     """Alarms are marked on the first series, or at the foot where a period has no value."""
-    lines = [line for one in series for line in _lines(one)]
+    lines = [line for figure in series for line in _lines(figure)]
     ends = [end for line in lines for pair in line.intervals for end in pair]
     heights = [y for line in lines for _, y in line.points] + ends + [at for at, _ in guides]
     across = _period_axis(periods)
@@ -57,11 +57,15 @@ def series_plot(
 def _lines(series: Series) -> Iterator[Line]:
     """One line for each run of periods with a value, so that a gap in the data shows as a gap."""
     label = series.label
-    known = [(at, one) for at, one in enumerate(series.estimates) if one and one.value is not None]
+    known = [
+        (at, figure)
+        for at, figure in enumerate(series.estimates)
+        if figure and figure.value is not None
+    ]
     for _, numbered in groupby(enumerate(known), lambda item: item[1][0] - item[0]):
         run = [pair for _, pair in numbered]
-        points = [(at, one.value) for at, one in run if one.value is not None]
-        ends = [(one.low, one.high) for _, one in run if one.low is not None]
+        points = [(at, figure.value) for at, figure in run if figure.value is not None]
+        ends = [(figure.low, figure.high) for _, figure in run if figure.low is not None]
         intervals = [(low, high) for low, high in ends if high is not None]
         yield Line(
             label,

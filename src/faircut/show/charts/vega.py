@@ -174,7 +174,9 @@ def _legend(lines: Sequence[Line]) -> Spec:
         "labelExpr": _lookup(names),
         "orient": "bottom",
         "direction": "vertical",
-        "symbolType": {"expr": _lookup(["stroke" if it.stroke else _shape(it) for it in lines])},
+        "symbolType": {
+            "expr": _lookup(["stroke" if line.stroke else _shape(line) for line in lines])
+        },
         "symbolSize": 200,
         "symbolOpacity": 1,
         "symbolStrokeWidth": 2.5,
@@ -234,7 +236,8 @@ def _histogram(plot: Histogram) -> Spec:
     ]
     sides = zip(("Above", "below"), plot.sides, strict=False)
     subtitle = "; ".join(f"{where} the axis, {side}" for where, side in sides)
-    subtitle += "; in grey, blank outcomes" if plot.blank else ""
+    if plot.blank:
+        subtitle += "; in grey, blank outcomes"
     grey = {
         "condition": {"test": "datum.outcome == 'blank'", "value": "#999"},
         "value": plot.colour,

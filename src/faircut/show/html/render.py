@@ -77,13 +77,17 @@ def _verdicts_early(headline: Sequence[Paragraph]) -> list[Paragraph]:
     The worst verdict comes first.
     """
     order = ("fail", "warning", "inconclusive", "pass", "plain")
-    opening = list(takewhile(lambda one: one.style == "plain", headline[:2])) or list(headline[:1])
-    return opening + sorted(headline[len(opening) :], key=lambda one: order.index(one.style))
+    opening = list(takewhile(lambda paragraph: paragraph.style == "plain", headline[:2])) or list(
+        headline[:1]
+    )
+    return opening + sorted(
+        headline[len(opening) :], key=lambda paragraph: order.index(paragraph.style)
+    )
 
 
 def _css_text(text: str) -> str:
     """Text for a string in a style sheet, where HTML's escapes mean nothing."""
-    return "".join(one if one.isalnum() else f"\\{ord(one):x} " for one in text)
+    return "".join(letter if letter.isalnum() else f"\\{ord(letter):x} " for letter in text)
 
 
 def _table_rows(table: Table) -> tuple[list[tuple[Cell, ...]], str]:

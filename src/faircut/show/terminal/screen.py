@@ -27,8 +27,8 @@ class Screen:
     def body(self, *, colour: bool = False) -> str:
         document = self._document
         passages = [
-            self._lines([one.text], _STYLES.get(one.style, "" if position else _BOLD))
-            for position, one in enumerate(document.headline)
+            self._lines([paragraph.text], _STYLES.get(paragraph.style, "" if position else _BOLD))
+            for position, paragraph in enumerate(document.headline)
         ]
         passages.append(self._lines(f"{capital(phrase)}." for phrase in document.about))
         passages += self._passages([*document.summary, *document.sections])
@@ -50,7 +50,7 @@ class Screen:
         )
 
     def _lines(self, sentences: Iterable[str], style: str = "") -> list[StyledLine]:
-        text = " ".join(self._worded(one) for one in sentences if one)
+        text = " ".join(self._worded(sentence) for sentence in sentences if sentence)
         return [[(line, style)] for line in wrap(text)]
 
     def _passages(self, blocks: Sequence[Block]) -> Iterator[list[StyledLine]]:
@@ -80,7 +80,7 @@ class Screen:
         names = [column for pair in drawn[: table.naming_columns] for column in pair]
         parts = table_parts(names, drawn[table.naming_columns :])
         parts[0][:0] = self._lines([table.title], _BOLD)
-        rows = [", ".join(cells) for cells in zip(*(one.cells for one in names), strict=True)]
+        rows = [", ".join(cells) for cells in zip(*(name.cells for name in names), strict=True)]
         footnotes = [f"{mark} {text}." for text, mark in stars.items()]
         for footnote in [*footnotes, *self._footnotes(columns, rows)]:
             parts[-1] += self._lines([footnote])
@@ -106,7 +106,9 @@ class Screen:
     def _footnotes(self, columns: Sequence[Column], rows: Sequence[str]) -> Iterator[str]:
         """Each reason for a missing figure once, and in the full text each cell's remark."""
         missing: dict[tuple[str, str], dict[str, None]] = {}
-        for row, cells in zip(rows, zip(*(one.cells for one in columns), strict=True), strict=True):
+        for row, cells in zip(
+            rows, zip(*(column.cells for column in columns), strict=True), strict=True
+        ):
             for column, cell in zip(columns, cells, strict=True):
                 if cell.reason:
                     missing.setdefault((cell.text, self._worded(cell.reason)), {})[row] = None

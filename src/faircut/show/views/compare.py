@@ -12,7 +12,7 @@ from faircut.show.document import Block, Deferred, Detail, Document, Grid, Parag
 from faircut.show.formats import (
     STRATEGY_TITLES,
     clipped,
-    count,
+    counted,
     level,
     limit_size,
     listed,
@@ -23,8 +23,9 @@ from faircut.show.formats import (
     worth,
 )
 from faircut.show.views.explorer import explorer_section
-from faircut.show.views.parts import criteria, method, scores
+from faircut.show.views.parts import method, scores
 from faircut.show.views.parts.breakdowns import by_name, share_of_people
+from faircut.show.views.parts.criteria import criteria_section
 from faircut.show.views.parts.notes import BACKGROUND, warnings_among
 from faircut.show.views.parts.outcomes import blank_sentences
 from faircut.show.views.parts.portfolio import overlap_paragraphs, portfolio_limits
@@ -44,7 +45,7 @@ def compare_view(
         audit, report = report_data()
         threshold = threshold_text("nobody" if audit.threshold is None else audit.threshold)
         policy = f"the best single threshold with no requirement, {threshold}"
-        yield criteria.criteria_section(audit, policy)
+        yield criteria_section(audit, policy)
         yield explorer_section(report, audit)
         yield scores.ranking_section(report, audit)
         yield strata_section(audit)
@@ -97,10 +98,10 @@ def _headline(comparison: Comparison, goal: Goal) -> Iterator[str]:
         references = [f'"{clipped(name, 40)}"' for name in goal.reference]
         yield f"Gaps and ratios are against the reference: {listed(references)}."
     if covered := [
-        f"by {by_name(one.by)} cover {count(one.groups_compared)} "
-        f"group{'s' * (one.groups_compared != 1)}, with {share_of_people(one.n_compared, one.n)}"
-        for one in comparison.coverage
-        if one.by
+        f"by {by_name(extent.by)} cover {counted(extent.groups_compared, 'group')}, "
+        f"with {share_of_people(extent.n_compared, extent.n)}"
+        for extent in comparison.coverage
+        if extent.by
     ]:
         yield f"Limits {'; those '.join(covered)}."
     yield from blank_sentences(comparison.blank_outcomes, searched=True)

@@ -1,6 +1,6 @@
 """The view of `optimize`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from msgspec.structs import replace as replace_fields
@@ -34,6 +34,7 @@ from faircut.show.formats import (
     count,
     criterion_heading,
     criterion_value,
+    disparity_interval,
     disparity_text,
     figure_title,
     level,
@@ -44,6 +45,7 @@ from faircut.show.formats import (
     percent,
     price_of,
     price_text,
+    quoted,
     requirement_title,
     rough_interval,
     rule_text,
@@ -51,14 +53,15 @@ from faircut.show.formats import (
     threshold_text,
     worth,
 )
-from faircut.show.views.audit.headline import selection_sentences
+from faircut.show.views.audit import selection_sentences
 from faircut.show.views.explorer import explorer_section
-from faircut.show.views.parts import criteria, method, requirements, scores
-from faircut.show.views.parts.breakdowns import breakdowns
-from faircut.show.views.parts.fitted_verdicts import fitted_verdicts, gain_of, who_gains
+from faircut.show.views.parts import method, requirements, scores
+from faircut.show.views.parts.breakdowns import breakdowns, by_name
+from faircut.show.views.parts.criteria import criteria_section
 from faircut.show.views.parts.groups import names_column
+from faircut.show.views.parts.membership import WEIGHTED, both_estimates
 from faircut.show.views.parts.notes import BACKGROUND, warnings_among
-from faircut.show.views.parts.outcomes import blank_sentences
+from faircut.show.views.parts.outcomes import blank_sentences, why_blanks_matter
 from faircut.show.views.parts.portfolio import (
     overlap_paragraphs,
     portfolio_limits,
@@ -67,6 +70,7 @@ from faircut.show.views.parts.portfolio import (
 )
 from faircut.show.views.parts.selected import selected_by
 from faircut.show.views.parts.strata import strata_section
+from faircut.show.views.parts.verdict_sentences import about_whom, where
 
 IN_SAMPLE = Note(
     "intervals_are_in_sample",
@@ -80,6 +84,7 @@ _RIVALS = {
     "per-group": "set of thresholds",
     "randomized": "mix",
 }
+_MOST_NAMED = 3
 
 
 def optimize_view(
@@ -110,7 +115,7 @@ def optimize_view(
         headline=[
             _opening(optimum, verdict, policy),
             *(Paragraph(text) for text in _headline(optimum, policy, audit) if text),
-            *fitted_verdicts(optimum, audit),
+            *_fitted_verdicts(optimum, audit),
             *overlap_paragraphs(optimum.segment_overlap),
             *warnings_among(notes),
         ],
@@ -121,7 +126,7 @@ def optimize_view(
             _changes_table(optimum, audit),
         ],
         sections=[
-            criteria.criteria_section(
+            criteria_section(
                 audit,
                 "this policy, on the data it was fitted to",
                 brief=not written_rules(policy),
@@ -176,14 +181,14 @@ def _headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Iterato
         for lead in breakdowns(audit)[:1]:
             yield " ".join(selection_sentences(audit, lead))
         return
-    kept = listed([_kept_limit(one) for one in audit.requirements])
-    asked = {(one.scope, one.name, one.limit) for one in audit.requirements}
+    kept = listed([_kept_limit(check) for check in audit.requirements])
+    asked = {(check.scope, check.name, check.limit) for check in audit.requirements}
     if len(asked) == 1 < len(audit.requirements):  # One limit was asked for each column.
-        first, columns = audit.requirements[0], [one.by[0] for one in audit.requirements]
+        first, columns = audit.requirements[0], [check.by[0] for check in audit.requirements]
         kept = f"{_kept_limit(replace_fields(first, scope=None))} for each of {listed(columns)}"
     elif len(audit.requirements) > 2:
         kept = f"the {len(audit.requirements)} limits below"
-    if any(against := [one.reference for one in audit.requirements]):
+    if any(against := [check.reference for check in audit.requirements]):
         kept += f", {'' if all(against) else 'with gaps and ratios '}against the reference,"
     if (guarantee := policy_goal(policy).guarantee) is not None:
         kept += f" on new data, with probability {level(guarantee)},"
@@ -192,7 +197,7 @@ def _headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Iterato
     cost = f"Keeping {kept} costs {about}{price_text(optimum.profit, best, aim)}"
     if price_of(optimum.profit, best):
         cost += f": the best{found} with no requirement is {achieved(best, aim)}"
-    yield f"{cost}. {who_gains(optimum, audit)}".strip()
+    yield f"{cost}. {_who_gains(optimum, audit)}".strip()
 
 
 def _price_hedges(optimum: Optimum) -> tuple[str, str]:
@@ -239,7 +244,7 @@ def _tiles(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Tiles:
             remark=f"{achieved(best, aim)}{found} with no requirement",
         )
     later = optimum.held_out.requirements if optimum.held_out else []
-    missed = {one.scoped_name: disparity_text(one) for one in later if one.met is False}
+    missed = {check.scoped_name: disparity_text(check) for check in later if check.met is False}
     for check in audit.requirements:
         limit = f"required: {limit_text(check.name, check.limit)}"
         value = missed.get(check.scoped_name)
@@ -280,12 +285,12 @@ def _thresholds_table(optimum: Optimum, policy: Policy, audit: AuditFindings) ->
         names_column([rule.group for rule in rules], palette_of(audit)),
         Column(heading, [rule_text(rule) for rule in rules], text=True),
     ]
-    by_label = {tuple(one.group.items()): one for one in audit.groups}
+    by_label = {tuple(group.group.items()): group for group in audit.groups}
     groups = [one for rule in rules if (one := by_label.get(tuple(rule.group.items())))]
     sizes = [0.0] * len(rules)
     if groups and len(groups) == len(rules):
-        sizes = [one.n for one in groups]
-        rates = [percent(one.metrics["selection_rate"].value) for one in groups]
+        sizes = [group.n for group in groups]
+        rates = [percent(group.metrics["selection_rate"].value) for group in groups]
         columns += [Column("People", list(map(count, sizes))), Column("Selected", rates)]
     return Table("Thresholds", columns, legend, sizes=sizes)
 
@@ -330,19 +335,19 @@ def _requirements_table(optimum: Optimum, audit: AuditFindings) -> Table:
     held_out = optimum.held_out.requirements if optimum.held_out else []
     columns = requirements.requirement_columns(fitted)
     if tightened:
-        limits = [criterion_value(one.name, tightened.get(one.scoped_name)) for one in fitted]
+        limits = [criterion_value(check.name, tightened.get(check.scoped_name)) for check in fitted]
         columns.append(Column("Tightened", limits))
     intervals = Detail.FULL if held_out else Detail.SHORT
-    columns.append(Column("Fitted", [cell(one) for one in fitted], intervals=intervals))
+    columns.append(Column("Fitted", [cell(check) for check in fitted], intervals=intervals))
     if held_out:
-        columns.append(Column("Held out", [cell(one) for one in held_out]))
+        columns.append(Column("Held out", [cell(check) for check in held_out]))
     named = named_criteria(audit.adverse)
     meanings = [
         f"{criterion_heading(name)} {requirements.asks(named[name])}"
-        for name in dict.fromkeys(one.name for one in fitted if not one.reference)
+        for name in dict.fromkeys(check.name for check in fitted if not check.reference)
         if name in named
     ]
-    if any(one.reference for one in fitted):
+    if any(check.reference for check in fitted):
         meanings.append("Each gap or ratio sets a group against the reference group.")
     caveat = "The fitted figures and their intervals are in-sample, and flatter the policy."
     return Table("Requirements", columns, [*meanings, caveat])
@@ -350,14 +355,14 @@ def _requirements_table(optimum: Optimum, audit: AuditFindings) -> Table:
 
 def _changes_table(optimum: Optimum, audit: AuditFindings) -> Table:
     changes = optimum.changes if audit.requirements else []
-    gains = [gain_of(change, adverse=audit.adverse) for change in changes]
+    gains = [_gain_of(change, adverse=audit.adverse) for change in changes]
 
     def selected(people: float, change: Change) -> Cell:
         return Cell(count(people), remark=percent(people / change.n))
 
     names = names_column([change.group for change in changes], palette_of(audit))
     if len({tuple(change.group) for change in changes}) > 1:
-        labels = [f"{' / '.join(one.group)}: {name_of(one.group)}" for one in changes]
+        labels = [f"{' / '.join(change.group)}: {name_of(change.group)}" for change in changes]
         names = Column("Group", labels, text=True)
     columns = [
         names,
@@ -370,3 +375,100 @@ def _changes_table(optimum: Optimum, audit: AuditFindings) -> Table:
     return Table(
         "Who gains and who loses", columns, sizes=[c.n for c in changes], detail=Detail.FULL
     )
+
+
+def _fitted_verdicts(optimum: Optimum, audit: AuditFindings) -> list[Paragraph]:
+    """For each requirement: its fitted value, whom it covers, and its value on other rows."""
+    held_out = (
+        {requirement.scoped_name: requirement for requirement in optimum.held_out.requirements}
+        if optimum.held_out
+        else {}
+    )
+    paragraphs = []
+    for fitted in optimum.assumed_requirements or audit.requirements:
+        later = held_out.get(fitted.scoped_name)
+        sentences = [
+            f"As fitted, the {figure_title(fitted.scoped_name)} is {disparity_text(fitted)} "
+            f"({limit_text(fitted.name, fitted.limit)} is required){where(fitted)}.",
+            *filter(None, [both_estimates(fitted, None)]),
+            *([why_blanks_matter(fitted)] if fitted.depends_on_blanks else []),
+            *about_whom(fitted),
+            *([_on_other_rows(later, audit.confidence)] if later else []),
+            *([why_blanks_matter(later)] if later and later.depends_on_blanks else []),
+        ]
+        doubtful = fitted.broken_elsewhere or fitted.depends_on_blanks or (later and not later.met)
+        paragraphs.append(Paragraph(" ".join(sentences), "inconclusive" if doubtful else "plain"))
+    return paragraphs
+
+
+def _on_other_rows(checked: Checked, confidence: float) -> str:
+    opening = f"Held out, the {figure_title(checked.scoped_name)} is"
+    if checked.value is None:
+        return f"{opening} undefined."
+    value = (
+        f"{disparity_text(checked)} ({level(confidence)} interval {disparity_interval(checked)})"
+    )
+    if checked.estimate:
+        value += f" by the {checked.estimate} estimate, the worse there"
+    return f"{opening} {value}{', which misses the limit' if checked.met is False else ''}."
+
+
+def _gain_of(change: Change, *, adverse: bool) -> float:
+    """How many more of a group get the decision that is good for them."""
+    return _gain(change.selected - change.selected_before, adverse)
+
+
+def _gain(more_selected: float, adverse: bool) -> float:
+    return round(-more_selected if adverse else more_selected, 6) + 0.0
+
+
+def _who_gains(optimum: Optimum, audit: AuditFindings) -> str:
+    """Account for every change of decision, with the people who are in no group."""
+    adverse = audit.adverse
+    gains = [(_gain_of(change, adverse=adverse), change) for change in optimum.changes]
+    gains.sort(key=lambda pair: -abs(pair[0]))
+    # The groups of different columns overlap, so only the column that moves least evenly is listed.
+    columns: dict[tuple[str, ...], list[tuple[float, Change]]] = {}
+    for pair in gains:
+        columns.setdefault(tuple(pair[1].group), []).append(pair)
+    gains = max(columns.values(), key=_unevenness, default=[])
+    parts = []
+    for sign in (1, -1):
+        moved = [
+            f"{_more(gain)} in {quoted(change.group)}" for gain, change in gains if sign * gain > 0
+        ]
+        if len(moved) > _MOST_NAMED:
+            together = sum(gain for gain, _ in gains if sign * gain > 0)
+            by = by_name(gains[0][1].group)
+            moved = [
+                f"{_more(together)} across {len(moved)} groups"
+                + (f" by {by}" if by != "group" else "")
+            ]
+        parts += moved
+    opening = f"Against that best, this policy {'spares' if adverse else 'selects'}"
+    in_all = _gain(
+        audit.overall.selected - optimum.unconstrained_selected,
+        adverse,
+    )
+    shares = audit.membership
+    if shares and shares.kind != "exact" and parts and shares.by in gains[0][1].group:
+        # These groups do not divide the people, so what they leave over is no unknown group.
+        how = WEIGHTED.capitalize() if shares.kind == "probabilities" else "In groups that overlap"
+        total = f"{_more(in_all)} in all" if in_all else "as many in all"
+        return f"{opening} {total}. {how}, that is {listed(parts, 6)}."
+    if not (unknown := round(in_all - sum(gain for gain, _ in gains), 3)):
+        return f"{opening} {listed(parts, 6)}." if parts else ""
+    if not gains:
+        return f"{opening} {_more(in_all)}."
+    total = f"{_more(in_all)} in all" if in_all else "as many in all"
+    return f"{opening} {total}: {listed([*parts, f'{_more(unknown)} of unknown group'], 7)}."
+
+
+def _unevenness(gains: Sequence[tuple[float, Change]]) -> float:
+    """How many people the groups' gains are away from a share in proportion to their size."""
+    each = sum(gain for gain, _ in gains) / sum(change.n for _, change in gains)
+    return sum(abs(gain - each * change.n) for gain, change in gains)
+
+
+def _more(gain: float) -> str:
+    return f"{count(abs(gain))} {'more' if gain > 0 else 'fewer'}"

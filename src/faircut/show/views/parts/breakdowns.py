@@ -28,11 +28,13 @@ def breakdowns(findings: AuditFindings) -> list[Attribute]:
     any column's that is more than chance. Strata compare the intersections, which then come first.
     """
     together = [intersections(findings)] if findings.criteria else []
-    alone = sorted(findings.attributes, key=lambda one: (-_least_gap(one), -_gap(one)))
+    alone = sorted(
+        findings.attributes, key=lambda breakdown: (-_least_gap(breakdown), -_gap(breakdown))
+    )
     if findings.conditional or not alone:
         return together + alone
-    widest = max((_gap(one) for one in alone if _least_gap(one)), default=0)
-    return [one for one in together if _least_gap(one) > widest] + alone
+    widest = max((_gap(breakdown) for breakdown in alone if _least_gap(breakdown)), default=0)
+    return [breakdown for breakdown in together if _least_gap(breakdown) > widest] + alone
 
 
 def _gap(breakdown: Attribute) -> float:
@@ -48,7 +50,7 @@ def by_name(columns: GroupLabel | list[str]) -> str:
 
 
 def slice_of(breakdown: Attribute, group: GroupLabel | None) -> GroupSlice:
-    return next(one for one in breakdown.groups if one.group == group)
+    return next(member for member in breakdown.groups if member.group == group)
 
 
 def size_hint(parts: Sequence[GroupSlice | ImpactRow]) -> str:
@@ -56,8 +58,8 @@ def size_hint(parts: Sequence[GroupSlice | ImpactRow]) -> str:
 
     Survey weights can make a handful of respondents stand for thousands, or hundreds for one.
     """
-    people = sum(one.n for one in parts)
-    squares = sum(one.n * (one.n / one.effective_n) for one in parts if one.effective_n)
+    people = sum(part.n for part in parts)
+    squares = sum(part.n * (part.n / part.effective_n) for part in parts if part.effective_n)
     size = round(people * (people / squares), 1) if squares else people
     if not 0 < size < FEW_PEOPLE:
         return ""

@@ -1,12 +1,14 @@
-"""The sections that say how the groups are treated, overall and within strata."""
+"""The sections that say how the groups are treated."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from faircut.core.rates import METRIC_TITLES, RATES
 from faircut.core.requirements import named_criteria
-from faircut.schema.audit import AuditFindings, Disparity
+from faircut.schema.audit import Attribute, AuditFindings, Checked, Disparity, GroupSlice
 from faircut.schema.common import Test
+from faircut.schema.report_data import largest
 from faircut.show.charts.catalogue import criterion_plots
 from faircut.show.charts.groups import shown_groups
 from faircut.show.charts.palette import palette_of
@@ -23,23 +25,31 @@ from faircut.show.document import (
     Table,
 )
 from faircut.show.formats import (
+    OVERALL,
     capital,
     clipped,
+    count,
     criterion_heading,
     criterion_title,
+    joined,
+    label_name,
     level,
     limit_text,
     only_largest,
     p_value,
+    ratio_text,
 )
 from faircut.show.views.parts import groups, requirements
 from faircut.show.views.parts.breakdowns import intersections, share_of_people
-from faircut.show.views.parts.main_table import main_table
+from faircut.show.views.parts.groups import estimate_cell, metric_columns, metrics_table
 from faircut.show.views.parts.membership import (
+    EXPECTED_PEOPLE,
+    WEIGHTED,
     both_estimates,
     linear_blocks,
     weighted_unless_marked,
 )
+from faircut.show.views.parts.outcomes import known_only
 from faircut.show.views.parts.requirements import criterion_cell, disparity_cell
 from faircut.show.views.parts.verdict_sentences import why_undefined
 
@@ -52,6 +62,9 @@ _SCORE_CRITERIA = {
     "separation": "the same outcome gets the same scores",
     "sufficiency": "the same score has the same outcomes",
 }
+_MOST_ROWS = 12
+_FEWEST_ROWS_OF_A_COLUMN = 3
+_MAIN_METRICS = ("selection_rate", "accuracy", "tpr", "fpr", "ppv", "f1", "auc", "gini", "ks")
 
 
 def criteria_section(
@@ -102,7 +115,12 @@ def criteria_section(
     else:
         ordered = [*together, *alone]
     whose = Paragraph(f"These are the figures of {fitted_policy}.", "intro", detail=Detail.PAGE)
-    blocks = [*short, *[whose] * bool(fitted_policy), *weighted_unless_marked(findings), *ordered]
+    blocks = [
+        *short,
+        *([whose] if fitted_policy else []),
+        *weighted_unless_marked(findings),
+        *ordered,
+    ]
     return Section(blocks, anchor="criteria", link="Criteria", title="How the groups are treated")
 
 
@@ -138,7 +156,7 @@ def _introduction(findings: AuditFindings) -> str:
         "to be sure.",
         _GAP_AND_RATIO,
     ]
-    return " ".join(filter(None, sentences))
+    return joined(*sentences)
 
 
 def _evidence(found: Disparity, confidence: float) -> Badge:
@@ -156,21 +174,21 @@ def _criteria_table(
     title: str, criteria: Mapping[str, Disparity], findings: AuditFindings
 ) -> Table:
     shown = {
-        name: one
-        for name, one in criteria.items()
-        if findings.overall.tp is not None or not RATES[one.metric].needs_outcomes
+        name: gap
+        for name, gap in criteria.items()
+        if findings.overall.tp is not None or not RATES[gap.metric].needs_outcomes
     }
     found = list(shown.values())
     measures = [
-        f"{groups.SHORT_METRICS.get(one.metric) or capital(METRIC_TITLES[one.metric])} {one.kind}"
-        for one in found
+        f"{groups.SHORT_METRICS.get(gap.metric) or capital(METRIC_TITLES[gap.metric])} {gap.kind}"
+        for gap in found
     ]
-    evidence = [Cell(badge=_evidence(one, findings.confidence)) for one in found]
+    evidence = [Cell(badge=_evidence(gap, findings.confidence)) for gap in found]
     columns = [
-        Column("Criterion", [criterion_cell(name, one) for name, one in shown.items()], text=True),
+        Column("Criterion", [criterion_cell(name, gap) for name, gap in shown.items()], text=True),
         Column("Measures", measures),
-        Column("Value", [disparity_cell(one) for one in found]),
-        Column("p-value", ["" if one.p_value is None else p_value(one.p_value) for one in found]),
+        Column("Value", [disparity_cell(gap) for gap in found]),
+        Column("p-value", ["" if gap.p_value is None else p_value(gap.p_value) for gap in found]),
         Column("Evidence", evidence, text=True, detail=Detail.FULL),
     ]
     return Table(title, columns, [_GAP_AND_RATIO])
@@ -213,7 +231,7 @@ def _cards(findings: AuditFindings, fitted: bool, observed: bool) -> list[Card]:
                     capital(found.kind),
                     replace(disparity_cell(found), remark=" · ".join(details)),
                 ),
-                remark=" ".join(filter(None, remarks)),
+                remark=joined(*remarks),
             )
         )
         if not palette_of(findings).distinct:
@@ -248,3 +266,79 @@ def _score_criteria_table(findings: AuditFindings) -> Table:
     ]
     legend = "A small p-value is evidence that the criterion fails. It does not say by how much."
     return Table("The scores themselves, at every threshold", columns, [legend])
+
+
+def main_table(findings: AuditFindings) -> Table:
+    """Each column's groups, with their ratios to its reference. Without groups, the metrics."""
+    if not findings.groups and not findings.attributes:
+        return _main_metrics(findings)
+    columns = findings.attributes or [intersections(findings)]
+    room = max(_MOST_ROWS // len(columns), _FEWEST_ROWS_OF_A_COLUMN)
+    if sum(len(column.groups) for column in columns) <= _MOST_ROWS:
+        room = _MOST_ROWS
+    rows = [(column, group) for column in columns for group in _main_groups(column, room)]
+    slices = [*(group for _, group in rows), findings.overall]
+    several = len(columns) > 1
+    names = [_row_name(one.by if several else "", group) for one, group in rows]
+    favourable = "rejection_rate" if findings.adverse else "selection_rate"
+    ratios = [_ratio_cell(group, favourable) for _, group in rows]
+    table = [
+        Column("" if several else columns[0].by, [*names, OVERALL], text=True),
+        Column("People", [count(part.n) for part in slices]),
+        *metric_columns(slices, "selection_rate", "tpr", "fpr"),
+        Column("Impact ratio", [*ratios, ""], short="Ratio"),
+    ]
+    legend = ["Ratio: how often the good decision is given, against the reference group."]
+    if any(_has_other_interval(check, ratios) for check in findings.requirements):
+        legend.append(
+            "The intervals here hold for all the groups at once, small ones too. A requirement's "
+            "is for the worst of the pairs that it judges, so the two can differ."
+        )
+    if findings.overall.tp is not None:
+        legend.append("TPR, FPR: the share selected among positive and negative outcomes.")
+        legend += known_only(findings.overall)
+    if findings.membership and findings.membership.kind == "probabilities":
+        legend.append(f"The groups of {findings.membership.by} are {WEIGHTED}. {EXPECTED_PEOPLE}")
+    if hidden := sum(len(column.groups) for column in columns) - len(rows):
+        legend.append(f"{hidden:,} smaller group{'s are' if hidden > 1 else ' is'} not shown.")
+    return Table("", table, legend)
+
+
+def _row_name(column: str, group: GroupSlice) -> str:
+    name = label_name(group.group) + (" (small)" if group.exempt else "")
+    return f"{clipped(column, 20)}: {name}" if column else name
+
+
+def _has_other_interval(checked: Checked, ratios: list[Cell]) -> bool:
+    """Say whether the table shows a requirement's ratio again, with a different interval."""
+    same = estimate_cell(checked, ratio_text)
+    return any(ratio.text == same.text and ratio.interval != same.interval for ratio in ratios)
+
+
+def _main_groups(breakdown: Attribute, most: int) -> list[GroupSlice]:
+    """The largest groups, and always the reference and those that the finding names."""
+    named = [breakdown.reference]
+    if breakdown.pair:
+        named += [breakdown.pair.group, breakdown.pair.comparator]
+    return largest(
+        breakdown.groups, lambda group: math.inf if group.group in named else group.n, most
+    )
+
+
+def _ratio_cell(group: GroupSlice, favourable: str) -> Cell:
+    if not group.versus_reference:
+        return Cell("reference")
+    return estimate_cell(group.versus_reference[favourable].ratio, ratio_text)
+
+
+def _main_metrics(findings: AuditFindings) -> Table:
+    overall = findings.overall
+    main = {name: overall.metrics[name] for name in _MAIN_METRICS if name in overall.metrics}
+    table = metrics_table(main)
+    if overall.tp is None:
+        return table
+    counts = (
+        f"Selected: {count(overall.tp)} rightly (tp) and {count(overall.fp)} wrongly (fp). "
+        f"Not selected: {count(overall.tn)} rightly (tn) and {count(overall.fn)} wrongly (fn)."
+    )
+    return replace(table, legend=[counts, *known_only(overall)])

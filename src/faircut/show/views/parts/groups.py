@@ -81,20 +81,25 @@ def rates_table(title: str, groups: Sequence[GroupSlice], findings: AuditFinding
     outcomes = findings.overall.tp is not None
     metrics = ("accuracy", "tpr", "fpr", "ppv") if outcomes else ()
     columns = [
-        names_column([*(one.group for one in groups), None], palette_of(findings)),
+        names_column([*(group.group for group in groups), None], palette_of(findings)),
         Column("People", [count(part.n) for part in slices]),
         *metric_columns(slices, "selection_rate", *metrics),
     ]
     if outcomes and findings.overall.outcomes_known != findings.overall.n:
-        columns.insert(3, Column("Outcome\nknown", [count(one.outcomes_known) for one in slices]))
+        columns.insert(
+            3,
+            Column("Outcome\nknown", [count(group_slice.outcomes_known) for group_slice in slices]),
+        )
     explained = outcomes and groups is findings.groups
-    return Table(title, columns, [_RATES_LEGEND] * explained, sizes=[one.n for one in groups])
+    return Table(
+        title, columns, [_RATES_LEGEND] if explained else [], sizes=[group.n for group in groups]
+    )
 
 
 def counts_table(title: str, groups: Sequence[GroupSlice], findings: AuditFindings) -> Table:
     """It needs outcomes."""
     slices = [*groups, findings.overall]
-    columns = [names_column([*(one.group for one in groups), None], palette_of(findings))]
+    columns = [names_column([*(group.group for group in groups), None], palette_of(findings))]
     for cell in ("tp", "fp", "fn", "tn"):
         columns.append(Column(cell, [count(getattr(part, cell)) for part in slices]))
     if groups:
@@ -108,34 +113,39 @@ def counts_table(title: str, groups: Sequence[GroupSlice], findings: AuditFindin
         columns.append(Column("Profit", cells, intervals=Detail.FULL if groups else Detail.SHORT))
     legend = "tp, fp: rightly and wrongly selected. fn, tn: wrongly and rightly not selected."
     notes = [legend, *known_only(findings.overall)]
-    return Table(title, columns, notes, sizes=[one.n for one in groups])
+    return Table(title, columns, notes, sizes=[group.n for group in groups])
 
 
 def metrics_table(metrics: Mapping[str, Estimate]) -> Table:
     columns = [
         Column("Metric", [capital(METRIC_TITLES[name]) for name in metrics], text=True),
         Column("Name", list(metrics)),
-        Column("Value", [estimate_cell(one, metric_writer(name)) for name, one in metrics.items()]),
+        Column(
+            "Value",
+            [estimate_cell(figure, metric_writer(name)) for name, figure in metrics.items()],
+        ),
     ]
     return Table("Metrics", columns)
 
 
 def reference_table(breakdown: Attribute, findings: AuditFindings) -> Table:
-    others = [one for one in breakdown.groups if one.versus_reference]
+    others = [group for group in breakdown.groups if group.versus_reference]
     compared = others[0].versus_reference if others else {}
     adverse = findings.adverse and "rejection_rate" in compared
     favourable = "rejection_rate" if adverse else "selection_rate"
-    ratios = [estimate_cell(one.versus_reference[favourable].ratio, ratio_text) for one in others]
+    ratios = [
+        estimate_cell(other.versus_reference[favourable].ratio, ratio_text) for other in others
+    ]
     columns = [
-        names_column([one.group for one in others], palette_of(findings)),
+        names_column([other.group for other in others], palette_of(findings)),
         Column(f"{SHORT_METRICS[favourable]}\nratio", ratios),
     ]
     for metric in ("tpr", "fpr"):
         if metric in compared:
             gaps = [
-                estimate_cell(one.versus_reference[metric].difference, points) for one in others
+                estimate_cell(other.versus_reference[metric].difference, points) for other in others
             ]
             heading = f"{SHORT_METRICS[metric]} difference,\nin points"
             columns.append(Column(heading, gaps, intervals=Detail.FULL))
     title = f"Against the reference group, {clipped(quoted(breakdown.reference))}"
-    return Table(title, columns, sizes=[one.n for one in others])
+    return Table(title, columns, sizes=[other.n for other in others])

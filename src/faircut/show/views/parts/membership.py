@@ -16,6 +16,7 @@ from faircut.show.formats import (
     decimal,
     disparity_interval,
     disparity_text,
+    joined,
     label_name,
     level,
     listed,
@@ -50,8 +51,11 @@ def both_estimates(checked: Disparity, confidence: float | None) -> str:
     alone: Disparity = getattr(checked, own) or checked
     if confidence and disparity_interval(alone) != disparity_interval(checked):
         text += " The first interval has the worse of the two at each end."
-    text += " Both must keep the limit." * isinstance(checked, Checked)
-    return text + " The linear figure rests on a fit outside 0 to 1." * checked.linear.out_of_range
+    if isinstance(checked, Checked):
+        text += " Both must keep the limit."
+    if checked.linear.out_of_range:
+        text += " The linear figure rests on a fit outside 0 to 1."
+    return text
 
 
 def _ratio_sentence(
@@ -94,28 +98,28 @@ def impact_sentences(findings: ImpactFindings) -> Iterator[Paragraph]:
     ]
     if not rated:
         return
-    ratio, at, row, linear = min(rated, key=lambda one: one[:2])
+    ratio, at, row, linear = min(rated, key=lambda entry: entry[:2])
     table = tables[at]
     by = by_name(table.by) + (f', down to "{clipped(table.tier, 40)}",' if table.tier else "")
     figures = ratio, linear.impact_ratio_low, linear.impact_ratio_high
     ends = row.group, table.linear_comparator or {}
     sentences = [
         _ratio_sentence(by, ends, figures, findings.confidence, bool(linear.below_four_fifths)),
-        _range_sentence(it.group for it in table.rows if it.linear and it.linear.out_of_range),
+        _range_sentence(row.group for row in table.rows if row.linear and row.linear.out_of_range),
     ]
-    yield Paragraph(" ".join(filter(None, sentences)))
+    yield Paragraph(joined(*sentences))
 
 
 def impact_table(table: ImpactTable, name: str, detail: Detail) -> Table:
     rows = [row for row in table.rows if row.linear]
     fits = [row.linear for row in rows if row.linear]
-    rates = [_rate_cell(it.rate, it.rate_low, it.rate_high, it.out_of_range) for it in fits]
+    rates = [_rate_cell(fit.rate, fit.rate_low, fit.rate_high, fit.out_of_range) for fit in fits]
     columns = [
         Column(" / ".join(table.by), [label_name(row.group) for row in rows], text=True),
         Column("Selection rate", rates, short="Rate", intervals=Detail.FULL),
         Column("Impact\nratio", [_ratio_cell(row, table) for row in rows]),
     ]
-    legend = [_NO_RATE] * any(it.out_of_range for it in fits)
+    legend = [_NO_RATE] if any(fit.out_of_range for fit in fits) else []
     sizes = [row.n for row in rows]
     return Table(f"By {name}, linear estimate", columns, legend, sizes=sizes, detail=detail)
 
@@ -141,7 +145,7 @@ def _rate_cell(rate: float | None, low: float | None, high: float | None, outsid
 def _estimated(findings: AuditFindings) -> list[Attribute]:
     """Return the membership alone, and then its intersections with the other columns."""
     every = [*findings.attributes, intersections(findings)]
-    return [one for one in every if any(group.linear for group in one.groups)]
+    return [breakdown for breakdown in every if any(group.linear for group in breakdown.groups)]
 
 
 def audit_sentences(findings: AuditFindings) -> Iterator[Paragraph]:
@@ -155,24 +159,26 @@ def audit_sentences(findings: AuditFindings) -> Iterator[Paragraph]:
             )
         sentences.append(
             _range_sentence(
-                one.group
-                for one in breakdown.groups
-                if one.linear and one.linear.metrics["selection_rate"].out_of_range
+                group.group
+                for group in breakdown.groups
+                if group.linear and group.linear.metrics["selection_rate"].out_of_range
             )
         )
-        if text := " ".join(filter(None, sentences)):
+        if text := joined(*sentences):
             yield Paragraph(text)
 
 
 def weighted_mark(breakdown: Attribute) -> str:
-    return " (weighted estimate)" * any(group.linear for group in breakdown.groups)
+    return " (weighted estimate)" if any(group.linear for group in breakdown.groups) else ""
 
 
 def linear_tile(findings: AuditFindings) -> dict[str, Cell]:
-    ratio = next((one.criteria["impact_ratio"].linear for one in _estimated(findings)), None)
+    ratio = next(
+        (breakdown.criteria["impact_ratio"].linear for breakdown in _estimated(findings)), None
+    )
     if not (ratio and ratio.lowest and ratio.highest):
         return {}
-    names = " against ".join(clipped(quoted(one), 80) for one in (ratio.lowest, ratio.highest))
+    names = " against ".join(clipped(quoted(end), 80) for end in (ratio.lowest, ratio.highest))
     cell = Cell(disparity_text(ratio), interval=disparity_interval(ratio), remark=names)
     return {"Lowest impact ratio (linear estimate)": cell}
 
@@ -194,26 +200,28 @@ def linear_blocks(findings: AuditFindings, *, brief: bool) -> Iterator[Block]:
 
 
 def _rates_table(breakdown: Attribute, findings: AuditFindings, detail: Detail) -> Table:
-    groups = [one for one in breakdown.groups if one.linear]
-    fits = [one.linear.metrics for one in groups if one.linear]
-    columns = [Column(breakdown.by, [label_name(one.group) for one in groups], text=True)]
+    groups = [group for group in breakdown.groups if group.linear]
+    fits = [group.linear.metrics for group in groups if group.linear]
+    columns = [Column(breakdown.by, [label_name(group.group) for group in groups], text=True)]
     shown: list[LinearRate] = []
     for name, short in _SHOWN_RATES.items():
         if name in fits[0]:
-            rates = [one[name] for one in fits]
-            cells = [_rate_cell(it.value, it.low, it.high, it.out_of_range) for it in rates]
+            rates = [fit[name] for fit in fits]
+            cells = [
+                _rate_cell(rate.value, rate.low, rate.high, rate.out_of_range) for rate in rates
+            ]
             least = Detail.FULL if name == "ppv" else Detail.SHORT
             title = capital(METRIC_TITLES[name])
             columns.append(Column(title, cells, short=short, detail=least, intervals=Detail.FULL))
             shown += rates
     favourable = "rejection_rate" if findings.adverse else "selection_rate"
-    ratios = [_contrast_cell(one, favourable) for one in groups]
+    ratios = [_contrast_cell(group, favourable) for group in groups]
     columns.append(Column("Impact ratio", ratios, short="Ratio"))
     return Table(
         f"By {clipped(breakdown.by)}, linear estimate",
         columns,
-        [_NO_RATE] * any(it.out_of_range for it in shown),
-        sizes=[one.n for one in groups],
+        [_NO_RATE] if any(rate.out_of_range for rate in shown) else [],
+        sizes=[group.n for group in groups],
         detail=detail,
     )
 
@@ -228,18 +236,20 @@ def _contrast_cell(group: GroupSlice, favourable: str) -> Cell:
 
 
 def _criteria_table(breakdown: Attribute) -> Table:
-    both = {name: (one, one.linear) for name, one in breakdown.criteria.items() if one.linear}
+    both = {name: (gap, gap.linear) for name, gap in breakdown.criteria.items() if gap.linear}
 
     def cell(found: Disparity) -> Cell:
         text = disparity_text(found) + "*" * found.out_of_range
         return Cell(text, interval=disparity_interval(found), reason=found.reason or "")
 
     columns = [
-        Column("Criterion", [Cell(criterion_heading(it), short=it) for it in both], text=True),
+        Column(
+            "Criterion", [Cell(criterion_heading(name), short=name) for name in both], text=True
+        ),
         Column("Weighted", [cell(weighted) for weighted, _ in both.values()]),
         Column("Linear", [cell(linear) for _, linear in both.values()]),
     ]
     outside = any(linear.out_of_range for _, linear in both.values())
-    legend = ["* It rests on a fit outside 0 to 1."] * outside
+    legend = ["* It rests on a fit outside 0 to 1."] if outside else []
     title = f"The criteria by {clipped(breakdown.by)}, under both estimates"
     return Table(title, columns, legend, detail=Detail.FULL)

@@ -6,19 +6,17 @@ from faircut.core.counts.layout import Layout
 from faircut.schema.common import Rows
 from faircut.schema.report_data import Provenance
 from faircut.show.document import Block, Bullets, Deferred, Facts, Grid, Paragraph, Section
-from faircut.show.formats import count, level, people_text
+from faircut.show.formats import count, counted, level, people_text
 
 
 def who_was_counted(rows: Rows, group_columns: int = 1) -> str:
     """With a count column, a row may stand for thousands, so people are named."""
-
-    def in_rows(many: int) -> str:
-        return f"{count(many)} row{'' if many == 1 else 's'}"
-
-    text, dropped = f"{in_rows(rows.used)} used", count(rows.dropped)
+    text, dropped = f"{counted(rows.used, 'row')} used", count(rows.dropped)
     if people := rows.people:
-        text = f"{people_text(people.used)} in {in_rows(rows.used)}"
-        dropped = in_rows(rows.dropped) if people.dropped is None else people_text(people.dropped)
+        text = f"{people_text(people.used)} in {counted(rows.used, 'row')}"
+        dropped = (
+            counted(rows.dropped, "row") if people.dropped is None else people_text(people.dropped)
+        )
     if unknown := (people or rows).unknown_group:
         whose = "unknown in some group column" if group_columns > 1 else "of unknown group"
         text += f", {count(unknown)} of them {whose}"
@@ -35,7 +33,7 @@ def about_data(rows: Rows, layout: Layout | None, *, adverse: bool) -> list[str]
             "decision": layout.decision,
         }
         phrases += [f"{role}: {name}" for role, name in columns.items() if name]
-    return phrases + ["being selected harms a person"] * adverse
+    return [*phrases, "being selected harms a person"] if adverse else phrases
 
 
 def method_section(

@@ -29,7 +29,7 @@ def overlap_paragraphs(overlaps: Sequence[SegmentOverlap]) -> Iterator[Paragraph
     """Say how closely the segments follow each group column, and where they do so most."""
     if not overlaps:
         return
-    ranked = sorted(overlaps, key=lambda one: -one.cramers_v)
+    ranked = sorted(overlaps, key=lambda overlap: -overlap.cramers_v)
     first, *others = ranked
     closeness = next(word for under, word in _CLOSENESS.items() if first.cramers_v < under)
     text = (
@@ -42,7 +42,9 @@ def overlap_paragraphs(overlaps: Sequence[SegmentOverlap]) -> Iterator[Paragraph
             f"against {percent(first.share_of_others)} of the others"
         )
     if others:
-        values = [f"{decimal(one.cramers_v, places=2)} for {clipped(one.by, 40)}" for one in others]
+        values = [
+            f"{decimal(other.cramers_v, places=2)} for {clipped(other.by, 40)}" for other in others
+        ]
         text += f". It is {listed(values)}"
     if first.cramers_v < _WORTH_A_WARNING:
         yield Paragraph(f"{text}.")
@@ -52,12 +54,12 @@ def overlap_paragraphs(overlaps: Sequence[SegmentOverlap]) -> Iterator[Paragraph
 
 
 def segments_table(segments: Sequence[Segment], heading: str, fallback: JsonThreshold) -> Table:
-    names = [name_of(one.segment) if one.segment else "(blank)" for one in segments]
+    names = [name_of(segment.segment) if segment.segment else "(blank)" for segment in segments]
     columns = [
         Column(" / ".join(segments[0].segment or ()), names, text=True),
-        Column(heading, [threshold_text(one.threshold) for one in segments], text=True),
-        Column("People", [count(one.n) for one in segments]),
-        Column("Selected", [percent(one.selected / one.n) for one in segments]),
+        Column(heading, [threshold_text(segment.threshold) for segment in segments], text=True),
+        Column("People", [count(segment.n) for segment in segments]),
+        Column("Selected", [percent(segment.selected / segment.n) for segment in segments]),
     ]
     legend = [
         Message(
@@ -65,7 +67,7 @@ def segments_table(segments: Sequence[Segment], heading: str, fallback: JsonThre
             threshold=threshold_text(fallback),
         )
     ]
-    return Table("Thresholds", columns, legend, sizes=[one.n for one in segments])
+    return Table("Thresholds", columns, legend, sizes=[segment.n for segment in segments])
 
 
 def portfolio_limits(goal: Goal) -> list[str]:
@@ -81,10 +83,9 @@ def portfolio_sentence(optimum: Optimum, goal: Goal) -> str:
     """Say which limits on the whole were kept, and how much of each budget is used."""
 
     def used(budget: Sequence[BudgetUse]) -> str:
-        several = len(budget) > 1
-        return listed(
-            [amount(one.used) + f" of {clipped(one.column, 40)}" * several for one in budget]
-        )
+        if len(budget) == 1:
+            return amount(budget[0].used)
+        return listed([f"{amount(use.used)} of {clipped(use.column, 40)}" for use in budget])
 
     if not (limits := portfolio_limits(goal)):
         return ""

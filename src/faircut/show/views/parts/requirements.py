@@ -15,6 +15,7 @@ from faircut.show.formats import (
     disparity_interval,
     disparity_text,
     figure_title,
+    joined,
     level,
     limit_text,
     listed,
@@ -85,17 +86,17 @@ def extremes_text(found: Disparity) -> str:
 
 
 def _requirement_cell(checked: Checked) -> Cell:
-    remark = " ".join(filter(None, [extremes_text(checked), coverage(checked)]))
+    remark = joined(extremes_text(checked), coverage(checked))
     name = checked.scoped_name
     return Cell(capital(requirement_title(name)), short=clipped(name, 40), remark=remark)
 
 
 def requirement_columns(checks: Sequence[Checked]) -> list[Column]:
-    tiers = [one.tier or "" for one in checks]
+    tiers = [check.tier or "" for check in checks]
     return [
-        Column("Requirement", [_requirement_cell(one) for one in checks], text=True),
+        Column("Requirement", [_requirement_cell(check) for check in checks], text=True),
         *([Column("Down to tier", tiers, text=True)] if any(tiers) else []),
-        Column("Limit", [limit_text(one.name, one.limit) for one in checks]),
+        Column("Limit", [limit_text(check.name, check.limit) for check in checks]),
     ]
 
 
@@ -104,13 +105,15 @@ def verdicts_table(
 ) -> Table:
     columns = [
         *requirement_columns(checks),
-        Column("Value", [disparity_cell(one) for one in checks]),
-        Column("Verdict", [verdict_cell(one, observed=observed) for one in checks], text=True),
+        Column("Value", [disparity_cell(check) for check in checks]),
+        Column("Verdict", [verdict_cell(check, observed=observed) for check in checks], text=True),
     ]
     rule = (
         f"A requirement passes when all of its {level(confidence)} interval keeps the limit, "
         "and fails when none of it does."
     )
-    left_open = [f"the {figure_title(one.scoped_name)}" for one in checks if one.depends_on_blanks]
+    left_open = [
+        f"the {figure_title(check.scoped_name)}" for check in checks if check.depends_on_blanks
+    ]
     blanks = f"The blank outcomes could overturn {listed(left_open)}." if left_open else ""
     return Table(title, columns, ["" if observed else rule, blanks, legend])

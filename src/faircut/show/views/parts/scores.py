@@ -9,8 +9,8 @@ from faircut.options.goal import Goal, Strategy
 from faircut.schema.audit import AuditFindings
 from faircut.schema.optimize import Aim, ComparedPolicy, Comparison, Optimum
 from faircut.schema.report_data import ReportData
-from faircut.show.charts import curves
 from faircut.show.charts.catalogue import ranking_plots
+from faircut.show.charts.curves import price_plots, profit_plot
 from faircut.show.document import (
     Badge,
     Block,
@@ -77,7 +77,7 @@ def price_section(blocks: Sequence[Block], aim: Aim) -> Section:
 
 
 def profit_chart(report: ReportData, optimum: Optimum | None = None) -> list[Block]:
-    plot = curves.profit_plot(report, optimum)
+    plot = profit_plot(report, optimum)
     return [Chart(plot)] if plot else []
 
 
@@ -111,7 +111,7 @@ def price_details(report: ReportData) -> Iterator[Block]:
         yield Paragraph(" ".join(caveats))
     if any(row.strategy != "single" for row in comparison.policies):
         yield Paragraph(report.legal_warning, "warning")
-    if plots := curves.price_plots(comparison):
+    if plots := price_plots(comparison):
         yield Paragraph("What a tighter or looser limit would do", "heading")
         yield Legend(list({line.label: line for plot in plots for line in plot.lines}.values()))
         yield Grid([Chart(plot, with_legend=False) for plot in plots], "gallery small")
@@ -167,7 +167,7 @@ def _best_policy(goal: Goal) -> str:
 def best_of_strategy(comparison: Comparison, strategy: Strategy) -> float:
     """Prices are set against this, so that none includes the gain from another strategy."""
     own = [row.profit for row in comparison.policies if row.strategy == strategy]
-    return max((it for it in own if it is not None), default=comparison.best_profit)
+    return max((profit for profit in own if profit is not None), default=comparison.best_profit)
 
 
 def gaps_table(comparison: Comparison) -> Table:
@@ -247,7 +247,7 @@ def _requirement_cell(row: ComparedPolicy) -> Cell:
         capital(scoped_title(row.criterion, row.scope)),
         short=f"{scoped_name(row.scope, row.criterion)}={number_text(row.limit)}",
         remark=limit_text(row.criterion, row.limit)
-        + ", against the reference" * (row.versus == "reference"),
+        + (", against the reference" if row.versus == "reference" else ""),
     )
 
 

@@ -9,9 +9,11 @@ from faircut.show.document import Paragraph
 from faircut.show.formats import (
     clipped,
     count,
+    counted,
     disparity_interval,
     disparity_text,
     figure_title,
+    joined,
     level,
     limit_text,
     listed,
@@ -31,10 +33,10 @@ def verdict_sentences(
     """One paragraph for each requirement, whose style is its verdict."""
     return [
         Paragraph(
-            " ".join([_verdict(one, findings.confidence, observed), *about_whom(one)]),
-            one.verdict_for(observed),
+            " ".join([_verdict(check, findings.confidence, observed), *about_whom(check)]),
+            check.verdict_for(observed),
         )
-        for one in findings.requirements
+        for check in findings.requirements
     ]
 
 
@@ -47,7 +49,7 @@ def _verdict(checked: Checked, confidence: float, observed: bool) -> str:
     if checked.value is None:
         kept = "is not broken, though it is" if verdict == "pass" else "is"
         rest = [why_undefined(checked), BROKEN_IN_PART * (checked.met is False)]
-        return " ".join(filter(None, [f"{needed}, but {kept} undefined.", *rest]))
+        return joined(f"{needed}, but {kept} undefined.", *rest)
     basis = f"{level(confidence)} interval {disparity_interval(checked)}"
     found = f"is {disparity_text(checked)} ({'as observed' if observed else basis}){where(checked)}"
     found = f"{found}. {both_estimates(checked, None if observed else confidence)}".strip()
@@ -91,7 +93,7 @@ def about_whom(checked: Checked) -> list[str]:
         names = listed(list(map(_name, small))) if len(small) < 4 else f"{len(small):,} groups"
         sentences.append(f"It leaves out {names} as too small.")
     sentences += [broken_elsewhere(wider, checked) for wider in checked.broken_elsewhere]
-    scopes = {one.scope for one in checked.broken_elsewhere} - {checked.scope}
+    scopes = {wider.scope for wider in checked.broken_elsewhere} - {checked.scope}
     if "strata" in scopes:
         sentences.append(f"To hold every stratum to the limit, require strata:{checked.name}.")
     if scopes - {"strata", "adjusted"}:
@@ -103,11 +105,11 @@ def coverage(checked: Checked) -> str:
     people = share_of_people(checked.n_compared, checked.n)
     if not checked.by:
         return f"It judges {people} together."
-    groups = f"{count(checked.groups_compared)} group{'s' * (checked.groups_compared != 1)}"
+    groups = counted(checked.groups_compared, "group")
     groups += "" if checked.by == ["group"] else f" by {by_name(checked.by)}"
     if (strata := checked.strata_compared) is not None:
         how = "like with like over" if checked.scope == "adjusted" else "inside"
-        groups += f" {how} {count(strata)} {'stratum' if strata == 1 else 'strata'}"
+        groups += f" {how} {counted(strata, 'stratum', 'strata')}"
     if checked.reference is not None and checked.reference not in (checked.lowest, checked.highest):
         groups += f", against {_name(checked.reference)}"
     return f"It covers {groups}, with {people}."

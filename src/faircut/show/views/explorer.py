@@ -1,28 +1,34 @@
 """The explorer's section: what its template and its script are given."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from faircut.core.capacity import places
 from faircut.core.messages import Message
 from faircut.core.money import RIGHT_DECISIONS
 from faircut.core.rates import RATES, Cells, lacks_among
-from faircut.core.requirements import Criterion, named_criteria
+from faircut.core.requirements import Criterion, exact, named_criteria
 from faircut.core.spelling import number_text
+from faircut.options.goal import Goal
 from faircut.schema.audit import AuditFindings
 from faircut.schema.optimize import Comparison
-from faircut.schema.report_data import Explorer, Preset, ReportData, Track
+from faircut.schema.report_data import Explorer, Limit, Preset, ReportData, Track
 from faircut.show.charts.curves import histogram
 from faircut.show.charts.palette import Palette, palette_of
 from faircut.show.document import Section, ThresholdExplorer
 from faircut.show.formats import (
     STRATEGY_TITLES,
+    amount,
     capital,
     clipped,
     count,
+    counted,
     criterion_heading,
     criterion_title,
+    disparity_text,
     level,
     limit_text,
     listed,
@@ -30,18 +36,19 @@ from faircut.show.formats import (
     scoped_title,
     threshold_text,
 )
-from faircut.show.views.explorer.limits import (
-    criterion_data,
-    portfolio_limits,
-    preset_checks,
-    requirement_limit,
-)
 from faircut.show.views.parts.breakdowns import by_name, share_of_people
 
 _ROLES = {
     "audited": "As audited",
     "recommended": "Recommended",
     "fallback": "The policy's fallback",
+}
+_VERDICTS = {True: "met", False: "broken", None: "open"}
+_WHY_UNCHECKED = {
+    "figure": "this page can work it out only for the presets",
+    "blanks": "this page allows for the blank outcomes only in the presets",
+    "size": "it compares so many groups that only the presets are checked",
+    "membership": "this page has the groups of a membership only for the presets",
 }
 
 
@@ -114,7 +121,7 @@ def _script_data(
 ) -> dict[str, Any]:
     """The page's script works out every figure from these as a slider moves."""
     goal = report.goal
-    limits = [*map(requirement_limit, explorer.limits), *portfolio_limits(goal, explorer)]
+    limits = [*map(_requirement_limit, explorer.limits), *_portfolio_limits(goal, explorer)]
     judged = [metric for limit in limits for metric in limit.get("metrics", ())]
     judged += [metric for criterion in criteria.values() for metric in criterion.metrics]
     return {
@@ -130,11 +137,11 @@ def _script_data(
         },
         "pieces": [_without_points(vars(piece)) for piece in explorer.pieces],
         "presets": [
-            msgspec.to_builtins(vars(preset) | {"checks": preset_checks(preset)})
+            msgspec.to_builtins(vars(preset) | {"checks": _preset_checks(preset)})
             for preset in report.presets
         ],
         "rates": {name: _rate(name, explorer) for name in [*rates, *judged]},
-        "criteria": {name: criterion_data(found) for name, found in criteria.items()},
+        "criteria": {name: _criterion_data(found) for name, found in criteria.items()},
         "limits": limits,
         "policies": report.policies,
     }
@@ -147,7 +154,7 @@ def _among(explorer: Explorer, *, named: bool) -> str:
         return ""
     people = share_of_people(sum(part.people for part in groups), explorer.overall.people)
     return (
-        f"These gaps cover {len(groups)} group{'s' * (len(groups) != 1)} by "
+        f"These gaps cover {counted(len(groups), 'group')} by "
         f"{by_name(explorer.group_columns)}, with {people}."
     )
 
@@ -217,9 +224,14 @@ def _labels(preset: Preset, report: ReportData) -> dict[str, str]:
     if preset.role == "computed":
         best = {"money": "Most profit", "f1": "Best F1 score"}.get(report.aim, "Most accurate")
         goal = report.goal
-        kept = ["the capacity"] * (goal.capacity is not None) + ["the budget"] * bool(goal.budget)
+        kept = (["the capacity"] if goal.capacity is not None else []) + (
+            ["the budget"] if goal.budget else []
+        )
         remark = f"within {listed(kept)} only" if kept else "no requirement"
-        return {"title": best + " found" * (not preset.proven), "remark": remark + unproven}
+        return {
+            "title": best + (" found" if not preset.proven else ""),
+            "remark": remark + unproven,
+        }
     single = f"threshold {threshold_text(preset.threshold)}"
     remark = single if preset.strategy == "single" else f"{preset.strategy} policy"
     return {"title": _ROLES[preset.role], "remark": remark}
@@ -231,3 +243,66 @@ def _from_columns(amounts: dict[str | None, float]) -> str:
         for column, factor in amounts.items()
         if column is not None
     )
+
+
+def _criterion_data(criterion: Criterion) -> dict[str, Any]:
+    return {
+        "name": criterion.name,
+        "kind": criterion.kind,
+        "metrics": [metric for metric in criterion.metrics if metric in RATES],
+        "oneSided": criterion.one_sided,
+    }
+
+
+def _requirement_limit(limit: Limit) -> dict[str, Any]:
+    asked = limit.requirement
+    name, fraction = asked.criterion.name, exact(asked.limit)
+    title = scoped_title(name, asked.column or asked.scope)
+    if asked.scope == "adjusted":
+        title = f"{scoped_title(name, None)}, like with like"
+    if asked.reference:
+        title += f' against "{clipped(" / ".join(asked.reference), 40)}"'
+    return {
+        **_criterion_data(asked.criterion),
+        "title": capital(title),
+        "wanted": limit_text(name, asked.limit),
+        "limit": asked.limit,
+        # These are text, since a number in JavaScript cannot hold every integer.
+        "fraction": [str(fraction.numerator), str(fraction.denominator)],
+        "compared": [vars(groups) for groups in limit.compared],
+        "bounded": limit.bounded,
+        "incomplete": limit.incomplete,
+        "unchecked": limit.unchecked and _WHY_UNCHECKED[limit.unchecked],
+    }
+
+
+def _preset_checks(preset: Preset) -> dict[int, dict[str, Any]]:
+    return {
+        at: {"verdict": _VERDICTS[check.met], "value": check.value, "text": disparity_text(check)}
+        for at, check in preset.checks.items()
+    }
+
+
+def _portfolio_limits(goal: Goal, explorer: Explorer) -> Iterator[dict[str, Any]]:
+    if (capacity := goal.capacity) is not None:
+        people = explorer.overall.people
+        most = places(capacity, people, whole=False)
+        whole = places(capacity, people, whole=True) if people.is_integer() else most
+        share = "" if capacity > 1 else f" ({level(capacity)})"
+        yield {
+            "kind": "capacity",
+            "title": "Capacity",
+            "wanted": f"at most {count(whole)} people{share}",
+            "limit": most,
+            "wholeLimit": whole,
+        }
+    for column, most in goal.budget:
+        known = column in explorer.budgets
+        yield {
+            "kind": "budget",
+            "title": f"Budget of {clipped(column, 40)}",
+            "wanted": f"at most {amount(most)}",
+            "limit": most,
+            "position": explorer.budgets.index(column) if known else None,
+            "unchecked": None if known else "the data lack some of its amounts",
+        }

@@ -1,19 +1,34 @@
-"""An audit in plain sentences, for someone who knows none of the criteria by name.
+"""The view of `audit`, in plain sentences. Each is chosen by a condition that makes it true."""
 
-Each sentence is chosen by a computed condition that makes it true.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from faircut.core.counts.layout import Layout
+from faircut.core.messages import Message
 from faircut.core.requirements import FOUR_FIFTHS
+from faircut.policy.policy import Policy
 from faircut.schema.audit import Attribute, AuditFindings, Disparity, GroupSlice, Pair
 from faircut.schema.common import Estimate, GroupLabel
-from faircut.show.document import Detail, Paragraph
+from faircut.schema.report_data import Provenance, ReportData
+from faircut.show.charts.groups import metric_plot
+from faircut.show.charts.palette import palette_of
+from faircut.show.document import (
+    Block,
+    Card,
+    Cell,
+    Deferred,
+    Detail,
+    Document,
+    Grid,
+    Paragraph,
+    Tiles,
+)
 from faircut.show.formats import (
     amount,
+    clipped,
     count,
     interval,
+    joined,
     level,
     listed,
     outcome_names,
@@ -21,18 +36,142 @@ from faircut.show.formats import (
     percent,
     points,
     quoted,
+    ratio_text,
     short_ratio,
+    signed,
 )
+from faircut.show.views.explorer import explorer_section
+from faircut.show.views.parts import method, requirements, scores
 from faircut.show.views.parts.breakdowns import breakdowns, sized_name, slice_of
-from faircut.show.views.parts.membership import WEIGHTED, audit_sentences, weighted_mark
+from faircut.show.views.parts.criteria import criteria_section
+from faircut.show.views.parts.groups import estimate_cell
+from faircut.show.views.parts.membership import (
+    WEIGHTED,
+    audit_sentences,
+    linear_tile,
+    weighted_mark,
+)
+from faircut.show.views.parts.notes import BACKGROUND, said_of_strata, warnings_among
 from faircut.show.views.parts.outcomes import blank_sentences, selected_without_outcome
-from faircut.show.views.parts.strata import like_with_like
+from faircut.show.views.parts.selected import selected_at, selected_by
+from faircut.show.views.parts.strata import (
+    like_with_like,
+    same_stratum,
+    strata_picture,
+    strata_section,
+)
+from faircut.show.views.parts.verdict_sentences import verdict_sentences
 
 _MISTAKES = {
     "fpr": "Of the people with {negative}, {high} were wrongly selected in {worst}, "
     "against {low} in {best}",
     "fnr": "Of the people with {positive}, {high} were missed in {worst}, against {low} in {best}",
 }
+
+
+def audit_view(
+    findings: AuditFindings,
+    policy: Policy | None,
+    layout: Layout,
+    provenance: Provenance,
+    report_data: Callable[[], ReportData],
+    *,
+    observed: bool = False,
+) -> Document:
+    def score_sections() -> Iterator[Block]:
+        report = report_data()
+        yield explorer_section(report, findings)
+        profit = Grid(scores.profit_chart(report), "pair")
+        yield scores.price_section([profit, *scores.prices(report)], report.aim)
+        yield scores.ranking_section(report, findings)
+
+    confidence = findings.confidence
+    about = method.about_data(findings.rows, layout, adverse=findings.adverse)
+    if policy is not None:
+        about.append(f"the policy selects {selected_by(policy)}")
+    elif findings.threshold is not None:
+        about.append(f"this audit selects {selected_at(findings.threshold, findings.reverse)}")
+    verdicts = requirements.verdicts_table(
+        "Requirements", findings.requirements, confidence, observed=observed
+    )
+    return Document(
+        kind="Audit report",
+        data_name=provenance.data_name,
+        about=about,
+        confidence=confidence,
+        headline=[
+            *audit_headline(findings, layout),
+            *verdict_sentences(findings, observed=observed),
+            *warnings_among(findings.notes),
+        ],
+        summary=[
+            _tiles(findings),
+            Deferred(lambda: strata_picture(findings) or _pair_card(findings)),
+            replace(verdicts, detail=Detail.FULL),
+            requirements.verdicts_table(
+                "What the policy was fitted to keep, on these data",
+                findings.policy_requirements,
+                confidence,
+                observed=observed,
+                legend=Message("These limits are only shown. Pass --require to enforce them."),
+            ),
+        ],
+        sections=[
+            criteria_section(findings, brief=not findings.strata, observed=observed),
+            Deferred(score_sections),
+            strata_section(findings),
+            method.method_section(provenance, findings.rows, confidence, layout),
+        ],
+        notes=findings.notes,
+        background=BACKGROUND | said_of_strata(findings.notes),
+    )
+
+
+def _tiles(findings: AuditFindings) -> Tiles:
+    overall = findings.overall
+    people = f"{count(overall.selected)} of {count(overall.n)} people"
+    figures = {"Selected": Cell(percent(overall.metrics["selection_rate"].value), remark=people)}
+    known = "where the outcome is known" if findings.blank_outcomes else ""
+    if overall.profit:
+        figures["Profit"] = Cell(amount(overall.profit.value), remark=known)
+    elif overall.tp is not None:
+        figures["Right decisions"] = Cell(percent(overall.metrics["accuracy"].value), remark=known)
+    for lead in breakdowns(findings)[:1]:
+        if pair := lead.pair:
+            gap, ratio = (
+                estimate_cell(pair.gap, points),
+                estimate_cell(pair.impact_ratio, ratio_text),
+            )
+            how, gap = weighted_mark(lead), replace(gap, text=f"{gap.text} points")
+            figures[f"Selection gap{how}"] = replace(gap, remark=_names(pair))
+            figures[f"Impact ratio{how}"] = replace(ratio, remark=_names(pair))
+    return Tiles(figures | linear_tile(findings) | _tile_within_strata(findings))
+
+
+def _tile_within_strata(findings: AuditFindings) -> dict[str, Cell]:
+    """Without it, the large figures would all be pooled ones."""
+    found, strata = findings.conditional.get("demographic_parity"), findings.given
+    if not (found and found.pair and strata) or found.pair.difference.value is None:
+        return {}
+    pair, gap = found.pair, estimate_cell(found.pair.difference, points)
+    names = f"{clipped(quoted(pair.group), 80)} minus {clipped(quoted(pair.comparator), 80)}"
+    cell = replace(gap, text=f"{signed(gap.text)} points", remark=f"{names}, on average")
+    return {f"Among people of {same_stratum(strata)}": cell}
+
+
+def _pair_card(findings: AuditFindings) -> Iterator[Block]:
+    """The page's first chart shows the two groups that its first sentence and its tiles name."""
+    for lead in breakdowns(findings)[:1]:
+        if pair := lead.pair:
+            two = [slice_of(lead, pair.group), slice_of(lead, pair.comparator)]
+            plot = metric_plot("selection_rate", two, palette_of(findings), findings.overall)
+            meaning = f"How often each is selected, by {lead.by}{weighted_mark(lead)}."
+            card = Card(_names(pair), [plot], meaning=meaning)
+            yield Grid([card], "cards single")
+
+
+def _names(pair: Pair) -> str:
+    return f"{clipped(quoted(pair.group), 80)} against {clipped(quoted(pair.comparator), 80)}"
 
 
 def audit_headline(findings: AuditFindings, layout: Layout) -> Iterator[Paragraph]:
@@ -65,7 +204,7 @@ def selection_sentences(findings: AuditFindings, breakdown: Attribute) -> list[s
             _widest_gap(breakdown, pair, gap),
         ]
     doubts += [_small_groups(breakdown), _unknown_people(findings, breakdown)]
-    return [text for text in (finding, " ".join(filter(None, doubts))) if text]
+    return [text for text in (finding, joined(*doubts)) if text]
 
 
 def _rate(group: GroupSlice, metric: str = "selection_rate") -> float:
@@ -84,19 +223,19 @@ def _difference(findings: AuditFindings, breakdown: Attribute, pair: Pair) -> st
     worse, better = slice_of(breakdown, pair.group), slice_of(breakdown, pair.comparator)
     return _opening(
         breakdown,
-        f"the group {sized_name(worse)} is selected{', to its harm,' * findings.adverse} "
+        f"the group {sized_name(worse)} is selected{', to its harm,' if findings.adverse else ''} "
         f"{percent(_rate(worse))} of the time, against {percent(_rate(better))} for "
         f"{sized_name(better)}.",
     )
 
 
 def _no_difference(breakdown: Attribute) -> str:
-    judged = [one for one in breakdown.groups if not one.exempt]
+    judged = [group for group in breakdown.groups if not group.exempt]
     if len(judged) < 2:
         which = "is large enough" if len(judged) < len(breakdown.groups) else "is known"
         how_many = f"only the group {quoted(judged[0].group)}" if judged else "no group"
         return _opening(breakdown, f"nothing was compared: {how_many} {which}.")
-    names = listed([quoted(one.group) for one in judged])
+    names = listed([quoted(group.group) for group in judged])
     return _opening(
         breakdown,
         f"the groups {names} have the same selection rate in these data, "
@@ -155,13 +294,13 @@ def _widest_gap(breakdown: Attribute, pair: Pair, widest: Disparity) -> str:
 
 def _small_groups(breakdown: Attribute) -> str:
     """Name the small group that lies furthest outside the rates of those that were compared."""
-    small = [one for one in breakdown.groups if one.exempt]
+    small = [group for group in breakdown.groups if group.exempt]
     if not small:
         return ""
-    rates = [_rate(one) for one in breakdown.groups if not one.exempt]
+    rates = [_rate(group) for group in breakdown.groups if not group.exempt]
     if len(small) > 1:
         sentence = (
-            f"{count(len(small))} groups with {people_text(sum(one.n for one in small))} are "
+            f"{count(len(small))} groups with {people_text(sum(group.n for group in small))} are "
             "too small to be compared."
         )
     else:
@@ -184,11 +323,11 @@ def _unknown_people(findings: AuditFindings, breakdown: Attribute) -> str:
     shares, columns = findings.membership, breakdown.groups[0].group if breakdown.groups else {}
     if shares and shares.kind != "exact" and shares.by in columns:
         unknown = shares.unknown  # These groups do not add up to the people who are in them.
-        return f"The {shares.by} of {people_text(unknown)} is unknown." * bool(unknown)
-    unknown = overall.n - sum(one.n for one in breakdown.groups)
+        return f"The {shares.by} of {people_text(unknown)} is unknown." if unknown else ""
+    unknown = overall.n - sum(group.n for group in breakdown.groups)
     if unknown <= 1e-9 * overall.n:
         return ""
-    selected = overall.selected - sum(one.selected for one in breakdown.groups)
+    selected = overall.selected - sum(group.selected for group in breakdown.groups)
     return (
         f"The group of {people_text(unknown)} ({percent(unknown / overall.n)} of all) is unknown, "
         f"and {percent(max(round(selected / unknown, 9), 0))} of those are selected."
@@ -222,7 +361,7 @@ def _mistakes(
         return
     # Prefer a gap that is more than chance, and then the mistake that harms the person.
     harmful = "fpr" if findings.adverse else "fnr"
-    gap, metric = max(gaps, key=lambda one: (bool(one[0].low), one[1] == harmful))
+    gap, metric = max(gaps, key=lambda entry: (bool(entry[0].low), entry[1] == harmful))
     ends: tuple[GroupLabel | None, ...] = gap.surest or (gap.lowest, gap.highest)
     worst, best = (slice_of(breakdown, end) for end in (ends[::-1] if metric == "fpr" else ends))
     positive, negative = outcome_names(layout)

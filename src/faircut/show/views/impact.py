@@ -23,6 +23,7 @@ from faircut.show.document import (
     Paragraph,
     Section,
     Table,
+    Tiles,
 )
 from faircut.show.formats import (
     clipped,
@@ -40,18 +41,21 @@ from faircut.show.formats import (
     span,
     threshold_text,
 )
-from faircut.show.views.impact.headline import (
+from faircut.show.views.impact_headline import (
+    comparator_row,
+    favourable_rate,
     favoured,
     impact_headline,
     lowest_row,
+    row_to_name,
     table_name,
     worst_table,
 )
-from faircut.show.views.impact.summary import impact_summary
 from faircut.show.views.parts import membership, method, requirements
 from faircut.show.views.parts.groups import names_column
+from faircut.show.views.parts.membership import WEIGHTED
 from faircut.show.views.parts.notes import BACKGROUND, warnings_among
-from faircut.show.views.parts.strata_sentences import given_name, same_stratum, whole_people
+from faircut.show.views.parts.strata import given_name, same_stratum, whole_people
 from faircut.show.views.parts.verdict_sentences import verdict_sentences
 
 _LINES_FOR_TABLES = 24  # The tables of the short text take about this many lines at most.
@@ -129,7 +133,9 @@ def _tables(findings: ImpactFindings) -> Iterator[Block]:
 
 
 def _chart(table: ImpactTable, findings: ImpactFindings) -> Deferred:
-    caption = f"These ratios are {membership.WEIGHTED}." * any(row.linear for row in table.rows)
+    caption = (
+        f"These ratios are {membership.WEIGHTED}." if any(row.linear for row in table.rows) else ""
+    )
     return Deferred(lambda: [Chart(impact_plot(table), caption)])
 
 
@@ -264,10 +270,11 @@ def _differences(table: ImpactTable, findings: ImpactFindings, detail: Detail) -
     if any(row.smd is not None for row in rows):
         columns.append(Column("SMD", _figures([row.smd for row in rows], decimal)))
     title = f"Against {clipped(quoted(table.comparator))}"
-    title += f", {membership.WEIGHTED}" * bool(table.rows[0].linear)
-    return _table(
-        title + ", in the rate of not being selected" * findings.adverse, rows, columns, "", detail
-    )
+    if table.rows[0].linear:
+        title += f", {membership.WEIGHTED}"
+    if findings.adverse:
+        title += ", in the rate of not being selected"
+    return _table(title, rows, columns, "", detail)
 
 
 def _deviations(z: float) -> str:
@@ -278,47 +285,50 @@ def _deviations(z: float) -> str:
 def _adjusted(table: ImpactTable, strata: Stratification, detail: Detail) -> Table:
     rows = [row for row in table.rows if row.adjusted]
     found = [row.adjusted for row in rows if row.adjusted]
-    agree = [p_value(one.homogeneity_p_value) for one in found]
+    agree = [p_value(within.homogeneity_p_value) for within in found]
     columns = [
         _names(table, rows),
-        Column("People", [count(one.n) for one in found], detail=Detail.FULL),
-        Column("Strata", [count(one.strata) for one in found]),
+        Column("People", [count(within.n) for within in found], detail=Detail.FULL),
+        Column("Strata", [count(within.strata) for within in found]),
         Column("Impact\nratio", [_adjusted_cell(row) for row in rows]),
         Column(
             "Shortfall",
-            _figures([one.shortfall for one in found], whole_people),
+            _figures([within.shortfall for within in found], whole_people),
             short="Short-\nfall",
         ),
-        Column("p-value", _figures([one.p_value for one in found], p_value), short="p"),
+        Column("p-value", _figures([within.p_value for within in found], p_value), short="p"),
         Column("p, strata\nagree", agree),
     ]
     legend = ""
-    if any(one.homogeneity_p_value is None for one in found):
+    if any(within.homogeneity_p_value is None for within in found):
         legend = "n/a: the strata are too few or too small to test whether they agree."
     title = f"Against {clipped(quoted(table.comparator))}, among people of {same_stratum(strata)}"
     return _table(title, rows, columns, legend, detail)
 
 
 def _drivers(table: ImpactTable, findings: ImpactFindings, strata: Stratification) -> Table:
-    found = [(row, one) for row in table.rows if row.adjusted for one in row.adjusted.drivers]
-    found = [(row, one) for row, one in found if one.shortfall]
-    found.sort(key=lambda it: (not it[1].clear, -abs(it[1].shortfall)))
+    found = [(row, driver) for row in table.rows if row.adjusted for driver in row.adjusted.drivers]
+    found = [(row, driver) for row, driver in found if driver.shortfall]
+    found.sort(key=lambda entry: (not entry[1].clear, -abs(entry[1].shortfall)))
     found = found[:_MOST_DRIVERS_SHOWN]
-    rows, drivers = [row for row, _ in found], [one for _, one in found]
+    rows, drivers = [row for row, _ in found], [driver for _, driver in found]
     clear = Badge("More than chance", "clear")
     columns = [
-        Column(given_name(strata), [label_name(one.stratum) for one in drivers], text=True),
+        Column(given_name(strata), [label_name(driver.stratum) for driver in drivers], text=True),
         _names(table, rows),
-        Column("Its rate", [f"{percent(one.rate)} of {count(one.n)}" for one in drivers]),
+        Column("Its rate", [f"{percent(driver.rate)} of {count(driver.n)}" for driver in drivers]),
         Column(
             "Comparator's\nrate",
-            [f"{percent(one.comparator_rate)} of {count(one.comparator_n)}" for one in drivers],
+            [
+                f"{percent(driver.comparator_rate)} of {count(driver.comparator_n)}"
+                for driver in drivers
+            ],
         ),
         Column(
             "Shortfall",
             [
-                Cell(whole_people(one.shortfall), badge=clear if one.clear else None)
-                for one in drivers
+                Cell(whole_people(driver.shortfall), badge=clear if driver.clear else None)
+                for driver in drivers
             ],
             short="Short-\nfall",
         ),
@@ -350,9 +360,42 @@ def _adjusted_cell(row: ImpactRow) -> Cell:
 def _inputs(findings: ImpactFindings) -> Iterator[Block]:
     for key, value in findings.about.items():
         yield Paragraph(f"{key}: {value}", detail=Detail.FULL, up_to=Detail.FULL)
-    for one in findings.inputs:
-        if one.sha256 is None:
-            yield Paragraph(f"No SHA-256 for {one.name}: {one.reason}.", detail=Detail.FULL)
+    for file in findings.inputs:
+        if file.sha256 is None:
+            yield Paragraph(f"No SHA-256 for {file.name}: {file.reason}.", detail=Detail.FULL)
         else:
-            yield Paragraph(f"SHA-256 of {one.name}", detail=Detail.FULL)
-            yield Paragraph(one.sha256, "command", detail=Detail.FULL)
+            yield Paragraph(f"SHA-256 of {file.name}", detail=Detail.FULL)
+            yield Paragraph(file.sha256, "command", detail=Detail.FULL)
+
+
+def impact_summary(findings: ImpactFindings) -> Iterator[Block]:
+    table = worst_table(findings)
+    if (row := row_to_name(table)) is None:
+        return
+    comparator = comparator_row(table)
+
+    def rate_tile(one: ImpactRow) -> Cell:
+        remark = f"of {count(one.n)} people {favoured(table, findings)}"
+        return Cell(percent(favourable_rate(one)), remark=remark)
+
+    figures = {
+        clipped(quoted(category.group), 80): rate_tile(category) for category in (row, comparator)
+    }
+    figures[f"Impact ratio, {WEIGHTED}" if row.linear else "Impact ratio"] = _ratio_tile(
+        row.impact_ratio, row.impact_ratio_low, row.impact_ratio_high
+    )
+    if linear := row.linear:
+        tile = _ratio_tile(linear.impact_ratio, linear.impact_ratio_low, linear.impact_ratio_high)
+        names = f"{quoted(row.group)} against {quoted(table.linear_comparator)}"
+        figures["By the linear estimate"] = replace(tile, remark=names)
+    if findings.given and (within := row.adjusted):
+        title = f"Among people of {same_stratum(findings.given)}"
+        figures[title] = _ratio_tile(within.impact_ratio, within.low, within.high)
+    yield Tiles(figures)
+    caption = f"These ratios are {WEIGHTED}." if row.linear else ""
+    yield Chart(impact_plot(table, [row, comparator]), caption)
+
+
+def _ratio_tile(ratio: float | None, low: float | None, high: float | None) -> Cell:
+    text = "undefined" if ratio is None else ratio_text(ratio)
+    return Cell(text, interval=span(low, high, short_ratio))

@@ -8,14 +8,22 @@ from faircut.schema.strata import Stratification
 from faircut.show.formats import (
     clipped,
     count,
+    joined,
     level,
     quoted,
     short_ratio,
     span,
 )
-from faircut.show.views.parts import strata_sentences
 from faircut.show.views.parts.breakdowns import sized_name
-from faircut.show.views.parts.strata_sentences import whole_people
+from faircut.show.views.parts.strata import (
+    coverage,
+    disagree,
+    disagreement,
+    largest_shortfalls,
+    same_stratum,
+    whole_people,
+    with_cut_advice,
+)
 
 _HANDFUL = 30
 
@@ -24,10 +32,10 @@ def favoured(table: ImpactTable, findings: ImpactFindings) -> str:
     """What happens to the people who get the favourable decision, to follow "people"."""
     if table.tier is not None:
         above = "" if table.tier == findings.tiers[0] else " or above"
-        return f'are {"not " * findings.adverse}rated "{clipped(table.tier, 40)}"{above}'
+        return f'are {"not " if findings.adverse else ""}rated "{clipped(table.tier, 40)}"{above}'
     if findings.median is not None:
         # A score at the median is not selected, which is the good decision if selection harms.
-        return f"score {'at or ' * findings.adverse}on the good side of the median"
+        return f"score {'at or ' if findings.adverse else ''}on the good side of the median"
     return "escape selection" if findings.adverse else "are selected"
 
 
@@ -35,7 +43,9 @@ def table_name(table: ImpactTable, findings: ImpactFindings) -> str:
     name = clipped(" and ".join(table.by))
     if table.tier is None:
         return name
-    return f"{name}, {clipped(table.tier, 40)}{' or above' * (table.tier != findings.tiers[0])}"
+    return (
+        f"{name}, {clipped(table.tier, 40)}{'' if table.tier == findings.tiers[0] else ' or above'}"
+    )
 
 
 def lowest_row(table: ImpactTable) -> ImpactRow | None:
@@ -79,7 +89,7 @@ def impact_headline(findings: ImpactFindings) -> list[str]:
     row = row_to_name(table)
     screen = _screen(table, findings) if row else ""
     rest = [screen, _hidden_by_reference(findings), _left_out(findings)]
-    paragraphs = [_finding(table, row, findings), " ".join(filter(None, rest))]
+    paragraphs = [_finding(table, row, findings), joined(*rest)]
     if findings.given:
         paragraphs += _like_with_like(table, row, findings, findings.given)
     return [paragraph for paragraph in paragraphs if paragraph]
@@ -95,8 +105,8 @@ def _interval(low: float | None, high: float | None, findings: ImpactFindings) -
 
 
 def _by(table: ImpactTable) -> str:
-    estimated = any(one.linear for one in table.rows)
-    return f"By {clipped(' and '.join(table.by))}{' (weighted estimate)' * estimated}"
+    estimated = any(row.linear for row in table.rows)
+    return f"By {clipped(' and '.join(table.by))}{' (weighted estimate)' if estimated else ''}"
 
 
 def _finding(table: ImpactTable, row: ImpactRow | None, findings: ImpactFindings) -> str:
@@ -107,7 +117,7 @@ def _finding(table: ImpactTable, row: ImpactRow | None, findings: ImpactFindings
     if row is None:
         whose = "" if findings.reference is None else f" in {quoted(table.comparator)}"
         return f"{by}, none of the people compared{whose} {verb}, so there is no ratio."
-    if all(one.difference == 0 for one in compared):
+    if all(category.difference == 0 for category in compared):
         which = (
             "every category"
             if compared == table.rows
@@ -130,16 +140,16 @@ def _screen(worst: ImpactTable, findings: ImpactFindings) -> str:
     rated = [row for row in worst.rows if row.impact_ratio is not None]
     flagged = [row for row in rated if row.below_four_fifths]
     estimated = any(row.linear for table in findings.tables for row in table.rows)
-    pooled = "pooled " * bool(findings.given) + "weighted " * estimated
+    pooled = ("pooled " if findings.given else "") + ("weighted " if estimated else "")
     if not flagged:
-        where = " in any table" * (len(findings.tables) > 1)
+        where = " in any table" if len(findings.tables) > 1 else ""
         lows = (row.impact_ratio_low for table in findings.tables for row in table.rows)
         open_ = any(low is not None and low < FOUR_FIFTHS for low in lows)
-        doubt = ", though the data are too few to rule that out" * open_
+        doubt = ", though the data are too few to rule that out" if open_ else ""
         return f"No {pooled}ratio{where} is under the four-fifths screen{doubt}."
     verb = "is" if len(flagged) == 1 else "are"
     text = f"{len(flagged)} of {len(rated)} categories {verb} under the four-fifths screen"
-    text = "Pooled, " * bool(findings.given) + text
+    text = ("Pooled, " if findings.given else "") + text
     if not any(_surely_under(row.impact_ratio_high) for row in flagged):
         text += ", though no interval lies wholly under it"
     others = sum(
@@ -172,10 +182,10 @@ def _hidden_by_reference(findings: ImpactFindings) -> str:
             for row in rows
             if best and favourable_rate(best) and not row.below_four_fifths
         ]
-    if not (under := [one for one in behind if round(one[0], 11) < FOUR_FIFTHS]):
+    if not (under := [entry for entry in behind if round(entry[0], 11) < FOUR_FIFTHS]):
         return ""
     ratio, row, best, table = min(
-        under, key=lambda one: (min(one[1].n, one[2].n) < _HANDFUL, one[0], -one[1].n)
+        under, key=lambda entry: (min(entry[1].n, entry[2].n) < _HANDFUL, entry[0], -entry[1].n)
     )
     return (
         f"The reference is not the most favoured category. {_by(table)}, people in "
@@ -194,7 +204,7 @@ def _left_out(findings: ImpactFindings) -> str:
     }
     if not rows:
         return ""
-    row, table = min(rows.values(), key=lambda it: (favourable_rate(it[0]), -it[0].n))
+    row, table = min(rows.values(), key=lambda entry: (favourable_rate(entry[0]), -entry[0].n))
     people = row.n - row.selected if findings.adverse else row.selected
     which = quoted(row.group) + " is" if len(rows) == 1 else f"{len(rows)} small categories are"
     where = "it" if len(rows) == 1 else quoted(row.group)
@@ -213,12 +223,12 @@ def _like_with_like(
 ) -> Iterator[str]:
     """The named category within strata, then a clearer gap elsewhere, then any disagreement."""
     pairs = [(t, r, r.adjusted) for t in findings.tables for r in t.rows if r.adjusted]
-    named = [one for one in pairs if one[0] is table and one[1] is row]
-    surest = min(pairs, key=lambda one: _least_gap(one[2], findings), default=None)
+    named = [pair for pair in pairs if pair[0] is table and pair[1] is row]
+    surest = min(pairs, key=lambda pair: _least_gap(pair[2], findings), default=None)
     if surest and _least_gap(surest[2], findings) < 1 and surest[1] is not row:
         named.append(surest)
     for position, (its_table, its_row, adjusted) in enumerate(named):
-        same, by = strata_sentences.same_stratum(strata), clipped(" and ".join(its_table.by))
+        same, by = same_stratum(strata), clipped(" and ".join(its_table.by))
         opening = f"Among people of {same},"
         if its_row is not row:
             opening = f"The clearest gap among people of {same} is by {by}:"
@@ -226,7 +236,7 @@ def _like_with_like(
             [opening, *filter(None, _adjusted(its_table, its_row, adjusted, findings, strata))]
         )
         differs = _least_gap(adjusted, findings) < 1 and not position
-        yield strata_sentences.with_cut_advice(text, strata) if differs else text
+        yield with_cut_advice(text, strata) if differs else text
     yield from _disagreement(pairs, findings)
 
 
@@ -248,7 +258,7 @@ def _adjusted(
     low, high, drivers = adjusted.low, adjusted.high, ""
     if high is not None and high < 1:
         meaning = "That is more than chance explains."
-        drivers = strata_sentences.largest_shortfalls(adjusted)
+        drivers = largest_shortfalls(adjusted)
     elif low > 1:
         turned = row.impact_ratio is not None and row.impact_ratio < 1
         meaning = "So the gap turns around." if turned else "That is more than chance explains."
@@ -264,7 +274,7 @@ def _adjusted(
         f"The shortfall is {whole_people(adjusted.shortfall or 0)}, against "
         f"{whole_people(row.shortfall or 0)} pooled.",
         drivers,
-        strata_sentences.coverage(adjusted, row.n + comparator_row(table).n, strata),
+        coverage(adjusted, row.n + comparator_row(table).n, strata),
     ]
 
 
@@ -272,8 +282,8 @@ def _disagreement(
     pairs: Sequence[tuple[ImpactTable, ImpactRow, Adjusted]], findings: ImpactFindings
 ) -> Iterator[str]:
     each = (1 - findings.confidence) / max(len(pairs), 1)
-    differing = [one for one in pairs if strata_sentences.disagree(one[2], each)]
+    differing = [pair for pair in pairs if disagree(pair[2], each)]
     if differing:
-        table, row, adjusted = min(differing, key=lambda one: one[2].homogeneity_p_value or 0)
+        table, row, adjusted = min(differing, key=lambda pair: pair[2].homogeneity_p_value or 0)
         verb = favoured(table, findings)
-        yield strata_sentences.disagreement(adjusted, row.group, table.comparator or {}, verb)
+        yield disagreement(adjusted, row.group, table.comparator or {}, verb)
