@@ -391,6 +391,12 @@ CASES += [
         RATIO | {"overall/tp": 10},
     ),
     (
+        "would turn their usual meaning around",
+        "audit p.csv --label y --positive 0 --decision d --group g",
+        "--selected 1",
+        RATIO | {"overall/tp": 2},
+    ),
+    (
         "If they are codes, name those",
         "audit codes.csv --decision d --group g",
         "--selected 30",

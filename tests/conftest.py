@@ -54,7 +54,7 @@ def reference(unavailable):
 @pytest.fixture(scope="session")
 def loans_bytes():
     """The demo's synthetic loans."""
-    from faircut.cli.synthetic import loans_csv
+    from faircut.cli.demo import loans_csv
 
     return loans_csv()
 

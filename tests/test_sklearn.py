@@ -68,7 +68,11 @@ def test_a_group_that_is_named_after_a_column_of_money_does_not_replace_it(name,
     assert decided(large.rename(name)) == decided(large.rename("large"))
 
 
-@parametrize_with_checks([FairThresholdClassifier(LogisticRegression(), cv=2)])
+@parametrize_with_checks(
+    [FairThresholdClassifier(LogisticRegression(), cv=2)],
+    # scikit-learn excuses its own threshold classifiers from this check too.
+    expected_failed_checks=lambda _: {"check_classifiers_train": "It asks for a cutoff of 0.5."},
+)
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
@@ -114,9 +118,8 @@ def test_classes_may_be_words_in_either_order(model, good, pos_label):
     fitted = classifier(model, pos_label=pos_label).fit(X, words, sensitive_features=A)
     predicted = fitted.predict(X, sensitive_features=A)
     assert predicted.tolist() == np.where(by_number, good, "defaulted").tolist()
-    assert (
-        fitted.classes_[fitted.predict_proba(X, sensitive_features=A).argmax(1)] == predicted
-    ).all()
+    assert hasattr(fitted, "predict_proba") == hasattr(model, "predict_proba")
+    assert (fitted.decision_function(X) == clone(model).fit(X, words).decision_function(X)).all()
 
 
 def test_groups_come_in_any_container_and_rows_are_people():
@@ -154,7 +157,8 @@ def test_without_ids_the_draw_repeats_and_keeps_the_shares_even_for_identical_ro
     fitted = classifier(stump, **options).fit(form(X.to_numpy()), Y, sensitive_features=A)
     rows = rng.normal(size=(4000, 2))
     groups = np.array(["north", "south"] * 2000)
-    chance = fitted.predict_proba(form(rows), sensitive_features=groups)[:, 1]
+    score = fitted.predict_proba(form(rows), sensitive_features=groups)[:, 1]
+    chance = fitted.policy_.probability(score=score, group=groups)
     drawn = (chance > 0) & (chance < 1)
     predicted = fitted.predict(form(rows), sensitive_features=groups)
     assert drawn.sum() > 500

@@ -54,17 +54,11 @@ def test_a_misspelt_id_is_refused():
         faircut.optimize(TABLE, label="y", score="s", id="idd")
 
 
-@pytest.mark.parametrize("positive", [None, 1, 0, "false"])
-def test_a_decision_read_by_a_negative_word_says_so(positive):
-    notes = faircut.audit(label=[1, 0], decision=[1, 0], positive=positive).to_dict()["notes"]
-    assert any("as selected" in note for note in notes) == (positive in (0, "false"))
-
-
 @pytest.mark.parametrize("payoff", [None, "tp=id"])
-def test_a_tally_with_money_asks_for_the_payoff_again(payoff):
+def test_an_audit_of_a_tally_with_money_asks_for_the_payoff_again(payoff):
     counted = faircut.tally(TABLE, label="y", score="s", payoff="tp=id")
-    notes = faircut.optimize(counted, payoff=payoff).notes
-    assert any("payoff=" in note for note in notes) == (payoff is None)
+    notes = faircut.audit(counted, payoff=payoff).to_dict()["notes"]
+    assert any("--payoff" in note for note in notes) == (payoff is None)
 
 
 def test_the_note_on_an_undefined_rate_carries_the_name_of_the_metric():

@@ -124,6 +124,6 @@ def test_a_report_names_no_folder_and_its_command_remakes_it(frame, tmp_path, mo
     monkeypatch.chdir(folder)
     with monkeypatch.context() as patch:
         shown = []
-        patch.setattr("faircut.cli.running.show", shown.append)
+        patch.setattr("faircut.cli.commands.show", shown.append)
         assert run(shlex.split(command)[1:]) == 0
     assert str(audit).replace("format(result, 'all')", "--all").startswith(shown[0])

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import msgspec
 import pytest
-import typer
+from commands import command as run
 
 import faircut
 from docs import write_options
-from faircut.cli.app import program
 from faircut.cli.commands import COMMANDS
 from faircut.options.call import options_of
 from faircut.schema import audit, challenge, common, impact, monitor, optimize, strata
@@ -112,10 +111,9 @@ JSON_KEYS = {
 
 def flags_by_command():
     names = ["demo", *(command.__name__ for command in COMMANDS)]
-    commands = typer.main.get_command(program(names)).commands
     return {
-        name: {flag for option in command.params for flag in option.opts if flag.startswith("--")}
-        for name, command in commands.items()
+        name: set(re.findall(r"^  (--[a-z-]+)", run(name, "--help").out, re.MULTILINE))
+        for name in names
     }
 
 

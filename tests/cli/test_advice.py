@@ -127,7 +127,7 @@ def test_money_that_gives_the_outcome_away_can_rank_by_the_score_as_advised():
     assert faircut.optimize(rows, **asked).profit == 500
 
 
-@pytest.mark.parametrize("command", ["audit", "optimize --folds 0"])
+@pytest.mark.parametrize("command", ["audit --threshold 0.5", "optimize --folds 0"])
 @pytest.mark.parametrize("option", ["--ignore", "--missing"])
 def test_ignoring_the_refused_for_their_outcome_is_warned_of(command, option, cli, folder):
     asked = f"pending.csv --label y {SCORED} --positive paid --drop-missing {option} pending"

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 import faircut
-from faircut.cli.demo import _write_loans
 
 PAYOFF = "--payoff tp=200,fp=-1000"
 
@@ -64,6 +63,8 @@ def test_an_infeasible_problem_exits_1_and_writes_nothing(cli, loans, tmp_path):
         ("audit absent.csv --score s", "absent.csv"),
         ("audit loans.csv --score scor", "'score'"),
         ("audit loans.csv --scor score", "--score"),
+        ("audit loans.csv --score score --json=no", "--json"),
+        ("export a.json b.json --sql duckdb", "b.json"),
         ("adit loans.csv", "audit"),
         ("audit", "DATA"),
         ("audit loans.csv", "--score"),
@@ -188,12 +189,18 @@ def test_the_demo_shows_a_trade_off_and_its_commands_work(cli, tmp_path):
         cli(command)
 
 
-def test_the_demo_adds_the_challengers_to_the_loans_of_the_first_release(loans_bytes, tmp_path):
+def test_the_demos_loans_never_change(loans_bytes):
     first = b"".join(b",".join(row.split(b",")[:8]) + b"\n" for row in loans_bytes.splitlines())
     assert hashlib.sha256(first).hexdigest().startswith("3be6e86dee2be92c")
-    (path := tmp_path / "loans.csv").write_bytes(first)
-    _write_loans(path, loans_bytes)
-    assert path.read_bytes() == loans_bytes
+
+
+@pytest.mark.parametrize("unknown", ["--", "-", "-x", "--help", "--json"])
+def test_a_value_may_begin_with_a_dash_and_data_may_stand_anywhere(cli, unknown):
+    Path("t.csv").write_text(f"g,risk\na,1\nb,3\n{unknown},1\n")
+    Path("-u.csv").write_text("g,risk\na,3\nb,1\n")
+    options = f"--score -risk --threshold -2e0 --unknown {unknown} --json"
+    found = cli(f"audit --group g t.csv {options} -- -u.csv").json
+    assert (found["rows"]["unknown_group"], found["overall"]["selected"]) == (1, 3)
 
 
 def test_the_demo_leaves_a_users_own_loans_alone(cli):

@@ -3,12 +3,11 @@
 import re
 
 import pytest
-import typer
 
-from faircut.cli.app import program
+from faircut.cli import commands
 from faircut.options.call import options_of
 
-COMMANDS = list(typer.main.get_command(program([])).commands)
+COMMANDS = ["demo", *(command.__name__ for command in commands.COMMANDS)]
 
 
 def names_by_heading(text):

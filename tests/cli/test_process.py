@@ -134,7 +134,7 @@ def test_a_hang_up_leaves_no_scratch_folder_and_nohup_is_obeyed(name, ignored):
         "import faircut.api.audit as a; a.audit_tally = None",
         "import faircut.api.audit as a\ndef panic(*_): raise BaseException\na.audit_tally = panic",
         "import faircut.api.audit as a, sys; a.audit_tally = lambda *_: sys.exit('a library')",
-        "import sys; sys.modules['typer'] = None",
+        "import sys; sys.modules['argparse'] = None",
     ],
 )
 def test_a_bug_does_not_look_like_a_failed_requirement(fault):
@@ -145,8 +145,7 @@ def test_on_windows_only_the_data_are_patterns_of_files():
     Path("u.csv").write_text("y,s,g\n1,0.9,?\n")
     Path("x").touch()
     windows = (
-        "import os, types, typer.core, faircut.cli.app as app\n"
-        "typer.core.os = types.SimpleNamespace(**{**vars(os), 'name': 'nt'})\n"
+        "import types, faircut.cli.app as app\n"
         "app.sys = types.SimpleNamespace(**{**vars(app.sys), 'platform': 'win32'})"
     )
     done = run(["audit", "?.csv", *AUDIT[2:], "--unknown", "?", "--json"], prelude=windows)

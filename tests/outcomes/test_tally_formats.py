@@ -1,4 +1,4 @@
-"""Tally format 2, tallies that lost their blank outcomes, and what stays true in a sum."""
+"""Tally formats, tallies that lost their blank outcomes, and what stays true in a sum."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ FROZEN = Path(__file__).parents[1] / "read" / "frozen"
 # The first release counted this from BOOKED with --drop-missing.
 WITHOUT_BLANKS = FROZEN / "format-1-without-blanks.tally"
 COLUMNS = {"label": "good", "score": "score", "count": "n", "group": "race"}
-# The frozen sample of format 2 was counted from these rows, with these options.
+# The frozen samples of formats 2 and 3 were counted from these rows, with these options.
 ROWS = {
     "y": ["paid", "lost", None, None, "paid", "paid", "paid"],
     "s": [0.9, 0.9, 0.6, 0.2, 0.8, 0.7, None],
@@ -29,9 +29,12 @@ def codes(result):
     return [note["code"] for note in result.to_dict()["note_codes"]]
 
 
-def test_the_frozen_sample_of_format_2_opens_whole():
-    path = FROZEN / "format-2.tally"
-    assert path.read_bytes().startswith(b"faircut tally 2\n")
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_frozen_sample_opens_whole(version):
+    path = FROZEN / f"format-{version}.tally"
+    assert path.read_bytes().startswith(b"faircut tally %d\n" % version)
+    with pytest.raises(InputError, match="counted for money"):
+        faircut.optimize(path)
     result = faircut.audit(path, payoff="tp=amount,fp=-amount")
     found = result.to_dict()
     counts = [
@@ -53,15 +56,15 @@ def test_the_frozen_sample_of_format_2_opens_whole():
 
 
 @pytest.mark.parametrize(
-    ("change", "version"),
+    "change",
     [
-        ({}, 1),
-        ({"s": [0.9, 0.4, None], "n": [1, 1, 0]}, 2),
-        ({"y": ["paid", "lost", None]}, 2),
-        ({"g": ["a", "a", "b"], "n": [1, 1, 0]}, 2),
+        {},
+        {"s": [0.9, 0.4, None], "n": [1, 1, 0]},
+        {"y": ["paid", "lost", None]},
+        {"g": ["a", "a", "b"], "n": [1, 1, 0]},
     ],
 )
-def test_format_2_is_written_only_when_it_is_needed(change, version, tmp_path):
+def test_a_tally_is_saved_whole_in_the_latest_format(change, tmp_path):
     data = {
         "y": ["paid", "lost", "paid"],
         "s": [0.9, 0.4, 0.3],
@@ -71,7 +74,7 @@ def test_format_2_is_written_only_when_it_is_needed(change, version, tmp_path):
     asked = {"label": "y", "score": "s", "group": "g", "count": "n", "positive": "paid"}
     tally = faircut.tally(data | change, **asked, drop_missing=True)
     tally.save(tmp_path / "t")
-    assert (tmp_path / "t").read_bytes().startswith(b"faircut tally %d\n" % version)
+    assert (tmp_path / "t").read_bytes().startswith(b"faircut tally 3\n")
     assert faircut.audit(tmp_path / "t").to_dict() == faircut.audit(tally).to_dict()
 
 
@@ -81,14 +84,13 @@ def test_format_2_keeps_a_note_as_its_code_and_values(tmp_path):
     assert (note["code"], note["values"]["positive"]) == ("positive_never_occurs", "bad")
 
 
-def test_a_tally_of_format_1_adds_to_one_of_format_2(tmp_path):
+def test_a_tally_of_format_1_adds_to_a_new_one(tmp_path):
     lines = BOOKED.strip().splitlines()
-    paths = []
-    for version, rows in ((1, [1, 2, 4, 5]), (2, [3, 6])):
-        part = csv_file(tmp_path / "part.csv", "\n".join(lines[at] for at in [0, *rows]))
-        faircut.tally(part, **COLUMNS).save(path := tmp_path / f"{version}.tally")
-        assert path.read_bytes().startswith(b"faircut tally %d\n" % version)
-        paths.append(path)
+    part = csv_file(tmp_path / "part.csv", "\n".join(lines[at] for at in [0, 3, 6]))
+    # The frozen sample holds the other rows.
+    paths = [FROZEN / "format-1-booked.tally", tmp_path / "new.tally"]
+    assert paths[0].read_bytes().startswith(b"faircut tally 1\n")
+    faircut.tally(part, **COLUMNS).save(paths[1])
     whole = faircut.audit(csv_file(tmp_path / "booked.csv", BOOKED), **COLUMNS).to_dict()
     assert faircut.audit(paths).to_dict() == faircut.audit(paths[::-1]).to_dict() == whole
 
@@ -99,7 +101,7 @@ def test_a_tally_that_lost_its_blank_outcomes_passes_nothing(require, drop_missi
     more = faircut.tally({"good": [1], "score": [0.9], "race": ["W"], "n": [1]}, **COLUMNS)
     faircut.tally([WITHOUT_BLANKS, more]).save(tmp_path / "sum.tally")
     for data in (WITHOUT_BLANKS, tmp_path / "sum.tally"):
-        result = faircut.audit(data, require=require, drop_missing=drop_missing)
+        result = faircut.audit(data, threshold=0.5, require=require, drop_missing=drop_missing)
         assert (result.verdict(), result.verdict(observed=True)) == ("inconclusive",) * 2
         assert "lacks the people whose good was blank" in " ".join(str(result).split())
         assert codes(result).count("blank_outcomes_lost") == 1
@@ -115,13 +117,13 @@ def test_other_commands_say_that_a_tally_lost_people():
 
 def words(*outcomes, role="label"):
     scores = {"score": "s"} if role == "label" else {}
-    data = {"y": outcomes, "s": [0.5] * len(outcomes)}
+    data = {"y": outcomes, "s": [at % 2 for at in range(len(outcomes))]}
     return faircut.tally(data, **{role: "y"}, **scores, positive="bad")
 
 
 @pytest.mark.parametrize("role", ["label", "decision"])
 def test_a_sum_does_not_say_that_the_positive_value_never_occurs_once_it_does(role):
-    only_good = words("good", role=role)
+    only_good = words("good", "good", role=role)
     assert "positive_never_occurs" in codes(faircut.audit(only_good + only_good))
     assert "positive_never_occurs" not in codes(faircut.audit(only_good + words("bad", role=role)))
 

@@ -76,8 +76,9 @@ def test_the_frozen_randomized_policy_decides_as_ever(score, region, decisions):
 def test_a_policy_survives_saving_pickling_and_remaking(strategy, tmp_path):
     policy = frozen(strategy)
     policy.save(tmp_path / "again.json")
-    assert (tmp_path / "again.json").read_text(encoding="utf-8") == frozen_text(strategy)
-    assert policy.to_dict() == json.loads(frozen_text(strategy))
+    upgraded = frozen_text(strategy).replace('"format": 1', '"format": 3', 1)
+    assert (tmp_path / "again.json").read_text(encoding="utf-8") == upgraded
+    assert policy.to_dict() == json.loads(upgraded)
     assert {pickle.loads(pickle.dumps(policy)), copy.deepcopy(policy)} == {policy}
     assert [other for other in STRATEGIES if frozen(other) == policy] == [strategy]
     layout, goal = policy_layout(policy), policy_goal(policy)
@@ -89,7 +90,7 @@ def test_a_policy_survives_saving_pickling_and_remaking(strategy, tmp_path):
 
 def test_a_policy_pickled_by_the_first_release_opens_whole():
     policy = pickle.loads((FROZEN / "randomized.pickle").read_bytes())
-    assert policy.to_dict() == json.loads(frozen_text("randomized"))
+    assert policy.to_dict() == json.loads(frozen_text("randomized")) | {"format": 3}
     assert policy == frozen("randomized")
 
 
@@ -117,8 +118,8 @@ def test_an_editor_may_add_a_bom_and_crlf_reorder_keys_and_drop_the_figures(load
 @pytest.mark.parametrize(
     ("strategy", "old", "new", "message"),
     [
-        ("single", '"format": 1', '"format": 3, "novel": 1', "format 3.*Upgrade"),
-        ("single", '"format": 1', '"format": true', "must be the number 1"),
+        ("single", '"format": 1', '"format": 4, "novel": 1', "format 4.*Upgrade"),
+        ("single", '"format": 1', '"format": true', "must be a whole number"),
         ("single", '"format": 1,', "", "not a policy file"),
         ("single", '"reverse"', '"revers"', "Did you mean 'reverse'"),
         ("single", '"reverse": false,', "", "missing required field `reverse`"),
@@ -218,7 +219,7 @@ def mutated(text, rng):
     return json.dumps(content)
 
 
-@pytest.mark.parametrize("strategy", [*STRATEGIES, "format-2"])
+@pytest.mark.parametrize("strategy", [*STRATEGIES, "format-2", "format-3"])
 def test_a_mutated_file_gives_a_working_policy_or_an_input_error(load, strategy):
     rng, text, loaded = random.Random(strategy), frozen_text(strategy), 0
     people = {

@@ -1,6 +1,5 @@
 """Policies by segment and with formulas: their file, and how they decide."""
 
-import json
 import pickle
 import re
 from pathlib import Path
@@ -15,6 +14,7 @@ import faircut
 from faircut.policy.policy import make_policy, policy_goal, policy_layout, rulebook
 
 TEXT = (Path(__file__).parent / "frozen" / "format-2.json").read_text(encoding="utf-8")
+LATEST = (Path(__file__).parent / "frozen" / "format-3.json").read_text(encoding="utf-8")
 # The expected return is score * rate - (1 - score), which is exact in these rows.
 PEOPLE = pd.DataFrame(
     [
@@ -36,11 +36,12 @@ def load(saved):
     return lambda text=TEXT: faircut.Policy.load(saved(text, "policy.json"))
 
 
-def test_the_frozen_policy_decides_as_ever_and_is_saved_as_it_was(load, tmp_path):
+def test_the_frozen_policy_decides_as_ever_and_is_saved_in_the_latest_format(load, tmp_path):
     policy = load()
     assert policy.predict(PEOPLE, fallback=True).tolist() == PEOPLE.wanted.tolist()
     policy.save(tmp_path / "again.json")
-    assert (tmp_path / "again.json").read_text(encoding="utf-8") == TEXT
+    assert (tmp_path / "again.json").read_text(encoding="utf-8") == LATEST
+    assert load(LATEST) == policy
     assert pickle.loads(pickle.dumps(policy)) == policy
     rules = {
         tuple(rule.segment.values()): rulebook(policy).rule_for(
@@ -107,25 +108,8 @@ def test_a_probability_is_never_compared_with_a_threshold_on_expected_value(load
 
 
 @pytest.mark.parametrize(
-    ("options", "version"),
-    [
-        ({"capacity": 0.5, "reference": "a", "require": "impact_ratio=0.1"}, 1),
-        ({"payoff": "tp=0.2*n,fp=-n"}, 1),
-        ({"capacity": 2}, 2),
-        ({"score": "s + n"}, 2),
-        ({"payoff": "tp=n*s,fp=-n"}, 2),
-    ],
-)
-def test_format_2_is_written_only_where_it_is_needed(options, version):
-    data = {"y": [0, 1, 0, 1], "s": [0.1, 0.9, 0.3, 0.6], "g": list("aabb"), "n": [1, 2, 2, 1]}
-    best = faircut.optimize(data, **{"label": "y", "score": "s", "group": "g", **options})
-    assert best.policy.to_dict()["format"] == version
-
-
-@pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 2', '"format": 1', 'format 1, but its "segments" needs format 2'),
         ('"per-segment"', '"single"', 'must name a "segment" when'),
         ('"groups": []', '"groups": [{"group": {"region": "a"}, "threshold": 1}]', "own rules"),
         ('"Café"', '" CAR"', "the segment ' CAR / under 36' has two rules"),
@@ -140,13 +124,6 @@ def test_a_hand_edit_that_contradicts_the_rest_is_refused(load, old, new, messag
     assert old in TEXT
     with pytest.raises(faircut.InputError, match=message):
         load(TEXT.replace(old, new, 1))
-
-
-def test_each_part_of_format_2_is_refused_in_a_file_that_says_format_1(load):
-    first = policy_of(group=("region",)).to_dict()
-    for key in ("formula", "requirements", "versus", "reference", "capacity", "budget"):
-        with pytest.raises(faircut.InputError, match=f'"{key}" needs format 2'):
-            load(json.dumps(first | {key: json.loads(TEXT)[key]}))
 
 
 def test_the_audit_of_a_policy_by_segments_states_its_rule_in_text_and_on_the_page(tmp_path):

@@ -50,12 +50,6 @@ def test_a_tally_names_the_option_that_it_was_counted_with():
             "'no'.",
         ),
         (
-            {"y": [1, 0], "d": [0, 1]},
-            {"decision": "d", "positive": "0"},
-            "In 'd' too, 0 is read as positive, that is as selected. If 1 marks the selected, as "
-            "in what apply writes, recode it or audit with --policy.",
-        ),
-        (
             {"y": [0] * 25, "s": [0] * 25, "c": [number / 2 for number in range(25)]},
             {"score": "s", "given": "c"},
             "'c' has many values, so it was cut into 5 quantile bins, at 2.5, 5, 7.5, 10. Choose "

@@ -52,7 +52,9 @@ def test_values_hide_no_column_that_is_named_and_reach_no_report():
     policy = faircut.optimize(FRAME, label="y", score=1 - FRAME["p"], folds=0).policy
     with pytest.raises(InputError, match="score"):
         faircut.apply(policy, FRAME)
-    assert "0.123456" not in str(faircut.audit(FRAME, score=np.full(4, 0.123456))._origin)
+    assert "0.123456" not in str(
+        faircut.audit(FRAME, score=np.full(4, 0.123456), threshold=0.5)._origin
+    )
 
 
 @pytest.mark.parametrize("name", ["amount", "Loan amount", "amount (EUR)"])
@@ -110,7 +112,7 @@ def test_groups_keep_their_names(group, expected):
         ({"group": FRAME["age"], "given": FRAME["sex"]}, {}),
     ],
 )
-def test_a_tally_of_named_values_adds_to_a_saved_one_without_names(named, options, tmp_path):
+def test_a_tally_of_named_values_does_not_add_to_one_without_names(named, options, tmp_path):
     def counted(columns):
         return faircut.tally(label=FRAME["y"], score=FRAME["p"], **columns, **options)
 
@@ -123,13 +125,11 @@ def test_a_tally_of_named_values_adds_to_a_saved_one_without_names(named, option
     old, new = counted(unnamed), counted(named)
     old.save(tmp_path / "old.tally")
     new.save(tmp_path / "new.tally")
-    expected = faircut.audit(old + old).to_dict()
-    for both in (old + new, new + old, [tmp_path / "old.tally", tmp_path / "new.tally"]):
-        found = faircut.audit(both).to_dict()
-        assert found["groups"] == expected["groups"]
-        assert any("were added as one column" in note for note in found["notes"])
-    for alike in (old + old, new + new):
-        assert not any("were added as one column" in note for note in alike.notes)
+    with pytest.raises(InputError, match="cannot be added: group is"):
+        new + old
+    with pytest.raises(InputError, match="cannot be added: group is"):
+        faircut.audit([tmp_path / "old.tally", tmp_path / "new.tally"])
+    assert faircut.audit([tmp_path / "old.tally", old]).to_dict()["rows"]["used"] == 2 * len(FRAME)
 
 
 @pytest.mark.parametrize("other", [FRAME["age"].to_numpy(), FRAME["sex"].rename("town")])

@@ -49,7 +49,8 @@ def test_rs_na_is_refused_as_a_blank_and_another_word_names_the_option(saved, ro
 
 
 def test_na_beside_a_named_positive_is_not_a_negative():
-    found = faircut.audit(label=["Hired", "NA", "NA"], score=[1, 1, 1], positive="Hired").to_dict()
+    people = {"label": ["Hired", "NA", "NA"], "score": [1, 1, 1], "threshold": 0.5}
+    found = faircut.audit(**people, positive="Hired").to_dict()
     assert (found["overall"]["fp"], found["overall"]["outcomes_known"]) == (0, 1)
     with pytest.raises(InputError, match="blank"):
         faircut.audit(decision=["Hired", "NA"], positive="Hired")
@@ -163,14 +164,14 @@ def test_the_words_are_kept_in_tallies_and_policies(saved, tmp_path, route):
     whole = faircut.audit(path, **COLUMNS, **WORDS)
     assert by_group(whole) == {"a": (2, 1, 0, 0), "b": (1, 0, 0, 1)}
     faircut.tally(path, **COLUMNS, **WORDS).save(tmp_path / "t.tally")
-    assert (tmp_path / "t.tally").read_bytes().startswith(b"faircut tally 2")
+    assert (tmp_path / "t.tally").read_bytes().startswith(b"faircut tally 3")
     assert faircut.audit(tmp_path / "t.tally").to_dict() == whole.to_dict()
     both = faircut.audit([tmp_path / "t.tally", path]).to_dict()
     assert [note[:9] for note in both["notes"] if "Ignored" in note] == ["Ignored 2"]
     with pytest.raises(InputError, match="counted with ignore="):
         faircut.audit(tmp_path / "t.tally", ignore="late")
     faircut.optimize(path, folds=0, **COLUMNS, **WORDS).policy.save(tmp_path / "p.json")
-    assert faircut.Policy.load(tmp_path / "p.json").to_dict()["format"] == 2
+    assert faircut.Policy.load(tmp_path / "p.json").to_dict()["format"] == 3
     assert faircut.audit(path, policy=tmp_path / "p.json").to_dict()["overall"]["n"] == 5
 
 

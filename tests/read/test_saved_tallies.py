@@ -101,8 +101,8 @@ def test_a_tally_cannot_answer_for_other_columns(asked, kept):
 
 
 def test_a_newer_format_is_refused_by_name(saved):
-    with pytest.raises(InputError, match=r"format 3.*Upgrade"):
-        faircut.audit(saved(b"faircut tally 3\nanything"))
+    with pytest.raises(InputError, match=r"format 4.*Upgrade"):
+        faircut.audit(saved(b"faircut tally 4\nanything"))
 
 
 def test_any_damage_to_the_bytes_is_noticed(kept, saved):

@@ -42,7 +42,7 @@ def test_each_segment_and_period_holds_its_own_rows(way, monkeypatch, tmp_path):
     tally = count(duckdb.from_df(PEOPLE) if way in ("fetched", "summed") else PEOPLE)
     if way == "saved":
         tally.save(tmp_path / "t.tally")
-        assert (tmp_path / "t.tally").read_bytes().startswith(b"faircut tally 2\n")
+        assert (tmp_path / "t.tally").read_bytes().startswith(b"faircut tally 3\n")
         tally = count(tmp_path / "t.tally")
     if way == "added":
         tally = count(PEOPLE[:500]) + count(PEOPLE[500:].assign(month=PEOPLE.month.str.upper()))

@@ -18,7 +18,7 @@ from sql_cases import ALL, assert_same, case_named, expected
 from tables import awkward_loans
 
 import faircut
-from faircut.cli.synthetic import loans_csv
+from faircut.cli.demo import loans_csv
 from faircut.read import limits
 
 pytestmark = pytest.mark.xdist_group("spark")

@@ -274,6 +274,7 @@ def test_a_nan_that_parquets_statistics_omit_is_a_blank(column, through_relation
     path = source("parquet", columns, tmp_path)
     data = duckdb.connect().read_parquet(str(path)) if through_relation else path
     options = {"label": "y", "score": "s", "group": ["g", "age"], "bins": "age=1", "count": "w"}
+    options["threshold"] = 0.5
     expected = audited(data=columns, **options, drop_missing=True)
     assert audited(data=data, **options, drop_missing=True) == expected
     if expected["rows"]["dropped"]:

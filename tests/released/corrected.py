@@ -12,3 +12,12 @@ CORRECTED: list[tuple[str, str, str]] = []
 CORRECTED += [
     ("optimize a loss", "exit", "A policy that makes no use of the scores was a success.")
 ]
+
+CORRECTED += [
+    ("export value to *", "sql", "SQL took any number for the probability of an expected value."),
+    (
+        "tally of w*",
+        "json/inputs/0/sha256",
+        "A tally did not say whether it was counted for money.",
+    ),
+]

@@ -2,7 +2,14 @@
 
 from faircut.api.inputs.source import Data, as_policy, make_source
 from faircut.api.provenance import origin_of
-from faircut.api.question import check_decisions, check_scopes, check_threshold, for_tally, goal_for
+from faircut.api.question import (
+    check_assumed,
+    check_decisions,
+    check_scopes,
+    check_threshold,
+    for_tally,
+    goal_for,
+)
 from faircut.api.results import AuditResult
 from faircut.api.signatures import implemented_by
 from faircut.api.top import CAPACITY_AND_THRESHOLD, read_top, tie_notes
@@ -48,6 +55,8 @@ def run_audit(call: Call) -> AuditResult:
             )
     question = for_tally(question, tally, call.comparisons)
     findings = audit_tally(tally, question, ((threshold, 1.0),))
+    if decisions.threshold is None and question.capacity is None and tally.layout.score:
+        check_assumed(f"{threshold} was assumed", findings.overall.selected / findings.overall.n)
     findings.notes[:0] = notes
     return AuditResult(tally, question, findings, None, origin_of(call))
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from faircut.api.baseline import with_baseline
 from faircut.api.inputs.ranking import score_notes
 from faircut.api.inputs.source import Data, Source, as_policy, make_source, reading_validation_data
+from faircut.api.optimize import fitted_on
 from faircut.api.policy_audit import REVERSE_AGAINST_POLICY, fitted_reference
 from faircut.api.progress import on_solving
 from faircut.api.provenance import origin_of
-from faircut.api.question import check_scopes, for_tally, goal_for
+from faircut.api.question import check_assumed, check_scale, check_scopes, for_tally, goal_for
 from faircut.api.results import ChallengeResult
 from faircut.api.signatures import implemented_by
 from faircut.core.counts.layout import Layout
@@ -61,6 +61,11 @@ def run_challenge(asked: Call) -> ChallengeResult:
     check_scopes(goal, source)
     expected = tuple(name for name in source.challengers if not has_formula_symbols(name))
     tally = source.read(expected=expected)
+    if today:
+        file = rulebook(today).file
+        check_scale(
+            file.probabilities, tally, () if file.columns.probability else thresholds_of(today)
+        )
     goal, ratios = _resolved(goal, tally, call, today)
     if today and asked.columns.score is not None:
         today = _on_score(today, tally.layout)
@@ -75,6 +80,9 @@ def run_challenge(asked: Call) -> ChallengeResult:
     brief = Brief(goal, ratios, call.decisions.tolerance if applies else None)
     entrants = Entrants(champion, source.challengers, call.decisions.blend, today or threshold)
     findings, policy = run_contest(tally, scores, entrants, brief, time)
+    if findings.today.given_as == "best":
+        assumed = "the most profitable one was taken for today's"
+        check_assumed(assumed, findings.today.selected / findings.today.n)
     if later:
         compared = (*ratios, *goal.requirements)
         findings.notes += absent_group_notes(tally, later, compared, goal.min_group_size)
@@ -82,7 +90,7 @@ def run_challenge(asked: Call) -> ChallengeResult:
         chosen = next(one for one in findings.candidates if one.name == findings.recommended)
         own, own_goal = scores.by_score(str(chosen.formula))
         counted = own.read(exact_at=thresholds_of(policy))
-        policy = with_baseline(policy, counted)
+        policy = fitted_on(policy, counted)
         findings.notes[:0] = score_notes(own, counted.layout)
         if later:
             later = replace(own, data=scores.later).read(exact_at=thresholds_of(policy))
@@ -236,6 +244,7 @@ def _checked_validation(later: Source, fitted: Tally, expected: tuple[str, ...])
     """Read the validation data at once, so that a fault in them shows before the search."""
     with reading_validation_data():
         tally = later.read(expected=expected)
+        check_scale(fitted.has_probabilities, tally)
     ours, theirs = (dict(one.pooled.ladders) for one in (fitted, tally))
     if ours.keys() == theirs.keys() and all(
         np.array_equal(one.score, theirs[key].score)

@@ -1,18 +1,20 @@
 """faircut.impact."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from faircut.api.inputs.checksums import checksums
 from faircut.api.inputs.source import Data, Source, make_source
 from faircut.api.provenance import origin_of
-from faircut.api.question import check_scopes, check_threshold, for_tally, goal_for
+from faircut.api.question import check_assumed, check_scopes, check_threshold, for_tally, goal_for
 from faircut.api.results import ImpactResult
 from faircut.api.signatures import implemented_by
 from faircut.api.top import read_top, tie_notes
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.requirements import RequireOption
+from faircut.core.thresholds import Scale
 from faircut.measure.impact.findings import impact_tally
 from faircut.options.call import Call
 from faircut.options.data import Bins, Column, Shares
@@ -44,6 +46,10 @@ def run_impact(call: Call) -> ImpactResult:
     question = for_tally(goal, tally, call.comparisons)
     small = decisions.small_base if decisions.exclude_small else None
     findings = impact_tally(tally, question, threshold, small)
+    if findings.median is not None:
+        scale, everybody = Scale(question.reverse, tally.float32), tally.overall
+        cells = scale.cells(everybody, ((math.nextafter(findings.median, scale.nobody), 1.0),))
+        check_assumed(f"the median, {findings.median:g}, was taken", cells.selected / sum(cells))
     findings.about = dict(call.output.about or {})
     findings.inputs = checksums(call.data, source.options.stamps)
     return ImpactResult(question, findings, origin_of(call))

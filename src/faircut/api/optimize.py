@@ -18,6 +18,7 @@ from faircut.options.call import Call
 from faircut.options.data import Amounts, Bins, Budget, Column, Shares
 from faircut.options.decisions import DEFAULT_THRESHOLD
 from faircut.options.goal import Goal
+from faircut.policy.policy import Policy, for_probabilities
 from faircut.read.source import can_reread
 
 
@@ -30,6 +31,11 @@ def read_for_fitting(call: Call) -> tuple[Source, Tally, Goal]:
     source, goal = ranked(source, goal)
     expected = (goal.id,) if goal.id and source.named else ()
     tally = source.read(exact_at=(DEFAULT_THRESHOLD,), expected=expected)
+    if tally.remainder.priced and goal.money is None and not call.was_given("objective"):
+        raise InputError(
+            "This tally was counted for money, and keeps only the columns. Give its --payoff or "
+            "--cost again, or say what else to maximise, as in --objective='accuracy'."
+        )
     goal = for_tally(goal, tally, call.comparisons)
     return source, tally, _with_strategy(goal, call, tally.layout)
 
@@ -56,6 +62,11 @@ def _check_before_reading(call: Call, source: Source, goal: Goal) -> None:
     check_solvable(Task.of(goal), layout)
 
 
+def fitted_on(policy: Policy, tally: Tally) -> Policy:
+    """The policy, with what it must remember of its data in order to judge later ones."""
+    return with_baseline(for_probabilities(policy, tally.has_probabilities), tally)
+
+
 def run_optimize(call: Call) -> OptimizeResult:
     from faircut.api.inputs.validation_data import Validation
     from faircut.decide.fit import fit
@@ -73,7 +84,7 @@ def run_optimize(call: Call) -> OptimizeResult:
         refine=refine if can_reread(source.data) else None,
         validation=None if other is None else Validation(source, other, tally, goal),
     )
-    found = replace(found, policy=with_baseline(found.policy, found.tally))
+    found = replace(found, policy=fitted_on(found.policy, found.tally))
     found.optimum.notes[:0] = score_notes(source, tally.layout)
     return OptimizeResult(goal, found, origin_of(call))
 

@@ -10,7 +10,7 @@ import msgspec
 from faircut.api.inputs.columns import Names
 from faircut.api.inputs.source import Source, make_source, pair_columns
 from faircut.api.provenance import origin_of
-from faircut.api.question import SEGMENT_WITHOUT_POLICY, for_tally, goal_for
+from faircut.api.question import SEGMENT_WITHOUT_POLICY, check_scale, for_tally, goal_for
 from faircut.api.results import AuditResult
 from faircut.applying.request import GROUP_COLUMNS_NEEDED
 from faircut.core.capacity import places
@@ -126,6 +126,7 @@ def read_for_policy(policy: Policy, source: Source, call: Call) -> PolicyReading
     goal, book, fallback = policy_goal(policy), rulebook(policy), call.decisions.fallback
     question = _question(goal, source, call)
     tally = source.read(exact_at=tuple(sorted({*thresholds_of(policy), *source.options.exact_at})))
+    check_scale(book.cuts_probabilities, tally, thresholds_of(policy))
     notes: list[Message] = [
         Note(
             "policy_column_absent",

@@ -1,6 +1,6 @@
 """The options of an audit or an optimisation, checked together and against the tally."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from faircut.api.inputs.columns import by_role
@@ -23,6 +23,7 @@ from faircut.options.checks import cell_value, several
 from faircut.options.goal import Comparisons, Goal
 from faircut.read.columns import stored_columns
 
+_FEWEST_SELECTED = 0.01
 SEGMENT_WITHOUT_POLICY = (
     "Here --segment names the column of a policy's segments, and there is no policy by segments. "
     "To compare the groups within each value of a column, use --given."
@@ -116,6 +117,33 @@ def check_threshold(tally: Tally, threshold: float | None) -> None:
             low=low,
             high=high,
         )
+
+
+def check_assumed(assumed: str, share: float) -> None:
+    """Groups are treated alike by a threshold that selects nobody, so it would pass any limit."""
+    if not _FEWEST_SELECTED <= share <= 1 - _FEWEST_SELECTED:
+        raise InputError(
+            "No threshold was given, so {assumed}, and that selects {share:.2%} of the people. "
+            "Give the cutoff that is really used with --threshold.",
+            assumed=assumed,
+            share=share,
+        )
+
+
+def check_scale(probabilities: bool, tally: Tally, thresholds: Sequence[float] = ()) -> None:
+    """Refuse scores that are on another scale than those that the thresholds were chosen for."""
+    if tally.has_probabilities and min(thresholds, default=0) > 1:
+        raise InputError(
+            "The policy cuts the score at {threshold:number}, and these scores all lie from 0 to "
+            "1. Give them on the policy's scale, as --score='100 * score' does for percentages.",
+            threshold=min(thresholds),
+        )
+    if probabilities:
+        from faircut.policy.rulebook import LEAST_PROBABILITY, MOST_PROBABILITY, not_a_probability
+
+        for score in tally.score_range[::-1]:
+            if not LEAST_PROBABILITY <= score <= MOST_PROBABILITY:
+                raise InputError(not_a_probability(score))
 
 
 def _column_and_group(text: str, tally: Tally) -> tuple[str, str]:

@@ -1,6 +1,9 @@
 """faircut.tally."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+
+import msgspec
 
 from faircut.api.inputs.source import Data, make_source
 from faircut.api.signatures import implemented_by
@@ -12,7 +15,10 @@ from faircut.options.decisions import DEFAULT_THRESHOLD
 
 def run_tally(call: Call) -> Tally:
     source = make_source(call.data, call.columns, call.files)
-    return source.read(exact_at=(DEFAULT_THRESHOLD, *call.decisions.exact_at), exact_median=True)
+    counted = source.read(exact_at=(DEFAULT_THRESHOLD, *call.decisions.exact_at), exact_median=True)
+    if source.money is None:
+        return counted
+    return replace(counted, remainder=msgspec.structs.replace(counted.remainder, priced=True))
 
 
 @implemented_by(run_tally)

@@ -12,14 +12,18 @@ from faircut.core.arrays import Ints
 from faircut.core.errors import InputError
 from faircut.core.formula import Formula, columns_of
 from faircut.core.messages import Message
-from faircut.policy.arguments import Inputs
-from faircut.policy.decisions import chances_of_refusal, count_without_rule, decisions, share_limits
+from faircut.policy.decisions import (
+    Inputs,
+    chances_of_refusal,
+    count_without_rule,
+    decisions,
+    share_limits,
+)
 from faircut.policy.rulebook import DRAW_NEEDS_ID, Rulebook
 from faircut.policy.sql.dialect import Dialect
 from faircut.policy.sql.expression import Expression
 from faircut.read.columns import count_matches, find_columns
 from faircut.values.cells import CellError, RowError
-from faircut.values.formulas import formula_scores
 from faircut.values.numbers import Notation, read_numbers, read_scores
 
 GROUP_COLUMNS_NEEDED = (
@@ -101,7 +105,7 @@ class Request:
         """Read the numbers in the `needed` columns."""
         file = self.book.file
         if isinstance(self.score, Formula):
-            score = formula_scores(self.score, columns, notation)
+            score = self.book.formula_scores(self.score, columns, notation)
         else:
             score = _as_stored(*read_scores(columns[self.score], self.score, notation))
         groups = [

@@ -1,138 +1,215 @@
-"""The program: its commands, its help, and how each way of ending maps to an exit code."""
+"""The program: its arguments, its help, and how each way of ending maps to an exit code."""
 
+import argparse
 import glob
+import inspect
 import io
 import os
+import shutil
 import signal
 import sys
+import textwrap
 import traceback
-from collections.abc import Callable, Sequence
-from functools import partial, update_wrapper
-from inspect import Parameter, Signature
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from types import FrameType
-from typing import Annotated, Any
-
-import typer
+from typing import NoReturn
 
 import faircut
 from faircut.cli import EXIT_BUG
 from faircut.cli.commands import COMMANDS
 from faircut.cli.demo import demo
-from faircut.cli.help import Overview, SectionedCommand, data_help
-from faircut.cli.streams import EXIT_CLOSED_PIPE, show, tell
-from faircut.core.errors import FaircutError, InputError
+from faircut.cli.streams import show, tell
+from faircut.core.errors import FaircutError, InputError, nearest_name, unknown_name
 from faircut.core.outcome import EXIT_CODES
 from faircut.options.call import Call, all_options, options_of
-from faircut.options.declaration import READING, Option
+from faircut.options.declaration import READING, Option, Section
 from faircut.show.printable import printable
 
 EXIT_BAD_INPUT, EXIT_SIGNALLED = 2, 128
-_POLICY_HELP = "A policy file, as written by optimize --save."
+EXIT_CLOSED_PIPE = 141  # A shell reports this for a program that SIGPIPE ended.
+_HELP_FLAGS = {"-h", "--help"}
+_OVERVIEW = """\
+usage: faircut COMMAND [OPTIONS]
+
+  Turn a classifier's scores into decisions about people, and check them.
+
+  To see the options of a command, run faircut COMMAND --help. For the version,
+  run faircut --version.
+
+  Examples:
+    faircut demo
+    faircut audit loans.csv --label repaid --score score --group region
+    faircut optimize loans.csv --label repaid --score score --group region \\
+      --payoff tp=200,fp=-1000 --require impact_ratio=0.8 --save policy.json
+    faircut apply policy.json loans.csv --out decided.csv
+
+  Exit codes:
+    0  done, and every requirement passed
+    1  a requirement failed, no policy can meet them, or an alarm stands
+    2  bad input or usage
+    3  inconclusive: nothing failed, but not all that was asked passed"""
+# The overview lists these commands first, in the order in which a policy meets them.
+JOBS = ("audit", "optimize", "challenge", "apply", "monitor")
+# A command's help begins with at most five options, in this order. The rest follow by section.
+MAIN_OPTIONS = {
+    "audit": ("--label", "--score", "--threshold", "--group", "--require"),
+    "optimize": ("--label", "--score", "--group", "--payoff", "--require"),
+    "challenge": ("--label", "--score", "--threshold", "--challenger", "--group"),
+    "apply": ("--out", "--name", "--score", "--fallback"),
+    "monitor": ("--policy", "--date", "--every", "--require", "--html"),
+    "impact": ("--decision", "--score", "--group", "--count", "--html"),
+    "compare": ("--label", "--score", "--group", "--payoff", "--require"),
+    "export": ("--sql", "--fallback", "--id"),
+    "tally": ("--label", "--score", "--group", "--payoff", "--out"),
+    "demo": ("--out",),
+}
 
 
-def _overview(
-    context: typer.Context,
-    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
-) -> None:
-    """Turn a classifier's scores into decisions about people, and check them.
-
-    To see the options of a command, run faircut COMMAND --help.
-
-    \b
-    Examples:
-      faircut demo
-      faircut audit loans.csv --label repaid --score score --group region
-      faircut optimize loans.csv --label repaid --score score --group region \\
-        --payoff tp=200,fp=-1000 --require impact_ratio=0.8 --save policy.json
-      faircut apply policy.json loans.csv --out decided.csv
-
-    \b
-    Exit codes:
-      0  done, and every requirement passed
-      1  a requirement failed, no policy can meet them, or an alarm stands
-      2  bad input or usage
-      3  inconclusive: nothing failed, but not all that was asked passed
-    """
-    if version or context.invoked_subcommand is None:
-        show(f"faircut {faircut.__version__}" if version else context.get_help())
-        raise typer.Exit
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run one command line and give its exit code."""
+    try:
+        return _dispatch(sys.argv[1:] if arguments is None else arguments)
+    except BrokenPipeError:
+        return EXIT_CLOSED_PIPE
+    except FaircutError as error:
+        if error.verdict:
+            return _complain(error.message, EXIT_CODES[error.verdict])
+        return _complain(f"Error: {error.message}")
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        return _complain(f"Error: {where}{error.strerror or error}.")
+    except MemoryError:
+        return _complain("Error: There is not enough memory for this data.")
 
 
-class _TextCommand(SectionedCommand):
-    """Values stay text. To check only that, typer would load pydantic, a fifth of the start-up."""
-
-    def __init__(self, *arguments: Any, **settings: Any) -> None:
-        super().__init__(*arguments, **settings)
-        for one in self.params:
-            one.process_value = partial(_as_given, one)  # type: ignore[method-assign]
-
-
-def _as_given(parameter: Any, context: typer.Context, value: object) -> object:
-    if parameter.required and parameter.value_is_missing(value):
-        type(parameter).process_value(parameter, context, value)  # This raises typer's error.
-    return value
-
-
-def program(arguments: Sequence[str]) -> typer.Typer:
-    """Typer is slow to take in options, so only a command among the arguments gets its own."""
-    app = typer.Typer(
-        cls=Overview,
-        add_completion=False,
-        rich_markup_mode=None,  # rich's help takes longer to import than all the rest
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    app.callback(invoke_without_command=True)(_overview)
-    # The demo runs other commands, so it is given the function that runs them.
-    for command in (update_wrapper(partial(demo, run), demo), *COMMANDS):
-        parsed = _with_options(command) if command.__name__ in arguments else lambda: 0
-        app.command(command.__name__, cls=_TextCommand, help=command.__doc__)(parsed)
-    return app
+def _dispatch(arguments: Sequence[str]) -> int:
+    commands = {command.__name__: command for command in (demo, *COMMANDS)}
+    name, *words = arguments or ["--help"]
+    if name in (*_HELP_FLAGS, "--version"):
+        show(f"faircut {faircut.__version__}" if name == "--version" else _overview(commands))
+        return 0
+    if name not in commands:
+        raise unknown_name("command", name, commands)
+    parser = _Parser(name, inspect.getdoc(commands[name]) or "")
+    if (values := parser.values(words)) is None:
+        show(parser.format_help().rstrip())
+        return 0
+    return commands[name](Call.of(name, values))
 
 
-def _with_options(command: Callable[[Call], int]) -> Callable[..., int]:
-    """Give typer a function whose signature is made from the command's declared options."""
-    name, parameters = command.__name__, []
-    if any(name in option.argument_of for option in all_options()):
-        argument = typer.Argument(metavar="POLICY", help=_POLICY_HELP)
-        parameters.append(_parameter("policy", str, argument, required=True))
-    if name in READING:
-        argument = typer.Argument(metavar="DATA...", help=data_help(name))
-        parameters.append(_parameter("data", list[str], argument, required=True))
-    for option in options_of(name):
-        # Values stay text here, since the same checks serve Python and the command line.
-        # Each is a list, because the parser would keep only the last of a repeated option.
-        kind = list[str] if option.placeholder else bool
-        flag = typer.Option(
-            option.flag,
-            metavar=option.placeholder or None,
-            help=option.description(details=False),
-            rich_help_panel=option.section.value,
-            show_default=False,
+def _overview(commands: Mapping[str, Callable[[Call], int]]) -> str:
+    others = [name for name in commands if name not in JOBS]
+    lines = [_OVERVIEW]
+    for title, names in (("The five jobs", JOBS), ("Other commands", others)):
+        lines.append(f"\n{title}:")
+        lines += [f"  {name:9}  {str(commands[name].__doc__).splitlines()[0]}" for name in names]
+    return "\n".join(lines)
+
+
+class _Parser(argparse.ArgumentParser):
+    """The declared options of one command. Values stay text, for the checks that Python shares."""
+
+    def __init__(self, command: str, description: str) -> None:
+        width = max(min(shutil.get_terminal_size().columns, 80), 50) - 1
+        formatter = partial(argparse.RawDescriptionHelpFormatter, max_help_position=28, width=width)
+        super().__init__(
+            f"faircut {command}",
+            description=_wrapped(description, width),
+            formatter_class=formatter,
+            add_help=False,
+            allow_abbrev=False,
         )
-        parameters.append(_parameter(option.name, kind, flag, required=option.required))
+        self.options = {option.flag: option for option in options_of(command)}
+        self.usage = " ".join([self.prog, *self._add_arguments(command), "[OPTIONS]"])
+        titles = ["Main options", *(section.value for section in Section)]
+        sections = {title: self.add_argument_group(title) for title in titles}
+        for flag in dict.fromkeys([*MAIN_OPTIONS[command], *self.options]):
+            option = self.options[flag]
+            section = sections[titles[0] if flag in MAIN_OPTIONS[command] else option.section.value]
+            help = option.description(details=False).replace("%", "%%")
+            if option.required:
+                help += " Required."
+            add = partial(section.add_argument, flag, help=help, required=option.required)
+            if option.placeholder:
+                add(action="append", metavar=option.placeholder)
+            else:
+                add(action="store_true")
 
-    def parsed(**arguments: object) -> int:
-        if isinstance(given := arguments.get("data"), list):
-            paths = [path for pattern in given for path in _expanded(pattern)]
-            arguments["data"] = paths[0] if len(paths) == 1 else paths
-        for option in options_of(name):
-            if isinstance(values := arguments[option.name], list) and not option.repeatable:
-                arguments[option.name] = _only_value(option, values)
-        return command(Call.of(name, arguments))
+    def _add_arguments(self, command: str) -> Iterator[str]:
+        section = self.add_argument_group("Arguments")
+        if any(command in option.argument_of for option in all_options()):
+            help = "A policy file, as written by optimize --save."
+            section.add_argument("policy", metavar="POLICY", help=help)
+            yield "POLICY"
+        if command in READING:
+            section.add_argument("data", metavar="DATA", nargs="+", help=_data_help(command))
+            yield "DATA..."
 
-    parsed.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-    parsed.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return parsed
+    def values(self, words: Sequence[str]) -> dict[str, object] | None:
+        """The value of each option and argument, or None if help is asked for."""
+        flags, arguments = self._flags_first(words)
+        if _HELP_FLAGS & set(flags):
+            return None
+        for flag in (word.partition("=")[0] for word in flags):
+            if flag not in self.options:
+                nearest = nearest_name(flag, self.options)
+                hint = f". Did you mean {nearest}?" if nearest else ""
+                self.error(f"there is no option {flag}{hint}")
+        values = vars(self.parse_args([*flags, "--", *arguments] if arguments else flags))
+        for option in self.options.values():
+            if option.placeholder and values[option.name]:
+                values[option.name] = _value_of(option, values[option.name])
+        if "data" in values:
+            paths = [path for pattern in values["data"] for path in _expanded(pattern)]
+            values["data"] = paths[0] if len(paths) == 1 else paths
+        return values
+
+    def _flags_first(self, words: Sequence[str]) -> tuple[list[str], list[str]]:
+        """Join each flag to its value, since argparse takes one such as `-risk` for a flag."""
+        flags: list[str] = []
+        arguments: list[str] = []
+        rest = iter(words)
+        for word in rest:
+            if word == "--":
+                arguments += rest
+            elif word == "-" or not word.startswith("-"):
+                arguments.append(word)
+            elif word in self.options and self.options[word].placeholder:
+                value = next(rest, None)
+                flags.append(word if value is None else f"{word}={value}")
+            else:
+                flags.append(word)
+        return flags, arguments
+
+    def error(self, message: str) -> NoReturn:
+        problem = message[0].upper() + message[1:]
+        raise InputError("{problem} (see {help})", problem=problem, help=f"{self.prog} --help")
 
 
-def _expanded(path: str) -> list[str]:
-    """Expand a pattern such as `*.csv` on Windows, whose shells leave that to the program."""
-    if sys.platform != "win32" or os.path.exists(path):
-        return [path]
-    return sorted(glob.glob(os.path.expanduser(path))) or [path]
+def _wrapped(description: str, width: int) -> str:
+    """Examples keep their lines."""
+    paragraphs = [
+        paragraph if paragraph.startswith("Example") else textwrap.fill(paragraph, width - 2)
+        for paragraph in description.split("\n\n")
+    ]
+    return textwrap.indent("\n\n".join(paragraphs), "  ")
 
 
-def _only_value(option: Option, values: list[str]) -> str:
+def _data_help(command: str) -> str:
+    sentences = ["Files such as CSV, Parquet, JSON, Excel, SAS, SPSS or Stata, or a folder."]
+    if command != "challenge":  # It reads the rows once for each score.
+        sentences.append("For standard input, give -.")
+    if command not in ("challenge", "apply"):
+        sentences.append("Saved tallies can stand in for the rows.")
+    return " ".join(sentences)
+
+
+def _value_of(option: Option, parsed: list[str]) -> str | list[str]:
+    # Before Python 3.13, argparse turns the value "--" into an empty list.
+    values = [value if isinstance(value, str) else "--" for value in parsed]
+    if option.repeatable:
+        return values
     if len(set(values)) > 1:
         raise InputError(
             "{option:option} takes one value, and was given {given:join( and )}. Give it once, or "
@@ -143,35 +220,11 @@ def _only_value(option: Option, values: list[str]) -> str:
     return values[0]
 
 
-def _parameter(name: str, kind: object, declared: object, *, required: bool) -> Parameter:
-    default = Parameter.empty if required else None
-    annotation = Annotated[kind, declared]  # type: ignore[valid-type]
-    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
-
-
-def run(arguments: Sequence[str] | None = None) -> int:
-    """Run one command line and give its exit code."""
-    command = typer.main.get_command(program(sys.argv[1:] if arguments is None else arguments))
-    try:
-        # On Windows typer would expand every value as a pattern of files, such as `--unknown ?`.
-        code = command.main(arguments, "faircut", standalone_mode=False, windows_expand_args=False)
-        return int(code or 0)
-    except SystemExit as error:
-        if not isinstance(error.__context__, BrokenPipeError):
-            raise
-        return EXIT_CLOSED_PIPE  # typer exits with 1 when the help meets a closed pipe.
-    except FaircutError as error:
-        if error.verdict:
-            return _complain(error.message, EXIT_CODES[error.verdict])
-        return _complain(f"Error: {error.message}")
-    except typer.TyperException as error:
-        path = getattr(getattr(error, "ctx", None), "command_path", "faircut")
-        return _complain(f"Error: {error.format_message()} (see {path} --help)")
-    except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        return _complain(f"Error: {where}{error.strerror or error}.")
-    except MemoryError:
-        return _complain("Error: There is not enough memory for this data.")
+def _expanded(path: str) -> list[str]:
+    """Expand a pattern such as `*.csv` on Windows, whose shells leave that to the program."""
+    if sys.platform != "win32" or os.path.exists(path):
+        return [path]
+    return sorted(glob.glob(os.path.expanduser(path))) or [path]
 
 
 def _complain(message: str, code: int = EXIT_BAD_INPUT) -> int:

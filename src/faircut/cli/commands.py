@@ -4,18 +4,25 @@ The API is imported only once a command runs.
 """
 
 import io
+import json
 import sys
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from itertools import combinations
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 import faircut
-from faircut.cli.running import deliver, run_checked
-from faircut.cli.streams import is_terminal, show, tell
+from faircut.cli.streams import is_terminal, progress_shown, show, tell, wants_colour
+from faircut.core.errors import InputError
+from faircut.core.files import check_output, written_together
 from faircut.options.call import Call
+from faircut.options.checks import several
 from faircut.show.printable import printable
 
 if TYPE_CHECKING:
     from faircut.api.results import Result
+
+_Result = TypeVar("_Result")
 
 
 def audit(call: Call) -> int:
@@ -24,7 +31,6 @@ def audit(call: Call) -> int:
     With --require, the exit code is 0 if all pass, 1 if one fails, and 3 if the data are too few
     to tell.
 
-    \b
     Examples:
       faircut audit loans.csv --label repaid --score score --group region
       faircut audit loans.csv --score score --threshold 0.8 --group sex --json
@@ -33,11 +39,8 @@ def audit(call: Call) -> int:
     from faircut.api.audit import run_audit
     from faircut.show.tables import write_csv
 
-    result = run_checked(run_audit, call)
-    if call.output.thresholds is not None:
-        write_csv(result.thresholds(), call.output.thresholds, ())
-    deliver(result, result._screen(), call.output)
-    return result._outcome().exit_code
+    result = _run(run_audit, call)
+    return _deliver(result, call, thresholds=lambda path: write_csv(result.thresholds(), path, ()))
 
 
 def optimize(call: Call) -> int:
@@ -46,7 +49,6 @@ def optimize(call: Call) -> int:
     The exit code is 1 if no policy can meet the requirements, and 3 if none can be recommended, as
     when the best selects nobody. --save then writes nothing.
 
-    \b
     Examples:
       faircut optimize loans.csv --label repaid --score score --cost fp=5,fn=1
       faircut optimize loans.csv --label repaid --score score --group region \\
@@ -54,19 +56,8 @@ def optimize(call: Call) -> int:
     """
     from faircut.api.optimize import run_optimize
 
-    result = run_checked(run_optimize, call)
-    _deliver_with_policy(result, result.policy if result.verdict() == "pass" else None, call)
-    return result._outcome().exit_code
-
-
-def _deliver_with_policy(result: "Result", policy: "faircut.Policy | None", call: Call) -> None:
-    """Save a policy only if it is recommended."""
-    screen, path = result._screen(), call.output.save
-    if policy and path is not None:
-        policy.save(path)
-    deliver(result, screen, call.output if policy else replace(call.output, save=None))
-    if not policy and path is not None:
-        tell(f"No policy is recommended, so {printable(str(path))} was not written.")
+    result = _run(run_optimize, call)
+    return _deliver(result, call, save=result.policy.save if result.verdict() == "pass" else None)
 
 
 def challenge(call: Call) -> int:
@@ -76,7 +67,6 @@ def challenge(call: Call) -> int:
     group to decide, and judges them against today's policy on held-out people. The exit code is 0
     whatever the finding, and --save writes a policy only if one is recommended.
 
-    \b
     Example:
       faircut challenge loans.csv --label repaid --score score --threshold 0.83 \\
         --challenger no_region --challenger cash_flow --group region \\
@@ -84,9 +74,8 @@ def challenge(call: Call) -> int:
     """
     from faircut.api.challenge import run_challenge
 
-    result = run_checked(run_challenge, call)
-    _deliver_with_policy(result, result.policy, call)
-    return 0
+    result = _run(run_challenge, call)
+    return _deliver(result, call, save=result.policy.save if result.policy else None)
 
 
 def compare(call: Call) -> int:
@@ -94,16 +83,13 @@ def compare(call: Call) -> int:
 
     Each --require is priced alone. With none, the named criteria are priced at their usual limits.
 
-    \b
     Example:
       faircut compare loans.csv --label repaid --score score --group sex \\
         --payoff tp=200,fp=-1000 --require equal_opportunity=0.02
     """
     from faircut.api.compare import run_compare
 
-    result = run_checked(run_compare, call)
-    deliver(result, result._screen(), call.output)
-    return 0
+    return _deliver(_run(run_compare, call), call)
 
 
 def impact(call: Call) -> int:
@@ -113,18 +99,14 @@ def impact(call: Call) -> int:
     --threshold, those who score above the median count as selected. With --require, the exit codes
     are those of audit.
 
-    \b
     Examples:
       faircut impact loans.csv --score score --group sex --group region
       faircut impact loans.csv --score score --group region --given income_band
     """
     from faircut.api.impact import run_impact
 
-    result = run_checked(run_impact, call)
-    if call.output.csv is not None:
-        result.to_csv(call.output.csv)
-    deliver(result, result._screen(), call.output)
-    return result._outcome().exit_code
+    result = _run(run_impact, call)
+    return _deliver(result, call, csv=result.to_csv)
 
 
 def monitor(call: Call) -> int:
@@ -133,7 +115,6 @@ def monitor(call: Call) -> int:
     It watches each requirement, the capacity and the budget, and the drift of the scores, the
     outcomes and the mix of groups. The exit code is 1 if an alarm stands in the latest period.
 
-    \b
     Examples:
       faircut monitor decided.csv --policy policy.json --date day --every month
       faircut monitor decided.csv --decision approved --group region \\
@@ -141,9 +122,8 @@ def monitor(call: Call) -> int:
     """
     from faircut.api.monitor import run_monitor
 
-    result = run_checked(run_monitor, call)
-    deliver(result, result._screen(), call.output)
-    return int(bool(result.alarms))
+    result = _run(run_monitor, call)
+    return _deliver(result, call) or int(bool(result.alarms))
 
 
 def apply(call: Call) -> int:
@@ -152,13 +132,12 @@ def apply(call: Call) -> int:
     The output, CSV or Parquet by its name, has the input's rows, columns and order. Name columns
     only where they differ from the policy's.
 
-    \b
     Example:
       faircut apply policy.json loans.csv --out decided.csv
     """
     from faircut.api.apply import run_apply
 
-    counts, path = run_checked(run_apply, call), printable(str(call.output.out))
+    counts, path = _run(run_apply, call), printable(str(call.output.out))
     tell(f"Wrote {path}: {counts['selected']:,} of {counts['rows']:,} rows selected.")
     if counts["fallback"]:
         tell(f"Note: Rows with no rule, which got the single threshold: {counts['fallback']:,}.")
@@ -170,7 +149,6 @@ def export(call: Call) -> int:
 
     It gives 0 or 1 exactly as apply does, and NULL for a row that apply would refuse.
 
-    \b
     Example:
       faircut export policy.json --sql postgresql
     """
@@ -190,14 +168,15 @@ def tally(call: Call) -> int:
     Given several files or tallies, it adds them. To use per-row money later, give its --payoff or
     --cost now.
 
-    \b
     Examples:
       faircut tally loans.csv --label repaid --score score --out loans.tally
       faircut audit loans.tally --threshold 0.8
     """
     from faircut.api.tally import run_tally
+    from faircut.schema.common import Rows
+    from faircut.show.views.parts.method import who_was_counted
 
-    counted, path = run_checked(run_tally, call), str(call.output.tally)
+    counted, path = _run(run_tally, call), str(call.output.tally)
     counted.save(path)
     for note in counted.notes:
         tell(f"Note: {printable(note)}")
@@ -205,11 +184,56 @@ def tally(call: Call) -> int:
         tell("Note: A tally keeps columns. Give --payoff, --cost or --threshold again to use it.")
     if counted.binned:
         tell("Note: The scores were counted in bins. Give --threshold for each one you will audit.")
-    from faircut.schema.common import Rows
-    from faircut.show.views.parts.method import who_was_counted
-
     tell(f"Wrote {printable(path)}: {who_was_counted(Rows.of(counted.rows))}.")
     return 0
 
 
 COMMANDS = (audit, optimize, challenge, compare, impact, monitor, apply, export, tally)
+
+
+def _run(run: Callable[[Call], _Result], call: Call) -> _Result:
+    """Refuse outputs that cannot be written before any work is done, then run with progress."""
+    named = map(
+        str,
+        [*several(call.data), *several(call.decisions.policy), *several(call.decisions.validate)],
+    )
+    # Standard input may be redirected from a file, which is then an input too.
+    inputs = ["/dev/stdin" if path == "-" else path for path in named if path]
+    outputs = call.output.files()
+    for path in outputs.values():
+        check_output(path, inputs)
+    for (first, path), (second, other) in combinations(outputs.items(), 2):
+        if Path(path).resolve() == Path(other).resolve():
+            raise InputError(
+                "{first:option} and {second:option} both name {path}. Give each its own file.",
+                first=first,
+                second=second,
+                path=path,
+            )
+    with progress_shown():
+        return run(call)
+
+
+def _deliver(result: "Result", call: Call, **writers: Callable[[str], None] | None) -> int:
+    """Write all the files or none, and then print, so that a closed pipe cannot lose them.
+
+    `writers` has a function for each option that names a file. None withholds the policy.
+    """
+    output, writers = call.output, {"html": result.to_html, **writers}
+    screen = result._screen().in_full() if output.all else result._screen()
+    if output.json:
+        text = json.dumps(result.to_dict(), indent=2, allow_nan=False)
+    else:
+        text = screen.body(colour=wants_colour())
+    remarks = [screen.notes(alone=output.json)]
+    with progress_shown(), written_together():
+        for option, path in output.files().items():
+            if write := writers[option]:
+                write(path)
+                remarks.append(f"Wrote {printable(path)}")
+            else:
+                remarks.append(f"No policy is recommended, so {printable(path)} was not written.")
+    show(text)
+    if any(remarks):
+        tell("\n".join(["", *filter(None, remarks)]))
+    return result._outcome().exit_code

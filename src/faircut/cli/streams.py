@@ -8,7 +8,6 @@ from typing import TextIO
 
 from faircut.core.errors import InputError
 
-EXIT_CLOSED_PIPE = 141  # what a shell reports for a program ended by SIGPIPE
 _SECONDS_BEFORE_PROGRESS = 0.5
 
 
@@ -20,13 +19,17 @@ def wants_colour() -> bool:
     return is_terminal(sys.stdout) and not os.environ.get("NO_COLOR")
 
 
+def bold(text: str) -> str:
+    return f"\x1b[1m{text}\x1b[0m" if wants_colour() else text
+
+
 def show(text: str) -> None:
     try:
         print(text, flush=True)
     except OSError as error:
         _abandon(sys.stdout)
         if isinstance(error, BrokenPipeError):
-            raise SystemExit(EXIT_CLOSED_PIPE) from None
+            raise
         raise InputError("Cannot write the output: {reason}.", reason=error.strerror) from error
 
 

@@ -4,7 +4,9 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
@@ -38,22 +40,71 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
             )
 
 
+@dataclass(frozen=True)
+class _Staged:
+    """A file that is written under another name, until it takes its place."""
+
+    named: PathLike
+    target: Path
+    partial: Path
+
+
+_staged: ContextVar[list[_Staged] | None] = ContextVar("staged", default=None)
+
+
 @contextmanager
 def written_whole(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]:
     """A temporary path that takes the place of `path` if the block ends without error."""
     check_output(path, inputs)
     target = Path(path).resolve()
     partial = target.with_name(f".faircut-{secrets.token_hex(6)}.part")
+    with written_together() as staged, _writing(path):
+        staged.append(_Staged(path, target, partial))
+        yield partial
+        with partial.open("r+b") as finished:
+            os.fsync(finished.fileno())  # A full disk may show only now.
+        if target.exists():
+            shutil.copymode(target, partial)
+
+
+@contextmanager
+def written_together() -> Iterator[list[_Staged]]:
+    """The files of `written_whole` in this block all take their places at its end, or none does."""
+    if (outer := _staged.get()) is not None:
+        yield outer
+        return
+    staged: list[_Staged] = []
+    token = _staged.set(staged)
     try:
-        try:
-            yield partial
-            with partial.open("r+b") as finished:
-                os.fsync(finished.fileno())  # a full disk may show only now
-            if target.exists():
-                shutil.copymode(target, partial)
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+        yield staged
+        _put_in_place(staged)
+    finally:
+        _staged.reset(token)
+        for file in staged:
+            file.partial.unlink(missing_ok=True)
+
+
+def _put_in_place(staged: list[_Staged]) -> None:
+    """A later file may be locked, so each earlier one keeps a copy of what it replaces."""
+    with ExitStack() as copies, ExitStack() as undo:
+        for file in staged:
+            with _writing(file.named):
+                earlier = file.partial.with_suffix(".old")
+                if file is not staged[-1] and file.target.exists():
+                    copies.callback(earlier.unlink, missing_ok=True)
+                    shutil.copy2(file.target, earlier)
+                file.partial.replace(file.target)
+                if earlier.exists():
+                    undo.callback(earlier.replace, file.target)
+                elif file is not staged[-1]:
+                    undo.callback(file.target.unlink)
+        undo.pop_all()
+
+
+@contextmanager
+def _writing(path: PathLike) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(
             "Cannot write {path}: {reason}.", path=path, reason=error.strerror or error

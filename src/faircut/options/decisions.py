@@ -21,7 +21,8 @@ class DecisionOptions:
         default=None,
         check=checks.number,
         details="Without it, audit uses 0.5 if all scores lie from 0 to 1, impact selects those "
-        "above the median, and challenge takes the most profitable threshold for today's.",
+        "above the median, and challenge takes the most profitable threshold for today's. "
+        "That is refused if it selects under 1% or over 99% of the people.",
     )
     exact_at: tuple[float, ...] = option(
         "T",

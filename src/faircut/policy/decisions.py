@@ -1,20 +1,32 @@
-"""Turns columns of scores, groups and ids into chances and decisions."""
+"""Read the scores, groups and ids that `predict` is given, and turn them into decisions."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from hashlib import md5
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
 from faircut.core.arrays import Floats, Ints
 from faircut.core.counts.layout import Key
-from faircut.core.errors import InputError
+from faircut.core.errors import InputError, unknown_name
+from faircut.core.formula import Formula, columns_of, parse_formula
+from faircut.core.spelling import plain_name
 from faircut.core.thresholds import Rule, Scale
-from faircut.policy.arguments import Inputs
-from faircut.policy.rulebook import Rulebook
+from faircut.policy.rulebook import DRAW_NEEDS_ID, Rulebook, check_probabilities
 from faircut.values.categories import read_categories, read_ids
 from faircut.values.cells import RowError
-from faircut.values.columns import as_array
+from faircut.values.columns import (
+    as_array,
+    check_aligned,
+    frame_columns,
+    is_frame,
+    library,
+    split_columns,
+    table_columns,
+)
 from faircut.values.numbers import read_scores
 
 # A draw is made from this many hex digits of a hash.
@@ -22,11 +34,186 @@ HEX_DIGITS = 8
 POSSIBLE_DRAWS = 16**HEX_DIGITS
 
 
+@dataclass(frozen=True)
+class Inputs:
+    """Columns of equal length. `groups` is in the order of the rulebook's deciding columns."""
+
+    score: object
+    groups: list[object]
+    id: object
+
+
+def read_arguments(
+    book: Rulebook, data: object, score: object, group: object, id: object, *, needs_id: bool
+) -> Inputs:
+    """`group` holds the segments if the policy decides by segment."""
+    columns, deciding = book.file.columns, book.deciding_columns
+    source = score if data is None else data
+    if isinstance(source, os.PathLike) or hasattr(source, "explain"):
+        raise InputError("predict takes data in memory. Use faircut.apply for files and queries.")
+    if isinstance(source, str):
+        raise InputError(
+            "Got the text {text:quoted} in place of scores. Give a frame before column names, and "
+            "use faircut.apply for a file.",
+            text=source,
+        )
+    data = _row_as_table(data, book, score)
+    if data is not None and not is_frame(data) and score is None:
+        data, score = None, data  # The first argument holds the scores themselves.
+    formula, numbers = _score_columns(book, data, score)
+    if data is not None:
+        if deciding:
+            group = _group_columns(data, deciding if group is None else group)
+        id = _column(data, columns.id if id is None else id) if needs_id else None
+    if needs_id and id is None:
+        raise InputError(DRAW_NEEDS_ID)
+    if all(isinstance(cell, int | float | np.generic) for cell in numbers.values()):
+        # The arguments describe one person.
+        numbers, id = {name: _one_row(cell) for name, cell in numbers.items()}, _one_row(id)
+        group = _one_person(group, deciding)
+    groups = _split_groups(book, group)
+    named = {**numbers, **dict(zip(deciding, groups, strict=True))}
+    check_aligned({columns.id or "id": id, **named} if needs_id else named)
+    notation = book.notation()
+    score = book.formula_scores(formula, numbers, notation) if formula else numbers[columns.score]
+    notation.refuse_ambiguity()
+    return Inputs(score, groups, id if needs_id else None)
+
+
+def _row_as_table(data: Any, book: Rulebook, score: object) -> object:
+    """Make a table of one person's row, whose cells would otherwise be taken for scores."""
+    if library(data) == "pandas" and not is_frame(data) and hasattr(data, "iloc"):
+        named = data.index.dtype.kind not in "iuMm"
+        labels = [label for label in data.index if isinstance(label, str)] if named else []
+        wanted = columns_of(book.score())
+        if score is not None or set(map(plain_name, wanted)) & set(map(plain_name, labels)):
+            return data.to_frame().T
+        # A column of scores may have text for its index too, but then it has the score's name.
+        if labels and plain_name(str(data.name)) != plain_name(book.file.columns.score):
+            raise _row_or_scores(data)
+        return data
+    if isinstance(data, np.void) and data.dtype.names:
+        return {name: data[name] for name in data.dtype.names}
+    if hasattr(data, "_fields"):  # This is a named tuple, as `itertuples` and SQLAlchemy give.
+        return dict(zip(data._fields, data, strict=True))
+    if hasattr(data, "asDict"):  # This is a row of Spark.
+        return data.asDict()
+    if hasattr(data, "keys") and not is_frame(data):  # This is a row of a database.
+        return dict(data)
+    if isinstance(data, tuple):
+        raise _row_or_scores(data)
+    return data
+
+
+def _row_or_scores(data: object) -> InputError:
+    return InputError(
+        "This {kind} may be one person's row, or the scores of several people. Give a row with "
+        "the names of its cells and say which is the score, as in score='risk', or give the "
+        "scores themselves as score=...",
+        kind=type(data).__name__,
+    )
+
+
+def _score_columns(
+    book: Rulebook, data: object, score: object
+) -> tuple[Formula | None, dict[str, object]]:
+    """The formula of the score, if there is one, and the columns that the score is read from."""
+    columns = book.file.columns
+    if data is not None and (score is None or isinstance(score, str)):
+        header = [] if score is None else [name for name, _ in frame_columns(data) or ()]
+        found = book.score_among(score, header)
+        if isinstance(found, str):
+            return None, {columns.score: _column(data, found)}
+        return found, {name: _column(data, name) for name in found.columns}
+    if columns.probability is None:
+        if score is None:
+            raise InputError("Give the scores, as score=... or as a column of a frame.")
+        return None, {columns.score: score}
+    formula = parse_formula(book.file.formula or "")
+    if data is None or columns.probability not in formula.columns:
+        raise book.needs_columns()
+    others = {name: _column(data, name) for name in formula.columns if name != columns.probability}
+    return formula, {columns.probability: score, **others}
+
+
+def find_header(headers: Sequence[str], name: str) -> str:
+    """Find the one header that spells `name`, ignoring case and spacing."""
+    found = [header for header in headers if plain_name(header) == plain_name(name)]
+    if not found:
+        raise unknown_name("column", name, headers)
+    if len(found) > 1:
+        raise InputError(
+            "More than one column is called {column!r}. Rename all but one.", column=name
+        )
+    return found[0]
+
+
+def _column(data: object, wanted: object) -> object:
+    if not isinstance(wanted, str):
+        return wanted
+    named = table_columns(data)
+    if named is None:
+        raise InputError(
+            "Cannot take the column {column!r} from a {type}.",
+            column=wanted,
+            type=type(data).__name__,
+        )
+    return dict(named)[find_header([header for header, _ in named], wanted)]
+
+
+def _group_columns(data: object, wanted: object) -> object:
+    names = [wanted] if isinstance(wanted, str) else wanted
+    if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names):
+        return [_column(data, name) for name in names]
+    return wanted
+
+
+def _one_row(value: object) -> object:
+    if isinstance(value, np.generic):
+        return value.reshape(1)  # A list would lose the float32 type.
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def _one_person(group: object, columns: Sequence[str]) -> list[object]:
+    if isinstance(group, Mapping):
+        group = [_column(group, name) for name in columns]
+    values = group if isinstance(group, list | tuple) else [group]
+    return [[None] if value is None else _one_row(value) for value in values]
+
+
+def _split_groups(book: Rulebook, group: object) -> list[object]:
+    names, kind = book.deciding_columns, book.kind
+    if not names:
+        return []
+    if group is None or isinstance(group, str):
+        raise InputError(
+            "This policy's threshold depends on {columns:list}. Give each row's {kind} as "
+            "{kind}=..., or give a frame with those columns.",
+            kind=kind,
+            columns=names,
+        )
+    # Named columns are matched by name, so their order cannot swap two attributes.
+    headers = {plain_name(header) for header, _ in frame_columns(group) or ()}
+    if isinstance(group, Mapping) or headers >= set(map(plain_name, names)):
+        return [_column(group, name) for name in names]
+    columns = split_columns(group)
+    if len(columns) != len(names):
+        raise InputError(
+            "This policy needs one {kind} column for each of: {columns:list}. Got {found}.",
+            kind=kind,
+            columns=names,
+            found=len(columns),
+        )
+    return columns
+
+
 def chances_of_refusal(book: Rulebook, inputs: Inputs, *, fallback: bool) -> Floats:
     """For each row, the total share of the thresholds that do not select it."""
     notation = book.notation()
     score, float32 = read_scores(inputs.score, book.file.columns.score, notation)
     notation.refuse_ambiguity()
+    if book.cuts_probabilities:
+        check_probabilities(score)
     scale = Scale(book.file.reverse, float32)
     if not len(score):
         return score

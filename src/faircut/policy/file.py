@@ -10,11 +10,11 @@ import msgspec
 
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.files import PathLike
+from faircut.core.migrations import POLICY_FORMAT, upgraded_policy
 from faircut.core.thresholds import JsonThreshold
 from faircut.options.goal import Objective, Ranking, Strategy
 from faircut.schema.optimize import GroupRule, Step
 
-FORMAT = 2
 MAX_BYTES = 8 * 2**20
 MAX_DEPTH = 10
 
@@ -70,6 +70,7 @@ class PolicyFile(_Strict, kw_only=True):
     formula: str | None = None
     rank_by: Ranking = "score"
     reverse_probability: bool = False
+    probabilities: bool = False  # It was fitted on scores from 0 to 1, and decides no others.
     reverse: bool
     adverse: bool
     positive: str | list[str] | None = None
@@ -95,28 +96,9 @@ class PolicyFile(_Strict, kw_only=True):
     min_group_size: Annotated[float, msgspec.Meta(ge=0)] = 0.0
     fitted: Fitted | None = None
 
-
-def newer_parts(file: PolicyFile) -> list[str]:
-    """The parts of a policy that format 1 cannot hold."""
-    used = {
-        "segments": file.strategy == "per-segment" or file.segments or file.columns.segment,
-        "formula": file.formula is not None,
-        "rank_by": file.rank_by != "score" or file.columns.probability is not None,
-        "reverse_probability": file.reverse_probability,
-        "requirements": any(":" in name for name in file.requirements),
-        "given": file.columns.given,
-        "membership": file.columns.membership,
-        "positive": isinstance(file.positive, list),
-        "negative": file.negative,
-        "ignore": file.ignore,
-        "missing": file.missing,
-        "versus": file.versus != "all",
-        "reference": file.reference,
-        "capacity": (file.capacity or 0) > 1,
-        "budget": file.budget,
-        "money_formulas": file.money_formulas,
-    }
-    return [part for part, is_used in used.items() if is_used]
+    def by_name(self) -> dict[str, Any]:
+        """Every key, with those of `columns` among them. Most have the name of their option."""
+        return msgspec.structs.asdict(self) | msgspec.structs.asdict(self.columns)
 
 
 def read_json(path: PathLike) -> object:
@@ -154,26 +136,23 @@ def to_policy_file(content: object) -> PolicyFile:
         raise InputError('it is not a policy file: it has no "format".')
     version = content["format"]
     if type(version) is not int or version < 1:
-        raise InputError('"format" must be the number 1 or {known}.', known=FORMAT)
-    if version > FORMAT:
+        raise InputError('"format" must be a whole number from 1 to {known}.', known=POLICY_FORMAT)
+    if version > POLICY_FORMAT:
         raise InputError(
             "it has format {found}, and this faircut reads up to {known}. Upgrade faircut.",
             found=str(version)[:20],
-            known=FORMAT,
+            known=POLICY_FORMAT,
         )
     for key in content:
         if key not in PolicyFile.__struct_fields__:
             hint = unknown_name("key", key, PolicyFile.__struct_fields__).message
             raise InputError("it has a key that no policy has. {hint}", hint=hint)
     try:
-        file = msgspec.convert(content, PolicyFile)
+        return msgspec.convert(upgraded_policy(content), PolicyFile)
     except msgspec.ValidationError as error:
         detail = str(error).replace("`$.", "`")[:300]
         detail = detail[0].lower() + detail[1:]
         raise InputError("{detail}.", detail=detail) from error
-    if version == 1 and (parts := newer_parts(file)):
-        raise InputError('it says format 1, but its "{part}" needs format 2.', part=parts[0])
-    return file
 
 
 def to_text(file: PolicyFile) -> str:

@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import msgspec
@@ -15,15 +15,15 @@ from faircut.core.counts.layout import Key, Layout
 from faircut.core.counts.tally import Group
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike, written_whole
+from faircut.core.migrations import POLICY_FORMAT
 from faircut.core.money import Money
 from faircut.core.requirements import Requirement, parse_requirements
 from faircut.core.scopes import against_reference, resolve_scopes
 from faircut.core.spelling import fold
 from faircut.core.thresholds import JsonThreshold, Rule, Rules, Scale
 from faircut.options.goal import Goal, Strategy
-from faircut.policy.arguments import read_arguments
-from faircut.policy.decisions import chances_of_refusal, decisions
-from faircut.policy.file import FORMAT, Fitted, newer_parts, read_json, to_policy_file, to_text
+from faircut.policy.decisions import chances_of_refusal, decisions, read_arguments
+from faircut.policy.file import Columns, Fitted, PolicyFile, read_json, to_policy_file, to_text
 from faircut.policy.rulebook import Rulebook, listed_rules, policy_money, to_rulebook
 from faircut.schema.optimize import GroupRule
 
@@ -76,10 +76,10 @@ class Policy:
     ) -> Ints:
         """Each row's decision, 0 or 1.
 
-        Give arrays, or a frame or mapping as `data`; its columns are found by the policy's names
-        unless `score`, `group`, `segment` or `id` name others. A `single` or `per-segment` policy
-        needs no groups, and only a randomized one needs ids. A blank or unseen group or segment
-        is refused, unless `fallback` gives it the single threshold.
+        Give arrays, or a frame, a mapping or one row as `data`; its columns are found by the
+        policy's names unless `score`, `group`, `segment` or `id` name others. A `single` or
+        `per-segment` policy needs no groups, and only a randomized one needs ids. A blank or
+        unseen group or segment is refused, unless `fallback` gives it the single threshold.
         """
         keys = segment if self._book.kind == "segment" else group
         inputs = read_arguments(self._book, data, score, keys, id, needs_id=self._book.draws)
@@ -144,62 +144,45 @@ def make_policy(
     rules: Mapping[Group, Rule],
     fitted: Fitted | None = None,
 ) -> Policy:
-    """Make a new policy, in the lowest format that holds it.
+    """Make a new policy, which passes the same checks as one that is read from a file.
 
-    The keys of `rules` are segments under the strategy per-segment, and otherwise groups. The
-    policy passes the same checks as one that is read from a file.
+    The keys of `rules` are segments under the strategy per-segment, and otherwise groups. A key
+    of the file that is not worked out here is the field of that name in the layout or the goal.
     """
-    scale = Scale(goal.reverse)
+    scale, money = Scale(goal.reverse), goal.money
     segment = layout.segment if goal.strategy == "per-segment" else ()
     kind, deciding = ("segment", segment) if segment else ("group", layout.group)
     listed = [
         {kind: dict(zip(deciding, values, strict=True)), **_written(rule, scale)}
         for values, rule in ({} if goal.strategy == "single" else rules).items()
     ]
-    names = {name: getattr(layout, name) for name in ("label", "count", "weight", "probability")}
-    given = layout.given if any(one.scope == "strata" for one in goal.requirements) else ()
-    names |= {"given": given, "segment": segment, "membership": layout.membership}
-    reference = goal.reference if any(one.reference for one in goal.requirements) else None
-    content = {
-        "format": FORMAT,
-        "strategy": goal.strategy,
-        "columns": {"score": layout.score, "group": layout.group, "id": goal.id, **names},
+    given = layout.given if any(limit.scope == "strata" for limit in goal.requirements) else ()
+    categories = layout.group + given + segment
+    reference = goal.reference if any(limit.reference for limit in goal.requirements) else None
+    values = vars(goal) | msgspec.structs.asdict(layout) | {"given": given, "segment": segment}
+    values |= {
+        "format": POLICY_FORMAT,
+        "columns": {key: values[key] for key in Columns.__struct_fields__},
         "formula": layout.formulas.get(layout.score or ""),
         "rank_by": layout.rank_by or "score",
-        "reverse_probability": goal.reverse_probability,
-        "reverse": goal.reverse,
-        "adverse": goal.adverse,
-        "positive": layout.positive,
-        "negative": layout.negative,
-        "ignore": layout.ignore,
-        "missing": layout.missing,
-        "unknown": layout.unknown,
-        "bins": {
-            name: edges
-            for name, edges in layout.bins.items()
-            if name in layout.group + given + segment
-        },
+        "probabilities": layout.probability is not None,
+        "bins": {name: edges for name, edges in layout.bins.items() if name in categories},
         "threshold": scale.written(threshold),
         "groups": [] if segment else listed,
         "segments": listed if segment else [],
-        "seed": goal.seed,
         "requirements": {wanted.name: wanted.limit for wanted in goal.requirements},
         "versus": "reference" if reference else "all",
         "reference": dict(zip(layout.group, reference or (), strict=False)),
-        "capacity": goal.capacity,
         "budget": dict(goal.budget),
-        "payoff": dict(goal.money.payoff) if goal.money else {},
-        "cost": dict(goal.money.cost) if goal.money else {},
-        "money_formulas": _money_formulas(layout, goal.money),
-        "objective": None if goal.money else goal.objective,
-        "guarantee": goal.guarantee,
-        "min_group_size": goal.min_group_size,
+        "payoff": dict(money.payoff) if money else {},
+        "cost": dict(money.cost) if money else {},
+        "money_formulas": _money_formulas(layout, money),
+        "objective": None if money else goal.objective,
         "fitted": fitted,
     }
+    content = {key: values[key] for key in PolicyFile.__struct_fields__}
     plain = msgspec.json.encode(content, enc_hook=lambda number: number.item())
-    file = to_policy_file(json.loads(plain))
-    file.format = FORMAT if newer_parts(file) else 1
-    return Policy(to_rulebook(file))
+    return _from_content(json.loads(plain))
 
 
 def _money_formulas(layout: Layout, money: Money | None) -> list[str]:
@@ -222,6 +205,13 @@ def with_fitted(policy: Policy, **facts: object) -> Policy:
     """The same policy, with more facts about the data that it was fitted on."""
     content = policy.to_dict()
     return _from_content({**content, "fitted": {**content["fitted"], **facts}})
+
+
+def for_probabilities(policy: Policy, probabilities: bool) -> Policy:
+    """The same policy, which says whether the scores that it was fitted on are probabilities."""
+    file = policy._book.file
+    file = msgspec.structs.replace(file, probabilities=probabilities or file.rank_by != "score")
+    return Policy(replace(policy._book, file=file))
 
 
 def rulebook(policy: Policy) -> Rulebook:
@@ -271,26 +261,9 @@ def policy_layout(policy: Policy) -> Layout:
     formulas = {text: text for text in file.money_formulas if text in amounts}
     if file.formula is not None:
         formulas[columns.score] = file.formula
-    return Layout(
-        label=columns.label,
-        score=columns.score,
-        group=tuple(columns.group),
-        membership={name: tuple(of) for name, of in columns.membership.items()},
-        count=columns.count,
-        weight=columns.weight,
-        given=tuple(columns.given),
-        segment=tuple(columns.segment),
-        money=amounts,
-        formulas=formulas,
-        probability=columns.probability,
-        rank_by=None if file.rank_by == "score" else file.rank_by,
-        positive=tuple(file.positive) if isinstance(file.positive, list) else file.positive,
-        negative=tuple(file.negative),
-        ignore=tuple(file.ignore),
-        missing=tuple(file.missing),
-        unknown=tuple(file.unknown),
-        bins={column: tuple(edges) for column, edges in file.bins.items()},
-    )
+    rank_by = None if file.rank_by == "score" else file.rank_by
+    own = {"money": amounts, "formulas": formulas, "rank_by": rank_by}
+    return msgspec.convert(file.by_name() | own, Layout)
 
 
 def policy_requirements(policy: Policy, layout: Layout, adverse: bool) -> tuple[Requirement, ...]:
@@ -298,7 +271,7 @@ def policy_requirements(policy: Policy, layout: Layout, adverse: bool) -> tuple[
     file = policy._book.file
     names = {fold(name): name for name in layout.group}
     reference = {
-        names[fold(it)]: value for it, value in file.reference.items() if fold(it) in names
+        names[fold(name)]: value for name, value in file.reference.items() if fold(name) in names
     }
     same_strata = set(map(fold, layout.given)) == set(map(fold, file.columns.given))
     found: list[Requirement] = []
@@ -315,22 +288,13 @@ def policy_requirements(policy: Policy, layout: Layout, adverse: bool) -> tuple[
 
 def policy_goal(policy: Policy) -> Goal:
     file = policy._book.file
-    return Goal(
-        reverse=file.reverse,
-        reverse_probability=file.reverse_probability,
-        adverse=file.adverse,
-        requirements=policy_requirements(policy, policy_layout(policy), file.adverse),
-        versus=file.versus,
-        reference=tuple(file.reference[name] for name in file.columns.group if file.reference)
-        or None,
-        money=policy_money(file),
-        rank_by=file.rank_by,
-        min_group_size=file.min_group_size,
-        seed=file.seed,
-        objective=file.objective or "accuracy",
-        strategy=file.strategy,
-        capacity=file.capacity,
-        budget=tuple(file.budget.items()),
-        guarantee=file.guarantee,
-        id=file.columns.id,
-    )
+    reference = tuple(file.reference[name] for name in file.columns.group if file.reference)
+    values: dict[str, Any] = file.by_name() | {
+        "requirements": policy_requirements(policy, policy_layout(policy), file.adverse),
+        "reference": reference or None,
+        "money": policy_money(file),
+        "objective": file.objective or "accuracy",
+        "budget": tuple(file.budget.items()),
+    }
+    names = {field.name for field in fields(Goal)}
+    return Goal(**{name: value for name, value in values.items() if name in names})

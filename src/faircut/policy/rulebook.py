@@ -1,27 +1,33 @@
 """Checks that the parts of a policy file agree, and finds the rule of a group or segment."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
 import msgspec
 
+from faircut.core.arrays import Floats
 from faircut.core.counts.layout import Key
 from faircut.core.counts.tally import Group, group_name
 from faircut.core.errors import InputError
 from faircut.core.formula import Formula, columns_of, formula_among, parse_formula
+from faircut.core.messages import Message
 from faircut.core.money import Money, parse_money
 from faircut.core.requirements import parse_requirements
 from faircut.core.spelling import bin_names, fold
 from faircut.core.thresholds import JsonThreshold, Rule, Scale
 from faircut.policy.file import PolicyFile
 from faircut.schema.optimize import GroupRule
-from faircut.values.numbers import Notation
+from faircut.values.cells import RowError
+from faircut.values.formulas import evaluate
+from faircut.values.numbers import Notation, read_scores
 
 MAX_STEPS = 100
 _SHARE_TOLERANCE = 1e-9
+# A model that works in single precision may round a probability to just outside 0 and 1.
+LEAST_PROBABILITY, MOST_PROBABILITY = -1e-6, 1.000001
 DRAW_NEEDS_ID = (
     "This policy is randomized, and each person's draw is made from their id so that it never "
     "changes. Give the ids with [[--id COLUMN|id=...]]."
@@ -78,6 +84,27 @@ class Rulebook:
             return found.expanded(name, header)
         return formula_among(found, header) or found
 
+    @property
+    def cuts_probabilities(self) -> bool:
+        return self.file.probabilities and self.file.rank_by == "score"
+
+    def probability_in(self, formula: Formula) -> str | None:
+        """The column that holds the probability from which an expected value is worked out."""
+        own, fitted = self.score(), self.file.columns.probability
+        if not self.file.probabilities or fitted is None or isinstance(own, str):
+            return None
+        renamed = (name for name in formula.columns if name not in own.columns or name == fitted)
+        return next((name for name in renamed if own.renamed({fitted: name}) == formula), None)
+
+    def formula_scores(
+        self, formula: Formula, columns: Mapping[str, object], notation: Notation
+    ) -> Floats:
+        """Each row's value of the policy's formula, as `score_among` gave it."""
+        numbers = {name: read_scores(columns[name], name, notation)[0] for name in formula.columns}
+        if probability := self.probability_in(formula):
+            check_probabilities(numbers[probability])
+        return evaluate(formula, numbers)
+
     def needs_columns(self) -> InputError:
         """The error for bare scores, which a policy with `rank_by` cannot decide."""
         columns, score = columns_of(self.score()), self.file.columns.score
@@ -118,7 +145,8 @@ class Rulebook:
                     column=column,
                 )
         known = [group_name(_group_of(rule, columns)) for rule in listed[:12]]
-        known += ["..."] * (len(listed) > 12)
+        if len(listed) > 12:
+            known.append("...")
         name = group_name(group)
         raise InputError(
             "The policy has no rule for {columns:join( / )} {group:quoted}. It was fitted on: "
@@ -129,9 +157,25 @@ class Rulebook:
         )
 
 
+def check_probabilities(scores: Floats) -> None:
+    outside = (scores < LEAST_PROBABILITY) | (scores > MOST_PROBABILITY)
+    if outside.any():
+        row = int(outside.argmax())
+        raise RowError(row, not_a_probability(float(scores[row])))
+
+
+def not_a_probability(score: float) -> Message:
+    return Message(
+        "The policy was fitted on probabilities, from 0 to 1, and got the score {score:number}. "
+        "Give the scores on that scale, as --score='score / 100' does for percentages. If they "
+        'are no probabilities, take "probabilities" out of the policy file.',
+        score=score,
+    )
+
+
 def listed_rules(file: PolicyFile) -> Sequence[GroupRule]:
     """The rules of the groups or the segments, in one form and as the file spells them."""
-    segments = [GroupRule(group=it.segment, threshold=it.threshold) for it in file.segments]
+    segments = [GroupRule(group=rule.segment, threshold=rule.threshold) for rule in file.segments]
     return segments or file.groups
 
 

@@ -14,6 +14,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.model_selection import check_cv
 from sklearn.utils import assert_all_finite, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
 
@@ -21,12 +22,12 @@ from faircut.api.optimize import optimize
 from faircut.api.signatures import with_keywords
 from faircut.core.arrays import Floats, Ints
 from faircut.core.errors import InputError
-from faircut.core.messages import Note
+from faircut.core.migrations import upgraded_estimator
 from faircut.core.money import MoneyOption, parse_money
 from faircut.core.requirements import RequireOption
 from faircut.core.spelling import plain_name, unused_name
 from faircut.options.call import options_of
-from faircut.policy.policy import rulebook
+from faircut.policy.policy import for_probabilities, rulebook
 from faircut.read.columns import same_cells
 from faircut.sklearn import inputs
 
@@ -61,12 +62,6 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
     __metadata_request__predict = {"sensitive_features": True, "id": True}
     __metadata_request__predict_proba = {"sensitive_features": True}
     __metadata_request__score = {"sensitive_features": True, "sample_weight": True, "id": True}
-
-    # An estimator that was pickled before these parameters existed gets their defaults.
-    reference: object = None
-    versus: str = "all"
-    min_group_size: float | None = None
-    objective: str | None = None
 
     def __init__(
         self,
@@ -153,14 +148,10 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         if best.verdict() != "pass":
             warnings.warn(f"The fitted policy is not recommended. {best.reason}", stacklevel=2)
         self.estimator_, self.classes_, self._positive = estimator, classes, positive
-        self.policy_, self.notes_ = best.policy, list(best.notes)
+        self.policy_ = for_probabilities(best.policy, hasattr(estimator, "predict_proba"))
+        self.notes_ = list(best.notes)
         if weights is not None and not fit_params and not self._is_prefit:
-            self.notes_.append(
-                Note(
-                    "weights_unused",
-                    "sample_weight shaped the policy only: the estimator takes none.",
-                ).python
-            )
+            self.notes_.append("sample_weight shaped the policy only: the estimator takes none.")
         self._group_names = inputs.group_names(X, sensitive_features)
         return self
 
@@ -179,11 +170,19 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         selected = self.policy_.predict(**given, id=id)
         return self.classes_.take(selected if self.classes_[1] == self._positive else 1 - selected)
 
+    @available_if(lambda self: hasattr(self._model, "predict_proba"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> Floats:
-        """The chance that `predict` gives each class. The model's scores are in `estimator_`."""
-        given = self._policy_arguments(X, sensitive_features)
-        chance = self.policy_.probability(**given)[:, None]
-        return np.where(self.classes_ == self._positive, chance, 1 - chance)
+        """The model's own probabilities, which the policy cuts. They depend on no group."""
+        check_is_fitted(self, "policy_")
+        order = np.argsort(self.estimator_.classes_)
+        return np.asarray(self.estimator_.predict_proba(X))[:, order]
+
+    @available_if(lambda self: hasattr(self._model, "decision_function"))  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> Floats:
+        """The model's own margins, which rise with the chance of the last class."""
+        check_is_fitted(self, "policy_")
+        margin = np.asarray(self.estimator_.decision_function(X))
+        return margin if self.estimator_.classes_[1] == self.classes_[1] else -margin
 
     def score(
         self,
@@ -219,6 +218,13 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         tags.classifier_tags.multi_class = False
         tags.input_tags = get_tags(self.estimator).input_tags
         return tags
+
+    def __setstate__(self, state: _Params) -> None:
+        super().__setstate__(upgraded_estimator(state))
+
+    @property
+    def _model(self) -> Any:
+        return getattr(self, "estimator_", self.estimator)
 
     @property
     def _is_prefit(self) -> bool:

@@ -14,7 +14,7 @@ from faircut.core.counts.layout import role_names
 from faircut.core.errors import InputError
 from faircut.core.formula import formula_among
 from faircut.core.money import Money
-from faircut.policy.arguments import find_header
+from faircut.policy.decisions import find_header
 from faircut.values.cells import cell_text
 from faircut.values.columns import check_aligned, frame_columns, library, split_columns
 

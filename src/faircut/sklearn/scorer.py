@@ -87,7 +87,7 @@ class ProfitScorer:
         inputs.check_rows(X, {"y": labels, "sample_weight": sample_weight})
         return _mean_profit(money, labels == positive, selected, sample_weight, amounts)
 
-    # scikit-learn expects the next four members of a scorer, though it gives them private names.
+    # scikit-learn expects the next five members of a scorer, though it gives them private names.
     _sign = 1
 
     @property
@@ -96,6 +96,9 @@ class ProfitScorer:
 
     def _accept_sample_weight(self) -> bool:
         return True
+
+    def _get_metadata_request(self) -> Any:
+        return self.get_metadata_routing()
 
     def _score_func(self, y_true: Any, y_pred: Any, sample_weight: Any = None, **_: Any) -> float:
         """TunedThresholdClassifierCV scores predictions, and passes on neither X nor a model."""

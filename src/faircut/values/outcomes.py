@@ -176,14 +176,5 @@ def read_decisions(
             ),
         )
     if wanted in _IS_POSITIVE and decision.is_pair:
-        notes.append(
-            Note(
-                "decision_follows_positive",
-                "In {column!r} too, {positive} is read as positive, that is as selected. If 1 "
-                "marks the selected, as in what apply writes, recode it or audit with --policy.",
-                column=decision.name,
-                positive=positive,
-            )
-        )
         return decision.where(_synonyms(wanted))
     return read_labels(decision, positive, [])

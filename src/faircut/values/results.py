@@ -88,6 +88,8 @@ def read_results(
         values[label.name] = _label(label, layout, not of_decision, notes)
     if decision:
         values[decision.name] = _decision(decision, label, layout, notes)
+        if label and label.name != decision.name and not layout.selected:
+            _refuse_flipped(decision, values[decision.name])
     return Results(values, ignored)
 
 
@@ -130,7 +132,7 @@ def _decision(
     if layout.tiers:
         return read_tiers(decision, layout.tiers, notes)
     if layout.selected:
-        own = zeros & decision.words if label else zeros
+        own = zeros & decision.words - normal_forms(layout.selected) if label else zeros
         return _named(decision, "selected", layout.selected, own, notes)
     if not ones and not zeros and not decision.words <= (label.words if label else set()):
         _refuse_counts(decision, layout)
@@ -145,6 +147,18 @@ def _decision(
         problem = Message(_UNACCOUNTED_VALUE, held=decision.listed(), option="selected")
         raise decision.unexpected_value(ones | zeros | label.words, problem)
     return decision.where(ones)
+
+
+def _refuse_flipped(decision: Outcomes, read: NDArray[np.int8]) -> None:
+    """A 1 may predict the label's value 1, or may mark the selected, as in what `apply` writes."""
+    if decision.is_pair and not np.array_equal(read, decision.where(["1", "true", "yes"])):
+        raise InputError(
+            "Column {column!r} holds {held}, and the label's words would turn their usual meaning "
+            "around. Name the value of the selected with --selected, such as 1 if it marks those "
+            "who were approved.",
+            column=decision.name,
+            held=decision.listed(),
+        )
 
 
 def _named(

@@ -246,6 +246,8 @@ def _check_words(layout: Layout) -> None:
     words = {name: getattr(layout, name) for name in ("negative", "ignore", "missing")}
     for ones in ({"positive": layout.positives}, {"selected": layout.selected}):
         for (first, one), (second, other) in combinations((ones | words).items(), 2):
+            if layout.label and (first, second) == ("selected", "negative"):
+                continue  # A 1 may be a bad outcome, and also mark the selected.
             if shared := [it for it in one if normal_form(it) in map(normal_form, other)]:
                 problem = Message(
                     "{value:quoted} is given to both {first:option} and {second:option}.",

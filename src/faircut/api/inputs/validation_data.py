@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from faircut.api.inputs.source import Source, reading_validation_data
+from faircut.api.question import check_scale
 from faircut.core.counts.tally import Tally
 from faircut.decide.assumptions import assumed
 from faircut.options.goal import Goal
@@ -18,6 +19,7 @@ class Validation:
         self._fitted = fitted
         with reading_validation_data():
             self._tally = self._source.read()
+            check_scale(fitted.has_probabilities, self._tally)
             assumed(self._tally, goal)
 
     def __call__(self, policy: Policy) -> Tally:

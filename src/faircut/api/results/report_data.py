@@ -28,6 +28,7 @@ from faircut.measure.explorer.slider_positions import coarsened
 from faircut.options.goal import STRATEGIES, Goal, Question
 from faircut.policy.policy import (
     Policy,
+    for_probabilities,
     make_policy,
     policy_goal,
     policy_requirements,
@@ -297,12 +298,15 @@ def _policy_files(tally: Tally, goal: Goal, segments: Sequence[Part]) -> dict[st
     """Files with every option, whose thresholds the page fills in. Nothing in them was fitted."""
     requirements = tuple(one for one in goal.requirements if one.scope != "adjusted")
     plain = replace(goal, strategy="single", requirements=requirements, guarantee=None)
-    files = {"single": make_policy(tally.layout, plain, 0, {}).to_dict()}
+    policies = {"single": make_policy(tally.layout, plain, 0, {})}
     rules = {tuple(map(str, one.key)): ((0.0, 1.0),) for one in segments if one.kind == "segment"}
     if rules:
         by_segment = replace(plain, strategy="per-segment")
-        files["per-segment"] = make_policy(tally.layout, by_segment, 0, rules).to_dict()
-    return files
+        policies["per-segment"] = make_policy(tally.layout, by_segment, 0, rules)
+    return {
+        strategy: for_probabilities(policy, tally.has_probabilities).to_dict()
+        for strategy, policy in policies.items()
+    }
 
 
 def _can_show(

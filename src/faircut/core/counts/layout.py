@@ -90,25 +90,6 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
         whole, categories = key[0] + key[1], self.categories
         return tuple(whole[categories.index(column)] for column in columns)
 
-    def unnamed_in(self, other: "Layout") -> dict[str, str]:
-        """The columns in whose place the other has only the name of a role, and that name."""
-        roles = [("group", self.group, other.group), ("given", self.given, other.given)]
-        return {
-            own: held
-            for role, mine, theirs in roles
-            for own, held, plain in zip(mine, theirs, role_names(role, len(mine)), strict=False)
-            if held == plain and plain not in self.categories
-        }
-
-    def renamed(self, names: Mapping[str, str]) -> "Layout":
-        """The same, with other names for some columns of `group` and `given`."""
-        return msgspec.structs.replace(
-            self,
-            group=tuple(names.get(name, name) for name in self.group),
-            given=tuple(names.get(name, name) for name in self.given),
-            bins={names.get(name, name): edges for name, edges in self.bins.items()},
-        )
-
 
 @dataclass(frozen=True)
 class RowCounts:
@@ -150,6 +131,7 @@ class Remainder(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
     # In dated data, the people who were dropped for a blank cell, by their group and period.
     # The period is None where the date is blank.
     dropped_in_periods: tuple[tuple[Key, str | None, float], ...] = ()
+    priced: bool = False  # It was counted with a payoff or a cost, which a tally does not keep.
 
     def __add__(self, other: "Remainder") -> "Remainder":
         amounts = {**self.blank_amounts, **other.blank_amounts}
@@ -163,6 +145,7 @@ class Remainder(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
             dict(sorted([*self.last_days.items(), *other.last_days.items()])),
             self.ignored + other.ignored,
             self.dropped_in_periods + other.dropped_in_periods,
+            self.priced or other.priced,
         )
 
     def regrouped(self, rename: Callable[[Key], Key], counted: Collection[Key]) -> "Remainder":
@@ -185,4 +168,5 @@ class Remainder(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
             self.last_days,
             tuple(sorted(ignored.items(), key=repr)),
             tuple(sorted(((*key, people) for key, people in dated.items()), key=repr)),
+            self.priced,
         )

@@ -19,7 +19,7 @@ from faircut.core.errors import InputError
 from faircut.core.files import PathLike
 from faircut.core.membership import Member
 from faircut.core.messages import Message, Note
-from faircut.core.spelling import bin_names, commonest_spellings, fold, natural_order, plain_name
+from faircut.core.spelling import bin_names, commonest_spellings, natural_order, plain_name
 
 Group: TypeAlias = tuple[str, ...]
 _Part = TypeVar("_Part")
@@ -280,39 +280,6 @@ class Tally:
     def __add__(self, other: "Tally") -> "Tally":
         if not isinstance(other, Tally):
             return NotImplemented
-        return self._unnamed_like(other)._plus(other._unnamed_like(self))
-
-    def _unnamed_like(self, other: "Tally") -> "Tally":
-        """The same tally, under the other's names for the columns that the other got unnamed.
-
-        The first release saved every Series under the name of its role, and those tallies must
-        still add to new ones of the same Series.
-        """
-        names = {
-            own: unnamed
-            for own, unnamed in self.layout.unnamed_in(other.layout).items()
-            if self._values(own) & other._values(unnamed)
-        }
-        if not names:
-            return self
-        layout = self.layout.renamed(names)
-        spellings = {names.get(name, name): people for name, people in self.spellings.items()}
-        notes = [
-            Note(
-                "added_to_unnamed",
-                "One tally has {column!r} where another has only {unnamed!r}. They share values, "
-                "so they were added as one column, {unnamed!r}.",
-                column=own,
-                unnamed=new,
-            )
-            for own, new in names.items()
-        ]
-        return replace(self, layout=layout, spellings=spellings, notes=(*self.notes, *notes))
-
-    def _values(self, column: str) -> set[str]:
-        return {fold(value) for (value,) in self.keys_by([column])}
-
-    def _plus(self, other: "Tally") -> "Tally":
         for name in Layout.__struct_fields__:
             mine, theirs = getattr(self.layout, name), getattr(other.layout, name)
             if mine != theirs:

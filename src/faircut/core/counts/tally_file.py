@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections.abc import Mapping
-from itertools import pairwise, repeat
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, Annotated, Any, NamedTuple
 
@@ -28,19 +28,10 @@ from faircut.core.errors import InputError
 from faircut.core.files import PathLike, written_whole
 from faircut.core.membership import ANY_GROUP, MOST_COLUMNS
 from faircut.core.messages import Message, coded
+from faircut.core.migrations import TALLY_FORMAT, upgraded_tally
 from faircut.core.money import LARGEST_AMOUNT
 
 MAGIC = b"faircut tally "
-FORMAT = 2
-# Format 1 has only these fields of the layout.
-_FIRST_FIELDS = Layout.__struct_fields__[: Layout.__struct_fields__.index("bins") + 1]
-# Format 1 holds notes without codes, so those that adding can outdate are known by their words.
-_FIRST_NOTES = {
-    "blank_outcomes_lost": "out of this tally, so its selection rates",
-    "spellings_merged": "Different spellings of one name count as one group in",
-    "positive_never_occurs": "holds the positive value",
-    "cut_into_quantiles": "has many values, so it was cut into",
-}
 MOST_NUMBERS = 100_000_000
 MOST_HEADER_BYTES = 20_000_000
 MOST_LADDERS = 50_000
@@ -75,8 +66,6 @@ class _Entry(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
 
 
 class _Header(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
-    """A field with a default is new in format 2, here and in an entry."""
-
     layout: Layout
     used: _Count
     unknown_group: _Count
@@ -116,17 +105,9 @@ def write_tally(tally: StoredTally, path: PathLike) -> None:
         [_Entry(*key, len(one), one.top is not None, one.has_blanks) for key, one in ladders],
         dict(tally.rows.people_dropped),
         None if tally.remainder == Remainder() else tally.remainder,
+        list(map(coded, tally.notes)),
     )
-    layout = msgspec.structs.asdict(tally.layout)
-    stored = {field: value for field, value in layout.items() if field in _FIRST_FIELDS or value}
-    blanks = any(entry.blanks for entry in header.ladders)
-    version = 1
-    if len(stored) > len(_FIRST_FIELDS) or blanks or header.people_dropped or header.remainder:
-        version = FORMAT
-        header.note_codes = list(map(coded, tally.notes))
-    text = msgspec.json.encode(
-        msgspec.structs.replace(header, layout=msgspec.Raw(_encoded(stored))), order="deterministic"
-    )
+    text = msgspec.json.encode(header, order="deterministic")
     if (
         header.numbers() > MOST_NUMBERS
         or max(len(text) / MOST_HEADER_BYTES, len(ladders) / MOST_LADDERS) > 1
@@ -134,7 +115,7 @@ def write_tally(tally: StoredTally, path: PathLike) -> None:
         raise _too_large("This tally")
     packer = zlib.compressobj(1)
     with written_whole(path) as partial, partial.open("wb") as file:
-        file.write(b"%b%d\n" % (MAGIC, version))
+        file.write(b"%b%d\n" % (MAGIC, TALLY_FORMAT))
         file.write(packer.compress(len(text).to_bytes(4, "little") + text))
         for entry, (_, ladder) in zip(header.ladders, ladders, strict=True):
             rows = [ladder.score, *[ladder.highest] * entry.binned]
@@ -143,15 +124,6 @@ def write_tally(tally: StoredTally, path: PathLike) -> None:
                 planes = np.ascontiguousarray(values, dtype="<f8").view(np.uint8).reshape(-1, 8).T
                 file.write(packer.compress(planes.tobytes()))
         file.write(packer.flush())
-
-
-def _encoded(fields: Mapping[str, object]) -> bytes:
-    """Keep the fields in their order, and sort the keys inside each, as format 1 did."""
-    values = {
-        field: msgspec.Raw(msgspec.json.encode(value, order="deterministic"))
-        for field, value in fields.items()
-    }
-    return msgspec.json.encode(values)
 
 
 def _too_large(name: str) -> InputError:
@@ -214,15 +186,15 @@ def read_stored_tally(path: Path, name: str) -> StoredTally:
             version = re.fullmatch(MAGIC + rb"([1-9][0-9]{0,8})\n", file.readline(32))
             if version is None:
                 raise _Damaged("its first line names no format")
-            if int(version[1]) > FORMAT:
+            if int(version[1]) > TALLY_FORMAT:
                 raise InputError(
                     "{source} is a tally of format {found}, which is newer than this faircut "
                     "reads ({known}). Upgrade faircut.",
                     source=name,
                     found=int(version[1]),
-                    known=FORMAT,
+                    known=TALLY_FORMAT,
                 )
-            return _unpack(_Unpacker(file), name)
+            return _unpack(_Unpacker(file), name, int(version[1]))
     except (_Damaged, zlib.error, msgspec.DecodeError, UnicodeError, RecursionError) as error:
         reason = "its contents cannot be unpacked" if isinstance(error, zlib.error) else error
         raise InputError(
@@ -232,11 +204,13 @@ def read_stored_tally(path: Path, name: str) -> StoredTally:
         ) from None
 
 
-def _unpack(stream: _Unpacker, name: str) -> StoredTally:
+def _unpack(stream: _Unpacker, name: str, version: int) -> StoredTally:
     size = int.from_bytes(stream.read(4), "little")
     if size > MOST_HEADER_BYTES:
         raise _too_large(name)
     header = msgspec.json.decode(stream.read(size), type=_Header)
+    if version < TALLY_FORMAT:
+        header = msgspec.convert(upgraded_tally(msgspec.to_builtins(header)), _Header)
     _require(len(header.layout.money) < 100, "it names too many money columns")
     _check_membership(header)
     if header.numbers() > MOST_NUMBERS:
@@ -256,7 +230,7 @@ def _unpack(stream: _Unpacker, name: str) -> StoredTally:
     stream.finish()
     _require(len(ladders) == len(header.ladders), "a group is listed twice")
     rows = RowCounts(header.used, header.unknown_group, header.dropped, header.people_dropped)
-    notes = tuple(map(_restored, header.notes, header.note_codes or repeat(None)))
+    notes = tuple(map(_restored, header.notes, header.note_codes))
     parts = header.layout, ladders, rows, header.spellings, header.float32, notes
     return StoredTally(*parts, header.remainder or Remainder())
 
@@ -265,8 +239,7 @@ def _restored(text: str, stored: object) -> Message:
     match stored:
         case {"code": str(code), "values": dict(values)}:
             return Message.stored(text, code, values)
-    code = next((code for code, words in _FIRST_NOTES.items() if words in text), "text")
-    return Message.stored(text, code, {"text": text})
+    return Message.stored(text, "text", {"text": text})
 
 
 def _require(condition: object, fault: str) -> None:
@@ -309,7 +282,7 @@ def _check_header(header: _Header) -> None:
     if any(entry.blanks for entry in header.ladders):
         described = set(remainder.blank_amounts) == set(layout.money)
         _require(described, "the amounts of its blank outcomes are not described")
-    _require(len(header.note_codes) in (0, len(header.notes)), "its notes do not match their codes")
+    _require(len(header.note_codes) == len(header.notes), "its notes do not match their codes")
 
 
 def _check_sums(sums: dict[str, Floats], layout: Layout) -> None:

@@ -9,7 +9,7 @@ from faircut.core.formula import Formula
 from faircut.core.spelling import fold
 from faircut.core.thresholds import Rule
 from faircut.policy.decisions import POSSIBLE_DRAWS, share_limits
-from faircut.policy.rulebook import DRAW_NEEDS_ID, Rulebook
+from faircut.policy.rulebook import DRAW_NEEDS_ID, LEAST_PROBABILITY, MOST_PROBABILITY, Rulebook
 from faircut.policy.sql import cells
 from faircut.policy.sql.arithmetic import formula_sql
 from faircut.policy.sql.dialect import Dialect, case, listed
@@ -43,6 +43,9 @@ class Expression:
         self._fields: dict[str, str] = {}
         self._guards: list[str] = []
         self._value = self._score(score) if isinstance(score, str) else self._formula(score)
+        self._probability = self._value if book.cuts_probabilities else None
+        if isinstance(score, Formula) and (column := book.probability_in(score)):
+            self._probability = f"_person.number_{list(score.columns).index(column) + 1}"
         self._keys = [self._group(at, self._cell(column)) for at, column in enumerate(groups)]
         self._sign = "<=" if book.file.reverse else ">="
 
@@ -50,7 +53,10 @@ class Expression:
         threshold = self._by_group(self._threshold)
         if not (self._keys or self._guards or self._book.draws):
             test = listed([f"{self._fields['score']} {self._sign} {threshold}"])
-            return self._with_column_names(f"CAST(\n{test}\nAS INTEGER)")
+            plain = f"CAST(\n{test}\nAS INTEGER)"
+            if self._probability:
+                plain = case([(self._is_probability(self._fields["score"]), plain)])
+            return self._with_column_names(plain)
         body = f"CAST({self._value} {self._sign} {threshold} AS INTEGER)"
         if self._book.draws:
             return self._finish(body, {"draw": self._draw(id)}, "_person.draw IS NOT NULL")
@@ -59,7 +65,13 @@ class Expression:
     def probability(self) -> str:
         return self._finish(self._by_group(self._chance), {}, f"{self._value} IS NOT NULL")
 
+    def _is_probability(self, value: str) -> str:
+        least, most = map(self._sql.number, (LEAST_PROBABILITY, MOST_PROBABILITY))
+        return f"{value} BETWEEN {least} AND {most}"
+
     def _finish(self, body: str, fields: dict[str, str], *guards: str) -> str:
+        if self._probability:
+            guards += (self._is_probability(self._probability),)
         if wanted := " AND ".join([*self._guards, *guards]):
             body = case([(wanted, body)])
         return self._with_column_names(self._sql.with_person(self._fields | fields, body))

@@ -1,0 +1,50 @@
+"""Bring what earlier releases stored up to date, as it is loaded.
+
+Nothing else knows an old format. Each step has a frozen sample in the tests. Pickles also name
+`policy.policy._from_content`, the estimator, the scorer, `Money` and `Cells`, so those never move.
+"""
+
+from typing import Any, TypeAlias
+
+Content: TypeAlias = dict[str, Any]
+
+POLICY_FORMAT = 3
+TALLY_FORMAT = 3
+# Format 1 holds notes without codes, so those that adding can outdate are known by their words.
+_WORDS_OF_NOTES = {
+    "spellings_merged": "Different spellings of one name count as one group in",
+    "positive_never_occurs": "holds the positive value",
+    "cut_into_quantiles": "has many values, so it was cut into",
+    "blank_outcomes_lost": "out of this tally, so its selection rates",
+}
+
+
+def upgraded_policy(content: Content) -> Content:
+    """The JSON of a policy, from its file or its pickle, in today's format.
+
+    Format 2 only added keys to format 1. Neither says whether the scores were probabilities, but
+    an expected value can have started from nothing else.
+    """
+    if content["format"] < 3:
+        content = {"probabilities": content.get("rank_by", "score") != "score"} | content
+    return content | {"format": POLICY_FORMAT}
+
+
+def upgraded_tally(header: Content) -> Content:
+    """The header of a tally of format 1 or 2, in today's format. The numbers have not changed.
+
+    Neither says whether money was given, so a column of amounts is taken to show that it was.
+    """
+    codes = header.get("note_codes") or list(map(_coded_by_words, header["notes"]))
+    remainder = (header.get("remainder") or {}) | {"priced": bool(header["layout"]["money"])}
+    return header | {"note_codes": codes, "remainder": remainder}
+
+
+def upgraded_estimator(state: Content) -> Content:
+    """The state of a pickled FairThresholdClassifier, with the parameters that came later."""
+    return {"reference": None, "versus": "all", "min_group_size": None, "objective": None} | state
+
+
+def _coded_by_words(text: str) -> Content:
+    code = next((code for code, words in _WORDS_OF_NOTES.items() if words in text), "text")
+    return {"code": code, "values": {"text": text}}
