@@ -2,9 +2,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 EXTRAS ?= test,lint
+CONSTRAINTS ?= constraints.txt
 DEMO_VENV := .venv-demo
 INSTALLED := $(VENV)/installed-$(EXTRAS)
-INSTALL := -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
+INSTALL := -m pip install --quiet --disable-pip-version-check -c $(CONSTRAINTS) -e
 PYTEST := $(VENV)/bin/python -m pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
 .PHONY: demo test simulate lint docs bench

@@ -217,6 +217,12 @@ def largest_formula_case(nested):
     return Case(policy_of(None, 2.5, formula=text), {"a": ("integer", [1, 2, 3, 4, None])})
 
 
+def boolean_formula_case():
+    pools = {"a": ("double", [0.1, 0.4, 0.6, None]), "value": ("boolean", [True, False, None])}
+    policy = policy_of(None, 0.5, formula="a + 0.25 * value")
+    return Case(policy, table(random.Random(0), 60, **pools))
+
+
 def binned_segments_case():
     rules = {"under 80": 0.3, "80 to under 95": 0.6}
     policy = policy_of(rules, 0.9, segment=("ltv",), bins={"ltv": (80.0, 95.0)})
@@ -253,6 +259,7 @@ _BUILDERS = {
     "boolean groups": lambda: typed_group_case("boolean", [True, False]),
     **{f"{k} bins": lambda k=k: bins_case(k) for k in _KINDS},
     **{f"{k} formula": lambda k=k: formula_case(k) for k in _KINDS},
+    "boolean formula": boolean_formula_case,
     "longest formula": lambda: largest_formula_case(False),
     "deepest formula": lambda: largest_formula_case(True),
     "binned segments": binned_segments_case,

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import pairwise
 
@@ -16,6 +17,11 @@ _ID_WORDS = frozenset(
     | {"department", "school", "county", "tract", "msa", "fips", "zip", "zipcode", "postcode"}
 )
 _PLAIN_CODES = re.compile(r"[-_/0-9A-Z]*|[-_/0-9a-z]*")  # Folding keeps such names apart.
+# A sign at either end, and a mark between digits, may be all that tells two real groups apart.
+_EASILY_MISSED = re.compile(
+    r"""[\s\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufeff"'\u2018\u2019]|[.,;:]+$"""
+    r"|(?<=[^\W\d])[-_.]+(?=[^\W\d])"
+)
 _FINAL_SIGMA, _SIGMA = "\N{GREEK SMALL LETTER FINAL SIGMA}", "\N{GREEK SMALL LETTER SIGMA}"
 
 
@@ -76,6 +82,15 @@ def commonest_spellings(people: Mapping[str, float]) -> dict[str, str]:
     for spelling in sorted(people, key=lambda text: (-people[text], text)):
         chosen.setdefault(fold(spelling), spelling)
     return {spelling: chosen[fold(spelling)] for spelling in people}
+
+
+def lookalikes(names: Iterable[str]) -> list[list[str]]:
+    """List the sets of groups that differ only in accents, width, spacing or stray punctuation."""
+    alike: dict[str, dict[str, str]] = defaultdict(dict)
+    for name in sorted(names):
+        letters = unicodedata.normalize("NFKD", name).casefold()
+        alike[_EASILY_MISSED.sub("", letters) or name].setdefault(fold(name), name)
+    return [list(spellings.values()) for spellings in alike.values() if len(spellings) > 1]
 
 
 def number_text(value: float) -> str:

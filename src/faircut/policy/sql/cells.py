@@ -29,11 +29,7 @@ def number(
 
 
 def operand(sql: Dialect, cell: str) -> str:
-    """A finite double or NULL, fit for arithmetic, in which its last binary digit matters."""
-    arms = [(f"({sql.is_number(cell)}) IS NOT TRUE", "NULL")]
-    if sql.rounds_decimals_badly:
-        arms.append((sql.is_decimal(cell), sql.printed_number(cell)))
-    return case(arms, otherwise=sql.as_double(cell))
+    return sql.operand(cell)
 
 
 def name(sql: Dialect, cell: str, names: Collection[str]) -> str:

@@ -15,7 +15,7 @@ from faircut.core.spelling import number_text
 # These are the characters that str.strip removes.
 SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 # The exponent is capped because PostgreSQL raises an error on one that overflows.
-_PLAIN_NUMBER = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?0*[12]?[0-9]?[0-9])? *$"
+PLAIN_NUMBER = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?0*[12]?[0-9]?[0-9])? *$"
 
 Pairs = Sequence[tuple[str, str]]
 
@@ -105,8 +105,18 @@ class Dialect:
     def is_number(self, cell: str) -> str:
         """Whether a cell is a finite number, or text that plainly spells one."""
         finite = self.is_finite(self.as_double(cell))
-        spelt = self.matches(self.as_text(cell), _PLAIN_NUMBER)
+        spelt = self.matches(self.as_text(cell), PLAIN_NUMBER)
         return f"CASE WHEN {self.is_float(cell)}\n  THEN {finite}\n  ELSE {spelt} END"
+
+    def operand(self, cell: str) -> str:
+        """A finite double or NULL, fit for arithmetic, in which its last binary digit matters."""
+        arms = [(f"({self.is_number(cell)} OR {self.is_boolean(cell)}) IS NOT TRUE", "NULL")]
+        if self.rounds_decimals_badly:
+            arms.append((self.is_decimal(cell), self.printed_number(cell)))
+        return case(arms, otherwise=self.as_double(cell))
+
+    def is_boolean(self, cell: str) -> str:
+        return f"lower({self.type_of(cell)}) = 'boolean'"
 
     def is_finite(self, double: str) -> str:
         return f"abs({double}) < {self.number(math.inf)}"

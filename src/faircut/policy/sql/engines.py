@@ -8,7 +8,7 @@ from fractions import Fraction
 from faircut.core.errors import InputError
 from faircut.core.spelling import number_text
 from faircut.policy.decisions import HEX_DIGITS
-from faircut.policy.sql.dialect import Dialect, Pairs, is_plain, listed, needs_escapes
+from faircut.policy.sql.dialect import PLAIN_NUMBER, Dialect, Pairs, case, is_plain, listed, needs_escapes
 
 _FEW_REPLACEMENTS = 6  # More are made in a loop, because deeply nested calls overflow parsers.
 _LARGEST_SHIFT = 62  # 2**62 is the largest power of two among SQLite's integers.
@@ -70,6 +70,17 @@ class PostgreSQL(Dialect):
     def type_of(self, cell: str) -> str:
         # COALESCE with NULL turns a domain into the type beneath it.
         return f"pg_typeof(COALESCE({cell}, NULL))::text"
+
+    def operand(self, cell: str) -> str:
+        # A cast from a boolean to a float is refused even in an arm that is never taken, and a
+        # float's text may lack digits. The type of a record's field is checked only when read.
+        text, record = self.as_text(cell), f"unnest(ARRAY[ROW(COALESCE({cell}, NULL))])"
+        arms = [(f"{text} IN ('NaN', 'Infinity', '-Infinity')", "NULL")]
+        for kind in self.float_types:
+            value = f"(SELECT value::float8 FROM {record} AS _cell(value {kind}))"
+            arms.append((f"{self.type_of(cell)} = '{kind}'", value))
+        arms.append((self.is_boolean(cell), f"{text}::boolean::integer"))
+        return case([*arms, (self.matches(text, PLAIN_NUMBER), self.printed_number(cell))])
 
     def composed(self, text: str, accents: Pairs) -> str:
         return f"normalize({text}, NFC)" if accents else text
