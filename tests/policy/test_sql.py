@@ -69,7 +69,9 @@ def test_postgresql_decides_as_predict_does(postgres, name):
     check(postgres, "postgresql", case_named(name))
 
 
-@pytest.mark.parametrize("name", ["float scores", "double scores", "awkward names", "float bins", "float formula"])
+@pytest.mark.parametrize(
+    "name", ["float scores", "double scores", "awkward names", "float bins", "float formula"]
+)
 def test_postgresql_settings_change_no_decision(postgres, name):
     load_postgres(postgres, case_named(name))
     postgres.execute("SET extra_float_digits = 0; SET standard_conforming_strings = off")

@@ -21,3 +21,8 @@ CORRECTED += [
         "A tally did not say whether it was counted for money.",
     ),
 ]
+
+CORRECTED += [
+    (f"export {policy} to *", "sql", "A boolean column of a formula gave NULL or an error.")
+    for policy in ("formula", "value")
+]

@@ -1,7 +1,7 @@
 """Results as columns of raw values, for data frames and for spreadsheets."""
 
-import csv
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -19,6 +19,8 @@ from faircut.show.formats import OVERALL, label_name, rule_text, threshold_text
 
 Columns: TypeAlias = dict[str, list[Any]]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# A spreadsheet may also part cells at a semicolon or a tab, which the csv module leaves bare.
+_NEEDS_QUOTES = re.compile('[",;\t\r\n]')
 _ROWS_AT_ONCE = 50_000
 # `adjusted_p_value` already names the pooled p-value that is corrected for the number of pairs.
 _ADJUSTED_COLUMNS = {
@@ -161,12 +163,11 @@ def write_csv(columns: Mapping[str, Any], path: PathLike, inputs: Sequence[PathL
     ):
         if any(not str(name).isascii() for name in _texts(columns)):
             file.write("\ufeff")
-        writer = csv.writer(file)
-        writer.writerow(map(_cell, columns))
+        file.write(_line(columns))
         for start in range(0, length, _ROWS_AT_ONCE):
             parts = (values[start : start + _ROWS_AT_ONCE] for values in columns.values())
             lists = (part.tolist() if isinstance(part, np.ndarray) else part for part in parts)
-            writer.writerows(zip(*(map(_cell, values) for values in lists), strict=True))
+            file.writelines(map(_line, zip(*lists, strict=True)))
 
 
 def _texts(columns: Mapping[str, Any]) -> Iterator[object]:
@@ -175,11 +176,16 @@ def _texts(columns: Mapping[str, Any]) -> Iterator[object]:
             yield from set(values)
 
 
-def _cell(value: object) -> object:
+def _line(values: Iterable[object]) -> str:
+    return ",".join(map(_cell, values)) + "\r\n"
+
+
+def _cell(value: object) -> str:
     if isinstance(value, float):
         return "" if math.isnan(value) else number_text(value)
     if isinstance(value, bool):
         return str(value).lower()
-    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
-        return "'" + value
-    return value
+    text = "" if value is None else str(value)
+    if isinstance(value, str) and text.startswith(_FORMULA_STARTS):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

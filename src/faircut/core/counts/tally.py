@@ -14,7 +14,12 @@ from faircut.core.counts.ladder import POSITIVE, Ladder, merge
 from faircut.core.counts.layout import Key, LadderKey, Layout, Remainder, RowCounts
 from faircut.core.counts.packed import PackedLadders
 from faircut.core.counts.tally_file import StoredTally, write_tally
-from faircut.core.counts.tally_notes import ignored_notes, notes_still_true, spelling_notes
+from faircut.core.counts.tally_notes import (
+    ignored_notes,
+    lookalike_notes,
+    notes_still_true,
+    spelling_notes,
+)
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
 from faircut.core.membership import Member
@@ -246,6 +251,7 @@ class Tally:
         notes = [
             *notes_still_true(self.notes, self.layout, self._has_positives),
             *spelling_notes(self.spellings),
+            *lookalike_notes(self.layout, self.spellings),
             *ignored_notes(self.layout, self.rows, self.remainder),
         ]
         if self.lost_rows:

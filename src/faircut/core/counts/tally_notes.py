@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from faircut.core.counts.layout import IGNORED, Layout, Remainder, RowCounts
 from faircut.core.messages import Message, Note
-from faircut.core.spelling import commonest_spellings, plain_name, surely_differ
+from faircut.core.spelling import commonest_spellings, lookalikes, plain_name, surely_differ
 
 
 def notes_still_true(
@@ -12,7 +12,7 @@ def notes_still_true(
 ) -> Iterator[Message]:
     """Leave out the notes that no longer hold, and those that are worked out afresh."""
     cut = {plain_name(repr(column)) for column in layout.bins}
-    afresh = "spellings_merged", "blank_outcomes_lost", "rows_ignored"
+    afresh = "spellings_merged", "spellings_alike", "blank_outcomes_lost", "rows_ignored"
     for note in notes:
         if note.code in afresh:
             continue
@@ -36,6 +36,20 @@ def spelling_notes(spellings: Mapping[str, Mapping[str, float]]) -> Iterator[Mes
                 "{spellings:list}.",
                 column=column,
                 spellings=shown,
+            )
+
+
+def lookalike_notes(
+    layout: Layout, spellings: Mapping[str, Mapping[str, float]]
+) -> Iterator[Message]:
+    for column in layout.group + layout.segment:
+        if alike := lookalikes(spellings.get(column, ())):
+            yield Note(
+                "spellings_alike",
+                "Some names in {column!r} look alike but count as different groups: {names:few}. "
+                "If they mean the same, correct them in the data.",
+                column=column,
+                names=[" / ".join(map(repr, names)) for names in alike],
             )
 
 

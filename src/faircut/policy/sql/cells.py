@@ -28,10 +28,6 @@ def number(
     return case(arms, otherwise=plain)
 
 
-def operand(sql: Dialect, cell: str) -> str:
-    return sql.operand(cell)
-
-
 def name(sql: Dialect, cell: str, names: Collection[str]) -> str:
     """Text that equals one of the folded names exactly when the cell is a spelling of it."""
     capitals, accents = folding_tables(names)

@@ -8,7 +8,15 @@ from fractions import Fraction
 from faircut.core.errors import InputError
 from faircut.core.spelling import number_text
 from faircut.policy.decisions import HEX_DIGITS
-from faircut.policy.sql.dialect import PLAIN_NUMBER, Dialect, Pairs, case, is_plain, listed, needs_escapes
+from faircut.policy.sql.dialect import (
+    PLAIN_NUMBER,
+    Dialect,
+    Pairs,
+    case,
+    is_plain,
+    listed,
+    needs_escapes,
+)
 
 _FEW_REPLACEMENTS = 6  # More are made in a loop, because deeply nested calls overflow parsers.
 _LARGEST_SHIFT = 62  # 2**62 is the largest power of two among SQLite's integers.

@@ -105,7 +105,7 @@ class Expression:
         """Add a field for each column of a formula, and give the SQL for its value."""
         fields = {name: f"number_{at}" for at, name in enumerate(formula.columns, 1)}
         for name, field in fields.items():
-            operand = cells.operand(self._sql, self._cell(name))
+            operand = self._sql.operand(self._cell(name))
             codes = cells.numeric_codes(self._book.file.missing)
             self._fields[field] = cells.without_codes(self._sql, operand, codes)
         doubles = {name: f"_person.{field}" for name, field in fields.items()}
