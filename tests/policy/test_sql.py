@@ -12,8 +12,6 @@ from sql_cases import ALL, DETERMINISTIC, Case, assert_same, case_named, expecte
 
 import faircut
 from faircut.core.errors import InputError
-from faircut.core.spelling import fold
-from faircut.policy.sql.letters import folding_tables
 
 TYPES = {
     "double": "DOUBLE PRECISION",
@@ -116,7 +114,11 @@ def test_duckdb_keeps_the_order_of_rows_and_is_not_misled_by_a_table_called_pers
     assert got == [(row, 1 - row % 2) for row in range(5000)]
 
 
-def test_folding_tables_agree_with_fold_on_any_text():
+def one_spelling(text):
+    return unicodedata.normalize("NFC", text.lower().replace("\u03c2", "\u03c3"))
+
+
+def test_sql_with_no_unicode_of_its_own_knows_every_spelling_of_a_name():
     rng = random.Random(2)
     letters = "aAeEiIkKsSİıßẞÅåéÉêẹệỆǅǆ한하가が"  # noqa: RUF001
     letters += "\u03c3\u03c2\u03a3ΐᾳᾼ\u212a\u212b\u0301\u0341\u0302\u0323\u0307\u0344\u11ab"
@@ -124,15 +126,15 @@ def test_folding_tables_agree_with_fold_on_any_text():
         name = "".join(rng.choices(letters, k=3))
         if len(unicodedata.normalize("NFD", name)) > 6:
             continue
-        capitals, accents = folding_tables([fold(name)])
         parts = list(unicodedata.normalize("NFD", name))
-        for text in [name, name.upper(), *("".join(rng.sample(parts, len(parts))) for _ in parts)]:
-            for form in ("NFC", "NFD", None):
-                folded = unicodedata.normalize(form, text) if form else text
-                folded = folded.translate(str.maketrans(capitals))
-                for old, new in accents:
-                    folded = folded.replace(old, new)
-                assert (folded == fold(name)) == (fold(text) == fold(name))
+        texts = [name, name.upper(), *("".join(rng.sample(parts, len(parts))) for _ in parts)]
+        texts += [unicodedata.normalize(form, text) for text in texts for form in ("NFC", "NFD")]
+        sql = policy_of({name: 0.5}).to_sql("sqlite")
+        with closing(sqlite3.connect(":memory:")) as connection:
+            for text in texts:
+                query = f'SELECT {sql} FROM (SELECT 1 AS score, ? AS "group")'
+                (decision,) = connection.execute(query, [text]).fetchone()
+                assert (decision == 1) == (one_spelling(text) == one_spelling(name))
 
 
 def test_the_rules_can_be_read_off_the_sql():

@@ -111,8 +111,8 @@ class Formula:
         """The same, with `name` worked out if it is no column of the header but a formula."""
         if name not in self.columns or not formula_among(name, header):
             return self
-        text = self.written(number_text, lambda it: f"({it})" if it == name else quoted_name(it))
-        return parse_formula(text)
+        spelt = {column: quoted_name(column) for column in self.columns} | {name: f"({name})"}
+        return parse_formula(self.written(number_text, spelt.__getitem__))
 
     def written(
         self,
@@ -219,7 +219,8 @@ class _Parser:
 
     def __init__(self, text: str) -> None:
         self._text, self._operands = text, 0
-        found = [_Token(str(it.lastgroup), it[0], it.start() + 1) for it in _TOKEN.finditer(text)]
+        matches = _TOKEN.finditer(text)
+        found = [_Token(str(match.lastgroup), match[0], match.start() + 1) for match in matches]
         self._tokens = [_Token("end", "", len(text) + 1), *reversed(found)]
 
     def whole(self) -> Node:

@@ -73,7 +73,8 @@ class Dialect:
 
     def number(self, value: float) -> str:
         if math.isinf(value):
-            return f"CAST('{'-' * (value < 0)}Infinity' AS {self.double_type})"
+            sign = "-" if value < 0 else ""
+            return f"CAST('{sign}Infinity' AS {self.double_type})"
         return self.finite_number(value)
 
     def finite_number(self, value: float) -> str:
