@@ -103,6 +103,13 @@ def download(page, path):
     return path
 
 
+def observed_verdict(check):
+    """The explorer's word for one of an audit's requirements."""
+    if check["met"] is False:
+        return "broken"
+    return "met" if check["met"] and check["value"] is not None else "open"
+
+
 def assert_agrees(shown, audit):
     """The explorer's counts, rates, gaps and profit are those of the audit."""
     found = audit.to_dict()
@@ -124,7 +131,8 @@ def assert_agrees(shown, audit):
             assert rate["value"] == pytest.approx(expected["value"])
             assert rate["text"][-1] == "%" or rate["text"] == expected["reason"]
     for name, criterion in shown["criteria"].items():
-        assert criterion["value"] == pytest.approx(found["criteria"][name]["value"], abs=1e-12)
+        if "attributes" not in found:
+            assert criterion["value"] == pytest.approx(found["criteria"][name]["value"], abs=1e-12)
     if "profit" in found["overall"]:
         profit = found["overall"]["profit"]["value"]
         assert shown["profit"]["value"] == pytest.approx(profit, abs=1e-7)

@@ -53,7 +53,8 @@ def files(cli):
 
 
 def printed_command(page):
-    return html.unescape(re.search(r"<code>faircut (.*?) --html report.html</code>", page)[1])
+    joined = page.replace("\\\n", "")
+    return html.unescape(re.search(r"<code>faircut (.*?) --html report.html</code>", joined)[1])
 
 
 @pytest.mark.parametrize("line", LINES, ids=lambda line: line.split()[0])

@@ -97,7 +97,9 @@ class Checked(Disparity, kw_only=True):
         """With `observed`, the intervals are ignored."""
         if not observed:
             return self.verdict
-        return "inconclusive" if self.met is None else "pass" if self.met else "fail"
+        if self.met is False:
+            return "fail"
+        return "pass" if self.met and self.value is not None else "inconclusive"
 
 
 class Pair(Finding, kw_only=True):

@@ -1,5 +1,6 @@
 """What a report shows besides the findings. It is all aggregates, of bounded size."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, TypeVar
@@ -29,9 +30,10 @@ _Item = TypeVar("_Item")
 def largest(
     items: Sequence[_Item], size: Callable[[_Item], float], most: int = MOST_GROUPS
 ) -> list[_Item]:
-    """The largest items, in the order they came in."""
+    """The largest items, in the order they came in. Those of infinite size all stay."""
     ranked = sorted(range(len(items)), key=lambda at: -size(items[at]))
-    return [items[at] for at in sorted(ranked[:most])]
+    kept = max(most, sum(size(item) == math.inf for item in items))
+    return [items[at] for at in sorted(ranked[:kept])]
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,8 @@ class Explorer:
     segments: list[Track]  # empty unless the explorer can give each its own threshold
     pieces: list[Piece]  # every person is in exactly one
     limits: list[Limit]
+    # With several group columns, the usual gaps compare the groups of these.
+    followed: list[Limit]
     budgets: list[str]  # the columns whose sums the pieces hold
     has_every_score: bool  # Each score in the data is one of the thresholds.
 
@@ -147,6 +151,8 @@ class ReportData:
     precision_recall: list[Curve] = field(default_factory=list)
     profit: Curve | None = None  # against one threshold for everybody
     comparison: Comparison | None = None
+    # The explorer's thresholds hold the best single one for any fixed payoffs.
+    has_best: bool = False
     abridged: bool = False  # the comparison was made for the page: briefly, and with no guarantee
     legal_warning: str = ""  # for thresholds that depend on the group
     omitted: list[str] = field(default_factory=list)  # what is left out, and why

@@ -1,6 +1,7 @@
 """How numbers and names are written, in the terminal and on the page alike."""
 
 import re
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 
 from faircut.core.counts.layout import Layout
@@ -304,7 +305,13 @@ def limit_text(name: str, limit: float) -> str:
 
 
 def clipped(text: str, most: int = _LONGEST_NAME) -> str:
-    return text if len(text) <= most else f"{text[: most * 3 // 4]}…{text[-most // 4 :]}"
+    """Cut out the middle of a long text. A checksum of it keeps two long names apart."""
+    if len(text) <= most:
+        return text
+    mark = (
+        f"…{zlib.crc32(ascii(text).encode()) % 4096:03x}…" if 40 <= most <= _LONGEST_NAME else "…"
+    )
+    return text[: most * 3 // 4] + mark + text[-most // 4 :]
 
 
 def capital(text: str) -> str:
@@ -314,7 +321,7 @@ def capital(text: str) -> str:
 def only_largest(shown: int, total: int, things: str) -> str:
     if shown >= total:
         return ""
-    return f"The {shown} largest of {total:,} {things} are shown. The JSON has them all."
+    return f"The {shown} largest of {total:,} {things} are shown."
 
 
 def listed(words: list[str], most: int = 4) -> str:

@@ -7,14 +7,13 @@ import json
 import numpy as np
 import pytest
 from mixed_problems import mixed_problem
-from pages import assert_agrees, download, read_explorer
+from pages import assert_agrees, download, observed_verdict, read_explorer
 
 import faircut
 
 pytestmark = pytest.mark.usefixtures("without_price_curves")
 
 STRATEGIES = ("single", "per-segment", "per-group", "randomized")
-VERDICTS = {True: "met", False: "broken", None: "open"}
 QUICK_SEEDS = 4
 SEEDS = [
     *range(QUICK_SEEDS),
@@ -49,7 +48,7 @@ def assert_same_verdicts(shown, audit):
     checks = audit.to_dict()["policy_requirements"]
     assert checks
     for limit, check in zip(shown["limits"], checks, strict=False):
-        assert limit["verdict"] == VERDICTS[check["met"]], (limit, check)
+        assert limit["verdict"] == observed_verdict(check), (limit, check)
         assert limit["value"] == pytest.approx(check["value"], abs=1e-12), (limit, check)
     return shown["limits"][len(checks) :]
 
@@ -59,7 +58,7 @@ def test_figures_verdicts_and_downloads_agree_with_audit_and_apply(open_report, 
     problem, result = fitted(seed)
     page, random, rows = open_report(result), np.random.default_rng(seed), problem.rows
     given = {name: value for name, value in problem.options().items() if name == "given"}
-    assert page.get_attribute("#verdict", "data-verdict") == "met"
+    assert page.get_attribute("#verdict", "data-verdict") != "broken"
     for _ in range(3):
         act(page, random)
         shown, path = read_explorer(page), download(page, tmp_path / "policy.json")
@@ -80,9 +79,10 @@ def test_figures_verdicts_and_downloads_agree_with_audit_and_apply(open_report, 
         for limit, (name, value), missed in zip(others, used.items(), misses[1:], strict=False):
             assert name in limit["line"]
             assert limit["value"] == pytest.approx(value)
-            assert limit["verdict"] == VERDICTS[not missed]
+            assert limit["verdict"] == ("met" if not missed else "broken")
         assert len(others) == len(used)
-        assert misses.any() == (page.get_attribute("#verdict", "data-verdict") != "met")
+        is_met = not misses.any() and all(limit["value"] is not None for limit in shown["limits"])
+        assert is_met == (page.get_attribute("#verdict", "data-verdict") == "met")
 
 
 @pytest.mark.parametrize("seed", SEEDS[::3])
@@ -105,4 +105,4 @@ def test_verdicts_agree_with_audit_under_blank_outcomes_and_weights(open_report,
         assert_agrees(shown, audit)
         for limit, check in zip(shown["limits"], audit.to_dict()["requirements"], strict=True):
             if limit["verdict"] != "unchecked" or check["metric"] != "balanced_accuracy":
-                assert limit["verdict"] == VERDICTS[check["met"]], (limit, check)
+                assert limit["verdict"] == observed_verdict(check), (limit, check)

@@ -6,7 +6,15 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from pages import COLUMNS, PAYOFF, download, read_explorer, synthetic, type_threshold
+from pages import (
+    COLUMNS,
+    PAYOFF,
+    download,
+    observed_verdict,
+    read_explorer,
+    synthetic,
+    type_threshold,
+)
 
 import faircut
 
@@ -164,16 +172,22 @@ def test_presets_have_the_verdicts_that_the_page_cannot_work_out(open_report, tm
         policy = download(page, tmp_path / "p.json")
         (check,) = faircut.audit(data, **options, policy=policy).to_dict()["requirements"]
         assert limit["value"] == pytest.approx(check["value"])
-        assert limit["verdict"] == ("met" if check["met"] else "broken")
+        assert limit["verdict"] == observed_verdict(check)
         assert button.locator(".verdict").get_attribute("data-verdict") == limit["verdict"]
         verdicts.add(limit["verdict"])
-    assert verdicts == {"met", "broken"}
+    assert len(verdicts) > 1
+    assert "broken" in verdicts
 
 
-def test_the_usual_gaps_say_how_few_people_they_cover(open_report):
+def test_the_usual_gaps_are_those_of_each_column_and_not_of_few_people(open_report):
     data = DATA | {"c": [c if row < 60 else None for row, c in enumerate(DATA["c"])]}
     page = open_report(faircut.audit(data, **COLUMNS | {"group": ["g", "c"]}))
-    assert "6 groups by g and c, with 60 of the 600 people" in page.inner_text(".readout")
+    assert "the worst by g or by c." in page.inner_text(".readout")
+    columns = faircut.audit(data, **COLUMNS | {"group": ["g", "c"]}).to_dict()["attributes"]
+    shown = read_explorer(page)["criteria"]
+    for name, worst in [("impact_ratio", min), ("equalized_odds", max)]:
+        expected = worst(column["criteria"][name]["value"] for column in columns)
+        assert shown[name]["value"] == pytest.approx(expected)
     criteria = page.inner_text("#criteria")
     assert criteria.index("By g alone") < criteria.index("their gaps cover 60 of the 600 people")
 
@@ -239,7 +253,7 @@ def test_payoffs_are_read_or_refused_and_unlight_the_presets(open_report):
     assert page.locator("[aria-pressed=true]").count() == 1
     page.fill("[data-payoff=tp]", "0,5")
     assert read_explorer(page)["profit"]["value"] == positives / 2
-    assert page.locator("[aria-pressed=true]").count() == 0
+    assert page.locator("[data-preset][aria-pressed=true]").count() == 0
     for typed in ("", "1,000", "5 euros", "1e999"):
         page.fill("[data-payoff=tp]", typed)
         assert read_explorer(page)["profit"]["text"] == "undefined"

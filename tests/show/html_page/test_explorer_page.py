@@ -199,7 +199,7 @@ def test_with_too_many_groups_the_totals_still_count_everybody(open_report):
     shown = read_explorer(page)
     shown |= {"tracks": shown["tracks"][:1], "criteria": {}}
     assert_agrees(shown, faircut.audit(data, **COLUMNS, payoff=PAYOFF, threshold=0.7))
-    assert "60 largest groups only" in page.inner_text("#explorer")
+    assert "These gaps cover 60 groups" in page.inner_text("#explorer")
 
 
 def test_compas_shows_the_published_table(open_report, reference):

@@ -46,7 +46,7 @@ def test_a_limit_missed_on_other_rows_is_in_the_finding_in_plain_words(page_of):
     fitted = {"y": [1, 1, 0, 0] * 50, "s": [0.9, 0.9, 0.1, 0.1] * 50, "g": list("ab") * 100}
     later = fitted | {"s": [0.9, 0.1, 0.1, 0.1] * 25 + fitted["s"][100:]}
     page = page_of(faircut.optimize(fitted, **COLUMNS, require="air=0.8", validate=later))
-    lead = part(page, 'class="marked', "</p>")
+    lead = finding(page)
     assert re.search(
         r"the impact ratio is 1.000 .* Held out, the impact ratio is 0.500 .* misses the limit",
         lead,

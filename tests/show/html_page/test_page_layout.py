@@ -48,7 +48,9 @@ def results():
         "large numbers": lambda: faircut.audit(huge, **COLUMNS, **fair, count="w", threshold=4e5),
         "skewed scores": lambda: faircut.audit(data | {"s": data["s"] ** 40}, **COLUMNS),
         "impact": lambda: faircut.impact(many, score="s", group=["g", "c"]),
-        "monitor": lambda: faircut.monitor(many, **COLUMNS, **fair, threshold=0.5, date="c"),
+        "monitor": lambda: faircut.monitor(
+            many | {"month": many["id"] % 2}, **COLUMNS, **fair, threshold=0.5, date="month"
+        ),
         "challenge": lambda: faircut.challenge(
             synthetic(LONG[::8]), **COLUMNS, payoff=PAYOFF, threshold=0.7, challenger="s + w/9"
         ),

@@ -1,17 +1,18 @@
 """Count exactly at a bounded set of thresholds, and trace curves through those counts."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from faircut.core.arrays import Floats
 from faircut.core.counts.ladder import BLANK, KNOWN, Ladder, money_key
-from faircut.core.counts.layout import Key, LadderKey
+from faircut.core.counts.layout import Key, LadderKey, Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.money import Money
 from faircut.core.rates import RATES, Cells
+from faircut.core.requirements import Requirement, find_criterion
 from faircut.core.thresholds import Scale
 from faircut.measure.explorer import slider_positions
 from faircut.measure.explorer.pieces import split_for_limits
@@ -89,7 +90,11 @@ def explore(
     counter = _Counter(tally, question, scale, edges, budgets)
     own = [exact_thresholds(part.ladders[0], [*shared, *wanted_in(part)], scale) for part in parts]
     room = _BYTES_FOR_PIECES // (len(shared) * counter.bytes_at_each_threshold)
-    pieces, limits = split_for_limits(tally, layout, question, positions, room)
+    asked = len(question.requirements)
+    requirements = (*question.requirements, *_followed(question, tally.layout))
+    pieces, limits = split_for_limits(
+        tally, layout, replace(question, requirements=requirements), positions, room
+    )
     everybody = Part("everybody", (), [ladder for part in parts for ladder in part.ladders])
     return Explorer(
         edges=edges,
@@ -99,10 +104,27 @@ def explore(
         parts=list(map(counter.track, parts, own)),
         segments=[counter.track(segment, shared) for segment in segments],
         pieces=[counter.piece(keys, *positions[keys[0]], own) for keys in pieces],
-        limits=limits,
+        limits=limits[:asked],
+        followed=[limit for limit in limits[asked:] if not limit.unchecked],
         budgets=list(budgets),
         has_every_score=slider_positions.has_every_score(tally, shared, scale),
     )
+
+
+def _followed(question: Question, layout: Layout) -> list[Requirement]:
+    """Among several columns, follow the groups that the limits compare, or each column alone."""
+    if len(layout.group) < 2:
+        return []
+    ratio = find_criterion("impact_ratio", question.adverse)
+    compared = {
+        asked.column: asked.reference
+        for asked in question.requirements
+        if asked.criterion.compares and asked.column in (None, *layout.group)
+    }
+    return [
+        Requirement(ratio, 0, column, column, reference)
+        for column, reference in (compared or dict.fromkeys(layout.group)).items()
+    ]
 
 
 @dataclass(frozen=True)

@@ -27,18 +27,19 @@ def split_for_limits(
     would take more than `most` pieces is left unchecked.
     """
     most = max(most, len(set(marks.values())))
-    judged: dict[Requirement, list[ComparedGroups] | WhyUnchecked] = {}
+    judged: list[list[ComparedGroups] | WhyUnchecked] = []
     for requirement in question.requirements:
         if why := _why_unchecked(tally, layout, requirement):
-            judged[requirement] = why
+            judged.append(why)
             continue
         compared = compared_groups(tally, requirement, question.min_group_size)
         group_of = {key: at for at, keys in enumerate(_members(compared)) for key in keys}
         finer = {key: (*mark, group_of.get(key)) for key, mark in marks.items()}
         if len(set(finer.values())) > most:
-            judged[requirement] = "size"
+            judged.append("size")
         else:
-            marks, judged[requirement] = finer, compared
+            marks = finer
+            judged.append(compared)
     by_mark = defaultdict(list)
     for key, mark in marks.items():
         by_mark[mark].append(key)
@@ -48,7 +49,7 @@ def split_for_limits(
         Limit(requirement=requirement, unchecked=found)
         if isinstance(found, str)
         else _limit(tally, question, requirement, found, piece_of)
-        for requirement, found in judged.items()
+        for requirement, found in zip(question.requirements, judged, strict=True)
     ]
 
 

@@ -1,5 +1,6 @@
 """Charts of the groups, as a whole and within strata."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -82,11 +83,18 @@ def impact_plot(table: ImpactTable, only: Sequence[ImpactRow] = ()) -> DotPlot:
             f"{count(row.n)} people",
             _is_wide(row.rate_low, row.rate_high),
         )
-        for row in only or largest(table.rows, lambda row: row.n, MOST_CATEGORIES)
+        for row in only or largest(table.rows, importance, MOST_CATEGORIES)
     ]
     title = " and ".join(table.by) + ("" if table.tier is None else f", down to {table.tier}")
-    axis = round_axis("Impact ratio", [min(end, 2) for end in _reach(dots, [FOUR_FIFTHS, 1])])
+    # A wide interval may run off the chart, but no ratio does.
+    most = max([2, *(dot.estimate.value or 0 for dot in dots)])
+    axis = round_axis("Impact ratio", [min(end, most) for end in _reach(dots, [FOUR_FIFTHS, 1])])
     return DotPlot(axis, dots, (FOUR_FIFTHS, "four-fifths"), title)
+
+
+def importance(row: ImpactRow) -> float:
+    """Where a page has no room for every category, the flagged come before the large."""
+    return math.inf if row.below_four_fifths else row.n
 
 
 def no_ratio_reason(row: ImpactRow) -> str | None:

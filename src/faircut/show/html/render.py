@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import math
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
@@ -14,6 +15,7 @@ from faircut.schema.report_data import largest
 from faircut.show.charts.plots import DotPlot, Histogram, LinePlot, Point
 from faircut.show.document import Cell, Detail, Document, Paragraph, Table
 from faircut.show.formats import capital, clipped, only_largest
+from faircut.show.printable import kept_in_order
 
 _HOME = "faircut.show.html"
 _MOST_NOTES = 40
@@ -31,7 +33,7 @@ def fragment(document: Document) -> str:
 def _render(template: str, document: Document, *, python: bool) -> str:
     notes = list(document.notes[:_MOST_NOTES])
     if more := len(document.notes) - len(notes):
-        notes.append(f"The JSON has {more:,} more notes.")
+        notes.append(f"{more:,} more notes are not shown.")
     return _environment(python).get_template(template).render(document=document, notes=notes)
 
 
@@ -40,10 +42,15 @@ def _environment(python: bool) -> jinja2.Environment:
     def worded(text: str) -> str:
         return for_python(text) if python else text
 
+    def shown(value: object) -> object:
+        if isinstance(value, str) and not hasattr(value, "__html__"):
+            return kept_in_order(worded(value))
+        return value
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(_HOME),
         autoescape=True,
-        finalize=worded,
+        finalize=shown,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -96,6 +103,8 @@ def _table_rows(table: Table) -> tuple[list[tuple[Cell, ...]], str]:
     sized = len(table.sizes)
     kept = largest(range(sized), lambda row: table.sizes[row], table.most)
     cut = only_largest(len(kept), sized, table.row_noun)
+    if cut and math.inf in table.sizes:
+        cut = f"Of {sized:,} {table.row_noun}, {len(kept)} are shown: the flagged and the largest."
     return [rows[row] for row in kept] + rows[sized:], cut
 
 

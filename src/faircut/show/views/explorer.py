@@ -1,12 +1,13 @@
 """The explorer's section: what its template and its script are given."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from faircut.core.capacity import places
+from faircut.core import limits
 from faircut.core.messages import Message
 from faircut.core.money import RIGHT_DECISIONS
 from faircut.core.rates import RATES, Cells, lacks_among
@@ -15,7 +16,7 @@ from faircut.core.spelling import number_text
 from faircut.options.goal import Goal
 from faircut.schema.audit import AuditFindings
 from faircut.schema.optimize import Comparison
-from faircut.schema.report_data import Explorer, Limit, Preset, ReportData, Track
+from faircut.schema.report_data import ComparedPieces, Explorer, Limit, Preset, ReportData, Track
 from faircut.show.charts.curves import histogram
 from faircut.show.charts.palette import Palette, palette_of
 from faircut.show.document import Section, ThresholdExplorer
@@ -43,7 +44,7 @@ _ROLES = {
     "recommended": "Recommended",
     "fallback": "The policy's fallback",
 }
-_VERDICTS = {True: "met", False: "broken", None: "open"}
+_VERDICTS = {"pass": "met", "fail": "broken", "inconclusive": "open"}
 _WHY_UNCHECKED = {
     "figure": "this page can work it out only for the presets",
     "blanks": "this page allows for the blank outcomes only in the presets",
@@ -64,11 +65,11 @@ def explorer_section(report: ReportData, findings: AuditFindings) -> Section:
 def _template_data(report: ReportData, explorer: Explorer, palette: Palette) -> dict[str, Any]:
     layout, goal = report.layout, report.goal
     kinds = [part.kind for part in explorer.parts]
+    compared, among = _compared(explorer)
     criteria = {
         name: criterion
         for name, criterion in named_criteria(goal.adverse).items()
-        if kinds.count("group") > 1
-        and (layout.label or not RATES[criterion.metrics[0]].needs_outcomes)
+        if compared and (layout.label or not RATES[criterion.metrics[0]].needs_outcomes)
     }
     rates = ["selection_rate", "tpr", "fpr", "ppv"] if layout.label else ["selection_rate"]
     terms = (goal.money or RIGHT_DECISIONS).terms
@@ -81,7 +82,10 @@ def _template_data(report: ReportData, explorer: Explorer, palette: Palette) -> 
         "by_segment": "per-segment" in report.policies,
         "groups_shown": kinds.count("group") if "smaller groups" in kinds else None,
         "criteria": {name: criterion_heading(name) for name in criteria},
-        "among": _among(explorer, named=len(layout.group) > 1) if criteria else "",
+        "among": among if criteria else "",
+        "assumed": goal.assume is not None,
+        "has_requirements": bool(explorer.limits),
+        "has_best": report.has_best,
         "membership": [clipped(name, 40) for name in layout.membership],
         "ranked": "score" if goal.rank_by == "score" else f"expected {goal.rank_by}",
         "rates": {name: RATES[name].title for name in rates},
@@ -95,7 +99,8 @@ def _template_data(report: ReportData, explorer: Explorer, palette: Palette) -> 
             cell: {"fixed": number_text(amounts.get(None, 0)), "columns": _from_columns(amounts)}
             for cell, amounts in zip(Cells._fields, terms, strict=True)
         },
-        "data": _script_data(report, explorer, rates, criteria),
+        "data": _script_data(report, explorer, rates, criteria)
+        | {"compared": list(map(vars, compared))},
     }
 
 
@@ -147,23 +152,37 @@ def _script_data(
     }
 
 
-def _among(explorer: Explorer, *, named: bool) -> str:
-    """Whom the usual gaps compare, unless that is everybody by the only group column."""
-    groups = [part for part in explorer.parts if part.kind == "group" and not part.exempt]
-    if len(groups) == len(explorer.parts) and not named:
-        return ""
-    people = share_of_people(sum(part.people for part in groups), explorer.overall.people)
-    return (
-        f"These gaps cover {counted(len(groups), 'group')} by "
-        f"{by_name(explorer.group_columns)}, with {people}."
-    )
+def _compared(explorer: Explorer) -> tuple[list[ComparedPieces], str]:
+    """The groups that the usual gaps compare, and a sentence unless those are simply all."""
+    if len(explorer.group_columns) > 1:
+        names = [limit.requirement.column or "their intersections" for limit in explorer.followed]
+        if names == ["their intersections"]:
+            names = [f"the intersections of {by_name(explorer.group_columns)}"]
+        against = any(limit.requirement.reference for limit in explorer.followed)
+        return [groups for limit in explorer.followed for groups in limit.compared], (
+            f"Each gap and ratio is the worst by {' or by '.join(map(clipped, names))}"
+            f"{', against the reference' if against else ''}."
+        )
+    if sum(part.kind == "group" for part in explorer.parts) < 2:
+        return [], ""
+    parts = {
+        at: part
+        for at, part in enumerate(explorer.parts)
+        if part.kind == "group" and not part.exempt
+    }
+    pieces = [
+        [at for at, piece in enumerate(explorer.pieces) if piece.part == part] for part in parts
+    ]
+    people = share_of_people(sum(part.people for part in parts.values()), explorer.overall.people)
+    groups = f"{counted(len(parts), 'group')} by {by_name(explorer.group_columns)}"
+    covered = f"These gaps cover {groups}, with {people}."
+    return [ComparedPieces(pieces, None)], covered if len(parts) < len(explorer.parts) else ""
 
 
 def _unit(track: Track) -> dict[str, Any]:
     """A group or a segment. People who have none get the policy's fallback."""
     return {
         "label": track.group,
-        "compared": track.kind == "group" and not track.exempt,
         "isFallback": track.kind in ("unknown", "blank segment"),
     }
 
@@ -267,6 +286,7 @@ def _requirement_limit(limit: Limit) -> dict[str, Any]:
         "title": capital(title),
         "wanted": limit_text(name, asked.limit),
         "limit": asked.limit,
+        "tolerance": limits.Limit(asked.criterion.kind, asked.limit).tolerance,
         # These are text, since a number in JavaScript cannot hold every integer.
         "fraction": [str(fraction.numerator), str(fraction.denominator)],
         "compared": [vars(groups) for groups in limit.compared],
@@ -278,23 +298,26 @@ def _requirement_limit(limit: Limit) -> dict[str, Any]:
 
 def _preset_checks(preset: Preset) -> dict[int, dict[str, Any]]:
     return {
-        at: {"verdict": _VERDICTS[check.met], "value": check.value, "text": disparity_text(check)}
+        at: {
+            "verdict": _VERDICTS[check.verdict_for(observed=True)],
+            "value": check.value,
+            "text": disparity_text(check),
+        }
         for at, check in preset.checks.items()
     }
 
 
 def _portfolio_limits(goal: Goal, explorer: Explorer) -> Iterator[dict[str, Any]]:
     if (capacity := goal.capacity) is not None:
-        people = explorer.overall.people
-        most = places(capacity, people, whole=False)
-        whole = places(capacity, people, whole=True) if people.is_integer() else most
+        places = limits.Limit.capacity(capacity, explorer.overall.people)
+        most = math.floor(places.bound) if explorer.overall.people.is_integer() else places.bound
         share = "" if capacity > 1 else f" ({level(capacity)})"
         yield {
             "kind": "capacity",
             "title": "Capacity",
-            "wanted": f"at most {count(whole)} people{share}",
-            "limit": most,
-            "wholeLimit": whole,
+            "wanted": f"at most {count(most)} people{share}",
+            "limit": places.bound,
+            "tolerance": places.tolerance,
         }
     for column, most in goal.budget:
         known = column in explorer.budgets
@@ -303,6 +326,7 @@ def _portfolio_limits(goal: Goal, explorer: Explorer) -> Iterator[dict[str, Any]
             "title": f"Budget of {clipped(column, 40)}",
             "wanted": f"at most {amount(most)}",
             "limit": most,
+            "tolerance": limits.Limit.budget(most).tolerance,
             "position": explorer.budgets.index(column) if known else None,
             "unchecked": None if known else "the data lack some of its amounts",
         }

@@ -7,7 +7,7 @@ from faircut.core.requirements import FOUR_FIFTHS
 from faircut.schema.impact import ImpactFindings, ImpactRow, ImpactTable
 from faircut.schema.report_data import Provenance
 from faircut.schema.strata import Stratification
-from faircut.show.charts.groups import MOST_CATEGORIES, impact_plot, no_ratio_reason
+from faircut.show.charts.groups import MOST_CATEGORIES, impact_plot, importance, no_ratio_reason
 from faircut.show.charts.palette import Palette
 from faircut.show.document import (
     Badge,
@@ -196,7 +196,7 @@ def _overview(findings: ImpactFindings, detail: Detail) -> Table:
 def _table(
     title: str, rows: Sequence[ImpactRow], columns: Sequence[Column], legend: str, detail: Detail
 ) -> Table:
-    sizes = [row.n for row in rows]
+    sizes = list(map(importance, rows))
     return Table(
         title,
         columns,

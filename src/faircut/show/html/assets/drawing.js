@@ -9,10 +9,8 @@ const tracks = every(".track").map((element) => {
   const [input, handle] = [one("input", element), one(".handle", element)];
   return { element, mode, position, pieces: piecesOf(mode, position), input, handle };
 });
-const comparedGroups = data.units["per-group"].flatMap((group, at) =>
-  group.compared ? [piecesOf("per-group", at)] : [],
-);
 
+const typedPayoffs = () => payoffInputs.map((input) => parseNumber(input.value));
 const payoffsEdited = () =>
   payoffInputs.some((input) => parseNumber(input.value) !== Number(input.defaultValue));
 
@@ -81,9 +79,8 @@ function drawCounts(track, cells) {
 
 function drawCriterion(element, decided) {
   const criterion = data.criteria[element.dataset.criterion];
-  const compared = [{ groups: comparedGroups, reference: null }];
-  const value = worstValue(criterion, measuredPairs(criterion, compared, decided));
-  const groups = comparedGroups.map((pieces) => cellsIn(decided, pieces));
+  const value = worstValue(criterion, measuredPairs(criterion, data.compared, decided));
+  const groups = data.compared.flatMap((set) => set.groups).map((pieces) => cellsIn(decided, pieces));
   const rates = criterion.metrics.map((name) => data.rates[name]);
   const lacking = groups.map((cells) => rates.find((rate) => rateOf(rate, cells) === null));
   const leftOut = lacking.filter(Boolean);
@@ -124,11 +121,14 @@ function drawPresetVerdicts() {
 }
 
 function drawProfit(decided) {
-  const payoffs = payoffInputs.map((input) => parseNumber(input.value));
+  const payoffs = typedPayoffs();
   payoffInputs.forEach((input, at) => (input.ariaInvalid = Number.isNaN(payoffs[at])));
   const unread = payoffInputs[payoffs.findIndex(Number.isNaN)];
   one("#payoff-problem").textContent = unread ? cannotRead(unread.value) : "";
-  one("#edited").hidden = !payoffsEdited();
+  one("#edited").hidden = one("#edited-in-print").hidden = !payoffsEdited();
+  one("#edited-in-print span").textContent = payoffInputs
+    .map((input) => `${input.dataset.payoff}=${input.value.trim()}`)
+    .join(", ");
   one("#profit-title").textContent = data.money || payoffsEdited() ? "Profit" : "Right decisions";
   const profit = profitOf(decided, payoffs);
   const opening = profitOf(decide(presetPolicy(data.presets[0])), payoffs);
@@ -143,11 +143,30 @@ function drawProfit(decided) {
   one("#profit-change").textContent = remark;
 }
 
+// This holds the threshold that each button for edited payoffs stands for.
+const bestOf = new Map();
+
+function drawBest() {
+  const payoffs = typedPayoffs();
+  one("#best").hidden = !payoffsEdited() || payoffs.some(Number.isNaN);
+  if (one("#best").hidden) return;
+  for (const button of every("[data-best]")) {
+    const best = bestThreshold(payoffs, button.dataset.best === "limited" ? () => true : isTotal);
+    bestOf.set(button, best);
+    button.disabled = best === undefined;
+    one("b", button).textContent = best ?? "none found";
+  }
+}
+
 function drawControls(policy) {
   // A preset that a search found is the best only for the payoffs that the search had.
   const isCurrent = !payoffsEdited() || currentPreset()?.role === "audited";
   for (const button of every("[data-preset]")) {
     button.ariaPressed = isCurrent && Number(button.dataset.preset) === state.preset;
+  }
+  for (const row of every("[data-searched]")) row.hidden = payoffsEdited();
+  for (const button of every("[data-best]")) {
+    button.ariaPressed = state.mode === "single" && state.single === bestOf.get(button);
   }
   for (const input of modeSwitches) input.checked = input.dataset.switch === state.mode;
   one("#legal").hidden = state.mode !== "per-group";

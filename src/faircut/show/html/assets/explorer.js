@@ -22,6 +22,11 @@ function onTyped(track) {
   one("output", track.element).textContent = message;
 }
 
+function onPayoffs() {
+  drawBest();
+  draw();
+}
+
 function onPointer(track, event) {
   if (track.handle.hidden) return;
   const box = event.currentTarget.getBoundingClientRect();
@@ -89,10 +94,11 @@ on("[data-switch]", "change", (input) => {
   chooseMode(input.checked ? input.dataset.switch : "single");
   draw();
 });
-on("[data-payoff]", "input", draw);
+on("[data-best]", "click", (button) => moveAndDraw(tracks[0], bestOf.get(button)));
+on("[data-payoff]", "input", onPayoffs);
 on("#restore", "click", () => {
   for (const input of payoffInputs) input.value = input.defaultValue;
-  draw();
+  onPayoffs();
 });
 on("#download", "click", askToDownload);
 on("#download-anyway", "click", download);

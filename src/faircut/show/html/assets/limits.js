@@ -1,10 +1,8 @@
 // Whether a policy keeps each limit, by the rules of `faircut audit --observed`.
 // A verdict is "met", "broken", "open" if the data cannot tell, or "unchecked".
 
-// Whole counts are compared exactly. Fractional ones carry rounding error, and get this much.
-const SLACK = 1e-9;
-// A sum of amounts that are not whole may pass its budget by this share of the budget.
-const BUDGET_SLACK = 1e-12;
+// Rates of whole counts are compared exactly. Other figures carry rounding error, and may pass a
+// limit by its tolerance.
 
 // How far a low rate a/b and a high rate c/d go past the limit p/q, up to a positive factor.
 const EXCESS = {
@@ -75,7 +73,7 @@ function breaks(limit, low, high) {
   if (low.value === null || high.value === null) return false;
   const excess = EXCESS[limit.kind](low.value, 1, high.value, 1, limit.limit, 1);
   const isWhole = () => [...low.cells, ...high.cells].every(Number.isSafeInteger);
-  if (Math.abs(excess) > SLACK || !isWhole()) return excess > SLACK;
+  if (Math.abs(excess) > limit.tolerance || !isWhole()) return excess > limit.tolerance;
   const fractions = [low, high].flatMap(({ rate, cells }) => exactRateOf(rate, cells));
   return EXCESS[limit.kind](...fractions, ...limit.fraction.map(BigInt)) > 0n;
 }
@@ -90,19 +88,16 @@ function checkRequirement(limit, decided) {
   if (brokenBy("least", "most")) return open("it depends on the blank outcomes");
   if (!pairs.length) return open("too few groups");
   if (!pairs.every(isDefined)) return open("a group's rate is undefined");
+  if (value === null) return open("every rate is zero");
   return limit.incomplete ? open("some people cannot be compared") : { verdict: "met", value };
 }
 
-function checkCapacity(limit, decided) {
-  const value = sum(decided.map(({ cells }) => selectedIn(cells)));
-  const most = Number.isInteger(value) ? limit.wholeLimit : limit.limit;
-  return { verdict: value <= most ? "met" : "broken", value };
-}
+const isTotal = ({ kind }) => kind === "capacity" || kind === "budget";
 
-function checkBudget(limit, decided) {
-  const value = sum(decided.map(({ spent }) => spent[limit.position]));
-  const slack = Number.isInteger(value) ? 0 : BUDGET_SLACK * limit.limit;
-  return { verdict: value <= limit.limit + slack ? "met" : "broken", value };
+function checkTotal(limit, decided) {
+  const used = ({ cells, spent }) => (limit.kind === "budget" ? spent[limit.position] : selectedIn(cells));
+  const value = sum(decided.map(used));
+  return { verdict: value - limit.limit <= limit.tolerance ? "met" : "broken", value };
 }
 
 // A preset brings the verdicts on the limits that cannot be checked here.
@@ -110,9 +105,23 @@ function checkLimits(decided, preset) {
   return data.limits.map((limit, at) => {
     if (preset?.checks[at]) return { limit, ...preset.checks[at] };
     if (limit.unchecked) return { limit, verdict: "unchecked", value: null, why: limit.unchecked };
-    const check = { capacity: checkCapacity, budget: checkBudget }[limit.kind] ?? checkRequirement;
+    const check = isTotal(limit) ? checkTotal : checkRequirement;
     return { limit, ...check(limit, decided) };
   });
+}
+
+// The threshold for everybody that earns most within the limits that `counts` picks, or undefined.
+// Of equals it takes the one that selects fewest, as optimize does.
+function bestThreshold(payoffs, counts) {
+  let best;
+  for (const threshold of data.shared) {
+    const decided = decide({ mode: "single", rules: [plainRule(threshold)] });
+    const profit = profitOf(decided, payoffs);
+    if (best && profit - best.profit <= 1e-12 * Math.abs(profit)) continue;
+    const checks = checkLimits(decided).filter(({ limit }) => counts(limit));
+    if (checks.every(({ verdict }) => verdict === "met")) best = { threshold, profit };
+  }
+  return best?.threshold;
 }
 
 // ---- Verdicts in words. Each has a sign and a word, so that none rests on colour.
@@ -129,7 +138,7 @@ function checkedValueText({ limit, value, verdict, text }) {
   if (verdict === "unchecked") return "";
   if (value === null) return "undefined";
   // A value that is met within the rounding error of sums must not read as a miss.
-  const isOnLimit = verdict === "met" && Math.abs(value - limit.limit) <= SLACK * (limit.limit + 1);
+  const isOnLimit = verdict === "met" && Math.abs(value - limit.limit) <= 2 * limit.tolerance;
   const shown = isOnLimit ? limit.limit : value;
   if (limit.kind === "capacity") return countText(value, verdict === "met" ? [] : [limit.limit]);
   if (limit.kind === "budget") return amountText(shown, [limit.limit]);

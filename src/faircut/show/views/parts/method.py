@@ -1,5 +1,6 @@
 """What was counted, with which options, and how."""
 
+import shlex
 from collections.abc import Iterator, Mapping
 
 from faircut.core.counts.layout import Layout
@@ -7,6 +8,8 @@ from faircut.schema.common import Rows
 from faircut.schema.report_data import Provenance
 from faircut.show.document import Block, Bullets, Deferred, Facts, Grid, Paragraph, Section
 from faircut.show.formats import count, counted, level, people_text
+
+_LINE = 90  # So many characters of a command fit across a printed page.
 
 
 def who_was_counted(rows: Rows, group_columns: int = 1) -> str:
@@ -64,7 +67,7 @@ def _blocks(
     yield Grid(facts, "pair")
     if provenance.command:
         yield Paragraph("The command that remakes this report", "heading")
-        yield Paragraph(f"{provenance.command} --html report.html", "command")
+        yield Paragraph(_in_lines(f"{provenance.command} --html report.html"), "command")
     methods = [
         f"Intervals are at the {level(confidence)} level: Wilson's for a rate, and for a gap or a "
         "ratio one built from those that allows for the number of groups compared.",
@@ -84,6 +87,22 @@ def _blocks(
     methods.append("It says what was measured, and is no legal finding.")
     yield Paragraph("How the figures were made", "heading")
     yield Bullets(methods)
+
+
+def _in_lines(command: str) -> str:
+    """Break a command where a shell allows it, since a page that wrapped it would spoil a copy."""
+    lines = [""]
+    for word in shlex.split(command):
+        # A word too long for a line goes on in the next, with no space between its pieces.
+        pieces = [shlex.quote(word[at : at + _LINE // 2]) for at in range(0, len(word), _LINE // 2)]
+        if len(shlex.quote(word)) < _LINE:
+            pieces = [shlex.quote(word)]
+        pieces[-1] += " "
+        for piece in pieces:
+            if len(lines[-1]) + len(piece) > _LINE:
+                lines.append("")
+            lines[-1] += piece
+    return "\\\n".join(lines).rstrip()
 
 
 def _option_text(value: object) -> str:

@@ -155,7 +155,7 @@ def price_table(comparison: Comparison, goal: Goal) -> Table:
         order = "; ".join(name_of(rule.group) for rule in rules)
         legend.append(f"The {units}' thresholds are in the order: {order}.")
         if units == "groups" and any(rule.mix for row in rows for rule in row.groups):
-            legend.append("A range is a mix of thresholds; the JSON has each with its share.")
+            legend.append("A range is a mix of thresholds, drawn by lot.")
     return Table("The price of each requirement", columns, legend, naming_columns=naming_columns)
 
 
