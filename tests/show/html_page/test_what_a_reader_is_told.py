@@ -99,12 +99,12 @@ def test_long_names_that_differ_in_the_middle_stay_apart(page_of):
 
 
 def test_a_right_to_left_name_keeps_the_sentence_in_order(open_report):
-    names = ["ערבים", "שלום"]
+    names = ["עמק", "שלג"]
     page = open_report(faircut.audit(decision=[1, 0, 1, 1], group=[n for n in names for _ in "12"]))
     lead = page.locator(".lead p").first
-    assert "\u2068ערבים\u2069" in html.unescape(lead.inner_html())
+    assert "\u2068עמק\u2069" in html.unescape(lead.inner_html())
     lefts = lead.evaluate(
-        """(element) => ["ערבים", "2 people"].map((word) => {
+        """(element) => ["עמק", "2 people"].map((word) => {
           const range = document.createRange(), at = element.textContent.indexOf(word);
           range.setStart(element.firstChild, at);
           range.setEnd(element.firstChild, at + 1);
