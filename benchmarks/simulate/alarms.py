@@ -2,22 +2,10 @@
 
 import numpy as np
 
+import faircut
 from benchmarks.simulate.targets import Target, endless, sizes_text
-from faircut.core.counts.ladder import PEOPLE, Ladder
-from faircut.core.counts.layout import Layout, RowCounts
-from faircut.core.counts.tally import Tally
-from faircut.core.requirements import parse_requirements
-from faircut.core.thresholds import Scale
-from faircut.measure.group_counts import cell_sums
-from faircut.measure.monitor.alarms import follow
-from faircut.measure.monitor.limits import Decided
-from faircut.measure.monitor.periods import Standards, drift_watches, limit_watches
-from faircut.measure.monitor.profiles import profile_of, score_edges
-from faircut.options.goal import Question
 
 PERIODS, FALL_AFTER, CAUGHT_WITHIN = 36, 30, 5
-NAMES = [str(period) for period in range(PERIODS)]
-RULE = ((0.5, 1.0),)
 # Each has a requirement, the groups' sizes in a period, and selection rates that are on its limit.
 ON_THE_LIMIT = [
     ("impact_ratio=0.8", (500, 1500), (0.48, 0.6)),
@@ -36,57 +24,80 @@ UNCHANGED = [
     (400, (0.05,) * 20, 1),
     (2_000, (0.75, 0.25), 1),
 ]
+# Each has the approved of a period, their bad rate, and the share of them with a blank outcome.
+STEADY_BLANKS = [
+    (6_000, 0.03, 0.15),
+    (300, 0.01, 0.5),
+    (100_000, 0.001, 0.15),
+    (100, 0.2, 0.3),
+    (2_000, 0.002, 0),
+]
 
 
-def _tally(layout, period, ladders):
-    keyed = {((str(group),), (str(period),)): one for group, one in enumerate(ladders) if len(one)}
-    return Tally(layout, keyed, RowCounts(0))
+def _standing(rows, kinds, **options):
+    """For each period, whether an alarm of one of these kinds stands."""
+    periods = faircut.monitor(rows, date="t", **options).to_dict()["periods"]
+    return np.array([any(alarm["kind"] in kinds for alarm in each["alarms"]) for each in periods])
 
 
 def requirement_alarms(random, require, sizes, rates_by_period):
-    """For each period, whether any requirement's alarm stands."""
-    layout = Layout(decision="d", group=("g",), period=("t",))
-    question, periods = Question(requirements=parse_requirements(require, False)), []
-    for period, rates in enumerate(rates_by_period):
-        ladders = [
-            Ladder(np.array([0.0, 1.0]), {PEOPLE: np.array([[size - hits, hits], [0.0, 0.0]])})
-            for size, hits in zip(sizes, random.binomial(sizes, rates), strict=True)
-        ]
-        periods.append(Decided(_tally(layout, period, ladders), question, RULE))
-    return _standing(limit_watches(periods, Standards(), 0.95), len(periods))
-
-
-def _standing(watches, periods):
-    return np.any([[bool(it) for it in follow(one, NAMES[:periods])] for one in watches], axis=0)
+    selected = random.binomial(sizes, rates_by_period)
+    people = np.array([sizes - selected, selected])
+    decision, period, group = np.indices(people.shape).reshape(3, -1)
+    rows = {"d": decision, "t": period, "g": group, "n": people.ravel()}
+    return _standing(rows, ["requirement"], decision="d", group="g", count="n", require=require)
 
 
 def drift_alarms(random, people, shares, rarity):
-    """For each period of one unchanging population, whether any alarm about drift stands."""
-    layout = Layout(label="y", score="s", group=("g",), period=("t",))
-    profiles, edges = [], None
-    for period in range(PERIODS):
-        ladders = []
-        for size in random.multinomial(people, shares):
-            score = np.sort(random.beta(3, 2, size))
-            positive = random.random(size) < score * rarity
-            ladders.append(Ladder(score, {PEOPLE: np.array([~positive, positive], float)}))
-        tally = _tally(layout, period, ladders)
-        edges = edges or score_edges(tally)
-        sums = {key: cell_sums(ladder, RULE, Scale()) for key, ladder in tally.ladders.items()}
-        profiles.append(profile_of(tally, sums, edges))
-    return _standing(drift_watches(tally, profiles, NAMES[0], None, 0.95), PERIODS)
+    score = random.beta(3, 2, people * PERIODS)
+    rows = {
+        "t": np.arange(PERIODS).repeat(people),
+        "g": random.choice(len(shares), len(score), p=shares),
+        "s": score,
+        "y": random.random(len(score)) < score * rarity,
+    }
+    kinds = "scores", "outcomes", "groups"
+    return _standing(rows, kinds, label="y", score="s", threshold=0.5, group="g")
+
+
+def outcome_alarms(random, approved, bad_rates, blank, **options):
+    """As many again are refused, and have no outcome."""
+    chances = [[1, (1 - blank) * (1 - bad), (1 - blank) * bad, blank] for bad in bad_rates]
+    rows = {
+        "t": np.arange(len(chances)).repeat(4),
+        "d": [0, 1, 1, 1] * len(chances),
+        "y": [None, 1, 0, None] * len(chances),
+        "n": random.multinomial(2 * approved, np.divide(chances, 2)).ravel(),
+    }
+    kinds = "requirement", "outcomes"
+    return _standing(rows, kinds, label="y", decision="d", count="n", **options)
 
 
 def on_the_limit(require, sizes, rates):
     case = f"{require}, {sizes_text(sizes)}"
-    runs = endless(case, lambda it: requirement_alarms(it, require, sizes, [rates] * PERIODS).any())
-    return Target("a run on the limit raises an alarm", case, runs, 0.05, False)
+
+    def alarmed(random):
+        return requirement_alarms(random, require, sizes, [rates] * PERIODS).any()
+
+    return Target("a run on the limit raises an alarm", case, endless(case, alarmed), 0.05, False)
 
 
 def unchanged(people, shares, rarity):
-    case = f"{people:,} people in {len(shares)} groups" + ", rare outcomes" * (rarity < 1)
+    case = f"{people:,} people in {len(shares)} groups{', rare outcomes' if rarity < 1 else ''}"
     runs = endless(case, lambda random: drift_alarms(random, people, shares, rarity).any())
     return Target("an unchanged run raises a drift alarm", case, runs, 0.05, False)
+
+
+def steady_blanks(approved, bad, blank):
+    """The bad rate is also on a limit, so both error rates are spent."""
+    case = f"{approved:,} approved, {bad:.1%} bad, {blank:.0%} blank"
+
+    def alarmed(random):
+        limit = {"overall:bad_rate_max": bad}
+        return outcome_alarms(random, approved, [bad] * PERIODS, blank, require=limit).any()
+
+    measure = "a run with steady blanks and rare outcomes raises an alarm"
+    return Target(measure, case, endless(case, alarmed), 0.05, False)
 
 
 def late_fall(sizes):
@@ -100,8 +111,21 @@ def late_fall(sizes):
     return Target(measure, case, endless(case, caught), 0.9, True)
 
 
+def late_rise():
+    rates = [0.01] * FALL_AFTER + [0.03] * CAUGHT_WITHIN
+
+    def caught(random):
+        return outcome_alarms(random, 6_000, rates, 0.15)[FALL_AFTER:].any()
+
+    case = "6,000 approved, 15% blank"
+    measure = "a rise of the bad rate from 1% to 3% is caught in five periods"
+    return Target(measure, case, endless(case, caught), 0.9, True)
+
+
 def alarms(quick):
     cases = slice(1 if quick else None)
     yield from (on_the_limit(*case) for case in ON_THE_LIMIT[cases])
     yield from (unchanged(*case) for case in UNCHANGED[cases])
+    yield from (steady_blanks(*case) for case in STEADY_BLANKS[cases])
     yield from map(late_fall, [(500, 1500), (20_000, 60_000)][cases])
+    yield late_rise()

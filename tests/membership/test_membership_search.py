@@ -150,15 +150,15 @@ def test_a_binned_search_brackets_the_exact_optimum(rows):
 
 def test_a_saved_policy_remembers_the_columns_and_never_needs_them(rows, best, tmp_path):
     best.policy.save(path := tmp_path / "policy.json")
-    assert best.policy.to_dict()["format"] == 2
+    assert best.policy.to_dict()["format"] == 3
     again = faircut.audit(rows, policy=path).to_dict()
     fitted = best.to_dict()["audit"]["requirements"][0]
     assert again["policy_requirements"][0]["linear"] == fitted["linear"]
     bare = faircut.audit(rows[["score", "good"]], policy=path).to_dict()
     assert (bare["groups"], bare["overall"]["selected"]) == ([], again["overall"]["selected"])
     watched = faircut.monitor(rows.assign(month=rows.index // 1000), policy=path, date="month")
-    assert "membership_not_monitored" in [one["code"] for one in watched.to_dict()["note_codes"]]
-    assert watched.to_dict()["not_watched"] == ["impact_ratio"]
+    assert watched.to_dict()["periods"][0]["requirements"][0]["linear"]["value"] > 0
+    assert "not_watched" not in watched.to_dict()
 
 
 def test_a_policy_file_cannot_give_thresholds_to_a_membership(best, saved):

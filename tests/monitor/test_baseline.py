@@ -36,15 +36,18 @@ def said(result):
     return " ".join(str(result).split())
 
 
-def test_the_baseline_holds_a_few_totals_and_leaves_the_policy_in_format_1():
+def test_the_baseline_holds_a_few_totals():
     policy = fitted()
     content, selected = policy.to_dict(), FITTED[policy.predict(FITTED) == 1]
     baseline = content["fitted"]["baseline"]
-    assert content["format"] == baseline["format"] == 1
+    assert baseline["format"] == 1
     assert baseline["groups"] == {"g": {"people": FITTED.g.value_counts().to_dict(), "unknown": 0}}
     positive, negative = selected.y.sum(), (1 - selected.y).sum()
     assert baseline["outcomes"]["ppv"] == {"positive": positive, "negative": negative, "blank": 0}
-    edges, counts = baseline["scores"].values()
+    edges, counts, [(low, high)] = baseline["scores"].values()
+    assert (
+        FITTED.s.min() - 0.02 < low < FITTED.s.min() < FITTED.s.max() < high < FITTED.s.max() + 0.02
+    )
     assert counts == np.bincount(np.digitize(FITTED.s, edges)).tolist()
     assert counts == pytest.approx([200] * 10, abs=8)
     assert len(json.dumps(baseline)) < 600
@@ -67,7 +70,7 @@ def test_a_move_before_the_first_period_shows_only_against_the_policys_baseline(
     old = edited(policy, tmp_path / "old.json", lambda fitted: fitted.pop("baseline"))
     without = faircut.monitor(rows, policy=old, **DATED)
     assert without.alarms == []
-    assert "holds no baseline for these columns, so the first month, 2024-01, serves" in said(
+    assert "holds no baseline for these columns, so their baseline is the first month" in said(
         without
     )
 
@@ -125,7 +128,7 @@ def test_a_limit_whose_column_is_absent_is_said_not_to_be_watched():
     policy = fitted(require={"impact_ratio": 0.8, "tpr_gap": 0.1})
     found = faircut.monitor(later(0).drop(columns="y"), policy=policy, **DATED)
     assert found.to_dict()["not_watched"] == ["tpr_gap"]
-    assert "for a column that the data lack: the true positive rate gap." in said(found)
+    assert "a column that the policy was fitted with: the true positive rate gap." in said(found)
 
 
 def test_the_budget_of_a_policy_is_set_against_each_period():

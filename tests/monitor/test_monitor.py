@@ -61,7 +61,7 @@ def test_each_period_is_the_audit_of_its_rows(seed):
 
 @pytest.mark.parametrize("seed", range(len(VARIED)))
 def test_later_data_never_change_an_earlier_period(seed):
-    rows, options = wandering(seed), {**ASKED, **VARIED[seed], "reference": None}
+    rows, options = wandering(seed), {**ASKED, **VARIED[seed]}
 
     def alarms(last):
         found = faircut.monitor(rows[rows.t < month(last + 1)], **options).to_dict()
@@ -71,12 +71,6 @@ def test_later_data_never_change_an_earlier_period(seed):
     assert any(standing for standing, _ in whole)
     for last in (0, 2, 4):
         assert alarms(last) == whole[: last + 1]
-
-
-def test_the_reference_is_the_largest_group_of_the_first_period():
-    rows = counted([{"a": (60, 100), "b": (20, 50)}, {"a": (60, 100), "b": (2000, 5000)}])
-    found = monitor(rows, require="impact_ratio=0.8", versus="reference")
-    assert [one["requirements"][0]["reference"] for one in found] == [{"g": "a"}] * 2
 
 
 def test_saved_tallies_of_single_days_give_the_answer_of_the_rows(tmp_path):
@@ -120,7 +114,8 @@ def test_psi_uses_the_tenths_of_the_baseline():
 @pytest.mark.parametrize("kind", [np.float32, np.float64])
 def test_a_baseline_of_one_score_still_shows_a_move(kind):
     scores = np.repeat(np.array([0.7, 0.7, 0.8], kind), 50)
-    found = faircut.monitor(score=scores, date=np.repeat([1, 2, 3], 50)).to_dict()["periods"]
+    found = faircut.monitor(score=scores, date=np.repeat([1, 2, 3], 50), threshold=0.5)
+    found = found.to_dict()["periods"]
     assert [kinds(one) for one in found] == [[], [], ["scores"]]
 
 

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from faircut.measure.stats.sequential import standing_alarm, windows
-from faircut.measure.stats.stability import Sample, psi, same_distribution
+from faircut.measure.alarms import Watch, windows
+from faircut.measure.drift import Sample, psi, same_distribution
+from faircut.schema.monitor import Watched
 
 
 def sample(*people):
@@ -58,8 +59,17 @@ def test_windows_end_with_the_latest_period_and_stop_at_the_earliest():
 
 
 def test_the_shortest_window_with_evidence_raises_the_alarm_unless_a_shorter_has_recovered():
-    def test(window):
-        return "low" if len(window) >= 4 else None
+    class LongWindows(Watch):
+        watched = Watched(kind="capacity", name="capacity", limit=0.5)
 
-    assert standing_alarm(9, 0, test, lambda *_: False) == (range(6, 10), "low")
-    assert standing_alarm(9, 0, test, lambda recent, _: len(recent) == 2) is None
+        def __init__(self, mended):
+            self.mended = mended
+
+        def test(self, window):
+            return self.alarm(1) if len(window) >= 4 else None
+
+        def recovered(self, recent, raised):
+            return len(recent) == self.mended
+
+    assert LongWindows(mended=0).follow("abcdefghij")[-1].periods == list("ghij")
+    assert LongWindows(mended=2).follow("abcdefghij")[-1] is None

@@ -54,7 +54,7 @@ def test_no_alarm_says_what_was_watched_and_is_not_called_a_pass():
     ("periods", "options", "sentence"),
     [
         ([FAIR, FAIR], {"require": None}, "No requirement is watched, so a gap between the groups"),
-        ([FAIR], {"require": None}, "Nothing was watched: the data hold only 2024-01"),
+        ([FAIR], {"require": None}, "Nothing was watched: there is no limit to keep"),
         ([FAIR], {}, "Drift from it can show only once there is a later month."),
         (
             [BROKEN, FAIR],
@@ -66,7 +66,7 @@ def test_no_alarm_says_what_was_watched_and_is_not_called_a_pass():
         (
             [FAIR, {"b": (5, 9)}],
             {},
-            "The data of 2024-02 cannot say whether the impact ratio is within its limit.",
+            "In 2024-02, the impact ratio could not be judged: fewer than two groups to compare.",
         ),
         ([{**FAIR, "c": (1, 9)}], {"min_group_size": 10}, 'judged in 2024-01 alone: "c".'),
         ([{**FAIR, "": (1, 1)}], {}, "The 1 person of 2024-01 whose g is unknown is in no"),
@@ -115,9 +115,10 @@ def test_blank_outcomes_are_counted_and_their_bounds_are_called_bounds():
     assert "Too many later outcomes are blank to say that this has ended." in text
 
 
-def test_a_baseline_with_blank_outcomes_is_said_to_hide_drift():
-    found = faircut.monitor(decision=[1] * 4, label=[1, None, 1, 1], date=[1, 1, 2, 2])
-    assert "Only 50.0% of the baseline's outcomes are known" in said(found)
+def test_the_baseline_of_the_outcomes_is_the_first_period_that_has_some():
+    labels = [None] * 100 + [1] * 90 + [0] * 10 + [1] * 40 + [0] * 60
+    found = faircut.monitor(decision=[1] * 300, label=labels, date=np.repeat([1, 2, 3], 100))
+    assert "is 40.0% in 3, against 90.0% in 2." in said(found)
 
 
 def test_scoped_requirements_are_named_with_their_column_and_stratum():
@@ -132,11 +133,6 @@ def test_scoped_requirements_are_named_with_their_column_and_stratum():
         r'Alarm since 2024-01: the impact ratio in every stratum .*, within "[xyz]"\.', said(within)
     )
     assert unused not in said(within)
-
-
-def test_an_order_that_is_assumed_is_disclosed():
-    found = faircut.monitor(decision=[1, 0], date=["Dec", "Jan"])
-    assert "put in order by name, from 'Jan' to 'Dec'" in said(found)
 
 
 def test_the_command_fits_a_screen_and_exits_with_1_only_for_a_standing_alarm(tmp_path, capsys):
@@ -213,7 +209,7 @@ def test_a_limit_on_everybody_speaks_of_no_groups():
     assert "In 2024-02 alone it is undefined." in said(result)
 
 
-@pytest.mark.parametrize(("size", "warned"), [(1, True), (40, True), (300, False)])
+@pytest.mark.parametrize(("size", "warned"), [(40, True), (300, False)])
 def test_a_first_period_too_small_for_a_baseline_is_named(size, warned):
     random = np.random.default_rng(0)
     rows = pd.concat([people(random, 0, size), people(random, 1, 400)], ignore_index=True)
@@ -227,7 +223,7 @@ def test_a_group_column_of_the_policy_that_is_no_longer_watched_is_named(group, 
         rows, label="y", score="s", group="g", require="impact_ratio=0.8", folds=0
     )
     result = faircut.monitor(rows, policy=fitted.policy, group=group, date="t", every="month")
-    assert ("No alarm speaks for g" in said(result)) == warned
+    assert (result.verdict() == "inconclusive") == ("Not watched" in said(result)) == warned
 
 
 @pytest.mark.parametrize(("size", "named"), [(30, '"b" (30 people) and'), (300, '"b" and')])

@@ -26,3 +26,10 @@ CORRECTED += [
     (f"export {policy} to *", "sql", "A boolean column of a formula gave NULL or an error.")
     for policy in ("formula", "value")
 ]
+
+_NEW_SCORES = "Scores outside the baseline's shared its outermost bins."
+CORRECTED += [
+    ("monitor drift", "json/periods/[345]/psi", _NEW_SCORES),
+    ("monitor drift", "json/periods/[345]/alarms/0/*value", _NEW_SCORES),
+    ("monitor a policy*", "exit", "A ratio that nobody's selection left undefined was no alarm."),
+]

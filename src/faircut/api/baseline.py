@@ -1,6 +1,6 @@
 """The baseline that a policy keeps of the data it was fitted on, for `monitor`."""
 
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import msgspec
 
@@ -9,8 +9,8 @@ from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.spelling import fold, plain_name
 from faircut.core.thresholds import Scale
+from faircut.measure.drift import profile_of
 from faircut.measure.group_counts import decided_sums
-from faircut.measure.monitor.profiles import profile_of
 from faircut.policy.policy import Policy, policy_layout, policy_rules, rulebook, with_fitted
 from faircut.schema.monitor import Profile
 
@@ -52,6 +52,8 @@ def _fault(baseline: Profile) -> str:
         totals.append(sum(bins.people))
         if len(bins.people) != len(bins.edges) + 1 or any(a >= b for a, b in pairwise(bins.edges)):
             return "its scores do not match their edges"
+        if bins.new or any(a > b for a, b in pairwise(chain(*bins.held))):
+            return "the ranges of its scores are out of order"
     if any(abs(total - baseline.people) > 1e-6 * baseline.people for total in totals):
         return "its counts do not add up to its people"
     return ""

@@ -1,14 +1,23 @@
 """faircut.monitor."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import msgspec
 
 from faircut.api.baseline import comparable_part, stored_baseline
 from faircut.api.inputs.source import Data, Source, as_policy, make_source
-from faircut.api.policy_audit import policy_source, read_for_policy
+from faircut.api.policy_audit import fitted_reference, policy_source, read_for_policy
 from faircut.api.provenance import origin_of
-from faircut.api.question import check_decisions, check_scopes, check_threshold, for_tally, goal_for
+from faircut.api.question import (
+    check_assumed,
+    check_decisions,
+    check_scopes,
+    check_threshold,
+    for_tally,
+    goal_for,
+)
+from faircut.api.recorded import APPLIED, Recorded, read_with_recorded
 from faircut.api.results import MonitorResult
 from faircut.api.signatures import implemented_by
 from faircut.core.capacity import top_of
@@ -16,38 +25,71 @@ from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
 from faircut.core.messages import Message, Note
-from faircut.core.requirements import RequireOption, parse_requirements
-from faircut.core.scopes import against_reference, find_group
+from faircut.core.requirements import Requirement, RequireOption, parse_requirements
+from faircut.core.scopes import with_columns_alone
 from faircut.core.spelling import fold
 from faircut.core.thresholds import Rules, Scale
-from faircut.measure.monitor.periods import Standards, monitor_tally
-from faircut.measure.monitor.timeline import timeline
+from faircut.measure.group_counts import int_if_whole
+from faircut.measure.monitor import Standards, monitor_tally
 from faircut.options.call import Call
-from faircut.options.data import Amounts, Bins, Budget, Column
+from faircut.options.data import Amounts, Bins, Budget, Column, Shares
 from faircut.options.decisions import DEFAULT_THRESHOLD
 from faircut.options.goal import Goal
-from faircut.policy.file import PolicyFile
 from faircut.policy.policy import Policy, policy_layout, rulebook
 from faircut.read.source import can_reread
-from faircut.schema.monitor import BUDGET_OF, MonitorFindings, Profile
+from faircut.schema.monitor import BUDGET_OF, Profile
 
 # Where scores need bins, each period has its own. Coarser ones keep their number near an audit's.
 _FINENESS = 1 / 16
 
 
-def run_monitor(call: Call) -> MonitorResult:
-    if call.columns.date is None and can_reread(call.data):  # A tally brings its own periods.
+class _Reading(NamedTuple):
+    """The data, and what they are held to."""
+
+    source: Source
+    tally: Tally
+    recorded: Recorded | None
+    question: Goal
+    rules: Rules | None  # With None, only the recorded decisions say who is selected.
+    standards: Standards
+    notes: list[Message]
+
+
+def run_monitor(asked: Call) -> MonitorResult:
+    if asked.columns.date is None and can_reread(asked.data):  # A tally brings its own periods.
         raise InputError(
             "Name the column of dates with --date, and the length of a period with --every, as in "
             "[[--date decided --every month|date='decided', every='month']]."
         )
+    call, column = _apart_from_recorded(asked)
     check_decisions(call)
-    if call.decisions.policy is None:
-        policy, (findings, tally) = None, _monitor_decisions(call)
-    else:
-        policy = as_policy(call.decisions.policy)
-        findings, tally = _monitor_policy(policy, call)
-    by_strata = any(one.strata_compared is not None for one in findings.periods[-1].requirements)
+    policy = None if call.decisions.policy is None else as_policy(call.decisions.policy)
+    reading = _read_for_policy(policy, call, column) if policy else _read(call, column)
+    tally, question, recorded = reading.tally, reading.question, reading.recorded
+    _refuse_moving_comparisons(reading, call, policy)
+    if question.min_group_size and len(tally.layout.group) > 1:
+        # An intersection may be too small in one period, though it is not in all the data.
+        requirements = with_columns_alone(question.requirements, tally.layout.group)
+        question = replace(question, requirements=requirements)
+    rules, overridden = reading.rules or (), None
+    if recorded:
+        scale = Scale(question.reverse, tally.float32)
+        meanings = recorded.meanings(asked.columns.selected, asked.columns.negative)
+        if reading.rules:
+            overridden = int_if_whole(recorded.differing(meanings, rules, scale))
+        tally, rules = recorded.decided(meanings, scale, drop_missing=call.files.drop_missing)
+
+    findings = monitor_tally(tally, question, rules, reading.standards)
+    if any(note.code == "default_threshold" for note in reading.notes):
+        selected = sum(period.selected for period in findings.periods)
+        people = sum(period.n for period in findings.periods)
+        check_assumed(f"{DEFAULT_THRESHOLD} was assumed", selected / people)
+    findings.by_policy, findings.overridden = policy is not None, overridden
+    findings.decision = recorded.column if recorded else None
+    if policy:
+        findings.not_watched = _not_watched(policy, call, reading)
+    findings.notes[:0] = reading.notes
+    by_strata = any(requirement.needs_strata for requirement in question.requirements)
     if call.columns.given is not None and not by_strata:
         findings.notes.append(
             Note(
@@ -56,67 +98,97 @@ def run_monitor(call: Call) -> MonitorResult:
                 "adjusted.",
             )
         )
-    return MonitorResult(findings, policy, tally.layout, origin_of(call))
+    return MonitorResult(findings, policy, reading.tally.layout, origin_of(asked))
 
 
-def _monitor_decisions(call: Call) -> tuple[MonitorFindings, Tally]:
+def _apart_from_recorded(call: Call) -> tuple[Call, str | None]:
+    """Return the call for the scores, and the column of decisions that it names beside them."""
+    columns = call.columns
+    has_scores = columns.score is not None or call.decisions.policy is not None
+    if not has_scores or call.data is None or not isinstance(columns.decision, str | None):
+        return call, None
+    column = columns.decision or (APPLIED if columns.selected else None)
+    negative = () if columns.selected else columns.negative
+    columns = replace(columns, decision=None, selected=(), negative=negative)
+    return replace(call, columns=columns), column
+
+
+def _read(call: Call, column: str | None) -> _Reading:
     if call.columns.score is None and call.columns.decision is None and can_reread(call.data):
         raise InputError(
             "Say who is selected: name a policy file with --policy, or a column with --score or "
             "--decision."
         )
-    source = make_source(call.data, call.columns, call.files)
+    source = _coarser(make_source(call.data, call.columns, call.files))
     question, given = goal_for(call, source.money), call.decisions.threshold
     check_scopes(question, source)
     threshold = DEFAULT_THRESHOLD if given is None else given
-    tally = _coarser(source).read(exact_at=(threshold,))
-    question = _fixed_in_time(for_tally(question, tally, call.comparisons), tally, source, call)
+    tally, recorded = read_with_recorded(source, (threshold,), column)
+    _check_dated(tally)
+    question = for_tally(question, tally, call.comparisons)
     standards = Standards(question.capacity, question.budget)
-    notes: list[Message] = []
-    rules: Rules = ((threshold, 1.0),)
-    if given is None and tally.layout.score is not None and question.capacity is not None:
+    reading = _Reading(source, tally, recorded, question, ((threshold, 1.0),), standards, [])
+    lacks_threshold = given is None and tally.layout.score is not None
+    if lacks_threshold and recorded:
+        return reading._replace(rules=None)
+    if lacks_threshold and question.capacity is not None:
         rules = _top_of_each_period(tally, question.capacity, question.reverse)
-        standards = replace(standards, capacity=None)
-    else:
-        check_threshold(tally, given)
-        if given is None and tally.layout.score is not None:
-            notes.append(
-                Note(
-                    "default_threshold",
-                    "No --threshold was given, so the verdicts are for {threshold}.",
-                    threshold=threshold,
-                )
+        return reading._replace(rules=rules, standards=replace(standards, capacity=None))
+    check_threshold(tally, given)
+    if lacks_threshold:
+        reading.notes.append(
+            Note(
+                "default_threshold",
+                "No --threshold was given, so the verdicts are for {threshold}.",
+                threshold=threshold,
             )
-    findings = monitor_tally(tally, question, rules, standards)
-    findings.notes[:0] = notes
-    return findings, tally
+        )
+    return reading
 
 
-def _monitor_policy(policy: Policy, call: Call) -> tuple[MonitorFindings, Tally]:
+def _read_for_policy(policy: Policy, call: Call, column: str | None) -> _Reading:
     """What the call asks for takes the place of the policy's own limit of the same name."""
     file, baseline = rulebook(policy).file, stored_baseline(policy)
     source = _source_to_watch(policy, baseline, call)
-    budget = {**file.budget, **(call.columns.budget or {})}
-    tally, question, rules, own, notes = read_for_policy(policy, source, call)
-    question = _fixed_in_time(question, tally, source, call)
-    named = {one.name for one in question.requirements}
-    requirements = (*question.requirements, *(one for one in own if one.name not in named))
-    question = replace(question, requirements=requirements)
-    _refuse_moving_strata(question, tally, source, call)
+    tally, question, rules, own, notes, recorded = read_for_policy(policy, source, call, column)
+    _check_dated(tally)
+    question = replace(question, requirements=_joined(question.requirements, own))
+    asked = call.columns.budget or {}
+    budget = [pair for pair in {**file.budget, **asked}.items() if pair[0] in tally.layout.money]
+    totals = {f"budget:{name}": (name, "budget") for name, _ in budget if name not in asked}
+    if question.capacity is None and (file.capacity or 0) > 1:
+        totals["capacity"] = "the number selected", "capacity"
+    people = file.fitted.people if file.fitted else 0
+    notes += [
+        Note(
+            "limit_is_per_period",
+            "The policy's limit on {name} was fitted to {people:amount} people, and is set "
+            "against each period alone. To give one period's share of it, use {option:option}.",
+            name=name,
+            people=people,
+            option=option,
+        )
+        for name, option in totals.values()
+        if people
+    ]
     standards = Standards(
         file.capacity if question.capacity is None else question.capacity,
-        [(column, most) for column, most in budget.items() if column in tally.layout.money],
+        budget,
         baseline and comparable_part(baseline, policy, tally.layout, named=source.named),
+        dict.fromkeys(totals, people),
     )
-    findings = monitor_tally(tally, question, rules, standards)
-    findings.by_policy = True
-    findings.not_watched = _requirements_not_watched(file, question)
-    findings.not_watched += [BUDGET_OF + it for it in budget if it not in tally.layout.money]
-    notes += _totals_of_all_periods(file, standards, call)
-    if source.named and any(one.scope != "overall" for one in own):
-        notes += _groups_left_unwatched(policy, tally)
-    findings.notes[:0] = notes
-    return findings, tally
+    return _Reading(source, tally, recorded, question, rules, standards, notes)
+
+
+def _joined(
+    asked: tuple[Requirement, ...], own: tuple[Requirement, ...]
+) -> tuple[Requirement, ...]:
+    """A limit that the call only implies does not replace one that the policy states."""
+    joined = {requirement.name: requirement for requirement in asked}
+    for requirement in own:
+        if joined.setdefault(requirement.name, requirement).implied and not requirement.implied:
+            joined[requirement.name] = requirement
+    return tuple(joined.values())
 
 
 def _source_to_watch(policy: Policy, baseline: Profile | None, call: Call) -> Source:
@@ -125,7 +197,8 @@ def _source_to_watch(policy: Policy, baseline: Profile | None, call: Call) -> So
     own = rulebook(policy).file.budget.keys()
     optional = {*source.options.optional, *(own - source.layout.money)} - asked
     money = {*source.layout.money, *asked, *(own if source.named else ())}
-    edges = baseline.scores.edges if baseline and baseline.scores else ()
+    bins = baseline.scores if baseline else None
+    edges = [*bins.edges, *(end for ends in bins.held for end in ends)] if bins else []
     return replace(
         source,
         layout=msgspec.structs.replace(source.layout, money=tuple(sorted(money))),
@@ -133,89 +206,59 @@ def _source_to_watch(policy: Policy, baseline: Profile | None, call: Call) -> So
     )
 
 
-def _requirements_not_watched(file: PolicyFile, question: Goal) -> list[str]:
-    judged = {(it.criterion, by) for it in question.requirements for by in (it.scope, it.column)}
-    own = parse_requirements(file.requirements, question.adverse)
-    return [one.name for one in own if (one.criterion, one.scope) not in judged]
-
-
-def _totals_of_all_periods(file: PolicyFile, standards: Standards, call: Call) -> list[Message]:
-    """Warn that a total which was set for all the fitting data now applies to each period."""
-    asked = call.columns.budget or {}
-    totals = {column: "budget" for column, _ in standards.budget if column not in asked}
-    if call.goal.capacity is None and (file.capacity or 0) > 1:
-        totals["the number selected"] = "capacity"
-    return [
-        Note(
-            "limit_is_per_period",
-            "The policy's limit on {name} was fitted to {people:amount} people, and is set "
-            "against each period alone. To give one period's share of it, use {option:option}.",
-            name=name,
-            people=file.fitted.people,
-            option=option,
-        )
-        for name, option in totals.items()
-        if file.fitted
+def _not_watched(policy: Policy, call: Call, reading: _Reading) -> list[str]:
+    """Name the limits of a policy for which a column is lacking, unless the call replaces them."""
+    book, layout, question = rulebook(policy), reading.tally.layout, reading.question
+    judged = {
+        (requirement.criterion, scope)
+        for requirement in question.requirements
+        for scope in (requirement.scope, requirement.column)
+    }
+    # A limit that is judged by other columns says nothing of the groups that it was fitted for.
+    absent = set(map(fold, policy_layout(policy).group)) - set(map(fold, layout.group))
+    moved = bool(absent) and reading.source.named and not book.group_columns
+    asked = parse_requirements(call.comparisons.require, question.adverse)
+    replaced = {requirement.name for requirement in asked}
+    limits = [
+        own.name
+        for own in parse_requirements(book.file.requirements, question.adverse)
+        if (own.criterion, own.scope) not in judged
+        or (moved and own.scope in (None, "joint", "strata") and own.name not in replaced)
     ]
-
-
-def _groups_left_unwatched(policy: Policy, tally: Tally) -> list[Message]:
-    """Other group columns take the place of the policy's, and its limits move to them."""
-    fitted, watched = policy_layout(policy).group, tally.layout.group
-    absent = [column for column in fitted if fold(column) not in map(fold, watched)]
-    if not absent or not watched or rulebook(policy).group_columns:
-        return []
-    return [
-        Note(
-            "policy_groups_not_watched",
-            "The policy's limits were fitted by {fitted:join( and )}, but here they judge the "
-            "groups by {watched:join( and )}. No alarm speaks for {absent:join( or )}: add "
-            "{absent:plural(it,them)} to --group.",
-            fitted=fitted,
-            watched=watched,
-            absent=absent,
-        )
-    ]
+    return limits + [BUDGET_OF + name for name in book.file.budget if name not in layout.money]
 
 
 def _coarser(source: Source) -> Source:
     return replace(source, options=replace(source.options, fineness=_FINENESS))
 
 
-def _fixed_in_time(question: Goal, tally: Tally, source: Source, call: Call) -> Goal:
-    """Take the default reference from the first period, and refuse strata that could move.
-
-    An alarm must not depend on anything that later periods decide.
-    """
-    layout = tally.layout
-    if not layout.period:
+def _check_dated(tally: Tally) -> None:
+    if not tally.layout.period:
         raise InputError(
             "The data have no periods. Give --date and --every, also when counting a tally that "
             "is to be monitored."
         )
-    _refuse_moving_strata(question, tally, source, call)
-    if question.reference is None or call.comparisons.reference is not None:
-        return question
-    first = next(filter(None, timeline(tally).tallies.values()))
-    largest = {
-        column: (find_group(first, [column], None) or (overall,))[0]
-        for column, overall in zip(layout.group, question.reference, strict=True)
-    }
-    requirements = against_reference(question.requirements, layout, largest)
-    return replace(question, requirements=requirements, reference=tuple(largest.values()))
 
 
-def _refuse_moving_strata(question: Goal, tally: Tally, source: Source, call: Call) -> None:
-    cut = [
-        name for name in tally.layout.given if name in tally.layout.bins.keys() - source.layout.bins
-    ]
-    for one in question.requirements:
-        if cut and one.needs_strata and can_reread(call.data):
+def _refuse_moving_comparisons(reading: _Reading, call: Call, policy: Policy | None) -> None:
+    """An alarm must not depend on which group is the largest, nor on later periods."""
+    layout = reading.tally.layout
+    has_reference = call.comparisons.reference is not None or (
+        policy is not None and fitted_reference(policy, layout.group)
+    )
+    cut = [name for name in layout.given if name in layout.bins.keys() - reading.source.layout.bins]
+    for requirement in reading.question.requirements:
+        if requirement.reference is not None and not has_reference:
+            raise InputError(
+                "Name the group that the others are set against with --reference. The largest "
+                "group can change from one period to the next, and the alarms would change with it."
+            )
+        if cut and requirement.needs_strata and can_reread(call.data):
             raise InputError(
                 "{column:quoted} would be cut at quantiles of all the data, so later data could "
                 "change the earlier alarms of {requirement}. Give its edges with --bins.",
                 column=cut[0],
-                requirement=one.name,
+                requirement=requirement.name,
             )
 
 
@@ -244,6 +287,7 @@ def monitor(
     score: Column = None,
     decision: Column = None,
     group: Column = None,
+    membership: Shares = None,
     segment: Column = None,
     given: Column = None,
     threshold: float | None = None,
@@ -280,8 +324,9 @@ def monitor(
 ) -> MonitorResult:
     """Watch decisions period by period, with alarms that allow for looking again and again.
 
-    The decisions come from a `policy`, from `score` with `threshold`, or from `decision`. A
-    policy's own requirements, capacity and budget are watched too.
+    The decisions come from a `policy`, from `score` with `threshold`, or from `decision`. Where
+    the data record them in a column `decision`, as `apply` does, those are judged. A policy's own
+    requirements, capacity and budget are watched too.
 
     Examples
     --------

@@ -11,6 +11,7 @@ from faircut.api.inputs.columns import Names
 from faircut.api.inputs.source import Source, make_source, pair_columns
 from faircut.api.provenance import origin_of
 from faircut.api.question import SEGMENT_WITHOUT_POLICY, check_scale, for_tally, goal_for
+from faircut.api.recorded import Recorded, read_with_recorded
 from faircut.api.results import AuditResult
 from faircut.applying.request import GROUP_COLUMNS_NEEDED
 from faircut.core.capacity import places
@@ -56,12 +57,15 @@ class PolicyReading(NamedTuple):
     rules: Rules
     own: tuple[Requirement, ...]  # These requirements of the policy can be judged on the tally.
     notes: list[Message]
+    recorded: Recorded | None  # The data also hold the decisions that were really made.
 
 
 def audit_policy(policy: Policy, call: Call) -> AuditResult:
     fitted = policy_goal(policy)
     source = _with_budgets(policy_source(policy, call), fitted)
-    tally, question, rules, own, notes = read_for_policy(policy, source, call)
+    tally, question, rules, own, notes, recorded = read_for_policy(policy, source, call)
+    if recorded:
+        notes += recorded.what_if_notes(rules, Scale(question.reverse, tally.float32))
     asked = len(question.requirements)
     budget = tuple(one for one in fitted.budget if one[0] in tally.layout.money)
     whole = replace(question, requirements=question.requirements + own, budget=budget)
@@ -122,10 +126,13 @@ def _over_budget(tally: Tally, question: Goal, rules: Rules) -> Iterator[Message
                 )
 
 
-def read_for_policy(policy: Policy, source: Source, call: Call) -> PolicyReading:
+def read_for_policy(
+    policy: Policy, source: Source, call: Call, decision: str | None = None
+) -> PolicyReading:
     goal, book, fallback = policy_goal(policy), rulebook(policy), call.decisions.fallback
     question = _question(goal, source, call)
-    tally = source.read(exact_at=tuple(sorted({*thresholds_of(policy), *source.options.exact_at})))
+    exact_at = tuple(sorted({*thresholds_of(policy), *source.options.exact_at}))
+    tally, recorded = read_with_recorded(source, exact_at, decision)
     check_scale(book.cuts_probabilities, tally, thresholds_of(policy))
     notes: list[Message] = [
         Note(
@@ -136,17 +143,6 @@ def read_for_policy(policy: Policy, source: Source, call: Call) -> PolicyReading
         )
         for name in source.options.optional
         if fold(name) not in _columns(tally.layout) and name not in book.group_columns
-    ]
-    notes += [
-        Note(
-            "membership_not_monitored",
-            "The policy was fitted with --membership, which monitor does not read, so the groups "
-            "of {name} and the limits on them are not watched. Use audit with the policy on each "
-            "period.",
-            name=name,
-        )
-        for name in book.file.columns.membership
-        if call.command == "monitor"
     ]
     has_amounts = goal.money and set(map(fold, goal.money.columns)) <= _columns(tally.layout)
     if source.money is None and has_amounts and tally.layout.label is not None:
@@ -169,7 +165,7 @@ def read_for_policy(policy: Policy, source: Source, call: Call) -> PolicyReading
     own = policy_requirements(policy, tally.layout, question.adverse)
     own = tuple(wanted for wanted in own if _measurable(wanted.criterion, tally))
     own = covering_everybody(own, tally, question.min_group_size)
-    return PolicyReading(tally, question, rules, own, notes)
+    return PolicyReading(tally, question, rules, own, notes, recorded)
 
 
 def policy_source(policy: Policy, call: Call) -> Source:
@@ -180,8 +176,9 @@ def policy_source(policy: Policy, call: Call) -> Source:
     if call.data is None and fitted.probability is not None:
         raise rulebook(policy).needs_columns()
     if call.data is not None:
-        reads_shares = call.command != "monitor" and columns.given is None
-        columns, optional = _with_policy_columns(columns, policy, reads_shares=reads_shares)
+        columns, optional = _with_policy_columns(
+            columns, policy, reads_shares=columns.given is None
+        )
     if columns.positive is None and columns.label is not None:
         columns = replace(
             columns, positive=fitted.positive, negative=columns.negative or fitted.negative

@@ -131,7 +131,7 @@ class ColumnOptions:
         "Make a group column out of one column for each group: "
         "[[race=p_white,p_black|{{'race': ['p_white', 'p_black']}}]].",
         Section.COLUMNS,
-        tuple(command for command in COUNTING if command != "monitor"),
+        COUNTING,
         default=None,
         check=_membership,
         details="Columns of 0 and 1 are exact, and may overlap. Fractions are probabilities, "

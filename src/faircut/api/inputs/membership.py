@@ -40,7 +40,3 @@ def check_membership(layout: Layout) -> None:
             "--membership cannot be combined with --count-selected. Give the selected and the "
             "others a row each, with --decision and --count."
         )
-    if layout.period:
-        raise InputError(
-            "--membership cannot be combined with --date. Count and audit each period on its own."
-        )

@@ -6,14 +6,14 @@ from typing import Any, get_args
 from faircut.api.provenance import Origin
 from faircut.api.results.base import Charts, Result
 from faircut.core.counts.layout import Layout
+from faircut.core.outcome import Outcome, Verdict
 from faircut.policy.policy import Policy
 from faircut.schema.common import to_json
 from faircut.schema.monitor import AlarmKind, MonitorFindings
 from faircut.show import tables
 from faircut.show.document import Document
 from faircut.show.metrics import flat_metrics
-from faircut.show.views.monitor import monitor_view
-from faircut.show.views.monitor.plots import monitor_charts
+from faircut.show.views.monitor import monitor_charts, monitor_view
 
 
 class MonitorResult(Result):
@@ -29,12 +29,22 @@ class MonitorResult(Result):
         """The alarms that stand in the latest period, as in the JSON. The list is empty if none."""
         return list(map(to_json, self._findings.periods[-1].alarms))
 
+    def verdict(self) -> Verdict:
+        """`fail` if an alarm stands, else `inconclusive` if something was not judged, else `pass`.
+
+        A pass means that no alarm stands, which is no proof that a limit is kept.
+        """
+        return self._outcome().verdict or "inconclusive"
+
     def to_metrics(self) -> dict[str, float]:
         """The figures of the latest period as a flat dict, with its alarms counted by kind."""
         latest = self._findings.periods[-1]
         kinds = [alarm.kind for alarm in latest.alarms]
         alarms = {"value": len(kinds), **{kind: kinds.count(kind) for kind in get_args(AlarmKind)}}
         return flat_metrics({**to_json(latest), "alarms": alarms, "profile": None})
+
+    def _outcome(self) -> Outcome:
+        return self._findings.outcome
 
     def _content(self) -> object:
         return self._findings

@@ -1,27 +1,73 @@
-"""The view of `monitor`."""
+"""The view of `monitor`: each watched figure over time, and the tables of the periods."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
 
 from faircut.core.counts.layout import Layout
+from faircut.core.messages import Message
+from faircut.core.rates import RATES
 from faircut.policy.policy import Policy
-from faircut.schema.monitor import PSI_THAT_MATTERS, MonitorFindings
-from faircut.schema.report_data import Provenance
-from faircut.show.document import Block, Chart, Deferred, Detail, Document, Grid, Paragraph, Section
-from faircut.show.formats import level
-from faircut.show.views.monitor.headline import monitor_headline
-from faircut.show.views.monitor.plots import group_plots, watched_plot
-from faircut.show.views.monitor.tables import groups_table, period_tables
-from faircut.show.views.monitor.words import DRIFT, period_noun
+from faircut.schema.common import Estimate
+from faircut.schema.monitor import PSI_THAT_MATTERS, MonitorFindings, PeriodSlice, Watched
+from faircut.schema.report_data import Provenance, largest
+from faircut.show.charts.curves import FEWEST_DRAWN
+from faircut.show.charts.palette import INK, Palette
+from faircut.show.charts.plots import LinePlot, short_number
+from faircut.show.charts.series import Series, series_plot
+from faircut.show.document import (
+    Block,
+    Cell,
+    Chart,
+    Column,
+    Deferred,
+    Detail,
+    Document,
+    Grid,
+    Paragraph,
+    Section,
+    Table,
+)
+from faircut.show.formats import (
+    amount,
+    capital,
+    clipped,
+    count,
+    disparity_interval,
+    disparity_text,
+    figure_title,
+    level,
+    limit_text,
+    name_of,
+    percent,
+)
+from faircut.show.views.monitor.headline import (
+    DRIFT,
+    has_blanks,
+    known_share,
+    monitor_headline,
+    outcome_share,
+    period_noun,
+    psi_text,
+    subject,
+    without_repeats,
+)
 from faircut.show.views.parts import method
+from faircut.show.views.parts.groups import estimate_cell, names_column
 from faircut.show.views.parts.notes import warnings_among
 from faircut.show.views.parts.selected import selected_at, selected_by
+
+_RECENT = 8
+_MOST_LINES = 8
 
 
 def monitor_view(
     findings: MonitorFindings, policy: Policy | None, layout: Layout, provenance: Provenance
 ) -> Document:
     about = method.about_data(findings.rows, layout, adverse=findings.adverse)
-    if policy is not None:
+    if findings.decision is not None:
+        about.append(f"decision: {findings.decision}")
+    elif policy is not None:
         about.append(f"the policy selects {selected_by(policy)}")
     elif findings.threshold is not None:
         about.append(f"selected: {selected_at(findings.threshold, findings.reverse)}")
@@ -40,7 +86,7 @@ def monitor_view(
             Deferred(lambda: _watched_sections(findings, layout)),
             Section(periods, anchor="periods", link="Periods", title="Each period"),
             Section(
-                [by_group, groups_table(findings.periods[-1])],
+                [by_group, groups_table(findings.last_measured)],
                 anchor="groups",
                 link="Selected",
                 title="Who is selected",
@@ -61,7 +107,8 @@ def _watched_sections(findings: MonitorFindings, layout: Layout) -> Iterator[Blo
     )
     drift = (
         "The population stability index (PSI) is 0 when nothing has moved. An alarm needs a PSI of "
-        f"{PSI_THAT_MATTERS:g}, in the last period or the last few together, and evidence that it "
+        f"{PSI_THAT_MATTERS:g}, or a rare outcome that doubles, in the last period or the last few "
+        "together, and evidence that it "
         f"is not chance: where nothing changes, the chance of any false alarm in 36 periods is at "
         f"most {risk}."
     )
@@ -71,3 +118,223 @@ def _watched_sections(findings: MonitorFindings, layout: Layout) -> Iterator[Blo
         if charts := [Chart(watched_plot(one, findings, layout)) for one in shown]:
             blocks = [Paragraph(intro, "intro", detail=Detail.PAGE), Grid(charts, "pair")]
             yield Section(blocks, anchor=anchor, link=anchor.capitalize(), title=title)
+
+
+def period_tables(findings: MonitorFindings, layout: Layout) -> Iterator[Table]:
+    """The short text has the latest periods, and the others have them all."""
+    periods = findings.periods
+    columns, legend = _columns(findings, periods[-_RECENT:]), _legend(findings, layout)
+    cut = [
+        Message(
+            "The last {shown} of {periods:,} periods are shown. [[--all shows|The JSON has]] them "
+            "all.",
+            shown=_RECENT,
+            periods=len(periods),
+        )
+    ]
+    yield Table("", columns, legend + cut * (len(periods) > _RECENT), up_to=Detail.SHORT)
+    yield Table("", _columns(findings, periods), legend, detail=Detail.FULL)
+
+
+def _legend(findings: MonitorFindings, layout: Layout) -> list[str]:
+    legend = []
+    if layout.score is not None:
+        legend.append("PSI is how far the scores have moved from the baseline.")
+    if layout.label is not None:
+        among = ", among the known" * has_blanks(findings)
+        legend.append(f"Outcome is the {outcome_share('base_rate', layout)}{among}.")
+    return legend
+
+
+def _columns(findings: MonitorFindings, periods: Sequence[PeriodSlice]) -> list[Column]:
+    def column(heading: str, cell: Callable[[PeriodSlice], Cell | str], **layout: Any) -> Column:
+        return Column(heading, [cell(period) if period.n else "" for period in periods], **layout)
+
+    latest = findings.last_measured
+    names = [
+        clipped(period.period, 40) + (" (part)" if not period.complete else "")
+        for period in periods
+    ]
+    columns = [
+        Column(capital(period_noun(findings)), names, text=True),
+        Column("People", [count(period.n) for period in periods]),
+        column("Selected", lambda one: percent(one.metrics["selection_rate"].value)),
+    ]
+    alarmed = {alarm.name for alarm in latest.alarms if alarm.kind == "requirement"}
+    first = sorted(latest.requirements, key=lambda one: one.scoped_name not in alarmed)
+    for at, checked in enumerate(latest.requirements):
+        columns.append(
+            column(
+                capital(figure_title(checked.scoped_name)),
+                partial(_requirement_cell, at),
+                short=checked.scoped_name.replace(":", ":\n").replace("_", "_\n", 1),
+                detail=Detail.SHORT if checked is first[0] else Detail.FULL,
+                intervals=Detail.PAGE,
+            )
+        )
+    for name in latest.spent:
+        columns.append(column(f"{name} spent", partial(_spent, name), detail=Detail.FULL))
+    if latest.psi is not None:
+        columns.append(column("PSI", lambda one: psi_text(one.psi)))
+    if "base_rate" in latest.metrics:
+        columns.append(column("Outcome", lambda one: percent(one.metrics["base_rate"].value)))
+    if has_blanks(findings):
+        columns.append(column("Known", _known))
+    alarms = [
+        _alarms_cell(period) if period.n else Cell("dropped" if period.dropped else "no data")
+        for period in periods
+    ]
+    return [*columns, Column("Alarms", alarms, text=True)]
+
+
+def _alarms_cell(period: PeriodSlice) -> Cell:
+    """A terminal has room only for the kinds."""
+    kinds = ("limit" if alarm.kind == "requirement" else alarm.kind for alarm in period.alarms)
+    names = map(subject, without_repeats(period.alarms))
+    return Cell(", ".join(names), short=", ".join(dict.fromkeys(kinds)))
+
+
+def _requirement_cell(at: int, period: PeriodSlice) -> Cell:
+    checked = period.requirements[at]
+    text = disparity_text(checked)
+    return Cell(text, short=text.replace(" points", " pts"), interval=disparity_interval(checked))
+
+
+def _spent(column: str, period: PeriodSlice) -> str:
+    return amount(period.spent[column])
+
+
+def _known(period: PeriodSlice) -> str:
+    return percent(known_share(period.profile.outcomes["base_rate"]) if period.profile else None)
+
+
+def groups_table(period: PeriodSlice) -> Table:
+    groups, any_known = period.groups, any([period.tp, period.fp, period.fn, period.tn])
+    rates = {"selection_rate": "Selected", "base_rate": "Outcome", "tpr": "TPR", "fpr": "FPR"}
+    columns = [
+        names_column([group.group for group in groups]),
+        Column("People", [count(group.n) for group in groups]),
+    ]
+    for metric, heading in rates.items():
+        if metric in period.metrics and (metric == "selection_rate" or any_known):
+            cells = [estimate_cell(group.metrics[metric], percent) for group in groups]
+            columns.append(Column(heading, cells, intervals=Detail.PAGE))
+    title = f"The groups in {clipped(period.period, 40)}"
+    legend = ["Outcome, TPR and FPR describe the people whose outcome is known."] * any_known
+    return Table(title, columns, legend, sizes=[group.n for group in groups], detail=Detail.FULL)
+
+
+def watched_plot(watched: Watched, findings: MonitorFindings, layout: Layout) -> LinePlot:
+    def plot(
+        figure: Callable[[PeriodSlice], Estimate | float | None],
+        unit: str,
+        guide: tuple[float, str] | None,
+        write: Callable[[float], str] = short_number,
+    ) -> LinePlot:
+        periods = findings.periods
+        estimates = [_estimate(figure(period)) if period.n else None for period in periods]
+        bounded = any(estimate and estimate.low is not None for estimate in estimates)
+        label = f"Each period, with its {level(findings.confidence)} interval" * bounded
+        return series_plot(
+            capital(subject(watched)),
+            [period.period for period in periods],
+            [Series(label, INK, estimates)],
+            unit=unit,
+            write=write,
+            guides=[guide] if guide else [],
+            alarms=[
+                place
+                for place, period in enumerate(periods)
+                if any(alarm.key == watched.key for alarm in period.alarms)
+            ],
+        )
+
+    name, limit = watched.name, watched.limit
+    matters = limit, f"A size that matters, {limit:g}"
+    if watched.kind == "requirement":
+        at = findings.watched.index(watched)
+        checked = findings.last_measured.requirements[at]
+        guide = limit, f"Limit: {limit_text(checked.name, limit)}"
+        if checked.kind == "ratio" or checked.metric not in RATES:
+            return plot(lambda one: one.requirements[at], capital(checked.kind), guide)
+        if checked.kind == "gap":
+            return plot(lambda one: one.requirements[at], "Gap in points", guide, _points)
+        return plot(
+            lambda one: one.requirements[at], capital(RATES[checked.metric].title), guide, level
+        )
+    if watched.kind == "budget":
+        guide = limit, f"Budget: {amount(limit)}"
+        return plot(lambda one: one.spent[name], "Sum over the selected", guide)
+    if watched.kind == "capacity" and limit > 1:
+        return plot(
+            lambda one: one.selected, "People selected", (limit, f"Capacity: {amount(limit)}")
+        )
+    if watched.kind == "capacity":
+        guide = limit, f"Capacity: {level(limit)}"
+        return plot(lambda one: one.metrics["selection_rate"], "Selection rate", guide, level)
+    if watched.kind == "scores":
+        return plot(lambda one: one.psi, "PSI against the baseline", matters)
+    if watched.kind == "groups":
+        return plot(lambda one: one.group_psi[name], "PSI against the baseline", matters)
+    baseline = None if watched.baseline_rate is None else (watched.baseline_rate, "Baseline")
+    unit = capital(outcome_share(name, layout)) + ", where known" * has_blanks(findings)
+    return plot(lambda one: one.metrics[name], unit, baseline, level)
+
+
+def _points(gap: float) -> str:
+    return level(gap).removesuffix("%")
+
+
+def _estimate(figure: Estimate | float | None) -> Estimate | None:
+    if figure is None or isinstance(figure, Estimate):
+        return figure
+    return Estimate(value=figure, low=None, high=None)
+
+
+def group_plots(findings: MonitorFindings) -> Iterator[tuple[str, LinePlot]]:
+    """The selection rate and the share of each of the largest groups, or of everybody."""
+    periods, names = findings.periods, [period.period for period in findings.periods]
+    by_name = [{tuple(group.group.items()): group for group in period.groups} for period in periods]
+    people: dict[tuple[tuple[str, str], ...], float] = {}
+    for groups in by_name:
+        people |= {key: people.get(key, 0) + one.n for key, one in groups.items()}
+    shown = largest(sorted(people), people.__getitem__, _MOST_LINES)
+    palette = Palette(map(dict, shown))
+    cut = f", for the {len(shown)} largest of {len(people):,}" if len(shown) < len(people) else ""
+
+    sizes = [groups[key].n for groups in by_name for key in shown if key in groups]
+    fewest = FEWEST_DRAWN if sizes and min(sizes) < FEWEST_DRAWN <= max(sizes) else 0
+    rates, shares = [], []
+    for key in shown:
+        label, colour = clipped(name_of(dict(key)), 60), palette.of(dict(key))
+        found = [groups.get(key) for groups in by_name]
+        rate = [
+            _estimate(one.metrics["selection_rate"].value) if one and one.n >= fewest else None
+            for one in found
+        ]
+        share = [
+            _estimate((one.n if one else 0) / period.n) if period.n else None
+            for one, period in zip(found, periods, strict=True)
+        ]
+        rates.append(Series(label, colour, rate))
+        shares.append(Series(label, colour, share))
+    if not shown:
+        rates = [Series("", INK, [period.metrics["selection_rate"] for period in periods])]
+    title = "Selection rate" + (" by group" if shown else "") + cut
+    unit = "Selected" + (f", where a group has {fewest} people or more" if fewest else "")
+    yield "selection_rate", series_plot(title, names, rates, unit=unit, write=level)
+    if shown:
+        title, unit = "Size of each group" + cut, "Share of the people"
+        yield "groups", series_plot(title, names, shares, unit=unit, write=level)
+
+
+def monitor_charts(findings: MonitorFindings, layout: Layout) -> dict[str, list[LinePlot]]:
+    """`watched` has them all. Each kind of alarm and each requirement also has its own name."""
+    charts: dict[str, list[LinePlot]] = {"watched": []}
+    for watched in findings.watched:
+        own = [watched.name.lower()] if watched.kind == "requirement" else []
+        for name in ("watched", watched.kind, *own):
+            charts.setdefault(name, []).append(watched_plot(watched, findings, layout))
+    for name, plot in group_plots(findings):
+        charts.setdefault(name, []).append(plot)
+    return charts

@@ -1,14 +1,23 @@
-"""What changed and since when, and what the alarms do not cover."""
+"""What changed and since when, what was not judged, and what the watched figures are called."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from faircut.core.counts.layout import Layout
 from faircut.core.messages import Message
-from faircut.core.requirements import FRACTIONAL_SLACK, find_criterion
 from faircut.core.spelling import number_text
 from faircut.schema.audit import Checked
 from faircut.schema.common import GroupLabel
-from faircut.schema.monitor import BUDGET_OF, Alarm, MonitorFindings, PeriodSlice, Shift, Watched
+from faircut.schema.monitor import (
+    BUDGET_OF,
+    PSI_THAT_MATTERS,
+    Alarm,
+    MonitorFindings,
+    OutcomeCounts,
+    PeriodSlice,
+    Shift,
+    Watched,
+)
 from faircut.show.document import Paragraph
 from faircut.show.formats import (
     amount,
@@ -20,20 +29,10 @@ from faircut.show.formats import (
     level,
     limit_text,
     listed,
+    outcome_names,
     people_text,
     percent,
     quoted,
-)
-from faircut.show.views.monitor.words import (
-    DRIFT,
-    alarm_of,
-    known_share,
-    outcome_share,
-    period_noun,
-    psi_text,
-    stretch,
-    subject,
-    without_repeats,
 )
 from faircut.show.views.parts.breakdowns import FEW_PEOPLE, size_hint
 from faircut.show.views.parts.verdict_sentences import (
@@ -42,61 +41,147 @@ from faircut.show.views.parts.verdict_sentences import (
     where_most_surely,
 )
 
+DRIFT = ("scores", "outcomes", "groups")
 _MOST_SENTENCES = 4
 
 
+def subject(watched: Watched | Alarm) -> str:
+    """A few words for what is watched, to stand in a list."""
+    name = clipped(watched.name, 40)
+    if watched.kind == "requirement":
+        return figure_title(watched.name)
+    if watched.kind == "outcomes":
+        return "outcomes" if watched.name == "base_rate" else "outcomes of the selected"
+    by_kind = {"scores": "scores", "groups": f"mix of {name}", "budget": f"budget of {name}"}
+    return by_kind.get(watched.kind, name)
+
+
+def outcome_share(name: str, layout: Layout) -> str:
+    whom = "people" if name == "base_rate" else "the selected"
+    return f"share of {whom} with {outcome_names(layout)[0]}"
+
+
+def has_blanks(findings: MonitorFindings) -> bool:
+    profiles = (period.profile for period in findings.periods if period.profile)
+    return any(counts.blank for profile in profiles for counts in profile.outcomes.values())
+
+
+def known_share(counts: OutcomeCounts) -> float | None:
+    return counts.known / counts.people if counts.people else None
+
+
+def psi_text(psi: float | None) -> str:
+    if psi is not None and psi < 0.0005:
+        return "0.000" if psi < 1e-12 else "<0.001"
+    return decimal(psi, PSI_THAT_MATTERS)
+
+
+def period_noun(findings: MonitorFindings) -> str:
+    return findings.every or "period"
+
+
+def stretch(periods: Sequence[str]) -> str:
+    first, last = clipped(periods[0], 40), clipped(periods[-1], 40)
+    if len(periods) == 1:
+        return first
+    return f"{first} {'and' if len(periods) == 2 else 'to'} {last}"
+
+
+def without_repeats(alarms: Sequence[Alarm]) -> list[Alarm]:
+    """An alarm about everybody's outcomes says all that one about the selected would."""
+    everybody = any(alarm.key == "outcomes:base_rate" for alarm in alarms)
+    return [alarm for alarm in alarms if not (everybody and alarm.key == "outcomes:ppv")]
+
+
 def monitor_headline(findings: MonitorFindings, layout: Layout) -> list[Paragraph]:
-    latest = findings.periods[-1]
-    alarms = sorted(without_repeats(latest.alarms), key=lambda it: latest.period not in it.periods)
-    lead = [_alarm_sentence(one, findings, layout) for one in alarms[:_MOST_SENTENCES]]
+    latest, verdict = findings.periods[-1], findings.outcome.verdict
+    alarms = without_repeats(latest.alarms)
+    alarms.sort(key=lambda alarm: latest.period not in alarm.periods)
+    lead = [_alarm_sentence(alarm, findings, layout) for alarm in alarms[:_MOST_SENTENCES]]
     if more := alarms[_MOST_SENTENCES:]:
         lead.append(f"Alarms also stand for: {', '.join(map(subject, more))}.")
-    paragraphs = [Paragraph(text, "fail") for text in lead] or [Paragraph(_no_alarm(findings))]
-    if doubts := " ".join([*_open_requirements(findings), *_unproven_moves(findings)]):
-        paragraphs.append(Paragraph(doubts, "inconclusive"))
-    context = [*_earlier_alarms(findings), *_what_is_missing(findings)]
-    paragraphs.append(Paragraph(" ".join([*context, *_baseline(findings)])))
-    if layout.group and not findings.not_watched and not latest.requirements:
-        paragraphs.append(
-            Paragraph(
-                Message(
-                    "No requirement is watched, so a gap between the groups raises no alarm. Add "
-                    "one with --require."
-                )
-            )
+    paragraphs = [Paragraph(text, "fail") for text in lead]
+    if verdict == "pass":
+        paragraphs.append(Paragraph(_no_alarm(findings)))
+    for place, sentence in enumerate(_not_judged(findings)):
+        start = "Inconclusive. " if verdict == "inconclusive" and not place else ""
+        text = Message("{start}{sentence}", start=start, sentence=sentence)
+        paragraphs.append(Paragraph(text, "inconclusive"))
+    doubts = [*_open_requirements(findings), *_unproven_moves(findings)]
+    paragraphs.append(Paragraph(" ".join(doubts), "inconclusive"))
+    context = [
+        *_whose_decisions(findings),
+        *_earlier_alarms(findings),
+        *_what_is_missing(findings),
+        *_baseline(findings),
+    ]
+    paragraphs.append(Paragraph(" ".join(context)))
+    if layout.group and not findings.not_watched and not findings.last_measured.requirements:
+        advice = Message(
+            "No requirement is watched, so a gap between the groups raises no alarm. Add one with "
+            "--require."
         )
-    return [one for one in paragraphs if one.text]
+        paragraphs.append(Paragraph(advice))
+    return [paragraph for paragraph in paragraphs if paragraph.text]
 
 
 def _no_alarm(findings: MonitorFindings) -> str:
     latest, periods = clipped(findings.periods[-1].period, 40), len(findings.periods)
-    names = [
-        subject(one) for one in _looked_at(findings) if subject(one) != "outcomes of the selected"
-    ]
-    if not names:
-        alone = f"the data hold only {latest}, and " * bool(findings.watched)
-        return f"Nothing was watched: {alone}there is no limit to keep."
-    which = f"the latest of {periods:,} {period_noun(findings, periods)}"
+    which = f"the latest of {periods:,} {period_noun(findings)}s"
     if periods == 1:
         which = f"the only {period_noun(findings)} in the data"
+    names = _subjects([watched for watched in findings.watched if watched.status == "no_alarm"])
     return f"No alarm stands in {latest}, {which}. Watched: {listed(names, 8)}."
 
 
-def _looked_at(findings: MonitorFindings) -> list[Watched]:
-    """A period that is its own baseline was compared with nothing."""
-    return [one for one in findings.watched if one.baseline != findings.periods[-1].period]
+def _subjects(watched: Sequence[Watched]) -> list[str]:
+    return [subject(figure) for figure in watched if figure.key != "outcomes:ppv"]
+
+
+def _not_judged(findings: MonitorFindings) -> Iterator[str]:
+    """Give a sentence for each reason that leaves something open in the latest period."""
+    latest, by_reason = clipped(findings.periods[-1].period, 40), defaultdict(list)
+    for watched in findings.watched:
+        if watched.status == "not_judged":
+            by_reason[watched.reason].append(watched)
+    for reason, figures in list(by_reason.items())[:_MOST_SENTENCES]:
+        names = [f"the {name}" for name in _subjects(figures)]
+        yield Message(
+            "In {latest}, {names} could not be judged: {reason}.",
+            latest=latest,
+            names=listed(names, 8),
+            reason=reason,
+        )
+    if findings.not_watched:
+        names = [
+            name if name.startswith(BUDGET_OF) else f"the {figure_title(name)}"
+            for name in findings.not_watched
+        ]
+        yield Message(
+            "Not watched, for lack of a column that the policy was fitted with: {names}.",
+            names=listed(names, 8),
+        )
+    elif all(watched.status == "baseline" for watched in findings.watched):
+        yield "Nothing was watched: there is no limit to keep, and no drift can show yet."
+
+
+def _whose_decisions(findings: MonitorFindings) -> Iterator[str]:
+    if findings.decision is not None:
+        yield f'The decisions are those recorded in "{clipped(findings.decision, 40)}".'
+    elif findings.by_policy:
+        yield "The data record no decisions, so they were worked out from the scores."
+    if findings.overridden:
+        rule = "policy's" if findings.by_policy else "threshold's"
+        yield f"They differ from the {rule} for {people_text(findings.overridden)}."
 
 
 def _alarm_sentence(alarm: Alarm, findings: MonitorFindings, layout: Layout) -> str:
-    latest = findings.periods[-1]
-    when = f"in {stretch(alarm.periods)}" + " together" * (len(alarm.periods) > 1)
+    when = f"in {stretch(alarm.periods)}{' together' if len(alarm.periods) > 1 else ''}"
     if alarm.shift is not None:
-        watched = next(
-            it for it in findings.watched if (it.kind, it.name) == (alarm.kind, alarm.name)
-        )
-        text = _drift(alarm, alarm.shift, when, watched.baseline, layout)
+        watched = next(figure for figure in findings.watched if figure.key == alarm.key)
+        text = _drift(alarm, alarm.shift, when, watched, layout)
     elif alarm.kind == "requirement" and alarm.requirement is not None:
-        text = _broken_requirement(alarm, alarm.requirement, when, findings.periods)
+        text = _broken_requirement(alarm, alarm.requirement, when, findings)
     elif alarm.kind == "budget":
         text = (
             f"{clipped(alarm.name, 40)} adds up to {amount(alarm.value)} among the selected "
@@ -109,38 +194,35 @@ def _alarm_sentence(alarm: Alarm, findings: MonitorFindings, layout: Layout) -> 
         share = disparity_text(alarm.requirement) if alarm.requirement else percent(alarm.value)
         text = f"{share} of the people are selected {when}, over the capacity of "
         text += f"{level(alarm.limit)}."
-    if alarm.periods[-1] != latest.period:
-        text += f" {_why_it_still_stands(alarm, findings)}"
+    if alarm.waits_for:
+        text += f" {_why_it_still_stands(alarm, findings.periods[-1])}"
     return f"Alarm since {clipped(alarm.since, 40)}: {text}"
 
 
-def _why_it_still_stands(alarm: Alarm, findings: MonitorFindings) -> str:
-    """The evidence is from earlier periods, and the later ones lack outcomes or days."""
-    names = [one.period for one in findings.periods]
-    later = findings.periods[names.index(alarm.periods[-1]) + 1 :]
-    blanks = any(it.blank for one in later if one.profile for it in one.profile.outcomes.values())
-    about_outcomes = alarm.kind == "outcomes"
-    if alarm.requirement is not None:
-        about_outcomes = find_criterion(alarm.requirement.name, findings.adverse).needs_outcomes
-    if blanks and about_outcomes:
+def _why_it_still_stands(alarm: Alarm, latest: PeriodSlice) -> str:
+    if alarm.waits_for == "outcomes":
         return "Too many later outcomes are blank to say that this has ended."
-    return f"It is too early in {clipped(names[-1], 40)} to say that this has ended."
+    if latest.complete:
+        return f"Too much of {clipped(latest.period, 40)} is missing to say that this has ended."
+    return f"It is too early in {clipped(latest.period, 40)} to say that this has ended."
 
 
 def _broken_requirement(
-    alarm: Alarm, checked: Checked, when: str, periods: Sequence[PeriodSlice]
+    alarm: Alarm, checked: Checked, when: str, findings: MonitorFindings
 ) -> str:
-    latest, evidence = periods[-1], [one for one in periods if one.period in alarm.periods]
+    evidence = [period for period in findings.periods if period.period in alarm.periods]
+    whom = _whom(checked, evidence, among_known=alarm.among_known)
     text = (
         f"the {subject(alarm)} must be {limit_text(checked.name, checked.limit)}, but is "
-        f"{disparity_text(checked)} {when}{_whom(checked, evidence)}.{where_most_surely(checked)}"
+        f"{disparity_text(checked)} {when}{whom}.{where_most_surely(checked)}"
     )
-    alone = next(one for one in latest.requirements if one.scoped_name == checked.scoped_name)
-    if len(alarm.periods) > 1 and alarm.periods[-1] == latest.period:
-        fewer = ", where fewer groups can be judged," * (
-            bool(checked.by) and alone.groups_compared < checked.groups_compared
-        )
-        text += f" In {clipped(latest.period, 40)} alone{fewer} it is {disparity_text(alone)}."
+    latest = findings.periods[-1]
+    if len(evidence) > 1 and evidence[-1] is latest:
+        alone = next(own for own in latest.requirements if own.scoped_name == checked.scoped_name)
+        text += f" In {clipped(latest.period, 40)} alone"
+        if checked.by and alone.groups_compared < checked.groups_compared:
+            text += ", where fewer groups can be judged,"
+        text += f" it is {disparity_text(alone)}."
     return text
 
 
@@ -150,7 +232,7 @@ def _named(group: GroupLabel, periods: Sequence[PeriodSlice]) -> str:
     return clipped(quoted(group), 60) + size_hint(parts)
 
 
-def _whom(checked: Checked, periods: Sequence[PeriodSlice]) -> str:
+def _whom(checked: Checked, periods: Sequence[PeriodSlice], *, among_known: bool) -> str:
     lowest, highest = (
         group and _named(group, () if checked.stratum else periods)
         for group in (checked.lowest, checked.highest)
@@ -160,11 +242,12 @@ def _whom(checked: Checked, periods: Sequence[PeriodSlice]) -> str:
         text = f", between {lowest} and {highest}"
     elif checked.kind in ("min", "max") and (group := lowest if checked.kind == "min" else highest):
         text = f", for {group}"
-    text += ", among the known outcomes" * (checked.bounds is not None)
+    if among_known:
+        text += ", among the known outcomes"
     return text + (f", within {clipped(quoted(checked.stratum), 60)}" if checked.stratum else "")
 
 
-def _drift(alarm: Alarm, shift: Shift, when: str, first: str | None, layout: Layout) -> str:
+def _drift(alarm: Alarm, shift: Shift, when: str, watched: Watched, layout: Layout) -> str:
     before, after = percent(shift.before), percent(shift.after)
     if shift.bounded:
         rose = shift.after > shift.before
@@ -173,13 +256,19 @@ def _drift(alarm: Alarm, shift: Shift, when: str, first: str | None, layout: Lay
     name = clipped(alarm.name, 40)
     if shift.edge is not None:
         moved, share = "the scores have", f"share who score {number_text(shift.edge)} or more"
+    elif shift.new_scores:
+        moved, share = "the scores have", "share whose score lies outside the baseline's"
     elif alarm.kind == "outcomes":
         moved, share = f"the {subject(alarm)} have", outcome_share(alarm.name, layout)
     else:
         group = "unknown" if shift.group is None else f'"{clipped(shift.group, 40)}"'
         moved, share = f"the mix of {name} has", f"share whose {name} is {group}"
-    then = "when the policy was fitted" if first is None else f"in {clipped(first, 40)}"
-    size = f"PSI {'at least ' * shift.bounded}{psi_text(alarm.value)}"
+    if shift.among_known:
+        share += ", among the known outcomes,"
+    then = f"in {_baseline_periods(watched)}" if watched.baseline else "when the policy was fitted"
+    size = f"PSI {'at least ' if shift.bounded else ''}{psi_text(alarm.value)}"
+    if shift.doubled:
+        size = "the rarer one has at least doubled"
     return f"{moved} moved ({size}). The {share} is {after} {when}, against {before} {then}."
 
 
@@ -187,12 +276,17 @@ def _open_requirements(findings: MonitorFindings) -> Iterator[str]:
     """No alarm is not a pass, so say where the latest period breaks a limit or cannot judge it."""
     latest = findings.periods[-1]
     name = clipped(latest.period, 40)
-    alarmed = {one.name for one in latest.alarms if one.kind == "requirement"}
-    quiet = [one for one in latest.requirements if one.scoped_name not in alarmed]
-    broken = [one for one in quiet if one.met is False]
+    watched = {figure.key: figure for figure in findings.watched if figure.status == "no_alarm"}
+    quiet = [checked for checked in latest.requirements if checked.scoped_name in watched]
+    broken = [
+        checked
+        for checked in quiet
+        if checked.met is False or watched[checked.scoped_name].unproven is not None
+    ]
     for one in broken[:_MOST_SENTENCES]:
+        whom = _whom(one, [latest], among_known=one.bounds is not None)
         yield (
-            f"In {name}, {_figure(one)} is {disparity_text(one)}{_whom(one, [latest])}, and "
+            f"In {name}, {_figure(one)} is {disparity_text(one)}{whom}, and "
             f"must be {limit_text(one.name, one.limit)}."
         )
         if one.value is None:
@@ -204,31 +298,26 @@ def _open_requirements(findings: MonitorFindings) -> Iterator[str]:
     for one in [it for it in quiet if it.broken_elsewhere][:_MOST_SENTENCES]:
         yield f"In {name}, {_figure(one)} is {disparity_text(one)}."
         yield from (broken_elsewhere(wider, one) for wider in one.broken_elsewhere)
-    if undecided := [_figure(one) for one in quiet if one.met is None]:
+    if undecided := [_figure(one) for one in quiet if one.met is None and one not in broken]:
         yield f"The data of {name} cannot say whether {listed(undecided)} {_is_within(undecided)}."
     small = dict.fromkeys(clipped(quoted(it), 60) for one in quiet for it in one.too_small)
     if small:
         yield f"Too small to be judged in {name} alone: {listed(list(small))}."
-    if limits := findings.not_watched:
-        names = [it if it.startswith(BUDGET_OF) else f"the {figure_title(it)}" for it in limits]
-        yield f"Not watched, for a column that the data lack: {listed(names, 8)}."
 
 
 def _unproven_moves(findings: MonitorFindings) -> Iterator[str]:
     """Name the other figures that are past their mark in the latest period, with no alarm."""
-    latest, figures = findings.periods[-1], []
-    for one in findings.watched:
-        size = {"scores": latest.psi, "groups": latest.group_psi.get(one.name)}.get(one.kind)
-        share = latest.selected / latest.n
-        if alarm_of(latest, one):
+    figures = []
+    for watched in findings.watched:
+        if watched.unproven is None:
             continue
-        if size is not None and size >= one.limit:
-            figures.append(f"the PSI of the {subject(one)} is {psi_text(size)}")
-        elif one.kind == "capacity" and share > one.limit + FRACTIONAL_SLACK:
-            selected = decimal(100 * share, round(100 * one.limit, 11), 1)
-            figures.append(f"{selected}% are selected against a capacity of {level(one.limit)}")
+        if watched.kind in DRIFT:
+            figures.append(f"the PSI of the {subject(watched)} is {psi_text(watched.unproven)}")
+        elif watched.kind == "capacity":
+            selected = decimal(100 * watched.unproven, round(100 * watched.limit, 11), 1)
+            figures.append(f"{selected}% are selected against a capacity of {level(watched.limit)}")
     if figures:
-        name = clipped(latest.period, 40)
+        name = clipped(findings.periods[-1].period, 40)
         yield f"In {name}, {listed(figures)}, but the evidence is too weak for an alarm."
 
 
@@ -257,12 +346,14 @@ def _what_is_missing(findings: MonitorFindings) -> Iterator[str]:
     name = clipped(latest.period, 40)
     if not latest.complete:
         yield f"{name} is not complete: its data end on {latest.last_day}."
-    if empty := [one.period for one in findings.periods if not one.n]:
+    if empty := [period.period for period in findings.periods if not (period.n or period.dropped)]:
         yield f"There are no data for {listed(empty)}."
+    if emptied := [period.period for period in findings.periods[:-1] if period.dropped > period.n]:
+        yield f"Most or all of the rows of {listed(emptied)} were dropped."
     if latest.profile and (outcomes := latest.profile.outcomes.get("base_rate")) and outcomes.blank:
         yield (
             f"Outcomes are known for {count(outcomes.known)} of the {people_text(latest.n)} of "
-            f"{name}, and a change that the blanks could explain raises no alarm."
+            f"{name}, and a change that late ones could explain raises no alarm."
         )
     compared = {column for checked in latest.requirements for column in checked.by}
     for column, mix in (latest.profile.groups if latest.profile else {}).items():
@@ -273,35 +364,36 @@ def _what_is_missing(findings: MonitorFindings) -> Iterator[str]:
             )
 
 
+def _baseline_periods(watched: Watched) -> str:
+    names = filter(None, [watched.baseline_from, watched.baseline])
+    return " to ".join(clipped(name, 40) for name in names)
+
+
 def _baseline(findings: MonitorFindings) -> Iterator[str]:
-    drifts = [one for one in findings.watched if one.kind in DRIFT]
-    by_first = [one for one in drifts if one.baseline is not None]
-    first = f"the first {period_noun(findings)}, {clipped(findings.periods[0].period, 40)}"
+    drifts = [watched for watched in findings.watched if watched.kind in DRIFT]
+    by_first = [watched for watched in drifts if watched.baseline is not None]
     if len(by_first) < len(drifts):
         people = count(findings.baseline.people)
         yield f"Drift is measured against the {people} people that the policy was fitted on."
-        if by_first:
-            parts = listed(list(map(subject, by_first)))
-            yield f"The policy holds no baseline for the {parts}, so {first}, serves as one."
-    elif by_first and findings.by_policy:
-        yield f"The policy holds no baseline for these columns, so {first}, serves as one."
-    elif by_first:
+    if not by_first:
+        return
+    # Outcomes come late, so their baseline may end later than the others.
+    usual = min(by_first, key=lambda watched: watched.kind == "outcomes")
+    noun, first = period_noun(findings), _baseline_periods(usual)
+    if usual.baseline == findings.periods[0].period:
+        first = f"the first {noun}, {first}"
+    if len(by_first) < len(drifts):
+        parts = listed(list(map(subject, by_first)))
+        yield f"The policy holds no baseline for the {parts}, so their baseline is {first}."
+    elif findings.by_policy:
+        yield f"The policy holds no baseline for these columns, so their baseline is {first}."
+    else:
         yield f"Drift is measured against {first}."
-    sizes = [one.effective_n or one.n for one in findings.periods]
-    if by_first and sizes[0] < min(FEW_PEOPLE, max(sizes) / 2):
+    sizes = [period.effective_n or period.n for period in findings.periods]
+    if not usual.baseline_from and sizes[0] < min(FEW_PEOPLE, max(sizes) / 2):
         size = people_text(sizes[0])
         if findings.periods[0].effective_n:
             size = f"an effective {size}"
-        yield (
-            f"That {period_noun(findings)} holds only {size}, which can hide drift: "
-            "start the data later."
-        )
-    outcomes = next((one for one in drifts if one.kind == "outcomes"), None)
-    profile = findings.periods[0].profile if outcomes in by_first else findings.baseline
-    if outcomes and profile and len(_looked_at(findings)) == len(findings.watched):
-        counts = profile.outcomes[outcomes.name]
-        if counts.blank:
-            known = percent(known_share(counts))
-            yield f"Only {known} of the baseline's outcomes are known, which can hide their drift."
-    if by_first and len(findings.periods) == 1:
-        yield f"Drift from it can show only once there is a later {period_noun(findings)}."
+        yield f"That {noun} holds only {size}, so only a large drift can show."
+    if usual.status == "baseline":
+        yield f"Drift from it can show only once there is a later {noun}."

@@ -1,0 +1,510 @@
+"""Sum people up by score, outcome and group, and watch those profiles for a move."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from faircut.core.arrays import Floats, rounded_sum
+from faircut.core.counts.ladder import Ladder
+from faircut.core.counts.layout import LadderKey, Layout
+from faircut.core.counts.tally import Tally
+from faircut.core.limits import Limit
+from faircut.core.spelling import fold
+from faircut.core.thresholds import Scale
+from faircut.measure.alarms import Raised, Watch, alone, error_rate_of_one_test
+from faircut.measure.group_counts import CellSums, GroupCounts, add_sums, int_if_whole
+from faircut.measure.scores.ranges import range_sums
+from faircut.measure.stats.significance import chi_square_tail
+from faircut.schema.monitor import (
+    PSI_THAT_MATTERS,
+    Alarm,
+    AlarmKind,
+    GroupMix,
+    OutcomeCounts,
+    Profile,
+    ScoreBins,
+    Shift,
+    Watched,
+)
+from faircut.values.numbers import shortest_decimals
+
+FEW_SCORES = 20  # Up to here each distinct score is a bin of its own.
+_MOST_STRAYS = 30
+_TENTHS = np.arange(1, 10) / 10
+_MOST_LEVELS = 50_000  # Beyond this, the tenths are found among evenly spaced levels.
+_SAME_SCORE = 1e-6  # Single precision changes a score by less than this share of it.
+_ENOUGH_EXPECTED = 5
+_CHANCE = 0.001  # Blanks and new scores are taken for chance unless their p-value is under this.
+
+
+class Sample(NamedTuple):
+    """The people in each bin, and how many unweighted people hold as much information."""
+
+    people: Floats
+    size: float
+
+    @property
+    def counts(self) -> Floats:
+        return np.asarray(self.people * (self.size / self.people.sum()))
+
+
+def psi(baseline: Sample, sample: Sample) -> float:
+    """Return the population stability index. A bin that is empty on one side gets half a person."""
+    used = (baseline.people > 0) | (sample.people > 0)
+    old, new = (side.people[used] / side.people.sum() for side in (baseline, sample))
+    # In a small sample half a person may be a larger share than the other side has.
+    before = np.where(old > 0, old, np.minimum(0.5 / baseline.size, new))
+    after = np.where(new > 0, new, np.minimum(0.5 / sample.size, old))
+    return float(((after - before) * np.log(after / before)).sum())
+
+
+def same_distribution(baseline: Sample, sample: Sample) -> float:
+    """Return the p-value of the likelihood-ratio test that both come from one population.
+
+    The baseline is a sample too, so its own noise counts. Neighbouring bins are joined until each
+    expects enough people, and Williams's correction allows for what smallness remains.
+    """
+    table = np.array([baseline.counts, sample.counts])
+    sizes, total = table.sum(axis=1), table.sum()
+    table = _joined(table, _ENOUGH_EXPECTED * total / sizes.min())
+    df = table.shape[1] - 1
+    if df < 1:
+        return 1.0
+    bins = table.sum(axis=0)
+    expected, seen = np.outer(sizes, bins) / total, table > 0
+    statistic = 2 * (table[seen] * np.log(table[seen] / expected[seen])).sum()
+    spread = math.prod(float((total / margin).sum()) - 1 for margin in (sizes, bins))
+    return chi_square_tail(max(float(statistic), 0) / (1 + spread / (6 * total * df)), df)
+
+
+def _joined(table: Floats, fewest: float) -> Floats:
+    """Join bins from the left until each holds `fewest` people. A small rest stays a bin."""
+    table = table[:, table.any(axis=0)]
+    starts, held = [], fewest
+    for at, people in enumerate(table.sum(axis=0).tolist()):
+        if held >= fewest or people >= fewest:
+            starts.append(at)
+            held = 0
+        held += people
+    return np.add.reduceat(table, starts, axis=1)
+
+
+def score_bins(tally: Tally) -> ScoreBins:
+    """Return empty bins: one for each distinct score if they are few, or else the tenths."""
+    if tally.binned:
+        lowest, highest = tally.overall.score, tally.overall.highest
+        people = tally.overall.people.sum(axis=0)
+    else:
+        lowest, people = _levels([ladder for _, ladder in tally.in_fixed_order()])
+        highest = lowest
+    if len(lowest) > FEW_SCORES:
+        reached = people.cumsum()
+        # The margin keeps an exact tenth on one side, however its sum was rounded.
+        last = reached.searchsorted(_TENTHS * reached[-1] * (1 - 1e-9))
+        above = np.unique(np.minimum(last + 1, len(lowest) - 1)).tolist()
+        held = [_rounded_outwards(*tally.score_range)]
+    else:
+        above = list(range(1, len(lowest)))
+        ends = (shortest_decimals(scores, tally.float32).tolist() for scores in (lowest, highest))
+        held = list(zip(*ends, strict=True))
+    between = Scale(float32=tally.float32).threshold_between
+    edges = [between(float(lowest[at]), float(highest[at - 1])) for at in above]
+    # One score alone gets a bin on each side, so that the direction of a move can show.
+    edges = edges or [held[0][0], math.nextafter(held[0][1], math.inf)]
+    return ScoreBins(edges=edges, people=[], held=held)
+
+
+def _levels(ladders: Sequence[Ladder]) -> tuple[Floats, Floats]:
+    """Return the distinct scores of everybody, and the people at each."""
+    many = max(map(len, ladders)) > FEW_SCORES**2
+    step = math.ceil(sum(map(len, ladders)) / _MOST_LEVELS) if many else 1
+    scores = np.concatenate([ladder.score[::step] for ladder in ladders])
+    people = [ladder.people_from(np.arange(0, len(ladder), step)).sum(axis=0) for ladder in ladders]
+    distinct, codes = np.unique(scores, return_inverse=True)
+    return distinct, np.bincount(codes, np.concatenate(people)).astype(np.float64)
+
+
+def _rounded_outwards(low: float, high: float) -> tuple[float, float]:
+    """Widen a range by a few hundredths at most, so that a policy holds no person's own score."""
+    places = 2 - math.ceil(math.log10(high / 2 - low / 2 or 1))
+    step = 10.0 ** min(-places, 300)
+    return min(round(low - step / 2, places), low), max(round(high + step / 2, places), high)
+
+
+def profile_of(
+    tally: Tally, sums: Mapping[LadderKey, CellSums], bins: ScoreBins | None = None
+) -> Profile:
+    """`sums` say how each ladder was decided. Without `bins` the scores choose their own."""
+    counts, layout = GroupCounts.of({}, add_sums(list(sums.values()))), tally.layout
+    profile = Profile(
+        people=_tidy(counts.people),
+        effective_people=_tidy(counts.effective_people),
+        groups={column: _mix(tally, sums, column) for column in layout.group},
+    )
+    if layout.score is not None:
+        profile.scores = _scores(tally, bins or score_bins(tally))
+        if bins:
+            profile.scores.held = []
+    if layout.label is not None:
+        cells, known = counts.cells, counts.known.cells
+        # Among everybody's cells, the blank outcomes sit with the negative ones.
+        blank_selected, blank_others = max(cells.fp - known.fp, 0), max(cells.tn - known.tn, 0)
+        profile.outcomes = {
+            "base_rate": _outcomes(
+                known.tp + known.fn, known.fp + known.tn, blank_selected + blank_others
+            ),
+            "ppv": _outcomes(known.tp, known.fp, blank_selected),
+        }
+    return profile
+
+
+def _tidy(people: float) -> float:
+    """Round, because the last digits of a sum of fractions depend on its order."""
+    return int_if_whole(people if float(people).is_integer() else rounded_sum(people))
+
+
+def _outcomes(positive: float, negative: float, blank: float) -> OutcomeCounts:
+    return OutcomeCounts(positive=_tidy(positive), negative=_tidy(negative), blank=_tidy(blank))
+
+
+def _mix(tally: Tally, sums: Mapping[LadderKey, CellSums], column: str) -> GroupMix:
+    people = {
+        group: _tidy(math.fsum(GroupCounts.of({column: group}, sums[key]).people for key in keys))
+        for (group,), keys in tally.keys_by([column]).items()
+    }
+    unknown = [key for key in sums if tally.layout.values(key, [column]) == (None,)]
+    return GroupMix(
+        people=people, unknown=_tidy(math.fsum(GroupCounts.of({}, sums[k]).people for k in unknown))
+    )
+
+
+def _scores(tally: Tally, bins: ScoreBins) -> ScoreBins:
+    """A level of a binned ladder that holds an edge goes to the side where its middle lies."""
+    edges = np.array(list(map(Scale(float32=tally.float32).boundary, bins.edges)))
+    lows, highs = np.array(bins.held or [(-math.inf, math.inf)]).T
+    lows, highs = lows - _SAME_SCORE * abs(lows), highs + _SAME_SCORE * abs(highs)
+    totals = np.zeros((2, len(edges) + 1))
+    for _, ladder in tally.in_fixed_order():
+        is_new = highs.searchsorted(ladder.score) == lows.searchsorted(ladder.highest, "right")
+        people = ladder.people.sum(axis=0)
+        middles = ladder.score if ladder.top is None else ladder.score / 2 + ladder.top / 2
+        totals += range_sums(np.array([people, people * is_new]), middles, edges)
+    everybody, new = (list(map(_tidy, row)) for row in totals.tolist())
+    return replace(bins, people=everybody, new=new if any(new) else [])
+
+
+def first_periods(sizes: Sequence[float]) -> range:
+    """Return the first period, as a baseline. A few stray early rows join the one after them."""
+    reached = np.cumsum(sizes)
+    start = int(reached.searchsorted(0, "right")) % len(sizes)
+    after = int(reached.searchsorted(_MOST_STRAYS, "right"))
+    are_strays = start < after < len(sizes) and reached[after - 1] < sizes[after] / 10
+    return range(start, (after if are_strays else start) + 1)
+
+
+class Counts(NamedTuple):
+    """Some counts of people. Survey weights are taken to vary among them as among everybody."""
+
+    people: Floats
+    worth: float  # One person holds as much information as so many unweighted ones.
+
+    def sample(self, people: Floats | Sequence[float] | None = None) -> Sample:
+        people = self.people if people is None else np.asarray(people)
+        return Sample(people, float(people.sum()) * self.worth)
+
+
+@dataclass(frozen=True)
+class History:
+    """The profile of each period with people, and the baseline that a policy holds, if any."""
+
+    names: Sequence[str]
+    profiles: Sequence[Profile]
+    stored: Profile | None = None
+
+
+class Series:
+    """Some counts of each period, and the same counts of the baseline."""
+
+    def __init__(
+        self,
+        history: History,
+        counts: Callable[[Profile], Sequence[float]],
+        *,
+        is_stored: bool,
+        size: Callable[[Profile], float] = lambda profile: profile.people,
+    ) -> None:
+        def row(profile: Profile) -> list[float]:
+            squares = profile.people * (profile.people / profile.effective_people)
+            return [profile.people, squares, *counts(profile)]
+
+        self._rows = np.array(list(map(row, history.profiles)), np.float64)
+        if history.stored and is_stored:
+            self.first, self.baseline = range(0), self._counts(np.array(row(history.stored)))
+        else:
+            # With survey weights, what matters is the information that the people hold.
+            worth = self._rows[:, 0] / self._rows[:, 1]
+            self.first = first_periods((worth * list(map(size, history.profiles))).tolist())
+            self.baseline = self.pooled(self.first)
+
+    def pooled(self, window: range) -> Counts:
+        return self._counts(self._rows[window.start : window.stop].sum(axis=0))
+
+    @staticmethod
+    def _counts(row: Floats) -> Counts:
+        return Counts(row[2:], float(row[0] / row[1]))
+
+
+def outcome_series(history: History, name: str) -> Series:
+    """Count the positive, negative and blank outcomes of those whom a rate describes.
+
+    They are everybody for `base_rate`, the selected for `ppv`, and the others for `npv`.
+    """
+
+    def counts(profile: Profile) -> list[float]:
+        everybody, selected = (
+            np.array([found.positive, found.negative, found.blank], np.float64)
+            for found in (profile.outcomes["base_rate"], profile.outcomes["ppv"])
+        )
+        rest = np.maximum(everybody - selected, 0)
+        return list({"base_rate": everybody, "ppv": selected, "npv": rest}[name])
+
+    is_stored = bool(history.stored and history.stored.outcomes)
+    return Series(
+        history,
+        counts,
+        is_stored=is_stored,
+        size=lambda profile: profile.outcomes["base_rate"].known,
+    )
+
+
+def unusual_blanks(outcomes: Counts, usual: Counts) -> float:
+    """Return the blank outcomes beyond the usual share, unless chance could account for them."""
+    blank, usual_blank = float(outcomes.people[2]), float(usual.people[2])
+    if not (blank and usual_blank):
+        return blank
+    excess = blank - usual_blank * float(outcomes.people.sum() / usual.people.sum())
+    if excess <= 0:
+        return 0.0
+    samples = (side.sample([side.people[:2].sum(), side.people[2]]) for side in (usual, outcomes))
+    return excess if same_distribution(*samples) < _CHANCE else 0.0
+
+
+class Movement(NamedTuple):
+    before: Sample
+    after: Sample
+    shift: Shift
+
+    @property
+    def psi(self) -> float:
+        return psi(self.before, self.after)
+
+    @property
+    def matters(self) -> bool:
+        return self.shift.doubled or self.psi >= PSI_THAT_MATTERS
+
+
+class Drift(Watch):
+    """An alarm needs a size that matters as well as evidence."""
+
+    kind: AlarmKind
+    error_rate: float  # Each test may spend this.
+
+    def __init__(self, name: str, history: History, series: Series) -> None:
+        self.series, self.earliest = series, series.first.stop
+        self.watched = Watched(kind=self.kind, name=name, limit=PSI_THAT_MATTERS)
+        if series.first:
+            self.watched.baseline = history.names[series.first[-1]]
+        if len(series.first) > 1:
+            self.watched.baseline_from = history.names[series.first[0]]
+
+    @abstractmethod
+    def compared(self, window: range) -> Movement | None:
+        """Set the periods, pooled, against the baseline."""
+
+    def psi(self, period: int) -> float:
+        movement = self.compared(alone(period))
+        return movement.psi if movement else 0.0
+
+    def test(self, window: range) -> Alarm | None:
+        movement = self.compared(window)
+        if movement is None or not movement.matters:
+            return None
+        p_value = same_distribution(movement.before, movement.after)
+        if p_value >= self.error_rate:
+            return None
+        return replace(self.alarm(movement.psi), shift=movement.shift, p_value=p_value)
+
+    def recovered(self, recent: range, raised: Raised) -> bool:
+        movement = self.compared(recent)
+        return movement is None or not movement.matters
+
+    def unproven(self, period: int) -> float | None:
+        size = self.psi(period)
+        return size if size >= PSI_THAT_MATTERS else None
+
+
+class ScoreDrift(Drift):
+    """Scores that the baseline does not hold have a bin of their own, unless they are a few."""
+
+    kind = "scores"
+
+    def __init__(self, name: str, history: History, edges: Sequence[float]) -> None:
+        def counts(profile: Profile) -> list[float]:
+            bins = profile.scores or ScoreBins(edges=[], people=[])
+            return [*bins.people, *(bins.new or [0] * len(bins.people))]
+
+        is_stored = bool(history.stored and history.stored.scores)
+        super().__init__(name, history, Series(history, counts, is_stored=is_stored))
+        self.edges = edges
+
+    def compared(self, window: range) -> Movement | None:
+        if not self.edges:
+            return None
+        baseline, pooled = self.series.baseline, self.series.pooled(window)
+        (old, _), (now, new) = baseline.people.reshape(2, -1), pooled.people.reshape(2, -1)
+        before, after = (side[::-1].cumsum()[-2::-1] / side.sum() for side in (old, now))
+        at = int(np.abs(after - before).argmax())
+        shift = Shift(before=float(before[at]), after=float(after[at]), edge=self.edges[at])
+        if new.any():
+            within = np.maximum(now - new, 0)
+            apart = baseline.sample([old.sum(), 0]), pooled.sample([within.sum(), new.sum()])
+            if same_distribution(*apart) < _CHANCE:
+                share = float(new.sum() / now.sum())
+                if share > abs(shift.after - shift.before) + 1e-9:
+                    shift = Shift(before=0.0, after=share, new_scores=True)
+                old, now = np.append(old, 0), np.append(within, new.sum())
+        return Movement(baseline.sample(old), pooled.sample(now), shift)
+
+
+class GroupDrift(Drift):
+    """People of unknown group count as a group."""
+
+    kind = "groups"
+
+    def __init__(self, column: str, history: History) -> None:
+        stored = history.stored.groups.get(column) if history.stored else None
+        mixes = [profile.groups[column] for profile in history.profiles]
+        met = dict.fromkeys(name for mix in filter(None, [*mixes, stored]) for name in mix.people)
+        spelt = {fold(name): name for name in reversed(met)}
+        self.groups = [None, *(spelt[folded] for folded in sorted(spelt))]
+        place = {name: self.groups.index(spelt[fold(name)]) for name in met}
+
+        def counts(profile: Profile) -> list[float]:
+            row = [profile.groups[column].unknown] + [0] * len(spelt)
+            for name, people in profile.groups[column].people.items():
+                row[place[name]] += people
+            return row
+
+        super().__init__(column, history, Series(history, counts, is_stored=stored is not None))
+
+    def compared(self, window: range) -> Movement | None:
+        baseline, pooled = self.series.baseline, self.series.pooled(window)
+        # Small groups stand together, so that the test joins them with each other.
+        order = np.argsort(-baseline.people - pooled.people, kind="stable")
+        before, after = baseline.people[order], pooled.people[order]
+        old, new = before / before.sum(), after / after.sum()
+        # Of two groups that moved alike, name the one whose share changed by the larger factor.
+        at = int(((new - old) ** 2 / np.maximum(new + old, 1e-300)).argmax())
+        shift = Shift(before=float(old[at]), after=float(new[at]), group=self.groups[order[at]])
+        return Movement(baseline.sample(before), pooled.sample(after), shift)
+
+
+class OutcomeDrift(Drift):
+    """Blanks beyond the usual share are filled in against the alarm, so they cannot cause it."""
+
+    kind = "outcomes"
+
+    def __init__(self, name: str, history: History) -> None:
+        super().__init__(name, history, outcome_series(history, name))
+        positive, negative, _ = self.series.baseline.people.tolist()
+        if positive + negative:
+            self.watched.baseline_rate = positive / (positive + negative)
+
+    def compared(self, window: range) -> Movement | None:
+        baseline, pooled = self.series.baseline, self.series.pooled(window)
+        old, new = _Share.of(baseline, pooled), _Share.of(pooled, baseline)
+        if old is None or new is None:
+            return None
+        if old.most < new.least:
+            return _movement(old, old.most, new, new.least)
+        return _movement(old, old.least, new, new.most) if new.most < old.least else None
+
+    def recovered(self, recent: range, raised: Raised) -> bool:
+        """Blanks are no sign of recovery, so here they are filled in for the alarm."""
+        baseline, pooled, shift = (
+            self.series.baseline,
+            self.series.pooled(recent),
+            raised.alarm.shift,
+        )
+        old, new = _Share.of(baseline, pooled), _Share.of(pooled, baseline)
+        if shift is None or old is None or new is None:
+            return False
+        rose = shift.after > shift.before
+        after = max(new.most, shift.before) if rose else min(new.least, shift.before)
+        movement = _movement(old, shift.before, new, after)
+        if movement.matters or not shift.doubled:
+            return not movement.matters
+        # A few periods often hold few rare outcomes by chance, so the fall must be clear.
+        evidence = self.series.pooled(raised.window)
+        then = evidence.sample(evidence.people[:2])
+        return same_distribution(then, movement.after) < 0.05
+
+    def lacks_outcomes(self, recent: range, raised: Raised) -> bool:
+        pooled, evidence = map(self.series.pooled, (recent, raised.window))
+        return not pooled.people[:2].any() or unusual_blanks(pooled, evidence) > 0
+
+    def unproven(self, period: int) -> None:
+        return None
+
+
+class _Share(NamedTuple):
+    """The least and most that the share of positive outcomes could be."""
+
+    least: float
+    most: float
+    counts: Counts
+    people: float  # These have an outcome, or one of the unusual blanks.
+
+    @classmethod
+    def of(cls, outcomes: Counts, usual: Counts) -> "_Share | None":
+        positive, negative, _ = outcomes.people.tolist()
+        blank = unusual_blanks(outcomes, usual)
+        people = positive + negative + blank
+        if not people:
+            return None
+        return cls(positive / people, min((positive + blank) / people, 1), outcomes, people)
+
+    def at(self, share: float) -> Sample:
+        return self.counts.sample([share * self.people, (1 - share) * self.people])
+
+
+def _movement(old: _Share, before: float, new: _Share, after: float) -> Movement:
+    shift = Shift(before=before, after=after)
+    shift.bounded = old.least < old.most or new.least < new.most
+    shift.among_known = any(
+        side.people < side.counts.people.sum() * (1 - 1e-9) for side in (old, new)
+    )
+    movement = Movement(old.at(before), new.at(after), shift)
+    rare_before, rare_after = (before, after) if after > before else (1 - before, 1 - after)
+    if after != before and not movement.matters:
+        shift.doubled = bool(Limit("min", 2 * rare_before).keeps(rare_after))
+    return movement
+
+
+def drift_watches(
+    layout: Layout, history: History, edges: Sequence[float], confidence: float
+) -> list[Drift]:
+    """All drift shares one error rate."""
+    drifts: list[Drift] = []
+    if layout.score is not None:
+        drifts.append(ScoreDrift(layout.score, history, edges))
+    drifts += [OutcomeDrift(name, history) for name in history.profiles[0].outcomes]
+    drifts += [GroupDrift(column, history) for column in layout.group]
+    for drift in drifts:
+        drift.error_rate = error_rate_of_one_test(confidence, len(drifts))
+    return drifts

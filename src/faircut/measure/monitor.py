@@ -1,0 +1,537 @@
+"""Measure each period of a tally, watch its limits, and say what the latest period leaves open."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
+from functools import cache, cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from msgspec import structs
+
+from faircut.core.counts.ladder import Ladder, money_key
+from faircut.core.counts.layout import Key, LadderKey
+from faircut.core.counts.tally import Tally, group_name
+from faircut.core.limits import Limit
+from faircut.core.messages import Message, Note
+from faircut.core.periods import Period
+from faircut.core.rates import RATES, Cells
+from faircut.core.requirements import Requirement, find_criterion
+from faircut.core.scopes import small_groups
+from faircut.core.thresholds import Rules
+from faircut.measure.alarms import Raised, Watch, alone, error_rate_of_one_test, windows
+from faircut.measure.audit import refuse_unanswerable
+from faircut.measure.drift import (
+    Drift,
+    History,
+    drift_watches,
+    first_periods,
+    outcome_series,
+    profile_of,
+    unusual_blanks,
+)
+from faircut.measure.group_counts import GroupCounts, add_sums, decided_sums, int_if_whole
+from faircut.measure.membership_checks import membership_notes
+from faircut.measure.metrics import GroupMetrics
+from faircut.measure.notes import COUNTS_ARE_EXPECTED, option_warnings
+from faircut.measure.slices import Slicer
+from faircut.measure.verdicts import Judge, counter
+from faircut.options.goal import Question
+from faircut.schema.audit import Checked, GroupSlice
+from faircut.schema.common import Rows, no_estimate
+from faircut.schema.monitor import Alarm, MonitorFindings, PeriodSlice, Profile, Watched
+from faircut.values.periods import calendar_between, in_time_order, periods_named
+
+FORMAT = 1
+# A period is not judged if more than this share of its people were dropped, or of a group that
+# lost at least so many.
+MOST_DROPPED, _FEW_DROPPED = 0.1, 10
+_SATURDAY = 5
+# These rates describe only the selected, or only the others.
+_ONE_SIDED = {"ppv": "ppv", "fdr": "ppv", "npv": "npv", "for": "npv"}
+
+
+@dataclass(frozen=True)
+class Standards:
+    """What the periods are held to, besides the question's requirements."""
+
+    capacity: float | None = None
+    budget: Sequence[tuple[str, float]] = ()
+    baseline: Profile | None = None  # The first periods serve for any part that it lacks.
+    # These totals are a policy's own, and were fitted to so many people. The keys are as in
+    # `Watched.key`.
+    fitted_to: Mapping[str, float] = field(default_factory=dict)
+
+
+def monitor_tally(
+    tally: Tally, question: Question, rules: Rules, standards: Standards
+) -> MonitorFindings:
+    refuse_unanswerable(tally, question)
+    by_stratum = any(requirement.needs_strata for requirement in question.requirements)
+    periods = Periods(tally if by_stratum else tally.pooled, question, rules)
+    calendar, names, stored = timeline(tally), periods.names, standards.baseline
+    first = periods.pooled(first_periods(periods.effective_people))
+    baseline = profile_of(first.tally, first.sums)
+    bins = (stored and stored.scores) or baseline.scores
+    history = History(names, periods.profiles(bins), stored)
+    limits = list(limit_watches(periods, history, standards))
+    drifts = drift_watches(tally.layout, history, bins.edges if bins else (), question.confidence)
+
+    slices = periods.slices(calendar.names, [column for column, _ in standards.budget])
+    for place, name in enumerate(names):
+        _add_drift(slices[name], place, history, drifts)
+    latest, dropped = slices[calendar.names[-1]], _Dropped(tally, slices)
+    latest.complete = calendar.last_is_complete
+    for period in slices.values():
+        period.dropped = int_if_whole(dropped.people(period.period))
+    partial = {
+        place
+        for place, name in enumerate(names)
+        if not slices[name].complete or dropped.too_many(name)
+    }
+    lacking = dropped.too_many(latest.period, undated=True)
+    if not latest.n:
+        lacking = lacking or "none of its rows could be used"
+    for watch in (*limits, *drifts):
+        alarms = watch.follow(names, partial)
+        for name, alarm in zip(names, alarms, strict=True):
+            if alarm:
+                slices[name].alarms.append(alarm)
+        if alarms[-1] and not latest.n:
+            latest.alarms.append(structs.replace(alarms[-1], waits_for="rows"))
+        _conclude(watch, len(names) - 1, alarms[-1], lacking)
+
+    return MonitorFindings(
+        format=FORMAT,
+        rows=Rows.of(tally.rows),
+        confidence=question.confidence,
+        every=tally.layout.every,
+        threshold=periods.threshold,
+        reverse=periods.scale.reverse,
+        adverse=question.adverse,
+        by_policy=False,
+        baseline=stored or baseline,
+        watched=[watch.watched for watch in (*limits, *drifts)],
+        periods=list(slices.values()),
+        notes=list(_notes(tally, question, rules)),
+    )
+
+
+def _add_drift(period: PeriodSlice, place: int, history: History, drifts: Sequence[Drift]) -> None:
+    period.profile = history.profiles[place]
+    for drift in drifts:
+        if drift.kind == "scores":
+            period.psi = drift.psi(place)
+        elif drift.kind == "groups":
+            period.group_psi[drift.watched.name] = drift.psi(place)
+
+
+def _conclude(watch: Watch, latest: int, alarm: Alarm | None, lacking: str | None) -> None:
+    """Say what became of a watched figure in the latest period."""
+    watched = watch.watched
+    if alarm:
+        watched.status = "alarm"
+    elif latest < watch.earliest and not lacking:
+        watched.status = "baseline"
+    else:
+        watched.reason = lacking or watch.why_not_judged(latest)
+        watched.status = "not_judged" if watched.reason else "no_alarm"
+        watched.unproven = None if watched.reason else watch.unproven(latest)
+
+
+def _notes(tally: Tally, question: Question, rules: Rules) -> Iterator[Message]:
+    yield from option_warnings(tally, question)
+    yield from membership_notes(tally)
+    yield from tally.notes
+    if tally.binned and tally.layout.score is not None:
+        yield Note(
+            "psi_from_bins",
+            "The scores were counted in bins. The decisions are exact, but AUC is approximate, "
+            "and so is PSI where a bin holds the edge of a tenth.",
+        )
+    used = map(rules, tally.ladders) if callable(rules) else [rules]
+    if any(len(rule) > 1 for rule in used):
+        yield Note("counts_are_expected", COUNTS_ARE_EXPECTED)
+
+
+class Timeline(NamedTuple):
+    """The periods in order, from the first with people to the last with any row."""
+
+    names: list[str]
+    last_is_complete: bool
+
+
+def timeline(tally: Tally) -> Timeline:
+    (column,), every, days = tally.layout.period, tally.layout.every, tally.remainder.last_days
+    counted = {str(name) for (name,) in tally.keys_by([column])}
+    emptied = {period for _, period, _ in tally.remainder.dropped_in_periods if period}
+    named = sorted(counted | emptied | set(days))
+    if every is None:
+        names, complete = in_time_order(named, column), True
+    else:
+        periods = sorted(periods_named(named, column, every))
+        names = [period.name for period in calendar_between(periods[0], periods[-1], column)]
+        reached = {period: days.get(period.name, period.last) for period in periods}
+        complete = _is_complete(reached)
+    start = next(place for place, name in enumerate(names) if name in counted)
+    return Timeline(names[start:], complete)
+
+
+def _is_complete(last_days: Mapping[Period, date]) -> bool:
+    """Say whether the data reach as far into the last period as data of their kind can."""
+    *earlier, (period, last_day) = last_days.items()
+    left = [last_day + timedelta(days) for days in range(1, (period.last - last_day).days + 1)]
+    if not left or not earlier:
+        return not left
+    working_days = all(day.weekday() < _SATURDAY for day in last_days.values())
+    if working_days and all(day.weekday() >= _SATURDAY for day in left):
+        return True
+    # Some data have one date for each week or month, such as its first day.
+    return len({_position(*pair) for pair in last_days.items()}) == 1
+
+
+def _position(period: Period, day: date) -> tuple[int, int]:
+    """Return where a day lies in its period, in a form that is alike for all periods."""
+    if period.length == "week":
+        return 0, day.weekday()
+    return period.last.month - day.month, day.day
+
+
+class _Dropped:
+    """The people whose rows were dropped for a blank cell."""
+
+    def __init__(self, tally: Tally, slices: Mapping[str, PeriodSlice]) -> None:
+        self._slices = slices
+        self._by_period: dict[str | None, Counter[Key]] = {}
+        for group, period, people in tally.remainder.dropped_in_periods:
+            self._by_period.setdefault(period, Counter()).update({group: people})
+        # The groups of a membership are not those that its rows are keyed by.
+        self._by_group = bool(tally.layout.group) and not tally.layout.membership
+
+    def people(self, period: str | None) -> float:
+        return sum(self._by_period.get(period, Counter()).values())
+
+    def too_many(self, name: str, *, undated: bool = False) -> str | None:
+        """Say how many of a period's people are missing, if they could hide a broken limit.
+
+        Rows with no date may belong to any period, so the latest must answer for the `undated`.
+        """
+        lost, period = self._by_period.get(name, Counter()), self._slices[name]
+        how = "were dropped for a blank cell"
+        if undated and self.people(None):
+            lost = lost + self._by_period[None]
+            how += ", if those with no date belong to it"
+        if not lost:
+            return None
+        shares = {"its people": sum(lost.values()) / (sum(lost.values()) + period.n)}
+        kept: dict[Key, float] = {tuple(group.group.values()): group.n for group in period.groups}
+        for group, people in lost.items():
+            if self._by_group and people >= _FEW_DROPPED and None not in group:
+                shares[f'"{group_name(group)[:60]}"'] = people / (people + kept.get(group, 0))
+        many = (f"{share:.0%} of {whom}" for whom, share in shares.items() if share > MOST_DROPPED)
+        return next((f"{text} {how}" for text in many), None)
+
+
+class _Period:
+    def __init__(self, tally: Tally, question: Question, rules: Rules) -> None:
+        self.tally, self.slicer = tally, Slicer(tally, question, rules)
+        self.sums = decided_sums(tally, rules, self.slicer.scale)
+        self.total = add_sums(list(self.sums.values()))
+        self.counts = GroupCounts.of({}, self.total)
+
+    @cached_property
+    def totals(self) -> dict[LadderKey, Ladder]:
+        return {key: each.joined(np.zeros(1, int)) for key, each in self.tally.ladders.items()}
+
+
+class Periods:
+    """The people of each period that has any, and how they were decided."""
+
+    def __init__(self, tally: Tally, question: Question, rules: Rules) -> None:
+        self.tally, self.question, self._rules = tally, question, rules
+        parts = tally.periods()
+        self.names = [name for name in timeline(tally).names if (name,) in parts]
+        self._each = [_Period(parts[name,], question, rules) for name in self.names]
+        self.scale, self.threshold = self._each[0].slicer.scale, self._each[0].slicer.threshold
+        self.people = [period.counts.people for period in self._each]
+        self.effective_people = [period.counts.effective_people for period in self._each]
+        self.selected = [period.counts.cells.selected for period in self._each]
+
+    def spent(self, column: str) -> list[float]:
+        return [period.total[money_key(column)].selected for period in self._each]
+
+    def pooled(self, window: range, *, known_only: bool = False) -> _Period:
+        each = self._each[window.start : window.stop]
+        ladders = {key: ladder for period in each for key, ladder in period.tally.ladders.items()}
+        tally = replace(self.tally, ladders=ladders)
+        return _Period(tally.known() if known_only else tally, self.question, self._rules)
+
+    def profiles(self, bins: Any) -> list[Profile]:
+        return [profile_of(period.tally, period.sums, bins) for period in self._each]
+
+    def holds(self, window: range, group: Mapping[str, str]) -> bool:
+        keys = (key for period in window for key in self._each[period].sums)
+        values = self.tally.layout.values
+        shares = self.tally.layout.membership
+        wanted = {column: value for column, value in group.items() if column not in shares}
+        return any(values(key, list(wanted)) == tuple(wanted.values()) for key in keys)
+
+    def check(
+        self,
+        window: range,
+        requirement: Requirement,
+        question: Question,
+        *,
+        quick: bool = True,
+        known_only: bool = False,
+    ) -> Checked:
+        """Judge the people of these periods together, as an audit of their rows would."""
+        each, metric = self._each[window.start : window.stop], requirement.criterion.metrics[0]
+        if known_only or (metric not in RATES and len(each) > 1):
+            each = [self.pooled(window, known_only=known_only)]
+        totals = {key: ladder for period in each for key, ladder in period.totals.items()}
+        count = counter({key: cells for period in each for key, cells in period.sums.items()})
+        if metric not in RATES:
+            count = each[0].slicer.counts_for(metric)
+        return Judge(replace(self.tally, ladders=totals), question, count, quick).check(requirement)
+
+    def slices(self, names: Sequence[str], budgeted: Sequence[str]) -> dict[str, PeriodSlice]:
+        slices = {name: self._empty(name) for name in names}
+        for place, (name, period) in enumerate(zip(self.names, self._each, strict=True)):
+            slicer = period.slicer
+            slices[name] = structs.replace(
+                slices[name],
+                **structs.asdict(slicer.overall(slicer.subset({}, slicer.keys))),
+                groups=_groups(slicer),
+                requirements=[
+                    self.check(alone(place), requirement, self.question, quick=False)
+                    for requirement in self.question.requirements
+                ],
+                spent={column: period.total[money_key(column)].selected for column in budgeted},
+            )
+        return slices
+
+    def _empty(self, name: str) -> PeriodSlice:
+        slicer, last_day = self._each[0].slicer, self.tally.remainder.last_days.get(name)
+        cells: dict[str, Any] = dict.fromkeys(Cells._fields, 0 if slicer.has_outcomes else None)
+        return PeriodSlice(
+            **cells,
+            n=0,
+            selected=0,
+            metrics=dict.fromkeys(slicer.metrics, no_estimate(RATES["selection_rate"].lacks)),
+            period=name,
+            complete=True,
+            last_day=last_day.isoformat() if last_day else None,
+            psi=None,
+            groups=[],
+            requirements=[],
+            alarms=[],
+        )
+
+
+def _groups(slicer: Slicer) -> list[GroupSlice]:
+    tally, columns = slicer.tally, slicer.tally.layout.group
+    if not (subsets := slicer.subsets(columns)):
+        return []
+    exempt = small_groups(tally, tally.keys_by(columns), slicer.question.min_group_size, columns)
+    return slicer.slices(subsets, GroupMetrics([subset.counts for subset in subsets]), exempt)
+
+
+def limit_watches(periods: Periods, history: History, standards: Standards) -> Iterator[Watch]:
+    """The limits that need a test share one error rate."""
+    capacity = standards.capacity
+    tested = [
+        (Watched(kind="requirement", name=requirement.name, limit=requirement.limit), requirement)
+        for requirement in periods.question.requirements
+    ]
+    totals = [
+        (Watched(kind="budget", name=column, limit=limit), periods.spent(column))
+        for column, limit in standards.budget
+    ]
+    if capacity is not None:
+        watched = Watched(kind="capacity", name="capacity", limit=capacity)
+        if capacity > 1:
+            totals.insert(0, (watched, periods.selected))
+        else:
+            criterion = find_criterion("selection_rate_max", adverse=False)
+            tested.append((watched, Requirement(criterion, capacity, "overall")))
+    error_rate = error_rate_of_one_test(periods.question.confidence, len(tested))
+    for watched, requirement in tested:
+        yield RequirementWatch(watched, requirement, periods, history, error_rate)
+    for watched, amounts in totals:
+        yield TotalWatch(watched, amounts, periods.people, standards.fitted_to.get(watched.key, 0))
+
+
+class _Blanks:
+    """The blank outcomes among the people whom a requirement describes."""
+
+    def __init__(self, requirement: Requirement, history: History) -> None:
+        side = _ONE_SIDED.get(requirement.criterion.metrics[0])
+        names = [side] if side else ["ppv", "npv"]
+        if not requirement.criterion.needs_outcomes:
+            names = []
+        self._sides = [outcome_series(history, name) for name in names]
+        self._everybody = outcome_series(history, "base_rate") if names else None
+
+    def kind(self, window: range) -> Literal["none", "late", "usual", "uneven"]:
+        """Blanks are usual if they are as common as in the baseline, and else taken to be late.
+
+        Usual blanks that follow the decision are uneven: a rate of both the selected and the
+        others would then be wrong among the known outcomes.
+        """
+        pooled = [side.pooled(window) for side in self._sides]
+        if not any(outcomes.people[2] for outcomes in pooled):
+            return "none"
+        for side, outcomes in zip(self._sides, pooled, strict=True):
+            if window.stop <= side.first.stop or _blanks_differ(outcomes, side.baseline):
+                return "late"
+        if not any(outcomes.people[:2].any() for outcomes in pooled):
+            return "late"
+        return "uneven" if len(pooled) > 1 and _blanks_differ(*pooled) else "usual"
+
+    def never_known(self, latest: int) -> str | None:
+        """Name the people who have had no outcome in any period, though the others have."""
+        if (
+            self._everybody is None
+            or not self._everybody.pooled(range(latest + 1)).people[:2].any()
+        ):
+            return None
+        for side in self._sides:
+            outcomes = side.pooled(range(latest + 1)).people
+            if latest and outcomes[2] and not outcomes[:2].any():
+                return "the outcomes that it needs are blank in every period"
+        return None
+
+    def are_fewer(self, recent: range, earlier: range) -> bool:
+        return any(
+            unusual_blanks(side.pooled(recent), side.pooled(earlier)) for side in self._sides
+        )
+
+
+def _blanks_differ(first: Any, second: Any) -> bool:
+    return bool(unusual_blanks(first, second) or unusual_blanks(second, first))
+
+
+class RequirementWatch(Watch):
+    """A window raises an alarm when an audit of its people would fail at the stricter level."""
+
+    def __init__(
+        self,
+        watched: Watched,
+        requirement: Requirement,
+        periods: Periods,
+        history: History,
+        error_rate: float,
+    ) -> None:
+        self.watched, self.requirement, self.periods = watched, requirement, periods
+        self._blanks, self._strict = _Blanks(requirement, history), 1 - error_rate
+        # Late outcomes are not blank at random, so an alarm must hold whatever they are.
+        self._question = replace(periods.question, drop_missing=False)
+        self._check = cache(self._judge)
+
+    def _judge(self, window: range, *, strict: bool = False) -> Checked:
+        question = replace(self._question, confidence=self._strict) if strict else self._question
+        known_only = self._blanks.kind(window) == "usual"
+        return self.periods.check(window, self.requirement, question, known_only=known_only)
+
+    def test(self, window: range) -> Alarm | None:
+        # Periods that each keep the limit can break it when pooled, if their mix of groups differs.
+        each = (self._check(alone(period)) for period in window)
+        if all(checked.met and not checked.too_small for checked in each):
+            return None
+        checked = self._check(window, strict=True)
+        if checked.verdict != "fail" or checked.value is None:
+            return None
+        among_known = self._blanks.kind(window) != "none"
+        return structs.replace(
+            self.alarm(checked.value), requirement=checked, among_known=among_known
+        )
+
+    def recovered(self, recent: range, raised: Raised) -> bool:
+        """The recent periods pass, or do not fail and are clearly better than those before."""
+        now = self._check(recent)
+        if now.met is None or now.verdict == "fail" or not self._has_groups(recent, raised.alarm):
+            return False
+        before = self._check(range(raised.window.start, min(raised.window.stop, recent.start)))
+        lower, upper = (now, before) if self.requirement.criterion.is_ceiling else (before, now)
+        apart = lower.high is not None and upper.low is not None and lower.high < upper.low
+        return apart or now.verdict == "pass"
+
+    def _has_groups(self, recent: range, alarm: Alarm) -> bool:
+        """Say whether the alarm's groups were judged. If they are absent, nothing has recovered."""
+        found = alarm.requirement
+        return found is None or all(
+            group not in self._check(recent).too_small
+            and self.periods.holds(recent, group | (found.stratum or {}))
+            for group in filter(None, (found.lowest, found.highest))
+        )
+
+    def lacks_outcomes(self, recent: range, raised: Raised) -> bool:
+        return self._blanks.are_fewer(recent, raised.window)
+
+    def why_not_judged(self, period: int) -> str | None:
+        checked, blanks = self._check(alone(period)), self._blanks.kind(alone(period))
+        if checked.value is not None and checked.met is not None:
+            return None
+        # The selection rate shows whether there are groups to judge, whatever their outcomes.
+        criterion = self.requirement.criterion
+        name = "demographic_parity" if criterion.compares else "selection_rate_max"
+        selection = find_criterion(name, adverse=False)
+        anybody = replace(self.requirement, criterion=selection)
+        any_size = replace(self._question, min_group_size=0)
+        present = self.periods.check(alone(period), anybody, any_size)
+        if present.value is None:
+            return present.reason
+        if never := self._blanks.never_known(period):
+            return never
+        if blanks == "late":
+            return None
+        if checked.too_small and period:  # The minimum size applies to a window.
+            pooled = self._check(windows(period)[-1])
+            if pooled.value is not None and pooled.met is not None:
+                return None
+        if checked.depends_on_blanks:
+            return "the blank outcomes follow the decision, and could overturn it"
+        if checked.left_out and not checked.reason:
+            return (
+                f'the rate of "{group_name(tuple(checked.left_out[0].values()))[:60]}" is undefined'
+            )
+        return checked.reason or "a rate is undefined"
+
+    def unproven(self, period: int) -> float | None:
+        checked = self._check(alone(period))
+        return checked.value if checked.met is False else None
+
+
+class TotalWatch(Watch):
+    """A number of people or an amount is a fact about one period, so it needs no test."""
+
+    def __init__(
+        self, watched: Watched, totals: Sequence[float], people: Sequence[float], fitted_to: float
+    ) -> None:
+        self.watched, self._limit = watched, Limit("max", watched.limit)
+        self._totals, self._people, self._fitted_to = totals, people, fitted_to
+
+    def test(self, window: range) -> Alarm | None:
+        total = self._totals[window[-1]]
+        return self.alarm(total) if self._limit.broken_by(total) else None
+
+    def recovered(self, recent: range, raised: Raised) -> bool:
+        return False
+
+    def why_not_judged(self, period: int) -> str | None:
+        """A policy's total may be meant for each period, or for as many people as it was fitted to.
+
+        Where only the first reading keeps it, the user must say which is meant.
+        """
+        reached = np.cumsum(self._people[period::-1])
+        last = int(np.count_nonzero(Limit("max", self._fitted_to).keeps(reached)))
+        if not self._limit.broken_by(sum(self._totals[period + 1 - last : period + 1])):
+            return None
+        return Message(
+            "the last {last} periods together exceed it, with no more people than the policy was "
+            "fitted to: give one period's part with {option:option}",
+            last=last,
+            option=self.watched.kind,
+        )

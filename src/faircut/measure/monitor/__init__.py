@@ -1,1 +1,0 @@
-"""Watch decisions period by period, and raise alarms that can be trusted."""
