@@ -125,7 +125,7 @@ def startup():
     subprocess.run([faircut, "demo"], cwd=WORK, check=True, capture_output=True)
     audit = ["audit", "loans.csv", "--label", "repaid", "--score", "score", "--group", "region"]
     rows = []
-    for arguments, imports in [(["--help"], "typer, rich.console"), (audit, "fairlearn.metrics")]:
+    for arguments, imports in [(["--help"], "rich.console"), (audit, "fairlearn.metrics")]:
         ours = seconds(faircut, *arguments)
         theirs = seconds(python_of(None), "-c", f"import {imports}")
         figures = f"{ours:.3f}", f"`import {imports}`", f"{theirs:.3f}", f"{ours / theirs:.2f}"
