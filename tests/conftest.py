@@ -1,11 +1,10 @@
 import gc
-import json
 import os
 import shlex
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from commands import Finished, command, run
 
 pytest.register_assert_rewrite("audits", "pages", "sql_cases")
 
@@ -52,11 +51,11 @@ def reference(unavailable):
 
 
 @pytest.fixture(scope="session")
-def loans_bytes():
+def loans_bytes(tmp_path_factory):
     """The demo's synthetic loans."""
-    from faircut.cli.demo import loans_csv
-
-    return loans_csv()
+    folder = tmp_path_factory.mktemp("demo")
+    assert command("demo", "--out", folder).code == 0
+    return (folder / "loans.csv").read_bytes()
 
 
 @pytest.fixture
@@ -67,30 +66,13 @@ def dated_loans(tmp_path, loans_bytes):
     (tmp_path / "loans.csv").write_text("\n".join([f"{header},day,approved", *lines]))
 
 
-@dataclass
-class Ran:
-    code: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        return json.loads(self.out, parse_constant=pytest.fail)
-
-    @property
-    def prose(self):
-        return " ".join(self.out.split())
-
-
 @pytest.fixture
 def cli(capsys, tmp_path, monkeypatch):
     """Run a command line in an empty folder, and check its exit code unless that is None."""
-    from faircut.cli.app import run
-
     monkeypatch.chdir(tmp_path)
 
     def call(line, code=0):
-        ran = Ran(run(shlex.split(line)), *capsys.readouterr())
+        ran = Finished(run(shlex.split(line)), *capsys.readouterr())
         assert code in (ran.code, None), ran.out + ran.err
         return ran
 

@@ -6,15 +6,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache
+from string import ascii_lowercase
 
 import numpy as np
 from policies import policy_of
 
-from faircut.core.errors import InputError
-from faircut.core.formula import MOST_NESTING, MOST_OPERANDS
-from faircut.core.spelling import SPREADSHEET_ERRORS
-from faircut.core.words import MISSING_WORDS
+from faircut import InputError
 
+MOST_NESTING, MOST_OPERANDS = 7, 500  # As in docs/limits.md.
+MISSING_WORDS = ["na", "n/a", "n.a.", "<na>", "nan", "null", "\\n", ".", "._"]
+MISSING_WORDS += [f".{letter}" for letter in ascii_lowercase]
+SPREADSHEET_ERRORS = [
+    *("#N/A", "#N/D", "#NV", "#DIV/0!", "#NAME?", "#GETTING_DATA", "#NULL!", "#NUM!", "#REF!"),
+    *("#VALUE!", "#SPILL!", "#CALC!", "#FIELD!", "#BLOCKED!", "#CONNECT!", "#BUSY!", "#UNKNOWN!"),
+]
 NAN, INF = float("nan"), float("inf")
 ROWS = 240
 AWKWARD = [
@@ -55,7 +60,6 @@ class Case:
     columns: dict
 
 
-@cache
 @cache
 def expected(case, fallback, method="predict", *, widened=False):
     """What the policy gives each row alone; None where it refuses. All engines share the answer."""

@@ -12,8 +12,7 @@ from pathlib import Path
 
 import pytest
 import sklearn
-
-from faircut.cli.app import run
+from commands import run
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -7,10 +7,10 @@ from pkgutil import iter_modules
 from urllib.parse import urlsplit
 
 import pytest
+from commands import every_flag
 from markdown_it import MarkdownIt
 
 from faircut import schema
-from faircut.options.call import all_options
 
 ROOT = Path(__file__).parents[1]
 SOURCE = ROOT / "src" / "faircut"
@@ -101,7 +101,7 @@ def test_every_json_key_is_described():
 @every_page
 def test_every_option_that_is_named_exists(page):
     named = {flag for code in code_of(page) for flag in re.findall(r"--[a-z][a-z-]+", code)}
-    assert named <= {option.flag for option in all_options()} | {"--help", "--version"}
+    assert named <= every_flag() | {"--help", "--version"}
 
 
 @every_page

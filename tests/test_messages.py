@@ -5,9 +5,8 @@ import re
 from string import Formatter
 
 import pytest
+from commands import every_flag
 from templates import templates, templates_in
-
-from faircut.options.call import all_options
 
 pytestmark = pytest.mark.xdist_group("messages")
 
@@ -36,8 +35,7 @@ def test_every_message_passes_the_fields_of_its_template():
 
 def test_every_flag_in_a_message_exists():
     texts = " ".join(found.text or "" for found in templates())
-    flags = {option.flag for option in all_options()}
-    assert set(re.findall(r"--[a-z]+(?:-[a-z]+)*", texts)) <= flags
+    assert set(re.findall(r"--[a-z]+(?:-[a-z]+)*", texts)) <= every_flag()
 
 
 @pytest.mark.parametrize(

@@ -5,20 +5,21 @@ import pickle
 import re
 
 import pytest
+from commands import command
 
 import faircut
-from faircut.cli.app import run
 
 
-def test_one_error_in_both_styles(tmp_path, capsys):
+def test_one_error_in_both_styles(tmp_path):
     path = tmp_path / "t.csv"
     path.write_text("d,g\n1,a\n0,b\n")
     with pytest.raises(faircut.InputError) as raised:
         faircut.audit(path, decision="d", fallback=True)
     for error in (raised.value, pickle.loads(pickle.dumps(raised.value))):
         assert str(error) == "fallback=True is about the groups of a policy: add policy=."
-    assert run(["audit", str(path), "--decision", "d", "--fallback"]) == 2
-    assert "--fallback is about the groups of a policy: add --policy." in capsys.readouterr().err
+    refused = command("audit", path, "--decision", "d", "--fallback")
+    assert refused.code == 2
+    assert "--fallback is about the groups of a policy: add --policy." in refused.err
 
 
 def test_users_text_is_never_reworded():

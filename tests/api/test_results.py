@@ -2,17 +2,17 @@
 
 import html
 import pickle
+import re
 import shlex
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from commands import command
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 import faircut
-from faircut.api import results
-from faircut.cli.app import run
 
 COLUMNS = {"label": "y", "score": "s", "group": "g"}
 
@@ -87,7 +87,7 @@ def test_impact_at_a_threshold_is_that_of_its_decisions(frame, threshold, revers
 
 
 def test_the_audit_of_an_optimum_waits_until_asked_for(frame, monkeypatch):
-    monkeypatch.setattr(results.optimize, "audit_tally", None)
+    monkeypatch.setattr(faircut.OptimizeResult, "audit", property(pytest.fail))
     best = faircut.optimize(frame, **COLUMNS)
     assert best.profit == best.bound == best.unconstrained_profit
     assert best.profit == (best.policy.predict(frame) == frame.y).sum()
@@ -119,11 +119,10 @@ def test_a_report_names_no_folder_and_its_command_remakes_it(frame, tmp_path, mo
     audit.to_html(tmp_path / "a.html")
     page = html.unescape((tmp_path / "a.html").read_text(encoding="utf-8"))
     assert "private-folder" not in page
-    command = audit._origin.provenance.command
-    assert command in page
+    text = re.sub(r"</?(span|wbr)[^>]*>", "", page)
+    line = re.search(r"faircut audit 'my data[^<]*", text)[0]
     monkeypatch.chdir(folder)
-    with monkeypatch.context() as patch:
-        shown = []
-        patch.setattr("faircut.cli.commands.show", shown.append)
-        assert run(shlex.split(command)[1:]) == 0
-    assert str(audit).replace("format(result, 'all')", "--all").startswith(shown[0])
+    again = command(*shlex.split(line.replace("\\\n", ""))[1:])
+    assert again.code == 0
+    assert again.out
+    assert str(audit).replace("format(result, 'all')", "--all").startswith(again.out.rstrip())

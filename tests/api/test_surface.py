@@ -6,12 +6,10 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from commands import command as run
+from commands import command_names, options_of
 
 import faircut
 from docs import write_options
-from faircut.cli.commands import COMMANDS
-from faircut.options.call import options_of
 from faircut.schema import audit, challenge, common, impact, monitor, optimize, strata
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -110,11 +108,7 @@ JSON_KEYS = {
 
 
 def flags_by_command():
-    names = ["demo", *(command.__name__ for command in COMMANDS)]
-    return {
-        name: set(re.findall(r"^  (--[a-z-]+)", run(name, "--help").out, re.MULTILINE))
-        for name in names
-    }
+    return {name: {option.flag for option in options_of(name)} for name in command_names()}
 
 
 def json_keys():
@@ -162,15 +156,16 @@ def test_no_json_key_is_lost():
 
 
 @pytest.mark.parametrize("name", KEYWORDS)
-def test_a_signature_and_its_docstring_follow_the_declarations(name):
+def test_a_signature_and_its_docstring_follow_the_help(name):
     function = getattr(faircut, name)
     parameters = inspect.signature(function).parameters
-    declared = [option for option in options_of(name) if option.in_python]
-    assert {option.name for option in declared} == {
-        one.name for one in parameters.values() if one.kind is one.KEYWORD_ONLY
-    }
-    for option in declared:
-        assert parameters[option.name].default in (None, option.default)
+    helps = {option.flag: option.help for option in options_of(name)}
+    for keyword, parameter in parameters.items():
+        if parameter.kind is parameter.KEYWORD_ONLY:
+            said = helps[f"--{keyword.replace('_', '-')}"]
+            default = parameter.default
+            shown = f"{default:g}" if isinstance(default, float) else default
+            assert default is None or default is False or f"Default {shown}." in said
     assert set(parameters) <= set(re.findall(r"^\w+", function.__doc__, re.MULTILINE))
     assert ">>> " in function.__doc__
     assert not re.search("--[a-z]", function.__doc__)

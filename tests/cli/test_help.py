@@ -1,13 +1,15 @@
 """`--help` puts first what most people need, and leaves nothing out."""
 
+import inspect
 import re
 
 import pytest
+from commands import options_of
 
-from faircut.cli import commands
-from faircut.options.call import options_of
+import faircut
 
-COMMANDS = ["demo", *(command.__name__ for command in commands.COMMANDS)]
+JOBS = ["audit", "optimize", "challenge", "apply", "monitor"]
+COMMANDS = [*JOBS, "demo", "compare", "impact", "export", "tally"]
 
 
 def names_by_heading(text):
@@ -28,10 +30,17 @@ def test_a_few_main_options_come_first_and_each_option_is_listed_once(cli, comma
     heading, main = next(iter(listed.items()))
     assert heading == "Main options"
     assert 1 <= len(main) <= 5
-    options = options_of(command)
-    assert {option.flag for option in options if option.required} <= set(main)
+    required = {option.flag for option in options_of(command) if "Required." in option.help}
+    assert required == {"apply": {"--out"}, "tally": {"--out"}, "export": {"--sql"}}.get(
+        command, set()
+    )
+    assert required <= set(main)
     flags = [flag for section in listed.values() for flag in section]
-    assert sorted(flags) == sorted(option.flag for option in options)
+    assert len(flags) == len(set(flags))
+    if function := getattr(faircut, command, None):
+        parameters = inspect.signature(function).parameters.values()
+        keywords = [found.name for found in parameters if found.kind is found.KEYWORD_ONLY]
+        assert {f"--{keyword.replace('_', '-')}" for keyword in keywords} <= set(flags)
 
 
 def test_the_examples_run(cli, dated_loans):
@@ -48,9 +57,8 @@ def test_the_examples_run(cli, dated_loans):
 
 def test_the_overview_lists_the_jobs_and_then_every_other_command(cli):
     listed = names_by_heading(cli("--help").out)
-    jobs = ["audit", "optimize", "challenge", "apply", "monitor"]
-    assert listed["The five jobs"] == jobs
-    assert listed["Other commands"] == [name for name in COMMANDS if name not in jobs]
+    assert listed["The five jobs"] == JOBS
+    assert listed["Other commands"] == [name for name in COMMANDS if name not in JOBS]
 
 
 @pytest.mark.parametrize(

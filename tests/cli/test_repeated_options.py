@@ -1,20 +1,20 @@
 """An option that takes one value never keeps the last of several in silence."""
 
 import pytest
-
-from faircut.cli.commands import COMMANDS
-from faircut.options.call import options_of
+from commands import command_names, options_of
 
 
-@pytest.mark.parametrize("command", [command.__name__ for command in COMMANDS])
+@pytest.mark.parametrize("command", [name for name in command_names() if name != "demo"])
 def test_two_values_are_refused(cli, command):
     options = options_of(command)
     arguments = "a b" if command == "apply" else "a"
-    for option in options:
-        if option.placeholder and not option.repeatable:
-            others = [f"{one.flag} x" for one in options if one.required and one is not option]
-            line = f"{command} {arguments} {' '.join(others)} {option.flag} 1 {option.flag}=2"
-            assert f"{option.flag} takes one value, and was given 1 and 2." in cli(line, 2).err
+    required = [option.flag for option in options if "Required." in option.help]
+    single = [o.flag for o in options if o.takes_value and "Repeatable." not in o.help]
+    assert single
+    for flag in single:
+        others = [f"{other} x" for other in required if other != flag]
+        line = f"{command} {arguments} {' '.join(others)} {flag} 1 {flag}=2"
+        assert f"{flag} takes one value, and was given 1 and 2." in cli(line, 2).err
 
 
 def test_a_second_threshold_cannot_turn_a_gate(cli, loans):

@@ -7,19 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from policies import policy_of
 
-from faircut.core.errors import InputError
-from faircut.policy.file import MAX_BYTES, Fitted
-from faircut.policy.policy import (
-    Policy,
-    make_policy,
-    policy_goal,
-    policy_layout,
-    written_rules,
-)
+import faircut
+from faircut import InputError, Policy
 
 FROZEN = Path(__file__).parent / "frozen"
+FITTED = {"threshold", "groups", "fitted"}
 STRATEGIES = ["single", "per-group", "randomized"]
 
 
@@ -73,7 +66,7 @@ def test_the_frozen_randomized_policy_decides_as_ever(score, region, decisions):
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
-def test_a_policy_survives_saving_pickling_and_remaking(strategy, tmp_path):
+def test_a_policy_survives_saving_and_pickling(strategy, tmp_path):
     policy = frozen(strategy)
     policy.save(tmp_path / "again.json")
     upgraded = frozen_text(strategy).replace('"format": 1', '"format": 3', 1)
@@ -81,11 +74,27 @@ def test_a_policy_survives_saving_pickling_and_remaking(strategy, tmp_path):
     assert policy.to_dict() == json.loads(upgraded)
     assert {pickle.loads(pickle.dumps(policy)), copy.deepcopy(policy)} == {policy}
     assert [other for other in STRATEGIES if frozen(other) == policy] == [strategy]
-    layout, goal = policy_layout(policy), policy_goal(policy)
-    group = tuple("under 40" if column in layout.bins else "a" for column in layout.group)
-    remade = make_policy(layout, goal, 0.5, {group: ((0.5, 1.0),)}).to_dict()
-    changed = {key for key, value in policy.to_dict().items() if remade.get(key) != value}
-    assert changed <= {"threshold", "groups", "fitted"}
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_a_fit_under_a_policys_own_options_records_them_alike(strategy):
+    rng, content = np.random.default_rng(0), frozen(strategy).to_dict()
+    options = {key: content[key] for key in content.keys() - FITTED - {"columns", "requirements"}}
+    people = {
+        "score": (score := rng.random(4000).round(2)),
+        "repaid": rng.random(4000) < (1 - score if content["reverse"] else score),
+        "region": rng.choice(["Québec", "South"], 4000),
+        "age": rng.integers(18, 70, 4000),
+        "amount": rng.integers(1, 9, 4000),
+        "id": np.arange(4000),
+    }
+    people |= {"outcome": np.where(people["repaid"], "paid", "lost"), "people": people["amount"]}
+    del options["format"]
+    require = content.get("requirements", {"demographic_parity": 0.5})
+    fitted = faircut.optimize(
+        people, **content["columns"], **options, require=require, folds=0
+    ).policy.to_dict()
+    assert {key for key, value in content.items() if fitted.get(key) != value} <= FITTED
 
 
 def test_a_policy_pickled_by_the_first_release_opens_whole():
@@ -94,17 +103,24 @@ def test_a_policy_pickled_by_the_first_release_opens_whole():
     assert policy == frozen("randomized")
 
 
-def test_a_solvers_mix_is_tidied_and_numpy_numbers_become_plain():
-    policy = policy_of(
-        {"a": [(0.2, 0.25), (0.9, 0.0), (0.7, 0.5), (0.2, 0.25)], "b": [(1, 1), (0, 0)]}
-    )
-    mix, plain = written_rules(policy)
-    assert [(step.threshold, step.share) for step in mix.mix] == [(0.7, 0.5), (0.2, 0.5)]
-    assert (plain.threshold, plain.mix) == (1, [])
-    figures = Fitted(np.int64(3), np.float64(1), 2, 2, "optimal", {"tpr_gap": np.nan})
-    single = frozen("single")
-    made = make_policy(policy_layout(single), policy_goal(single), np.float64(0.5), {}, figures)
-    assert made.to_dict()["fitted"]["requirements"] == {"tpr_gap": None}
+def test_a_fitted_mix_is_tidy_and_its_numbers_are_plain():
+    rng = np.random.default_rng(0)
+    group = rng.integers(0, 3, 300)
+    score = rng.beta(2 + group, 3).round(1)
+    people = {"label": rng.random(300) < score, "score": score, "group": group}
+    best = faircut.optimize(**people, require="equalized_odds=0", strategy="randomized", folds=0)
+    rules = json.loads(json.dumps(best.policy.to_dict(), allow_nan=False))["groups"]
+    mixes = [rule["mix"] for rule in rules if "threshold" not in rule]
+    assert mixes
+    for mix in mixes:
+        ends = {"nobody": np.inf, "everybody": -np.inf}
+        thresholds = [ends.get(step["threshold"], step["threshold"]) for step in mix]
+        assert thresholds == sorted(set(thresholds), reverse=True)
+        assert len(mix) > 1
+        assert min(step["share"] for step in mix) > 0
+    nobody = faircut.optimize(**people, payoff="fp=-1", require="impact_ratio=0.8", folds=0)
+    assert nobody.policy.to_dict()["fitted"]["requirements"] == {"impact_ratio": None}
+    assert all(rule.keys() == {"group", "threshold"} for rule in rules if "mix" not in rule)
 
 
 def test_an_editor_may_add_a_bom_and_crlf_reorder_keys_and_drop_the_figures(load):
@@ -172,7 +188,7 @@ def test_a_hand_edit_that_could_change_decisions_is_refused(load, strategy, old,
         (lambda: b"[" * 1_000_000, "nested"),
         (lambda: b"[" * 50 + b"]" * 50, "nested"),
         (lambda: b"1" * 1_000_000, "not valid JSON"),
-        (lambda: b" " * (MAX_BYTES + 1), "limit of 8 MB"),
+        (lambda: b" " * (8 * 2**20 + 1), "limit of 8 MB"),
     ],
 )
 def test_what_is_no_policy_file_is_refused(load, content, message):
@@ -235,7 +251,7 @@ def test_a_mutated_file_gives_a_working_policy_or_an_input_error(load, strategy)
             policy = load(mutated(text, rng))
             loaded += 1
             assert load(json.dumps(policy.to_dict())) == policy
-            assert policy_goal(policy).strategy in repr(policy)
+            assert policy.strategy in repr(policy)
             assert set(policy.predict(people, fallback=True)) <= {0, 1}
             assert policy.to_sql(rng.choice(["duckdb", "postgresql", "sqlite", "spark"]))
         except InputError:

@@ -8,10 +8,9 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
-from policies import policy_of
+from policies import loaded, policy_of
 
 import faircut
-from faircut.policy.policy import make_policy, policy_goal, policy_layout, rulebook
 
 TEXT = (Path(__file__).parent / "frozen" / "format-2.json").read_text(encoding="utf-8")
 LATEST = (Path(__file__).parent / "frozen" / "format-3.json").read_text(encoding="utf-8")
@@ -28,6 +27,16 @@ PEOPLE = pd.DataFrame(
     ],
     columns=["score", "rate", "loan amount", "product", "term", "wanted"],
 )
+OPTIONS_IN_THE_FILE = [
+    "rank_by",
+    "unknown",
+    "bins",
+    "payoff",
+    "budget",
+    "capacity",
+    "versus",
+    "reference",
+]
 BY_SEGMENT = policy_of({"car": 0.3, "home": 0.7}, segment=("product",))
 
 
@@ -43,13 +52,27 @@ def test_the_frozen_policy_decides_as_ever_and_is_saved_in_the_latest_format(loa
     assert (tmp_path / "again.json").read_text(encoding="utf-8") == LATEST
     assert load(LATEST) == policy
     assert pickle.loads(pickle.dumps(policy)) == policy
-    rules = {
-        tuple(rule.segment.values()): rulebook(policy).rule_for(
-            tuple(rule.segment.values()), fallback=False
-        )
-        for rule in rulebook(policy).file.segments
-    }
-    assert make_policy(policy_layout(policy), policy_goal(policy), 0, rules) == policy
+
+
+def test_a_fit_under_the_frozen_policys_options_records_them_alike(load):
+    rng, content = np.random.default_rng(0), load().to_dict()
+    people = PEOPLE.sample(400, replace=True, random_state=0).assign(
+        repaid=rng.random(400) < 0.95, region=rng.choice(["North", "South"], 400)
+    )
+    fitted = faircut.optimize(
+        people,
+        label="repaid",
+        score="score",
+        group="region",
+        segment=["product", "term"],
+        require=content["requirements"],
+        folds=0,
+        **{key: content[key] for key in OPTIONS_IN_THE_FILE},
+    ).policy.to_dict()
+    changed = {key for key, value in content.items() if fitted.get(key) != value}
+    assert changed <= {"threshold", "segments", "formula"}
+    as_frozen = loaded(content | {"formula": fitted["formula"]})
+    assert as_frozen.predict(PEOPLE, fallback=True).tolist() == PEOPLE.wanted.tolist()
 
 
 @pytest.mark.parametrize("way", ["frame", "relation", "t.csv", "t.parquet"])

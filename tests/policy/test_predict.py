@@ -8,9 +8,7 @@ import pyarrow as pa
 import pytest
 from policies import policy_of
 
-from faircut.core.errors import InputError
-from faircut.core.spelling import fold
-from faircut.policy.policy import rule_for
+from faircut import InputError
 
 INF = float("inf")
 PER_GROUP = policy_of({"a": 0.6, "Été": 0.3}, threshold=0.5, unknown=["?"])
@@ -86,12 +84,14 @@ def test_group_spellings_are_matched_and_fallback_covers_the_rest():
     group = [" A", "E\u0301TE\u0301", "?", None, "", "c"]
     got = PER_GROUP.probability(score=[0.55, 0.4, 0.5, 0.49, 0.5, 0.49], group=group, fallback=True)
     assert got.tolist() == [0, 1, 1, 0, 1, 0]
-    assert rule_for(PER_GROUP, ("ÉTÉ",), fallback=False) == ((0.3, 1),)
-    assert rule_for(policy_of(), (None,), fallback=False) == ((0.5, 1),)
+    assert PER_GROUP.probability(score=[0.29, 0.3], group=["ÉTÉ"] * 2).tolist() == [0, 1]
+    assert policy_of().probability(score=[0.49, 0.5], group=[None] * 2).tolist() == [0, 1]
 
 
 def test_a_letter_folds_alike_wherever_it_stands():
-    assert fold("ΟΔΟΣ") == fold("οδος") == "".join(map(fold, "ΟΔΟΣ"))
+    spellings = ["ΟΔΟΣ", "οδος", "".join(letter.lower() for letter in "ΟΔΟΣ")]
+    for name in spellings:
+        assert policy_of({name: 0.1}).predict(score=[0.2] * 3, group=spellings).all()
 
 
 @pytest.mark.parametrize(
