@@ -33,7 +33,7 @@ KEYWORDS["challenge"] = (
     f"{SEARCH.replace(' strategy', '')} given reference budget validate challenger threshold "
     "policy tolerance blend"
 )
-for command in ("audit", "optimize", "compare", "challenge", "impact", "tally"):
+for command in KEYWORDS.keys() - {"apply"}:
     KEYWORDS[command] += " membership"
 COMMAND_LINE_ONLY = {
     "audit": "observed json all html thresholds",
@@ -55,7 +55,7 @@ MEMBERS = {
     "ChallengeResult": f"{OUTLETS} finding recommended policy notes",
     "CompareResult": f"{OUTLETS} curves",
     "ImpactResult": f"{OUTLETS} to_csv verdict assert_requirements",
-    "MonitorResult": f"{OUTLETS} alarms",
+    "MonitorResult": f"{OUTLETS} alarms verdict",
     "Policy": "load save to_dict to_sql predict probability strategy threshold",
 }
 ERRORS = ["FaircutError", "InputError", "InfeasibleError"]
