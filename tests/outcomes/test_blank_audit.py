@@ -78,7 +78,10 @@ def test_no_scope_or_metric_passes_on_the_known_alone(require):
         name: [v for v, y in zip(cells, data["good"], strict=True) if y is not None]
         for name, cells in data.items()
     }
-    assert faircut.audit(known, **COLUMNS, given="site", require=require).verdict() == "pass"
+    assert (
+        faircut.audit(known, **COLUMNS, threshold=0.5, given="site", require=require).verdict()
+        == "pass"
+    )
     assert faircut.audit(data, **COLUMNS, given="site", require=require).verdict() == "inconclusive"
 
 
@@ -373,7 +376,9 @@ def test_a_figure_with_no_bounds_gets_no_verdict_that_the_hidden_outcomes_overtu
 
         def judged(y, limits, rows=slice(None), data=data, asked=asked):
             part = {name: cells[rows] for name, cells in (data | {"y": y}).items()}
-            found = faircut.audit(part, **asked, require=limits, drop_missing=drop_missing)
+            found = faircut.audit(
+                part, **asked, threshold=0.5, require=limits, drop_missing=drop_missing
+            )
             return found.to_dict()["requirements"]
 
         # Each limit lies between what the known outcomes say and the truth.

@@ -164,7 +164,7 @@ def above_half(frame, role):
 
 def profit(frame):
     options = {"label": "y", "score": "s", "payoff": "tp=x", "drop_missing": True}
-    return faircut.audit(frame, **options).to_dict()["overall"]["profit"]["value"]
+    return faircut.audit(frame, threshold=0.5, **options).to_dict()["overall"]["profit"]["value"]
 
 
 def applied(frame):

@@ -17,7 +17,8 @@ RIGHT = {"a": (1, 1, 0, 0), "b": (0, 0, 1, 1)}
 
 
 def audit(data, **options):
-    return faircut.audit(data, **{"label": "y", "score": "s", "group": "g", **options})
+    defaults = {"label": "y", "score": "s", "group": "g", "threshold": 0.5}
+    return faircut.audit(data, **(defaults | options))
 
 
 def scores(data, **options):

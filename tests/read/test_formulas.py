@@ -43,7 +43,7 @@ def as_data(tmp_path, monkeypatch):
 
 
 def profit(data, payoff):
-    found = faircut.audit(data, label="y", score="y", payoff=payoff).to_dict()
+    found = faircut.audit(data, label="y", score="y", threshold=0.5, payoff=payoff).to_dict()
     return found["overall"]["profit"]["value"]
 
 

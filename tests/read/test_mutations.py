@@ -100,6 +100,6 @@ def test_weights_of_any_size_give_finite_figures(role):
         columns = loans(8, chance.randrange(100))
         columns["w"] = chance.choices([1e-50, 1e-20, 1e-3, 0, 1, 1e15], k=8)
         asked = {"label": "y", "score": "s", "group": "g", role: "w", "payoff": "tp=amount"}
-        json.dumps(faircut.audit(columns, **asked).to_dict(), allow_nan=False)
+        json.dumps(faircut.audit(columns, threshold=0.5, **asked).to_dict(), allow_nan=False)
     with pytest.raises(FaircutError, match="under the limit"):
         faircut.audit(decision=[1], **{role: [1e-60]})
