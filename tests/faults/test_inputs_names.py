@@ -1,9 +1,12 @@
 """The names of groups stay text wherever they are written, and near twins are pointed out."""
 
 import csv
+import html
+import re
 from pathlib import Path
 
 import pytest
+from markdown_it import MarkdownIt
 
 import faircut
 
@@ -40,3 +43,13 @@ def test_a_cell_that_a_spreadsheet_might_split_is_quoted(tmp_path, name):
     assert ',"' + name.replace('"', '""') + '",' in path.read_text()
     with path.open(newline="") as file:
         assert {row["group"] for row in csv.DictReader(file)} == {name, "b"}
+
+
+@pytest.mark.parametrize(
+    "name", ["ops@example.com", "@someone #1", "@org/team`@a@b_*c*", "GH-7|o/r#12", "@a_#1"]
+)
+def test_markdown_holds_addresses_and_mentions_as_code(name):
+    text = faircut.audit(table(name, "b"), decision="d", group="g").to_markdown()
+    page = MarkdownIt("commonmark").enable("table").render(text)
+    assert not re.search("@|#[0-9]|GH-", re.sub("<code>.*?</code>", "", page))
+    assert f">{name}</td>" in html.unescape(re.sub("</?code>", "", page))

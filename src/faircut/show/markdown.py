@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 from faircut.core.messages import for_python
 from faircut.show.document import Block, Cell, Container, Detail, Document, Paragraph, Table
@@ -10,6 +11,9 @@ from faircut.show.printable import printable
 
 # An underscore inside a word marks nothing, so names such as impact_ratio stay readable.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~$&#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+# GitHub makes links of addresses, mentions and references even if escaped, but not in code.
+_WORD = re.compile(r"([\w@#](?:[\w@#.+/-]*\w)?)")
+_LINKED = re.compile(r"(?i)@\w|#[0-9]|\bgh-[0-9]")
 _LIST_START = re.compile(r"^([0-9]*)((?<![0-9])[-+=]|(?<=[0-9])[.)](?= |$))")
 
 
@@ -27,7 +31,12 @@ def markdown(document: Document) -> str:
 
 
 def _inline(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", printable(for_python(text)).strip())
+    pieces = []
+    words = filter(None, _WORD.split(printable(for_python(text)).strip()))
+    for linked, alike in groupby(words, lambda word: bool(_LINKED.search(word))):
+        run = "".join(alike)
+        pieces.append(f"`{run}`" if linked else _MARKUP.sub(r"\\\g<0>", run))
+    return "".join(pieces)
 
 
 def _paragraph(sentences: Iterable[str], *, bold: bool = False) -> str:
