@@ -13,7 +13,7 @@ from faircut.core.messages import Message
 from faircut.show import formats
 from faircut.show.document import Cell, Column, Deferred, Detail, Document, Paragraph, Table
 from faircut.show.html import render
-from faircut.show.terminal.screen import Screen
+from faircut.show.terminal import Screen
 
 
 def document(headline, *blocks, notes=()):

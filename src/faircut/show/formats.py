@@ -5,8 +5,9 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 
 from faircut.core.counts.layout import Layout
+from faircut.core.limits import FOUR_FIFTHS_RULE
 from faircut.core.rates import METRIC_TITLES, RATES, is_proportion
-from faircut.core.requirements import FOUR_FIFTHS, Kind, find_criterion
+from faircut.core.requirements import Kind, find_criterion
 from faircut.core.spelling import number_text
 from faircut.core.thresholds import JsonThreshold
 from faircut.options.goal import Strategy
@@ -52,12 +53,12 @@ def decimal(value: float | None, limit: float | None = None, places: int = 3) ->
 
 
 def ratio_text(ratio: float | None) -> str:
-    return decimal(ratio, FOUR_FIFTHS)
+    return decimal(ratio, FOUR_FIFTHS_RULE.bound)
 
 
 def short_ratio(ratio: float | None) -> str:
     """Two places, or as many as show on which side of four fifths it lies."""
-    return UNDEFINED if ratio is None else _clear_of(ratio, 2, (FOUR_FIFTHS,))
+    return UNDEFINED if ratio is None else _clear_of(ratio, 2, (FOUR_FIFTHS_RULE.bound,))
 
 
 def percent(share: float | None) -> str:
@@ -267,7 +268,7 @@ def _in_unit(value: float | None, kind: Kind, metric: str, limit: float | None) 
     if value is None:
         return "undefined"
     if limit is None:
-        limit = FOUR_FIFTHS if kind == "ratio" else 0
+        limit = FOUR_FIFTHS_RULE.bound if kind == "ratio" else 0
     # A mix of thresholds keeps its limit to within rounding error, which must not show as a miss.
     if round(value - limit, 11) == 0:
         value = limit

@@ -13,7 +13,7 @@ from faircut.policy.policy import Policy
 from faircut.schema.audit import AuditFindings
 from faircut.schema.report_data import ReportData
 from faircut.show import tables
-from faircut.show.charts import catalogue
+from faircut.show.charts.catalogue import group_charts, score_charts
 from faircut.show.document import Document
 from faircut.show.views.audit import audit_view
 
@@ -63,10 +63,10 @@ class AuditResult(GatedResult):
         from faircut.api.results.presets import audited_choices
         from faircut.api.results.report_data import gather, goal_of
 
-        yield catalogue.group_charts(self._findings)
+        yield group_charts(self._findings)
         choices = audited_choices(self._tally, self._findings, None)
         report = gather(self._tally, goal_of(self._question, None, self._tally), choices)
-        yield catalogue.score_charts(report, self._findings)
+        yield score_charts(report, self._findings)
 
     def _report_data(self) -> ReportData:
         from faircut.api.results.presets import audited_choices

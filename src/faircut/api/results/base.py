@@ -16,7 +16,7 @@ from faircut.show.document import Detail, Document
 from faircut.show.markdown import markdown
 from faircut.show.metrics import flat_metrics
 from faircut.show.tables import Columns
-from faircut.show.terminal.screen import Screen
+from faircut.show.terminal import Screen
 
 Charts: TypeAlias = Mapping[str, Sequence[Plot]]
 

@@ -12,8 +12,7 @@ from faircut.schema.audit import AuditFindings
 from faircut.schema.optimize import Comparison
 from faircut.schema.report_data import ReportData
 from faircut.show import tables
-from faircut.show.charts import catalogue
-from faircut.show.charts.curves import price_plots
+from faircut.show.charts.catalogue import price_plots, score_charts
 from faircut.show.document import Document
 from faircut.show.views.compare import compare_view
 
@@ -43,7 +42,7 @@ class CompareResult(Result):
     def _charts(self) -> Iterator[Charts]:
         yield {"price": price_plots(self._comparison)}
         findings, report = self._report_data()
-        yield catalogue.score_charts(report, findings)
+        yield score_charts(report, findings)
 
     def _report_data(self) -> tuple[AuditFindings, ReportData]:
         from faircut.api.results.report_data import of_comparison

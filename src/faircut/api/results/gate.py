@@ -6,7 +6,7 @@ from faircut.core.outcome import Outcome, Verdict
 from faircut.options.goal import Question
 from faircut.schema.audit import AuditFindings
 from faircut.schema.impact import ImpactFindings
-from faircut.show.views.parts.verdict_sentences import verdict_sentences
+from faircut.show.views.parts.verdicts import verdict_sentences
 
 
 class GatedResult(Result):

@@ -17,7 +17,7 @@ from faircut.policy.policy import Policy, policy_rules
 from faircut.schema.common import to_json
 from faircut.schema.report_data import ReportData
 from faircut.show import tables
-from faircut.show.charts import catalogue
+from faircut.show.charts.catalogue import group_charts, score_charts
 from faircut.show.document import Document
 from faircut.show.views.optimize import IN_SAMPLE, optimize_view
 
@@ -108,8 +108,8 @@ class OptimizeResult(Result):
 
     def _charts(self) -> Iterator[Charts]:
         report = self._report_data(priced=False)
-        yield catalogue.score_charts(report, self.audit._findings, self._fit.optimum)
-        yield catalogue.group_charts(self.audit._findings)
+        yield score_charts(report, self.audit._findings, self._fit.optimum)
+        yield group_charts(self.audit._findings)
 
     def _report_data(self, *, priced: bool = True) -> ReportData:
         from faircut.api.results.presets import policy_choices

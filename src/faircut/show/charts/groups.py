@@ -4,14 +4,23 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from faircut.core.limits import FOUR_FIFTHS_RULE
 from faircut.core.rates import METRIC_TITLES, RATES, Cells
-from faircut.core.requirements import FOUR_FIFTHS
 from faircut.schema.audit import AuditFindings, Disparity, GroupSlice, Slice
 from faircut.schema.common import Estimate, GroupLabel
 from faircut.schema.impact import ImpactRow, ImpactTable
 from faircut.schema.report_data import largest
-from faircut.show.charts.palette import Palette, palette_of
-from faircut.show.charts.plots import Axis, Dot, DotPlot, Line, round_axis, share_axis, short_number
+from faircut.show.charts.plots import (
+    Axis,
+    Dot,
+    DotPlot,
+    Line,
+    Palette,
+    palette_of,
+    round_axis,
+    share_axis,
+    short_number,
+)
 from faircut.show.formats import (
     capital,
     count,
@@ -88,8 +97,10 @@ def impact_plot(table: ImpactTable, only: Sequence[ImpactRow] = ()) -> DotPlot:
     title = " and ".join(table.by) + ("" if table.tier is None else f", down to {table.tier}")
     # A wide interval may run off the chart, but no ratio does.
     most = max([2, *(dot.estimate.value or 0 for dot in dots)])
-    axis = round_axis("Impact ratio", [min(end, most) for end in _reach(dots, [FOUR_FIFTHS, 1])])
-    return DotPlot(axis, dots, (FOUR_FIFTHS, "four-fifths"), title)
+    axis = round_axis(
+        "Impact ratio", [min(end, most) for end in _reach(dots, [FOUR_FIFTHS_RULE.bound, 1])]
+    )
+    return DotPlot(axis, dots, (FOUR_FIFTHS_RULE.bound, "four-fifths"), title)
 
 
 def importance(row: ImpactRow) -> float:

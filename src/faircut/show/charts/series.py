@@ -6,8 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from faircut.schema.common import Estimate
-from faircut.show.charts.palette import GREY
-from faircut.show.charts.plots import Axis, Line, LinePlot, round_axis, short_number
+from faircut.show.charts.plots import GREY, Axis, Line, LinePlot, round_axis, short_number
 from faircut.show.formats import clipped
 
 ALARM = "#b3261e"

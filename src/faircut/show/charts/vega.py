@@ -13,8 +13,7 @@ from typing import Any, TypeAlias
 
 import altair
 
-from faircut.show.charts.palette import GREY, INK
-from faircut.show.charts.plots import Axis, DotPlot, Histogram, Line, LinePlot, Plot
+from faircut.show.charts.plots import GREY, INK, Axis, DotPlot, Histogram, Line, LinePlot, Plot
 
 Spec: TypeAlias = dict[str, Any]
 _WIDTH, _HEIGHT, _PANEL_WIDTH, _PANEL_HEIGHT = 380, 280, 180, 140

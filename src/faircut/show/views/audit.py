@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from faircut.core.counts.layout import Layout
+from faircut.core.limits import FOUR_FIFTHS_RULE
 from faircut.core.messages import Message
-from faircut.core.requirements import FOUR_FIFTHS
 from faircut.policy.policy import Policy
 from faircut.schema.audit import Attribute, AuditFindings, Disparity, GroupSlice, Pair
 from faircut.schema.common import Estimate, GroupLabel
 from faircut.schema.report_data import Provenance, ReportData
 from faircut.show.charts.groups import metric_plot
-from faircut.show.charts.palette import palette_of
+from faircut.show.charts.plots import palette_of
 from faircut.show.document import (
     Block,
     Card,
@@ -41,26 +41,30 @@ from faircut.show.formats import (
     signed,
 )
 from faircut.show.views.explorer import explorer_section
-from faircut.show.views.parts import method, requirements, scores
-from faircut.show.views.parts.breakdowns import breakdowns, sized_name, slice_of
+from faircut.show.views.parts import method, scores
+from faircut.show.views.parts.caveats import (
+    BACKGROUND,
+    blank_sentences,
+    said_of_strata,
+    selected_without_outcome,
+    warnings_among,
+)
 from faircut.show.views.parts.criteria import criteria_section
-from faircut.show.views.parts.groups import estimate_cell
+from faircut.show.views.parts.groups import breakdowns, estimate_cell, sized_name, slice_of
 from faircut.show.views.parts.membership import (
     WEIGHTED,
     audit_sentences,
     linear_tile,
     weighted_mark,
 )
-from faircut.show.views.parts.notes import BACKGROUND, said_of_strata, warnings_among
-from faircut.show.views.parts.outcomes import blank_sentences, selected_without_outcome
-from faircut.show.views.parts.selected import selected_at, selected_by
+from faircut.show.views.parts.policies import selected_at, selected_by
 from faircut.show.views.parts.strata import (
     like_with_like,
     same_stratum,
     strata_picture,
     strata_section,
 )
-from faircut.show.views.parts.verdict_sentences import verdict_sentences
+from faircut.show.views.parts.verdicts import verdict_sentences, verdicts_table
 
 _MISTAKES = {
     "fpr": "Of the people with {negative}, {high} were wrongly selected in {worst}, "
@@ -91,9 +95,7 @@ def audit_view(
         about.append(f"the policy selects {selected_by(policy)}")
     elif findings.threshold is not None:
         about.append(f"this audit selects {selected_at(findings.threshold, findings.reverse)}")
-    verdicts = requirements.verdicts_table(
-        "Requirements", findings.requirements, confidence, observed=observed
-    )
+    verdicts = verdicts_table("Requirements", findings.requirements, confidence, observed=observed)
     return Document(
         kind="Audit report",
         data_name=provenance.data_name,
@@ -108,7 +110,7 @@ def audit_view(
             _tiles(findings),
             Deferred(lambda: strata_picture(findings) or _pair_card(findings)),
             replace(verdicts, detail=Detail.FULL),
-            requirements.verdicts_table(
+            verdicts_table(
                 "What the policy was fitted to keep, on these data",
                 findings.policy_requirements,
                 confidence,
@@ -262,15 +264,11 @@ def _sureness(gap: Estimate, among_all: Disparity, confidence: float) -> str:
     return f"That {size} could be chance ({ends})."
 
 
-def _under_four_fifths(ratio: Estimate) -> bool:
-    return ratio.value is not None and round(ratio.value, 11) < FOUR_FIFTHS
-
-
 def _ratio(pair: Pair) -> str:
     ratio = pair.impact_ratio
-    if not _under_four_fifths(ratio):
+    if not FOUR_FIFTHS_RULE.broken_by(ratio.value):
         return ""
-    sure = ratio.high is not None and ratio.high < FOUR_FIFTHS
+    sure = FOUR_FIFTHS_RULE.broken_by(ratio.high)
     return (
         f"The first group gets the good decision {short_ratio(ratio.value)} times as often as the "
         f"second, which is under four fifths{'' if sure else ', though that could be chance'}."
@@ -287,7 +285,9 @@ def _widest_gap(breakdown: Attribute, pair: Pair, widest: Disparity) -> str:
     if pair.group in (widest.surest or ()) and pair.comparator in (widest.surest or ()):
         sentence = f"The widest gap, {size} {between}, is less sure."
     lowest = breakdown.criteria["impact_ratio"]
-    if _under_four_fifths(lowest) and not _under_four_fifths(pair.impact_ratio):
+    if FOUR_FIFTHS_RULE.broken_by(lowest.value) and not FOUR_FIFTHS_RULE.broken_by(
+        pair.impact_ratio.value
+    ):
         sentence += f" Its impact ratio is {short_ratio(lowest.value)}."
     return sentence
 

@@ -24,11 +24,10 @@ from faircut.show.formats import (
 )
 from faircut.show.views.explorer import explorer_section
 from faircut.show.views.parts import method, scores
-from faircut.show.views.parts.breakdowns import by_name, share_of_people
+from faircut.show.views.parts.caveats import BACKGROUND, blank_sentences, warnings_among
 from faircut.show.views.parts.criteria import criteria_section
-from faircut.show.views.parts.notes import BACKGROUND, warnings_among
-from faircut.show.views.parts.outcomes import blank_sentences
-from faircut.show.views.parts.portfolio import overlap_paragraphs, portfolio_limits
+from faircut.show.views.parts.groups import by_name, share_of_people
+from faircut.show.views.parts.policies import overlap_paragraphs, portfolio_limits
 from faircut.show.views.parts.strata import strata_section
 
 

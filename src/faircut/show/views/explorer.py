@@ -17,8 +17,8 @@ from faircut.options.goal import Goal
 from faircut.schema.audit import AuditFindings
 from faircut.schema.optimize import Comparison
 from faircut.schema.report_data import ComparedPieces, Explorer, Limit, Preset, ReportData, Track
-from faircut.show.charts.curves import histogram
-from faircut.show.charts.palette import Palette, palette_of
+from faircut.show.charts.catalogue import histogram
+from faircut.show.charts.plots import Palette, palette_of
 from faircut.show.document import Section, ThresholdExplorer
 from faircut.show.formats import (
     STRATEGY_TITLES,
@@ -37,7 +37,7 @@ from faircut.show.formats import (
     scoped_title,
     threshold_text,
 )
-from faircut.show.views.parts.breakdowns import by_name, share_of_people
+from faircut.show.views.parts.groups import by_name, share_of_people
 
 _ROLES = {
     "audited": "As audited",

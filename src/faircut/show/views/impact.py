@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from faircut.core.requirements import FOUR_FIFTHS
+from faircut.core.limits import FOUR_FIFTHS_RULE
 from faircut.schema.impact import ImpactFindings, ImpactRow, ImpactTable
 from faircut.schema.report_data import Provenance
 from faircut.schema.strata import Stratification
 from faircut.show.charts.groups import MOST_CATEGORIES, impact_plot, importance, no_ratio_reason
-from faircut.show.charts.palette import Palette
+from faircut.show.charts.plots import Palette
 from faircut.show.document import (
     Badge,
     Block,
@@ -51,12 +51,12 @@ from faircut.show.views.impact_headline import (
     table_name,
     worst_table,
 )
-from faircut.show.views.parts import membership, method, requirements
+from faircut.show.views.parts import membership, method
+from faircut.show.views.parts.caveats import BACKGROUND, warnings_among
 from faircut.show.views.parts.groups import names_column
 from faircut.show.views.parts.membership import WEIGHTED
-from faircut.show.views.parts.notes import BACKGROUND, warnings_among
 from faircut.show.views.parts.strata import given_name, same_stratum, whole_people
-from faircut.show.views.parts.verdict_sentences import verdict_sentences
+from faircut.show.views.parts.verdicts import verdict_sentences, verdicts_table
 
 _LINES_FOR_TABLES = 24  # The tables of the short text take about this many lines at most.
 _LINES_AROUND_A_TABLE = 7
@@ -71,7 +71,7 @@ def impact_view(
     if findings.median is not None:
         about.append(f"the median score is {threshold_text(findings.median)}")
     checks, confidence = findings.requirements, findings.confidence
-    verdicts = requirements.verdicts_table("Requirements", checks, confidence, observed=observed)
+    verdicts = verdicts_table("Requirements", checks, confidence, observed=observed)
     return Document(
         kind="Adverse impact report",
         data_name=provenance.data_name,
@@ -352,7 +352,7 @@ def _adjusted_cell(row: ImpactRow) -> Cell:
         return Cell()
     if found.impact_ratio is None:
         return Cell("undefined", reason=found.reason or "")
-    badge = _UNDER if found.impact_ratio < FOUR_FIFTHS else None
+    badge = _UNDER if FOUR_FIFTHS_RULE.broken_by(found.impact_ratio) else None
     ends = span(found.low, found.high, short_ratio)
     return Cell(ratio_text(found.impact_ratio), interval=ends, badge=badge)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from faircut.core.requirements import FOUR_FIFTHS
+from faircut.core.limits import FOUR_FIFTHS_RULE
 from faircut.schema.impact import Adjusted, ImpactFindings, ImpactRow, ImpactTable
 from faircut.schema.strata import Stratification
 from faircut.show.formats import (
@@ -14,7 +14,7 @@ from faircut.show.formats import (
     short_ratio,
     span,
 )
-from faircut.show.views.parts.breakdowns import sized_name
+from faircut.show.views.parts.groups import sized_name
 from faircut.show.views.parts.strata import (
     coverage,
     disagree,
@@ -64,7 +64,7 @@ def worst_table(findings: ImpactFindings) -> ImpactTable:
         row = row_to_name(table)
         if row is None or row.impact_ratio is None:
             return True, len(_compared(table)) < 2, True, 0
-        is_sure = _surely_under(row.impact_ratio_high)
+        is_sure = FOUR_FIFTHS_RULE.broken_by(row.impact_ratio_high)
         is_handful = min(row.n, comparator_row(table).n) < _HANDFUL
         return False, not is_sure, is_sure and is_handful, row.impact_ratio
 
@@ -72,16 +72,12 @@ def worst_table(findings: ImpactFindings) -> ImpactTable:
 
 
 def row_to_name(table: ImpactTable) -> ImpactRow | None:
-    sure = [row for row in table.rows if _surely_under(row.impact_ratio_high)]
+    sure = [row for row in table.rows if FOUR_FIFTHS_RULE.broken_by(row.impact_ratio_high)]
     return min(sure, key=lambda row: (row.impact_ratio, -row.n), default=lowest_row(table))
 
 
 def _compared(table: ImpactTable) -> list[ImpactRow]:
     return [row for row in table.rows if not row.excluded]
-
-
-def _surely_under(high: float | None) -> bool:
-    return high is not None and high < FOUR_FIFTHS
 
 
 def impact_headline(findings: ImpactFindings) -> list[str]:
@@ -144,13 +140,13 @@ def _screen(worst: ImpactTable, findings: ImpactFindings) -> str:
     if not flagged:
         where = " in any table" if len(findings.tables) > 1 else ""
         lows = (row.impact_ratio_low for table in findings.tables for row in table.rows)
-        open_ = any(low is not None and low < FOUR_FIFTHS for low in lows)
+        open_ = any(map(FOUR_FIFTHS_RULE.broken_by, lows))
         doubt = ", though the data are too few to rule that out" if open_ else ""
         return f"No {pooled}ratio{where} is under the four-fifths screen{doubt}."
     verb = "is" if len(flagged) == 1 else "are"
     text = f"{len(flagged)} of {len(rated)} categories {verb} under the four-fifths screen"
     text = ("Pooled, " if findings.given else "") + text
-    if not any(_surely_under(row.impact_ratio_high) for row in flagged):
+    if not any(FOUR_FIFTHS_RULE.broken_by(row.impact_ratio_high) for row in flagged):
         text += ", though no interval lies wholly under it"
     others = sum(
         any(row.below_four_fifths for row in table.rows)
@@ -182,7 +178,7 @@ def _hidden_by_reference(findings: ImpactFindings) -> str:
             for row in rows
             if best and favourable_rate(best) and not row.below_four_fifths
         ]
-    if not (under := [entry for entry in behind if round(entry[0], 11) < FOUR_FIFTHS]):
+    if not (under := [entry for entry in behind if FOUR_FIFTHS_RULE.broken_by(entry[0])]):
         return ""
     ratio, row, best, table = min(
         under, key=lambda entry: (min(entry[1].n, entry[2].n) < _HANDFUL, entry[0], -entry[1].n)
@@ -262,7 +258,7 @@ def _adjusted(
     elif low > 1:
         turned = row.impact_ratio is not None and row.impact_ratio < 1
         meaning = "So the gap turns around." if turned else "That is more than chance explains."
-    elif low >= FOUR_FIFTHS:
+    elif FOUR_FIFTHS_RULE.keeps(low):
         meaning = "That could be chance, and it rules out an average under four fifths."
     else:
         meaning = "The data are too few to tell whether it is under four fifths."

@@ -13,7 +13,7 @@ from faircut.policy.policy import Policy, policy_goal, written_rules
 from faircut.schema.audit import AuditFindings, Checked
 from faircut.schema.optimize import Change, Optimum
 from faircut.schema.report_data import Provenance, ReportData
-from faircut.show.charts.palette import palette_of
+from faircut.show.charts.plots import palette_of
 from faircut.show.document import (
     Badge,
     Cell,
@@ -55,22 +55,31 @@ from faircut.show.formats import (
 )
 from faircut.show.views.audit import selection_sentences
 from faircut.show.views.explorer import explorer_section
-from faircut.show.views.parts import method, requirements, scores
-from faircut.show.views.parts.breakdowns import breakdowns, by_name
+from faircut.show.views.parts import method, scores
+from faircut.show.views.parts.caveats import (
+    BACKGROUND,
+    blank_sentences,
+    warnings_among,
+    why_blanks_matter,
+)
 from faircut.show.views.parts.criteria import criteria_section
-from faircut.show.views.parts.groups import names_column
+from faircut.show.views.parts.groups import breakdowns, by_name, names_column
 from faircut.show.views.parts.membership import WEIGHTED, both_estimates
-from faircut.show.views.parts.notes import BACKGROUND, warnings_among
-from faircut.show.views.parts.outcomes import blank_sentences, why_blanks_matter
-from faircut.show.views.parts.portfolio import (
+from faircut.show.views.parts.policies import (
     overlap_paragraphs,
     portfolio_limits,
     portfolio_sentence,
     segments_table,
+    selected_by,
 )
-from faircut.show.views.parts.selected import selected_by
 from faircut.show.views.parts.strata import strata_section
-from faircut.show.views.parts.verdict_sentences import about_whom, where
+from faircut.show.views.parts.verdicts import (
+    about_whom,
+    asks,
+    disparity_cell,
+    requirement_columns,
+    where,
+)
 
 IN_SAMPLE = Note(
     "intervals_are_in_sample",
@@ -329,11 +338,11 @@ def _profit_table(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Tab
 def _requirements_table(optimum: Optimum, audit: AuditFindings) -> Table:
     def cell(check: Checked) -> Cell:
         badge = Badge("Misses the limit", "fail") if check.met is False else None
-        return replace(requirements.disparity_cell(check), badge=badge)
+        return replace(disparity_cell(check), badge=badge)
 
     fitted, tightened = audit.requirements, optimum.tightened_limits
     held_out = optimum.held_out.requirements if optimum.held_out else []
-    columns = requirements.requirement_columns(fitted)
+    columns = requirement_columns(fitted)
     if tightened:
         limits = [criterion_value(check.name, tightened.get(check.scoped_name)) for check in fitted]
         columns.append(Column("Tightened", limits))
@@ -343,7 +352,7 @@ def _requirements_table(optimum: Optimum, audit: AuditFindings) -> Table:
         columns.append(Column("Held out", [cell(check) for check in held_out]))
     named = named_criteria(audit.adverse)
     meanings = [
-        f"{criterion_heading(name)} {requirements.asks(named[name])}"
+        f"{criterion_heading(name)} {asks(named[name])}"
         for name in dict.fromkeys(check.name for check in fitted if not check.reference)
         if name in named
     ]

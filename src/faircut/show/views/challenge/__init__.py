@@ -25,10 +25,13 @@ from faircut.show.views.challenge.headline import compared_sentence, finding_par
 from faircut.show.views.challenge.plots import tradeoff_plot
 from faircut.show.views.challenge.words import limits_in_words, recommended
 from faircut.show.views.parts import method
-from faircut.show.views.parts.notes import BACKGROUND, warnings_among
-from faircut.show.views.parts.outcomes import blank_sentences
-from faircut.show.views.parts.portfolio import overlap_paragraphs, portfolio_limits
-from faircut.show.views.parts.selected import selected_at, selected_by
+from faircut.show.views.parts.caveats import BACKGROUND, blank_sentences, warnings_among
+from faircut.show.views.parts.policies import (
+    overlap_paragraphs,
+    portfolio_limits,
+    selected_at,
+    selected_by,
+)
 
 _SHORT_GROUPS = 10
 _MOST_SWAP_TABLES = 5

@@ -37,7 +37,7 @@ from faircut.show.views.challenge.words import (
     ratio_change,
     recommended,
 )
-from faircut.show.views.parts.selected import selected_at, selected_by
+from faircut.show.views.parts.policies import selected_at, selected_by
 
 
 def finding_paragraphs(

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from faircut.schema.challenge import Candidate, ChallengeFindings
-from faircut.show.charts.palette import FAINT, GREY, INK
-from faircut.show.charts.plots import Axis, Line, LinePlot, Point, round_axis
+from faircut.show.charts.plots import FAINT, GREY, INK, Axis, Line, LinePlot, Point, round_axis
 from faircut.show.formats import AIM_TITLES, capital, clipped, level
 
 _RECOMMENDED = "#009e73"

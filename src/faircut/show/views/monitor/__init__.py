@@ -11,9 +11,8 @@ from faircut.policy.policy import Policy
 from faircut.schema.common import Estimate
 from faircut.schema.monitor import PSI_THAT_MATTERS, MonitorFindings, PeriodSlice, Watched
 from faircut.schema.report_data import Provenance, largest
-from faircut.show.charts.curves import FEWEST_DRAWN
-from faircut.show.charts.palette import INK, Palette
-from faircut.show.charts.plots import LinePlot, short_number
+from faircut.show.charts.catalogue import FEWEST_DRAWN
+from faircut.show.charts.plots import INK, LinePlot, Palette, short_number
 from faircut.show.charts.series import Series, series_plot
 from faircut.show.document import (
     Block,
@@ -53,9 +52,9 @@ from faircut.show.views.monitor.headline import (
     without_repeats,
 )
 from faircut.show.views.parts import method
+from faircut.show.views.parts.caveats import warnings_among
 from faircut.show.views.parts.groups import estimate_cell, names_column
-from faircut.show.views.parts.notes import warnings_among
-from faircut.show.views.parts.selected import selected_at, selected_by
+from faircut.show.views.parts.policies import selected_at, selected_by
 
 _RECENT = 8
 _MOST_LINES = 8

@@ -34,12 +34,8 @@ from faircut.show.formats import (
     percent,
     quoted,
 )
-from faircut.show.views.parts.breakdowns import FEW_PEOPLE, size_hint
-from faircut.show.views.parts.verdict_sentences import (
-    BROKEN_IN_PART,
-    broken_elsewhere,
-    where_most_surely,
-)
+from faircut.show.views.parts.groups import FEW_PEOPLE, size_hint
+from faircut.show.views.parts.verdicts import BROKEN_IN_PART, broken_elsewhere, where_most_surely
 
 DRIFT = ("scores", "outcomes", "groups")
 _MOST_SENTENCES = 4

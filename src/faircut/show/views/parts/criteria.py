@@ -11,7 +11,7 @@ from faircut.schema.common import Test
 from faircut.schema.report_data import largest
 from faircut.show.charts.catalogue import criterion_plots
 from faircut.show.charts.groups import shown_groups
-from faircut.show.charts.palette import palette_of
+from faircut.show.charts.plots import palette_of
 from faircut.show.document import (
     Badge,
     Card,
@@ -39,9 +39,18 @@ from faircut.show.formats import (
     p_value,
     ratio_text,
 )
-from faircut.show.views.parts import groups, requirements
-from faircut.show.views.parts.breakdowns import intersections, share_of_people
-from faircut.show.views.parts.groups import estimate_cell, metric_columns, metrics_table
+from faircut.show.views.parts.caveats import known_only
+from faircut.show.views.parts.groups import (
+    SHORT_METRICS,
+    counts_table,
+    estimate_cell,
+    intersections,
+    metric_columns,
+    metrics_table,
+    rates_table,
+    reference_table,
+    share_of_people,
+)
 from faircut.show.views.parts.membership import (
     EXPECTED_PEOPLE,
     WEIGHTED,
@@ -49,9 +58,14 @@ from faircut.show.views.parts.membership import (
     linear_blocks,
     weighted_unless_marked,
 )
-from faircut.show.views.parts.outcomes import known_only
-from faircut.show.views.parts.requirements import criterion_cell, disparity_cell
-from faircut.show.views.parts.verdict_sentences import why_undefined
+from faircut.show.views.parts.verdicts import (
+    asks,
+    criterion_cell,
+    disparity_cell,
+    extremes_text,
+    verdict_cell,
+    why_undefined,
+)
 
 _MOST_ATTRIBUTES = 4  # Later group columns are left off the page, to bound its size.
 _GAP_AND_RATIO = (
@@ -75,10 +89,10 @@ def criteria_section(
     With `brief` the short text gets one table of the main figures, and otherwise none.
     """
     outcomes = findings.overall.tp is not None
-    counts = [groups.counts_table("Counts", findings.groups, findings)] if outcomes else []
+    counts = [counts_table("Counts", findings.groups, findings)] if outcomes else []
     short = [replace(main_table(findings), up_to=Detail.SHORT)] if brief else []
     if not findings.groups and not findings.attributes:
-        tables = [*counts, groups.metrics_table(findings.overall.metrics)]
+        tables = [*counts, metrics_table(findings.overall.metrics)]
         return Section(
             [*short, *(replace(table, detail=Detail.FULL) for table in tables)],
             anchor="criteria",
@@ -89,9 +103,9 @@ def criteria_section(
     # On the page the cards take the table's place, unless many groups make them long.
     many = not palette_of(findings).distinct
     tables = [
-        groups.rates_table("Rates", findings.groups, findings),
+        rates_table("Rates", findings.groups, findings),
         *counts,
-        groups.reference_table(intersections(findings), findings),
+        reference_table(intersections(findings), findings),
         _score_criteria_table(findings),
     ]
     together = [
@@ -131,10 +145,10 @@ def _people_compared(findings: AuditFindings) -> float:
 def _attribute_tables(findings: AuditFindings) -> Iterator[Table]:
     for position, attribute in enumerate(findings.attributes):
         title = f"By {clipped(attribute.by)} alone"
-        tables = [groups.rates_table(title, attribute.groups, findings)]
+        tables = [rates_table(title, attribute.groups, findings)]
         if findings.overall.tp is not None:
-            tables.append(replace(groups.counts_table("", attribute.groups, findings), legend=()))
-        tables.append(groups.reference_table(attribute, findings))
+            tables.append(replace(counts_table("", attribute.groups, findings), legend=()))
+        tables.append(reference_table(attribute, findings))
         tables.append(replace(_criteria_table("", attribute.criteria, findings), legend=()))
         up_to = Detail.PAGE if position < _MOST_ATTRIBUTES else Detail.FULL
         yield from (replace(table, detail=Detail.FULL, up_to=up_to) for table in tables)
@@ -180,7 +194,7 @@ def _criteria_table(
     }
     found = list(shown.values())
     measures = [
-        f"{groups.SHORT_METRICS.get(gap.metric) or capital(METRIC_TITLES[gap.metric])} {gap.kind}"
+        f"{SHORT_METRICS.get(gap.metric) or capital(METRIC_TITLES[gap.metric])} {gap.kind}"
         for gap in found
     ]
     evidence = [Cell(badge=_evidence(gap, findings.confidence)) for gap in found]
@@ -207,15 +221,13 @@ def _cards(findings: AuditFindings, fitted: bool, observed: bool) -> list[Card]:
     for name, plots in criterion_plots(findings).items():
         check = required.get(name)
         found = check or findings.criteria[name]
-        verdict = (
-            requirements.verdict_cell(check, observed=observed, fitted=fitted) if check else Cell()
-        )
+        verdict = verdict_cell(check, observed=observed, fitted=fitted) if check else Cell()
         details = [] if found.p_value is None else [f"p {p_value(found.p_value)}"]
         if check:
             details.append(f"required: {limit_text(name, check.limit)}")
         remarks = [
             why_undefined(found),
-            requirements.extremes_text(found),
+            extremes_text(found),
             both_estimates(found, findings.confidence),
             verdict.remark,
         ]
@@ -226,7 +238,7 @@ def _cards(findings: AuditFindings, fitted: bool, observed: bool) -> list[Card]:
                 criterion_heading(name),
                 [plot for plot in plots if plot.axis.title not in charted],
                 corner=verdict.badge or _evidence(found, findings.confidence),
-                meaning=capital(requirements.asks(named[name])),
+                meaning=capital(asks(named[name])),
                 figure=(
                     capital(found.kind),
                     replace(disparity_cell(found), remark=" · ".join(details)),

@@ -1,11 +1,12 @@
-"""Tables of each group's rates and counts."""
+"""The ways in which an audit divides the people, and tables of each group's rates and counts."""
 
 from collections.abc import Callable, Mapping, Sequence
 
 from faircut.core.rates import METRIC_TITLES
 from faircut.schema.audit import Attribute, AuditFindings, GroupSlice, Slice
 from faircut.schema.common import Estimate, GroupLabel
-from faircut.show.charts.palette import Palette, palette_of
+from faircut.schema.impact import ImpactRow
+from faircut.show.charts.plots import Palette, palette_of
 from faircut.show.document import Cell, Column, Detail, Table
 from faircut.show.formats import (
     EVERYBODY,
@@ -17,14 +18,18 @@ from faircut.show.formats import (
     count,
     interval,
     label_name,
+    listed,
     metric_writer,
+    people_text,
+    percent,
     points,
     quoted,
     ratio_text,
     rough_interval,
 )
-from faircut.show.views.parts.outcomes import bounds_text, known_only
+from faircut.show.views.parts.caveats import bounds_text, known_only
 
+FEW_PEOPLE = 100
 SHORT_METRICS = {
     "selection_rate": "Selection",
     "rejection_rate": "Non-selection",
@@ -39,6 +44,72 @@ _RATES_LEGEND = (
     "positive and a negative outcome. Precision is the share of the selected whose outcome is "
     "positive."
 )
+
+
+def intersections(findings: AuditFindings) -> Attribute:
+    """The groups of all the group columns together, in the form of one column's."""
+    return Attribute(
+        by=by_name(findings.groups[0].group) if findings.groups else "",
+        reference=findings.reference,
+        groups=findings.groups,
+        criteria=findings.criteria,
+        pair=findings.pair,
+    )
+
+
+def breakdowns(findings: AuditFindings) -> list[Attribute]:
+    """Those that the finding speaks of, with the surest gap first.
+
+    Intersections are often tiny, so they are among these only if they surely show a wider gap than
+    any column's that is more than chance. Strata compare the intersections, which then come first.
+    """
+    together = [intersections(findings)] if findings.criteria else []
+    alone = sorted(
+        findings.attributes, key=lambda breakdown: (-_least_gap(breakdown), -_gap(breakdown))
+    )
+    if findings.conditional or not alone:
+        return together + alone
+    widest = max((_gap(breakdown) for breakdown in alone if _least_gap(breakdown)), default=0)
+    return [breakdown for breakdown in together if _least_gap(breakdown) > widest] + alone
+
+
+def _gap(breakdown: Attribute) -> float:
+    return breakdown.pair.gap.value or 0 if breakdown.pair else 0
+
+
+def _least_gap(breakdown: Attribute) -> float:
+    return breakdown.pair.gap.low or 0 if breakdown.pair else 0
+
+
+def by_name(columns: GroupLabel | list[str]) -> str:
+    return clipped(listed(list(columns), 6))
+
+
+def slice_of(breakdown: Attribute, group: GroupLabel | None) -> GroupSlice:
+    return next(member for member in breakdown.groups if member.group == group)
+
+
+def size_hint(parts: Sequence[GroupSlice | ImpactRow]) -> str:
+    """The size of a group's parts together if it is small, since the extremes often are.
+
+    Survey weights can make a handful of respondents stand for thousands, or hundreds for one.
+    """
+    people = sum(part.n for part in parts)
+    squares = sum(part.n * (part.n / part.effective_n) for part in parts if part.effective_n)
+    size = round(people * (people / squares), 1) if squares else people
+    if not 0 < size < FEW_PEOPLE:
+        return ""
+    return f" ({'effective size ' + count(size) if squares else people_text(size)})"
+
+
+def sized_name(group: GroupSlice | ImpactRow) -> str:
+    return quoted(group.group) + size_hint([group])
+
+
+def share_of_people(some: float, everybody: float) -> str:
+    if some >= everybody * (1 - 1e-9):
+        return f"all {count(everybody)} people" if everybody != 1 else "the one person"
+    return f"{count(some)} of the {count(everybody)} people ({percent(some / everybody)})"
 
 
 def names_column(groups: Sequence[GroupLabel | None], palette: Palette | None = None) -> Column:

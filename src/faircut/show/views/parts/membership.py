@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from faircut.core.limits import FOUR_FIFTHS_RULE
 from faircut.core.rates import METRIC_TITLES
-from faircut.core.requirements import FOUR_FIFTHS, FRACTIONAL_SLACK
 from faircut.schema.audit import Attribute, AuditFindings, Checked, Disparity, GroupSlice
 from faircut.schema.common import GroupLabel
 from faircut.schema.impact import ImpactFindings, ImpactRow, ImpactTable
@@ -26,7 +26,7 @@ from faircut.show.formats import (
     short_ratio,
     span,
 )
-from faircut.show.views.parts.breakdowns import by_name, intersections
+from faircut.show.views.parts.groups import by_name, intersections
 
 WEIGHTED = "by the weighted estimate"
 EXPECTED_PEOPLE = "Each group's counts are sums of probabilities."
@@ -153,7 +153,7 @@ def audit_sentences(findings: AuditFindings) -> Iterator[Paragraph]:
         ratio, sentences = breakdown.criteria["impact_ratio"].linear, []
         if ratio and ratio.lowest and ratio.highest:
             ends, figures = (ratio.lowest, ratio.highest), (ratio.value, ratio.low, ratio.high)
-            is_under = (ratio.value or 0) < FOUR_FIFTHS - FRACTIONAL_SLACK
+            is_under = FOUR_FIFTHS_RULE.broken_by(ratio.value)
             sentences.append(
                 _ratio_sentence(breakdown.by, ends, figures, findings.confidence, is_under)
             )

@@ -9,8 +9,7 @@ from faircut.options.goal import Goal, Strategy
 from faircut.schema.audit import AuditFindings
 from faircut.schema.optimize import Aim, ComparedPolicy, Comparison, Optimum
 from faircut.schema.report_data import ReportData
-from faircut.show.charts.catalogue import ranking_plots
-from faircut.show.charts.curves import price_plots, profit_plot
+from faircut.show.charts.catalogue import price_plots, profit_plot, ranking_plots
 from faircut.show.document import (
     Badge,
     Block,
@@ -41,7 +40,7 @@ from faircut.show.formats import (
     scoped_title,
     threshold_text,
 )
-from faircut.show.views.parts.portfolio import portfolio_limits
+from faircut.show.views.parts.policies import portfolio_limits
 
 _MOST_RULES_IN_A_CELL = 6
 _SHORT_CRITERIA = {

@@ -17,7 +17,7 @@ from faircut.schema.strata import (
     StratumPair,
 )
 from faircut.show.charts.groups import metric_plot, shown_groups, strata_plot
-from faircut.show.charts.palette import palette_of
+from faircut.show.charts.plots import palette_of
 from faircut.show.document import (
     Badge,
     Block,
@@ -51,9 +51,9 @@ from faircut.show.formats import (
     signed,
     span,
 )
-from faircut.show.views.parts import groups
 from faircut.show.views.parts.criteria import test_column
-from faircut.show.views.parts.requirements import criterion_cell, disparity_cell
+from faircut.show.views.parts.groups import names_column
+from faircut.show.views.parts.verdicts import criterion_cell, disparity_cell
 
 _NAMED_DRIVERS = 3
 _FEW_STRATA, _MOST_STRATA_LISTED, _MOST_STRATA_CHARTED, _MOST_STRATUM_DOTS = 8, 30, 24, 360
@@ -323,7 +323,7 @@ def _strata_table(findings: AuditFindings, strata: Stratification) -> Table:
     shown = largest(findings.strata, lambda stratum: stratum.n, _MOST_STRATA_LISTED)
     gaps = [stratum.pair_gap or stratum.criteria["demographic_parity"] for stratum in shown]
     pair = findings.conditional["demographic_parity"].pair
-    columns = [groups.names_column([stratum.stratum for stratum in shown])]
+    columns = [names_column([stratum.stratum for stratum in shown])]
     if pair is None or len(findings.groups) > 2:
         columns.append(Column("People", [count(stratum.n) for stratum in shown]))
     for group in [pair.group, pair.comparator] if pair else []:

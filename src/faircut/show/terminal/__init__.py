@@ -1,1 +1,0 @@
-"""Renders a document as text for a terminal of 80 columns."""
