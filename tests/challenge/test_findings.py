@@ -95,7 +95,7 @@ def test_lucky_folds_cannot_carry_a_saved_policy_that_is_no_better(ask, monkeypa
         people = {side: ladder.people.sum(axis=1) for side, ladder in paired.sides.items()}
         return {side: {PEOPLE: Cells(good, 0, 0, bad)} for side, (bad, good) in people.items()}
 
-    monkeypatch.setattr("faircut.decide.challenge.search.cross_fitted", never_wrong)
+    monkeypatch.setattr("faircut.decide.challenge.candidates.cross_fitted", never_wrong)
     result = ask(challenger="score*score", threshold=0.6, require="impact_ratio=0.5")
     assert reasons(result) == {"score": "recommended", "score*score": "not_clearly_better"}
 

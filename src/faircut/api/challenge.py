@@ -40,8 +40,8 @@ MOST_CHALLENGERS = 200
 
 def run_challenge(asked: Call) -> ChallengeResult:
     from faircut.api.inputs.challenge_scores import ChallengeScores, check_reads
-    from faircut.decide.challenge.brief import Brief
-    from faircut.decide.challenge.contest import Entrants, run_contest
+    from faircut.decide.challenge import find_alternative
+    from faircut.decide.challenge.fitting import Challenge
     from faircut.decide.solvers.problem import Deadline
     from faircut.decide.validation.held_out import absent_group_notes, validation_notes
 
@@ -77,9 +77,9 @@ def run_challenge(asked: Call) -> ChallengeResult:
     if scores.has_validation:
         later = _checked_validation(replace(scores.source, data=scores.later), tally, expected)
     applies = call.was_given("tolerance") or not goal.requirements
-    brief = Brief(goal, ratios, call.decisions.tolerance if applies else None)
-    entrants = Entrants(champion, source.challengers, call.decisions.blend, today or threshold)
-    findings, policy = run_contest(tally, scores, entrants, brief, time)
+    tolerance = call.decisions.tolerance if applies else None
+    terms = Challenge(champion, source.challengers, call.decisions.blend, goal, ratios, tolerance)
+    findings, policy = find_alternative(tally, scores, terms, today or threshold, time)
     if findings.today.given_as == "best":
         assumed = "the most profitable one was taken for today's"
         check_assumed(assumed, findings.today.selected / findings.today.n)

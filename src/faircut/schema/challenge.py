@@ -133,6 +133,7 @@ class Candidate(Finding, kw_only=True):
     against_simpler: AgainstSimpler | None = None
     same_threshold: SameThreshold | None = None
     most_profitable: MostProfitable | None = None
+    runs_backwards: bool = False  # It ranks people the wrong way round, so it had no fair trial.
 
     def merit(self, *, by_profit: bool) -> tuple[bool, float]:
         """Order the candidates by what they were fitted for. Those with no policy come lowest."""

@@ -23,7 +23,7 @@ from faircut.core.formula import quoted_name
 from faircut.core.spelling import bin_names, number_text, plain_name, unused_name
 from faircut.core.thresholds import Scale, rule_of
 from faircut.decide.assumptions import assumed
-from faircut.decide.challenge.search import Counted
+from faircut.decide.challenge.candidates import ScoreCounts
 from faircut.options.goal import Goal
 from faircut.policy.policy import Policy, policy_rules, rulebook, thresholds_of
 from faircut.read.columns import all_columns, columns_behind
@@ -85,23 +85,23 @@ class ChallengeScores:
     def operand(self, score: str) -> str:
         return self._counted[score].operand
 
-    def count(self, score: str, other: Policy, exact_at: Sequence[float] = ()) -> Counted:
+    def count(self, score: str, other: Policy, exact_at: Sequence[float] = ()) -> ScoreCounts:
         source, goal = self.by_score(score)
         tally, split = _split(source, goal, other, self._float32(other), exact_at)
         self.note(tally)
         if tally.rows.used != self.fitted.rows.used:
             champion = self.source.layout.score
             raise InputError(_OTHER_PEOPLE_SCORED, score=score, other=champion)
-        return Counted(split, goal.reverse)
+        return ScoreCounts(split, goal.reverse)
 
-    def validation(self, score: str, other: Policy, own: Policy) -> Counted:
+    def validation(self, score: str, other: Policy, own: Policy) -> ScoreCounts:
         source, goal = self.by_score(score)
         with reading_validation_data():
             source = replace(source, data=self.later)
             float32 = self._float32(other, later=True)
             _, split = _split(source, goal, other, float32, thresholds_of(own))
             sized = {side: replace(one, sized_by=self.fitted) for side, one in split.items()}
-            return Counted(sized, goal.reverse)
+            return ScoreCounts(sized, goal.reverse)
 
     def _float32(self, policy: Policy, *, later: bool = False) -> bool:
         """Say whether the column that a policy cuts is stored in single precision."""
@@ -118,7 +118,7 @@ class ChallengeScores:
             self._later_float32[column] = plain.read().float32
         return self._later_float32[column]
 
-    def sample(self, scores: Sequence[str], other: Policy) -> tuple[Counted, list[str]]:
+    def sample(self, scores: Sequence[str], other: Policy) -> tuple[ScoreCounts, list[str]]:
         """Count each combination of scores apart, for fitting a blend.
 
         A random weighted sum of the scores stands for their combination. Where there are many
@@ -158,7 +158,7 @@ class ChallengeScores:
             replace(self.source, layout=layout), self.goal, other, self._float32(other), ()
         )
         kept_sides = {side: it for side, one in split.items() if (it := sampled(one)).ladders}
-        return Counted(kept_sides, self.goal.reverse), columns
+        return ScoreCounts(kept_sides, self.goal.reverse), columns
 
 
 def check_reads(score: str, columns: Sequence[str], layout: Layout) -> None:

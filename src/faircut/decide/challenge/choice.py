@@ -18,7 +18,8 @@ from faircut.schema.challenge import (
 from faircut.schema.common import Estimate
 
 _KINDS = ("champion", "challenger", "blend")
-_MOST_DUELS = 3  # Of equally simple candidates, so many of the best are set against the leader.
+# Of equally simple candidates, so many of the best are set against the leader.
+_MOST_COMPARED = 3
 _STILL_OPEN = ("unclear", "not_judged", "not_clearly_better", "within_chance")
 _ROUNDING = 1e-9
 
@@ -55,7 +56,7 @@ def objection(
         today.profit
     ):
         return "within_chance"
-    if any(one.verdict == "fail" for one in held_out.requirements):
+    if any(requirement.verdict == "fail" for requirement in held_out.requirements):
         return "breaks_limits"
     if held_out.clear_gain(sought):
         return None
@@ -90,7 +91,7 @@ def against_simpler(name: str, found: Differences, price: float, sought: Sought)
     So it must also be ahead once the difference in margin is turned into profit at `price`.
     """
     profit, margin = found.profit_difference, found.gain_in("limits")
-    pairs = [(profit, 1.0), *[(margin, price)] * (margin.value is not None)]
+    pairs = [(profit, 1.0), *([(margin, price)] if margin.value is not None else [])]
     net = sum((one.value or 0) * factor for one, factor in pairs)
     below, above = (
         math.hypot(*(((getattr(one, end) or 0) - (one.value or 0)) * by for one, by in pairs))
@@ -112,9 +113,9 @@ def choose(
     today: Today,
     sought: Sought,
     tolerance: float | None,
-    duel: Callable[[Candidate, Candidate], AgainstSimpler | None],
+    compare: Callable[[Candidate, Candidate], AgainstSimpler | None],
 ) -> tuple[Outcome, Candidate | None]:
-    """Give each candidate its reason. `duel` sets one against a simpler one, if time allows."""
+    """Give each candidate its reason. `compare` sets one against a simpler one, if time allows."""
 
     def held_out_gain(candidate: Candidate) -> float:
         aim: Sought = "impact_ratio" if sought == "impact_ratio" else "profit"
@@ -123,12 +124,14 @@ def choose(
     better = []
     for candidate in candidates:
         reason = objection(candidate, today, sought, tolerance)
-        if reason not in (None, "one_score", *_STILL_OPEN) and _may_have_missed_gain(
-            candidate, today, sought
+        is_settled = reason not in (None, "one_score", *_STILL_OPEN)
+        if reason is None:
+            better.append(candidate)
+        elif candidate.runs_backwards or (
+            is_settled and _may_have_missed_gain(candidate, today, sought)
         ):
             reason = "not_judged"
         candidate.reason = reason or "outdone"
-        better += [candidate] * (reason is None)
     # Even where it is not recommended, the champion's own best policy is the one to beat.
     champion, leader = candidates[0], None
     fallback = champion if champion.profit is not None else None
@@ -137,17 +140,17 @@ def choose(
         if rival is None or rival is ranked[0]:
             leader = ranked[0]
             continue
-        for candidate in ranked[:_MOST_DUELS]:
-            candidate.against_simpler = found = duel(candidate, rival)
+        for candidate in ranked[:_MOST_COMPARED]:
+            candidate.against_simpler = found = compare(candidate, rival)
             if found and found.clearly_better:
                 leader = candidate
                 break
             candidate.reason = "not_clearly_better" if found else "not_judged"
         else:  # Those that did worse than the ones who failed have shown no lead either.
-            for candidate in ranked[_MOST_DUELS:]:
-                candidate.reason = ranked[_MOST_DUELS - 1].reason
+            for candidate in ranked[_MOST_COMPARED:]:
+                candidate.reason = ranked[_MOST_COMPARED - 1].reason
     if leader:
         leader.reason = "recommended"
         return "found", leader
-    still_open = any(one.reason in _STILL_OPEN for one in candidates)
+    still_open = any(candidate.reason in _STILL_OPEN for candidate in candidates)
     return "inconclusive" if still_open else "not_found", None

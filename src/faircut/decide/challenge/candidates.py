@@ -10,15 +10,27 @@ import numpy as np
 from faircut.core.counts.ladder import KNOWN, Ladder
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
+from faircut.core.requirements import Requirement
 from faircut.core.scopes import compared_columns
 from faircut.core.spelling import number_text
 from faircut.core.thresholds import rule_of
 from faircut.decide.assumptions import Unsupported, check_supported
-from faircut.decide.challenge import blend
-from faircut.decide.challenge.brief import Brief
 from faircut.decide.challenge.choice import against_simpler
-from faircut.decide.challenge.evidence import STEPS, cross_fitted, differences, people_in, widened
-from faircut.decide.challenge.pairing import (
+from faircut.decide.challenge.fitting import (
+    STEPS,
+    Challenge,
+    Fitted,
+    blended,
+    cross_fitted,
+    differences,
+    fit_thresholds,
+    fit_weights,
+    people_in,
+    price_of_margin,
+    tradeoff_curve,
+    widened,
+)
+from faircut.decide.challenge.paired import (
     Paired,
     PairedSums,
     SplitTally,
@@ -27,14 +39,7 @@ from faircut.decide.challenge.pairing import (
     swaps_by_group,
     swaps_in_blanks,
 )
-from faircut.decide.challenge.ratio_pair import ratio_pair
-from faircut.decide.challenge.thresholds import (
-    Fitted,
-    fit_thresholds,
-    price_of_margin,
-    tradeoff_curve,
-)
-from faircut.decide.fit import unit_rules, worst_value
+from faircut.decide.fit import unit_rules, worst_comparison, worst_value
 from faircut.decide.population import Population
 from faircut.decide.solution import Solution, Task, Undecided
 from faircut.decide.solver import Solver
@@ -56,6 +61,7 @@ from faircut.schema.challenge import (
     HeldOutDifferences,
     Kind,
     MostProfitable,
+    RatioPair,
     SameThreshold,
     Sought,
     Swap,
@@ -72,7 +78,7 @@ _FOLD_LACKS_PEOPLE = (
 )
 
 
-class Counted(NamedTuple):
+class ScoreCounts(NamedTuple):
     """These are the people by one score, apart by how another policy decides them."""
 
     split: SplitTally
@@ -85,12 +91,12 @@ class Scores(Protocol):
     @property
     def has_validation(self) -> bool: ...
 
-    def count(self, score: str, other: Policy, exact_at: Sequence[float] = ()) -> Counted: ...
+    def count(self, score: str, other: Policy, exact_at: Sequence[float] = ()) -> ScoreCounts: ...
 
-    def validation(self, score: str, other: Policy, own: Policy) -> Counted:
+    def validation(self, score: str, other: Policy, own: Policy) -> ScoreCounts:
         """Count the validation data, exactly at the thresholds of the score's `own` policy."""
 
-    def sample(self, scores: Sequence[str], other: Policy) -> tuple[Counted, list[str]]:
+    def sample(self, scores: Sequence[str], other: Policy) -> tuple[ScoreCounts, list[str]]:
         """Count combinations of the scores, and name the money column that holds each score."""
 
     def operand(self, score: str) -> str:
@@ -98,7 +104,7 @@ class Scores(Protocol):
 
 
 @dataclass
-class Entry:
+class Trial:
     """This is a candidate, with what is needed to set it against another."""
 
     candidate: Candidate
@@ -113,11 +119,11 @@ class _HeldOut(NamedTuple):
     growth: float  # A sample's profit is multiplied by this.
 
 
-def new_entry(
+def new_trial(
     score: str, suffix: str, kind: Kind, strategy: Literal["single", "per-segment"]
-) -> Entry:
+) -> Trial:
     unknown = dict.fromkeys(("profit", "bound", "impact_ratio", "held_out"))
-    return Entry(
+    return Trial(
         Candidate(
             name=score + suffix,
             kind=kind,
@@ -135,7 +141,7 @@ def new_entry(
 @dataclass
 class Search:
     scores: Scores
-    brief: Brief
+    challenge: Challenge
     today: Today
     today_policy: Policy
     candidates: int  # The simultaneous intervals hold for so many.
@@ -144,37 +150,38 @@ class Search:
     notes: list[Message] = field(default_factory=list)
     _champion: Ladder | None = None  # These are its known outcomes, in steps.
 
-    def count(self, score: str, same: float | None = None) -> Counted:
+    def count(self, score: str, same: float | None = None) -> ScoreCounts:
         return self.scores.count(score, self.today_policy, () if same is None else (same,))
 
-    def try_entry(
-        self, entry: Entry, counted: Counted, time: Deadline, same: float | None = None
+    def run(
+        self, trial: Trial, counted: ScoreCounts, time: Deadline, same: float | None = None
     ) -> None:
         """Fit and judge a candidate. `same` is today's threshold, if it may suit the score."""
-        candidate, paired = entry.candidate, self._paired(counted, entry)
+        candidate, paired = trial.candidate, self._paired(counted, trial)
         if same is not None:
             candidate.same_threshold = self._at_same_threshold(counted, paired, same)
         try:
-            self._fit(entry, counted, paired, time.part(0.5))
+            self._fit(trial, counted, paired, time.part(0.5))
         except Undecided as error:
             candidate.status = error.status
         except Unsupported:
             candidate.status = "unsupported"
-        if entry.policy:
-            self._judge(entry, paired, time)
+        if trial.policy:
+            self._judge(trial, paired, time)
         if candidate.strategy == "single":
             self._describe(candidate, paired)
 
     def _describe(self, candidate: Candidate, paired: Paired) -> None:
         """Trace a score's thresholds, and note if it seems to be the wrong column."""
         coarse = paired.stepped(paired.edges(_CURVE_STEPS)).population
-        candidate.curve = tradeoff_curve(coarse, self.brief)
+        candidate.curve = tradeoff_curve(coarse, self.challenge)
         tally, name = replace(coarse.tally, ladders=coarse.parts), candidate.name
         ladder, reverse = tally.overall.known(), coarse.scale.reverse
         if candidate.kind == "champion":
             self._champion = ladder
         elif candidate.kind == "challenger" and self._champion is not None:
-            if any(direction_notes(tally, reverse, self.brief.goal.confidence)):
+            if any(direction_notes(tally, reverse, self.challenge.goal.confidence)):
+                candidate.runs_backwards = True
                 self.notes.append(
                     Note(
                         "challenger_runs_backwards",
@@ -199,38 +206,42 @@ class Search:
 
     def fit_blend(self, time: Deadline) -> dict[str, float]:
         counted, columns = self.scores.sample(self.blend_of, self.today_policy)
-        paired = Paired.of(counted.split, self.brief.goal_for("single", reverse=counted.reverse))
+        paired = Paired.of(
+            counted.split, self.challenge.goal_for("single", reverse=counted.reverse)
+        )
         share = people_in(paired) / self.today.n
         self.sampled = people_in(paired) if share < 1 - 1e-9 else None
-        task = scaled_task(Task.of(self.brief.goal), share)
-        today = paired.other_profit(self.brief.money)
-        weights = blend.fit_weights(paired, columns, self.brief, task, today, time).tolist()
+        task = scaled_task(Task.of(self.challenge.goal), share)
+        today = paired.other_profit(self.challenge.money)
+        weights = fit_weights(paired, columns, self.challenge, task, today, time).tolist()
         return {name: it for name, it in zip(self.blend_of, weights, strict=True) if it}
 
     def blend_formula(self, weights: Mapping[str, float]) -> str:
         parts = (f"{number_text(it)}*{self.scores.operand(name)}" for name, it in weights.items())
         return " + ".join(parts)
 
-    def duel(
-        self, entry: Entry, rival: Entry, sought: Sought, time: Deadline
+    def compare(
+        self, trial: Trial, rival: Trial, sought: Sought, time: Deadline
     ) -> AgainstSimpler | None:
         """Compare a held-out candidate with a simpler one as fitted, which favours the simpler."""
-        candidate, brief = entry.candidate, self.brief
-        if not (rival.policy and entry.task) or time.expired():
+        candidate, challenge = trial.candidate, self.challenge
+        if not (rival.policy and trial.task) or time.expired():
             return None
-        paired = self._paired(self.scores.count(str(candidate.formula), rival.policy), entry)
+        paired = self._paired(self.scores.count(str(candidate.formula), rival.policy), trial)
         lead = self.today.profit - (rival.candidate.profit or 0)
-        limits = entry.task.requirements or brief.ratios_at(min(candidate.impact_ratio or 0, 1))
+        limits = trial.task.requirements or challenge.ratios_at(min(candidate.impact_ratio or 0, 1))
         stepped = paired.stepped(paired.edges(STEPS[candidate.strategy]))
         try:
-            task = replace(entry.task, requirements=limits)
-            price = price_of_margin(stepped, brief, task, time.part(0.3, 1e-4))
-            held_out = self._held_out(entry, paired, rival.policy, lead, time)
+            task = replace(trial.task, requirements=limits)
+            price = price_of_margin(stepped, challenge, task, time.part(0.3, 1e-4))
+            held_out = self._held_out(trial, paired, rival.policy, lead, time)
         except Undecided:
             return None
-        (found,) = differences(held_out.paired, brief, held_out.sums, [self._z], held_out.growth)
-        if entry.solution and not self.scores.has_validation:
-            (fitted,) = differences(paired, brief, paired.decided(entry.solution), [self._z])
+        (found,) = differences(
+            held_out.paired, challenge, held_out.sums, [self._z], held_out.growth
+        )
+        if trial.solution and not self.scores.has_validation:
+            (fitted,) = differences(paired, challenge, paired.decided(trial.solution), [self._z])
             found = widened(found, fitted)
         price *= people_in(held_out.paired) * held_out.growth / self.today.n
         result = against_simpler(rival.candidate.name, found, price, sought)
@@ -240,23 +251,23 @@ class Search:
 
     @property
     def _z(self) -> float:
-        return critical_z(self.brief.goal.confidence, self.candidates)
+        return critical_z(self.challenge.goal.confidence, self.candidates)
 
-    def _paired(self, counted: Counted, entry: Entry) -> Paired:
-        goal = self.brief.goal_for(entry.candidate.strategy, reverse=counted.reverse)
+    def _paired(self, counted: ScoreCounts, trial: Trial) -> Paired:
+        goal = self.challenge.goal_for(trial.candidate.strategy, reverse=counted.reverse)
         return Paired.of(counted.split, goal)
 
-    def _fit(self, entry: Entry, counted: Counted, paired: Paired, time: Deadline) -> None:
-        candidate, brief, population = entry.candidate, self.brief, paired.population
-        goal = replace(brief.goal, strategy=candidate.strategy, reverse=counted.reverse)
-        goal = replace(goal, reverse_probability=brief.goal.reverse and not counted.reverse)
+    def _fit(self, trial: Trial, counted: ScoreCounts, paired: Paired, time: Deadline) -> None:
+        candidate, challenge, population = trial.candidate, self.challenge, paired.population
+        goal = replace(challenge.goal, strategy=candidate.strategy, reverse=counted.reverse)
+        goal = replace(goal, reverse_probability=challenge.goal.reverse and not counted.reverse)
         task = Task.of(goal)
         if goal.guarantee:
-            solver = Solver(population, brief.money, "accuracy")
+            solver = Solver(population, challenge.money, "accuracy")
             best = best_policy(solver, task, goal.guarantee, time)
             task, fitted = (best.task, Fitted.of(best.solution)) if best else (task, Fitted(None))
         else:
-            fitted = fit_thresholds(paired, brief, task, self.today.profit, time)
+            fitted = fit_thresholds(paired, challenge, task, self.today.profit, time)
         candidate.bound, candidate.impact_ratio_bound = fitted.bound, fitted.ratio_bound
         if (solution := fitted.solution) is None:
             candidate.status = "infeasible"
@@ -264,8 +275,8 @@ class Search:
                 candidate.most_profitable = self._most_profitable(paired, fitted.most_profitable)
             return
         status: Literal["optimal", "bounded"] = "optimal" if fitted.proven else "bounded"
-        values = values_of(population, brief, solution)
-        kept = {one.name: values[one.name] for one in goal.requirements}
+        values = values_of(population, challenge, solution)
+        kept = {requirement.name: values[requirement.name] for requirement in goal.requirements}
         bound = solution.bound if fitted.bound is None else fitted.bound
         facts = file.Fitted(self.today.n, solution.selected, solution.profit, bound, status, kept)
         layout = next(iter(counted.split.values())).layout
@@ -277,50 +288,54 @@ class Search:
         if swaps_in_blanks(sums := paired.decided(solution)):
             candidate.status = "unsupported"
             return
-        entry.policy, entry.solution, entry.task = policy, solution, task
+        trial.policy, trial.solution, trial.task = policy, solution, task
         candidate.status, candidate.profit, candidate.values = status, solution.profit, values
-        candidate.impact_ratio = worst_value(population, brief.ratios, solution)
-        candidate.pair = ratio_pair(population, brief.ratios, solution)
-        candidate.estimates = estimates_of(population, brief, solution)
+        candidate.impact_ratio = worst_value(population, challenge.ratios, solution)
+        candidate.pair = ratio_pair(population, challenge.ratios, solution)
+        candidate.estimates = estimates_of(population, challenge, solution)
         candidate.threshold, candidate.segments = policy.threshold, written_rules(policy)
         candidate.selected = int_if_whole(solution.selected)
         candidate.swaps, candidate.swapped_in, candidate.swapped_out = self._swaps(paired, sums)
 
     def _most_profitable(self, paired: Paired, solution: Solution) -> MostProfitable:
-        levels = [critical_z(self.brief.goal.confidence)]
-        (found,) = differences(paired, self.brief, paired.decided(solution), levels)
-        ratio = worst_value(paired.population, self.brief.ratios, solution)
+        levels = [critical_z(self.challenge.goal.confidence)]
+        (found,) = differences(paired, self.challenge, paired.decided(solution), levels)
+        ratio = worst_value(paired.population, self.challenge.ratios, solution)
         figures = msgspec.structs.asdict(found)
         return MostProfitable(**figures, profit=solution.profit, impact_ratio=ratio)
 
     def _swaps(self, paired: Paired, sums: PairedSums) -> tuple[list[Swap], float, float]:
         population = paired.population
-        by = dict.fromkeys(compared_columns(one, population.layout) for one in self.brief.ratios)
+        by = dict.fromkeys(
+            compared_columns(ratio, population.layout) for ratio in self.challenge.ratios
+        )
         swaps = [swap for columns in by for swap in swaps_by_group(population, sums, columns)]
         _, _, swapped_in, swapped_out = map(int_if_whole, swap_counts(sums, population.parts))
         return swaps, swapped_in, swapped_out
 
     def _at_same_threshold(
-        self, counted: Counted, paired: Paired, threshold: float
+        self, counted: ScoreCounts, paired: Paired, threshold: float
     ) -> SameThreshold | None:
         if not all(tally.has_probabilities for tally in counted.split.values()):
             return None
         sums = paired.decided(Solution("single", paired.population.layout, threshold, {}, {}, 0, 0))
         if swaps_in_blanks(sums):
             return None
-        (found,) = differences(paired, self.brief, sums, [critical_z(self.brief.goal.confidence)])
+        (found,) = differences(
+            paired, self.challenge, sums, [critical_z(self.challenge.goal.confidence)]
+        )
         swaps, swapped_in, swapped_out = self._swaps(paired, sums)
         figures = msgspec.structs.asdict(found)
         return SameThreshold(**figures, swapped_in=swapped_in, swapped_out=swapped_out, swaps=swaps)
 
-    def _judge(self, entry: Entry, paired: Paired, time: Deadline) -> None:
-        candidate, goal = entry.candidate, self.brief.goal
-        outcomes = sum(units(one)[KNOWN].sum(axis=1) for one in paired.sides.values())
+    def _judge(self, trial: Trial, paired: Paired, time: Deadline) -> None:
+        candidate, goal = trial.candidate, self.challenge.goal
+        outcomes = sum(units(side)[KNOWN].sum(axis=1) for side in paired.sides.values())
         if not self.scores.has_validation and np.min(outcomes) < 2 * goal.folds:
             candidate.held_out_status = "too_few_data"
             return
         try:
-            judged, sums, growth = self._held_out(entry, paired, self.today_policy, 0, time)
+            judged, sums, growth = self._held_out(trial, paired, self.today_policy, 0, time)
         except Undecided as error:
             candidate.held_out_status = error.status
             return
@@ -333,60 +348,64 @@ class Search:
             candidate.held_out_status = "too_few_data"
             return
         levels = critical_z(goal.confidence), self._z
-        alone, together = differences(judged, self.brief, sums, levels, growth)
-        if entry.solution and not self.scores.has_validation:
-            fitted = differences(paired, self.brief, paired.decided(entry.solution), levels)
+        alone, together = differences(judged, self.challenge, sums, levels, growth)
+        if trial.solution and not self.scores.has_validation:
+            fitted = differences(paired, self.challenge, paired.decided(trial.solution), levels)
             alone, together = map(widened, (alone, together), fitted)
         judge = Judge(judged.population.tally, goal, counter(sums_by_part(sums)), quick=True)
         candidate.held_out_status = "bounded" if time.ran_out else "done"
         candidate.held_out = HeldOutDifferences(
             **msgspec.structs.asdict(alone),
             n=int_if_whole(people_in(judged)),
-            today_profit=judged.other_profit(self.brief.money) * growth,
+            today_profit=judged.other_profit(self.challenge.money) * growth,
             simultaneous=together,
             requirements=judge.check_all(),
         )
 
     def _held_out(
-        self, entry: Entry, paired: Paired, other: Policy, lead: float, time: Deadline
+        self, trial: Trial, paired: Paired, other: Policy, lead: float, time: Deadline
     ) -> _HeldOut:
         """`paired` holds everybody, apart by the decisions of `other`."""
-        candidate, brief = entry.candidate, self.brief
-        policy, solution, task = entry.policy, entry.solution, entry.task
+        candidate, challenge = trial.candidate, self.challenge
+        policy, solution, task = trial.policy, trial.solution, trial.task
         if not (policy and solution and task):
             raise Undecided.because("solver")
         if self.scores.has_validation:
             counted = self.scores.validation(str(candidate.formula), other, policy)
-            later = self._paired(counted, entry)
+            later = self._paired(counted, trial)
             return _HeldOut(later, _decided_by(later, policy), 1)
         if candidate.kind != "blend":
-            return _HeldOut(paired, cross_fitted(paired, brief, task, time, lead=lead), 1)
+            return _HeldOut(paired, cross_fitted(paired, challenge, task, time, lead=lead), 1)
         counted, columns = self.scores.sample(self.blend_of, other)
 
         def scoring(
             outside: Paired, own_task: Task, today: float, own_time: Deadline
         ) -> Callable[[Paired], Paired]:
-            weights = blend.fit_weights(outside, columns, brief, own_task, today, own_time)
-            return lambda people: blend.blended(people, columns, weights)
+            weights = fit_weights(outside, columns, challenge, own_task, today, own_time)
+            return lambda people: blended(people, columns, weights)
 
-        sample = self._paired(counted, entry)
+        sample = self._paired(counted, trial)
         share = people_in(sample) / self.today.n
         task = scaled_task(task, share)
-        sums = cross_fitted(sample, brief, task, time, lead=lead * share, scoring=scoring)
+        sums = cross_fitted(sample, challenge, task, time, lead=lead * share, scoring=scoring)
         return _HeldOut(sample, sums, 1 / share)
 
 
-def values_of(population: Population, brief: Brief, solution: Solution) -> dict[str, float | None]:
+def values_of(
+    population: Population, challenge: Challenge, solution: Solution
+) -> dict[str, float | None]:
     """Return a policy's value for each impact ratio and each requirement."""
-    asked = {one.name: one for one in (*brief.ratios, *brief.goal.requirements)}
+    asked = {one.name: one for one in (*challenge.ratios, *challenge.goal.requirements)}
     return {name: worst_value(population, [one], solution) for name, one in asked.items()}
 
 
-def estimates_of(population: Population, brief: Brief, solution: Solution) -> dict[str, Estimate]:
+def estimates_of(
+    population: Population, challenge: Challenge, solution: Solution
+) -> dict[str, Estimate]:
     """Return the lowest impact ratio by each estimate, where the groups are probabilities."""
     ratios = [
-        disparity(ratio.criterion, solution.counts(one), brief.goal.confidence, one.reference)
-        for ratio in brief.ratios
+        disparity(ratio.criterion, solution.counts(one), challenge.goal.confidence, one.reference)
+        for ratio in challenge.ratios
         for one in population.compared(ratio)
         if population.layout.membership_among(one.columns)
     ]
@@ -406,3 +425,25 @@ def _decided_by(paired: Paired, policy: Policy) -> PairedSums:
         side: cell_sums(ladder, rule_of(rules, side[0]), population.scale)
         for side, ladder in paired.sides.items()
     }
+
+
+def ratio_pair(
+    population: Population, ratios: Sequence[Requirement], solution: Solution
+) -> RatioPair | None:
+    """Return None if the ratio is undefined, or if the rates are equal."""
+    if (worst := worst_comparison(population, ratios, solution)) is None:
+        return None
+    found, compared = worst
+    if found.lowest is None or found.highest is None:
+        return None
+    group, comparator = map(compared.labels.index, (found.lowest, found.highest))
+    if group == compared.reference:
+        group, comparator = comparator, group
+    counts = solution.counts(compared)
+    return RatioPair(
+        group=counts[group].label,
+        comparator=counts[comparator].label,
+        n=int_if_whole(counts[group].people),
+        comparator_n=int_if_whole(counts[comparator].people),
+        stratum=dict(zip(population.layout.given, compared.stratum, strict=False)),
+    )
