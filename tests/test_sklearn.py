@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -214,6 +215,10 @@ def test_groups_and_money_that_are_columns_of_x_work_with_any_scorer(routing):
     assert search.best_params_ == {"capacity": 1}
 
 
+@pytest.mark.skipif(
+    version("scikit-learn").startswith("1.7."),
+    reason="scikit-learn 1.7 routes no weights from a search to the score of any pipeline",
+)
 def test_routing_carries_weights_groups_and_splits_to_the_default_score():
     with config_context(enable_metadata_routing=True):
         model = LogisticRegression().set_fit_request(sample_weight=True)
