@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import faircut
-from faircut.cli.app import run
 from faircut.core.counts.ladder import PEOPLE
 from faircut.core.rates import Cells
 
@@ -185,16 +184,13 @@ def test_data_that_can_check_nothing_are_refused(ask, loans):
         ask(some.assign(cash_flow=some.cash_flow.where(some.age > 20)), drop_missing=True)
 
 
-def test_the_command_saves_only_what_it_recommends(loans, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def test_the_command_saves_only_what_it_recommends(loans, tmp_path, cli):
     loans.head(3000).to_csv("loans.csv", index=False)
     line = "challenge loans.csv --label repaid --score score --group region --save p.json --json"
     line += " --payoff tp=200,fp=-1000 --challenger"
-    assert run(f"{line} simple --tolerance 0".split()) == 0
-    assert "p.json was not written" in capsys.readouterr().err
+    assert "p.json was not written" in cli(f"{line} simple --tolerance 0").err
     assert not (tmp_path / "p.json").exists()
-    assert run(f"{line} cash_flow".split()) == 0
-    policy = json.loads(capsys.readouterr().out)["policy"]
+    policy = cli(f"{line} cash_flow").json["policy"]
     assert json.loads((tmp_path / "p.json").read_text()) == policy
 
 

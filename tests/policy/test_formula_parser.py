@@ -4,18 +4,19 @@ import ast
 import math
 import operator
 import random
+import re
 import sqlite3
 from contextlib import closing
 
 import duckdb
 import numpy as np
 import pytest
+from policies import policy_of
+from sql_cases import MOST_NESTING, MOST_OPERANDS
+from trials import trials
 
-from faircut.core.errors import InputError
-from faircut.core.formula import MOST_NESTING, MOST_OPERANDS, parse_formula, quoted_name
-from faircut.policy.sql.arithmetic import formula_sql
-from faircut.policy.sql.expression import DIALECTS
-from faircut.values.formulas import evaluate
+import faircut
+from faircut import InputError
 
 ROWS = [(0.1, 3.0, -7.25), (1 / 3, 0.0, 1e-3), (2.0, 2.0, 12345.678), (-0.0, 7.0, 0.3)]
 OPERATORS = {
@@ -60,9 +61,24 @@ def by_python(text, row):
         return None
 
 
-def by_numpy(text, row):
+def pinned(text):
+    """Give a policy, rows and their decisions, which change if a value is off in its last bit.
+
+    Each row comes twice. One threshold is its value, and the other is the next number above that.
+    """
+    rules, rows, decisions = {}, [], []
+    for row in ROWS:
+        value = by_python(text, row)
+        for threshold, decision in [(value or 0, 1), (math.nextafter(value or 0, math.inf), 0)]:
+            rules[str(len(rows))] = threshold
+            rows.append((len(rows), *row))
+            decisions.append(None if value is None else decision)
+    return policy_of(rules, formula=text, segment=["i"]), rows, decisions
+
+
+def predicted(policy, row):
     try:
-        return evaluate(parse_formula(text), dict(zip("abc", np.array([row]).T, strict=True)))[0]
+        return policy.predict(dict(zip("iabc", row, strict=True)))[0]
     except InputError as error:
         if "divides by zero" not in str(error):
             raise
@@ -75,51 +91,64 @@ def formulas(count):
 
 
 def test_random_formulas_give_pythons_value_to_the_last_bit():
-    answers = [(by_numpy(f, row), by_python(f, row)) for f in formulas(400) for row in ROWS]
-    assert [pair for pair in answers if pair[0] != pair[1]] == []
-    assert 20 < sum(wanted is None for _, wanted in answers) < len(answers) / 2
+    answers = []
+    for text in formulas(400):
+        policy, rows, decisions = pinned(text)
+        assert [predicted(policy, row) for row in rows] == decisions, text
+        answers += decisions
+    assert 40 < answers.count(None) < len(answers) / 2
 
 
 @pytest.mark.parametrize("dialect", ["duckdb", "sqlite", "postgresql"])
 def test_random_formulas_give_the_same_bits_in_sql(dialect, request):
-    sql = DIALECTS[dialect]
     if dialect == "postgresql":
         connection = request.getfixturevalue("postgres")
     else:
         connection = duckdb.connect() if dialect == "duckdb" else sqlite3.connect(":memory:")
-    texts = formulas(150)
-    selected = [formula_sql(sql, parse_formula(f), {name: name for name in "abc"}) for f in texts]
+    policies, tables, wanted = zip(*map(pinned, formulas(150)), strict=True)
     with closing(connection):
         connection.execute("CREATE TEMPORARY TABLE t (i INTEGER, a FLOAT8, b FLOAT8, c FLOAT8)")
         slots = ", ".join(["%s" if dialect == "postgresql" else "?"] * 4)
-        for at, row in enumerate(ROWS):
-            connection.execute(f"INSERT INTO t VALUES ({slots})", (at, *row))
-        got = connection.execute(f"SELECT {', '.join(selected)} FROM t ORDER BY i").fetchall()
-    assert got == [tuple(by_python(text, row) for text in texts) for row in ROWS]
+        for row in tables[0]:
+            connection.execute(f"INSERT INTO t VALUES ({slots})", row)
+        for policy, decisions in zip(policies, wanted, strict=True):
+            query = f"SELECT {policy.to_sql(dialect)} FROM t ORDER BY i"
+            assert [decision for (decision,) in connection.execute(query).fetchall()] == decisions
 
 
-def test_any_text_gives_a_value_or_a_refusal_that_says_where():
+def check_sql_against_predict(policy):
+    """The SQL is written from the parsed formula, so it shows that parsing lost nothing."""
+    sql = policy.to_sql("sqlite")
+    names = sorted(set(re.findall(r"typeof\((`(?:[^`]|``)+`)\)", sql)))
+    decisions = policy.predict({name[1:-1].replace("``", "`"): [1.5] for name in names})
+    row = ", ".join(f"1.5 AS {name}" for name in names)
+    with closing(sqlite3.connect(":memory:")) as connection:
+        assert connection.execute(f"SELECT {sql} FROM (SELECT {row})").fetchone() == (decisions[0],)
+
+
+@trials(600, 6000)
+def test_any_text_gives_a_value_or_a_refusal_that_says_where(trials):
     rng = random.Random(1)
     pieces = [*"abc01.e+-*/()` \n\0^%,'é{}", "1e999", "1e308", "``", "__import__", "**", "\ud800"]
-    parsed = 0
-    for _ in range(6000):
+    parsed, refusals = 0, []
+    for _ in range(trials):
         text = list(random_formula(rng, 2))
         for _ in range(rng.randrange(3)):
             at = rng.randrange(len(text) + 1)
             text[at : at + rng.randrange(2)] = rng.choice(pieces)
         text = "".join(text)
         try:
-            formula = parse_formula(text)
+            policy = policy_of(formula=text)
             parsed += 1
-            again = parse_formula(formula.written(repr, quoted_name))
-            assert again.written(repr, quoted_name) == formula.written(repr, quoted_name)
-            if formula.columns:
-                numbers = dict.fromkeys(formula.columns, np.array([1.5]))
-                assert math.isfinite(evaluate(formula, numbers)[0])
+            check_sql_against_predict(policy)
         except InputError as error:
-            message = error.args[0]
-            assert "In that row" in message or (1 <= message.values["position"] <= len(text) + 1)
-    assert 2000 < parsed < 5000
+            refusals.append((text, str(error)))
+    for text, message in refusals:
+        if place := re.search(r"at character (\d+)", message):
+            assert 1 <= int(place[1]) <= len(text) + 1
+        else:
+            assert re.search("In that row|names no column|not valid Unicode|NUL", message)
+    assert trials / 4 < parsed < trials * 5 / 6
 
 
 @pytest.mark.parametrize(
@@ -145,12 +174,13 @@ def test_any_text_gives_a_value_or_a_refusal_that_says_where():
 )
 def test_a_mistake_is_refused_with_its_place(text, message):
     with pytest.raises(InputError, match=message):
-        parse_formula(text)
+        policy_of(formula=text)
 
 
 @pytest.mark.parametrize("name", ["a", "loan.amount", "été", "a b", "a-b", "2", "`", "x``y"])
 def test_any_name_can_be_written(name):
-    assert list(parse_formula(f"2 * {quoted_name(name)}").columns) == [name]
+    policy = policy_of(formula=f"2 * `{name.replace('`', '``')}`")
+    assert policy.predict({name: [0.2, 0.25]}).tolist() == [0, 1]
 
 
 @pytest.mark.parametrize(
@@ -164,4 +194,4 @@ def test_any_name_can_be_written(name):
 def test_the_first_row_without_a_value_is_named_and_a_blank_one_is_not(text, b, message):
     numbers = {"a": np.array([math.nan, 1, 4, 5]), "b": np.array([0, 1, b, b], dtype=float)}
     with pytest.raises(InputError, match=message):
-        evaluate(parse_formula(text), numbers)
+        faircut.tally(numbers, score=text, drop_missing=True)

@@ -11,7 +11,7 @@ from policies import policy_of
 from sql_cases import ALL, DETERMINISTIC, Case, assert_same, case_named, expected
 
 import faircut
-from faircut.core.errors import InputError
+from faircut import InputError
 
 TYPES = {
     "double": "DOUBLE PRECISION",

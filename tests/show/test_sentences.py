@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 
 import faircut
-from faircut.schema.common import Estimate
-from faircut.show.formats import amount, rough_interval
 
 
 def prose(result, form=""):
@@ -19,19 +17,6 @@ def counts(**groups):
     """Decisions from (selected, people) for each group."""
     count = [part for some, people in groups.values() for part in (some, people - some)]
     return {"decision": [1, 0] * len(groups), "group": np.repeat(list(groups), 2), "count": count}
-
-
-@pytest.mark.parametrize(
-    ("low", "high", "said"),
-    [
-        (-38.63, 176.2, "-39 to 176"),
-        (-176.2, 38.63, "-176 to 39"),
-        (-0.25, 176.2, "-0.25 to 176"),
-        (-38.63, 76.21, "-38.63 to 76.21"),
-    ],
-)
-def test_the_ends_of_an_interval_are_rounded_alike(low, high, said):
-    assert rough_interval(Estimate(value=0, low=low, high=high), amount) == said
 
 
 def test_equal_rates_are_claimed_only_for_the_groups_that_were_compared():

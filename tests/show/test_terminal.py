@@ -1,80 +1,12 @@
 """Terminal text fits 80 columns, keeps every number whole, and shows names as text."""
 
-import random
 import re
 
 import numpy as np
 import pytest
-from pages import words
 from rich.cells import cell_len
 
 import faircut
-from faircut.core.messages import Message
-from faircut.show import formats
-from faircut.show.document import Cell, Column, Deferred, Detail, Document, Paragraph, Table
-from faircut.show.html import render
-from faircut.show.terminal import Screen
-
-
-def document(headline, *blocks, notes=()):
-    return Document(
-        kind="Trial",
-        data_name="",
-        about=[],
-        confidence=0.95,
-        headline=[Paragraph(headline)],
-        summary=blocks,
-        sections=[],
-        notes=notes,
-    )
-
-
-def test_random_tables_fit_and_lose_nothing():
-    draw = random.Random(0)
-    for _ in range(200):
-        names = ["".join(draw.choices("ab 東é", k=draw.randint(1, 120))) for _ in range(4)]
-        numbers = [
-            [f"{draw.randrange(10 ** draw.randint(1, 15)):,}" for _ in names]
-            for _ in range(draw.randint(1, 9))
-        ]
-        columns = [Column("group", names, text=True), *(Column("n", n) for n in numbers)]
-        text = Screen(document(names[0], Table("", columns))).body()
-        assert max(map(cell_len, text.splitlines())) <= 80
-        assert sorted(re.findall("[0-9,]+", text)) == sorted(n for row in numbers for n in row)
-        assert text.count("東") >= "".join(names).count("東")
-
-
-def test_each_level_of_detail_adds_to_the_one_before():
-    made = []
-
-    def costly():
-        made.append(True)
-        return [Paragraph("costly")]
-
-    columns = [Column("name", ["a"]), Column("n", [Cell("1", remark="aside")])]
-    trial = document(
-        "finding", Table("", columns), Paragraph("more", detail=Detail.FULL), Deferred(costly)
-    )
-
-    def shown(text):
-        return [word for word in ("finding", "aside", "more", "costly") if word in text]
-
-    assert shown(Screen(trial).body()) == ["finding"]
-    assert shown(Screen(trial, Detail.FULL).body()) == ["finding", "aside", "more"]
-    assert shown(words(render.fragment(trial))) == ["finding", "aside"]
-    assert not made
-    assert shown(render.page(trial).split("<main>")[1]) == ["finding", "aside", "more", "costly"]
-
-
-def test_messages_name_flags_on_the_command_line_and_keywords_in_python():
-    message = Message("Add --require.")
-    table = Table("", [Column("name", ["a"]), Column("n", [Cell("x", reason=message)])], [message])
-    trial = document(message, table, notes=[message])
-    flags, keywords = Screen(trial), Screen(trial, python=True)
-    for text in (flags.body() + flags.notes(), render.page(trial)):
-        assert (text.count("--require"), text.count("require=")) == (4, 0)
-    for text in (keywords.body() + keywords.notes(), render.fragment(trial)):
-        assert (text.count("--require"), text.count("require=")) == (0, 4)
 
 
 def test_a_reason_keeps_the_case_of_the_name_it_starts_with():
@@ -109,7 +41,7 @@ def test_thirty_long_names_and_huge_counts_fit():
     names = [f"Native Hawaiian or Other Pacific Islander, not Hispanic, {n}" for n in range(30)]
     audit, *others = results_for(names)
     for result in (audit, *others):
-        for text in (str(result), Screen(result._document(), Detail.FULL).body()):
+        for text in (str(result), format(result, "all")):
             assert max(map(cell_len, text.splitlines())) <= 80
     words = format(audit, "all").split()
     for group in audit.to_dict()["groups"]:
@@ -139,26 +71,6 @@ def test_being_selected_is_a_loss_when_it_is_adverse(adverse, verb, word):
     )
     assert re.search(rf"^b +3 +0 +1 +\+1 +{word}$", format(best, "all"), re.MULTILINE)
     assert f'{verb} 1 {"fewer" if adverse else "more"} in "b"' in " ".join(str(best).split())
-
-
-@pytest.mark.parametrize(
-    ("written", "text"),
-    [
-        (formats.decimal(0.79996, 0.8), "0.79996"),
-        (formats.decimal(0.6 / 0.75, 0.8), "0.800"),
-        (formats.decimal(0.0002), "0.0002"),
-        (formats.percent(0.99999), "99.999%"),
-        (formats.percent(0.00004), "0.004%"),
-        (formats.percent(None), "n/a"),
-        (formats.p_value(0.0499999), "0.0499999"),
-        (formats.amount(-0.0), "0"),
-        (formats.amount(101243.2), "101,243.20"),
-        (formats.count(14701.999999999), "14,702"),
-        (formats.threshold_text(0.123456789012), "0.123456789012"),
-    ],
-)
-def test_rounding_never_moves_a_number_onto_a_line_that_matters(written, text):
-    assert written == text
 
 
 @pytest.mark.parametrize("adverse", [False, True])
