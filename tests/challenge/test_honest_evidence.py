@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import faircut
-from faircut.show.views.challenge.words import ratio_change
+from faircut.show.views.challenge.headline import ratio_change
 
 USUAL = {"label": "repaid", "score": "score", "group": "region", "payoff": "tp=200,fp=-1000"}
 LEAK, SHIFT = "give the outcome away", "is a shift by"

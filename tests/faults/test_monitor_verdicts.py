@@ -167,7 +167,7 @@ def test_a_limit_with_no_groups_to_compare_is_not_judged(rows, limit):
     assert "could not be judged: fewer than two groups to compare" in text
 
 
-@pytest.mark.parametrize("late", ["index >= 3000", "index >= 3500", "index >= 0"])
+@pytest.mark.parametrize("late", ["index >= 3000", "index >= 3500", "index >= 1000"])
 def test_outcomes_that_are_not_in_yet_leave_nothing_open(rows, late):
     fit(rows, require="tpr_gap=0.1")
     assert watch(rows.assign(y=rows.y.mask(rows.eval(late))), BY_POLICY)[0] == 0
@@ -178,6 +178,7 @@ def test_outcomes_that_never_come_do_leave_their_limit_open(rows):
     code, found, text = watch(rows.assign(y=rows.y.mask(rows.s < threshold)), BY_POLICY)
     assert (code, found["unsettled"]) == (3, ["tpr_gap"])
     assert "the outcomes that it needs are blank in every period" in text
+    assert watch(rows.assign(y=np.nan), BY_POLICY)[0] == 3
 
 
 def test_a_limit_of_the_policy_whose_column_is_absent_or_replaced_is_not_judged(rows):
@@ -337,3 +338,9 @@ def test_a_budget_that_only_each_period_alone_keeps_has_two_readings(rows):
     assert (code, found["unsettled"]) == (3, ["budget:amount"])
     assert "the last 4 periods together exceed it" in text
     assert watch(dearer, f"{BY_POLICY} --budget amount=2500")[0] == 1
+
+
+def test_decisions_that_select_nobody_leave_a_gap_open(rows):
+    options = f"--decision d --group g --require demographic_parity=0.1 {MONTHS}"
+    code, _, text = watch(rows.assign(d=(rows.s > 0.5) & (rows.day < APRIL)), options)
+    assert (code, "could not be judged: nobody was selected" in text) == (3, True)

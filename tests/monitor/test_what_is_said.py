@@ -27,14 +27,17 @@ def said(result):
 def test_an_alarm_comes_first_with_its_start_its_figure_and_its_groups():
     assert said(recorded(FAIR, BROKEN, BROKEN)).startswith(
         "Alarm since 2024-02: the impact ratio must be at least 0.8, but is 0.500 in 2024-03, "
-        'between "a" and "b".'
+        'where "a" is selected less often than "b".'
     )
 
 
 def test_pooled_evidence_says_so_and_gives_the_latest_period_alone():
     slight = {"a": (210, 500), "b": (900, 1500)}
     text = said(recorded(*[slight] * 4))
-    assert 'is 0.700 in 2024-01 to 2024-04 together, between "a" and "b".' in text
+    assert (
+        'is 0.700 in 2024-01 to 2024-04 together, where "a" is selected less often than "b".'
+        in text
+    )
     assert "In 2024-04 alone it is 0.700." in text
 
 
@@ -44,8 +47,8 @@ def test_no_alarm_says_what_was_watched_and_is_not_called_a_pass():
     assert quiet.startswith(lead)
     assert "not enough evidence" not in quiet
     assert low.startswith(
-        f'{lead} In 2024-02, the impact ratio is 0.767, between "a" and "b", and must be at '
-        "least 0.8. That is not enough evidence for an alarm."
+        f'{lead} In 2024-02, the impact ratio is 0.767, where "a" is selected less often than '
+        '"b", and must be at least 0.8. That is not enough evidence for an alarm.'
     )
     assert not re.search(r"\b(pass|fair|compliant)", quiet + low, re.IGNORECASE)
 
@@ -59,7 +62,7 @@ def test_no_alarm_says_what_was_watched_and_is_not_called_a_pass():
         (
             [BROKEN, FAIR],
             {},
-            "Earlier alarms that no longer stand: impact ratio (last in 2024-01).",
+            'Earlier alarms that no longer stand: impact ratio for "a" (2024-01).',
         ),
         ([FAIR, {}, FAIR], {}, "There are no data for 2024-02."),
         ([FAIR, FAIR], {"every": "year"}, "2024 is not complete: its data end on 2024-02-29."),
@@ -226,13 +229,13 @@ def test_a_group_column_of_the_policy_that_is_no_longer_watched_is_named(group, 
     assert (result.verdict() == "inconclusive") == ("Not watched" in said(result)) == warned
 
 
-@pytest.mark.parametrize(("size", "named"), [(30, '"b" (30 people) and'), (300, '"b" and')])
+@pytest.mark.parametrize(("size", "named"), [(30, '"b" (30 people)'), (300, '"b"')])
 def test_an_alarm_gives_the_size_of_a_small_group(size, named):
     rows = {"t": ["2024-01"] * 3, "g": list("aab"), "d": [1, 0, 0], "n": [900, 100, size]}
     result = faircut.monitor(
         rows, decision="d", group="g", count="n", date="t", require="impact_ratio=0.8"
     )
-    assert f'between {named} "a".' in said(result)
+    assert f'where {named} is selected less often than "a".' in said(result)
 
 
 def test_a_policy_given_as_data_is_pointed_to_its_option(tmp_path):
@@ -248,3 +251,39 @@ def test_a_month_counted_again_beside_its_old_tally_is_named(size, warned):
     tallies = [faircut.tally(one, **asked) for one in (rows.assign(y=np.nan), rows[:size])]
     result = faircut.monitor(tallies, threshold=0.5, every="month")
     assert any("remove the older one" in note for note in result.to_dict()["notes"]) == warned
+
+
+def test_an_alarm_that_passes_to_another_group_says_so_and_an_earlier_run_is_not_hidden():
+    def month(low):
+        return {name: (120 if name == low else 360, 600) for name in ("East", "North", "South")}
+
+    text = said(recorded(*map(month, ["North", "North", "", "South", "South", "East", "East"])))
+    assert text.startswith(
+        "Alarm since 2024-04: the impact ratio must be at least 0.8, but is 0.333"
+    )
+    assert 'where "East" is selected less often than' in text
+    assert 'It began for "South", and has been about "East" since 2024-06.' in text
+    assert 'no longer stand: impact ratio for "North" (2024-01 and 2024-02).' in text
+
+
+def test_where_selection_harms_the_group_that_is_selected_more_is_worse_off():
+    assert 'where "b" is selected more often than "a"' in said(recorded(BROKEN, adverse=True))
+
+
+def drawn(result, name):
+    datasets = result.chart(name).to_dict(validate=False)["datasets"]
+    return [row for rows in datasets.values() for row in rows]
+
+
+def test_the_chart_of_the_groups_has_the_one_that_the_alarm_is_about():
+    groups = {f"large {place}": (600, 1000) for place in range(9)} | {"small": (10, 200)}
+    assert any("small" in row.values() for row in drawn(recorded(groups), "selection_rate"))
+
+
+def test_a_period_whose_outcomes_are_late_is_drawn_apart_with_its_range():
+    labels = [1] * 900 + [0] * 100 + [1] * 30 + [0] * 100 + [None] * 870
+    result = faircut.monitor(decision=[1] * 2000, label=labels, date=np.repeat([1, 2], 1000))
+    late = [row for row in drawn(result, "outcomes") if row.get("x") == 1]
+    assert result.verdict() == "pass"
+    assert {(row["low"], row["high"]) for row in late if row.get("low")} == {(0.03, 0.9)}
+    assert any("late outcomes" in str(row) for row in late)

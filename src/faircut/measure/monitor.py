@@ -125,6 +125,8 @@ def _add_drift(period: PeriodSlice, place: int, history: History, drifts: Sequen
             period.psi = drift.psi(place)
         elif drift.kind == "groups":
             period.group_psi[drift.watched.name] = drift.psi(place)
+        elif unusual_blanks(drift.series.pooled(alone(place)), drift.series.baseline):
+            period.outcomes_late = True
 
 
 def _conclude(watch: Watch, latest: int, alarm: Alarm | None, lacking: str | None) -> None:
@@ -372,7 +374,6 @@ class _Blanks:
         if not requirement.criterion.needs_outcomes:
             names = []
         self._sides = [outcome_series(history, name) for name in names]
-        self._everybody = outcome_series(history, "base_rate") if names else None
 
     def kind(self, window: range) -> Literal["none", "late", "usual", "uneven"]:
         """Blanks are usual if they are as common as in the baseline, and else taken to be late.
@@ -390,18 +391,10 @@ class _Blanks:
             return "late"
         return "uneven" if len(pooled) > 1 and _blanks_differ(*pooled) else "usual"
 
-    def never_known(self, latest: int) -> str | None:
-        """Name the people who have had no outcome in any period, though the others have."""
-        if (
-            self._everybody is None
-            or not self._everybody.pooled(range(latest + 1)).people[:2].any()
-        ):
-            return None
-        for side in self._sides:
-            outcomes = side.pooled(range(latest + 1)).people
-            if latest and outcomes[2] and not outcomes[:2].any():
-                return "the outcomes that it needs are blank in every period"
-        return None
+    def never_known(self, latest: int) -> bool:
+        """Say whether some of the people have had no outcome in any of several periods."""
+        so_far = (side.pooled(range(latest + 1)).people for side in self._sides)
+        return latest > 0 and any(blank and not (good or bad) for good, bad, blank in so_far)
 
     def are_fewer(self, recent: range, earlier: range) -> bool:
         return any(
@@ -472,10 +465,12 @@ class RequirementWatch(Watch):
 
     def why_not_judged(self, period: int) -> str | None:
         checked, blanks = self._check(alone(period)), self._blanks.kind(alone(period))
+        criterion, selected = self.requirement.criterion, self.periods.selected[period]
+        if criterion.compares and not 0 < selected < self.periods.people[period]:
+            return f"{'everybody' if selected else 'nobody'} was selected, which keeps any gap"
         if checked.value is not None and checked.met is not None:
             return None
         # The selection rate shows whether there are groups to judge, whatever their outcomes.
-        criterion = self.requirement.criterion
         name = "demographic_parity" if criterion.compares else "selection_rate_max"
         selection = find_criterion(name, adverse=False)
         anybody = replace(self.requirement, criterion=selection)
@@ -483,8 +478,8 @@ class RequirementWatch(Watch):
         present = self.periods.check(alone(period), anybody, any_size)
         if present.value is None:
             return present.reason
-        if never := self._blanks.never_known(period):
-            return never
+        if self._blanks.never_known(period):
+            return "the outcomes that it needs are blank in every period"
         if blanks == "late":
             return None
         if checked.too_small and period:  # The minimum size applies to a window.

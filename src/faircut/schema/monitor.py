@@ -116,6 +116,7 @@ class PeriodSlice(Slice, kw_only=True):
     group_psi: dict[str, float] = {}
     spent: dict[str, float] = {}  # This is the sum of each budget's column over the selected.
     profile: Profile | None = None  # An empty period has none.
+    outcomes_late: bool = False  # More of its outcomes are blank than in the baseline.
     dropped: float = 0  # These people are not in `n`: their rows were dropped for a blank cell.
 
 

@@ -12,9 +12,7 @@ from faircut.schema.challenge import ChallengeFindings, Outcome
 from faircut.schema.common import to_json
 from faircut.show.document import Document
 from faircut.show.tables import Columns
-from faircut.show.views.challenge import challenge_view
-from faircut.show.views.challenge.plots import challenge_charts
-from faircut.show.views.challenge.tables import candidate_columns
+from faircut.show.views.challenge import candidate_columns, challenge_charts, challenge_view
 
 
 class ChallengeResult(Result):

@@ -10,9 +10,9 @@ from faircut.core.rates import RATES
 from faircut.policy.policy import Policy
 from faircut.schema.common import Estimate
 from faircut.schema.monitor import PSI_THAT_MATTERS, MonitorFindings, PeriodSlice, Watched
-from faircut.schema.report_data import Provenance, largest
+from faircut.schema.report_data import Provenance
 from faircut.show.charts.catalogue import FEWEST_DRAWN
-from faircut.show.charts.plots import INK, LinePlot, Palette, short_number
+from faircut.show.charts.plots import GREY, INK, LinePlot, Palette, short_number
 from faircut.show.charts.series import Series, series_plot
 from faircut.show.document import (
     Block,
@@ -50,6 +50,7 @@ from faircut.show.views.monitor.headline import (
     psi_text,
     subject,
     without_repeats,
+    worse_off,
 )
 from faircut.show.views.parts import method
 from faircut.show.views.parts.caveats import warnings_among
@@ -73,7 +74,9 @@ def monitor_view(
     elif layout.score is not None:
         end = "lowest scores" if findings.reverse else "top"
         about.append(f"selected: the {end} of each {period_noun(findings)}, up to the capacity")
-    by_group = Deferred(lambda: [Grid([Chart(it) for _, it in group_plots(findings)], "gallery")])
+    by_group = Deferred(
+        lambda: [Grid([Chart(plot) for _, plot in group_plots(findings)], "gallery")]
+    )
     periods = list(period_tables(findings, layout))
     return Document(
         kind="Monitoring report",
@@ -107,14 +110,15 @@ def _watched_sections(findings: MonitorFindings, layout: Layout) -> Iterator[Blo
     drift = (
         "The population stability index (PSI) is 0 when nothing has moved. An alarm needs a PSI of "
         f"{PSI_THAT_MATTERS:g}, or a rare outcome that doubles, in the last period or the last few "
-        "together, and evidence that it "
-        f"is not chance: where nothing changes, the chance of any false alarm in 36 periods is at "
-        f"most {risk}."
+        "together, and evidence that it is not chance: where nothing changes, the chance of any "
+        f"false alarm in 36 periods is at most {risk}."
     )
     parts = (("limits", "Are the limits kept?", limits), ("drift", "What has moved?", drift))
     for anchor, title, intro in parts:
-        shown = [one for one in findings.watched if (one.kind in DRIFT) == (anchor == "drift")]
-        if charts := [Chart(watched_plot(one, findings, layout)) for one in shown]:
+        shown = [
+            figure for figure in findings.watched if (figure.kind in DRIFT) == (anchor == "drift")
+        ]
+        if charts := [Chart(watched_plot(figure, findings, layout)) for figure in shown]:
             blocks = [Paragraph(intro, "intro", detail=Detail.PAGE), Grid(charts, "pair")]
             yield Section(blocks, anchor=anchor, link=anchor.capitalize(), title=title)
 
@@ -131,7 +135,7 @@ def period_tables(findings: MonitorFindings, layout: Layout) -> Iterator[Table]:
             periods=len(periods),
         )
     ]
-    yield Table("", columns, legend + cut * (len(periods) > _RECENT), up_to=Detail.SHORT)
+    yield Table("", columns, legend + cut if len(periods) > _RECENT else legend, up_to=Detail.SHORT)
     yield Table("", _columns(findings, periods), legend, detail=Detail.FULL)
 
 
@@ -140,7 +144,7 @@ def _legend(findings: MonitorFindings, layout: Layout) -> list[str]:
     if layout.score is not None:
         legend.append("PSI is how far the scores have moved from the baseline.")
     if layout.label is not None:
-        among = ", among the known" * has_blanks(findings)
+        among = ", among the known" if has_blanks(findings) else ""
         legend.append(f"Outcome is the {outcome_share('base_rate', layout)}{among}.")
     return legend
 
@@ -157,10 +161,10 @@ def _columns(findings: MonitorFindings, periods: Sequence[PeriodSlice]) -> list[
     columns = [
         Column(capital(period_noun(findings)), names, text=True),
         Column("People", [count(period.n) for period in periods]),
-        column("Selected", lambda one: percent(one.metrics["selection_rate"].value)),
+        column("Selected", lambda period: percent(period.metrics["selection_rate"].value)),
     ]
     alarmed = {alarm.name for alarm in latest.alarms if alarm.kind == "requirement"}
-    first = sorted(latest.requirements, key=lambda one: one.scoped_name not in alarmed)
+    first = sorted(latest.requirements, key=lambda checked: checked.scoped_name not in alarmed)
     for at, checked in enumerate(latest.requirements):
         columns.append(
             column(
@@ -174,9 +178,9 @@ def _columns(findings: MonitorFindings, periods: Sequence[PeriodSlice]) -> list[
     for name in latest.spent:
         columns.append(column(f"{name} spent", partial(_spent, name), detail=Detail.FULL))
     if latest.psi is not None:
-        columns.append(column("PSI", lambda one: psi_text(one.psi)))
+        columns.append(column("PSI", lambda period: psi_text(period.psi)))
     if "base_rate" in latest.metrics:
-        columns.append(column("Outcome", lambda one: percent(one.metrics["base_rate"].value)))
+        columns.append(column("Outcome", lambda period: percent(period.metrics["base_rate"].value)))
     if has_blanks(findings):
         columns.append(column("Known", _known))
     alarms = [
@@ -219,7 +223,9 @@ def groups_table(period: PeriodSlice) -> Table:
             cells = [estimate_cell(group.metrics[metric], percent) for group in groups]
             columns.append(Column(heading, cells, intervals=Detail.PAGE))
     title = f"The groups in {clipped(period.period, 40)}"
-    legend = ["Outcome, TPR and FPR describe the people whose outcome is known."] * any_known
+    legend = (
+        ["Outcome, TPR and FPR describe the people whose outcome is known."] if any_known else []
+    )
     return Table(title, columns, legend, sizes=[group.n for group in groups], detail=Detail.FULL)
 
 
@@ -232,12 +238,10 @@ def watched_plot(watched: Watched, findings: MonitorFindings, layout: Layout) ->
     ) -> LinePlot:
         periods = findings.periods
         estimates = [_estimate(figure(period)) if period.n else None for period in periods]
-        bounded = any(estimate and estimate.low is not None for estimate in estimates)
-        label = f"Each period, with its {level(findings.confidence)} interval" * bounded
         return series_plot(
             capital(subject(watched)),
             [period.period for period in periods],
-            [Series(label, INK, estimates)],
+            _sure_and_late(estimates, findings),
             unit=unit,
             write=write,
             guides=[guide] if guide else [],
@@ -255,29 +259,48 @@ def watched_plot(watched: Watched, findings: MonitorFindings, layout: Layout) ->
         checked = findings.last_measured.requirements[at]
         guide = limit, f"Limit: {limit_text(checked.name, limit)}"
         if checked.kind == "ratio" or checked.metric not in RATES:
-            return plot(lambda one: one.requirements[at], capital(checked.kind), guide)
+            return plot(lambda period: period.requirements[at], capital(checked.kind), guide)
         if checked.kind == "gap":
-            return plot(lambda one: one.requirements[at], "Gap in points", guide, _points)
+            return plot(lambda period: period.requirements[at], "Gap in points", guide, _points)
         return plot(
-            lambda one: one.requirements[at], capital(RATES[checked.metric].title), guide, level
+            lambda period: period.requirements[at],
+            capital(RATES[checked.metric].title),
+            guide,
+            level,
         )
     if watched.kind == "budget":
         guide = limit, f"Budget: {amount(limit)}"
-        return plot(lambda one: one.spent[name], "Sum over the selected", guide)
+        return plot(lambda period: period.spent[name], "Sum over the selected", guide)
     if watched.kind == "capacity" and limit > 1:
         return plot(
-            lambda one: one.selected, "People selected", (limit, f"Capacity: {amount(limit)}")
+            lambda period: period.selected, "People selected", (limit, f"Capacity: {amount(limit)}")
         )
     if watched.kind == "capacity":
         guide = limit, f"Capacity: {level(limit)}"
-        return plot(lambda one: one.metrics["selection_rate"], "Selection rate", guide, level)
+        return plot(lambda period: period.metrics["selection_rate"], "Selection rate", guide, level)
     if watched.kind == "scores":
-        return plot(lambda one: one.psi, "PSI against the baseline", matters)
+        return plot(lambda period: period.psi, "PSI against the baseline", matters)
     if watched.kind == "groups":
-        return plot(lambda one: one.group_psi[name], "PSI against the baseline", matters)
+        return plot(lambda period: period.group_psi[name], "PSI against the baseline", matters)
     baseline = None if watched.baseline_rate is None else (watched.baseline_rate, "Baseline")
-    unit = capital(outcome_share(name, layout)) + ", where known" * has_blanks(findings)
-    return plot(lambda one: one.metrics[name], unit, baseline, level)
+    unit = capital(outcome_share(name, layout)) + (", where known" if has_blanks(findings) else "")
+    return plot(lambda period: period.metrics[name], unit, baseline, level)
+
+
+def _sure_and_late(estimates: Sequence[Estimate | None], findings: MonitorFindings) -> list[Series]:
+    """A figure that late outcomes can still move is drawn apart, with the range that they allow."""
+    sure, late = list(estimates), list[Estimate | None]([None] * len(estimates))
+    for place, (period, estimate) in enumerate(zip(findings.periods, estimates, strict=True)):
+        if period.outcomes_late and estimate and estimate.bounds:
+            least, most = estimate.bounds
+            sure[place], late[place] = None, Estimate(value=estimate.value, low=least, high=most)
+    label = ""
+    if any(estimate and estimate.low is not None for estimate in sure):
+        label = f"Each period, with its {level(findings.confidence)} interval"
+    return [
+        Series(label, INK, sure),
+        Series("So far, and where late outcomes may take it", GREY, late),
+    ]
 
 
 def _points(gap: float) -> str:
@@ -296,10 +319,22 @@ def group_plots(findings: MonitorFindings) -> Iterator[tuple[str, LinePlot]]:
     by_name = [{tuple(group.group.items()): group for group in period.groups} for period in periods]
     people: dict[tuple[tuple[str, str], ...], float] = {}
     for groups in by_name:
-        people |= {key: people.get(key, 0) + one.n for key, one in groups.items()}
-    shown = largest(sorted(people), people.__getitem__, _MOST_LINES)
+        people |= {key: people.get(key, 0) + group.n for key, group in groups.items()}
+    # The groups that an alarm is about come before the largest, and the latest alarm's first.
+    alarmed = {
+        tuple(group.items()): place
+        for place, period in enumerate(periods, 1)
+        for alarm in period.alarms
+        if (group := worse_off(alarm.requirement, findings.adverse))
+    }
+    ranked = sorted(people, key=lambda key: (-alarmed.get(key, 0), -people[key], key))
+    shown = sorted(ranked[:_MOST_LINES])
     palette = Palette(map(dict, shown))
-    cut = f", for the {len(shown)} largest of {len(people):,}" if len(shown) < len(people) else ""
+    cut = (
+        f", for the {len(shown)} of {len(people):,} that are largest or have an alarm"
+        if len(shown) < len(people)
+        else ""
+    )
 
     sizes = [groups[key].n for groups in by_name for key in shown if key in groups]
     fewest = FEWEST_DRAWN if sizes and min(sizes) < FEWEST_DRAWN <= max(sizes) else 0
@@ -308,12 +343,14 @@ def group_plots(findings: MonitorFindings) -> Iterator[tuple[str, LinePlot]]:
         label, colour = clipped(name_of(dict(key)), 60), palette.of(dict(key))
         found = [groups.get(key) for groups in by_name]
         rate = [
-            _estimate(one.metrics["selection_rate"].value) if one and one.n >= fewest else None
-            for one in found
+            _estimate(group.metrics["selection_rate"].value)
+            if group and group.n >= fewest
+            else None
+            for group in found
         ]
         share = [
-            _estimate((one.n if one else 0) / period.n) if period.n else None
-            for one, period in zip(found, periods, strict=True)
+            _estimate((group.n if group else 0) / period.n) if period.n else None
+            for group, period in zip(found, periods, strict=True)
         ]
         rates.append(Series(label, colour, rate))
         shares.append(Series(label, colour, share))

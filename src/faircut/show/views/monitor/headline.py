@@ -1,10 +1,12 @@
 """What changed and since when, what was not judged, and what the watched figures are called."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 
 from faircut.core.counts.layout import Layout
 from faircut.core.messages import Message
+from faircut.core.rates import METRIC_TITLES
 from faircut.core.spelling import number_text
 from faircut.schema.audit import Checked
 from faircut.schema.common import GroupLabel
@@ -39,6 +41,7 @@ from faircut.show.views.parts.verdicts import BROKEN_IN_PART, broken_elsewhere, 
 
 DRIFT = ("scores", "outcomes", "groups")
 _MOST_SENTENCES = 4
+_ERRORS = ("fpr", "fnr", "fdr", "for", "brier", "calibration_error")
 
 
 def subject(watched: Watched | Alarm) -> str:
@@ -207,7 +210,7 @@ def _broken_requirement(
     alarm: Alarm, checked: Checked, when: str, findings: MonitorFindings
 ) -> str:
     evidence = [period for period in findings.periods if period.period in alarm.periods]
-    whom = _whom(checked, evidence, among_known=alarm.among_known)
+    whom = _whom(checked, evidence, adverse=findings.adverse, among_known=alarm.among_known)
     text = (
         f"the {subject(alarm)} must be {limit_text(checked.name, checked.limit)}, but is "
         f"{disparity_text(checked)} {when}{whom}.{where_most_surely(checked)}"
@@ -219,25 +222,38 @@ def _broken_requirement(
         if checked.by and alone.groups_compared < checked.groups_compared:
             text += ", where fewer groups can be judged,"
         text += f" it is {disparity_text(alone)}."
-    return text
+    return text + _handover(alarm, findings)
 
 
 def _named(group: GroupLabel, periods: Sequence[PeriodSlice]) -> str:
     """A small group is given with its size, since a figure can rest on a handful of people."""
-    parts = [one for period in periods for one in period.groups if one.group == group]
+    parts = [part for period in periods for part in period.groups if part.group == group]
     return clipped(quoted(group), 60) + size_hint(parts)
 
 
-def _whom(checked: Checked, periods: Sequence[PeriodSlice], *, among_known: bool) -> str:
-    lowest, highest = (
-        group and _named(group, () if checked.stratum else periods)
-        for group in (checked.lowest, checked.highest)
-    )
-    text = ""
-    if checked.kind in ("gap", "ratio") and lowest and highest:
-        text = f", between {lowest} and {highest}"
-    elif checked.kind in ("min", "max") and (group := lowest if checked.kind == "min" else highest):
-        text = f", for {group}"
+def worse_off(checked: Checked | None, adverse: bool) -> GroupLabel | None:
+    """Return the group that a broken limit is about."""
+    if checked is None:
+        return None
+    harm = "selection_rate" if adverse else "rejection_rate"
+    is_highest = {"min": False, "max": True}.get(checked.kind, checked.metric in (harm, *_ERRORS))
+    return checked.highest if is_highest else checked.lowest
+
+
+def _whom(
+    checked: Checked, periods: Sequence[PeriodSlice], *, adverse: bool, among_known: bool
+) -> str:
+    text, group = "", worse_off(checked, adverse)
+    other = checked.highest if group == checked.lowest else checked.lowest
+    periods = () if checked.stratum else periods
+    if group and other and checked.kind in ("gap", "ratio"):
+        side = "lower" if group == checked.lowest else "higher"
+        does = f"has a {side} {METRIC_TITLES[checked.metric]}"
+        if checked.metric in ("selection_rate", "rejection_rate"):
+            does = f"is selected {'more' if adverse else 'less'} often"
+        text = f", where {_named(group, periods)} {does} than {_named(other, periods)}"
+    elif group:
+        text = f", for {_named(group, periods)}"
     if among_known:
         text += ", among the known outcomes"
     return text + (f", within {clipped(quoted(checked.stratum), 60)}" if checked.stratum else "")
@@ -279,26 +295,30 @@ def _open_requirements(findings: MonitorFindings) -> Iterator[str]:
         for checked in quiet
         if checked.met is False or watched[checked.scoped_name].unproven is not None
     ]
-    for one in broken[:_MOST_SENTENCES]:
-        whom = _whom(one, [latest], among_known=one.bounds is not None)
+    for checked in broken[:_MOST_SENTENCES]:
+        among_known = checked.bounds is not None
+        whom = _whom(checked, [latest], adverse=findings.adverse, among_known=among_known)
         yield (
-            f"In {name}, {_figure(one)} is {disparity_text(one)}{whom}, and "
-            f"must be {limit_text(one.name, one.limit)}."
+            f"In {name}, {_figure(checked)} is {disparity_text(checked)}{whom}, and must be "
+            f"{limit_text(checked.name, checked.limit)}."
         )
-        if one.value is None:
+        if checked.value is None:
             yield BROKEN_IN_PART
     if more := broken[_MOST_SENTENCES:]:
         yield f"Also past the limit: {listed(list(map(_figure, more)))}."
     if broken:
         yield "That is not enough evidence for an alarm."
-    for one in [it for it in quiet if it.broken_elsewhere][:_MOST_SENTENCES]:
-        yield f"In {name}, {_figure(one)} is {disparity_text(one)}."
-        yield from (broken_elsewhere(wider, one) for wider in one.broken_elsewhere)
-    if undecided := [_figure(one) for one in quiet if one.met is None and one not in broken]:
-        yield f"The data of {name} cannot say whether {listed(undecided)} {_is_within(undecided)}."
-    small = dict.fromkeys(clipped(quoted(it), 60) for one in quiet for it in one.too_small)
+    for checked in [checked for checked in quiet if checked.broken_elsewhere][:_MOST_SENTENCES]:
+        yield f"In {name}, {_figure(checked)} is {disparity_text(checked)}."
+        yield from (broken_elsewhere(wider, checked) for wider in checked.broken_elsewhere)
+    waiting = [checked for checked in quiet if checked.met is None and checked not in broken]
+    if waiting:
+        within = "is within its limit" if len(waiting) == 1 else "are within their limits"
+        figures = listed(list(map(_figure, waiting)))
+        yield f"The data of {name} cannot say whether {figures} {within}."
+    small = [clipped(quoted(group), 60) for checked in quiet for group in checked.too_small]
     if small:
-        yield f"Too small to be judged in {name} alone: {listed(list(small))}."
+        yield f"Too small to be judged in {name} alone: {listed(list(dict.fromkeys(small)))}."
 
 
 def _unproven_moves(findings: MonitorFindings) -> Iterator[str]:
@@ -321,20 +341,40 @@ def _figure(checked: Checked) -> str:
     return f"the {figure_title(checked.scoped_name)}"
 
 
-def _is_within(figures: list[str]) -> str:
-    return "is within its limit" if len(figures) == 1 else "are within their limits"
+def _runs(findings: MonitorFindings) -> dict[tuple[str, str], dict[str, Alarm]]:
+    """Return each unbroken run of an alarm, by its key and start, with the alarm of each period."""
+    runs: dict[tuple[str, str], dict[str, Alarm]] = defaultdict(dict)
+    for period in findings.periods:
+        for alarm in without_repeats(period.alarms):
+            runs[alarm.key, alarm.since][period.period] = alarm
+    return runs
+
+
+def _groups_in(run: Mapping[str, Alarm], adverse: bool) -> dict[str, str]:
+    """Return the group that is worse off in each period of a run, where there is one."""
+    groups = {period: worse_off(alarm.requirement, adverse) for period, alarm in run.items()}
+    return {period: clipped(quoted(group), 60) for period, group in groups.items() if group}
+
+
+def _handover(alarm: Alarm, findings: MonitorFindings) -> str:
+    groups = _groups_in(_runs(findings)[alarm.key, alarm.since], findings.adverse)
+    changes = [next(periods) for _, periods in groupby(groups, groups.get)]
+    if len(changes) < 2:
+        return ""
+    first, now, since = groups[changes[0]], groups[changes[-1]], clipped(changes[-1], 40)
+    return f" It began for {first}, and has been about {now} since {since}."
 
 
 def _earlier_alarms(findings: MonitorFindings) -> Iterator[str]:
-    standing = set(map(subject, findings.periods[-1].alarms))
-    last_seen = {
-        subject(alarm): clipped(period.period, 40)
-        for period in findings.periods
-        for alarm in without_repeats(period.alarms)
-        if subject(alarm) not in standing
-    }
-    if ended := [f"{name} (last in {period})" for name, period in last_seen.items()]:
-        yield f"Earlier alarms that no longer stand: {listed(ended)}."
+    standing = {(alarm.key, alarm.since) for alarm in findings.periods[-1].alarms}
+    ended = []
+    for start, run in _runs(findings).items():
+        if start not in standing:
+            groups = list(dict.fromkeys(_groups_in(run, findings.adverse).values()))
+            whom = f" for {listed(groups)}" if groups else ""
+            ended.append(f"{subject(next(iter(run.values())))}{whom} ({stretch(list(run))})")
+    if ended:
+        yield f"Earlier alarms that no longer stand: {listed(ended[::-1])}."
 
 
 def _what_is_missing(findings: MonitorFindings) -> Iterator[str]:
