@@ -15,11 +15,11 @@ from tallies import tally_of
 import faircut
 from faircut.cli import app, main
 from faircut.core.errors import InfeasibleError
+from faircut.decide import problem as search_problem
 from faircut.decide import solver
 from faircut.decide.compare import compare
 from faircut.decide.fit import fit
 from faircut.decide.solution import Recounter, RecountFailed, Task, Undecided
-from faircut.decide.solvers import problem as search_problem
 from faircut.decide.validation import held_out
 from faircut.options.goal import STRATEGIES
 
@@ -266,8 +266,8 @@ def test_a_model_error_of_the_solver_is_no_proof(people, monkeypatch, require):
             return solve(costs, *arguments, **options)
         return scipy.optimize.OptimizeResult(status=2, success=False)
 
-    monkeypatch.setattr(scipy.optimize, "linprog", faulty)
-    monkeypatch.setattr("faircut.decide.solvers.randomized.search._MOST_FAILURES", 2)
+    monkeypatch.setattr("faircut.decide.linear.linprog", faulty)
+    monkeypatch.setattr("faircut.decide.coupled._MOST_FAILURES", 2)
     found = fitted(people, require, strategy="randomized").optimum
     assert found.status == "bounded"
     assert "bounded_by_solver" in codes(found.notes)

@@ -4,8 +4,7 @@ import pytest
 from mixed_problems import mixed_problem
 
 import faircut
-from faircut.decide import fit
-from faircut.decide.solvers.coupled import enumeration, search
+from faircut.decide import coupled, fit
 
 PROBLEMS = int(os.environ.get("FAIRCUT_SMALL_PROBLEMS", 400)) // 16
 
@@ -50,8 +49,8 @@ def test_mixed_problems_equal_brute_force_and_select_the_fewest_people(
 
 @pytest.mark.parametrize("strategy", ["per-segment", "per-group"])
 def test_branching_alone_reaches_the_same_optimum(strategy, monkeypatch, no_search_for_the_nearest):
-    monkeypatch.setattr(search, "_WORK_IN_A_REGION", 0)
-    monkeypatch.setattr(enumeration, "_FEWEST_PAIRS", 1)
+    monkeypatch.setattr(coupled, "_WORK_IN_A_REGION", 0)
+    monkeypatch.setattr(coupled, "_FEWEST_PAIRS", 1)
     for seed, problem in solvable(strategy, first=1000):
         found, expected = solved(problem), problem.brute_force()
         assert (found and found[0]) == (expected and pytest.approx(expected[0], abs=1e-7)), seed

@@ -85,7 +85,7 @@ def test_the_result_says_what_is_cut_and_which_columns_are_needed():
         "p * gain + (1 - p) * (-loss). To decide, the policy needs p, gain, loss" in best.notes[0]
     )
     assert str(best).startswith("Select those whose expected value is")
-    assert best.policy.to_dict()["format"] == 2
+    assert best.policy.to_dict()["format"] == 3
     compared = faircut.compare(
         synthetic(), **MONEY, group="g", require="tpr_gap=1", strategy="single"
     )

@@ -9,8 +9,7 @@ from mixed_problems import LENDER, applicants
 from scipy.stats.contingency import association
 
 import faircut
-from faircut.decide.solvers.coupled import relaxation
-from faircut.decide.solvers.problem import Deadline
+from faircut.decide.problem import Deadline
 from faircut.read import limits
 from faircut.read.engines import duckdb as duckdb_engine
 
@@ -142,7 +141,7 @@ def test_without_time_the_policy_is_bounded_and_never_called_optimal(monkeypatch
 def test_the_optimum_does_not_rest_on_the_linear_solver(monkeypatch):
     best = faircut.optimize(ROWS[:300], **BY_PRODUCT)
     failure = type("Failure", (), {"success": False})
-    monkeypatch.setattr(relaxation, "_solve", lambda *_: failure)
+    monkeypatch.setattr("faircut.decide.linear.linprog", lambda *_, **__: failure)
     found = faircut.optimize(ROWS[:300], **BY_PRODUCT)
     assert (found.profit, found.status) == (best.profit, "optimal")
 

@@ -5,8 +5,8 @@ from tallies import tally_of
 
 from faircut.core.errors import InfeasibleError, InputError
 from faircut.decide import solver
+from faircut.decide.problem import SearchResult
 from faircut.decide.solution import RecountFailed
-from faircut.decide.solvers.problem import SearchResult
 
 
 @pytest.fixture(scope="module")
@@ -92,9 +92,9 @@ def test_the_share_left_to_chance_is_that_of_uncertain_decisions():
 
 @pytest.mark.parametrize(("require", "overstated"), [("tpr_min=0.9", 0), (None, 1)])
 def test_a_wrong_search_result_is_never_returned(people, monkeypatch, require, overstated):
-    def wrong(problem, start, budget):
-        mixes = [[(5, 1.0)] for _ in problem.groups]
-        value = problem.value_of(mixes) + overstated
+    def wrong(problem, units, start, deadline):
+        mixes = [[(cuts.reach[5], 1.0)] for cuts in units]
+        value = sum(cuts.value[5] for cuts in units) + overstated
         return SearchResult(mixes, value, value)
 
     monkeypatch.setattr(solver, "best_per_group", wrong)

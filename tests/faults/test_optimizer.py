@@ -130,3 +130,31 @@ def test_the_estimator_warns_when_its_policy_selects_nobody():
     with pytest.warns(UserWarning, match="not recommended.*select nobody"):
         model.fit(rows[["s"]], rows.y, sensitive_features=rows.g)
     assert not model.predict(rows[["s"]]).any()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_mixes_never_earn_less_than_thresholds_under_weights_a_budget_and_a_floor(seed):
+    rng = np.random.default_rng(seed)
+    score = rng.random(150).round(2)
+    rows = pd.DataFrame(
+        {
+            "y": (rng.random(150) < score) * 1,
+            "s": score,
+            "g": rng.choice(list("ABC"), 150),
+            "w": rng.lognormal(0, 1, 150),
+            "amount": rng.integers(1, 100, 150),
+        }
+    )
+    floor, budget = [0.8, 0.9, 0.95][seed % 3], [1000, 1500, 4000, 9000][seed % 4]
+    options = {"label": "y", "score": "s", "group": "g", "weight": "w", "payoff": "tp=1,fp=-2"}
+    options |= {"require": {"ppv_min": floor}, "budget": {"amount": budget}, "folds": 0}
+    try:
+        plain = faircut.optimize(rows, strategy="per-group", **options).profit
+    except faircut.InfeasibleError:
+        plain = -np.inf
+    mixed = faircut.optimize(rows, strategy="randomized", **options)
+    assert (mixed.status, mixed.profit >= plain - 1e-9) == ("optimal", True)
+    selected = rows.w * mixed.policy.probability(rows)
+    assert selected @ rows.amount <= budget * (1 + 1e-9)
+    precision = (selected * rows.y).groupby(rows.g).sum() / selected.groupby(rows.g).sum()
+    assert precision.min() >= floor - 1e-9

@@ -16,7 +16,7 @@ from faircut.core import arrays
 from faircut.core.counts import ladder
 from faircut.core.counts.packed import KeyCodes, PackedLadders
 from faircut.core.spelling import fold, surely_differ
-from faircut.decide.solvers.randomized import hull
+from faircut.decide import coupled as hull
 from faircut.measure.scores import ranking
 from faircut.values import fingerprints
 from faircut.values.categories import read_categories

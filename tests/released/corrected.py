@@ -33,3 +33,23 @@ CORRECTED += [
     ("monitor drift", "json/periods/[345]/alarms/0/*value", _NEW_SCORES),
     ("monitor a policy*", "exit", "A ratio that nobody's selection left undefined was no alarm."),
 ]
+
+_EQUAL_MIXES = "Several mixes earn the same at the same rates, and the solver now reaches another."
+CORRECTED += [
+    ("optimize randomized", path, _EQUAL_MIXES)
+    for path in (
+        "json/left_to_chance",
+        "json/held_out/*",
+        "json/note_codes/[12]/values/*",
+        "*/mix*",
+    )
+]
+CORRECTED += [
+    ("python optimize a frame", f"result/json/{path}", _EQUAL_MIXES)
+    for path in (
+        "left_to_chance",
+        "*/mix/*",
+        "audit/*/lowest/region",
+        "audit/*/fpr/difference/value",
+    )
+]

@@ -13,10 +13,10 @@ from faircut.core.scopes import against_reference, compared_columns, covering_ev
 from faircut.decide import notes
 from faircut.decide.assumptions import Unsupported, check_supported, treatment_of
 from faircut.decide.fit import FORMAT, unit_rules, worst_value
+from faircut.decide.problem import Deadline, Progress
 from faircut.decide.refusals import check_scopes_solved
 from faircut.decide.solution import Recounter, Solution, Task, Undecided
 from faircut.decide.solver import solver_for
-from faircut.decide.solvers.problem import Deadline, Progress
 from faircut.decide.validation.guarantee import NotGuaranteed, best_policy
 from faircut.measure.group_counts import int_if_whole
 from faircut.measure.membership import people_among

@@ -14,10 +14,10 @@ from faircut.decide import notes
 from faircut.decide.assumptions import assumed_requirements, check_supported, treatment_of
 from faircut.decide.infeasible import explain_infeasible
 from faircut.decide.population import Population, can_be_judged
+from faircut.decide.problem import Deadline, Progress
 from faircut.decide.refinement import Refine, refined_tally
 from faircut.decide.solution import Solution, Task
 from faircut.decide.solver import Solver, solver_for
-from faircut.decide.solvers.problem import Deadline, Progress
 from faircut.decide.validation.guarantee import Best, best_policy
 from faircut.decide.validation.held_out import budget_use, cross_fit, validate_on
 from faircut.decide.verdict import judge

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from faircut.core.errors import InfeasibleError
 from faircut.core.messages import Message
 from faircut.core.spelling import number_text
+from faircut.decide.problem import Deadline
 from faircut.decide.solution import Cause, Task, Undecided
 from faircut.decide.solver import Solver
-from faircut.decide.solvers.problem import Deadline
 
 _CAPACITY, _BUDGET = "capacity", "budget "
 _STEPS_OF_MONEY = 100

@@ -15,9 +15,9 @@ from faircut.core.rates import Cells
 from faircut.core.requirements import FRACTIONAL_SLACK
 from faircut.core.scopes import compared_columns
 from faircut.decide.population import Population
+from faircut.decide.problem import Deadline
 from faircut.decide.solution import Solution, Task
 from faircut.decide.solver import Solver
-from faircut.decide.solvers.problem import Deadline
 from faircut.decide.validation.folds import units
 from faircut.decide.validation.guarantee import best_policy
 from faircut.measure.disparities import disparity

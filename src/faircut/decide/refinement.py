@@ -9,9 +9,9 @@ import numpy as np
 from faircut.core.counts.ladder import Ladder
 from faircut.core.counts.tally import Tally
 from faircut.core.requirements import Requirement
+from faircut.decide.problem import Deadline
 from faircut.decide.solution import Task, Undecided
 from faircut.decide.solver import solver_for
-from faircut.decide.solvers.problem import Deadline
 from faircut.options.goal import Goal
 
 Refine: TypeAlias = Callable[[tuple[tuple[float, float], ...]], Tally]

@@ -11,7 +11,6 @@ from faircut.core.requirements import Requirement, scoped_name
 from faircut.core.scopes import ComparedGroups, is_plain
 from faircut.decide.population import can_be_judged
 from faircut.decide.solution import Task
-from faircut.decide.solvers.coupled.linear_limits import is_linear
 from faircut.measure.group_counts import GroupCounts, group_in_message
 from faircut.measure.membership import linear_fit
 from faircut.options.goal import Strategy
@@ -57,7 +56,8 @@ def check_solvable(task: Task, layout: Layout) -> None:
                     criterion=name,
                     title=title,
                 )
-        if task.strategy != "single" and not is_linear(requirement):
+        is_curved = criterion.compares and not RATES[criterion.metrics[0]].fixed_denominator
+        if task.strategy != "single" and is_curved:
             _check_not_coupled(task, requirement, layout)
 
 

@@ -1,29 +1,30 @@
 """Turn a task into a SearchProblem, run the search for its strategy, and check the result."""
 
 import math
-import weakref
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
-from faircut.core.arrays import map_threads
-from faircut.core.counts.ladder import merge
-from faircut.core.counts.layout import LadderKey
+import numpy as np
+
+from faircut.core.arrays import Floats, Ints, map_threads
+from faircut.core.counts.ladder import PEOPLE, ROWS, Ladder, money_key
 from faircut.core.counts.tally import Group, Tally
 from faircut.core.errors import InputError
+from faircut.core.limits import TOLERANCE, Limit
 from faircut.core.money import Money
 from faircut.core.rates import RATES
 from faircut.core.requirements import Requirement
-from faircut.core.thresholds import Rule
 from faircut.decide.assumptions import assumed
-from faircut.decide.coupling import Coupling
+from faircut.decide.cuts import Cuts, rank_sign
+from faircut.decide.per_group import best_per_group
 from faircut.decide.population import Population
+from faircut.decide.problem import Deadline, Problem, RateLimit, SearchResult, Total
 from faircut.decide.refusals import check_defined, check_solvable
 from faircut.decide.solution import Cause, Recounter, Solution, Task, Undecided
-from faircut.decide.solvers.cuts import Cuts, money_at_stake, threshold_near, threshold_of
-from faircut.decide.solvers.per_group.search import best_per_group
-from faircut.decide.solvers.problem import PROOF_TOLERANCE, Deadline, SearchProblem, SearchResult
-from faircut.decide.solvers.randomized.search import best_randomized
-from faircut.decide.solvers.single import best_single
+from faircut.decide.sweep import best_single
+from faircut.measure.membership import asks_nothing
 from faircut.options.goal import Goal, Objective, Strategy
 
 # Each selection is charged this share of the average stake, so that of two equally profitable
@@ -33,7 +34,7 @@ _SAME_F1 = 1e-12
 _BEFORE_SIMPLER = 0.8  # After this share of the time, the simpler strategy is tried as well.
 # This strategy's policies are among those of the one that it is listed under.
 _SIMPLER: dict[Strategy, Strategy] = {"per-group": "single", "randomized": "per-group"}
-_Pieces = tuple[tuple[LadderKey, ...], ...]  # The parts of each piece are merged into one ladder.
+_MANY_PARTS = 256  # More parts than this are merged, to bound a stretch of thresholds closely.
 
 
 class Solver(Recounter):
@@ -41,10 +42,7 @@ class Solver(Recounter):
 
     def __init__(self, population: Population, money: Money | None, objective: Objective) -> None:
         super().__init__(population, money, objective)
-        # A cycle of references would hold all the cuts until the next collection of garbage.
-        self._coupling = Coupling(weakref.proxy(self))
-        self._cuts: dict[_Pieces, list[Cuts]] = {}
-        self._last_priced: dict[_Pieces, tuple[Money, SearchProblem]] = {}
+        self._merged: dict[tuple[Strategy, bool], list[Cuts]] = {}
         self._singles: dict[Task, Solution | None] = {}
         # A search by groups starts from one of these, which need not be proven the best.
         self._starts: dict[Task, Solution | None] = {}
@@ -76,10 +74,10 @@ class Solver(Recounter):
             if start := self._simpler(task, single, deadline.part(0.5)):
                 return self._reach_aim(task, start, deadline)
             raise
-        if found and found.cause == "time" and task.requirements and not deadline.expired():
+        if found and found.cause in ("time", "solver") and not deadline.expired():
             simpler = self._simpler(task, single, deadline)
             if simpler and simpler.profit > found.profit:
-                return replace(simpler, bound=max(found.bound, simpler.profit), cause="time")
+                return replace(simpler, bound=max(found.bound, simpler.profit), cause=found.cause)
         return found
 
     def free_thresholds(self, task: Task, requirement: Requirement) -> int:
@@ -173,84 +171,186 @@ class Solver(Recounter):
                 return replace(best, bound=bound, cause="time")
             level = best.profit
 
-    def _is_coupled(self, task: Task) -> bool:
-        """Say whether a task asks more than to compare the groups that have the thresholds."""
-        if task.budget or task.strategy == "per-segment":
-            return True
-        on_parts = task.strategy == "single" and self.population.split  # This spares a merge.
-        return on_parts or not self.population.is_plain(task.requirements)
-
-    def _problem(self, task: Task, money: Money) -> SearchProblem:
-        """A coupled task gets the cuts of each part. Another gets each group's, then the rest's."""
-        parts, scale = self.population.parts, self.population.scale
-        units, coupled = self.population.units("per-group"), self._is_coupled(task)
-        pieces = tuple(map(tuple, ([part] for part in parts) if coupled else units.values()))
-        levels = sum(map(len, parts.values()))
-        if pieces not in self._cuts:
-            self._cuts[pieces] = map_threads(
-                lambda piece: Cuts.of(merge([parts[part] for part in piece]), scale), pieces, levels
-            )
-        if pieces not in self._last_priced or self._last_priced[pieces][0] != money:
-            stake = money_at_stake(self._cuts[pieces], money) or 1.0
-            charge = _TIE_CHARGE * stake / self.people
-            groups = map_threads(
-                lambda cuts: cuts.priced(money, charge), self._cuts[pieces], levels
-            )
-            problem = SearchProblem(groups, (), math.inf, stake, self.whole, not money.columns)
-            self._last_priced[pieces] = money, problem
-        return replace(
-            self._last_priced[pieces][1],
-            requirements=task.requirements,
-            max_selected=self.max_selected(task),
-            exempt=None in units and not coupled,
-        )
-
     def _search(
         self, task: Task, money: Money, start: Solution | None, deadline: Deadline
     ) -> tuple[Solution, float] | None:
         """Return a solution, and the most that another could earn beyond it."""
-        problem, coupled = self._problem(task, money), self._is_coupled(task)
-        if coupled:
-            result = self._coupling.best(task, problem, start, deadline)
-        elif start is None:
-            result = best_single(problem, deadline)
+        scale, units = self.population.scale, self._units(task.strategy)
+        problem = self._problem(task, money)
+        charge = _TIE_CHARGE * problem.stake / self.people
+        if start is None:
+            few = self.cuts.parts <= _MANY_PARTS
+            cuts = self.cuts if few else self._unit_cuts("single", hull=False)[0]
+            result = best_single(problem, cuts.priced(money, charge), deadline)
         else:
-            result = self._search_groups(task, problem, start, deadline)
-        cause: Cause = "time" if deadline.ran_out else "bins" if problem.binned else "solver"
+            known = SearchResult()
+            if self.allows(task, start):
+                keys = list(self.population.parts)
+                rules = [start.rule(keys[parts[0]]) for parts in units.values()]
+                mixes = [[(rank_sign(scale) * scale.boundary(rule[0][0]), 1.0)] for rule in rules]
+                gain = self.earned(start, money) - self.earned(self.nobody, money)
+                known = SearchResult(mixes, gain - charge * start.selected)
+            result = self._search_units(task, problem, money, charge, known, deadline)
+        cause: Cause = "time" if deadline.ran_out else "bins" if self.cuts.binned else "solver"
         if result.mixes is None:
             if result.bound == -math.inf:
                 return None
             raise Undecided.because(cause)
-        if start is None:
-            threshold = threshold_of(problem.groups, [mix[0][0] for mix in result.mixes])
-            rules: dict[Group, Rule] = {}
-        elif coupled:
-            found = self._coupling.thresholds(task.strategy, problem, result.mixes, start.threshold)
-            threshold, rules = found
-        else:
-            chosen = zip(self.population.limited, problem.groups, result.mixes, strict=False)
-            rules = {group: cuts.rule(mix) for group, cuts, mix in chosen}
-            threshold = start.threshold
-            if problem.exempt:
-                cut = result.mixes[-1][0][0]
-                threshold = threshold_near(threshold, problem.groups[-1], cut, problem.groups)
-        solution = self.evaluate(task.strategy, threshold, rules)
+        threshold, own = start.threshold if start else 0.0, {}
+        for (unit, parts), mix in zip(units.items(), result.mixes, strict=True):
+            if unit is not None:
+                own[unit] = tuple(
+                    (self.cuts.threshold(rank, parts, scale), share) for rank, share in mix
+                )
+            elif start:
+                threshold = self.cuts.threshold_near(threshold, mix[0][0], parts, scale)
+            else:
+                threshold = self.cuts.threshold(mix[0][0], parts, scale)
+        solution = self.evaluate(task.strategy, threshold, own)
         self.verify(task, solution, money, result.value, problem.stake)
-        if (shortfall := result.bound - result.value) > PROOF_TOLERANCE * problem.stake:
+        if (shortfall := result.bound - result.value) > TOLERANCE * problem.stake:
             return replace(solution, cause=cause), shortfall
         return solution, 0
 
-    def _search_groups(
-        self, task: Task, problem: SearchProblem, start: Solution, deadline: Deadline
+    def _search_units(
+        self,
+        task: Task,
+        problem: Problem,
+        money: Money,
+        charge: float,
+        start: SearchResult,
+        deadline: Deadline,
     ) -> SearchResult:
-        known = SearchResult()
-        if self.allows(task, start):
-            pairs = zip(self.population.units(task.strategy).values(), problem.groups, strict=True)
-            mixes = [[(cuts.cut_at(start.rule(parts[0])[0][0]), 1.0)] for parts, cuts in pairs]
-            known = SearchResult(mixes, problem.value_of(mixes))
+        plain = not task.budget and self.population.is_plain(task.requirements)
+        # With fixed money and no other sums, all is linear in the true and false positives.
+        hull = problem.mixing and list(self.cuts.sums) == [PEOPLE]
+        hull = hull and not (self.cuts.binned or self.population.tally.has_blanks)
+        units = self._unit_cuts(task.strategy, hull=hull)
+        units = map_threads(lambda cuts: cuts.priced(money, charge), units, sum(map(len, units)))
+        on_groups = task.strategy != "per-segment" or not task.requirements
+        if plain and on_groups and not problem.mixing:
+            return best_per_group(problem, units, start, deadline)
+        from faircut.decide.coupled import best_coupled
+
+        return best_coupled(problem, units, self._person, start, deadline)
+
+    @cached_property
+    def _levels(self) -> Ladder:
+        ladders = list(self.population.parts.values())
+        if any(ladder.has_blanks for ladder in ladders):
+            ladders = [ladder.with_blank_row() for ladder in ladders]
+        top = None
+        if any(ladder.top is not None for ladder in ladders):
+            ladders = [ladder.as_binned() for ladder in ladders]
+            top = np.concatenate([ladder.highest for ladder in ladders])
+        sums = {
+            key: np.concatenate([ladder.sums[key] for ladder in ladders], axis=1)
+            for key in ladders[0].sums
+        }
+        return Ladder(np.concatenate([ladder.score for ladder in ladders]), sums, top)
+
+    @cached_property
+    def _starts_of_parts(self) -> Ints:
+        return np.cumsum([0, *map(len, self.population.parts.values())])[:-1]
+
+    @cached_property
+    def cuts(self) -> Cuts:
+        population, levels = self.population, self._levels
+        money = [name for name in population.layout.money if money_key(name) in levels.sums]
+        return Cuts.of(
+            levels, self._starts_of_parts, population.people_sums, money, population.scale
+        )
+
+    def _person(self) -> Floats:
+        """Return one person's weight in each part: under survey weights, the heaviest row's."""
+        levels = self._levels
+        if ROWS not in levels.sums:
+            return np.ones(self.cuts.parts)
+        weights = (levels.people / np.maximum(levels.heads, 1e-300)).max(axis=0)
+        return np.maximum.reduceat(weights, self._starts_of_parts)
+
+    def _units(self, strategy: Strategy) -> dict[Group | None, Ints]:
+        numbers = {key: part for part, key in enumerate(self.population.parts)}
+        units = self.population.units(strategy).items()
+        return {unit: np.array([numbers[key] for key in keys]) for unit, keys in units}
+
+    def _unit_cuts(self, strategy: Strategy, *, hull: bool) -> list[Cuts]:
+        strategy = "per-group" if strategy == "randomized" else strategy
+        if (strategy, hull) not in self._merged:
+            units, size = self._units(strategy), len(self.cuts)
+            if hull:
+                from faircut.decide.coupled import on_hull
+
+                whole, own = self._unit_cuts(strategy, hull=False), len(units) - (None in units)
+                self._merged[strategy, hull] = map_threads(on_hull, whole[:own], size) + whole[own:]
+            else:
+                self._merged[strategy, hull] = map_threads(
+                    self.cuts.merged, list(units.values()), size
+                )
+        return self._merged[strategy, hull]
+
+    def _problem(self, task: Task, money: Money) -> Problem:
+        units, parts = self._units(task.strategy), self.cuts
+        unit_of = np.empty(parts.parts, np.intp)
+        for unit, members in enumerate(units.values()):
+            unit_of[members] = unit
+        totals = {
+            money_key(column): Total(most, most + Limit.budget(most).tolerance / 2)
+            for column, most in task.budget
+        }
+        rates = [limit for requirement in task.requirements for limit in self._rates(requirement)]
         # With no limits at all, no mix beats each group's best cut.
-        mixing = task.strategy == "randomized" and (task.requirements or task.capacity is not None)
-        return (best_randomized if mixing else best_per_group)(problem, known, deadline)
+        mixing = task.strategy == "randomized" and bool(
+            rates or totals or task.capacity is not None
+        )
+        if task.capacity is not None:
+            most = self.max_selected(task)
+            totals[PEOPLE] = Total(most, most + TOLERANCE / 2 * self.people if mixing else most)
+        stake, last = 0.0, parts.first[1:] - 1
+        for outcome, factors in zip((1, 0), money.gains, strict=True):
+            for column, factor in factors.items():
+                for key in parts.growing(PEOPLE if column is None else money_key(column)):
+                    stake += abs(factor) * float(parts.sums[key][outcome, last].sum())
+        whole = self.whole and not self.population.tally.has_fractions
+        own = len(units) - (None in units)
+        return Problem(parts, unit_of, own, mixing, rates, totals, stake or 1.0, whole)
+
+    def _rates(self, requirement: Requirement) -> Iterator[RateLimit]:
+        from scipy import sparse
+
+        population, criterion = self.population, requirement.criterion
+        numbers = {key: part for part, key in enumerate(population.parts)}
+        keys, comparisons = population.people_sums, population.compared(requirement)
+        starts = np.cumsum([0, *(len(one.groups) for one in comparisons)])
+        references = None
+        if requirement.reference is not None:
+            references = starts[:-1] + [one.reference or 0 for one in comparisons]
+        for metric in criterion.metrics:
+            each = [population.estimates(metric, one) for one in comparisons]
+            for at in range(1 if asks_nothing(requirement) else max(map(len, each))):
+                entries = [
+                    (row, keys.index(key) * len(numbers) + numbers[part], factor)
+                    for start, one, own in zip(starts, comparisons, each, strict=False)
+                    for row, (parts, terms) in enumerate(
+                        zip(one.groups.values(), own[min(at, len(own) - 1)], strict=True), start
+                    )
+                    for part in parts
+                    for key, factor in terms.items()
+                ]
+                rows, columns, factors = map(np.array, zip(*entries, strict=True))
+                members = sparse.csr_array(
+                    (factors, (rows, columns)), (starts[-1], len(keys) * len(numbers))
+                )
+                limit = Limit(criterion.kind, requirement.limit)
+                yield RateLimit(
+                    RATES[metric],
+                    limit,
+                    keys,
+                    members,
+                    starts[:-1],
+                    references,
+                    criterion.one_sided,
+                )
 
 
 def solver_for(tally: Tally, goal: Goal) -> Solver:

@@ -31,10 +31,10 @@ from faircut.decide.challenge.paired import Paired, sums_by_part
 from faircut.decide.fit import worst_value
 from faircut.decide.notes import shared_level_notes
 from faircut.decide.population import Population
+from faircut.decide.problem import Deadline
 from faircut.decide.refusals import check_defined, check_solvable
 from faircut.decide.solution import Solution, Task
 from faircut.decide.solver import Solver, solver_for
-from faircut.decide.solvers.problem import Deadline
 from faircut.measure.group_counts import cell_sums, int_if_whole
 from faircut.measure.membership import people_among
 from faircut.measure.membership_checks import membership_notes

@@ -41,9 +41,9 @@ from faircut.decide.challenge.paired import (
 )
 from faircut.decide.fit import unit_rules, worst_comparison, worst_value
 from faircut.decide.population import Population
+from faircut.decide.problem import Deadline
 from faircut.decide.solution import Solution, Task, Undecided
 from faircut.decide.solver import Solver
-from faircut.decide.solvers.problem import Deadline
 from faircut.decide.validation.folds import units
 from faircut.decide.validation.guarantee import best_policy
 from faircut.decide.validation.held_out import scaled_task

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from faircut.core.arrays import Floats, Ints
-from faircut.core.counts.ladder import Ladder, merge, money_key
+from faircut.core.arrays import Floats
+from faircut.core.counts.ladder import Ladder, money_key
 from faircut.core.money import RIGHT_DECISIONS, Money
 from faircut.core.requirements import Requirement
 from faircut.decide.challenge.paired import (
@@ -23,16 +23,15 @@ from faircut.decide.challenge.paired import (
     margin_difference,
     profit_difference,
 )
+from faircut.decide.cuts import Cuts
 from faircut.decide.fit import worst_value
 from faircut.decide.population import Population
+from faircut.decide.problem import Deadline
 from faircut.decide.solution import Solution, Task, Undecided
 from faircut.decide.solver import Solver
-from faircut.decide.solvers.cuts import Cuts, threshold_of
-from faircut.decide.solvers.problem import Deadline
 from faircut.decide.validation.folds import split_folds
 from faircut.decide.validation.held_out import scaled_task
 from faircut.measure.group_counts import CellSums, add_sums
-from faircut.measure.scores.curves import cumulative
 from faircut.options.goal import Goal
 from faircut.schema.challenge import Differences
 from faircut.schema.common import Estimate
@@ -124,53 +123,49 @@ def _highest_ratio(
     overall, profits = _every_cut(solver, challenge.money)
     allowed = (profits >= least) & (overall.selected <= solver.max_selected(task))
     for column, most in solver.max_spent(task).items():
-        spent = cumulative(overall.ladder.sums[money_key(column)], population.scale.reverse)
-        allowed &= sum(spent) <= most
+        allowed &= overall.sums[money_key(column)].sum(axis=0) <= most
     if not len(cuts := np.flatnonzero(allowed)):
         return None
-    ratios = np.nan_to_num(_ratios_at(population, challenge, overall, cuts), nan=-1)
+    ratios = np.nan_to_num(_ratios_at(solver, challenge, overall.reach[cuts]), nan=-1)
     best = cuts[ratios >= ratios.max() - _ROUNDING]
-    return solver.evaluate("single", threshold_of([overall], [best[profits[best].argmax()]]), {})
+    rank = overall.reach[best[profits[best].argmax()]]
+    return solver.evaluate("single", overall.threshold(rank, np.arange(1), population.scale), {})
 
 
 def tradeoff_curve(population: Population, challenge: Challenge) -> list[tuple[float, float]]:
     """Return the impact ratio and the profit at each threshold, from the strictest."""
-    overall, profits = _every_cut(Solver(population, challenge.money, "accuracy"), challenge.money)
-    ratios = _ratios_at(population, challenge, overall, np.arange(len(overall)))
+    solver = Solver(population, challenge.money, "accuracy")
+    overall, profits = _every_cut(solver, challenge.money)
+    ratios = _ratios_at(solver, challenge, overall.reach)
     points = zip(ratios.tolist(), profits.tolist(), strict=True)
     return [point for point in points if math.isfinite(point[0])]
 
 
 def _every_cut(solver: Solver, money: Money) -> tuple[Cuts, Floats]:
     """Return everybody's cuts, and the profit at each."""
-    everybody = merge(list(solver.population.parts.values()))
-    overall = Cuts.of(everybody, solver.population.scale).priced(money, 0)
+    overall = solver.cuts.merged(np.arange(solver.cuts.parts)).priced(money, 0)
     return overall, solver.earned(solver.nobody, money) + overall.value
 
 
-def _ratios_at(population: Population, challenge: Challenge, overall: Cuts, cuts: Ints) -> Floats:
-    """Return the impact ratio at some of everybody's cuts, or NaN where there is none."""
-    margins, scale = Margins(population, challenge.ratios), population.scale
-    thresholds = np.r_[scale.nobody, overall.last_scores][cuts]
-    parts = [Cuts.of(ladder, scale) for ladder in population.parts.values()]
-    running = [[part.selected, *_shares_selected(part, population)] for part in parts]
-    people = margins.pooled(np.array([[line[-1]] for lines in running for line in lines]))
+def _ratios_at(solver: Solver, challenge: Challenge, ranks: Floats) -> Floats:
+    """Return the impact ratio when everybody is cut at each rank, or NaN where there is none."""
+    margins, parts = Margins(solver.population, challenge.ratios), solver.cuts
+    running = [parts.sums[key].sum(axis=0) for key in solver.population.people_sums]
+
+    def selected(some: Floats) -> Floats:
+        cuts = parts.at(some)
+        lines = np.stack([line[cuts] for line in running], axis=1)
+        return margins.pooled(lines.reshape(-1, len(some)))
+
+    people = selected(np.array([math.inf]))
 
     def least(some: Floats) -> Floats:
-        places = zip(running, (part.cuts_at(some)[0] for part in parts), strict=True)
-        chosen = margins.pooled(np.array([line[at] for lines, at in places for line in lines]))
-        favoured = people - chosen if challenge.goal.adverse else chosen
+        favoured = people - selected(some) if challenge.goal.adverse else selected(some)
         return np.asarray(margins.terms(favoured / people).min(axis=0, initial=np.inf))
 
-    batches = 1 + len(cuts) * (margins.members.shape[1] + len(margins)) // _BATCH
-    ratios = np.concatenate([least(some) for some in np.array_split(thresholds, batches)])
+    batches = 1 + len(ranks) * (margins.members.shape[1] + len(margins)) // _BATCH
+    ratios = np.concatenate([least(some) for some in np.array_split(ranks, batches)])
     return np.where(np.isinf(ratios), np.nan, ratios)
-
-
-def _shares_selected(cuts: Cuts, population: Population) -> list[Floats]:
-    """Return each sum of shares over the people whom each cut selects."""
-    sums = (cuts.ladder.sums[key] for key in population.people_sums[1:])
-    return [cumulative(rows, cuts.scale.reverse).sum(axis=0) for rows in sums]
 
 
 def _bisect(

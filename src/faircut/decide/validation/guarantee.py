@@ -11,9 +11,9 @@ from faircut.core.requirements import Requirement
 from faircut.core.scopes import headcount
 from faircut.core.thresholds import Rule
 from faircut.decide.population import Population
+from faircut.decide.problem import Deadline
 from faircut.decide.solution import Cause, Solution, Task, Undecided
 from faircut.decide.solver import Solver
-from faircut.decide.solvers.problem import Deadline
 from faircut.decide.validation.band import band_confidence
 from faircut.measure.disparities import disparity
 from faircut.measure.group_counts import GroupCounts

@@ -20,9 +20,9 @@ from faircut.core.requirements import FRACTIONAL_SLACK, Requirement, find_criter
 from faircut.core.scopes import compared_columns, groups_outside, large_groups
 from faircut.core.thresholds import Scale
 from faircut.decide.assumptions import assumed, selected_blanks, validation_blanks
+from faircut.decide.problem import Deadline
 from faircut.decide.solution import Solution, Task, Undecided, money_for
 from faircut.decide.solver import Solver
-from faircut.decide.solvers.problem import Deadline
 from faircut.decide.validation.folds import split_folds, units
 from faircut.measure.disparities import disparity
 from faircut.measure.group_counts import (

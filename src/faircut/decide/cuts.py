@@ -1,0 +1,228 @@
+"""List every place where a ranking of people can be cut, and what each cut selects and earns.
+
+The searches work in ranks. A rank is a score with the sign that makes the best come first, so a
+cut at some rank selects everybody up to it, whichever way the scores run.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from faircut.core.arrays import Bools, Floats, Ints, map_threads, pieces
+from faircut.core.counts.ladder import (
+    NEGATIVE,
+    PEOPLE,
+    POSITIVE,
+    Ladder,
+    money_key,
+    money_squared_key,
+)
+from faircut.core.money import Money
+from faircut.core.thresholds import Scale
+
+# A sum of amounts that can be negative is also held as the difference of two that only grow.
+_RISES, _FALLS = "rises of ", "falls of "
+
+
+@dataclass(frozen=True, eq=False)
+class Cuts:
+    """The cuts of some parts lie end to end. A part's first selects nobody, and its last everybody.
+
+    Each further cut adds one level: a score, or a bin of scores.
+    """
+
+    first: Ints  # This is where each part begins, and where the last one ends.
+    opens: Floats  # This is the best rank of the level that each cut adds.
+    reach: Floats  # This is its worst rank. The two are one array unless there are bins.
+    sums: dict[str, Floats]  # Each is summed over the selected, by outcome and cut.
+    # This is what each cut earns over selecting nobody, less the charge that settles ties.
+    value: Floats = field(default_factory=lambda: np.empty(0))
+    # This is the most that the cut, or any threshold inside the next bin, could earn.
+    ceiling: Floats = field(default_factory=lambda: np.empty(0))
+
+    @classmethod
+    def of(
+        cls, levels: Ladder, starts: Ints, keys: Iterable[str], money: Iterable[str], scale: Scale
+    ) -> "Cuts":
+        """Each part's levels begin at one of `starts`. Sum those `keys` and columns of `money`."""
+        steps = {key: levels.sums[key] for key in keys}
+        for column in money:
+            steps |= _steps_of_money(levels, column)
+        lengths = np.diff(starts, append=len(levels))
+        first = np.r_[0, np.cumsum(lengths + 1)]
+        sign, order = rank_sign(scale), slice(None, None, rank_sign(scale))
+        best, worst = (levels.score, levels.highest)[order]
+        reach = np.full(first[-1], -math.inf)
+        opens = reach if levels.top is None else reach.copy()
+        sums = {key: np.zeros((len(rows), first[-1])) for key, rows in steps.items()}
+
+        def fill(places: tuple[Any, Any]) -> None:
+            source, target = places
+            reach[target] = sign * worst[source][..., order]
+            if opens is not reach:
+                opens[target] = sign * best[source][..., order]
+            for key, rows in steps.items():
+                if isinstance(target, slice):
+                    rows[:, source][..., order].cumsum(axis=-1, out=sums[key][:, target])
+                else:
+                    sums[key][:, target] = rows[:, source][..., order].cumsum(axis=-1)
+
+        map_threads(fill, list(_alike_runs(starts, first[:-1] + 1, lengths)), len(levels))
+        return cls(first, opens, reach, sums)
+
+    def __len__(self) -> int:
+        return len(self.reach)
+
+    @property
+    def parts(self) -> int:
+        return len(self.first) - 1
+
+    @property
+    def binned(self) -> bool:
+        return self.opens is not self.reach
+
+    @cached_property
+    def selected(self) -> Floats:
+        return np.asarray(self.sums[PEOPLE].sum(axis=0))
+
+    @cached_property
+    def before_bin(self) -> Bools:
+        """Say for each cut whether the next level holds more than one score."""
+        return np.append(self.opens[1:] != self.reach[1:], False)
+
+    def growing(self, key: str) -> dict[str, float]:
+        """Return a sum as factors on sums that no further cut can lower."""
+        return {_RISES + key: 1, _FALLS + key: -1} if _RISES + key in self.sums else {key: 1}
+
+    def at(self, ranks: Any, parts: Ints | None = None, *, touched: bool = False) -> Ints:
+        """Return the cut that each rank makes in its part, or by default in every part.
+
+        A rank inside a bin stops short of it, unless the bins that are `touched` are wanted.
+        """
+        parts = np.arange(self.parts)[:, None] if parts is None else parts
+        ends = self.opens if touched else self.reach
+        cuts, last = self.first[parts], self.first[parts + 1] - 1
+        # One bisection serves all the parts, which may be too many for a loop.
+        for power in reversed(range(int((last - cuts).max(initial=1)).bit_length())):
+            ahead = np.minimum(cuts + (1 << power), last)
+            cuts = np.where(ends[ahead] <= ranks, ahead, cuts)
+        return cuts
+
+    def of_parts(self, parts: Ints) -> Ints:
+        return ranges(self.first[parts], self.first[parts + 1])
+
+    def take(self, cuts: Ints | slice, first: Ints) -> "Cuts":
+        reach = self.reach[cuts]
+        sums = {key: rows[:, cuts] for key, rows in self.sums.items()}
+        return Cuts(first, self.opens[cuts] if self.binned else reach, reach, sums)
+
+    def merged(self, parts: Ints) -> "Cuts":
+        """Return some parts as one. Levels that no threshold can tell apart become one level."""
+        if len(parts) == 1:
+            start, stop = self.first[parts[0] : parts[0] + 2]
+            return self.take(slice(start, stop), np.array([0, stop - start]))
+        cuts = ranges(self.first[parts] + 1, self.first[parts + 1])
+        cuts = cuts[np.argsort(self.opens[cuts], kind="stable")]
+        opens, reach = self.opens[cuts], np.maximum.accumulate(self.reach[cuts])
+        is_new = np.r_[True, opens[1:] > reach[:-1]]
+        lasts = np.flatnonzero(np.r_[is_new[1:], True])
+        sums = {}
+        for key, rows in self.sums.items():
+            running = (rows.take(cuts, axis=1) - rows.take(cuts - 1, axis=1)).cumsum(axis=1)
+            sums[key] = np.c_[np.zeros(len(rows)), running.take(lasts, axis=1)]
+        reach = np.r_[-math.inf, reach[lasts]]
+        opens = np.r_[-math.inf, opens[is_new]] if self.binned else reach
+        return Cuts(np.array([0, len(reach)]), opens, reach, sums)
+
+    def priced(self, money: Money, charge: float) -> "Cuts":
+        """Return these cuts with their values. Each selected person costs `charge` extra."""
+        gains = [
+            (PEOPLE if column is None else money_key(column), outcome, factor)
+            for outcome, terms in zip((POSITIVE, NEGATIVE), money.gains, strict=True)
+            for column, factor in terms.items()
+            if factor
+        ]
+        value = np.empty(len(self))
+        for piece in pieces(len(self)):
+            own = np.multiply(-charge, self.sums[PEOPLE][:, piece].sum(axis=0), out=value[piece])
+            for key, outcome, factor in gains:
+                own += factor * self.sums[key][outcome, piece]
+        if not self.binned:
+            return replace(self, value=value, ceiling=value)
+        # A threshold inside a bin does best if it takes only the people who bring a gain.
+        gain = np.zeros(len(self))
+        for key, outcome, factor in gains:
+            for name, sign in self.growing(key).items():
+                gain[:-1] += max(sign * factor, 0) * np.diff(self.sums[name][outcome])
+        return replace(self, value=value, ceiling=value + gain * self.before_bin)
+
+    def threshold(self, rank: float, parts: Ints, scale: Scale) -> float:
+        """Return a shortest decimal that cuts some parts as a rank does."""
+        cuts = self.at(rank, parts)
+        rejected = self.opens[cuts[cuts + 1 < self.first[parts + 1]] + 1].min(initial=math.inf)
+        return _between(self.reach[cuts].max(), rejected, scale)
+
+    def threshold_near(self, usual: float, rank: float, parts: Ints, scale: Scale) -> float:
+        """Return a threshold that cuts some parts as a rank does, and others much as `usual` does.
+
+        The threshold of exempt people also serves for groups that the policy has never seen.
+        """
+        cuts, usual_rank = self.at(rank, parts), rank_sign(scale) * scale.boundary(usual)
+        made = self.at(usual_rank, parts)
+        if np.array_equal(made, cuts):
+            return usual
+        ranks = np.r_[self.opens, self.reach]
+        if (made < cuts).any():
+            accepted = self.reach[cuts].max()
+            return _between(accepted, ranks[ranks > accepted].min(initial=math.inf), scale)
+        rejected = self.opens[cuts[cuts < made] + 1].min()
+        return _between(ranks[ranks < rejected].max(), rejected, scale)
+
+
+def rank_sign(scale: Scale) -> int:
+    return 1 if scale.reverse else -1
+
+
+def ranges(starts: Ints, stops: Ints) -> Ints:
+    """Return the whole numbers from each start up to its stop, end to end."""
+    lengths = stops - starts
+    return np.asarray(np.arange(lengths.sum()) + np.repeat(stops - np.cumsum(lengths), lengths))
+
+
+def _between(accepted: float, rejected: float, scale: Scale) -> float:
+    if math.isinf(accepted) or math.isinf(rejected):
+        return scale.nobody if math.isinf(accepted) else scale.everybody
+    sign = rank_sign(scale)
+    return scale.threshold_between(sign * float(accepted), sign * float(rejected))
+
+
+def _steps_of_money(levels: Ladder, column: str) -> dict[str, Floats]:
+    key = money_key(column)
+    total = levels.sums[key]
+    if levels.top is None and total.min(initial=0) >= 0:
+        return {key: total}
+    swing = np.abs(total)
+    if levels.top is not None:
+        # Cauchy-Schwarz bounds the sum of the absolute amounts in a bin.
+        swing = np.maximum(swing, np.sqrt(levels.people * levels.sums[money_squared_key(column)]))
+    return {key: total, _RISES + key: (swing + total) / 2, _FALLS + key: (swing - total) / 2}
+
+
+def _alike_runs(sources: Ints, targets: Ints, lengths: Ints) -> Iterator[tuple[Any, Any]]:
+    """Yield the places of runs in two arrays. Runs of one length come together, as a matrix.
+
+    One sum over all the runs would be simpler, but a heavy part would then drown a light one in
+    rounding error.
+    """
+    order = np.argsort(lengths, kind="stable")
+    for alike in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
+        length, source, target = lengths[alike[0]], sources[alike], targets[alike]
+        if len(alike) > length:
+            yield source[:, None] + np.arange(length), target[:, None] + np.arange(length)
+        else:
+            for start, end in zip(source.tolist(), target.tolist(), strict=True):
+                yield slice(start, start + length), slice(end, end + length)

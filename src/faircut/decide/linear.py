@@ -1,0 +1,441 @@
+"""Write limits as rows that are linear in the decisions, and bound the choices that keep them.
+
+A rate with a fixed denominator is linear, and so is every gap or ratio of such rates. A floor or
+ceiling on any other rate is linear once it is multiplied by the denominator. A gap or ratio of
+such a rate is a curved band, which is linear only once its position is known.
+
+Any prices of 0 or more on the rows give a true bound: each unit takes its best cut net of the
+price of its loads. HiGHS only suggests the prices, so no proof rests on its tolerances or status.
+"""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+from faircut.core.arrays import Floats, Ints
+from faircut.core.counts.ladder import PEOPLE
+from faircut.decide.cuts import Cuts, ranges
+from faircut.decide.problem import ROUNDING, Deadline, Problem, RateLimit, cells_of
+
+Box: TypeAlias = list[tuple[float, float]]  # Each band's bottom edge lies within its span.
+
+_ROUNDING = 1e-12
+# A row on precision is its miss times the share selected, which can be tiny. This keeps a miss
+# above the solver's tolerance.
+_MAGNIFY = 1000
+_STAKE = 1e3  # The money at stake is scaled to this, well above the solver's tolerance.
+# A limit may be passed at a penalty, so that the program always has a solution and prices.
+_PENALTIES = (1e5, 1e7, 1e10)
+_TOLERANCE = 1e-10
+_CONVERGED = 1e-8
+_FIRST_COLUMNS = 120
+# The neighbours of a unit's best cut join it in the program, which saves most of the rounds.
+_NEIGHBOURS = np.array([-64, -16, -4, -1, 0, 1, 4, 16, 64])
+_SMALLEST_SHARE = 1e-12
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Row i holds when `load[i] + side[i] * position[band[i]] <= ceiling[i]`.
+
+    A position lies from 0 to 1, and is the bottom of a straight band that must hold every group's
+    rate. A row that belongs to no band has the side 0.
+    """
+
+    forms: Any  # This sparse matrix turns the amounts of a choice into the rows' loads.
+    ceiling: Floats
+    band: Ints
+    side: Floats
+
+    def __len__(self) -> int:
+        return len(self.ceiling)
+
+    def allowance(self, prices: Floats) -> float:
+        """Return the most that the loads of an allowed choice can cost at these prices."""
+        on_positions = np.bincount(self.band, prices * self.side)
+        return float(prices @ self.ceiling + np.maximum(-on_positions, 0).sum())
+
+
+class LinearLimits:
+    """An amount is one sum, over the selected of one outcome in one part.
+
+    A form is a sparse row with a factor on each amount, and then a constant.
+
+    For a box of the curved bands' positions, the program holds one copy of the policy for each
+    corner, with weights that add to 1. A true policy is the case where all copies agree, so the
+    program bounds the box, with an error that shrinks as the square of the box's size.
+    """
+
+    def __init__(self, problem: Problem, person: Callable[[], Floats]) -> None:
+        """`person` gives the weight of one person in each part."""
+        parts = self._parts = problem.parts
+        self._outcomes = len(parts.sums[PEOPLE])
+        keys = [key for limit in problem.rates for key in limit.keys]
+        keys += [name for key in problem.totals for name in parts.growing(key)]
+        self.keys = list(dict.fromkeys(keys or [PEOPLE]))
+        self._width = len(self.keys) * self._outcomes * parts.parts + 1
+        # A mix aims at the limit itself. Among thresholds, none that the recount allows is lost.
+        self._slack = 0 if problem.mixing else max(problem.slack, _ROUNDING)
+        self._blocks = [self._constant(np.empty(0))]
+        self._bands, self._sides = [np.empty(0, np.intp)], [np.empty(0)]
+        self._curved: list[tuple[RateLimit, Any, Any]] = []
+        for limit, everybody in zip(problem.rates, problem.everybody, strict=True):
+            self._add_rate(limit, everybody, person)
+        for key, (most, room) in problem.totals.items():
+            size, signs = problem.size(key) or 1, parts.growing(key)
+            members = np.repeat(list(signs.values()), parts.parts)[None] / size
+            total = self._form(list(signs), sparse.coo_array(members), np.ones((self._outcomes, 1)))
+            aim = min(most, room - ROUNDING * size) if problem.mixing else room
+            self._add(total - self._constant(np.array([min(aim / size, 2)])), _ROUNDING)
+        # Bands on one rate share a position, the lowest group's rate, which spares a dimension.
+        self.curved = list(dict.fromkeys(limit.rate for limit, _, _ in self._curved))
+        self._finish()
+
+    def copies(self, box: Box) -> tuple[list[Rows], int]:
+        """Return each copy's rows, and how many of the last are added up over the copies."""
+        low, high = np.reshape(box, (-1, 2)).T
+        copies = []
+        for corner in itertools.product(*(sorted(set(span)) for span in box)):
+            forms = self._fixed
+            if box:
+                positions = np.r_[low, high, corner][self._position]
+                forms = forms + sparse.diags_array(positions) @ self._moving
+            ceiling = -forms @ (np.arange(self._width) == self._width - 1)
+            copies.append(Rows(forms[:, :-1], ceiling, self._band, self._side))
+        return copies, self._joint
+
+    def _add_rate(self, limit: RateLimit, everybody: Floats, person: Callable[[], Floats]) -> None:
+        top, bottom, unit = self._rate_forms(limit, everybody)
+        slack = self._slack * (1 if limit.rate.fixed_denominator else 2 * _MAGNIFY)
+        if not limit.rate.fixed_denominator:
+            self._add(self._constant(self._least_denominator(limit, person()) / unit) - bottom)
+        groups = np.arange(top.shape[0])
+        on_low, on_high, constant = _factors(limit)
+        if limit.limit.kind in ("min", "max"):
+            self._add((on_low + on_high) * top + constant * bottom, slack)
+        elif not limit.rate.fixed_denominator:
+            self._curved.append((limit, top, bottom))
+        elif pairs := _pairs(limit):
+            low, high = pairs
+            self._add(on_low * top[low] + on_high * top[high] + constant * bottom[low], slack)
+        else:
+            band = max(int(bands.max(initial=0)) for bands in self._bands) + 1 + limit.strata
+            self._add(-top, slack / 2, band[groups], 1)
+            self._add(on_high * top + constant * bottom, slack / 2, band[groups], on_low)
+
+    def _add(self, forms: Any, slack: float = 0, band: Ints | int = 0, side: float = 0) -> None:
+        """Add rows that may be at most `slack`."""
+        rows = forms.shape[0]
+        self._blocks.append(forms - self._constant(np.full(rows, slack)) if self._slack else forms)
+        self._bands.append(np.broadcast_to(band, rows))
+        self._sides.append(np.full(rows, side))
+
+    def _finish(self) -> None:
+        """Add the curved bands twice: at the ends of their spans, and at a corner of the box."""
+        rows, dimensions = sum(map(len, self._sides)), len(self.curved)
+        moving, position = [sparse.csr_array((rows, self._width))], [np.zeros(rows, np.intp)]
+        for floor, ceiling in ((0, 1), (2, 2)):
+            for limit, top, bottom in self._curved:
+                _, on_high, constant = _factors(limit)
+                self._add(-top)
+                self._add(on_high * top + constant * bottom)
+                moving += [bottom, -bottom]
+                band = self.curved.index(limit.rate)
+                position += [
+                    np.full(top.shape[0], end * dimensions + band) for end in (floor, ceiling)
+                ]
+        self._fixed, self._moving = sparse.vstack(self._blocks, "csr"), sparse.vstack(moving, "csr")
+        self._band, self._side = np.concatenate(self._bands), np.concatenate(self._sides)
+        self._position = np.concatenate(position)
+        self._joint = (len(self._position) - rows) // 2
+
+    def _rate_forms(self, limit: RateLimit, everybody: Floats) -> tuple[Any, Any, Floats]:
+        """Return each group's numerator and denominator, and the unit that they are counted in."""
+        rate, size = limit.rate, np.abs(everybody).sum(axis=0)
+        # The first of these selects nobody, and each of the others people of one outcome.
+        selected = np.eye(self._outcomes, self._outcomes + 1, 1)[..., None] * size
+        top, bottom = rate.parts(cells_of(rate, selected, everybody))
+        unit = bottom[0] if rate.fixed_denominator else size / _MAGNIFY
+        members = limit.members.tocoo()
+        top, moving = (
+            self._form(limit.keys, members, (part[1:] - part[0]) / size / unit)
+            + self._constant(part[0] / unit)
+            for part in (top, bottom)
+        )
+        return top, self._constant(np.ones(len(unit))) if rate.fixed_denominator else moving, unit
+
+    def _least_denominator(self, limit: RateLimit, person: Floats) -> Floats:
+        """Return the least denominator of a defined rate: one person, or less if a cut has less."""
+        parts, members, least = self._parts, limit.members, []
+        for key in limit.keys:
+            sums = parts.sums[key]
+            everybody = np.repeat(sums[:, parts.first[1:] - 1], np.diff(parts.first), axis=1)
+            _, bottom = limit.rate.parts(cells_of(limit.rate, sums, everybody))
+            least.append(
+                np.minimum.reduceat(np.where(bottom > 0, bottom, np.inf), parts.first[:-1])
+            )
+        lightest = np.minimum.reduceat(np.concatenate(least)[members.indices], members.indptr[:-1])
+        heaviest = np.maximum.reduceat(person[members.indices % parts.parts], members.indptr[:-1])
+        return np.asarray(np.minimum(lightest, heaviest))
+
+    def _form(self, keys: list[str], members: Any, factors: Floats) -> Any:
+        """Return the groups' sums over their selected, with a factor for each outcome and group."""
+        parts = self._parts.parts
+        key, part = np.divmod(members.col, parts)
+        line = np.array([self.keys.index(name) for name in keys])[key] * self._outcomes
+        columns = (line + np.arange(self._outcomes)[:, None]) * parts + part
+        places = np.tile(members.row, self._outcomes), columns.ravel()
+        entries = (members.data * factors[:, members.row]).ravel()
+        return sparse.csr_array((entries, places), (members.shape[0], self._width))
+
+    def _constant(self, values: Floats) -> Any:
+        columns, rows = np.full(len(values), self._width - 1), np.arange(len(values) + 1)
+        return sparse.csr_array((values, columns, rows), (len(values), self._width))
+
+
+def _factors(limit: RateLimit) -> tuple[float, float, float]:
+    """Return the factors of the excess on the lowest and the highest rate, and its constant."""
+    constant = limit.limit.excess(0.0, 0.0)
+    on_low, on_high = (limit.limit.excess(*ends) - constant for ends in ((1.0, 0.0), (0.0, 1.0)))
+    return on_low, on_high, constant
+
+
+def _pairs(limit: RateLimit) -> tuple[Ints, Ints] | None:
+    """Return each pair, with the group first that may be lower, unless a band serves better."""
+    groups = np.arange(len(limit.strata))
+    if limit.references is not None:
+        others = np.setdiff1d(groups, limit.references)
+        against = limit.references[limit.strata[others]]
+        if limit.one_sided:
+            return others, against
+        return np.r_[others, against], np.r_[against, others]
+    sizes = np.bincount(limit.strata)[limit.strata]
+    if sizes.max() > 2 and not limit.has_negative_factors:
+        return None
+    starts = limit.starts[limit.strata]
+    low, high = np.repeat(groups, sizes), ranges(starts, starts + sizes)
+    return low[low != high], high[low != high]
+
+
+class CutTable:
+    """The units' cuts are numbered in one run, with what each earns and adds to every amount.
+
+    With `inside_bins`, a cut stands for every threshold inside the bin after it, at its best in
+    each respect: the bin's people count as selected only in the rows that they relieve.
+    """
+
+    def __init__(
+        self, problem: Problem, units: list[Cuts], keys: list[str], *, inside_bins: bool = False
+    ) -> None:
+        self._parts, self.units = problem.parts, len(units)
+        self._sums = [rows for key in keys for rows in self._parts.sums[key]]
+        self.starts = np.r_[0, np.cumsum(list(map(len, units)))]
+        self.unit = np.repeat(np.arange(self.units, dtype=np.int32), np.diff(self.starts))
+        self.value = np.concatenate([unit.ceiling if inside_bins else unit.value for unit in units])
+        self.reach = np.concatenate([unit.reach for unit in units])
+        self._ends = [self.reach]
+        if inside_bins:
+            in_bin = np.concatenate([unit.before_bin for unit in units])
+            self._ends.append(self.reach[np.arange(len(self.reach)) + in_bin])
+        self._members = np.argsort(problem.unit_of, kind="stable")
+        self._first_member = np.r_[0, np.cumsum(np.bincount(problem.unit_of))]
+        self._open: Ints = np.arange(len(self.value), dtype=np.int32)
+
+    def edges(self, cuts: Ints) -> Ints:
+        """Return where each unit begins among some rising cuts, and where the last one ends."""
+        return np.asarray(np.searchsorted(cuts, self.starts))
+
+    def forms(self, rows: Rows) -> Any:
+        """Return the matrix that turns this table's amounts into the rows' loads."""
+        if len(self._ends) == 1:
+            return rows.forms.T
+        return sparse.hstack([rows.forms.maximum(0), rows.forms.minimum(0)], "csr").T
+
+    def amounts(self, cuts: Ints) -> Any:
+        """Return a sparse matrix of what each of some cuts adds to each amount."""
+        starts, stops = (self._first_member[self.unit[cuts] + end] for end in (0, 1))
+        members, owners = self._members[ranges(starts, stops)], np.repeat(cuts, stops - starts)
+        made = [self._parts.at(reach[owners], members) for reach in self._ends]
+        entries = np.column_stack([sums[at] for at in made for sums in self._sums])
+        lines, parts = entries.shape[1], self._parts.parts
+        columns = members[:, None] + np.arange(lines) * parts
+        ends = np.r_[0, np.cumsum(stops - starts)] * lines
+        return sparse.csr_array(
+            (entries.ravel(), columns.ravel(), ends), (len(cuts), lines * parts)
+        )
+
+    def cost(self, cuts: Ints, charges: Floats) -> Floats:
+        """Return what each of some cuts costs, given the charge on each amount."""
+        cost: Floats = np.cumsum(self._steps @ charges)
+        return cost if len(cuts) == len(cost) else cost[np.searchsorted(self._open, cuts)]
+
+    def narrow_to(self, cuts: Ints) -> None:
+        """Promise that only these cuts are asked about from now on, which makes `cost` quicker."""
+        if 2 * len(cuts) < len(self._open):
+            steps = self._steps
+            ends = np.r_[0, steps.indptr[np.searchsorted(self._open, cuts) + 1]]
+            joined = sparse.csr_array(
+                (steps.data, steps.indices, ends), (len(cuts), steps.shape[1])
+            )
+            joined.sum_duplicates()
+            self._open, self._steps = cuts, joined
+
+    @cached_property
+    def _steps(self) -> Any:
+        """Return how each amount changes from one cut to the next. It falls to 0 after its unit."""
+        parts, size = self._parts, len(self.value)
+        owners, blocks = np.repeat(np.arange(parts.parts), np.diff(parts.first)), []
+        for reach in self._ends:
+            enters = np.empty(len(parts), np.intp)
+            for unit, (start, stop) in enumerate(itertools.pairwise(self.starts.tolist())):
+                members = self._members[self._first_member[unit] : self._first_member[unit + 1]]
+                own = parts.of_parts(members)
+                enters[own] = start + reach[start:stop].searchsorted(parts.reach[own])
+                enters[parts.first[members]] = stop
+            for sums in self._sums:
+                steps = np.diff(sums, prepend=0)
+                steps[parts.first[:-1]] = -sums[parts.first[1:] - 1]
+                moves = np.flatnonzero(steps)
+                entries = steps[moves], (enters[moves], owners[moves])
+                blocks.append(sparse.csr_array(entries, (size + 1, parts.parts)))
+        return sparse.hstack(blocks, "csr")[:size]
+
+
+class Priced(NamedTuple):
+    """A choice falls short of its copy's bound by at least the sum of its cuts' regrets."""
+
+    prices: Floats  # These have a row for each copy, as have the regrets.
+    bounds: Floats
+    regret: Floats
+
+    @property
+    def bound(self) -> float:
+        return float(self.bounds.max())
+
+
+class Relaxed(NamedTuple):
+    priced: Priced
+    # These cuts and shares are the best mix that was found. They are empty if there is none.
+    cuts: Ints
+    shares: Floats
+    weights: Floats  # The mix gives each copy this weight.
+
+
+class Program:
+    """This is the linear program over mixes of a table's cuts, within one box."""
+
+    def __init__(self, table: CutTable, limits: LinearLimits, box: Box, stake: float) -> None:
+        self.table, self._scale = table, _STAKE / stake
+        self.copies, joint = limits.copies(box)
+        self.forms = [table.forms(rows) for rows in self.copies]
+        # This is the place of each copy's rows in the program.
+        own, copies = len(self.copies[0]) - joint, len(self.copies)
+        shared = np.broadcast_to(copies * own + np.arange(joint), (copies, joint))
+        self._places = np.c_[np.arange(copies * own).reshape(copies, own), shared]
+        self._rows = copies * own + joint
+
+    def price(self, cuts: Ints, prices: Floats | None = None, *, earning: bool = True) -> Priced:
+        table = self.table
+        prices = np.zeros(self._places.shape) if prices is None else prices
+        net = np.tile(table.value[cuts] if earning else np.zeros(len(cuts)), (len(prices), 1))
+        for own, forms, copy in zip(prices, self.forms, net, strict=True):
+            if own.any():
+                copy -= table.cost(cuts, forms @ own)
+        edges = table.edges(cuts)
+        best = np.maximum.reduceat(net, edges[:-1], axis=1)
+        bounds = best.sum(axis=1) + list(map(Rows.allowance, self.copies, prices))
+        return Priced(prices, bounds, np.repeat(best, np.diff(edges), axis=1) - net)
+
+    def relax(self, cuts: Ints, best: Priced, to_beat: float, deadline: Deadline) -> Relaxed:
+        """Improve on some prices by column generation. Each unit has one of the `cuts`."""
+        table, penalties = self.table, list(_PENALTIES)
+        mix: tuple[Ints, Floats, Floats] = cuts[:0], np.empty(0), np.empty(0)
+        count, edges = max(2, _FIRST_COLUMNS // table.units), table.edges(cuts)
+        spread = np.linspace(edges[:-1], edges[1:] - 1, count).astype(np.intp)
+        pool = cuts[np.union1d(spread, least_regret(table, cuts, best.regret.min(axis=0), count))]
+        while penalties and best.bound > to_beat and not deadline.expired():
+            solved = self._solve(pool, penalties[0], deadline.left)
+            if not solved.success:
+                deadline.expired()  # This notes it if the cause was the time.
+                break
+            prices = np.maximum(-solved.ineqlin.marginals, 0)[self._places] / self._scale
+            priced = self.price(cuts, prices)
+            best = min(priced, best, key=lambda found: found.bound)
+            passed = solved.x[-1] > _TOLERANCE
+            if not passed:
+                by_copy = solved.x[:-1].reshape(len(self.copies), -1)
+                shares = by_copy[:, : len(pool)].sum(axis=0)
+                used = shares > _SMALLEST_SHARE
+                mix = pool[used], shares[used], by_copy[:, -1]
+            elif self.price(cuts, prices / prices.sum(), earning=False).bound < -_ROUNDING:
+                # Even the cheapest cuts cost more than the limits allow, so no choice keeps them.
+                return Relaxed(priced._replace(bounds=np.array([-math.inf])), *mix)
+            places = np.concatenate([least_regret(table, cuts, own, 1) for own in priced.regret])
+            is_new = not np.isin(cuts[places], pool).all()
+            if is_new and best.bound * self._scale + solved.fun > _CONVERGED:
+                pool = np.union1d(pool, cuts.take(places[:, None] + _NEIGHBOURS, mode="clip"))
+            elif passed:
+                penalties.pop(0)
+            else:
+                break
+        return Relaxed(best, *mix)
+
+    def _solve(self, pool: Ints, penalty: float, seconds: float) -> Any:
+        """Each copy has the cuts' shares, the positions and its weight. Last comes the excess."""
+        table, amounts, copies = self.table, self.table.amounts(pool), len(self.copies)
+        size, bands = len(pool), int(self.copies[0].band.max(initial=0)) + 1
+        width = size + bands + 1
+        limits: list[Any] = [(np.arange(self._rows), copies * width, -1.0)]
+        shares: list[Any] = []
+        for copy, (rows, forms) in enumerate(zip(self.copies, self.forms, strict=True)):
+            place, loads = self._places[copy], (amounts @ forms).tocoo()
+            first, weight = copy * width, (copy + 1) * width - 1
+            limits.append((place[loads.col], first + loads.row, loads.data))
+            limits += [(place, first + size + rows.band, rows.side), (place, weight, -rows.ceiling)]
+            units = 1 + copy * table.units + np.arange(table.units)
+            shares.append((units[table.unit[pool]], first + np.arange(size), 1.0))
+            shares += [(units, weight, -1.0), (np.zeros(1, np.intp), weight, 1.0)]
+        costs = np.r_[-self._scale * table.value[pool], np.zeros(bands + 1)]
+        upper = np.r_[np.full(size, np.inf), np.ones(bands), np.inf]
+        return linprog(
+            np.r_[np.tile(costs, copies), penalty],
+            _matrix(limits, (self._rows, copies * width + 1)),
+            np.zeros(self._rows),
+            _matrix(shares, (1 + copies * table.units, copies * width + 1)),
+            np.r_[1, np.zeros(copies * table.units)],
+            np.c_[np.zeros(copies * width + 1), np.r_[np.tile(upper, copies), np.inf]],
+            "highs-ds",
+            options={
+                "presolve": False,
+                "primal_feasibility_tolerance": _TOLERANCE,
+                "dual_feasibility_tolerance": _TOLERANCE,
+                "time_limit": max(seconds, 1e-3),
+            },
+        )
+
+
+def _matrix(blocks: list[Any], shape: tuple[int, int]) -> Any:
+    """Each block holds the rows, the columns and the values of some entries."""
+    spread = (np.broadcast_arrays(*block) for block in blocks)
+    rows, columns, values = map(np.concatenate, zip(*spread, strict=True))
+    return sparse.coo_array((values, (rows, columns)), shape)
+
+
+def least_regret(table: CutTable, cuts: Ints, regret: Floats, count: int) -> Ints:
+    """Return the rising places in `cuts` of each unit's `count` cuts of least regret."""
+    places = []
+    for start, stop in itertools.pairwise(table.edges(cuts).tolist()):
+        if stop - start <= count:
+            places.append(np.arange(start, stop))
+        elif count == 1:
+            places.append(np.array([start + regret[start:stop].argmin()]))
+        else:
+            places.append(start + np.sort(regret[start:stop].argpartition(count)[:count]))
+    return np.concatenate(places)

@@ -1,0 +1,257 @@
+"""Define what the searches are given, what they return, and when they stop."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from faircut.core.arrays import Bools, Floats, Ints, are_whole
+from faircut.core.counts.ladder import BLANK, NEGATIVE, PEOPLE, POSITIVE
+from faircut.core.limits import TOLERANCE, Limit, exact
+from faircut.core.rates import Cells, Rate
+from faircut.decide.cuts import Cuts
+
+Progress: TypeAlias = Callable[[str], None] | None
+Mix: TypeAlias = list[tuple[float, float]]  # These are (rank, share) pairs, strictest first.
+# Where counts are whole, floats only steer a search, and a closer call is settled in fractions.
+ROUNDING = 1e-13
+
+
+def cells_of(rate: Rate, selected: Floats, everybody: Floats) -> Cells[Any]:
+    """Return the cells that a rate reads. Both arrays have a row for each outcome."""
+
+    def negatives(people: Floats) -> Any:
+        counts_blanks = len(people) > BLANK and not rate.needs_outcomes
+        return people[NEGATIVE] + people[BLANK] if counts_blanks else people[NEGATIVE]
+
+    tp, fp = selected[POSITIVE], negatives(selected)
+    return Cells(tp, fp, everybody[POSITIVE] - tp, negatives(everybody) - fp)
+
+
+def rate_range(rate: Rate, least: Floats, most: Floats, everybody: Floats) -> tuple[Floats, Floats]:
+    """Return how low and high a rate can be, given the least and most selected of each outcome."""
+    ends = [cells_of(rate, least, everybody)]
+    if most is least:
+        value = rate.of(ends[0])
+        return value, value
+    ends.append(cells_of(rate, most, everybody))
+    corners = [rate.of(Cells(tp, fp, fn, tn)) for tp, _, fn, _ in ends for _, fp, _, tn in ends]
+    return np.fmin.reduce(corners), np.fmax.reduce(corners)
+
+
+@dataclass(frozen=True)
+class RateLimit:
+    """This limits one rate of some groups, which may overlap, within each of some strata."""
+
+    rate: Rate
+    limit: Limit
+    keys: list[str]
+    # This sparse matrix has a row for each group, and a column for each of the `keys` in each part.
+    members: Any
+    starts: Ints  # Each stratum's groups begin at one of these rows.
+    references: Ints | None  # In each stratum, the others are set only against this row.
+    one_sided: bool  # A group may do any amount better than the reference.
+
+    @cached_property
+    def strata(self) -> Ints:
+        """Return each group's stratum."""
+        sizes = np.diff(self.starts, append=self.members.shape[0])
+        return np.repeat(np.arange(len(sizes)), sizes)
+
+    @cached_property
+    def has_negative_factors(self) -> bool:
+        """A linear estimate has them, so its rates may lie outside 0 to 1."""
+        return bool(self.members.data.min() < 0)
+
+    def lines(self, parts: Cuts, cuts: Ints) -> Floats:
+        """Return the sums at some cuts of every part, by outcome and column of `members`."""
+        return np.concatenate([parts.sums[key].take(cuts, axis=1) for key in self.keys], axis=1)
+
+    def pooled(self, lines: Floats, members: Any = None) -> Floats:
+        members = self.members if members is None else members
+        return np.array([members @ outcome for outcome in lines])
+
+    def excess(self, least: Floats, most: Floats) -> Floats:
+        """Return each stratum's least possible excess, given the range of each group's rate."""
+        lowest = np.minimum.reduceat(most, self.starts)
+        highest = np.maximum.reduceat(least, self.starts)
+        if self.references is None:
+            return np.asarray(self.limit.excess(lowest, highest))
+        below: Floats = self.limit.excess(lowest, least[self.references])
+        if self.one_sided:
+            return below
+        return np.asarray(np.maximum(below, self.limit.excess(most[self.references], highest)))
+
+    def exact_breach(self, cells: Cells[Floats], excess: Floats) -> Ints | None:
+        """Return two groups whose whole counts break the limit by less than floats can tell."""
+        top, bottom = self.rate.parts(cells)
+        least_miss = 1 / float(bottom.max()) ** 2 / exact(self.limit.bound).denominator
+        if least_miss > excess.max() + ROUNDING or not are_whole(np.array(cells)):
+            return None
+        for stratum in np.flatnonzero(excess > -ROUNDING).tolist():
+            rates = {}
+            for group in np.flatnonzero(self.strata == stratum).tolist():
+                top, bottom = self.rate.parts(Cells(*(Fraction(cell[group]) for cell in cells)))
+                rates[group] = top / bottom
+            low, high = (pick(rates, key=rates.__getitem__) for pick in (min, max))
+            pairs = [(low, high)]
+            if self.references is not None:
+                reference = int(self.references[stratum])
+                pairs = [(low, reference), (reference, high)][: 1 if self.one_sided else 2]
+            for pair in pairs:
+                if not self.limit.kept_between(*(rates[group] for group in pair)):
+                    return np.array(pair)
+        return None
+
+
+class Total(NamedTuple):
+    most: float
+    room: float  # This is the most that passes the recount, allowing for rounding.
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Choose a cut, or a mix of cuts, for each unit so that the values add up to the most.
+
+    A part holds people who share their unit and all their groups. The units with a rule of their
+    own come first, and may be followed by one that holds everybody else.
+    """
+
+    parts: Cuts
+    unit_of: Ints
+    own: int  # So many units have a rule of their own.
+    mixing: bool  # Those units may mix their cuts.
+    rates: list[RateLimit]
+    totals: dict[str, Total]  # These limit some sums over all the selected.
+    stake: float  # The decisions can move the profit this far.
+    whole: bool  # Every count is a whole number.
+
+    @property
+    def slack(self) -> float:
+        """Return how far a rate in floating point may pass a limit that it still keeps."""
+        return ROUNDING if self.whole and not self.mixing else TOLERANCE / 2
+
+    @property
+    def places(self) -> float:
+        return self.totals[PEOPLE].room if PEOPLE in self.totals else math.inf
+
+    @cached_property
+    def everybody(self) -> list[Floats]:
+        """Return the people of each limit's groups, by outcome."""
+        last = self.parts.first[1:] - 1
+        return [rate.pooled(rate.lines(self.parts, last)) for rate in self.rates]
+
+    def size(self, key: str) -> float:
+        """Return a figure that no sum over the selected can pass, either way."""
+        last = self.parts.first[1:] - 1
+        return sum(float(self.parts.sums[name][:, last].sum()) for name in self.parts.growing(key))
+
+    def may_hold(self, strict: Floats, lenient: Floats) -> Bools:
+        """Return False where no one threshold between two ranks keeps the limits."""
+        parts, allowed = self.parts, np.ones(len(strict), dtype=np.bool_)
+        if not (self.rates or self.totals):
+            return allowed
+        fewest = parts.at(strict)
+        most = fewest if lenient is strict else parts.at(lenient, touched=True)
+        for key, (_, room) in self.totals.items():
+            least = sum(
+                sign * parts.sums[name].take(fewest if sign > 0 else most, axis=1).sum(axis=(0, 1))
+                for name, sign in parts.growing(key).items()
+            )
+            allowed &= least <= room + ROUNDING * self.size(key)
+        for limit, everybody in zip(self.rates, self.everybody, strict=True):
+            lines = limit.lines(parts, fewest)
+            low = high = limit.pooled(lines)
+            if most is not fewest:
+                more = limit.lines(parts, most) - lines
+                high = low + limit.pooled(more, limit.members.maximum(0))
+                if limit.has_negative_factors:
+                    low = low + limit.pooled(more, limit.members.minimum(0))
+            excess = limit.excess(*rate_range(limit.rate, low, high, everybody[..., None]))
+            # An undefined rate gives NaN, which keeps no limit.
+            allowed &= excess.max(axis=0) <= self.slack
+        return allowed
+
+    def keeps(self, mixes: list[Mix]) -> bool:
+        return self.breach(mixes) is None
+
+    def breach(self, mixes: list[Mix]) -> list[int] | None:
+        """Return None if a mix for each unit keeps every limit, and else some units at fault."""
+        if not (self.rates or self.totals):
+            return None
+        ranks, shares = np.zeros((2, len(mixes), max(map(len, mixes))))
+        for unit, mix in enumerate(mixes):
+            ranks[unit, : len(mix)], shares[unit, : len(mix)] = zip(*mix, strict=True)
+        cuts, shares = self.parts.at(ranks[self.unit_of]), shares[self.unit_of]
+        for key, (_, room) in self.totals.items():
+            if (self.parts.sums[key].take(cuts, axis=1) * shares).sum() > room:
+                return list(range(len(mixes)))
+        for limit, everybody in zip(self.rates, self.everybody, strict=True):
+            lines = limit.lines(self.parts, cuts) * np.tile(shares, (len(limit.keys), 1))
+            cells = cells_of(limit.rate, limit.pooled(lines.sum(axis=-1)), everybody)
+            rates = limit.rate.of(cells)
+            excess, groups = limit.excess(rates, rates), None
+            if not excess.max() <= self.slack:
+                groups = np.array([rates.argmin(), rates.argmax()])
+            elif self.whole:
+                groups = limit.exact_breach(cells, excess)
+            if groups is not None:
+                return list(self.unit_of[limit.members[groups].indices % self.parts.parts])
+        return None
+
+
+@dataclass
+class SearchResult:
+    """This is the best choice found, with a proven bound on the value of any other.
+
+    With no choice, a bound of minus infinity proves that there is none.
+    """
+
+    mixes: list[Mix] | None = None
+    value: float = -math.inf
+    bound: float = -math.inf
+
+
+@dataclass
+class Deadline:
+    """A search stops when the time is up, or once it is within `gap` of its bound."""
+
+    seconds: float
+    gap: float = 0  # This is a share of the money at stake.
+    progress: Progress = None
+    whole: "Deadline | None" = None  # This deadline is a part of that one.
+    ran_out: bool = False  # Some work under this deadline, or a part of it, was cut short.
+    _started: float = field(default_factory=time.monotonic)
+    _reported: float = 0
+
+    @property
+    def left(self) -> float:
+        return self.seconds - (time.monotonic() - self._started)
+
+    def expired(self) -> bool:
+        """Say whether the time is up. Ask only if work is left, as a yes is noted in `ran_out`."""
+        if self.left > 0:
+            return False
+        deadline: Deadline | None = self
+        while deadline:
+            deadline.ran_out, deadline = True, deadline.whole
+        return True
+
+    def part(self, share: float, gap: float = 0) -> "Deadline":
+        return Deadline(max(self.left, 0) * share, max(gap, self.gap), self.progress, self)
+
+    def should_stop(self, best: SearchResult, bound: float, stake: float) -> bool:
+        elapsed = self.seconds - self.left
+        if self.progress and elapsed > self._reported + 0.5:
+            self._reported = elapsed
+            found = "no policy yet"
+            if best.mixes is not None:
+                found = f"at most {bound - best.value:,.6g} from the best possible"
+            self.progress(f"Searching, {elapsed:.0f} of {self.seconds:.0f} s: {found}")
+        close = best.mixes is not None and bound - best.value <= self.gap * stake
+        return close or self.expired()

@@ -1,1 +1,0 @@
-"""Find one threshold for each group, by branch and bound."""

@@ -1,1 +1,0 @@
-"""Find a mix of thresholds for each group, by linear programming."""
