@@ -28,6 +28,7 @@ SECTIONS = {
     "large": parquet.large,
     "billion": parquet.billion,
     "monitor": monitoring.against_audit,
+    "monitor-days": monitoring.many_periods,
     "challenge": challenge.against_optimize,
     "challenge-large": challenge.large,
     "strata": strata.many_strata,

@@ -83,3 +83,36 @@ def against_audit():
     header = ["From", "Audit, seconds", "Monitor, seconds", "Ratio", "Monitor's peak MB"]
     table(f"Monitoring {ROWS:,} rows in 36 months", header, rows)
     return agreed
+
+
+def _daily_rows():
+    random = np.random.default_rng(0)
+    score = random.random(20_000)
+    return {
+        "score": score,
+        "label": (random.random(len(score)) < score) * 1,
+        "group": random.integers(0, 50, len(score)).astype(str),
+        "when": np.datetime64("2024-01-01") + random.integers(0, 730, len(score)),
+    }
+
+
+def daily():
+    import faircut
+
+    rows, asked = _daily_rows(), {**ASKED, "require": "impact_ratio=0.8"}
+
+    def call():
+        found = faircut.monitor(rows, threshold=0.5, date="when", every="day", **asked).to_dict()
+        return [period["selected"] for period in found["periods"]]
+
+    return call
+
+
+def many_periods():
+    rows, timed = _daily_rows(), run("monitoring:daily", repeats=1)
+    days = (rows["when"] - rows["when"].min()).astype(int)
+    agreed = timed.answer == np.bincount(days, rows["score"] >= 0.5).tolist()
+    figures = [f"{timed.seconds:.3g}", f"{timed.megabytes:,.0f}", "yes" if agreed else "NO"]
+    header = ["Seconds", "Peak MB", "Same as a recount"]
+    table("Monitoring 20,000 rows in 730 days and 50 groups", header, [figures])
+    return agreed
