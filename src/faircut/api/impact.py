@@ -52,7 +52,8 @@ def run_impact(call: Call) -> ImpactResult:
         check_assumed(f"the median, {findings.median:g}, was taken", cells.selected / sum(cells))
     findings.about = dict(call.output.about or {})
     findings.inputs = checksums(call.data, source.options.stamps)
-    return ImpactResult(question, findings, origin_of(call))
+    findings.threshold, findings.reverse = threshold, question.reverse
+    return ImpactResult(tally.layout, question, findings, origin_of(call))
 
 
 def _read(source: Source, call: Call) -> tuple[Tally, float | None]:

@@ -78,6 +78,8 @@ class ImpactFindings(Finding, kw_only=True):
     adverse: bool
     tables: list[ImpactTable]
     notes: list[Message]
+    threshold: float | None = None  # This is given when scores were cut at one.
+    reverse: bool = False
     median: float | None = None  # This is given when scores were cut at their median.
     tiers: list[str] = []
     reference: GroupLabel | None = None

@@ -10,7 +10,8 @@ from faircut.schema.common import Estimate, Finding, GroupLabel, Rows
 from faircut.schema.outcomes import BlankOutcomes
 
 # With "accuracy", profit counts right decisions. With the other objectives it is their value.
-Aim: TypeAlias = Literal["money"] | Objective
+# Only the views use "cost", for money that was given as costs alone.
+Aim: TypeAlias = Literal["money", "cost"] | Objective
 # Only "optimal" and "infeasible" are proven. "bounded" has a policy, and the last four have none.
 Status: TypeAlias = Literal[
     "optimal", "bounded", "infeasible", "out_of_time", "undecided", "too_few_data", "not_tried"

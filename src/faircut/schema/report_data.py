@@ -150,6 +150,7 @@ class ReportData:
     roc: list[Curve] = field(default_factory=list)
     precision_recall: list[Curve] = field(default_factory=list)
     profit: Curve | None = None  # against one threshold for everybody
+    ruled_out: frozenset[JsonThreshold] = frozenset()  # Those of its thresholds break a limit.
     comparison: Comparison | None = None
     # The explorer's thresholds hold the best single one for any fixed payoffs.
     has_best: bool = False

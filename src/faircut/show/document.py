@@ -184,6 +184,7 @@ class Document:
     about: Sequence[str]  # Short phrases that say what was counted.
     confidence: float
     headline: Sequence[Paragraph]
+    picture: Sequence[Block] = ()  # A page sets it beside the headline.
     summary: Sequence[Block] = ()  # It stands with the headline, before the first section.
     sections: Sequence[Block]
     notes: Sequence[str]
@@ -202,6 +203,7 @@ class Document:
         return replace(
             self,
             headline=headline,
+            picture=_shown(self.picture, detail),
             summary=_shown(self.summary, detail),
             sections=_shown(self.sections, detail),
             notes=[

@@ -1,8 +1,11 @@
 """How numbers and names are written, in the terminal and on the page alike."""
 
+import math
 import re
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+
+from msgspec.structs import replace
 
 from faircut.core.counts.layout import Layout
 from faircut.core.limits import FOUR_FIFTHS_RULE
@@ -10,7 +13,7 @@ from faircut.core.rates import METRIC_TITLES, RATES, is_proportion
 from faircut.core.requirements import Kind, find_criterion
 from faircut.core.spelling import number_text
 from faircut.core.thresholds import JsonThreshold
-from faircut.options.goal import Strategy
+from faircut.options.goal import Goal, Question, Strategy
 from faircut.schema.audit import Disparity
 from faircut.schema.common import Estimate
 from faircut.schema.optimize import Aim, GroupRule
@@ -20,6 +23,7 @@ UNDEFINED = "n/a"
 OVERALL = "(overall)"
 AIM_TITLES: dict[Aim, str] = {
     "money": "profit",
+    "cost": "cost",
     "accuracy": "right decisions",
     "balanced_accuracy": "balanced accuracy",
     "f1": "F1 score",
@@ -128,10 +132,32 @@ def rough(write: Callable[[float | None], str]) -> Callable[[float | None], str]
     return lambda value: write(value and (round(value) if abs(value) >= _LARGE else value))
 
 
+def shown_aim(question: Question) -> Aim:
+    """Money that was given only as costs is shown as a cost, and not as a negative profit."""
+    if question.money and not question.money.payoff:
+        return "cost"
+    return question.aim if isinstance(question, Goal) else "money"
+
+
+def as_shown(profit: float, aim: Aim) -> float:
+    return -profit if aim == "cost" else profit
+
+
+def achieved_interval(estimate: Estimate, aim: Aim) -> str:
+    if aim == "cost":
+        estimate = replace(estimate, low=estimate.high, high=estimate.low)
+    return rough_interval(estimate, lambda end: achieved(end, aim))
+
+
+def price_size(price: float, aim: Aim) -> str:
+    """What is given up, which has the same sign under every aim."""
+    return achieved(price, "money" if aim == "cost" else aim)
+
+
 def achieved(value: float | None, aim: Aim) -> str:
     """A profit, or the value of the objective that takes its place."""
-    if aim == "money":
-        return amount(value)
+    if aim in ("money", "cost"):
+        return amount(value and as_shown(value, aim))
     return count(value) if aim == "accuracy" else decimal(value, places=4)
 
 
@@ -150,8 +176,8 @@ def price_of(profit: float, best: float) -> float:
 def price_text(profit: float, best: float, aim: Aim) -> str:
     if not (price := price_of(profit, best)):
         return "nothing"
-    unit = "" if aim == "money" else f" of {AIM_TITLES[aim]}"
-    size = worth(price, aim) if aim == "accuracy" else achieved(price, aim) + unit
+    unit = "" if aim in ("money", "cost") else f" of {AIM_TITLES[aim]}"
+    size = worth(price, aim) if aim == "accuracy" else price_size(price, aim) + unit
     share = f" ({percent(price / best)})" if best > 0 else ""
     return size + share
 
@@ -180,8 +206,13 @@ def rough_interval(estimate: Estimate, write: Callable[[float | None], str]) -> 
 
 
 def threshold_text(threshold: JsonThreshold) -> str:
-    """In full: a rounded threshold would select other people."""
-    return threshold if isinstance(threshold, str) else number_text(threshold)
+    """In full, since a rounded one would select other people. Rounding error is put in words."""
+    if isinstance(threshold, str):
+        return threshold
+    short = float(f"{threshold:.6g}")
+    if short != threshold and math.isclose(short, threshold, rel_tol=1e-15):
+        return f"just {'over' if threshold > short else 'under'} {number_text(short)}"
+    return number_text(threshold)
 
 
 def rule_text(rule: GroupRule) -> str:

@@ -15,6 +15,7 @@ from faircut.schema.report_data import ReportData
 from faircut.show import tables
 from faircut.show.charts.catalogue import group_charts, score_charts
 from faircut.show.document import Document
+from faircut.show.formats import shown_aim
 from faircut.show.views.audit import audit_view
 
 
@@ -56,6 +57,7 @@ class AuditResult(GatedResult):
             self._tally.layout,
             self._origin.provenance,
             self._report_data,
+            shown_aim(self._question),
             observed=self._origin.observed,
         )
 

@@ -14,6 +14,7 @@ from faircut.schema.report_data import ReportData
 from faircut.show import tables
 from faircut.show.charts.catalogue import price_plots, score_charts
 from faircut.show.document import Document
+from faircut.show.formats import shown_aim
 from faircut.show.views.compare import compare_view
 
 
@@ -40,7 +41,7 @@ class CompareResult(Result):
         )
 
     def _charts(self) -> Iterator[Charts]:
-        yield {"price": price_plots(self._comparison)}
+        yield {"price": price_plots(self._comparison, shown_aim(self._goal))}
         findings, report = self._report_data()
         yield score_charts(report, findings)
 

@@ -1,14 +1,14 @@
 """The charts that a result offers, by name, and those of the scores, of profit and of prices."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from faircut.core.requirements import named_criteria
 from faircut.core.thresholds import JsonThreshold
-from faircut.options.goal import Strategy
 from faircut.schema.audit import AuditFindings, Calibration
 from faircut.schema.common import GroupLabel
-from faircut.schema.optimize import Comparison, Optimum
+from faircut.schema.optimize import Aim, Comparison, Optimum, Strategy
 from faircut.schema.report_data import Curve, Explorer, ReportData, Track
 from faircut.show.charts.groups import metric_plot, shown_groups
 from faircut.show.charts.plots import (
@@ -22,6 +22,7 @@ from faircut.show.charts.plots import (
     LinePlot,
     Palette,
     Plot,
+    Point,
     Stroke,
     palette_of,
     round_axis,
@@ -33,6 +34,7 @@ from faircut.show.formats import (
     AIM_TITLES,
     STRATEGY_TITLES,
     achieved,
+    as_shown,
     capital,
     clipped,
     criterion_heading,
@@ -41,6 +43,7 @@ from faircut.show.formats import (
     name_of,
     outcome_names,
     scoped_title,
+    shown_aim,
     threshold_text,
 )
 
@@ -50,6 +53,7 @@ _STROKES: dict[Strategy, Stroke] = {
     "per-group": "dashed",
     "randomized": "dotted",
 }
+_ALLOWED = "#16456b"
 # None of these is a group's colour.
 _SHADES = {"single": INK, "per-segment": "#8d7b55", "per-group": GREY, "randomized": "#8d7b55"}
 _OTHERS = {
@@ -190,11 +194,12 @@ def _calibration_line(curve: Calibration, palette: Palette, fewest: float) -> Li
 def profit_plot(report: ReportData, optimum: Optimum | None = None) -> LinePlot | None:
     if report.profit is None or report.explorer is None:
         return None
-    aim, points = capital(AIM_TITLES[report.aim]), report.profit.points
+    aim, points = capital(AIM_TITLES[shown_aim(report.goal)]), report.profit.points
     across = _score_axis("Threshold, the same for everybody", report.explorer)
     low, high = across.knots[0], across.knots[-1]
     inside = [(threshold, value) for threshold, value in points if low <= threshold <= high]
-    lines = [Line("", GREY, inside)]
+    curve = list(_profit_lines(inside, report))
+    lines = []
     values: dict[JsonThreshold, float] = dict(inside)
     for preset in report.presets:
         at = preset.threshold
@@ -207,26 +212,45 @@ def profit_plot(report: ReportData, optimum: Optimum | None = None) -> LinePlot 
                 Line(
                     f"{best}, no requirement" if computed else capital(preset.role),
                     FAINT if computed else INK,
-                    [(float(at), values[at])],
+                    [(float(at), as_shown(values[at], shown_aim(report.goal)))],
                     None,
                     dots=True,
-                    remark=f"{achieved(values[at], report.aim)} at {threshold_text(at)}",
+                    remark=f"{achieved(values[at], shown_aim(report.goal))} at {threshold_text(at)}",
                 )
             )
     if optimum and not any(line.label == "Recommended" for line in lines):
         # It is no point of the curve: it selects nobody or everybody, or goes by group.
-        across_chart = [(low, optimum.profit), (high, optimum.profit)]
-        remark = achieved(optimum.profit, optimum.aim)
+        across_chart = [
+            (end, as_shown(optimum.profit, shown_aim(report.goal))) for end in (low, high)
+        ]
+        remark = achieved(optimum.profit, shown_aim(report.goal))
         lines.append(Line("Recommended policy", INK, across_chart, "dashed", remark=remark))
-    up = round_axis(aim, [value for line in lines for _, value in line.points])
-    return LinePlot(f"{aim} at each threshold", across, up, [lines[0], *reversed(lines[1:])])
+    up = round_axis(aim, [value for line in curve + lines for _, value in line.points])
+    return LinePlot(f"{aim} at each threshold", across, up, [*curve, *reversed(lines)])
 
 
-def price_plots(comparison: Comparison) -> list[LinePlot]:
+def _profit_lines(points: Sequence[Point], report: ReportData) -> Iterator[Line]:
+    """The curve, dotted wherever a threshold breaks a limit."""
+    shown = [(threshold, as_shown(value, shown_aim(report.goal))) for threshold, value in points]
+    if not any(threshold in report.ruled_out for threshold, _ in shown):
+        yield Line("", GREY, shown)
+        return
+    yield Line("Ruled out by the limits", FAINT, shown, "dotted")
+    label = "Keeps the limits"
+    for is_out, run in groupby(shown, lambda point: point[0] in report.ruled_out):
+        if not is_out:
+            kept = list(run)
+            yield Line(label, _ALLOWED, kept, dots=len(kept) == 1)
+            label = ""
+
+
+def price_plots(comparison: Comparison, aim: Aim) -> list[LinePlot]:
     """For each criterion, what each strategy achieves as the limit moves. They share a scale."""
     by_criterion: dict[tuple[str, str | None], list[Line]] = {}
     for curve in comparison.curves:
-        points = sorted((at.limit, at.profit) for at in curve.points if at.profit is not None)
+        points = sorted(
+            (at.limit, as_shown(at.profit, aim)) for at in curve.points if at.profit is not None
+        )
         if points:
             line = Line(
                 STRATEGY_TITLES[curve.strategy],
@@ -237,7 +261,7 @@ def price_plots(comparison: Comparison) -> list[LinePlot]:
             )
             by_criterion.setdefault((curve.criterion, curve.scope), []).append(line)
     drawn = [point for lines in by_criterion.values() for line in lines for point in line.points]
-    up = round_axis(capital(AIM_TITLES[comparison.aim]), [profit for _, profit in drawn])
+    up = round_axis(capital(AIM_TITLES[aim]), [profit for _, profit in drawn])
     return [
         LinePlot(capital(scoped_title(name, scope)), _limit_axis(name, lines), up, lines)
         for (name, scope), lines in by_criterion.items()

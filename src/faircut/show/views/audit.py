@@ -9,6 +9,7 @@ from faircut.core.messages import Message
 from faircut.policy.policy import Policy
 from faircut.schema.audit import Attribute, AuditFindings, Disparity, GroupSlice, Pair
 from faircut.schema.common import Estimate, GroupLabel
+from faircut.schema.optimize import Aim
 from faircut.schema.report_data import Provenance, ReportData
 from faircut.show.charts.groups import metric_plot
 from faircut.show.charts.plots import palette_of
@@ -24,7 +25,9 @@ from faircut.show.document import (
     Tiles,
 )
 from faircut.show.formats import (
-    amount,
+    AIM_TITLES,
+    achieved,
+    capital,
     clipped,
     count,
     interval,
@@ -38,7 +41,9 @@ from faircut.show.formats import (
     quoted,
     ratio_text,
     short_ratio,
+    shown_aim,
     signed,
+    worth,
 )
 from faircut.show.views.explorer import explorer_section
 from faircut.show.views.parts import method, scores
@@ -57,14 +62,22 @@ from faircut.show.views.parts.membership import (
     linear_tile,
     weighted_mark,
 )
-from faircut.show.views.parts.policies import selected_at, selected_by
+from faircut.show.views.parts.policies import (
+    defining,
+    meaning_of_selected,
+    selected_by,
+)
 from faircut.show.views.parts.strata import (
     like_with_like,
     same_stratum,
     strata_picture,
     strata_section,
 )
-from faircut.show.views.parts.verdicts import verdict_sentences, verdicts_table
+from faircut.show.views.parts.verdicts import (
+    gate_opening,
+    gate_table,
+    verdicts_table,
+)
 
 _MISTAKES = {
     "fpr": "Of the people with {negative}, {high} were wrongly selected in {worst}, "
@@ -79,6 +92,7 @@ def audit_view(
     layout: Layout,
     provenance: Provenance,
     report_data: Callable[[], ReportData],
+    aim: Aim,
     *,
     observed: bool = False,
 ) -> Document:
@@ -86,30 +100,28 @@ def audit_view(
         report = report_data()
         yield explorer_section(report, findings)
         profit = Grid(scores.profit_chart(report), "pair")
-        yield scores.price_section([profit, *scores.prices(report)], report.aim)
+        yield scores.price_section([profit, *scores.prices(report)], shown_aim(report.goal))
         yield scores.ranking_section(report, findings)
 
     confidence = findings.confidence
-    about = method.about_data(findings.rows, layout, adverse=findings.adverse)
-    if policy is not None:
-        about.append(f"the policy selects {selected_by(policy)}")
-    elif findings.threshold is not None:
-        about.append(f"this audit selects {selected_at(findings.threshold, findings.reverse)}")
-    verdicts = verdicts_table("Requirements", findings.requirements, confidence, observed=observed)
+    about = method.about_data(findings.rows, layout, adverse=False)
+    meaning = meaning_of_selected(layout, findings.threshold, findings.reverse)
+    if policy is not None and findings.threshold is None:
+        meaning = f"what the policy says, which is to select {selected_by(policy)}"
+    first, *finding = audit_headline(findings, layout, aim)
+    opening = [Paragraph(defining(first.text, meaning, findings.adverse))]
+    if findings.requirements:
+        opening = [*gate_opening(findings, meaning, observed=observed), first]
     return Document(
         kind="Audit report",
         data_name=provenance.data_name,
         about=about,
         confidence=confidence,
-        headline=[
-            *audit_headline(findings, layout),
-            *verdict_sentences(findings, observed=observed),
-            *warnings_among(findings.notes),
-        ],
+        headline=[opening[0], *warnings_among(findings.notes), *opening[1:], *finding],
         summary=[
-            _tiles(findings),
+            _tiles(findings, aim),
             Deferred(lambda: strata_picture(findings) or _pair_card(findings)),
-            replace(verdicts, detail=Detail.FULL),
+            gate_table(findings, observed=observed),
             verdicts_table(
                 "What the policy was fitted to keep, on these data",
                 findings.policy_requirements,
@@ -129,14 +141,14 @@ def audit_view(
     )
 
 
-def _tiles(findings: AuditFindings) -> Tiles:
+def _tiles(findings: AuditFindings, aim: Aim) -> Tiles:
     overall = findings.overall
     people = f"{count(overall.selected)} of {count(overall.n)} people"
     figures = {"Selected": Cell(percent(overall.metrics["selection_rate"].value), remark=people)}
     known = "where the outcome is known" if findings.blank_outcomes else ""
     if overall.profit:
-        figures["Profit"] = Cell(amount(overall.profit.value), remark=known)
-    elif overall.tp is not None:
+        figures[capital(AIM_TITLES[aim])] = Cell(achieved(overall.profit.value, aim), remark=known)
+    elif overall.tp is not None and not _only_selected_known(findings):
         figures["Right decisions"] = Cell(percent(overall.metrics["accuracy"].value), remark=known)
     for lead in breakdowns(findings)[:1]:
         if pair := lead.pair:
@@ -176,7 +188,7 @@ def _names(pair: Pair) -> str:
     return f"{clipped(quoted(pair.group), 80)} against {clipped(quoted(pair.comparator), 80)}"
 
 
-def audit_headline(findings: AuditFindings, layout: Layout) -> Iterator[Paragraph]:
+def audit_headline(findings: AuditFindings, layout: Layout, aim: Aim) -> Iterator[Paragraph]:
     """Who is treated differently, by how much, and how sure that is."""
     found = breakdowns(findings)
     for lead in found[:1]:
@@ -187,10 +199,13 @@ def audit_headline(findings: AuditFindings, layout: Layout) -> Iterator[Paragrap
     detail = Detail.FULL if findings.requirements else Detail.SHORT
     if found[1:]:
         yield Paragraph(" ".join(map(_in_brief, found[1:])), detail=detail)
-    yield from map(Paragraph, blank_sentences(findings.blank_outcomes))
+    if found:
+        yield from map(Paragraph, blank_sentences(findings.blank_outcomes))
     for lead in found[:1]:
         yield from _mistakes(findings, lead, layout, detail)
-    yield Paragraph(_overall(findings))
+    yield from map(Paragraph, _overall(findings, aim))
+    if not found:
+        yield from map(Paragraph, blank_sentences(findings.blank_outcomes))
 
 
 def selection_sentences(findings: AuditFindings, breakdown: Attribute) -> list[str]:
@@ -202,7 +217,7 @@ def selection_sentences(findings: AuditFindings, breakdown: Attribute) -> list[s
         finding = _difference(findings, breakdown, pair)
         doubts = [
             _sureness(pair.gap, gap, findings.confidence),
-            _ratio(pair),
+            _ratio(pair, findings.adverse),
             _widest_gap(breakdown, pair, gap),
         ]
     doubts += [_small_groups(breakdown), _unknown_people(findings, breakdown)]
@@ -225,7 +240,7 @@ def _difference(findings: AuditFindings, breakdown: Attribute, pair: Pair) -> st
     worse, better = slice_of(breakdown, pair.group), slice_of(breakdown, pair.comparator)
     return _opening(
         breakdown,
-        f"the group {sized_name(worse)} is selected{', to its harm,' if findings.adverse else ''} "
+        f"the group {sized_name(worse)} is selected "
         f"{percent(_rate(worse))} of the time, against {percent(_rate(better))} for "
         f"{sized_name(better)}.",
     )
@@ -264,14 +279,15 @@ def _sureness(gap: Estimate, among_all: Disparity, confidence: float) -> str:
     return f"That {size} could be chance ({ends})."
 
 
-def _ratio(pair: Pair) -> str:
+def _ratio(pair: Pair, adverse: bool) -> str:
     ratio = pair.impact_ratio
     if not FOUR_FIFTHS_RULE.broken_by(ratio.value):
         return ""
     sure = FOUR_FIFTHS_RULE.broken_by(ratio.high)
     return (
-        f"The first group gets the good decision {short_ratio(ratio.value)} times as often as the "
-        f"second, which is under four fifths{'' if sure else ', though that could be chance'}."
+        f"{quoted(pair.group)} is {'spared' if adverse else 'selected'} {short_ratio(ratio.value)} "
+        f"times as often as {quoted(pair.comparator)}, "
+        f"which is under four fifths{'' if sure else ', though that could be chance'}."
     )
 
 
@@ -385,16 +401,27 @@ def _mistakes(
         yield Paragraph(f"{sentence}. {doubt}", detail=Detail.FULL)
 
 
-def _overall(findings: AuditFindings) -> str:
+def _only_selected_known(findings: AuditFindings) -> bool:
+    """Accuracy would then count no wrong refusal."""
+    return bool(findings.blank_outcomes) and not (findings.overall.fn or findings.overall.tn)
+
+
+def _overall(findings: AuditFindings, aim: Aim) -> list[str]:
     overall = findings.overall
-    sentence = (
+    selected = (
         f"In all, {count(overall.selected)} of {count(overall.n)} people are selected "
         f"({percent(overall.metrics['selection_rate'].value)})"
     )
-    if overall.outcomes_known:
-        whole = overall.outcomes_known == overall.n
-        sentence += ", and" if whole else ". Where the outcome is known,"
-        sentence += f" {percent(overall.metrics['accuracy'].value)} of the decisions are right"
-        if overall.profit is not None:
-            sentence += f", for a profit of {amount(overall.profit.value)}"
-    return f"{sentence}. {selected_without_outcome(overall)}".strip()
+    if not overall.outcomes_known:
+        return [f"{selected}."]
+    right = f"{percent(overall.metrics['accuracy'].value)} of the decisions are right"
+    if _only_selected_known(findings):
+        right = f"{percent(overall.metrics['ppv'].value)} of the selected turn out right"
+    if overall.profit is not None and overall.profit.value is not None:
+        right += f", for {worth(overall.profit.value, aim)}"
+    if overall.outcomes_known == overall.n:
+        return [f"{selected}, and {right}."]
+    return [
+        f"{selected}.",
+        joined(f"Where the outcome is known, {right}.", selected_without_outcome(overall)),
+    ]

@@ -19,6 +19,7 @@ from faircut.show.formats import (
     price_of,
     price_text,
     scoped_title,
+    shown_aim,
     threshold_text,
     worth,
 )
@@ -67,7 +68,7 @@ def compare_view(
             *warnings_among(comparison.notes),
         ],
         sections=[
-            scores.price_section(prices, comparison.aim),
+            scores.price_section(prices, shown_aim(goal)),
             Deferred(audit_sections),
             method.method_section(provenance, comparison.rows, goal.confidence, layout),
         ],
@@ -83,8 +84,8 @@ def _headline(comparison: Comparison, goal: Goal) -> Iterator[str]:
     first = scores.best_of_strategy(comparison, simplest)
     known = "can be had" if free[simplest].status == "optimal" else "was found"
     yield (
-        f"With {STRATEGY_TITLES[simplest].lower()} and no requirement, the most that {known} is "
-        f"{worth(first, comparison.aim)}."
+        f"With {STRATEGY_TITLES[simplest].lower()} and no requirement, the best that {known} is "
+        f"{worth(first, shown_aim(goal))}."
     )
     if limits := portfolio_limits(goal):
         yield f"Every policy keeps within {listed(limits)}."
@@ -107,10 +108,10 @@ def _headline(comparison: Comparison, goal: Goal) -> Iterator[str]:
     for strategy, title in STRATEGY_TITLES.items():
         own = [row for row in comparison.policies if row.strategy == strategy]
         best = scores.best_of_strategy(comparison, strategy)
-        if prices := _prices(own, best, comparison.aim):
+        if prices := _prices(own, best, shown_aim(goal)):
             if price_of(first, best):
                 prices += (
-                    f" With no requirement, this strategy gives {worth(best, comparison.aim)}."
+                    f" With no requirement, this strategy gives {worth(best, shown_aim(goal))}."
                 )
             yield " ".join([f"With {title.lower()}, {prices}", *_no_choice(own)])
         rows = [row for row in own if row.criterion]

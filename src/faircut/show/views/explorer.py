@@ -35,6 +35,7 @@ from faircut.show.formats import (
     listed,
     outcome_names,
     scoped_title,
+    shown_aim,
     threshold_text,
 )
 from faircut.show.views.parts.groups import by_name, share_of_people
@@ -241,7 +242,9 @@ def _labels(preset: Preset, report: ReportData) -> dict[str, str]:
         title = capital(scoped_title(preset.criterion, preset.scope))
         return {"title": title, "remark": limit_text(preset.criterion, preset.limit) + unproven}
     if preset.role == "computed":
-        best = {"money": "Most profit", "f1": "Best F1 score"}.get(report.aim, "Most accurate")
+        best = {"money": "Most profit", "cost": "Least cost", "f1": "Best F1 score"}.get(
+            shown_aim(report.goal), "Most accurate"
+        )
         goal = report.goal
         kept = (["the capacity"] if goal.capacity is not None else []) + (
             ["the budget"] if goal.budget else []

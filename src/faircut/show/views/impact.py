@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from faircut.core.counts.layout import Layout
 from faircut.core.limits import FOUR_FIFTHS_RULE
 from faircut.schema.impact import ImpactFindings, ImpactRow, ImpactTable
 from faircut.schema.report_data import Provenance
@@ -39,7 +40,6 @@ from faircut.show.formats import (
     ratio_text,
     short_ratio,
     span,
-    threshold_text,
 )
 from faircut.show.views.impact_headline import (
     comparator_row,
@@ -55,8 +55,12 @@ from faircut.show.views.parts import membership, method
 from faircut.show.views.parts.caveats import BACKGROUND, warnings_among
 from faircut.show.views.parts.groups import names_column
 from faircut.show.views.parts.membership import WEIGHTED
+from faircut.show.views.parts.policies import defining, meaning_of_selected
 from faircut.show.views.parts.strata import given_name, same_stratum, whole_people
-from faircut.show.views.parts.verdicts import verdict_sentences, verdicts_table
+from faircut.show.views.parts.verdicts import (
+    gate_opening,
+    gate_table,
+)
 
 _LINES_FOR_TABLES = 24  # The tables of the short text take about this many lines at most.
 _LINES_AROUND_A_TABLE = 7
@@ -65,23 +69,33 @@ _UNDER = Badge("Under four-fifths", "clear")
 
 
 def impact_view(
-    findings: ImpactFindings, provenance: Provenance, *, observed: bool = False
+    findings: ImpactFindings, layout: Layout, provenance: Provenance, *, observed: bool = False
 ) -> Document:
-    about = method.about_data(findings.rows, None, adverse=findings.adverse)
+    about = method.about_data(
+        findings.rows,
+        None,
+        adverse=findings.adverse and (findings.median is not None or bool(findings.tiers)),
+    )
     if findings.median is not None:
-        about.append(f"the median score is {threshold_text(findings.median)}")
-    checks, confidence = findings.requirements, findings.confidence
-    verdicts = verdicts_table("Requirements", checks, confidence, observed=observed)
+        about.append(f"the median score is {findings.median:.15g}")
+    confidence, meaning = findings.confidence, ""
+    if findings.median is None and not findings.tiers:  # The finding words those two itself.
+        meaning = meaning_of_selected(layout, findings.threshold, findings.reverse)
+    first, *finding = impact_headline(findings)
+    opening = [Paragraph(defining(first, meaning, findings.adverse))]
+    if findings.requirements:
+        opening = [*gate_opening(findings, meaning, observed=observed), Paragraph(first)]
     return Document(
         kind="Adverse impact report",
         data_name=provenance.data_name,
         about=about,
         confidence=confidence,
         headline=[
-            *map(Paragraph, impact_headline(findings)),
-            *membership.impact_sentences(findings),
+            opening[0],
             *warnings_among(findings.notes),
-            *verdict_sentences(findings, observed=observed),
+            *opening[1:],
+            *map(Paragraph, finding),
+            *membership.impact_sentences(findings),
         ],
         summary=[
             Deferred(lambda: impact_summary(findings)),
@@ -90,7 +104,7 @@ def impact_view(
                 if findings.about
                 else []
             ),
-            replace(verdicts, detail=Detail.FULL),
+            gate_table(findings, observed=observed),
         ],
         sections=[
             Section(
@@ -241,6 +255,8 @@ def _rates(table: ImpactTable, findings: ImpactFindings, detail: Detail) -> Tabl
         ),
     ]
     legend = f"People of unknown category: {count(table.unknown)}."
+    if table.unknown and findings.rows.dropped:
+        legend += " That includes those whose rows were dropped."
     if table.empty:
         empty = listed([quoted(group) for group in table.empty])
         legend += f" Nobody who is counted is in {empty}."

@@ -21,7 +21,6 @@ from faircut.show.document import (
     Deferred,
     Detail,
     Document,
-    Grid,
     Paragraph,
     Table,
     Tiles,
@@ -29,6 +28,7 @@ from faircut.show.document import (
 from faircut.show.formats import (
     AIM_TITLES,
     achieved,
+    achieved_interval,
     aligned,
     capital,
     count,
@@ -44,11 +44,12 @@ from faircut.show.formats import (
     name_of,
     percent,
     price_of,
+    price_size,
     price_text,
     quoted,
     requirement_title,
-    rough_interval,
     rule_text,
+    shown_aim,
     signed,
     threshold_text,
     worth,
@@ -105,17 +106,15 @@ def optimize_view(
     provenance: Provenance,
     report_data: Callable[[], ReportData],
 ) -> Document:
-    profit_chart = Deferred(lambda: scores.profit_chart(report_data(), optimum))
+    optimum = replace_fields(optimum, aim=shown_aim(policy_goal(policy)))
     prices = [
-        Grid(
-            [profit_chart, replace(_profit_table(optimum, policy, audit), detail=Detail.FULL)],
-            "pair",
-        ),
+        replace(_profit_table(optimum, policy, audit), detail=Detail.FULL),
         Deferred(lambda: scores.prices(report_data())),
     ]
     thresholds = _thresholds_table(optimum, policy, audit)
-    # The table of requirements says that the intervals are in-sample, next to them.
-    notes = [note for note in dict.fromkeys(optimum.notes + audit.notes) if note != IN_SAMPLE]
+    # The finding and the table of requirements say these, next to the figures.
+    said = IN_SAMPLE.code, "missed_when_held_out"
+    notes = [note for note in dict.fromkeys(optimum.notes + audit.notes) if note.code not in said]
     return Document(
         kind="Threshold report",
         data_name=provenance.data_name,
@@ -128,6 +127,7 @@ def optimize_view(
             *overlap_paragraphs(optimum.segment_overlap),
             *warnings_among(notes),
         ],
+        picture=[Deferred(lambda: scores.profit_chart(report_data(), optimum))],
         summary=[
             _tiles(optimum, policy, audit),
             thresholds,
@@ -173,7 +173,7 @@ def _headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Iterato
     proof = (
         f"No other {rivals} does better"
         if proven
-        else f"It is the best found, and no {rivals} can get above {achieved(optimum.bound, aim)}"
+        else f"It is the best found, and no {rivals} can beat {achieved(optimum.bound, aim)}"
     )
     within = " within the limits" if _is_limited(policy, audit) else ""
     if optimum.tightened_limits:
@@ -219,7 +219,7 @@ def _held_out(optimum: Optimum, confidence: float) -> str:
     if optimum.held_out is None:
         return ""
     aim, found = optimum.aim, optimum.held_out
-    ends = rough_interval(found.profit_interval, lambda end: achieved(end, aim))
+    ends = achieved_interval(found.profit_interval, aim)
     margin = f" ({level(confidence)} interval {ends})" if ends else ""
     rows = (
         "rows not used to fit"
@@ -249,17 +249,13 @@ def _tiles(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Tiles:
     if audit.requirements:
         best, (about, found) = optimum.unconstrained_profit, _price_hedges(optimum)
         figures["Cost of the requirements"] = Cell(
-            about + achieved(price_of(optimum.profit, best), aim),
+            about + price_size(price_of(optimum.profit, best), aim),
             remark=f"{achieved(best, aim)}{found} with no requirement",
         )
-    later = optimum.held_out.requirements if optimum.held_out else []
-    missed = {check.scoped_name: disparity_text(check) for check in later if check.met is False}
     for check in audit.requirements:
         limit = f"required: {limit_text(check.name, check.limit)}"
-        value = missed.get(check.scoped_name)
-        badge = Badge(f"Missed when held out: {value}", "fail") if value else None
         title_of_check = capital(requirement_title(check.scoped_name))
-        figures[title_of_check] = Cell(disparity_text(check), remark=limit, badge=badge)
+        figures[title_of_check] = Cell(disparity_text(check), remark=limit)
     if optimum.held_out:
         held_out = achieved(optimum.held_out.profit, aim)
         rows = "on rows not used to fit"
@@ -322,7 +318,7 @@ def _profit_table(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Tab
             f"Held out: each of {held_out.folds} parts of the data is decided by a policy fitted "
             "on the others. That is the better guide to new data."
         )
-        if ends := rough_interval(held_out.profit_interval, lambda end: achieved(end, aim)):
+        if ends := achieved_interval(held_out.profit_interval, aim):
             legend.append(f"Its {level(audit.confidence)} interval is {ends}.")
     title = capital(AIM_TITLES[aim])
     columns = [

@@ -78,7 +78,10 @@ _SCORE_CRITERIA = {
 }
 _MOST_ROWS = 12
 _FEWEST_ROWS_OF_A_COLUMN = 3
-_MAIN_METRICS = ("selection_rate", "accuracy", "tpr", "fpr", "ppv", "f1", "auc", "gini", "ks")
+_MAIN_METRICS = (
+    *("selection_rate", "accuracy", "tpr", "fnr", "fpr", "tnr"),
+    *("ppv", "npv", "f1", "f1_negative", "auc", "gini", "ks"),
+)
 
 
 def criteria_section(

@@ -36,8 +36,10 @@ from faircut.show.formats import (
     name_of,
     percent,
     price_of,
+    price_size,
     rule_text,
     scoped_title,
+    shown_aim,
     threshold_text,
 )
 from faircut.show.views.parts.policies import portfolio_limits
@@ -71,7 +73,7 @@ def ranking_section(report: ReportData, findings: AuditFindings) -> Section:
 
 
 def price_section(blocks: Sequence[Block], aim: Aim) -> Section:
-    title = f"What each choice {'earns' if aim == 'money' else 'achieves'}"
+    title = "What each choice " + {"money": "earns", "cost": "costs"}.get(aim, "achieves")
     return Section(blocks, anchor="price", link="Trade-offs", title=title)
 
 
@@ -110,14 +112,14 @@ def price_details(report: ReportData) -> Iterator[Block]:
         yield Paragraph(" ".join(caveats))
     if any(row.strategy != "single" for row in comparison.policies):
         yield Paragraph(report.legal_warning, "warning")
-    if plots := price_plots(comparison):
+    if plots := price_plots(comparison, shown_aim(report.goal)):
         yield Paragraph("What a tighter or looser limit would do", "heading")
         yield Legend(list({line.label: line for plot in plots for line in plot.lines}.values()))
         yield Grid([Chart(plot, with_legend=False) for plot in plots], "gallery small")
 
 
 def price_table(comparison: Comparison, goal: Goal) -> Table:
-    rows, aim = comparison.policies, comparison.aim
+    rows, aim = comparison.policies, shown_aim(goal)
     orders = {
         "segments" if row.strategy == "per-segment" else "groups": row.groups
         for row in rows
@@ -132,7 +134,7 @@ def price_table(comparison: Comparison, goal: Goal) -> Table:
     priced = list(zip((row.profit for row in rows), bests, strict=True))
     # A share of the best means something only when the best is positive.
     shares = min(bests) > 0
-    costs = ["" if it is None else achieved(price_of(it, best), aim) for it, best in priced]
+    costs = ["" if it is None else price_size(price_of(it, best), aim) for it, best in priced]
     columns.append(Column("Price", aligned(costs), detail=Detail.FULL if shares else Detail.SHORT))
     if shares:
         kept = ["" if it is None else percent(it / best) for it, best in priced]
@@ -218,7 +220,7 @@ def _selected_cell(row: ComparedPolicy) -> Cell:
 
 def price_summary(comparison: Comparison, goal: Goal) -> Table:
     """What each requirement leaves, with a column for each strategy."""
-    rows, aim = comparison.policies, comparison.aim
+    rows, aim = comparison.policies, shown_aim(goal)
     names = list(dict.fromkeys(_requirement_cell(row) for row in rows))
     columns = [Column("Requirement", names, text=True)]
     for strategy in dict.fromkeys(row.strategy for row in rows):
@@ -256,7 +258,7 @@ def _profit_cell(row: ComparedPolicy, text: str, aim: Aim) -> Cell:
     if row.status != "bounded":
         return Cell(text)
     badge = Badge("Best found, not proven", "unclear")
-    return Cell(text, remark=f"none can exceed {achieved(row.bound, aim)}", badge=badge)
+    return Cell(text, remark=f"none can do better than {achieved(row.bound, aim)}", badge=badge)
 
 
 def _own_value(row: ComparedPolicy) -> str:

@@ -1,6 +1,7 @@
 """The verdicts on requirements: the value against its limit, and whom it compared or left out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace as replace_block
 
 from msgspec.structs import replace
 
@@ -9,13 +10,14 @@ from faircut.core.requirements import Criterion
 from faircut.schema.audit import AuditFindings, Checked, Disparity
 from faircut.schema.common import GroupLabel
 from faircut.schema.impact import ImpactFindings
-from faircut.show.document import Badge, Cell, Column, Paragraph, Table
+from faircut.show.document import Badge, Cell, Column, Detail, Paragraph, Table
 from faircut.show.formats import (
     capital,
     clipped,
     count,
     counted,
     criterion_heading,
+    decimal,
     disparity_interval,
     disparity_text,
     figure_title,
@@ -23,12 +25,14 @@ from faircut.show.formats import (
     level,
     limit_text,
     listed,
+    percent,
     quoted,
     requirement_title,
 )
 from faircut.show.views.parts.caveats import bounds_text, why_blanks_matter
 from faircut.show.views.parts.groups import by_name, share_of_people
 from faircut.show.views.parts.membership import both_estimates
+from faircut.show.views.parts.policies import defining
 
 # Equalized odds can be undefined for one of its two rates, and broken by the other.
 BROKEN_IN_PART = "The rates that are defined already break the limit."
@@ -39,40 +43,67 @@ def verdict_sentences(
     findings: AuditFindings | ImpactFindings, *, observed: bool
 ) -> list[Paragraph]:
     """One paragraph for each requirement, whose style is its verdict."""
-    return [
-        Paragraph(
-            " ".join([_verdict(check, findings.confidence, observed), *about_whom(check)]),
-            check.verdict_for(observed),
-        )
-        for check in findings.requirements
-    ]
+    return [_in_full(check, findings, observed) for check in findings.requirements]
 
 
-def _verdict(checked: Checked, confidence: float, observed: bool) -> str:
-    verdict = checked.verdict_for(observed)
-    limit = limit_text(checked.name, checked.limit)
+def gate_opening(
+    findings: AuditFindings | ImpactFindings, meaning: str, *, observed: bool
+) -> Iterator[Paragraph]:
+    """The verdict that decides, and what a table of several would leave unsaid about the others."""
+    checks, order = findings.requirements, ["fail", "inconclusive", "pass"]
+    worst = min(checks, key=lambda check: order.index(check.verdict_for(observed)))
+    if len(checks) > 1 and worst.verdict_for(observed) == "pass":
+        kept = f"Pass: {'both' if len(checks) == 2 else f'all {len(checks)}'} limits are kept."
+        yield Paragraph(defining(kept, meaning, findings.adverse), "pass")
+        others = checks
+    else:
+        yield _in_full(worst, findings, observed, meaning)
+        others = [check for check in checks if check is not worst]
+    for check in others:
+        if check.broken_elsewhere or check.too_small:
+            figure = figure_title(check.scoped_name)
+            yield Paragraph(joined(f"The {figure} is {disparity_text(check)}.", *about_whom(check)))
+
+
+def gate_table(findings: AuditFindings | ImpactFindings, *, observed: bool) -> Table:
+    """The short text has it only for several requirements."""
+    checks = findings.requirements
+    table = verdicts_table("Requirements", checks, findings.confidence, observed=observed)
+    return replace_block(table, detail=Detail.SHORT if len(checks) > 1 else Detail.FULL)
+
+
+def _in_full(
+    checked: Checked, findings: AuditFindings | ImpactFindings, observed: bool, meaning: str = ""
+) -> Paragraph:
+    verdict, confidence = checked.verdict_for(observed), findings.confidence
     tier = f' for "{clipped(checked.tier)}" or above' if checked.tier else ""
-    figure = figure_title(checked.scoped_name)
-    needed = f"{verdict.capitalize()}: the {figure}{tier} must be {limit}"
+    figure, limit = figure_title(checked.scoped_name), limit_text(checked.name, checked.limit)
+    first = f"{verdict.capitalize()}: the {figure}{tier} must be {limit}"
     if checked.value is None:
-        kept = "is not broken, though it is" if verdict == "pass" else "is"
-        rest = [why_undefined(checked), BROKEN_IN_PART * (checked.met is False)]
-        return joined(f"{needed}, but {kept} undefined.", *rest)
-    basis = f"{level(confidence)} interval {disparity_interval(checked)}"
-    found = f"is {disparity_text(checked)} ({'as observed' if observed else basis}){where(checked)}"
-    found = f"{found}. {both_estimates(checked, None if observed else confidence)}".strip()
-    if verdict == "inconclusive":
-        return f"{needed}, and {found} {what_would_settle(checked)}"
-    if verdict == "pass":
-        return f"{needed}, and {found}"
-    return f"{needed}, but {found}{'' if observed else where_most_surely(checked)}"
+        first += ", but is undefined."
+        rest = [why_undefined(checked), BROKEN_IN_PART if checked.met is False else ""]
+    else:
+        basis = f"{level(confidence)} interval {disparity_interval(checked)}"
+        first += (
+            f", {'but' if verdict == 'fail' else 'and'} is {disparity_text(checked)} "
+            f"({'as observed' if observed else basis}){where(checked)}."
+        )
+        rest = [both_estimates(checked, None if observed else confidence)]
+        if verdict == "inconclusive":
+            rest.append(what_would_settle(checked))
+        elif verdict == "fail" and not observed:
+            rest.append(where_most_surely(checked).strip())
+    first = defining(first, meaning, findings.adverse)
+    return Paragraph(joined(first, *rest, *about_whom(checked)), verdict)
 
 
 def where_most_surely(checked: Checked) -> str:
     """A further sentence, if other groups than those that give the value prove the failure."""
     if checked.surest is None:
         return ""
-    surest = replace(checked, lowest=checked.surest[0], highest=checked.surest[1], stratum=None)
+    surest = replace(
+        checked, value=None, lowest=checked.surest[0], highest=checked.surest[1], stratum=None
+    )
     return f" It is most surely broken{where(surest).removeprefix(',')}."
 
 
@@ -83,11 +114,15 @@ def where(checked: Checked) -> str:
         return ""
     if checked.kind in ("min", "max"):
         words = f", for {_name(lowest if checked.kind == 'min' else highest)}"
-    elif checked.reference is None:
-        words = f", between {_name(lowest)} and {_name(highest)}"
+    elif checked.kind == "gap":
+        words = f", lower for {_name(lowest)} than for {_name(highest)}"
+    elif lowest != checked.reference:
+        words = f", for {_name(lowest)} against {_name(highest)}"
+    elif checked.name == "impact_ratio":  # It alone may be over 1.
+        words = f", for {_name(highest)} against {_name(lowest)}"
     else:
-        other = highest if lowest == checked.reference else lowest
-        words = f", for {_name(other)} against {_name(checked.reference)}"
+        turned = f" ({decimal(1 / checked.value)} the other way round)" if checked.value else ""
+        words = f", for {_name(lowest)} against {_name(highest)}{turned}"
     return words + (
         f" in {by_name(checked.stratum)} {_name(checked.stratum)}" if checked.stratum else ""
     )
@@ -230,6 +265,7 @@ def verdicts_table(
     columns = [
         *requirement_columns(checks),
         Column("Value", [disparity_cell(check) for check in checks]),
+        Column("Covers", [percent(check.n_compared / check.n) for check in checks]),
         Column("Verdict", [verdict_cell(check, observed=observed) for check in checks], text=True),
     ]
     rule = (
