@@ -101,7 +101,7 @@ def test_assert_requirements_explains_itself():
         )
 
     audit(7500, 7400, 10_000).assert_requirements()
-    with pytest.raises(AssertionError, match=r'Fail: the impact ratio .* 0\.400 .*"b" and "a"'):
+    with pytest.raises(AssertionError, match=r'Fail: the impact ratio .* 0\.400 .*"b" against "a"'):
         audit(75, 30, 100).assert_requirements()
     with pytest.raises(AssertionError, match=r"Inconclusive: .* more people"):
         audit(75, 63, 100).assert_requirements()

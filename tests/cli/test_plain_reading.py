@@ -43,8 +43,8 @@ def test_an_alarm_names_the_groups_that_prove_it(small, surest):
     data = counted([{"a": (150, 500), "b": (900, 1500), "c": small}])
     result = faircut.monitor(data, **RECORDED, date="t", every="month", require=LIMITS[0])
     said = prose(result)
-    assert ('between "c" (3 people) and "b".' in said) == surest
-    assert ('It is most surely broken between "a" and "b".' in said) == surest
+    assert ('where "c" (3 people) is selected' in said) == surest
+    assert ('It is most surely broken for "a" against "b".' in said) == surest
 
 
 @pytest.mark.parametrize(("others", "differ"), [({}, False), ({"c": (5, 9), "d": (4, 9)}, True)])

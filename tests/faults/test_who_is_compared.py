@@ -78,6 +78,6 @@ def test_the_finding_within_strata_is_against_the_named_reference(
         assert (pair["group"], pair["comparator"]) == ({"race": worse}, {"race": reference})
     assert found["strata"][0]["pair_gap"]["value"] == pytest.approx(gap)
     text = cli(command + reference).out
-    assert f'for "{reference}".' in " ".join(text.split("\n\n")[0].split())
+    assert f'for "{reference}";' in " ".join(text.split("\n\n")[0].split())
     (row,) = [line for line in text.splitlines() if "3.0% of 3,000" in line]
     assert f"{100 * gap:.1f} points" in row

@@ -23,10 +23,10 @@ def test_equal_rates_are_claimed_only_for_the_groups_that_were_compared():
     data = counts(A=(50, 100), B=(100, 200), C=(0, 20))
     audit = faircut.audit(**data, min_group_size=30, require="impact_ratio=0.7")
     text = prose(audit)
-    assert text.startswith('The groups "A" and "B" have the same selection rate in these data')
+    assert 'The groups "A" and "B" have the same selection rate in these data' in text
     assert 'The group "C" is too small to be compared. In it, 0 of 20 are selected' in text
     assert "It covers 2 groups, with 300 of the 320 people (93.8%)." in text
-    assert 'With the small groups it is 0.000, between "C" and "B", which breaks the limit' in text
+    assert 'With the small groups it is 0.000, for "C" against "B", which breaks the limit' in text
     assert not re.search("every group|equally often|highest for", prose(audit, "all"), re.I)
     [found] = audit.to_dict()["requirements"]
     assert (found["lowest"], found["highest"]) == (None, None)
@@ -68,13 +68,14 @@ def test_each_claim_of_an_audit_holds_exactly_when_it_is_made(seed):
     if tied or len(judged) < 2:
         assert not re.search("chance|four fifths|between", text.partition("In all")[0])
         return
-    first = re.match(r'The group "(\w)".*? (\S+)% of the time, against (\S+)% for "(\w)"', text)
+    first = re.search(r'The group "(\w)".*? (\S+)% of the time, against (\S+)% for "(\w)"', text)
     worse, better = first[1], first[4]
     assert {worse, better} <= set(judged)
     assert (float(first[2]), float(first[3])) == (100 * rate[worse], 100 * rate[better])
     assert good[worse] < good[better]
     assert found["pair"]["impact_ratio"]["value"] == pytest.approx(good[worse] / good[better])
-    assert ("under four fifths" in text) == broken([worse, better])
+    said_already = found["pair"]["impact_ratio"]["value"] == checked["value"]
+    assert ("under four fifths" in text) == (broken([worse, better]) and not said_already)
     assert ("more than chance explains" in text) == (found["pair"]["gap"]["low"] > 0)
     widest = max(good[name] for name in judged) - min(good[name] for name in judged)
     assert ("The widest gap" in text) == (widest > good[better] - good[worse])
@@ -96,7 +97,7 @@ def test_a_limit_kept_among_few_says_so_and_says_where_it_is_broken(call):
     result = call(mostly_blank(), **columns, require="joint:impact_ratio=0.8")
     text = prose(result)
     assert "2 groups by race and sex, with 200 of the 2,000 people (10.0%)" in text
-    assert 'By race alone it is 0.294, between "z" and "x", which breaks the limit.' in text
+    assert 'By race alone it is 0.294, for "z" against "x", which breaks the limit.' in text
     assert "require each:impact_ratio" in text
     [checked] = result.to_dict().get("audit", result.to_dict())["requirements"]
     assert [(one["by"], one["n_compared"]) for one in checked["broken_elsewhere"]] == [

@@ -13,7 +13,7 @@ def test_a_reason_keeps_the_case_of_the_name_it_starts_with():
     audit = faircut.audit(
         label=[1, 0, 0, 0], decision=[1, 0, 1, 0], group=list("aabb"), require="tpr_gap=0.1"
     )
-    assert "is undefined. The reason: b has no positive outcomes." in " ".join(str(audit).split())
+    assert ". The reason: b has no positive outcomes." in " ".join(str(audit).split())
 
 
 def results_for(names):

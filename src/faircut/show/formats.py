@@ -247,6 +247,28 @@ def outcome_names(layout: Layout) -> tuple[str, str]:
     return f"{label} = 1", f"{label} = 0"
 
 
+def meaning_of_selected(layout: Layout, threshold: JsonThreshold | None, reverse: bool) -> str:
+    """Whom the data's decisions or a threshold select, to follow "selected means"."""
+    if isinstance(threshold, str):
+        return threshold
+    if threshold is not None:
+        return f"a score of {threshold_text(threshold)} or {'less' if reverse else 'more'}"
+    if layout.count_selected:
+        return f"counted in {clipped(layout.count_selected, 40)}"
+    column, words = clipped(layout.decision or "", 40), layout.selected or layout.positives
+    if not words and layout.negative:
+        return f"{column} other than {clipped(' or '.join(layout.negative), 40)}"
+    return f"{column} = {clipped(' or '.join(words), 40) or 1}"
+
+
+def defining(sentence: str, meaning: str, adverse: bool) -> str:
+    """End a report's first sentence with what "selected" means."""
+    if not meaning:
+        return sentence
+    harm = ", which harms a person" if adverse else ""
+    return f"{sentence.removesuffix('.')}; selected means {meaning}{harm}."
+
+
 def criterion_title(name: str) -> str:
     metric, _, kind = name.rpartition("_")
     if metric in METRIC_TITLES and kind in _KIND_TITLES:

@@ -218,7 +218,8 @@ class Screen:
                 if cell.reason:
                     missing.setdefault((cell.text, self._worded(cell.reason)), {})[row] = None
                 if cell.remark and self._detail >= Detail.FULL:
-                    subject = row if column is columns[0] else f"{row}, {column.heading.lower()}"
+                    heading = column.heading.lower().replace("\n", " ")
+                    subject = row if column is columns[0] else f"{row}, {heading}"
                     yield f"{subject}: {self._worded(cell.remark).rstrip('.')}."
         for (text, reason), names in missing.items():
             yield f"{capital(text)} for {listed(list(names))}: {reason.rstrip('.')}."

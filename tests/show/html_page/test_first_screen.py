@@ -51,7 +51,7 @@ def test_a_limit_missed_on_other_rows_is_in_the_finding_in_plain_words(page_of):
         r"the impact ratio is 1.000 .* Held out, the impact ratio is 0.500 .* misses the limit",
         lead,
     )
-    assert "Missed when held out: 0.500" in part(page, 'class="figures"', "</dl>")
+    assert lead.count("misses the limit") == 1
     assert "Misses the limit" in finding(page)
     assert "Under the limit" not in page
 
@@ -65,8 +65,8 @@ def test_german_credit_has_one_price_for_each_rule(page_of, reference):
     for result in (compared, faircut.optimize(data, **options, folds=0)):
         text = words(page_of(result))
         assert "costs 134" in text
-        assert re.search(r"No requirement One threshold for everybody -500 0 ", text)
-        assert re.search(r"at least 0.8 One threshold for everybody -634 134 ", text)
+        assert re.search(r"No requirement One threshold for everybody 500 0 ", text)
+        assert re.search(r"at least 0.8 One threshold for everybody 634 134 ", text)
 
 
 def test_compare_gives_the_gaps_left_and_names_a_policy_that_selects_nobody(page_of):

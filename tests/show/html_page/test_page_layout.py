@@ -46,7 +46,9 @@ def results():
         "two groups": lambda: faircut.optimize(data, **COLUMNS, **fair, strategy="randomized"),
         "long names": lambda: faircut.audit(many, **COLUMNS, **fair, given="c"),
         "large numbers": lambda: faircut.audit(huge, **COLUMNS, **fair, count="w", threshold=4e5),
-        "skewed scores": lambda: faircut.audit(data | {"s": data["s"] ** 40}, **COLUMNS),
+        "skewed scores": lambda: faircut.audit(
+            data | {"s": data["s"] ** 40}, **COLUMNS, threshold=0.01
+        ),
         "impact": lambda: faircut.impact(many, score="s", group=["g", "c"]),
         "monitor": lambda: faircut.monitor(
             many | {"month": many["id"] % 2}, **COLUMNS, **fair, threshold=0.5, date="month"

@@ -6,9 +6,10 @@ from itertools import groupby
 
 from faircut.core.requirements import named_criteria
 from faircut.core.thresholds import JsonThreshold
+from faircut.options.goal import Strategy
 from faircut.schema.audit import AuditFindings, Calibration
 from faircut.schema.common import GroupLabel
-from faircut.schema.optimize import Aim, Comparison, Optimum, Strategy
+from faircut.schema.optimize import Aim, Comparison, Optimum
 from faircut.schema.report_data import Curve, Explorer, ReportData, Track
 from faircut.show.charts.groups import metric_plot, shown_groups
 from faircut.show.charts.plots import (
@@ -194,7 +195,8 @@ def _calibration_line(curve: Calibration, palette: Palette, fewest: float) -> Li
 def profit_plot(report: ReportData, optimum: Optimum | None = None) -> LinePlot | None:
     if report.profit is None or report.explorer is None:
         return None
-    aim, points = capital(AIM_TITLES[shown_aim(report.goal)]), report.profit.points
+    aim, points = shown_aim(report.goal), report.profit.points
+    title = capital(AIM_TITLES[aim])
     across = _score_axis("Threshold, the same for everybody", report.explorer)
     low, high = across.knots[0], across.knots[-1]
     inside = [(threshold, value) for threshold, value in points if low <= threshold <= high]
@@ -212,21 +214,19 @@ def profit_plot(report: ReportData, optimum: Optimum | None = None) -> LinePlot 
                 Line(
                     f"{best}, no requirement" if computed else capital(preset.role),
                     FAINT if computed else INK,
-                    [(float(at), as_shown(values[at], shown_aim(report.goal)))],
+                    [(float(at), as_shown(values[at], aim))],
                     None,
                     dots=True,
-                    remark=f"{achieved(values[at], shown_aim(report.goal))} at {threshold_text(at)}",
+                    remark=f"{achieved(values[at], aim)} at {threshold_text(at)}",
                 )
             )
     if optimum and not any(line.label == "Recommended" for line in lines):
         # It is no point of the curve: it selects nobody or everybody, or goes by group.
-        across_chart = [
-            (end, as_shown(optimum.profit, shown_aim(report.goal))) for end in (low, high)
-        ]
-        remark = achieved(optimum.profit, shown_aim(report.goal))
+        across_chart = [(end, as_shown(optimum.profit, aim)) for end in (low, high)]
+        remark = achieved(optimum.profit, aim)
         lines.append(Line("Recommended policy", INK, across_chart, "dashed", remark=remark))
-    up = round_axis(aim, [value for line in curve + lines for _, value in line.points])
-    return LinePlot(f"{aim} at each threshold", across, up, [*curve, *reversed(lines)])
+    up = round_axis(title, [value for line in curve + lines for _, value in line.points])
+    return LinePlot(f"{title} at each threshold", across, up, [*curve, *reversed(lines)])
 
 
 def _profit_lines(points: Sequence[Point], report: ReportData) -> Iterator[Line]:

@@ -30,10 +30,12 @@ from faircut.show.formats import (
     capital,
     clipped,
     count,
+    defining,
     interval,
     joined,
     level,
     listed,
+    meaning_of_selected,
     outcome_names,
     people_text,
     percent,
@@ -62,11 +64,7 @@ from faircut.show.views.parts.membership import (
     linear_tile,
     weighted_mark,
 )
-from faircut.show.views.parts.policies import (
-    defining,
-    meaning_of_selected,
-    selected_by,
-)
+from faircut.show.views.parts.policies import selected_by
 from faircut.show.views.parts.strata import (
     like_with_like,
     same_stratum,
@@ -217,7 +215,7 @@ def selection_sentences(findings: AuditFindings, breakdown: Attribute) -> list[s
         finding = _difference(findings, breakdown, pair)
         doubts = [
             _sureness(pair.gap, gap, findings.confidence),
-            _ratio(pair, findings.adverse),
+            "" if _is_judged(pair, findings) else _ratio(pair, findings.adverse),
             _widest_gap(breakdown, pair, gap),
         ]
     doubts += [_small_groups(breakdown), _unknown_people(findings, breakdown)]
@@ -277,6 +275,12 @@ def _sureness(gap: Estimate, among_all: Disparity, confidence: float) -> str:
     if among_all.p_value is not None and among_all.p_value < 1 - confidence:
         return f"The groups differ by more than chance, but that {size} is uncertain ({ends})."
     return f"That {size} could be chance ({ends})."
+
+
+def _is_judged(pair: Pair, findings: AuditFindings) -> bool:
+    """A verdict has then given the pair's impact ratio already."""
+    ratios = (check.value for check in findings.requirements if check.name == "impact_ratio")
+    return pair.impact_ratio.value in ratios
 
 
 def _ratio(pair: Pair, adverse: bool) -> str:

@@ -30,9 +30,11 @@ from faircut.show.formats import (
     clipped,
     count,
     decimal,
+    defining,
     label_name,
     level,
     listed,
+    meaning_of_selected,
     p_value,
     percent,
     points,
@@ -55,7 +57,6 @@ from faircut.show.views.parts import membership, method
 from faircut.show.views.parts.caveats import BACKGROUND, warnings_among
 from faircut.show.views.parts.groups import names_column
 from faircut.show.views.parts.membership import WEIGHTED
-from faircut.show.views.parts.policies import defining, meaning_of_selected
 from faircut.show.views.parts.strata import given_name, same_stratum, whole_people
 from faircut.show.views.parts.verdicts import (
     gate_opening,

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from faircut.core.counts.layout import Layout
 from faircut.core.messages import Message
 from faircut.core.thresholds import JsonThreshold
 from faircut.options.goal import Goal
@@ -33,28 +32,6 @@ def selected_at(threshold: JsonThreshold, reverse: bool, who: str = "who score")
     if isinstance(threshold, str):
         return threshold
     return f"those {who} {threshold_text(threshold)} or {'less' if reverse else 'more'}"
-
-
-def meaning_of_selected(layout: Layout, threshold: JsonThreshold | None, reverse: bool) -> str:
-    """Whom the data's decisions or a threshold select, to follow "selected means"."""
-    if isinstance(threshold, str):
-        return threshold
-    if threshold is not None:
-        return f"a score of {threshold_text(threshold)} or {'less' if reverse else 'more'}"
-    if layout.count_selected:
-        return f"counted in {clipped(layout.count_selected, 40)}"
-    column, words = clipped(layout.decision or "", 40), layout.selected or layout.positives
-    if not words and layout.negative:
-        return f"{column} other than {clipped(' or '.join(layout.negative), 40)}"
-    return f"{column} = {clipped(' or '.join(words), 40) or 1}"
-
-
-def defining(sentence: str, meaning: str, adverse: bool) -> str:
-    """End a report's first sentence with what "selected" means."""
-    if not meaning:
-        return sentence
-    harm = ", which harms a person" if adverse else ""
-    return f"{sentence.removesuffix('.')}; selected means {meaning}{harm}."
 
 
 def selected_by(policy: Policy) -> str:

@@ -18,6 +18,7 @@ from faircut.show.formats import (
     counted,
     criterion_heading,
     decimal,
+    defining,
     disparity_interval,
     disparity_text,
     figure_title,
@@ -32,7 +33,6 @@ from faircut.show.formats import (
 from faircut.show.views.parts.caveats import bounds_text, why_blanks_matter
 from faircut.show.views.parts.groups import by_name, share_of_people
 from faircut.show.views.parts.membership import both_estimates
-from faircut.show.views.parts.policies import defining
 
 # Equalized odds can be undefined for one of its two rates, and broken by the other.
 BROKEN_IN_PART = "The rates that are defined already break the limit."
