@@ -201,9 +201,9 @@ def test_compare_says_how_few_people_a_limit_covers():
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"require": "air=0.8"}, 'between "low" and "high"'),
+        ({"require": "air=0.8"}, 'for "low" against "high"'),
         ({"require": "air=0.8", "versus": "reference"}, 'for "low" against "high"'),
-        ({"require": "demographic_parity=0.1"}, 'between "low" and "high"'),
+        ({"require": "demographic_parity=0.1"}, 'for "low" against "high"'),
         ({"require": "selection_rate_min=0.4"}, 'for "low"'),
     ],
 )

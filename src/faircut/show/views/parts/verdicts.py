@@ -104,6 +104,8 @@ def where_most_surely(checked: Checked) -> str:
     surest = replace(
         checked, value=None, lowest=checked.surest[0], highest=checked.surest[1], stratum=None
     )
+    if checked.kind == "gap":
+        return f" It is most surely broken for {' against '.join(map(_name, checked.surest))}."
     return f" It is most surely broken{where(surest).removeprefix(',')}."
 
 
