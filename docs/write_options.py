@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from faircut.options.call import all_options
+from faircut.options.settings import all_options
 
 PAGE = Path(__file__).with_name("options.md")
 _TABLE = re.compile(r"(?<=\| Option \| Commands \| Meaning \|\n\|---\|---\|---\|\n)(\|.*\n)*")

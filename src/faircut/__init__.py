@@ -33,10 +33,9 @@ if TYPE_CHECKING:
     from faircut.api.apply import apply
     from faircut.api.audit import audit
     from faircut.api.challenge import challenge
-    from faircut.api.compare import compare
     from faircut.api.impact import impact
     from faircut.api.monitor import monitor
-    from faircut.api.optimize import optimize
+    from faircut.api.optimize import compare, optimize
     from faircut.api.results import (
         AuditResult,
         ChallengeResult,
@@ -62,7 +61,7 @@ else:
         "apply": "api.apply",
         "audit": "api.audit",
         "challenge": "api.challenge",
-        "compare": "api.compare",
+        "compare": "api.optimize",
         "impact": "api.impact",
         "monitor": "api.monitor",
         "optimize": "api.optimize",

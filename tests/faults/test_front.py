@@ -62,7 +62,7 @@ def test_a_decision_without_a_label_follows_positive():
 
 
 @pytest.mark.parametrize("scores", ["s / 3", "0.5 + s / 3", "s / 1.995"])
-@pytest.mark.parametrize("command", ["audit"])
+@pytest.mark.parametrize("command", ["audit", "monitor --date day --every month"])
 def test_an_assumed_threshold_must_part_the_people(cli, people, command, scores):
     line = f"{command} t.csv --label y --score '{scores}' --group g --require equalized_odds=0.9"
     refusal = cli(line, 2).err
@@ -96,6 +96,49 @@ def test_a_tally_that_was_counted_for_money_is_not_optimized_for_accuracy(cli, p
     for aim, direct in ((money, money), ("--objective accuracy", "")):
         expected = cli(f"optimize t.csv {COLUMNS} {direct} --json").json["profit"]
         assert cli(f"optimize part.tally {aim} --json").json["profit"] == expected
+
+
+@pytest.fixture
+def challenged(cli):
+    """The challenger ranks better, and earns most where it breaks the limit on the bad rate."""
+    table = scored(3000).assign(better=lambda table: table.s)
+    table["s"] = (table.s + np.random.default_rng(1).normal(0, 0.12, 3000)).clip(0, 1).round(3)
+    table.assign(kind=table.age % 2, band=table.age // 40).to_csv("t.csv", index=False)
+    return table
+
+
+def test_a_challenge_keeps_the_limits_of_todays_policy(cli, challenged):
+    fit = f"optimize t.csv {COLUMNS} --payoff tp=1,fp=-1 --require overall:bad_rate_max=0.12"
+    cli(f"{fit} --save p.json")
+    for more in ("", "--require impact_ratio=0.5"):
+        found = cli(f"challenge t.csv --policy p.json --challenger better {more} --json").json
+        assert found["recommended"] == "better"
+        selected = challenged[challenged.better >= found["policy"]["threshold"]]
+        assert 0.11 < 1 - selected.y.mean() <= 0.12
+    looser = "--require overall:bad_rate_max=0.2"
+    found = cli(f"challenge t.csv --policy p.json --challenger better {looser} --json").json
+    assert found["policy"]["requirements"] == {"overall:fdr_max": 0.2}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--require impact_ratio=0.9 --versus reference --reference B --guarantee 0.8 --seed 3",
+        "--require strata:tpr_gap=0.2 --given band --min-group-size 20 --id age",
+        "--segment kind --capacity 0.3 --budget amount=3000",
+    ],
+)
+def test_a_policy_passes_on_all_its_settings(cli, challenged, options):
+    options = f"{COLUMNS} --payoff tp=1,fp=-1 {options}"
+    cli(f"optimize t.csv {options} --save p.json")
+    line = "challenge t.csv --policy p.json --challenger better --json"
+    assert cli(line).json == cli(f"{line} {options}").json
+
+
+def test_a_challenge_does_not_swap_the_objective_of_todays_policy(cli, challenged):
+    cli(f"optimize t.csv {COLUMNS} --objective f1 --save p.json")
+    assert "--payoff" in cli("challenge t.csv --policy p.json", 2).err
+    cli("challenge t.csv --policy p.json --payoff tp=1,fp=-1")
 
 
 def database_row(table):

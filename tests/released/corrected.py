@@ -53,3 +53,6 @@ CORRECTED += [
         "audit/*/fpr/difference/value",
     )
 ]
+
+_LIMITS = "A challenge forgot the requirements of today's policy."
+CORRECTED += [("challenge a policy", "json*", _LIMITS), ("challenge a policy*", "exit", _LIMITS)]

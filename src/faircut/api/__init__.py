@@ -1,1 +1,1 @@
-"""The functions that users call, and their results."""
+"""The functions that users settings, and their results."""

@@ -3,48 +3,47 @@
 from collections.abc import Sequence
 from typing import Any
 
-from faircut.api.inputs.columns import Names
-from faircut.api.inputs.source import Data, as_policy, pair_columns, read_options
-from faircut.api.signatures import implemented_by
+from faircut.api.policies import pair_columns, under_policy
+from faircut.api.source import Data, Names, read_options
 from faircut.applying.files import apply_to_files
 from faircut.applying.frames import apply_to_table, write_table
 from faircut.applying.request import Request
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
-from faircut.options.call import Call
+from faircut.options.settings import Settings, documented
 from faircut.policy.policy import Policy, rulebook
 from faircut.read.source import given_paths
 
 
-def run_apply(call: Call) -> Any:
-    book, names = rulebook(as_policy(call.decisions.policy)), Names()
-    book = book.with_missing(call.columns.missing)
-    named = call.columns.segment if book.kind == "segment" else call.columns.group
-    score = names.one("score", call.columns.score)
+def run_apply(settings: Settings) -> Any:
+    policy, settings = under_policy(settings)
+    book, names = rulebook(policy).with_missing(settings.columns.missing), Names()
+    named = settings.columns.segment if book.kind == "segment" else settings.columns.group
+    score = names.one("score", settings.asked.columns.score)
     request = Request(
         book,
         score=book.score(score),
         named_score=score,
         groups=pair_columns(names.many(book.kind, named), book.deciding_columns),
-        id=(call.goal.id or book.file.columns.id) if book.draws else None,
-        fallback=call.decisions.fallback,
-        name=names.one("name", call.output.name) or "decision",
+        id=settings.goal.id if book.draws else None,
+        fallback=settings.decisions.fallback,
+        name=names.one("name", settings.output.name) or "decision",
     )
-    data, out = call.data, call.output.out
+    data, out = settings.data, settings.output.out
     if any(isinstance(item, Tally) for item in (data if isinstance(data, list) else [data])):
         raise InputError("A tally holds no rows to decide. Apply the policy to the data.")
     if paths := given_paths(data):
         if out is None:
             raise InputError("Name the file to write, as in --out='decided.csv'.")
-        return apply_to_files(request, paths, out, read_options(call.files))
-    decided = apply_to_table(request, data, call.files)
+        return apply_to_files(request, paths, out, read_options(settings.files))
+    decided = apply_to_table(request, data, settings.files)
     if out is not None:
         write_table(decided, out)
     return decided
 
 
-@implemented_by(run_apply)
+@documented
 def apply(
     policy: Policy | PathLike,
     data: Data,
@@ -55,7 +54,7 @@ def apply(
     segment: str | Sequence[str] | None = None,
     id: str | None = None,
     fallback: bool = False,
-    name: str = "decision",
+    name: str | None = None,
     missing: object = None,
     encoding: str | None = None,
     decimal: str | None = None,
@@ -79,3 +78,4 @@ def apply(
     --------
     >>> faircut.apply("policy.json", "loans.csv", out="decided.csv")
     """
+    return run_apply(Settings.of("apply", locals()))

@@ -1,45 +1,57 @@
 """faircut.audit."""
 
-from faircut.api.inputs.source import Data, as_policy, make_source
+from collections.abc import Iterator
+from dataclasses import replace
+
+import msgspec
+
+from faircut.api.policies import policy_source, read_for_policy, under_policy
 from faircut.api.provenance import origin_of
 from faircut.api.question import (
+    CAPACITY_AND_THRESHOLD,
     check_assumed,
     check_decisions,
     check_scopes,
     check_threshold,
     for_tally,
     goal_for,
+    read_top,
+    tie_notes,
 )
 from faircut.api.results import AuditResult
-from faircut.api.signatures import implemented_by
-from faircut.api.top import CAPACITY_AND_THRESHOLD, read_top, tie_notes
+from faircut.api.source import Data, make_source
+from faircut.core.counts.ladder import money_key
+from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
-from faircut.core.messages import Note
+from faircut.core.limits import Limit
+from faircut.core.messages import Message, Note
 from faircut.core.requirements import RequireOption
+from faircut.core.thresholds import Rules, Scale
 from faircut.measure.audit import audit_tally
-from faircut.options.call import Call
+from faircut.measure.group_counts import add_sums, decided_sums
 from faircut.options.data import Amounts, Bins, Column, Shares
 from faircut.options.decisions import DEFAULT_THRESHOLD
-from faircut.policy.policy import Policy
+from faircut.options.goal import Goal
+from faircut.options.settings import Settings, documented
+from faircut.policy.policy import Policy, policy_goal
+from faircut.schema.audit import Slice
 
 
-def run_audit(call: Call) -> AuditResult:
-    decisions = call.decisions
-    if decisions.observed and not call.comparisons.require:
+def run_audit(settings: Settings) -> AuditResult:
+    decisions = settings.decisions
+    if decisions.observed and not settings.comparisons.require:
         raise InputError("--observed says how to judge the requirements: add --require.")
-    check_decisions(call)
+    check_decisions(settings)
     if decisions.policy is not None:
-        if call.goal.capacity is not None:
+        if settings.goal.capacity is not None:
             raise InputError(CAPACITY_AND_THRESHOLD)
-        from faircut.api.policy_audit import audit_policy
-
-        return audit_policy(as_policy(decisions.policy), call)
-    source = make_source(call.data, call.columns, call.files)
-    question = goal_for(call, source.money)
+        return _audit_policy(settings)
+    source = make_source(settings.data, settings.columns, settings.files)
+    question = goal_for(settings, source.money)
     check_scopes(question, source)
     if question.capacity is not None:
-        tally, top = read_top(source, call, question.capacity)
+        tally, top = read_top(source, settings, question.capacity)
         threshold, notes = top.threshold, tie_notes(top)
     else:
         threshold = DEFAULT_THRESHOLD if decisions.threshold is None else decisions.threshold
@@ -53,15 +65,69 @@ def run_audit(call: Call) -> AuditResult:
                     threshold=threshold,
                 )
             )
-    question = for_tally(question, tally, call.comparisons)
+    question = for_tally(question, tally, settings.comparisons)
     findings = audit_tally(tally, question, ((threshold, 1.0),))
     if decisions.threshold is None and question.capacity is None and tally.layout.score:
         check_assumed(f"{threshold} was assumed", findings.overall.selected / findings.overall.n)
     findings.notes[:0] = notes
-    return AuditResult(tally, question, findings, None, origin_of(call))
+    return AuditResult(tally, question, findings, None, origin_of(settings))
 
 
-@implemented_by(run_audit)
+def _audit_policy(settings: Settings) -> AuditResult:
+    policy, settings = under_policy(settings)
+    fitted, source = policy_goal(policy), policy_source(policy, settings)
+    tally, question, rules, own, notes, recorded = read_for_policy(policy, source, settings)
+    question = replace(question, capacity=None)  # In an audit it would select the top scores.
+    if recorded:
+        notes += recorded.what_if_notes(rules, Scale(question.reverse, tally.float32))
+    asked = len(question.requirements)
+    budget = tuple((name, most) for name, most in fitted.budget if name in tally.layout.money)
+    whole = replace(question, requirements=question.requirements + own, budget=budget)
+    findings = audit_tally(tally, whole, rules)
+    notes += _over_capacity(findings.overall, fitted.capacity)
+    notes += _over_budget(tally, whole, rules)
+    findings = msgspec.structs.replace(
+        findings,
+        requirements=findings.requirements[:asked],
+        policy_requirements=findings.requirements[asked:],
+        notes=list(dict.fromkeys([*notes, *findings.notes])),
+    )
+    return AuditResult(tally, question, findings, policy, origin_of(settings))
+
+
+def _over_capacity(overall: Slice, capacity: float | None) -> Iterator[Message]:
+    if capacity is not None:
+        limit = Limit.capacity(capacity, overall.n)
+        if not limit.keeps(overall.selected):
+            yield Note(
+                "policy_over_capacity",
+                "On these data {selected:amount} people are selected, against the policy's "
+                "capacity of {places:amount}. A threshold does not stop when the places are "
+                "filled.",
+                selected=overall.selected,
+                places=round(limit.bound, 2),
+            )
+
+
+def _over_budget(tally: Tally, question: Goal, rules: Rules) -> Iterator[Message]:
+    if question.budget:
+        sums = decided_sums(tally.pooled, rules, Scale(question.reverse, tally.float32))
+        total = add_sums(list(sums.values()))
+        for column, limit in question.budget:
+            used = total[money_key(column)].selected
+            if not Limit.budget(limit).keeps(used):
+                yield Note(
+                    "policy_over_budget",
+                    "On these data the selected take {used:amount} of {column}, against the "
+                    "policy's budget of {limit:amount}. A threshold does not stop when the budget "
+                    "is spent.",
+                    used=used,
+                    column=column,
+                    limit=limit,
+                )
+
+
+@documented
 def audit(
     data: Data = None,
     *,
@@ -80,9 +146,9 @@ def audit(
     payoff: Amounts = None,
     cost: Amounts = None,
     reference: object = None,
-    versus: str = "all",
+    versus: str | None = None,
     min_group_size: float | None = None,
-    confidence: float = 0.95,
+    confidence: float | None = None,
     positive: object = None,
     negative: object = None,
     selected: object = None,
@@ -112,3 +178,4 @@ def audit(
     >>> faircut.audit("loans.csv", label="repaid", score="score", group="sex", threshold=0.6)
     >>> faircut.audit(decision=[1, 0, 0, 0], group=list("aabb"), require={"impact_ratio": 0.8})
     """
+    return run_audit(Settings.of("audit", locals()))

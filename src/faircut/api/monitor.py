@@ -3,11 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-import msgspec
-
 from faircut.api.baseline import comparable_part, stored_baseline
-from faircut.api.inputs.source import Data, Source, as_policy, make_source
-from faircut.api.policy_audit import fitted_reference, policy_source, read_for_policy
+from faircut.api.policies import fitted_reference, policy_source, read_for_policy, under_policy
 from faircut.api.provenance import origin_of
 from faircut.api.question import (
     check_assumed,
@@ -19,7 +16,7 @@ from faircut.api.question import (
 )
 from faircut.api.recorded import APPLIED, Recorded, read_with_recorded
 from faircut.api.results import MonitorResult
-from faircut.api.signatures import implemented_by
+from faircut.api.source import Data, Source, make_source
 from faircut.core.capacity import top_of
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
@@ -31,10 +28,10 @@ from faircut.core.spelling import fold
 from faircut.core.thresholds import Rules, Scale
 from faircut.measure.group_counts import int_if_whole
 from faircut.measure.monitor import Standards, monitor_tally
-from faircut.options.call import Call
 from faircut.options.data import Amounts, Bins, Budget, Column, Shares
 from faircut.options.decisions import DEFAULT_THRESHOLD
 from faircut.options.goal import Goal
+from faircut.options.settings import Settings, documented
 from faircut.policy.policy import Policy, policy_layout, rulebook
 from faircut.read.source import can_reread
 from faircut.schema.monitor import BUDGET_OF, Profile
@@ -55,18 +52,20 @@ class _Reading(NamedTuple):
     notes: list[Message]
 
 
-def run_monitor(asked: Call) -> MonitorResult:
+def run_monitor(asked: Settings) -> MonitorResult:
     if asked.columns.date is None and can_reread(asked.data):  # A tally brings its own periods.
         raise InputError(
             "Name the column of dates with --date, and the length of a period with --every, as in "
             "[[--date decided --every month|date='decided', every='month']]."
         )
-    call, column = _apart_from_recorded(asked)
-    check_decisions(call)
-    policy = None if call.decisions.policy is None else as_policy(call.decisions.policy)
-    reading = _read_for_policy(policy, call, column) if policy else _read(call, column)
+    settings, column = _apart_from_recorded(asked)
+    check_decisions(settings)
+    policy = None
+    if settings.was_given("policy"):
+        policy, settings = under_policy(settings)
+    reading = _read_for_policy(policy, settings, column) if policy else _read(settings, column)
     tally, question, recorded = reading.tally, reading.question, reading.recorded
-    _refuse_moving_comparisons(reading, call, policy)
+    _refuse_moving_comparisons(reading, settings, policy)
     if question.min_group_size and len(tally.layout.group) > 1:
         # An intersection may be too small in one period, though it is not in all the data.
         requirements = with_columns_alone(question.requirements, tally.layout.group)
@@ -77,7 +76,7 @@ def run_monitor(asked: Call) -> MonitorResult:
         meanings = recorded.meanings(asked.columns.selected, asked.columns.negative)
         if reading.rules:
             overridden = int_if_whole(recorded.differing(meanings, rules, scale))
-        tally, rules = recorded.decided(meanings, scale, drop_missing=call.files.drop_missing)
+        tally, rules = recorded.decided(meanings, scale, drop_missing=settings.files.drop_missing)
 
     findings = monitor_tally(tally, question, rules, reading.standards)
     if any(note.code == "default_threshold" for note in reading.notes):
@@ -87,10 +86,10 @@ def run_monitor(asked: Call) -> MonitorResult:
     findings.by_policy, findings.overridden = policy is not None, overridden
     findings.decision = recorded.column if recorded else None
     if policy:
-        findings.not_watched = _not_watched(policy, call, reading)
+        findings.not_watched = _not_watched(policy, settings, reading)
     findings.notes[:0] = reading.notes
     by_strata = any(requirement.needs_strata for requirement in question.requirements)
-    if call.columns.given is not None and not by_strata:
+    if settings.columns.given is not None and not by_strata:
         findings.notes.append(
             Note(
                 "strata_not_watched",
@@ -101,31 +100,34 @@ def run_monitor(asked: Call) -> MonitorResult:
     return MonitorResult(findings, policy, reading.tally.layout, origin_of(asked))
 
 
-def _apart_from_recorded(call: Call) -> tuple[Call, str | None]:
+def _apart_from_recorded(settings: Settings) -> tuple[Settings, str | None]:
     """Return the call for the scores, and the column of decisions that it names beside them."""
-    columns = call.columns
-    has_scores = columns.score is not None or call.decisions.policy is not None
-    if not has_scores or call.data is None or not isinstance(columns.decision, str | None):
-        return call, None
+    columns = settings.columns
+    has_scores = columns.score is not None or settings.decisions.policy is not None
+    if not has_scores or settings.data is None or not isinstance(columns.decision, str | None):
+        return settings, None
     column = columns.decision or (APPLIED if columns.selected else None)
-    negative = () if columns.selected else columns.negative
-    columns = replace(columns, decision=None, selected=(), negative=negative)
-    return replace(call, columns=columns), column
+    negative = None if columns.selected else columns.negative
+    return settings.changed(decision=None, selected=None, negative=negative), column
 
 
-def _read(call: Call, column: str | None) -> _Reading:
-    if call.columns.score is None and call.columns.decision is None and can_reread(call.data):
+def _read(settings: Settings, column: str | None) -> _Reading:
+    if (
+        settings.columns.score is None
+        and settings.columns.decision is None
+        and can_reread(settings.data)
+    ):
         raise InputError(
             "Say who is selected: name a policy file with --policy, or a column with --score or "
             "--decision."
         )
-    source = _coarser(make_source(call.data, call.columns, call.files))
-    question, given = goal_for(call, source.money), call.decisions.threshold
+    source = _coarser(make_source(settings.data, settings.columns, settings.files))
+    question, given = goal_for(settings, source.money), settings.decisions.threshold
     check_scopes(question, source)
     threshold = DEFAULT_THRESHOLD if given is None else given
     tally, recorded = read_with_recorded(source, (threshold,), column)
     _check_dated(tally)
-    question = for_tally(question, tally, call.comparisons)
+    question = for_tally(question, tally, settings.comparisons)
     standards = Standards(question.capacity, question.budget)
     reading = _Reading(source, tally, recorded, question, ((threshold, 1.0),), standards, [])
     lacks_threshold = given is None and tally.layout.score is not None
@@ -146,17 +148,17 @@ def _read(call: Call, column: str | None) -> _Reading:
     return reading
 
 
-def _read_for_policy(policy: Policy, call: Call, column: str | None) -> _Reading:
+def _read_for_policy(policy: Policy, settings: Settings, column: str | None) -> _Reading:
     """What the call asks for takes the place of the policy's own limit of the same name."""
     file, baseline = rulebook(policy).file, stored_baseline(policy)
-    source = _source_to_watch(policy, baseline, call)
-    tally, question, rules, own, notes, recorded = read_for_policy(policy, source, call, column)
+    source = _source_to_watch(policy, baseline, settings)
+    tally, question, rules, own, notes, recorded = read_for_policy(policy, source, settings, column)
     _check_dated(tally)
     question = replace(question, requirements=_joined(question.requirements, own))
-    asked = call.columns.budget or {}
-    budget = [pair for pair in {**file.budget, **asked}.items() if pair[0] in tally.layout.money]
+    asked = settings.asked.columns.budget or {}
+    budget = [(name, most) for name, most in question.budget if name in tally.layout.money]
     totals = {f"budget:{name}": (name, "budget") for name, _ in budget if name not in asked}
-    if question.capacity is None and (file.capacity or 0) > 1:
+    if not settings.was_given("capacity") and (file.capacity or 0) > 1:
         totals["capacity"] = "the number selected", "capacity"
     people = file.fitted.people if file.fitted else 0
     notes += [
@@ -172,7 +174,7 @@ def _read_for_policy(policy: Policy, call: Call, column: str | None) -> _Reading
         if people
     ]
     standards = Standards(
-        file.capacity if question.capacity is None else question.capacity,
+        question.capacity,
         budget,
         baseline and comparable_part(baseline, policy, tally.layout, named=source.named),
         dict.fromkeys(totals, people),
@@ -191,22 +193,15 @@ def _joined(
     return tuple(joined.values())
 
 
-def _source_to_watch(policy: Policy, baseline: Profile | None, call: Call) -> Source:
-    """Also count the budgets' columns, and keep the counts exact at the baseline's edges."""
-    source, asked = _coarser(policy_source(policy, call)), set(call.columns.budget or ())
-    own = rulebook(policy).file.budget.keys()
-    optional = {*source.options.optional, *(own - source.layout.money)} - asked
-    money = {*source.layout.money, *asked, *(own if source.named else ())}
+def _source_to_watch(policy: Policy, baseline: Profile | None, settings: Settings) -> Source:
+    """Keep the counts exact at the baseline's edges too."""
+    source = _coarser(policy_source(policy, settings))
     bins = baseline.scores if baseline else None
     edges = [*bins.edges, *(end for ends in bins.held for end in ends)] if bins else []
-    return replace(
-        source,
-        layout=msgspec.structs.replace(source.layout, money=tuple(sorted(money))),
-        options=replace(source.options, optional=tuple(sorted(optional)), exact_at=tuple(edges)),
-    )
+    return replace(source, options=replace(source.options, exact_at=tuple(edges)))
 
 
-def _not_watched(policy: Policy, call: Call, reading: _Reading) -> list[str]:
+def _not_watched(policy: Policy, settings: Settings, reading: _Reading) -> list[str]:
     """Name the limits of a policy for which a column is lacking, unless the call replaces them."""
     book, layout, question = rulebook(policy), reading.tally.layout, reading.question
     judged = {
@@ -217,7 +212,7 @@ def _not_watched(policy: Policy, call: Call, reading: _Reading) -> list[str]:
     # A limit that is judged by other columns says nothing of the groups that it was fitted for.
     absent = set(map(fold, policy_layout(policy).group)) - set(map(fold, layout.group))
     moved = bool(absent) and reading.source.named and not book.group_columns
-    asked = parse_requirements(call.comparisons.require, question.adverse)
+    asked = parse_requirements(settings.comparisons.require, question.adverse)
     replaced = {requirement.name for requirement in asked}
     limits = [
         own.name
@@ -240,10 +235,12 @@ def _check_dated(tally: Tally) -> None:
         )
 
 
-def _refuse_moving_comparisons(reading: _Reading, call: Call, policy: Policy | None) -> None:
+def _refuse_moving_comparisons(
+    reading: _Reading, settings: Settings, policy: Policy | None
+) -> None:
     """An alarm must not depend on which group is the largest, nor on later periods."""
     layout = reading.tally.layout
-    has_reference = call.comparisons.reference is not None or (
+    has_reference = settings.comparisons.reference is not None or (
         policy is not None and fitted_reference(policy, layout.group)
     )
     cut = [name for name in layout.given if name in layout.bins.keys() - reading.source.layout.bins]
@@ -253,7 +250,7 @@ def _refuse_moving_comparisons(reading: _Reading, call: Call, policy: Policy | N
                 "Name the group that the others are set against with --reference. The largest "
                 "group can change from one period to the next, and the alarms would change with it."
             )
-        if cut and requirement.needs_strata and can_reread(call.data):
+        if cut and requirement.needs_strata and can_reread(settings.data):
             raise InputError(
                 "{column:quoted} would be cut at quantiles of all the data, so later data could "
                 "change the earlier alarms of {requirement}. Give its edges with --bins.",
@@ -277,7 +274,7 @@ def _top_of_each_period(tally: Tally, capacity: float, reverse: bool) -> Rules:
     return lambda key: ((thresholds[tally.layout.values(key, tally.layout.period)], 1.0),)
 
 
-@implemented_by(run_monitor)
+@documented
 def monitor(
     data: Data = None,
     *,
@@ -299,9 +296,9 @@ def monitor(
     cost: Amounts = None,
     budget: Budget = None,
     reference: object = None,
-    versus: str = "all",
+    versus: str | None = None,
     min_group_size: float | None = None,
-    confidence: float = 0.95,
+    confidence: float | None = None,
     positive: object = None,
     negative: object = None,
     selected: object = None,
@@ -333,3 +330,4 @@ def monitor(
     >>> watched = faircut.monitor("decided.csv", policy="policy.json", date="day", every="month")
     >>> watched.alarms
     """
+    return run_monitor(Settings.of("monitor", locals()))

@@ -1,64 +1,69 @@
-"""faircut.optimize."""
+"""faircut.optimize and faircut.compare, and the reading of data that a policy is fitted on."""
 
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import msgspec
 
 from faircut.api.baseline import with_baseline
-from faircut.api.inputs.ranking import ranked, score_notes
-from faircut.api.inputs.source import Data, Source, make_source
-from faircut.api.progress import on_solving
 from faircut.api.provenance import origin_of
-from faircut.api.question import check_scopes, for_tally, goal_for
-from faircut.api.results import OptimizeResult
-from faircut.api.signatures import implemented_by
+from faircut.api.question import check_scale, check_scopes, for_tally, goal_for
+from faircut.api.results import CompareResult, OptimizeResult
+from faircut.api.source import Data, Source, make_source, on_solving, reading_validation_data
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
+from faircut.core.messages import Message, Note
 from faircut.core.requirements import RequireOption
-from faircut.options.call import Call
+from faircut.core.spelling import plain_name, unused_name
+from faircut.decide.assumptions import assumed
+from faircut.decide.expected_value import calibration_notes, ranking_formula
+from faircut.measure.scores.direction import direction_notes
+from faircut.measure.scores.leakage import gives_outcome_away, revealed_share
 from faircut.options.data import Amounts, Bins, Budget, Column, Shares
 from faircut.options.decisions import DEFAULT_THRESHOLD
-from faircut.options.goal import Goal
-from faircut.policy.policy import Policy, for_probabilities
+from faircut.options.goal import ALL_STRATEGIES, Goal
+from faircut.options.settings import Settings, documented
+from faircut.policy.policy import Policy, for_probabilities, thresholds_of
+from faircut.read.columns import columns_behind, count_matches, source_columns, stored_columns
 from faircut.read.source import can_reread
 
 
-def read_for_fitting(call: Call) -> tuple[Source, Tally, Goal]:
-    source = make_source(call.data, call.columns, call.files)
-    goal = goal_for(call, source.money)
+def read_for_fitting(settings: Settings) -> tuple[Source, Tally, Goal]:
+    source = make_source(settings.data, settings.columns, settings.files)
+    goal = goal_for(settings, source.money)
     check_scopes(goal, source)
-    if call.command == "optimize":
-        _check_before_reading(call, source, goal)
+    if settings.command == "optimize":
+        _check_before_reading(settings, source, goal)
     source, goal = ranked(source, goal)
     expected = (goal.id,) if goal.id and source.named else ()
     tally = source.read(exact_at=(DEFAULT_THRESHOLD,), expected=expected)
-    if tally.remainder.priced and goal.money is None and not call.was_given("objective"):
+    if tally.remainder.priced and goal.money is None and not settings.was_given("objective"):
         raise InputError(
             "This tally was counted for money, and keeps only the columns. Give its --payoff or "
             "--cost again, or say what else to maximise, as in --objective='accuracy'."
         )
-    goal = for_tally(goal, tally, call.comparisons)
-    return source, tally, _with_strategy(goal, call, tally.layout)
+    goal = for_tally(goal, tally, settings.comparisons)
+    return source, tally, _with_strategy(goal, settings, tally.layout)
 
 
-def _with_strategy(goal: Goal, call: Call, layout: Layout) -> Goal:
+def _with_strategy(goal: Goal, settings: Settings, layout: Layout) -> Goal:
     """Segments get their own thresholds, unless a strategy is named."""
-    by_segment = layout.segment and not call.was_given("strategy")
+    by_segment = layout.segment and not settings.was_given("strategy")
     return replace(goal, strategy="per-segment") if by_segment else goal
 
 
-def _check_before_reading(call: Call, source: Source, goal: Goal) -> None:
+def _check_before_reading(settings: Settings, source: Source, goal: Goal) -> None:
     from faircut.decide.refusals import check_solvable
     from faircut.decide.solution import Task
 
-    layout, goal = source.layout, _with_strategy(goal, call, source.layout)
+    layout, goal = source.layout, _with_strategy(goal, settings, source.layout)
     if layout.segment and goal.strategy != "per-segment":
         raise InputError(
             "--segment gives each segment a threshold, which the {strategy} strategy does not. "
             "Leave out --strategy or --segment; compare prices them side by side.",
             strategy=goal.strategy,
         )
-    if call.was_given("validate") and call.was_given("folds") and goal.folds:
-        raise InputError("--validate takes the place of --folds: give only one of them.")
     check_solvable(Task.of(goal), layout)
 
 
@@ -67,29 +72,28 @@ def fitted_on(policy: Policy, tally: Tally) -> Policy:
     return with_baseline(for_probabilities(policy, tally.has_probabilities), tally)
 
 
-def run_optimize(call: Call) -> OptimizeResult:
-    from faircut.api.inputs.validation_data import Validation
+def run_optimize(settings: Settings) -> OptimizeResult:
     from faircut.decide.fit import fit
 
-    source, tally, goal = read_for_fitting(call)
+    source, tally, goal = read_for_fitting(settings)
 
     def refine(focus: tuple[tuple[float, float], ...]) -> Tally:
         return source.read(exact_at=(DEFAULT_THRESHOLD,), focus=focus)
 
-    other = call.decisions.validate
+    other = settings.decisions.validate
     found = fit(
         tally,
         goal,
         progress=on_solving.get(),
         refine=refine if can_reread(source.data) else None,
-        validation=None if other is None else Validation(source, other, tally, goal),
+        validation=None if other is None else Validation.read(source, other, tally, goal),
     )
     found = replace(found, policy=fitted_on(found.policy, found.tally))
     found.optimum.notes[:0] = score_notes(source, tally.layout)
-    return OptimizeResult(goal, found, origin_of(call))
+    return OptimizeResult(goal, found, origin_of(settings))
 
 
-@implemented_by(run_optimize)
+@documented
 def optimize(
     data: Data = None,
     *,
@@ -105,19 +109,19 @@ def optimize(
     objective: str | None = None,
     require: RequireOption = None,
     capacity: float | None = None,
-    strategy: str = "single",
-    rank_by: str = "score",
+    strategy: str | None = None,
+    rank_by: str | None = None,
     assume: str | None = None,
     guarantee: float | None = None,
-    folds: int = 5,
+    folds: int | None = None,
     validate: Data = None,
-    time_limit: float = 60,
+    time_limit: float | None = None,
     id: str | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     reference: object = None,
-    versus: str = "all",
+    versus: str | None = None,
     min_group_size: float | None = None,
-    confidence: float = 0.95,
+    confidence: float | None = None,
     positive: object = None,
     negative: object = None,
     ignore: object = None,
@@ -146,3 +150,228 @@ def optimize(
     ...                         payoff={"tp": 300, "fp": -700}, require={"impact_ratio": 0.8})
     >>> best.policy.save("policy.json")
     """
+    return run_optimize(Settings.of("optimize", locals()))
+
+
+def run_compare(settings: Settings) -> CompareResult:
+    from faircut.decide.compare import compare as compare_policies
+    from faircut.decide.refusals import usable_strategies
+
+    source, tally, goal = read_for_fitting(settings)
+    every = [name for name in ALL_STRATEGIES if name != "per-segment" or tally.layout.segment]
+    strategies = settings.decisions.strategies or usable_strategies(every, tally.layout)
+    comparison = compare_policies(tally, goal, strategies, progress=on_solving.get())
+    comparison.notes[:0] = score_notes(source, tally.layout)
+    if tally.layout.membership and not settings.decisions.strategies:
+        comparison.notes.append(
+            Note(
+                "strategies_left_out",
+                "Thresholds by group are not priced, since a policy never reads the columns of "
+                "--membership.",
+            )
+        )
+    return CompareResult(tally, goal, comparison, origin_of(settings))
+
+
+@documented
+def compare(
+    data: Data = None,
+    *,
+    label: Column = None,
+    score: Column = None,
+    group: Column = None,
+    membership: Shares = None,
+    segment: Column = None,
+    given: Column = None,
+    payoff: Amounts = None,
+    cost: Amounts = None,
+    budget: Budget = None,
+    objective: str | None = None,
+    require: RequireOption = None,
+    capacity: float | None = None,
+    strategy: str | Iterable[str] | None = None,
+    rank_by: str | None = None,
+    assume: str | None = None,
+    guarantee: float | None = None,
+    folds: int | None = None,
+    time_limit: float | None = None,
+    id: str | None = None,
+    seed: int | None = None,
+    reference: object = None,
+    versus: str | None = None,
+    min_group_size: float | None = None,
+    confidence: float | None = None,
+    positive: object = None,
+    negative: object = None,
+    ignore: object = None,
+    reverse: bool = False,
+    adverse: bool = False,
+    count: Column = None,
+    weight: Column = None,
+    bins: Bins = None,
+    unknown: object = None,
+    drop_missing: bool = False,
+    missing: object = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    separator: str | None = None,
+    no_header: bool = False,
+    totals: str | None = None,
+) -> CompareResult:
+    """Price each requirement, alone, under each strategy.
+
+    Without `require` it prices the named criteria at their usual limits.
+
+    Examples
+    --------
+    >>> faircut.compare("loans.csv", label="repaid", score="score", group="sex",
+    ...                 cost={"fp": 5, "fn": 1}, require={"equal_opportunity": 0.02})
+    """
+    return run_compare(Settings.of("compare", locals()))
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The data of `validate`, counted with the columns and options of the fitting data."""
+
+    source: Source
+    tally: Tally
+    fitted: Tally
+
+    @classmethod
+    def read(
+        cls, source: Source, data: object, fitted: Tally, goal: Goal, expected: tuple[str, ...] = ()
+    ) -> "Validation":
+        """Read them at once, so that a fault in them shows before the search."""
+        source = replace(source, data=data, layout=fitted.layout)
+        with reading_validation_data():
+            tally = source.read(expected=expected)
+            check_scale(fitted.has_probabilities, tally)
+            assumed(tally, goal)
+        return cls(source, tally, fitted)
+
+    def __call__(self, policy: Policy) -> Tally:
+        """Binned data are read again, so that the counts are exact at the policy's thresholds."""
+        tally = self.tally
+        if tally.binned and can_reread(self.source.data):
+            tally = self.source.read(exact_at=thresholds_of(policy))
+        return replace(tally, sized_by=self.fitted)
+
+
+def ranked(source: Source, goal: Goal) -> tuple[Source, Goal]:
+    """Check the score and the money on the data, and return what `rank_by` asks to be fitted."""
+    ranking = goal.rank_by
+    if ranking == "score":
+        return source, goal
+    if source.money is None:
+        raise InputError(
+            "--rank-by={ranking!r} works from money: add --payoff or --cost.", ranking=ranking
+        )
+    if ranking == "return" and len(goal.budget) != 1:
+        raise InputError(
+            "--rank-by='return' divides each person's gain by what they take from the budget, so "
+            "it needs --budget for exactly one column."
+        )
+    if not can_reread(source.data):
+        raise InputError(
+            "--rank-by={ranking!r} reads each row more than once, so it cannot use a tally or "
+            "standard input. Give the data as files or as a frame.",
+            ranking=ranking,
+        )
+    if source.layout.label is None:
+        raise InputError("--rank-by={ranking!r} needs the outcomes: add --label.", ranking=ranking)
+    plain = source.read()
+    layout = plain.layout
+    if not plain.has_probabilities:
+        low, high = plain.score_range
+        raise InputError(
+            "--rank-by={ranking!r} needs a score that is a probability, and {score:quoted} runs "
+            "from {low:number} to {high:number}. Turn it into a probability first, or rank by the "
+            "score.",
+            ranking=ranking,
+            score=layout.score,
+            low=low,
+            high=high,
+        )
+    formula = ranking_formula(layout, source.money.among(stored_columns(layout)), goal)
+    columns = list(formula.columns)
+    for column in columns:
+        if column not in columns_behind(layout, str(layout.score)):
+            _check_amount(source, plain, column, goal)
+    if ranking == "value":
+        note = Note(
+            "ranked_by_value",
+            "The thresholds are on each person's expected gain from being selected, {formula}. To "
+            "decide, the policy needs {columns:list}, so each must be known by then.",
+            formula=formula.text,
+            columns=columns,
+        )
+    else:
+        budget = goal.budget[0][0]
+        note = Note(
+            "ranked_by_return",
+            "The thresholds are on each person's expected gain for each unit of {budget}, "
+            "{formula}. To decide, the policy needs {columns:list}, so each must be known by then.",
+            budget=budget,
+            formula=formula.text,
+            columns=columns,
+        )
+    name = unused_name(f"expected {ranking}", source_columns(layout))
+    by_value = msgspec.structs.replace(
+        source.layout,
+        score=name,
+        formulas={name: formula.text},
+        probability=layout.score,
+        rank_by=ranking,
+    )
+    wrong_way = direction_notes(plain, goal.reverse, goal.confidence)
+    notes = (note, *wrong_way, *calibration_notes(plain, goal.reverse))
+    # A higher gain is better, whichever way the probability runs.
+    goal = replace(goal, reverse=False, reverse_probability=goal.reverse)
+    return replace(source, layout=by_value, notes=notes), goal
+
+
+def score_notes(source: Source, layout: Layout) -> list[Message]:
+    """What a reader must know about the score that a policy was fitted on."""
+    formula = columns_behind(layout, str(layout.score)) if layout.score in layout.formulas else []
+    groups = [name for name in layout.group if count_matches(formula, [name])]
+    notes = list(source.notes)
+    if groups:
+        notes.append(
+            Note(
+                "score_formula_reads_group",
+                "The formula of the score reads {columns:list}, so this policy looks at each "
+                "person's group. In some fields, such as US credit and hiring, that is unlawful.",
+                columns=groups,
+            )
+        )
+    return notes
+
+
+def _check_amount(source: Source, plain: Tally, column: str, goal: Goal) -> None:
+    """Refuse a column that the policy may not read, or cannot know when it decides."""
+    layout = plain.layout
+    if plain_name(column) in map(plain_name, layout.group):
+        raise InputError(
+            "--rank-by={ranking!r} cannot use {column!r}, which is a --group: the policy would "
+            "then read each person's group.",
+            ranking=goal.rank_by,
+            column=column,
+        )
+    ungrouped = msgspec.structs.replace(
+        source.layout, group=(), membership={}, given=(), segment=(), bins={}
+    )
+    by_amount = msgspec.structs.replace(ungrouped, score=column, money=(), formulas={})
+    ladder = replace(source, layout=by_amount, money=None).read().overall.known()
+    if gives_outcome_away(ladder, plain.overall.known()):
+        share = revealed_share(ladder)
+        raise InputError(
+            "--rank-by={ranking!r} cannot use {column!r}, which gives the outcome away: that "
+            "column alone picks out {share:.0%} of the people of one outcome and almost nobody of "
+            "the other. The policy would need it when a person is decided. Use amounts that are "
+            "known by then, or rank by the score.",
+            ranking=goal.rank_by,
+            column=column,
+            share=share,
+        )

@@ -11,11 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
-from faircut.api.inputs.columns import are_values
-from faircut.options.call import Call, all_options, options_of
-from faircut.options.checks import is_array, several
-from faircut.options.declaration import Option, Section
-from faircut.read.source import describe, input_paths
+from faircut.api.source import are_values
+from faircut.core.counts.tally import Tally
+from faircut.core.messages import Message
+from faircut.options.declaration import Option, Section, is_array, several
+from faircut.options.settings import Settings, all_options, options_of
+from faircut.read.formats.files import File, Stamps, folder_files, path_of, unchanged
+from faircut.read.source import describe, given_paths, input_paths
+from faircut.schema.impact import InputFile
 from faircut.schema.report_data import Provenance
 
 # Follows the name of the data in a report: the demo says there that its loans are synthetic.
@@ -30,9 +33,9 @@ class Origin:
     observed: bool = False  # Verdicts go by the observed values, on the page as in the terminal.
 
 
-def origin_of(call: Call) -> Origin:
+def origin_of(settings: Settings) -> Origin:
     """It holds no rows and no absolute path, since it is printed in a report that is passed on."""
-    data, policy, later = call.data, call.decisions.policy, call.decisions.validate
+    data, policy, later = settings.data, settings.decisions.policy, settings.decisions.validate
     files = {
         "data": [] if data is None else input_paths(data),
         "policy": [Path(policy)] if isinstance(policy, str | os.PathLike) else [],
@@ -44,13 +47,14 @@ def origin_of(call: Call) -> Origin:
     # An option that has its default is kept too, since it may overrule a policy or another option.
     given = [
         option
-        for option in options_of(call.command)
-        if call.was_given(option.name) and (option.in_python or option.section != Section.OUTPUT)
+        for option in options_of(settings.command)
+        if option.name in settings.as_written
+        and (option.in_python or option.section != Section.OUTPUT)
     ]
     options = {
         option.name: plain
         for option in given
-        if (plain := _plain(_without_rows(option, call))) not in (None, [], {})
+        if (plain := _plain(_without_rows(option, settings))) not in (None, [], {})
         if plain is not False or option.placeholder
     }
     if names["policy"]:
@@ -58,20 +62,20 @@ def origin_of(call: Call) -> Origin:
     if later is not None:
         options["validate"] = names["validate"] or "a frame"
     if "tiers" in options:
-        options["tiers"] = ",".join(_csv_cell(tier) for tier in call.columns.tiers)
+        options["tiers"] = ",".join(_csv_cell(tier) for tier in settings.columns.tiers)
     # A command that lacked a file or an option would give other figures.
     from_files = 0 < len(names["data"]) == len(several(data))
     whole = (
         from_files
         and len(names["validate"]) == len(several(later))
-        and all(_plain(call.as_written[option.name]) is not None for option in given)
+        and all(_plain(settings.as_written[option.name]) is not None for option in given)
     )
-    command = shlex.join(["faircut", call.command, *names["data"], *_arguments(options)])
+    command = shlex.join(["faircut", settings.command, *names["data"], *_arguments(options)])
     name = "arrays" if data is None else describe(data)
     if from_files and len({path.name for path in files["data"]}) < len(files["data"]) < 4:
         name = ", ".join(names["data"])
     provenance = Provenance(name + data_remark.get(), options, command if whole else None)
-    return Origin(provenance, tuple(path.absolute() for path in paths), call.decisions.observed)
+    return Origin(provenance, tuple(path.absolute() for path in paths), settings.decisions.observed)
 
 
 def _relative_names(paths: Sequence[Path]) -> list[str]:
@@ -99,13 +103,13 @@ def _from_shared_folder(paths: Sequence[Path]) -> list[Path]:
     return names
 
 
-def _without_rows(option: Option, call: Call) -> object:
-    value = call.as_written[option.name]
-    if option.placeholder == "COLUMN" and option.check is None and are_values(value, call.data):
+def _without_rows(option: Option, settings: Settings) -> object:
+    value = settings.as_written[option.name]
+    if option.placeholder == "COLUMN" and option.check is None and are_values(value, settings.data):
         return None
     if option.name == "membership":
-        pairs = (call.columns.membership or {}).items()
-        return None if any(are_values(of, call.data) for _, of in pairs) else value
+        pairs = (settings.columns.membership or {}).items()
+        return None if any(are_values(of, settings.data) for _, of in pairs) else value
     if option.name in ("payoff", "cost") and isinstance(value, Mapping):
         return {cell: "an array" if is_array(part) else part for cell, part in value.items()}
     return value
@@ -143,3 +147,25 @@ def _arguments(options: Mapping[str, object]) -> Iterator[str]:
             value = [f"{key}={','.join(map(str, several(part)))}" for key, part in value.items()]
         for part in several(value):
             yield from (flag, str(part))
+
+
+def checksums(data: object, stamps: Stamps) -> list[InputFile]:
+    """Names hold no folders above those that were given, since the result gets passed on."""
+    paths = given_paths(data)
+    with unchanged(paths, stamps):
+        found = [checksum for path in paths for checksum in _of_path(os.fspath(path))]
+    items = data if isinstance(data, list | tuple) else []
+    in_memory = [item for item in items if isinstance(item, Tally)] if paths else [data]
+    reason = Message("it is not a file")
+    return found + [
+        InputFile(name=describe(held), sha256=None, reason=reason) for held in in_memory
+    ]
+
+
+def _of_path(given: str) -> list[InputFile]:
+    path = path_of(given)
+    if given == "-" or not (path.is_dir() or path.is_file()):
+        reason = Message("it is a stream, not a file")
+        return [InputFile(name=describe(given), sha256=None, reason=reason)]
+    files = folder_files(path) if path.is_dir() else [File(path, path.name)]
+    return [InputFile(name=file.name, sha256=file.sha256()) for file in files]

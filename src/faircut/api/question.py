@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from faircut.api.inputs.columns import by_role
-from faircut.api.inputs.source import Source
+from faircut.api.source import Source, by_role
+from faircut.core.capacity import Top, top_of
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError, unknown_name
+from faircut.core.messages import Message, Note
 from faircut.core.money import Money
 from faircut.core.requirements import parse_requirements
 from faircut.core.scopes import (
@@ -17,10 +18,11 @@ from faircut.core.scopes import (
     resolve_scopes,
 )
 from faircut.core.spelling import fold
+from faircut.core.thresholds import Scale
 from faircut.measure.membership_checks import check_estimable
-from faircut.options.call import Call
-from faircut.options.checks import cell_value, several
+from faircut.options.declaration import cell_value, several
 from faircut.options.goal import Comparisons, Goal
+from faircut.options.settings import Settings
 from faircut.read.columns import stored_columns
 
 _FEWEST_SELECTED = 0.01
@@ -28,36 +30,44 @@ SEGMENT_WITHOUT_POLICY = (
     "Here --segment names the column of a policy's segments, and there is no policy by segments. "
     "To compare the groups within each value of a column, use --given."
 )
+CAPACITY_AND_THRESHOLD = (
+    "--capacity takes the place of --threshold and --policy: give only one of them."
+)
 
 
-def goal_for(call: Call, money: Money | None) -> Goal:
+def goal_for(settings: Settings, money: Money | None) -> Goal:
     """The call's goal, with its money and requirements."""
-    requirements = parse_requirements(call.comparisons.require, call.goal.adverse)
-    if call.was_given("objective") and money is not None:
+    requirements = parse_requirements(settings.comparisons.require, settings.goal.adverse)
+    if settings.was_given("objective") and money is not None:
         raise InputError(
             "--objective takes the place of --payoff and --cost: give one or the other."
         )
-    if call.goal.guarantee is not None and not requirements:
+    if settings.was_given("validate") and settings.was_given("folds") and settings.goal.folds:
+        raise InputError("--validate takes the place of --folds: give only one of them.")
+    if settings.goal.guarantee is not None and not requirements:
         raise InputError("--guarantee needs a requirement to guarantee: add --require.")
-    compared = call.command == "compare" and not requirements  # It prices the named criteria.
-    compared |= any(one.criterion.compares for one in requirements)
-    if call.was_given("versus") and call.goal.versus == "reference" and not compared:
+    # A challenge always follows the impact ratio, and `compare` prices the named criteria.
+    compared = settings.command == "challenge" or (
+        settings.command == "compare" and not requirements
+    )
+    compared |= any(limit.criterion.compares for limit in requirements)
+    if settings.was_given("versus") and settings.goal.versus == "reference" and not compared:
         raise InputError(
             "--versus='reference' says how a gap or a ratio is judged: add --require, as in "
             "[[each:impact_ratio=0.8|{{'each:impact_ratio': 0.8}}]]."
         )
-    budget = tuple((call.columns.budget or {}).items())
-    return replace(call.goal, requirements=requirements, money=money, budget=budget)
+    budget = tuple((settings.columns.budget or {}).items())
+    return replace(settings.goal, requirements=requirements, money=money, budget=budget)
 
 
-def check_decisions(call: Call) -> None:
+def check_decisions(settings: Settings) -> None:
     """Refuse options that need a policy if there is none, and its rivals if there is one."""
-    if call.decisions.policy is not None:
-        if call.decisions.threshold is not None or call.columns.decision is not None:
+    if settings.decisions.policy is not None:
+        if settings.decisions.threshold is not None or settings.columns.decision is not None:
             raise InputError("Give only one of --threshold, --decision and --policy.")
-    elif call.decisions.fallback:
+    elif settings.decisions.fallback:
         raise InputError("--fallback=True is about the groups of a policy: add --policy.")
-    elif call.columns.segment is not None:
+    elif settings.columns.segment is not None:
         raise InputError(SEGMENT_WITHOUT_POLICY)
 
 
@@ -181,3 +191,39 @@ def _reference_values(
             columns=columns,
         )
     return named
+
+
+def read_top(source: Source, settings: Settings, capacity: float) -> tuple[Tally, Top]:
+    if settings.decisions.threshold is not None:
+        raise InputError(CAPACITY_AND_THRESHOLD)
+    tally = source.read(exact_top=(capacity, settings.goal.reverse))
+    if tally.layout.score is None:
+        raise InputError("--capacity selects by score, and these are decisions: use --score.")
+    ladder = tally.overall
+    top = top_of(ladder, capacity, Scale(settings.goal.reverse, tally.float32))
+    if top.open_bin is not None:
+        low, high = ladder.score[top.open_bin], ladder.highest[top.open_bin]
+        raise InputError(
+            "The last place of --capacity falls inside a bin of the scores, from {low:number} to "
+            "{high:number}, so the counts would not be exact. Use the data itself in place of a "
+            "tally, or give --threshold.",
+            low=low,
+            high=high,
+        )
+    return tally, top
+
+
+def tie_notes(top: Top) -> list[Message]:
+    if not top.tied:
+        return []
+    return [
+        Note(
+            "places_left_by_tie",
+            "The capacity of {places:amount} is not filled: {selected:amount} are selected, and "
+            "the next {tied:amount} are tied at the score {score:.7g}. A tie is never split.",
+            places=round(top.places, 6),
+            selected=top.selected,
+            tied=top.tied,
+            score=top.tied_score,
+        )
+    ]

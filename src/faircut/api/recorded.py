@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from faircut.api.inputs.source import Source
+from faircut.api.source import Source
 from faircut.core.counts.ladder import Ladder, merge
 from faircut.core.counts.layout import IGNORED, LadderKey, Layout, Remainder, RowCounts
 from faircut.core.counts.tally import Tally

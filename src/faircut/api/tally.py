@@ -5,23 +5,24 @@ from dataclasses import replace
 
 import msgspec
 
-from faircut.api.inputs.source import Data, make_source
-from faircut.api.signatures import implemented_by
+from faircut.api.source import Data, make_source
 from faircut.core.counts.tally import Tally
-from faircut.options.call import Call
 from faircut.options.data import Amounts, Bins, Budget, Column, Shares
 from faircut.options.decisions import DEFAULT_THRESHOLD
+from faircut.options.settings import Settings, documented
 
 
-def run_tally(call: Call) -> Tally:
-    source = make_source(call.data, call.columns, call.files)
-    counted = source.read(exact_at=(DEFAULT_THRESHOLD, *call.decisions.exact_at), exact_median=True)
+def run_tally(settings: Settings) -> Tally:
+    source = make_source(settings.data, settings.columns, settings.files)
+    counted = source.read(
+        exact_at=(DEFAULT_THRESHOLD, *settings.decisions.exact_at), exact_median=True
+    )
     if source.money is None:
         return counted
     return replace(counted, remainder=msgspec.structs.replace(counted.remainder, priced=True))
 
 
-@implemented_by(run_tally)
+@documented
 def tally(
     data: Data = None,
     *,
@@ -65,3 +66,4 @@ def tally(
     >>> counted = faircut.tally("loans.csv", label="repaid", score="score", group="sex")
     >>> faircut.audit(counted, threshold=0.8)
     """
+    return run_tally(Settings.of("tally", locals()))

@@ -22,8 +22,8 @@ from faircut.cli.demo import demo
 from faircut.cli.streams import show, tell
 from faircut.core.errors import FaircutError, InputError, nearest_name, unknown_name
 from faircut.core.outcome import EXIT_CODES
-from faircut.options.call import Call, all_options, options_of
 from faircut.options.declaration import READING, Option, Section
+from faircut.options.settings import Settings, all_options, options_of
 from faircut.show.printable import printable
 
 EXIT_BAD_INPUT, EXIT_SIGNALLED = 2, 128
@@ -95,10 +95,10 @@ def _dispatch(arguments: Sequence[str]) -> int:
     if (values := parser.values(words)) is None:
         show(parser.format_help().rstrip())
         return 0
-    return commands[name](Call.of(name, values))
+    return commands[name](Settings.of(name, values))
 
 
-def _overview(commands: Mapping[str, Callable[[Call], int]]) -> str:
+def _overview(commands: Mapping[str, Callable[[Settings], int]]) -> str:
     others = [name for name in commands if name not in JOBS]
     lines = [_OVERVIEW]
     for title, names in (("The five jobs", JOBS), ("Other commands", others)):

@@ -15,8 +15,8 @@ import faircut
 from faircut.cli.streams import is_terminal, progress_shown, show, tell, wants_colour
 from faircut.core.errors import InputError
 from faircut.core.files import check_output, written_together
-from faircut.options.call import Call
-from faircut.options.checks import several
+from faircut.options.declaration import several
+from faircut.options.settings import Settings
 from faircut.show.printable import printable
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _Result = TypeVar("_Result")
 
 
-def audit(call: Call) -> int:
+def audit(settings: Settings) -> int:
     """Measure who is selected, and whether a gap is real.
 
     With --require, the exit code is 0 if all pass, 1 if one fails, and 3 if the data are too few
@@ -39,11 +39,13 @@ def audit(call: Call) -> int:
     from faircut.api.audit import run_audit
     from faircut.show.tables import write_csv
 
-    result = _run(run_audit, call)
-    return _deliver(result, call, thresholds=lambda path: write_csv(result.thresholds(), path, ()))
+    result = _run(run_audit, settings)
+    return _deliver(
+        result, settings, thresholds=lambda path: write_csv(result.thresholds(), path, ())
+    )
 
 
-def optimize(call: Call) -> int:
+def optimize(settings: Settings) -> int:
     """Find the threshold that earns most within your limits.
 
     The exit code is 1 if no policy can meet the requirements, and 3 if none can be recommended, as
@@ -56,11 +58,13 @@ def optimize(call: Call) -> int:
     """
     from faircut.api.optimize import run_optimize
 
-    result = _run(run_optimize, call)
-    return _deliver(result, call, save=result.policy.save if result.verdict() == "pass" else None)
+    result = _run(run_optimize, settings)
+    return _deliver(
+        result, settings, save=result.policy.save if result.verdict() == "pass" else None
+    )
 
 
-def challenge(call: Call) -> int:
+def challenge(settings: Settings) -> int:
     """Find a less discriminatory way to earn as much.
 
     It tries the champion (--score) at other thresholds and each --challenger, never reads the
@@ -74,11 +78,11 @@ def challenge(call: Call) -> int:
     """
     from faircut.api.challenge import run_challenge
 
-    result = _run(run_challenge, call)
-    return _deliver(result, call, save=result.policy.save if result.policy else None)
+    result = _run(run_challenge, settings)
+    return _deliver(result, settings, save=result.policy.save if result.policy else None)
 
 
-def compare(call: Call) -> int:
+def compare(settings: Settings) -> int:
     """Price each criterion under each strategy.
 
     Each --require is priced alone. With none, the named criteria are priced at their usual limits.
@@ -87,12 +91,12 @@ def compare(call: Call) -> int:
       faircut compare loans.csv --label repaid --score score --group sex \\
         --payoff tp=200,fp=-1000 --require equal_opportunity=0.02
     """
-    from faircut.api.compare import run_compare
+    from faircut.api.optimize import run_compare
 
-    return _deliver(_run(run_compare, call), call)
+    return _deliver(_run(run_compare, settings), settings)
 
 
-def impact(call: Call) -> int:
+def impact(settings: Settings) -> int:
     """Make adverse-impact tables. Needs no outcomes.
 
     There is a table for each --group and for their intersection. With --score and no
@@ -105,11 +109,11 @@ def impact(call: Call) -> int:
     """
     from faircut.api.impact import run_impact
 
-    result = _run(run_impact, call)
-    return _deliver(result, call, csv=result.to_csv)
+    result = _run(run_impact, settings)
+    return _deliver(result, settings, csv=result.to_csv)
 
 
-def monitor(call: Call) -> int:
+def monitor(settings: Settings) -> int:
     """Watch decisions over time, and raise alarms.
 
     It watches each requirement, the capacity and the budget, and the drift of the scores, the
@@ -122,11 +126,11 @@ def monitor(call: Call) -> int:
     """
     from faircut.api.monitor import run_monitor
 
-    result = _run(run_monitor, call)
-    return _deliver(result, call) or int(bool(result.alarms))
+    result = _run(run_monitor, settings)
+    return _deliver(result, settings) or int(bool(result.alarms))
 
 
-def apply(call: Call) -> int:
+def apply(settings: Settings) -> int:
     """Add a policy's decision to each row of a file.
 
     The output, CSV or Parquet by its name, has the input's rows, columns and order. Name columns
@@ -137,14 +141,14 @@ def apply(call: Call) -> int:
     """
     from faircut.api.apply import run_apply
 
-    counts, path = _run(run_apply, call), printable(str(call.output.out))
+    counts, path = _run(run_apply, settings), printable(str(settings.output.out))
     tell(f"Wrote {path}: {counts['selected']:,} of {counts['rows']:,} rows selected.")
     if counts["fallback"]:
         tell(f"Note: Rows with no rule, which got the single threshold: {counts['fallback']:,}.")
     return 0
 
 
-def export(call: Call) -> int:
+def export(settings: Settings) -> int:
     """Print a policy as one SQL expression.
 
     It gives 0 or 1 exactly as apply does, and NULL for a row that apply would refuse.
@@ -152,8 +156,10 @@ def export(call: Call) -> int:
     Example:
       faircut export policy.json --sql postgresql
     """
-    policy = faircut.Policy.load(str(call.decisions.policy))
-    expression = policy.to_sql(call.output.sql, fallback=call.decisions.fallback, id=call.goal.id)
+    policy = faircut.Policy.load(str(settings.decisions.policy))
+    expression = policy.to_sql(
+        settings.output.sql, fallback=settings.decisions.fallback, id=settings.goal.id
+    )
     if is_terminal(sys.stdout):
         expression = "\n".join(map(printable, expression.split("\n")))
     elif isinstance(sys.stdout, io.TextIOWrapper):
@@ -162,7 +168,7 @@ def export(call: Call) -> int:
     return 0
 
 
-def tally(call: Call) -> int:
+def tally(settings: Settings) -> int:
     """Count data once into a file that stands in for it.
 
     Given several files or tallies, it adds them. To use per-row money later, give its --payoff or
@@ -176,11 +182,11 @@ def tally(call: Call) -> int:
     from faircut.schema.common import Rows
     from faircut.show.views.parts.method import who_was_counted
 
-    counted, path = _run(run_tally, call), str(call.output.tally)
+    counted, path = _run(run_tally, settings), str(settings.output.tally)
     counted.save(path)
     for note in counted.notes:
         tell(f"Note: {printable(note)}")
-    if call.columns.payoff or call.columns.cost or call.decisions.exact_at:
+    if settings.columns.payoff or settings.columns.cost or settings.decisions.exact_at:
         tell("Note: A tally keeps columns. Give --payoff, --cost or --threshold again to use it.")
     if counted.binned:
         tell("Note: The scores were counted in bins. Give --threshold for each one you will audit.")
@@ -191,15 +197,19 @@ def tally(call: Call) -> int:
 COMMANDS = (audit, optimize, challenge, compare, impact, monitor, apply, export, tally)
 
 
-def _run(run: Callable[[Call], _Result], call: Call) -> _Result:
+def _run(run: Callable[[Settings], _Result], settings: Settings) -> _Result:
     """Refuse outputs that cannot be written before any work is done, then run with progress."""
     named = map(
         str,
-        [*several(call.data), *several(call.decisions.policy), *several(call.decisions.validate)],
+        [
+            *several(settings.data),
+            *several(settings.decisions.policy),
+            *several(settings.decisions.validate),
+        ],
     )
     # Standard input may be redirected from a file, which is then an input too.
     inputs = ["/dev/stdin" if path == "-" else path for path in named if path]
-    outputs = call.output.files()
+    outputs = settings.output.files()
     for path in outputs.values():
         check_output(path, inputs)
     for (first, path), (second, other) in combinations(outputs.items(), 2):
@@ -211,15 +221,15 @@ def _run(run: Callable[[Call], _Result], call: Call) -> _Result:
                 path=path,
             )
     with progress_shown():
-        return run(call)
+        return run(settings)
 
 
-def _deliver(result: "Result", call: Call, **writers: Callable[[str], None] | None) -> int:
+def _deliver(result: "Result", settings: Settings, **writers: Callable[[str], None] | None) -> int:
     """Write all the files or none, and then print, so that a closed pipe cannot lose them.
 
     `writers` has a function for each option that names a file. None withholds the policy.
     """
-    output, writers = call.output, {"html": result.to_html, **writers}
+    output, writers = settings.output, {"html": result.to_html, **writers}
     screen = result._screen().in_full() if output.all else result._screen()
     if output.json:
         text = json.dumps(result.to_dict(), indent=2, allow_nan=False)

@@ -9,7 +9,7 @@ from pathlib import Path
 from faircut.cli.streams import bold, show
 from faircut.core.errors import InputError
 from faircut.core.files import written_whole
-from faircut.options.call import Call
+from faircut.options.settings import Settings
 from faircut.show.printable import printable
 
 _COLUMNS = ["--label", "repaid", "--score", "score", "--group", "region"]
@@ -24,13 +24,13 @@ _INCOME_BANDS = (("low", -0.5), ("middle", 0.7), ("high", math.inf))
 _BANK_SIGNAL = 0.3  # Repaying moves the bank data up by this many standard deviations.
 
 
-def demo(call: Call) -> int:
+def demo(settings: Settings) -> int:
     """Try the whole job on synthetic loans.
 
     Writes loans.csv, audits it, finds a threshold, and tries other scores against it. It writes
     demo-policy.json, demo-report.html and demo-challenge.html, and prints each command it runs.
     """
-    folder = Path(call.output.folder)
+    folder = Path(settings.output.folder)
     loans, policy, report, search, decided = (_argument(folder / name) for name in _FILES)
     _write_loans(Path(loans), loans_csv())
     show(

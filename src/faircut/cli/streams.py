@@ -58,7 +58,7 @@ def progress_shown() -> Iterator[None]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-    from faircut.api.progress import on_reading, on_solving
+    from faircut.api.source import on_reading, on_solving
     from faircut.show.printable import printable
 
     progress = Progress(

@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 
 from faircut.core.periods import EVERY, Every, Period
 from faircut.core.spelling import fold
-from faircut.options import checks
 from faircut.options.declaration import (
     ASKING,
     AUDITING,
@@ -18,8 +17,17 @@ from faircut.options.declaration import (
     FITTING,
     READING,
     Section,
+    bin_edges,
+    cell_value,
+    cell_values,
+    column_pairs,
+    invalid,
+    number_that,
+    one_of,
     option,
+    several,
     switch,
+    text,
 )
 
 MOST_TIERS = 20
@@ -35,46 +43,26 @@ DECIDED = (*AUDITING, "impact", "tally")
 DATED = ("monitor", "tally")
 
 
-def _column(
-    help: str, commands: tuple[str, ...], *, details: str = "", repeatable: bool = False
-) -> Any:
-    return option(
-        "COLUMN",
-        help,
-        Section.COLUMNS,
-        commands,
-        default=None,
-        details=details,
-        repeatable=repeatable,
-    )
+def _column(help: str, commands: tuple[str, ...], **more: Any) -> Any:
+    return option("COLUMN", help, Section.COLUMNS, commands, **more)
 
 
-def _values(
-    help: str, commands: tuple[str, ...], *, details: str, section: Section = Section.DECISIONS
-) -> Any:
-    return option(
-        "VALUE",
-        help,
-        section,
-        commands,
-        default=(),
-        check=checks.cell_values,
-        details=details,
-        repeatable=True,
-    )
+def _values(help: str, commands: tuple[str, ...], **more: Any) -> Any:
+    more = {"section": Section.DECISIONS, "default": (), "check": cell_values} | more
+    return option("VALUE", help, commands=commands, repeatable=True, **more)
 
 
 def _one_or_several(option: str, given: object) -> str | tuple[str, ...] | None:
-    """One value stays a text, as the first formats of tallies and policies hold it."""
-    values = checks.cell_values(option, given)
+    """One value stays a text, as tallies and policies hold it."""
+    values = cell_values(option, given)
     return values[0] if len(values) == 1 else values or None
 
 
 def _budgets(option: str, given: object) -> dict[str, float]:
-    pairs = checks.column_pairs(option, given, "COLUMN=AMOUNT, as in amount=60000000")
-    amount = checks.number_that(lambda most: most >= 0, "an amount of 0 or more")
+    pairs = column_pairs(option, given, "COLUMN=AMOUNT, as in amount=60000000")
+    amount = number_that(lambda most: most >= 0, "an amount of 0 or more")
     if not all(column.strip() and "%" not in str(most) for column, most in pairs.items()):
-        raise checks.invalid(option, "a column and an amount, as in amount=60000000", given)
+        raise invalid(option, "a column and an amount, as in amount=60000000", given)
     return {column: amount(option, most) for column, most in pairs.items()}
 
 
@@ -82,10 +70,10 @@ def _membership(option: str, given: object) -> dict[str, object]:
     """A text is cut into names here. Anything else may be names or values."""
     form = "NAME=COLUMNS, as in race=p_white,p_black"
     if not isinstance(given, Mapping | str | list | tuple):
-        raise checks.invalid(option, f"written {form}", type(given).__name__)
-    pairs = checks.column_pairs(option, given, form)
+        raise invalid(option, f"written {form}", type(given).__name__)
+    pairs = column_pairs(option, given, form)
     if not all(name.strip() for name in pairs):
-        raise checks.invalid(option, f"written {form}", list(pairs))
+        raise invalid(option, f"written {form}", list(pairs))
     return {
         name.strip(): next(csv.reader([of], skipinitialspace=True)) if isinstance(of, str) else of
         for name, of in pairs.items()
@@ -94,10 +82,10 @@ def _membership(option: str, given: object) -> dict[str, object]:
 
 def _tiers(option: str, given: object) -> tuple[str, ...]:
     listed = next(csv.reader([given], skipinitialspace=True)) if isinstance(given, str) else given
-    tiers = tuple(checks.cell_value(option, tier) for tier in checks.several(listed))
+    tiers = tuple(cell_value(option, tier) for tier in several(listed))
     if not 2 <= len(set(map(fold, tiers))) == len(tiers) <= MOST_TIERS or not all(tiers):
         wanted = f"2 to {MOST_TIERS} different values from the top down, as in High,Medium,Low"
-        raise checks.invalid(option, wanted, given)
+        raise invalid(option, wanted, given)
     return tiers
 
 
@@ -132,7 +120,6 @@ class ColumnOptions:
         "[[race=p_white,p_black|{{'race': ['p_white', 'p_black']}}]].",
         Section.COLUMNS,
         COUNTING,
-        default=None,
         check=_membership,
         details="Columns of 0 and 1 are exact, and may overlap. Fractions are probabilities, "
         "which give a weighted and a linear estimate.",
@@ -161,8 +148,7 @@ class ColumnOptions:
         "Put the dates into periods: day, week, month, quarter or year.",
         Section.COLUMNS,
         DATED,
-        default=None,
-        check=checks.one_of(EVERY),
+        check=one_of(EVERY),
         details="A week runs from Monday. A saved tally's periods can be joined into longer ones.",
     )
     bins: Mapping[str, tuple[float, ...]] | None = option(
@@ -170,8 +156,7 @@ class ColumnOptions:
         "Cut a numeric column into ranges: [[age=25,40,62|{{'age': [25, 40, 62]}}]].",
         Section.COLUMNS,
         COUNTING,
-        default=None,
-        check=checks.bin_edges,
+        check=bin_edges,
         details="An edge belongs to the range above it. [[COLUMN=each|The word 'each']] keeps "
         "every value of a --given column apart.",
         repeatable=True,
@@ -187,15 +172,12 @@ class ColumnOptions:
     weight: Column = _column(
         "A row's survey weight.", COUNTING, details="The row is one person, so there is no --count."
     )
-    positive: str | tuple[str, ...] | None = option(
-        "VALUE",
+    positive: str | tuple[str, ...] | None = _values(
         "A value that counts as 1.",
-        Section.DECISIONS,
         COUNTING,
         default=None,
         check=_one_or_several,
         details="It is not needed for 0/1, -1/1, true/false and yes/no.",
-        repeatable=True,
     )
     negative: tuple[str, ...] = _values(
         "A value of the label or the decision that counts as 0.",
@@ -227,7 +209,6 @@ class ColumnOptions:
         "from columns, [['tp=0.2*amount,fp=-amount'|{{'tp': '0.2*amount', 'fp': '-amount'}}]].",
         Section.MONEY,
         (*ASKING, "tally"),
-        default=None,
         details="Omitted cells are 0. An amount may be a formula.",
         repeatable=True,
     )
@@ -236,7 +217,6 @@ class ColumnOptions:
         "What tp, fp, fn and tn each cost: [[fp=5,fn=1|{{'fp': 5, 'fn': 1}}]].",
         Section.MONEY,
         (*ASKING, "tally"),
-        default=None,
         details="Profit is payoff minus cost.",
         repeatable=True,
     )
@@ -246,19 +226,12 @@ class ColumnOptions:
         "[[amount=60000000|{{'amount': 6e7}}]].",
         Section.MONEY,
         (*FITTING, "monitor", "tally"),
-        default=None,
         check=_budgets,
         details="A tally only records the column, and monitor applies it to each period.",
         repeatable=True,
     )
-    unknown: tuple[str, ...] = option(
-        "VALUE",
-        "A group value that means unknown, as a blank does.",
-        Section.READING,
-        COUNTING,
-        default=(),
-        check=checks.cell_values,
-        repeatable=True,
+    unknown: tuple[str, ...] = _values(
+        "A group value that means unknown, as a blank does.", COUNTING, section=Section.READING
     )
     missing: tuple[str, ...] = _values(
         "A value that is blank among numbers, labels and decisions, such as Exempt or -999.",
@@ -270,14 +243,14 @@ class ColumnOptions:
 
 def _decimal_mark(option: str, given: object) -> str:
     if given not in (".", ","):
-        raise checks.invalid(option, "'.' or ','", given)
+        raise invalid(option, "'.' or ','", given)
     return str(given)
 
 
 def _separator(option: str, given: object) -> str:
     separator = _SEPARATOR_NAMES.get(str(given).lower(), str(given))
     if len(separator) != 1 or separator.isalnum() or separator in '"\\\r\n\0':
-        raise checks.invalid(option, "one character such as ';', or the word tab or space", given)
+        raise invalid(option, "one character such as ';', or the word tab or space", given)
     return separator
 
 
@@ -288,7 +261,7 @@ def _date_format(option: str, given: object) -> str:
         period = Period.parse(moment.strftime(str(given)), str(given))
         if period.first <= moment.date() <= period.last:
             return str(given)
-    raise checks.invalid(option, "a format with a year, such as '%d/%m/%Y' or '%b-%y'", given)
+    raise invalid(option, "a format with a year, such as '%d/%m/%Y' or '%b-%y'", given)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -306,15 +279,13 @@ class FileOptions:
         "The encoding of text that is not UTF-8, such as cp1252 or utf-16.",
         Section.READING,
         READING,
-        default=None,
-        check=checks.text,
+        check=text,
     )
     decimal: str | None = option(
         "MARK",
         "The decimal mark, '.' or ',', where a number such as 1,234 could be read both ways.",
         Section.READING,
         READING,
-        default=None,
         check=_decimal_mark,
     )
     date_format: str | None = option(
@@ -322,7 +293,6 @@ class FileOptions:
         "How dates are written, where they could be read in two ways: '%d/%m/%Y' or '%m/%d/%Y'.",
         Section.READING,
         DATED,
-        default=None,
         check=_date_format,
         details="It takes the codes of Python's strptime.",
     )
@@ -331,15 +301,13 @@ class FileOptions:
         "The sheet of a workbook.",
         Section.READING,
         READING,
-        default=None,
-        check=checks.text,
+        check=text,
     )
     separator: str | None = option(
         "MARK",
         "The separator of a text file: one character, or the word tab or space.",
         Section.READING,
         READING,
-        default=None,
         check=_separator,
         details="Commas, semicolons, tabs and bars need no option.",
     )
@@ -353,7 +321,6 @@ class FileOptions:
         "What to do with a row that looks like totals: skip or keep.",
         Section.READING,
         READING,
-        default=None,
-        check=checks.one_of(("skip", "keep")),
+        check=one_of(("skip", "keep")),
         details="Without it, such a row is refused.",
     )

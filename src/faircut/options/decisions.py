@@ -3,8 +3,17 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
-from faircut.options import checks
-from faircut.options.declaration import AUDITING, Section, option, switch
+from faircut.options.declaration import (
+    AUDITING,
+    Section,
+    number,
+    number_that,
+    numbers,
+    one_of,
+    option,
+    some_of,
+    switch,
+)
 from faircut.options.goal import ALL_STRATEGIES, Strategy
 
 DEFAULT_THRESHOLD = 0.5
@@ -18,8 +27,7 @@ class DecisionOptions:
         "Select those who score this or more.",
         Section.DECISIONS,
         (*AUDITING, "impact", "challenge"),
-        default=None,
-        check=checks.number,
+        check=number,
         details="Without it, audit uses 0.5 if all scores lie from 0 to 1, impact selects those "
         "above the median, and challenge takes the most profitable threshold for today's. "
         "That is refused if it selects under 1% or over 99% of the people.",
@@ -30,17 +38,16 @@ class DecisionOptions:
         Section.DECISIONS,
         ("tally",),
         default=(),
-        check=checks.numbers,
+        check=numbers,
         name="threshold",
         repeatable=True,
     )
-    # A Policy or a path, which `api.source.as_policy` checks.
+    # A Policy or a path, which `api.policies` checks.
     policy: object = option(
         "FILE",
         "Decide by a saved policy. Its columns and options become the defaults.",
         Section.DECISIONS,
         (*AUDITING, "challenge", "apply", "export"),
-        default=None,
         argument_of=("apply", "export"),
     )
     fallback: bool = switch(
@@ -56,7 +63,7 @@ class DecisionOptions:
         Section.SEARCH,
         ("compare",),
         default=(),
-        check=checks.some_of(ALL_STRATEGIES),
+        check=some_of(ALL_STRATEGIES),
         name="strategy",
         repeatable=True,
     )
@@ -65,7 +72,6 @@ class DecisionOptions:
         "Check the fitted policy on these other data, such as later months, in place of folds.",
         Section.SEARCH,
         ("optimize", "challenge"),
-        default=None,
         repeatable=True,
     )
     tolerance: float = option(
@@ -74,7 +80,7 @@ class DecisionOptions:
         Section.MONEY,
         ("challenge",),
         default=0.01,
-        check=checks.number_that(lambda share: 0 <= share < 1, "at least 0 and under 1, as 2% is"),
+        check=number_that(lambda share: 0 <= share < 1, "at least 0 and under 1, as 2% is"),
         details="With --require, it applies only if it is given.",
     )
     blend: bool = switch(
@@ -95,5 +101,5 @@ class DecisionOptions:
         Section.STATISTICS,
         ("impact",),
         default="all",
-        check=checks.one_of(get_args(SmallBase)),
+        check=one_of(get_args(SmallBase)),
     )

@@ -4,8 +4,18 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 from faircut.core.errors import InputError
-from faircut.options import checks
-from faircut.options.declaration import ANALYSES, ASKING, FITTING, Section, option, switch
+from faircut.options.declaration import (
+    ANALYSES,
+    ASKING,
+    FITTING,
+    Section,
+    integer_that,
+    number_that,
+    one_of,
+    option,
+    probability,
+    switch,
+)
 
 if TYPE_CHECKING:
     from faircut.core.money import Money
@@ -36,7 +46,6 @@ class Comparisons:
         "adjusted.",
         Section.MONEY,
         ANALYSES,
-        default=None,
         repeatable=True,
     )
     reference: object = option(
@@ -45,7 +54,6 @@ class Comparisons:
         "favoured.",
         Section.STATISTICS,
         ANALYSES,
-        default=None,
         details="Give one for each group column, in order or as [[COLUMN=VALUE|a dict]].",
         repeatable=True,
     )
@@ -68,7 +76,7 @@ class Question:
         Section.MONEY,
         ANALYSES,
         default="all",
-        check=checks.one_of(get_args(Versus)),
+        check=one_of(get_args(Versus)),
         details="Against the reference, impact_ratio is one-sided, and all else binds both ways. "
         "For impact, --reference implies it.",
     )
@@ -90,7 +98,7 @@ class Question:
         Section.MONEY,
         ASKING,
         default=0,
-        check=checks.number_that(lambda people: people >= 0, "0 or more"),
+        check=number_that(lambda people: people >= 0, "0 or more"),
         details="They are still shown. With --weight, it counts rows.",
     )
     confidence: float = option(
@@ -99,7 +107,7 @@ class Question:
         Section.STATISTICS,
         ANALYSES,
         default=0.95,
-        check=checks.probability,
+        check=probability,
     )
     seed: int = option(
         "N",
@@ -107,9 +115,7 @@ class Question:
         Section.SEARCH,
         FITTING,
         default=0,
-        check=checks.integer_that(
-            lambda seed: 0 <= seed < 2**32, f"a whole number from 0 to {2**32 - 1}"
-        ),
+        check=integer_that(lambda seed: 0 <= seed < 2**32, f"a whole number from 0 to {2**32 - 1}"),
     )
 
 
@@ -118,7 +124,7 @@ def _capacity(option: str, given: object) -> float:
         return 0 <= size <= 1 or (size > 1 and size.is_integer() and "%" not in str(given))
 
     wanted = "a share of the people from 0 to 1, such as 0.25 or 25%, or a whole number of people"
-    return checks.number_that(holds, wanted)(option, given)
+    return number_that(holds, wanted)(option, given)
 
 
 def _id_column(_option: str, given: object) -> str:
@@ -145,14 +151,13 @@ class Goal(Question):
         Section.MONEY,
         FITTING,
         default="accuracy",
-        check=checks.one_of(get_args(Objective)),
+        check=one_of(get_args(Objective)),
     )
     capacity: float | None = option(
         "N",
         "Select at most this share of the people or, above 1, this number of them.",
         Section.MONEY,
         ANALYSES,
-        default=None,
         check=_capacity,
         details="In audit and impact it selects the top scores, in place of --threshold.",
     )
@@ -163,7 +168,7 @@ class Goal(Question):
         Section.SEARCH,
         FITTING,
         default="score",
-        check=checks.one_of(get_args(Ranking)),
+        check=one_of(get_args(Ranking)),
         details="Both value and return need a score that is a probability.",
     )
     strategy: Strategy = option(
@@ -173,7 +178,7 @@ class Goal(Question):
         Section.SEARCH,
         ("optimize",),
         default="single",
-        check=checks.one_of(ALL_STRATEGIES),
+        check=one_of(ALL_STRATEGIES),
         details="--segment makes it per-segment.",
     )
     assume: Assumption | None = option(
@@ -182,16 +187,14 @@ class Goal(Question):
         "(the score is its probability).",
         Section.MONEY,
         FITTING,
-        default=None,
-        check=checks.one_of(get_args(Assumption)),
+        check=one_of(get_args(Assumption)),
     )
     guarantee: float | None = option(
         "P",
         "Keep the requirements on new data with this probability.",
         Section.SEARCH,
         FITTING,
-        default=None,
-        check=checks.probability,
+        check=probability,
     )
     folds: int = option(
         "K",
@@ -199,7 +202,7 @@ class Goal(Question):
         Section.SEARCH,
         FITTING,
         default=5,
-        check=checks.integer_that(
+        check=integer_that(
             lambda folds: folds == 0 or 2 <= folds <= MOST_FOLDS,
             f"0 (no check) or 2 to {MOST_FOLDS}",
         ),
@@ -211,14 +214,13 @@ class Goal(Question):
         Section.SEARCH,
         FITTING,
         default=60,
-        check=checks.number_that(lambda seconds: seconds > 0, "above 0 seconds"),
+        check=number_that(lambda seconds: seconds > 0, "above 0 seconds"),
     )
     id: str | None = option(
         "COLUMN",
         "The column that identifies a person, for the draw of a randomized policy.",
         Section.COLUMNS,
         (*FITTING, "apply", "export"),
-        default=None,
         check=_id_column,
         details="It has no effect on compare.",
     )

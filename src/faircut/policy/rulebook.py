@@ -115,6 +115,14 @@ class Rulebook:
             columns=columns,
         )
 
+    def needs_deciding_columns(self) -> InputError:
+        return InputError(
+            "The policy decides by {columns:list}. Give one {option:option} for each of these, in "
+            "that order.",
+            option=self.kind,
+            columns=self.deciding_columns,
+        )
+
     def notation(self, decimal: str | None = None) -> Notation:
         return Notation(decimal, missing=tuple(self.file.missing))
 

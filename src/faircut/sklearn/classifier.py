@@ -19,14 +19,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
 
 from faircut.api.optimize import optimize
-from faircut.api.signatures import with_keywords
 from faircut.core.arrays import Floats, Ints
 from faircut.core.errors import InputError
 from faircut.core.migrations import upgraded_estimator
 from faircut.core.money import MoneyOption, parse_money
 from faircut.core.requirements import RequireOption
 from faircut.core.spelling import plain_name, unused_name
-from faircut.options.call import options_of
+from faircut.options.settings import options_of, with_keywords
 from faircut.policy.policy import for_probabilities, rulebook
 from faircut.read.columns import same_cells
 from faircut.sklearn import inputs

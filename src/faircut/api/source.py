@@ -1,34 +1,199 @@
-"""The data and the columns that a call names, ready to be read."""
+"""The data and the columns that a call names, by their names or as values, ready to be read."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import TYPE_CHECKING, TypeAlias
+from numbers import Integral
+from typing import TypeAlias
 
 import msgspec
 
-from faircut.api.inputs.columns import Arrays, BesideFrame, Names, by_role, is_in_memory
-from faircut.api.inputs.membership import check_membership, membership_of
-from faircut.api.progress import on_reading
-from faircut.core.counts.layout import Layout
+from faircut.core.counts.layout import Layout, role_names
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
+from faircut.core.membership import MOST_COLUMNS
 from faircut.core.messages import Message
 from faircut.core.money import Money, parse_money
 from faircut.core.spelling import fold, plain_name
-from faircut.options.data import ColumnOptions, FileOptions
-from faircut.options.declaration import declared_in
-from faircut.read.columns import all_columns
+from faircut.options.data import Amounts, ColumnOptions, FileOptions
+from faircut.options.declaration import declared_in, invalid, is_array
+from faircut.read.columns import all_columns, count_matches, same_cells
+from faircut.read.formats.frames import Frame, WithColumns, is_records
 from faircut.read.source import ReadOptions, read_tally
+from faircut.values.columns import (
+    check_aligned,
+    frame_columns,
+    is_frame,
+    split_columns,
+    table_columns,
+)
 from faircut.values.outcomes import normal_form
 
-if TYPE_CHECKING:
-    from faircut.policy.policy import Policy
-
+# The share of the data read so far, from 0 to 1.
+on_reading: ContextVar[Callable[[float], None] | None] = ContextVar("on_reading", default=None)
+# What the optimiser is doing, in a few words.
+on_solving: ContextVar[Callable[[str], None] | None] = ContextVar("on_solving", default=None)
 # A path, several paths, a frame, a mapping of names to columns, or a Tally.
 Data: TypeAlias = object
+_CATEGORIES = ("group", "given", "segment", "membership")
+
+
+class Names:
+    """Columns given by their names in the data."""
+
+    def one(self, role: str, column: object) -> str | None:
+        if column is None:
+            return None
+        if isinstance(column, bool) or not isinstance(column, str | Integral):
+            raise InputError(
+                "Here {role} is the name of a column; got a {kind}. Values may stand only beside "
+                "a frame in memory, or with no data at all.",
+                role=role,
+                kind=type(column).__name__,
+            )
+        if not str(column).strip():
+            raise InputError(
+                "{option:option} needs the name of a column; got an empty one.", option=role
+            )
+        return str(column)
+
+    def many(self, role: str, columns: object) -> tuple[str, ...]:
+        listed = columns if isinstance(columns, list | tuple) else [columns]
+        return tuple(name for column in listed if (name := self.one(role, column)))
+
+    def amounts(self, role: str, amounts: Amounts) -> Amounts:
+        if isinstance(amounts, Mapping):
+            for cell, amount in amounts.items():
+                if is_array(amount):
+                    self.one(f"{role} {cell}", amount)
+        return amounts
+
+
+class Arrays:
+    """Columns given as values. A category keeps its own name, and the rest take their role's."""
+
+    def __init__(self) -> None:
+        self.found: dict[str, object] = {}
+
+    def one(self, role: str, column: object) -> str | None:
+        return None if column is None else self._add(role, column, role, None)
+
+    def many(self, role: str, columns: object) -> tuple[str, ...]:
+        if columns is None:
+            return ()
+        named = _named_parts(columns)
+        return tuple(
+            self._add(role, part, plain, own)
+            for plain, (own, part) in zip(role_names(role, len(named)), named, strict=True)
+        )
+
+    def _add(self, role: str, column: object, plain: str, own: str | None) -> str:
+        if not is_array(column):
+            raise InputError(
+                "{role} is {got}, but there is no data to hold such a column. Pass the data "
+                "first, or pass the values themselves.",
+                role=role,
+                got=repr(column)[:80],
+            )
+        name = own if own and not count_matches(self._taken(role, own, column), [own]) else plain
+        while count_matches(self._taken(role, name, column), [name]):
+            name += "_values"
+        self.found[name] = column
+        return name
+
+    def _taken(self, role: str, name: str, column: object) -> list[str]:
+        """The names that this column may not have."""
+        return [*self.found, *(["label", "score", "decision"] if role in _CATEGORIES else [])]
+
+    def amounts(self, role: str, amounts: Amounts) -> Amounts:
+        if not isinstance(amounts, Mapping):
+            return amounts
+        return {
+            cell: self.one(f"{role}_{cell}", amount) if is_array(amount) else amount
+            for cell, amount in amounts.items()
+        }
+
+
+class BesideFrame(Arrays):
+    """Columns of a table in memory by name, and others as values with one for each of its rows.
+
+    `named` has the call's names and formulas. Values must not hide a column that those mention.
+    """
+
+    def __init__(self, table: object, named: Sequence[str]) -> None:
+        super().__init__()
+        self._table, self._named = table, named
+
+    @property
+    def data(self) -> object:
+        return WithColumns(self._table, self.found) if self.found else self._table
+
+    def one(self, role: str, column: object) -> str | None:
+        if not is_array(column):
+            return Names().one(role, column)
+        return self._add(role, column, role, _own_name(column))
+
+    def many(self, role: str, columns: object) -> tuple[str, ...]:
+        if not are_values(columns, self._table):
+            return Names().many(role, columns)
+        if isinstance(columns, list | tuple) and any(map(is_array, columns)):
+            return tuple(name for column in columns if (name := self.one(role, column)))
+        return super().many(role, columns)
+
+    def _taken(self, role: str, name: str, column: object) -> list[str]:
+        """A policy reads its score by name, so new scores never take the name of other ones."""
+        frame = Frame(self._table)
+        if not count_matches(frame.header, [name]):
+            return list(self.found)
+        if role in _CATEGORIES:
+            return [*self.found, *([name] if self._is_mentioned(name) else [])]
+        own = frame.columns([name])[name]
+        check_aligned({name: own, f"{name} values": column})
+        return [*self.found, *([] if same_cells(own, column) else [name])]
+
+    def _is_mentioned(self, name: str) -> bool:
+        whole = re.compile(rf"(?<!\w){re.escape(plain_name(name))}(?!\w)")
+        return any(whole.search(plain_name(text.replace("``", "`"))) for text in self._named)
+
+
+def is_in_memory(data: object) -> bool:
+    return is_records(data) or is_frame(data)
+
+
+def are_values(given: object, data: object) -> bool:
+    """Tell values from names. A list holds values if it is as long as the table and names none."""
+    if data is None or not isinstance(given, list | tuple):
+        return data is None or is_array(given)
+    if not all(isinstance(item, str | Integral) for item in given):
+        return any(item is not None for item in given)
+    if not is_in_memory(data) or not (header := Frame(data).header):
+        return False
+    rows = len(data) if is_records(data) else check_aligned(dict((table_columns(data) or [])[:1]))  # type: ignore[arg-type]
+    return len(given) == rows and count_matches(header, map(str, given)) < len(given)
+
+
+def by_role(name: str, role: str, columns: Sequence[str]) -> str:
+    """Let `group`, or `group_1`, `group_2`..., stand for the columns of that role."""
+    aliases = role_names(role, len(columns))
+    found = dict(zip(aliases, columns, strict=True)).get(plain_name(name), name)
+    return name if count_matches(columns, [name]) else found
+
+
+def _named_parts(columns: object) -> list[tuple[str | None, object]]:
+    if (named := frame_columns(columns)) is not None:
+        return [(None if name.isdigit() else name.strip(), column) for name, column in named]
+    if hasattr(columns, "levels"):  # This is a pandas MultiIndex.
+        columns = [columns.get_level_values(at) for at in range(len(columns.levels))]  # type: ignore[attr-defined]
+    parts = split_columns(columns) if is_array(columns) else [columns]
+    return [(_own_name(part), part) for part in parts]
+
+
+def _own_name(column: object) -> str | None:
+    name = getattr(column, "name", None)
+    return name.strip() if isinstance(name, str) else None
 
 
 @dataclass(frozen=True)
@@ -40,6 +205,7 @@ class Source:
     # False when faircut made up the column names for bare arrays.
     named: bool = True
     challengers: tuple[str, ...] = ()  # These scores can each take the place of the layout's.
+    notes: tuple[Message, ...] = ()  # If the score is an expected value, these say how it came.
 
     def read(
         self,
@@ -149,26 +315,6 @@ def reading_validation_data() -> Iterator[None]:
         raise InputError(
             "The data of --validate cannot be used. {problem}", problem=error.message
         ) from error
-
-
-def as_policy(policy: object) -> "Policy":
-    from faircut.policy.policy import Policy  # `impact` and `tally` start sooner without it.
-
-    if isinstance(policy, Policy):
-        return policy
-    if isinstance(policy, str | os.PathLike):
-        return Policy.load(policy)
-    raise InputError(
-        "policy must be a faircut.Policy, such as optimize(...).policy, or the path of a saved "
-        "one; got a {kind}.",
-        kind=type(policy).__name__,
-    )
-
-
-def pair_columns(given: Sequence[str], fitted: Sequence[str]) -> Sequence[str]:
-    """Columns are paired with a policy's by name where they can be, and else by order."""
-    by_name = set(map(plain_name, fitted)) <= set(map(plain_name, given))
-    return fitted if by_name or not given else given
 
 
 def _refuse_repeats(columns: list[str]) -> None:
@@ -282,3 +428,35 @@ def _bins_of(
                 columns=listed,
             )
     return {name: bins[column] for column in bins for name in columns if fold(name) == fold(column)}
+
+
+def membership_of(
+    columns: Names | Arrays, given: Mapping[str, object]
+) -> dict[str, tuple[str, ...]]:
+    if len(given) > 1:
+        raise InputError(
+            "--membership makes one group column, and {count} were given. Run once for each, or "
+            "give the exact ones as --group.",
+            count=len(given),
+        )
+    found = {name: columns.many("membership", of) for name, of in given.items()}
+    for names in found.values():
+        if not 2 <= len(set(map(fold, names))) == len(names) <= MOST_COLUMNS:
+            wanted = f"2 to {MOST_COLUMNS} different columns, one for each group"
+            raise invalid("membership", wanted, list(names))
+    return found
+
+
+def check_membership(layout: Layout) -> None:
+    if not layout.membership:
+        return
+    if layout.given:
+        raise InputError(
+            "--membership cannot be combined with --given. Name that column with --group, which "
+            "estimates the groups within each of its values."
+        )
+    if layout.count_selected:
+        raise InputError(
+            "--membership cannot be combined with --count-selected. Give the selected and the "
+            "others a row each, with --decision and --count."
+        )

@@ -12,9 +12,9 @@ from dataclasses import dataclass, field, replace
 import msgspec
 import numpy as np
 
-from faircut.api.inputs.ranking import ranked
-from faircut.api.inputs.source import Source, reading_validation_data
-from faircut.api.policy_audit import BINS_DIFFER_FROM_POLICY
+from faircut.api.optimize import ranked
+from faircut.api.policies import BINS_DIFFER_FROM_POLICY
+from faircut.api.source import Source, reading_validation_data
 from faircut.core.counts.ladder import Ladder, merge, money_squared_key
 from faircut.core.counts.layout import LadderKey, Layout
 from faircut.core.counts.tally import Tally

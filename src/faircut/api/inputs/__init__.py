@@ -1,1 +1,0 @@
-"""The data and the columns that a call names, checked and counted."""

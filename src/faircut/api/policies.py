@@ -1,0 +1,304 @@
+"""A saved policy on new data, where what it records fills in the options that are omitted."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import msgspec
+
+from faircut.api.question import SEGMENT_WITHOUT_POLICY, check_scale, for_tally, goal_for
+from faircut.api.recorded import Recorded, read_with_recorded
+from faircut.api.source import Names, Source, make_source
+from faircut.core.counts.layout import Layout
+from faircut.core.counts.tally import Tally, group_name
+from faircut.core.errors import InputError
+from faircut.core.messages import Message, Note
+from faircut.core.requirements import Criterion, Requirement
+from faircut.core.scopes import covering_everybody
+from faircut.core.spelling import fold, plain_name
+from faircut.core.thresholds import Rules
+from faircut.measure.slices import metric_names
+from faircut.options.data import ColumnOptions
+from faircut.options.declaration import several
+from faircut.options.goal import Goal
+from faircut.options.settings import Settings
+from faircut.policy.file import Columns
+from faircut.policy.policy import (
+    Policy,
+    policy_goal,
+    policy_layout,
+    policy_numbers,
+    policy_requirements,
+    policy_rules,
+    rulebook,
+    thresholds_of,
+)
+
+BINS_DIFFER_FROM_POLICY = (
+    "The policy has a threshold for each of its own bins of {column}, so --bins cannot change them."
+)
+
+
+class PolicyReading(NamedTuple):
+    """New data, counted as a policy needs them."""
+
+    tally: Tally
+    question: Goal
+    rules: Rules
+    own: tuple[Requirement, ...]  # These requirements of the policy can be judged on the tally.
+    notes: list[Message]
+    recorded: Recorded | None  # The data also hold the decisions that were really made.
+
+
+def under_policy(settings: Settings) -> tuple[Policy, Settings]:
+    """Open the policy, and let it fill in the options that are omitted, in every command.
+
+    Its bins, references and requirements depend on which columns the data turn out to have, so
+    `source_under`, `against_policy_reference` and `policy_requirements` add those.
+    """
+    policy = _as_policy(settings.decisions.policy)
+    file, asked = rulebook(policy).file, settings.columns
+    reverse = file.reverse or file.reverse_probability
+    if settings.goal.reverse and not reverse:
+        raise InputError("This policy selects high scores, so --reverse=True cannot go with it.")
+    taken = _folded(asked.group, asked.membership, asked.given) if settings.data is not None else ()
+    groups = [name for name in file.columns.group if name not in file.columns.membership]
+    recorded = file.by_name() | {
+        "reverse": reverse,
+        "score": file.columns.probability or file.formula or file.columns.score,
+        "group": [name for name in groups if fold(name) not in taken],
+        "given": [name for name in file.columns.given if fold(name) not in taken],
+        "membership": file.columns.membership if asked.given is None else None,
+    }
+    left_out = {"threshold", "bins", "versus", "reference"}
+    if settings.data is None:  # The options are then the values themselves, and not their names.
+        left_out |= set(Columns.__struct_fields__)
+    if asked.label is None and ("label" in left_out or not file.columns.label):
+        left_out |= {"positive", "negative", "ignore"}
+    return policy, settings.under({name: recorded[name] for name in recorded.keys() - left_out})
+
+
+def _as_policy(policy: object) -> Policy:
+    if isinstance(policy, Policy):
+        return policy
+    if isinstance(policy, str | os.PathLike):
+        return Policy.load(policy)
+    raise InputError(
+        "policy must be a faircut.Policy, such as optimize(...).policy, or the path of a saved "
+        "one; got a {kind}.",
+        kind=type(policy).__name__,
+    )
+
+
+def pair_columns(given: Sequence[str], fitted: Sequence[str]) -> Sequence[str]:
+    """Columns are paired with a policy's by name where they can be, and else by order."""
+    by_name = set(map(plain_name, fitted)) <= set(map(plain_name, given))
+    return fitted if by_name or not given else given
+
+
+def _folded(*columns: object) -> set[str]:
+    return {fold(str(name)) for names in columns for name in several(names)}
+
+
+def source_under(policy: Policy, settings: Settings, columns: ColumnOptions) -> Source:
+    source = make_source(settings.data, columns, settings.files, policy_numbers(policy))
+    # The segments of a challenge are its candidates', and need not stand for the policy's.
+    bins = _bins(policy, source, pairs_segments=settings.command != "challenge")
+    return replace(source, layout=msgspec.structs.replace(source.layout, bins=bins))
+
+
+def read_for_policy(
+    policy: Policy, source: Source, settings: Settings, decision: str | None = None
+) -> PolicyReading:
+    goal, book, fallback = policy_goal(policy), rulebook(policy), settings.decisions.fallback
+    question = replace(goal_for(settings, source.money), reverse=goal.reverse, seed=goal.seed)
+    exact_at = tuple(sorted({*thresholds_of(policy), *source.options.exact_at}))
+    tally, recorded = read_with_recorded(source, exact_at, decision)
+    check_scale(book.cuts_probabilities, tally, thresholds_of(policy))
+    notes: list[Message] = [
+        Note(
+            "policy_column_absent",
+            "The data has no column {column!r}, which the policy was fitted with; the audit goes "
+            "without it.",
+            column=name,
+        )
+        for name in source.options.optional
+        if fold(name) not in _columns(tally.layout) and name not in book.group_columns
+    ]
+    has_amounts = goal.money and set(map(fold, goal.money.columns)) <= _columns(tally.layout)
+    if source.money is None and has_amounts and tally.layout.label is not None:
+        question = replace(question, money=goal.money)
+    question = against_policy_reference(policy, question, tally, settings)
+    deciding = _deciding_columns(policy, source, tally, notes)
+    rules = policy_rules(policy, tally.layout, fallback=fallback, columns=deciding)
+
+    keys = {tally.layout.values(key, deciding) for key in tally.ladders}
+    if fallback and (unseen := sorted(group_name(key) for key in keys if not book.has_rule(key))):
+        more = f" and {len(unseen) - 8:,} more" if len(unseen) > 8 else ""
+        notes.append(
+            Note(
+                "fallback_groups",
+                "With no rule, these got the single threshold: {groups}.",
+                groups="; ".join(unseen[:8]) + more,
+            )
+        )
+
+    own = policy_requirements(policy, tally.layout, question.adverse)
+    own = tuple(wanted for wanted in own if _measurable(wanted.criterion, tally))
+    own = covering_everybody(own, tally, question.min_group_size)
+    return PolicyReading(tally, question, rules, own, notes, recorded)
+
+
+def policy_source(policy: Policy, settings: Settings) -> Source:
+    """The data as the policy decides them. They may lack the columns that only it names."""
+    book, fitted, asked = rulebook(policy), policy_layout(policy), settings.asked.columns
+    if asked.segment is not None and not fitted.segment:
+        raise InputError(SEGMENT_WITHOUT_POLICY)
+    if settings.data is None and fitted.probability is not None:
+        raise book.needs_columns()
+    # The policy's own money is added below, as far as the data have its columns.
+    columns = replace(settings.columns, payoff=asked.payoff, cost=asked.cost, budget=asked.budget)
+    if settings.data is None:
+        return source_under(policy, settings, columns)
+    groups = several(columns.group)
+    taken = _folded(groups, columns.membership, columns.given)
+    added = [name for name in book.group_columns if fold(name) not in taken]
+    segment = pair_columns(Names().many("segment", columns.segment), fitted.segment)
+    source = source_under(policy, settings, replace(columns, group=groups + added, segment=segment))
+
+    layout = _with_policy_formula(source.layout, policy, settings.was_given("score"))
+    amounts = [name for name in book.file.budget if name not in layout.money]
+    if source.money is None:
+        amounts = [*dict.fromkeys([*fitted.money, *amounts])]
+        formulas = {name: text for name, text in fitted.formulas.items() if name in fitted.money}
+        layout = msgspec.structs.replace(layout, formulas=layout.formulas | formulas)
+    optional = [
+        str(name)
+        for role in ("given", "label", "count", "weight", "group", "membership")
+        if not several(getattr(asked, role))
+        for name in several(getattr(columns, role))
+    ]
+    optional += added + [name for name in amounts if name not in layout.money]
+    return replace(
+        source,
+        layout=msgspec.structs.replace(layout, money=tuple(sorted({*layout.money, *amounts}))),
+        options=replace(source.options, optional=tuple(optional)),
+    )
+
+
+def _with_policy_formula(layout: Layout, policy: Policy, score_given: bool) -> Layout:
+    """Count what the policy's thresholds cut, which may be a formula that starts from the score."""
+    fitted = policy_layout(policy)
+    score = rulebook(policy).score(layout.score if score_given else None)
+    if isinstance(score, str):
+        return layout
+    formulas = {str(fitted.score): score.text}
+    return msgspec.structs.replace(
+        layout,
+        score=fitted.score,
+        formulas=formulas,
+        probability=layout.score if score_given else fitted.probability,
+        rank_by=fitted.rank_by,
+    )
+
+
+def _bins(policy: Policy, source: Source, *, pairs_segments: bool) -> dict[str, tuple[float, ...]]:
+    fitted, layout = policy_layout(policy), source.layout
+    if source.named or set(map(fold, fitted.group)) <= set(map(fold, layout.group)):
+        names = {fold(name): name for name in (*layout.group, *layout.given, *layout.segment)}
+    elif len(layout.group) == len(fitted.group):
+        names = dict(zip(map(fold, fitted.group), layout.group, strict=True))
+    else:
+        names = {}
+    if pairs_segments:
+        names |= dict(zip(map(fold, fitted.segment), layout.segment, strict=False))
+    bins = dict(layout.bins)
+    for column, edges in fitted.bins.items():
+        if name := names.get(fold(column)):
+            differs = bins.setdefault(name, edges) != edges
+            if differs and column in rulebook(policy).deciding_columns:
+                raise InputError(BINS_DIFFER_FROM_POLICY, column=column)
+    return bins
+
+
+def fitted_reference(policy: Policy, columns: Sequence[str]) -> dict[str, str]:
+    """The references that a policy was fitted against, if it has one for each of these columns."""
+    fitted = {fold(name): value for name, value in rulebook(policy).file.reference.items()}
+    wanted = list(map(fold, columns))
+    return {name: fitted[name] for name in wanted} if fitted.keys() >= set(wanted) else {}
+
+
+def against_policy_reference(
+    policy: Policy, question: Goal, tally: Tally, settings: Settings
+) -> Goal:
+    """Resolve the question. A policy that was fitted against references is judged against them."""
+    comparisons = settings.comparisons
+    compares = any(limit.criterion.compares for limit in question.requirements)
+    if reference := fitted_reference(policy, tally.layout.group):
+        if compares and not settings.was_given("versus"):
+            question = replace(question, versus="reference")
+        own = replace(comparisons, reference=reference)
+        if comparisons.reference is None and question.versus == "reference":
+            comparisons = own
+        elif comparisons.reference is None and not settings.was_given("versus"):
+            # No verdict rests on the reference, so data that lack it can still be audited.
+            with suppress(InputError):
+                return for_tally(question, tally, own)
+    return for_tally(question, tally, comparisons)
+
+
+def _measurable(criterion: Criterion, tally: Tally) -> bool:
+    comparable = bool(tally.layout.group) or criterion.kind in ("min", "max")
+    return comparable and set(criterion.metrics) <= set(metric_names(tally, adverse=True))
+
+
+def _columns(layout: Layout) -> set[str]:
+    names = [layout.label, layout.count, layout.weight, *layout.categories, *layout.money]
+    return {fold(name) for name in names if name is not None}
+
+
+def _deciding_columns(
+    policy: Policy, source: Source, tally: Tally, notes: list[Message]
+) -> list[str]:
+    """Find the policy's group or segment columns among the tally's: by name, or else by order."""
+    book, columns = rulebook(policy), tally.layout.group
+    deciding, found = book.deciding_columns, [fold(name) for name in columns]
+    if book.kind == "segment":
+        if len(tally.layout.segment) != len(deciding):
+            raise book.needs_deciding_columns()
+        return list(tally.layout.segment)
+    if not deciding:
+        return []
+    if set(map(fold, deciding)) <= set(found):
+        added = [name for name in deciding if name in source.options.optional]
+        if added and not set(source.layout.group) <= set(source.options.optional):
+            notes.append(
+                Note(
+                    "policy_groups_added",
+                    "The policy decides by {added:list}, so the groups of this audit are the "
+                    "intersections of {columns:list}.",
+                    added=added,
+                    columns=columns,
+                )
+            )
+        return [columns[found.index(fold(name))] for name in deciding]
+    if len(columns) != len(deciding) or set(columns) & set(source.options.optional):
+        raise book.needs_deciding_columns()
+    if tally.groups and not any(tuple(map(fold, group)) in book.rules for group in tally.groups):
+        raise InputError(
+            "The policy decides by {columns:list}, and knows none of the groups in {given:list}.",
+            columns=deciding,
+            given=columns,
+        )
+    if source.named:
+        notes.append(
+            Note(
+                "policy_groups_renamed",
+                "{given:list} is taken for the policy's {columns:list}.",
+                given=columns,
+                columns=deciding,
+            )
+        )
+    return list(columns)

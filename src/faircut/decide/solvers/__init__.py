@@ -1,1 +1,0 @@
-"""See `faircut.decide.problem`."""

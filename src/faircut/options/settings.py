@@ -1,0 +1,288 @@
+"""The settings of one call of a command, from Python or the command line, and what it writes."""
+
+import inspect
+import os
+import textwrap
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from typing import Any, Self, TypeVar, cast
+
+from faircut.options.data import ColumnOptions, FileOptions
+from faircut.options.decisions import DecisionOptions
+from faircut.options.declaration import (
+    ANALYSES,
+    Option,
+    Section,
+    declared_in,
+    invalid,
+    option,
+    several,
+    switch,
+)
+from faircut.options.goal import Comparisons, Goal
+
+_Group = TypeVar("_Group")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+# Each of these options also takes the place of others in the layers below it.
+_REPLACES = {
+    "count": ("weight",),
+    "weight": ("count",),
+    "group": ("membership",),
+    "membership": ("group",),
+    "positive": ("negative",),
+    "payoff": ("cost", "objective"),
+    "cost": ("payoff", "objective"),
+    "objective": ("payoff", "cost"),
+}
+# A policy decides by its own blanks and keeps its own budgets, so these only add to the policy's.
+_ADDING = {"unknown", "missing", "budget"}
+_DATA = (
+    "data : path, list of paths, frame, dict of columns or Tally\n"
+    "    The table whose columns the keywords name. Without it, they are the values themselves."
+)
+
+
+def _file_name(option: str, given: object) -> str:
+    path = os.fspath(given) if isinstance(given, os.PathLike) else given
+    if not isinstance(path, str) or path in ("", "-") or path.startswith("--"):
+        raise invalid(option, "the name of a file", given)
+    return path
+
+
+def _facts(option: str, given: object) -> dict[str, str]:
+    """A value may hold any text, so only the first equals sign ends the key."""
+    if isinstance(given, Mapping):
+        pairs = [(str(key), "" if value is None else str(value)) for key, value in given.items()]
+    else:
+        pairs = [str(pair).partition("=")[::2] for pair in several(given)]
+    facts = {key.strip(): value.strip() for key, value in pairs}
+    if len(facts) < len(pairs) or not all([*facts, *facts.values()]):
+        raise invalid(option, "written KEY=VALUE, with each key once", given)
+    return facts
+
+
+def _file(help: str, *commands: str, **more: Any) -> Any:
+    more |= {"check": _file_name, "in_python": "apply" in commands}
+    return option("FILE", help, Section.OUTPUT, commands, **more)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputOptions:
+    save: str | None = _file("Write the policy, for apply and export.", "optimize", "challenge")
+    json: bool = switch(
+        "Print JSON, with every figure, and no text.", Section.OUTPUT, ANALYSES, in_python=False
+    )
+    all: bool = switch(
+        "Print every table and note, and not only the finding.",
+        Section.OUTPUT,
+        ANALYSES,
+        in_python=False,
+    )
+    html: str | None = _file("Write the report, one offline page.", *ANALYSES)
+    csv: str | None = _file("Write the tables as CSV.", "impact")
+    about: Mapping[str, str] | None = option(
+        "KEY=VALUE",
+        "A fact to record on the page and in the JSON, such as the tool, auditor or period.",
+        Section.OUTPUT,
+        ("impact",),
+        check=_facts,
+        repeatable=True,
+    )
+    thresholds: str | None = _file("Write the counts and rates at every threshold as CSV.", "audit")
+    out: str | None = _file(
+        "The file to write, CSV or Parquet by its name.", "apply", required=True
+    )
+    tally: str | None = _file("The tally file to write.", "tally", required=True, name="out")
+    folder: str = option(
+        "FOLDER",
+        "Where to write, in place of the current folder.",
+        Section.OUTPUT,
+        ("demo",),
+        default="",
+        name="out",
+        in_python=False,
+    )
+    name: str = option(
+        "COLUMN", "What to call the new column.", Section.OUTPUT, ("apply",), default="decision"
+    )
+    sql: str = option(
+        "DIALECT",
+        "duckdb, postgresql, sqlite or spark.",
+        Section.OUTPUT,
+        ("export",),
+        default="",
+        required=True,
+        in_python=False,
+    )
+
+    def files(self) -> dict[str, str]:
+        """The files to write, by the option that names each."""
+        named = {
+            "save": self.save,
+            "html": self.html,
+            "csv": self.csv,
+            "thresholds": self.thresholds,
+            "out": self.out or self.tally,
+        }
+        return {option: path for option, path in named.items() if path is not None}
+
+
+@cache
+def all_options() -> list[Option]:
+    """Every option, in the order of `--help`."""
+    groups = (ColumnOptions, DecisionOptions, Comparisons, Goal, FileOptions, OutputOptions)
+    options = [declared for group in groups for declared in declared_in(group)]
+    return sorted(options, key=lambda declared: list(Section).index(declared.section))
+
+
+def options_of(command: str) -> list[Option]:
+    """The options that a command takes as flags."""
+    return [
+        declared
+        for declared in all_options()
+        if command in declared.commands and command not in declared.argument_of
+    ]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The defaults lie under a policy's options, and those under the user's.
+
+    An option that nobody set, or that the command lacks, has its default.
+    """
+
+    command: str
+    as_written: Mapping[str, object]  # A report prints the command with these.
+    given: Mapping[str, object]  # These are the same options, checked.
+    recorded: Mapping[str, object] = field(default_factory=dict)  # These come from a policy.
+
+    @classmethod
+    def of(cls, command: str, *layers: Mapping[str, object]) -> Self:
+        """Check the user's options. Where several layers set one, the first wins."""
+        written: dict[str, object] = {}
+        for layer in layers:
+            written = _over(written, _that_are_set(command, layer))
+        return cls(command, written, _checked(command, written))
+
+    def under(self, recorded: Mapping[str, object]) -> Self:
+        """Let a policy's options fill in what is omitted."""
+        filled = {name: value for name, value in recorded.items() if value}
+        return replace(self, recorded=_checked(self.command, filled))
+
+    def changed(self, **checked: object) -> Self:
+        """The same, as if the user had given these values. None takes an option away."""
+        return replace(self, given=_that_are_set(self.command, {**self.given, **checked}))
+
+    def was_given(self, option: str) -> bool:
+        return option in self.given
+
+    @property
+    def asked(self) -> Self:
+        """The user's own settings, with nothing of a policy's."""
+        return replace(self, recorded={})
+
+    @property
+    def data(self) -> object:
+        return self.as_written.get("data")
+
+    @cached_property
+    def columns(self) -> ColumnOptions:
+        return self._group(ColumnOptions)
+
+    @cached_property
+    def decisions(self) -> DecisionOptions:
+        return self._group(DecisionOptions)
+
+    @cached_property
+    def comparisons(self) -> Comparisons:
+        return self._group(Comparisons)
+
+    @cached_property
+    def goal(self) -> Goal:
+        return replace(self._group(Goal), drop_missing=self.files.drop_missing)
+
+    @cached_property
+    def files(self) -> FileOptions:
+        return self._group(FileOptions)
+
+    @cached_property
+    def output(self) -> OutputOptions:
+        return self._group(OutputOptions)
+
+    @cached_property
+    def _values(self) -> dict[str, Any]:
+        values = _over(self.given, self.recorded)
+        for name in _ADDING & self.given.keys() & self.recorded.keys():
+            own, given = cast(Any, self.recorded[name]), values[name]
+            values[name] = own | given if isinstance(own, dict) else tuple(sorted({*own, *given}))
+        return values
+
+    def _group(self, group: type[_Group]) -> _Group:
+        return group(
+            **{
+                declared.attribute: self._values[declared.name]
+                for declared in declared_in(cast(Any, group))
+                if self.command in declared.commands and declared.name in self._values
+            }
+        )
+
+
+@cache
+def _declared_for(command: str) -> dict[str, Option]:
+    return {declared.name: declared for declared in all_options() if command in declared.commands}
+
+
+def _that_are_set(command: str, layer: Mapping[str, object]) -> dict[str, object]:
+    """None sets nothing, and neither does a switch that is off."""
+    switches = {
+        name for name, declared in _declared_for(command).items() if not declared.placeholder
+    }
+    return {
+        name: value
+        for name, value in layer.items()
+        if value is not None and not (value is False and name in switches)
+    }
+
+
+def _checked(command: str, layer: Mapping[str, object]) -> dict[str, object]:
+    checked = {
+        name: declared.check(name, layer[name]) if declared.check else layer[name]
+        for name, declared in _declared_for(command).items()
+        if name in layer
+    }
+    return _that_are_set(command, checked)
+
+
+def _over(upper: Mapping[str, object], lower: Mapping[str, object]) -> dict[str, Any]:
+    """An empty list yields to the lower layer."""
+    said = {name for name, value in upper.items() if not _is_empty(value)}
+    hidden = said.union(*(_REPLACES.get(name, ()) for name in said))
+    return {**upper, **{name: value for name, value in lower.items() if name not in hidden}}
+
+
+def _is_empty(value: object) -> bool:
+    return isinstance(value, list | tuple | dict) and not value
+
+
+def documented(function: _Function) -> _Function:
+    """Add the description of each keyword to the docstring of a command's function."""
+    keywords = inspect.signature(function).parameters
+    function.__doc__ = with_keywords(function.__doc__, function.__name__, keywords)
+    return function
+
+
+def with_keywords(docstring: str | None, command: str, keywords: Iterable[str]) -> str:
+    """A docstring with these options of the command described just before its examples."""
+    descriptions = {option.name: option.description(python=True) for option in options_of(command)}
+    entries = [
+        f"{name}\n{textwrap.indent(textwrap.fill(descriptions[name], 92), '    ')}"
+        for name in keywords
+        if name in descriptions
+    ]
+    if "data" in keywords:
+        entries.insert(0, _DATA)
+    text, heading, examples = inspect.cleandoc(docstring or "").partition("Examples\n")
+    if "Parameters\n" not in text:
+        text += "Parameters\n----------\n"
+    return "\n".join([text.rstrip(), *entries, "", heading + examples])
