@@ -14,7 +14,7 @@ from faircut.core.rates import OTHER_METRICS
 from faircut.measure.audit import audit_tally
 from faircut.measure.scores.criteria import score_tests
 from faircut.options.goal import Question
-from faircut.read.engines.arrays import count_rows
+from faircut.read.counts import ladder_of
 
 SIZES = [
     (10, 10),
@@ -60,8 +60,7 @@ class Population:
             drawn = reached.searchsorted(np.sort(random.random(size)) * reached[-1])
             label, level = np.divmod(drawn, LEVELS)
             weight = random.lognormal(0, 0.7, size) if survey else None
-            codes = np.zeros(size, int)
-            return count_rows(codes, self.score[level], label == 1, people=weight, survey=survey)[0]
+            return ladder_of(self.score[level], label == 1, weight)
 
         return sample
 

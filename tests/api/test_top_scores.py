@@ -6,7 +6,6 @@ from tables import as_parquet
 
 import faircut
 from faircut.read import limits
-from faircut.read.engines import duckdb as duckdb_engine
 
 
 def top_by_hand(score, people, places, reverse):
@@ -43,7 +42,7 @@ def test_it_is_exact_on_binned_data_and_refused_on_their_tally(
 ):
     monkeypatch.setattr(limits, "SMALL_BYTES", -1)
     monkeypatch.setattr(limits, "EXACT_ROWS", 1000)
-    monkeypatch.setattr(duckdb_engine, "FEW_ENTRIES", 1000)
+    monkeypatch.setattr(limits, "FEW_LEVELS", 1000)
     random = np.random.default_rng(0)
     rows = {"s": random.random(40_000).astype(kind), "g": random.integers(0, 2, 40_000)}
     path = as_parquet(rows, tmp_path / "rows")

@@ -169,7 +169,7 @@ def test_a_sheet_keeps_its_codes_and_dates(tmp_path):
     assert (tmp_path / "o.csv").read_text().splitlines()[1] == "0.9,007,3,2026-05-01,TRUE,1"
 
 
-def test_parquet_keeps_its_types(tmp_path, copier):
+def test_parquet_keeps_its_types(tmp_path):
     table = pa.table(
         {
             "s": pa.array([0.82, 0.81], pa.float32()),
@@ -190,7 +190,7 @@ def test_parquet_keeps_its_types(tmp_path, copier):
 
 
 @pytest.mark.parametrize("write", [as_csv, as_parquet])
-def test_rows_keep_their_order_across_batches_and_files(write, tmp_path, copier):
+def test_rows_keep_their_order_across_batches_and_files(write, tmp_path):
     scores = np.random.default_rng(0).random((2, 130_000))
     paths = [write({"s": part}, tmp_path / str(at)) for at, part in enumerate(scores)]
     faircut.apply(SINGLE, paths, out=tmp_path / "o.parquet")
@@ -291,10 +291,10 @@ def test_a_nan_in_parquet_is_never_decided(tmp_path):
             faircut.apply(SINGLE, data, out=tmp_path / "o.csv")
 
 
-def test_a_decimal_that_would_be_rounded_is_refused(tmp_path):
-    table = {"s": [0.5], "x": pa.array([Decimal(10) ** 45 + 1], pa.decimal256(50, 2))}
-    with pytest.raises(InputError, match="'x' is a decimal of over 38 digits"):
-        faircut.apply(SINGLE, as_parquet(table, tmp_path / "t"), out=tmp_path / "o.csv")
+def test_a_long_decimal_is_not_rounded(tmp_path):
+    table = {"s": [0.5], "x": pa.array([Decimal(10**45 + 1)], pa.decimal256(50, 2))}
+    faircut.apply(SINGLE, as_parquet(table, tmp_path / "t"), out=tmp_path / "o.csv")
+    assert table_in(tmp_path / "o.csv")["x"] == [f"{10**45 + 1}.00"]
     faircut.apply(SINGLE, tmp_path / "t", out=tmp_path / "o.parquet")
     assert pq.read_table(tmp_path / "o.parquet")["x"].to_pylist() == table["x"].to_pylist()
 

@@ -53,13 +53,14 @@ def test_a_list_of_columns_in_the_metadata_cannot_hide_the_decision(tmp_path):
 
 
 @pytest.mark.parametrize("column", ["wait", "month", "band", "polars"])
-def test_a_plain_install_refuses_to_lose_a_type(column, tmp_path, plain_install):
+def test_a_type_that_only_arrow_describes_is_kept(column, tmp_path):
     if column == "polars":
         pl.DataFrame({"s": [0.5], "x": [datetime.timedelta(1)]}).write_parquet(tmp_path / "t")
     else:
         FRAME[["s", column]].to_parquet(tmp_path / "t")
-    with pytest.raises(InputError, match=r"pip install 'faircut\[arrow\]'"):
-        faircut.apply(SINGLE, tmp_path / "t", out=tmp_path / "o.parquet")
+    faircut.apply(SINGLE, tmp_path / "t", out=tmp_path / "o.parquet")
+    written = pq.read_table(tmp_path / "o.parquet").drop_columns("decision")
+    assert written.equals(pq.read_table(tmp_path / "t"))
 
 
 @pytest.mark.parametrize(
@@ -88,8 +89,8 @@ def test_a_type_that_csv_cannot_hold_is_a_clear_error(tmp_path):
     assert os.listdir(tmp_path) == []
 
 
-def test_a_wide_table_is_written_in_short_row_groups(tmp_path, copier, monkeypatch):
-    monkeypatch.setattr("faircut.applying.output._GROUP_CELLS", 120 * 2048)
+def test_a_wide_table_is_written_in_short_row_groups(tmp_path, monkeypatch):
+    monkeypatch.setattr("faircut.read.limits.GROUP_CELLS", 120 * 2048)
     values = np.random.default_rng(0).random(7000)
     table = pa.table({"s": values} | {f"x{at}": values + at for at in range(119)})
     pq.write_table(table, tmp_path / "t")

@@ -1,4 +1,4 @@
-"""Parquet, read in batches and as codes, must be decided as the same rows are in memory."""
+"""Parquet, read in batches, must be decided as the same rows are in memory."""
 
 import random
 
@@ -13,9 +13,7 @@ from faircut.core.errors import InputError
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr("faircut.read.formats.parquet.Parquet.batch_rows", 12)
-    monkeypatch.setattr("faircut.read.formats.parquet._MOST_CODES", 5)
-    monkeypatch.setattr("faircut.applying.parquet._MOST_STRINGS", 6)
+    monkeypatch.setattr("faircut.read.formats.arrow.rows_per_group", lambda _: 12)
 
 
 def awkward_table(chance):
@@ -30,16 +28,13 @@ def awkward_table(chance):
             "g": chance.choice([groups, groups.dictionary_encode()]),
             "s": pa.array(scores).cast(chance.choice(["float32", "float64", "string"])),
             "x": [chance.randrange(50) for _ in rows],
-            # DuckDB has these names for the numbers of a row and its file.
-            "file_index": [7] * len(rows),
-            "file_row_number": [chance.randrange(9) for _ in rows],
         }
     )
 
 
 @pytest.mark.parametrize("kind", POLICIES)
-def test_parquet_is_decided_as_a_table_in_memory(kind, copier, tmp_path):
-    chance, out = random.Random(f"{kind} {copier}"), tmp_path / "out.parquet"
+def test_parquet_is_decided_as_a_table_in_memory(kind, tmp_path):
+    chance, out = random.Random(kind), tmp_path / "out.parquet"
     for trial in range(3):
         table, paths = awkward_table(chance), []
         cut = chance.choice([0, chance.randrange(len(table))])
@@ -54,7 +49,7 @@ def test_parquet_is_decided_as_a_table_in_memory(kind, copier, tmp_path):
 
 
 @pytest.mark.parametrize("sizes", [(5, 0, 30, 7), (3, 80, 2, 2), (72, 1, 50, 40)])
-def test_the_files_of_a_folder_keep_their_order_and_their_folders_values(sizes, copier, tmp_path):
+def test_the_files_of_a_folder_keep_their_order_and_their_folders_values(sizes, tmp_path):
     chance, rows = random.Random(0), []
     for at, (size, group) in enumerate(zip(sizes, ["a", "é", "b", "a"], strict=True)):
         scores = [chance.random() for _ in range(size)]
@@ -72,7 +67,7 @@ def test_the_files_of_a_folder_keep_their_order_and_their_folders_values(sizes, 
     ("column", "cell"),
     [("s", None), ("s", float("nan")), ("g", None), ("g", "unseen"), ("g", "#N/A"), ("id", None)],
 )
-def test_a_bad_last_row_is_refused_and_leaves_no_output(column, cell, copier, tmp_path):
+def test_a_bad_last_row_is_refused_and_leaves_no_output(column, cell, tmp_path):
     columns = {"id": list(range(100)), "g": ["a"] * 100, "s": [0.5] * 100}
     columns[column][-1] = cell
     pq.write_table(pa.table(columns), path := tmp_path / "in.parquet", row_group_size=10)

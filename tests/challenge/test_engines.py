@@ -3,7 +3,6 @@
 import pytest
 
 from faircut.read import limits
-from faircut.read.engines import duckdb as duckdb_engine
 
 OPTIONS = {"challenger": ["no_region", "0.5*simple + 0.5*cash_flow"], "blend": True, "folds": 2}
 
@@ -25,7 +24,7 @@ def test_binned_scores_give_exact_counts_and_true_bounds(
     exact = ask(loans, require=require, **OPTIONS).to_dict()
     monkeypatch.setattr(limits, "SMALL_BYTES", -1)
     monkeypatch.setattr(limits, "EXACT_ROWS", 1000)
-    monkeypatch.setattr(duckdb_engine, "FEW_ENTRIES", 1000)
+    monkeypatch.setattr(limits, "FEW_LEVELS", 1000)
     binned = ask(path, require=require, **OPTIONS).to_dict()
     assert binned["today"] == exact["today"]
     for one, best in zip(binned["candidates"], exact["candidates"], strict=True):

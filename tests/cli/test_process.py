@@ -47,8 +47,8 @@ def test_a_small_audit_imports_no_library_it_does_not_need():
 
 def test_a_small_impact_table_imports_no_engine_and_no_policy():
     imported = imported_by(["impact", "t.csv", "--decision", "y", "--group", "g"])
-    assert "faircut.read.engines.memory" in imported
-    assert not imported & {"faircut.read.engines.duckdb", "faircut.policy.policy"}
+    assert "faircut.read.counting" in imported
+    assert not imported & {"pyarrow", "duckdb", "faircut.policy.policy"}
 
 
 def test_standard_input_and_python_dash_m():

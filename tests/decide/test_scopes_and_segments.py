@@ -11,7 +11,6 @@ from scipy.stats.contingency import association
 import faircut
 from faircut.decide.problem import Deadline
 from faircut.read import limits
-from faircut.read.engines import duckdb as duckdb_engine
 
 ROWS = applicants(0, 3000)
 BY_PRODUCT = LENDER | {"segment": "product"}
@@ -119,7 +118,7 @@ def test_large_data_are_read_again_near_each_segments_threshold(saved, monkeypat
     exact = faircut.optimize(rows, **BY_PRODUCT)
     monkeypatch.setattr(limits, "SMALL_BYTES", -1)
     monkeypatch.setattr(limits, "EXACT_ROWS", 1000)
-    monkeypatch.setattr(duckdb_engine, "FEW_ENTRIES", 1000)
+    monkeypatch.setattr(limits, "FEW_LEVELS", 1000)
     path = saved(rows.to_csv(index=False))
     found = faircut.optimize(path, **BY_PRODUCT | {"validate": path})
     assert found._fit.tally.binned

@@ -18,7 +18,6 @@ from faircut.core.counts.packed import KeyCodes, PackedLadders
 from faircut.core.spelling import fold, surely_differ
 from faircut.decide import coupled as hull
 from faircut.measure.scores import ranking
-from faircut.values import fingerprints
 from faircut.values.categories import read_categories
 from faircut.values.cells import CellError
 from faircut.values.distinct import Distinct, combine, distinct
@@ -186,24 +185,15 @@ def test_strings_that_are_coded_in_several_threads_keep_their_rows(monkeypatch, 
     ],
 )
 @pytest.mark.parametrize("seed", range(4))
-def test_short_strings_keep_their_rows_whether_common_or_rare(monkeypatch, column, seed):
-    monkeypatch.setattr("faircut.values.distinct._LONG_CHUNK", 10)
-    monkeypatch.setattr(fingerprints, "_VIEWS_AT_ONCE", 5_000)
-    monkeypatch.setattr(fingerprints, "_PIECE", 999)
-    monkeypatch.setattr(fingerprints, "_SLOT_BITS", 2 if seed == 3 else 14)
+def test_short_strings_keep_their_rows_whether_common_or_rare(column, seed):
     common = ["a", "a\0", "é", "", "twelve bytes", "twelve byteS", *[None] * (seed % 2)]
     cells = np.random.default_rng(seed).choice(np.array(common, object), 20_000).tolist()
     rare = [None, "rare", "twelve bytes and more", "twelve bytes and less"] * bool(seed)
     for at, cell in enumerate(rare):
-        cells[5_000 * at + 1] = cell  # The sample takes every fourth row.
-    assert fingerprints.match_short_strings(pa.array(cells)) is not None
+        cells[5_000 * at + 1] = cell
     found = distinct(column(cells), "group")
     assert [None if pd.isna(cell) else cell for cell in cells_of(found)] == cells
     assert len(found.values) == len(set(cells))
-
-
-def test_long_strings_have_no_fingerprints():
-    assert fingerprints.match_short_strings(pa.array(["a", "thirteen byte"])) is None
 
 
 @pytest.mark.parametrize("largest", [0, 5, 2**40, 2**62])

@@ -3,11 +3,11 @@ from itertools import cycle
 import numpy as np
 import pytest
 from audits import audit, selections
+from tallies import tally_of
 
 from benchmarks.simulate import __main__ as command
 from benchmarks.simulate.targets import false_alarms
 from faircut.measure.scores.criteria import score_tests
-from faircut.read.engines.arrays import count_rows
 
 
 @pytest.mark.simulation
@@ -29,7 +29,8 @@ def test_sufficiency_holds_in_many_distinct_skewed_scores_until_a_group_is_misca
     log_odds, draw = random.normal(4 * group - 9, 3.5), random.logistic(size=len(group))
 
     def sufficiency(offset):
-        ladders = count_rows(group, 1 / (1 + np.exp(-log_odds)), draw < log_odds + offset * group)
+        label, score = draw < log_odds + offset * group, 1 / (1 + np.exp(-log_odds))
+        ladders = tally_of(label, score, group).groups
         return score_tests([[it] for it in ladders.values()], len(group), True)["sufficiency"]
 
     assert sufficiency(0).p_value > 0.01

@@ -88,7 +88,7 @@ def test_binned_scores_give_exact_counts_and_with_a_baseline_exact_psi(tmp_path,
     policy = faircut.optimize(people(random, 0, 500), label="y", score="s", folds=0).policy
     rows.to_parquet(tmp_path / "t.parquet")
     monkeypatch.setattr(limits, "EXACT_ROWS", 10)
-    monkeypatch.setattr("faircut.read.engines.duckdb.FEW_ENTRIES", 10)
+    monkeypatch.setattr(limits, "FEW_LEVELS", 10)
     for options, error in ((ASKED, 0.05), ({"policy": policy, "date": "t", "every": "month"}, 0)):
         exact, binned = (
             faircut.monitor(data, **options).to_dict() for data in (rows, tmp_path / "t.parquet")

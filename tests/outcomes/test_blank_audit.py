@@ -13,7 +13,6 @@ from trials import trials
 import faircut
 from faircut import InputError
 from faircut.read import limits
-from faircut.read.engines import duckdb as duckdb_engine
 
 COLUMNS = {"label": "good", "score": "score", "count": "n", "group": "race"}
 either_way = pytest.mark.parametrize("drop_missing", [False, True])
@@ -298,7 +297,7 @@ def test_binned_scores_bound_the_exact_optimum(strategy, treatment, monkeypatch)
     exact = faircut.optimize(data, **asked)
     monkeypatch.setattr(limits, "SMALL_BYTES", -1)
     monkeypatch.setattr(limits, "EXACT_ROWS", 1000)
-    monkeypatch.setattr(duckdb_engine, "FEW_ENTRIES", 1000)
+    monkeypatch.setattr(limits, "FEW_LEVELS", 1000)
     binned = faircut.optimize(FRAMES["duckdb"](data), **asked)
     assert binned._fit.tally.binned
     assert 0.995 * exact.profit < binned.profit <= exact.profit + 1e-4 <= binned.bound + 2e-4

@@ -3,12 +3,12 @@ import pytest
 from faircut.read import limits
 
 
-@pytest.fixture(params=["by Python", "split by numpy", "fetched by DuckDB", "summed by DuckDB"])
+@pytest.fixture(params=["as a small file", "in batches", "summed"])
 def route(request, monkeypatch):
-    """Send small files down each of the ways that files of any size take."""
-    if request.param != "by Python":
+    """Read small files as files of each size are read."""
+    if request.param != "as a small file":
         monkeypatch.setattr(limits, "SMALL_BYTES", -1)
-    if "DuckDB" in request.param:
-        monkeypatch.setattr("faircut.read.engines.large_files.count_text_blocks", lambda *_: None)
-    if request.param == "summed by DuckDB":
+        monkeypatch.setattr(limits, "BLOCK_CHARACTERS", 3000)
+        monkeypatch.setattr(limits, "BATCH_ROWS", 100)
+    if request.param == "summed":
         monkeypatch.setattr(limits, "EXACT_ROWS", 1)

@@ -20,7 +20,7 @@ PEOPLE = pd.DataFrame(
     }
 )
 SCORE = "0.7*a + b/3 - 1/2"
-WAYS = ["frame", "small", "direct", "clean copy", "summed", "parquet", "relation"]
+WAYS = ["frame", "small", "blocks", "currency", "summed", "parquet", "relation"]
 
 
 @pytest.fixture
@@ -33,8 +33,8 @@ def as_data(tmp_path, monkeypatch):
             return tmp_path / "t.parquet"
         monkeypatch.setattr(limits, "SMALL_BYTES", 10**6 if way == "small" else 0)
         monkeypatch.setattr(limits, "EXACT_ROWS", 10 if way == "summed" else 10**6)
-        monkeypatch.setattr("faircut.read.engines.large_files.count_text_blocks", lambda *_: None)
-        if way == "clean copy":
+        monkeypatch.setattr(limits, "BLOCK_CHARACTERS", 600)
+        if way == "currency":
             frame = frame.assign(**{"loan amount": "$" + frame["loan amount"].astype(str)})
         frame.to_csv(tmp_path / "t.csv", index=False)
         return tmp_path / "t.csv"

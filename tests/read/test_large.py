@@ -8,7 +8,6 @@ from tables import as_csv, as_parquet, by_group
 import faircut
 from faircut import InputError
 from faircut.read import limits
-from faircut.read.engines import duckdb as duckdb_engine
 
 COLUMNS = {"label": "y", "score": "s", "group": "g"}
 ROWS = 60_000
@@ -25,7 +24,7 @@ SHAPES = {
 def small_is_large(monkeypatch):
     monkeypatch.setattr(limits, "SMALL_BYTES", -1)
     monkeypatch.setattr(limits, "EXACT_ROWS", 1000)
-    monkeypatch.setattr(duckdb_engine, "FEW_ENTRIES", 1000)
+    monkeypatch.setattr(limits, "FEW_LEVELS", 1000)
 
 
 def people(shape):

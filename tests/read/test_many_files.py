@@ -1,5 +1,7 @@
 """Many Parquet files, against the same rows in memory."""
 
+import tracemalloc
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -8,7 +10,7 @@ from tables import by_group
 
 import faircut
 from faircut import InputError
-from faircut.read import limits, workspace
+from faircut.read import limits
 
 COLUMNS = {"label": "y", "score": "s", "group": "g"}
 
@@ -84,13 +86,17 @@ def test_a_bad_cell_is_found_in_its_own_file(tmp_path):
 
 
 @pytest.mark.parametrize("given", [None, "month"])
-def test_the_engine_needs_no_more_memory_for_more_files(given, tmp_path, monkeypatch):
+def test_counting_needs_no_more_memory_for_more_files(given, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "EXACT_ROWS", 1000)
-    monkeypatch.setattr(workspace, "_MEGABYTES", 50)
-    monkeypatch.setattr(workspace, "_MOST_THREADS", 2)
-    part, files = people(0, 20_000), 300
+    part, files = people(0, 20_000), 100
     for at in range(files):
         name = f"part-{at:05}-0f8fad5b-d9cb-469f-a165-70867728950e.parquet"
         save(part.items(), tmp_path / f"month={'ab'[at % 2]}" / name)
+    monkeypatch.setattr(limits, "MOST_LEVELS", 100_000)
+    monkeypatch.setattr(limits, "MOST_QUANTILE_VALUES", 100_000)
+    tracemalloc.start()
     found = faircut.audit(tmp_path, **COLUMNS, given=given)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 16 * files * 20_000  # Each row has 24 bytes.
     assert by_group(found) == by_group(faircut.audit(joined([part] * files), **COLUMNS))

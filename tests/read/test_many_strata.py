@@ -7,7 +7,6 @@ import pytest
 import faircut
 from faircut.core.counts.packed import PackedLadders
 from faircut.read import limits
-from faircut.read.engines import duckdb as duckdb_engine
 
 ROWS = 900
 
@@ -93,7 +92,7 @@ def test_binned_scores_give_the_exact_tables(frame, tmp_path, monkeypatch):
     frame.to_parquet(path := tmp_path / "t.parquet")
     for name, value in (("FEW_LADDERS", 0), ("SMALL_BYTES", 0), ("EXACT_ROWS", 100)):
         monkeypatch.setattr(limits, name, value)
-    monkeypatch.setattr(duckdb_engine, "FEW_ENTRIES", 0)
+    monkeypatch.setattr(limits, "FEW_LEVELS", 0)
     assert faircut.tally(path, **options).binned
     assert_same(faircut.impact(path, **options).to_dict()["tables"], expected)
 

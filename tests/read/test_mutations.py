@@ -50,9 +50,10 @@ def damaged(content, chance):
     return content
 
 
-@trials(15, 200)
-def test_python_numpy_and_duckdb_read_a_damaged_csv_alike(trials, tmp_path, saved, monkeypatch):
-    content = FILES["csv"](loans(8), tmp_path / "clean").read_bytes()
+@pytest.mark.parametrize("kind", ["csv", "json lines"])
+@trials(40, 400)
+def test_a_damaged_file_is_read_alike_at_every_size(kind, trials, tmp_path, saved, monkeypatch):
+    content = FILES[kind](loans(8), tmp_path / "clean").read_bytes()
     chance, results = random.Random(0), 0
     for _ in range(trials):
         path = saved(damaged(content, chance))
@@ -60,10 +61,10 @@ def test_python_numpy_and_duckdb_read_a_damaged_csv_alike(trials, tmp_path, save
         with monkeypatch.context() as patch:
             patch.setattr(limits, "SMALL_BYTES", -1)
             assert outcome(path) == by_python, path.read_bytes()
-            patch.setattr("faircut.read.engines.large_files.count_text_blocks", lambda *_: None)
+            patch.setattr(limits, "BLOCK_CHARACTERS", 50)
             assert outcome(path) == by_python, path.read_bytes()
         results += by_python is not None
-    assert 0.05 < results / trials < 0.95
+    assert (0.05 if kind == "csv" else 0) < results / trials < 0.95
 
 
 @pytest.mark.parametrize("kind", ["csv", "gzip", "json lines", "xlsx", "parquet"])

@@ -224,7 +224,7 @@ def test_spark_duckdb_and_numpy_give_the_same_policy_and_decisions(spark, frame_
 
 
 def test_many_scores_are_binned_and_what_is_reported_stays_exact(frame_of, monkeypatch):
-    monkeypatch.setattr("faircut.read.engines.spark.FEW_ENTRIES", 1000)
+    monkeypatch.setattr(limits, "FEW_LEVELS", 1000)
     columns = loans(20_000)
     frame, options = frame_of(columns), SCORED | {"score": "distinct"}
     threshold = float(columns["distinct"][5])

@@ -1,29 +1,66 @@
 """Apply a policy to files, and write one file with the decisions after each row's own cells."""
 
-from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import replace
-from importlib.util import find_spec
+import codecs
+import csv
+import gzip
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, TypeVar
 
-from faircut.applying.arrow import refuse_arrow_types, write_with_arrow
-from faircut.applying.output import OutputFile, select_list, shared_header
-from faircut.applying.parquet import check_types, decided_sql
-from faircut.applying.request import BatchDecider, Request
-from faircut.applying.text import TextStyle, style_of, write_text
+import numpy as np
+from numpy.typing import NDArray
+
+from faircut.applying.request import Request
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike, written_whole
-from faircut.read.formats.dataset import Dataset, DatasetPart
-from faircut.read.formats.delimited import csv_sql
+from faircut.core.spelling import plain_name
+from faircut.policy.decisions import count_without_rule
+from faircut.read.columns import find_columns
+from faircut.read.formats.dataset import Dataset, NamedBatch, Part
+from faircut.read.formats.delimited import Delimited
 from faircut.read.formats.files import list_files, unchanged
 from faircut.read.formats.json_files import JsonFile
-from faircut.read.formats.parquet import Parquet
-from faircut.read.formats.table import InputTable
-from faircut.read.formulas import open_parts
+from faircut.read.formats.opening import open_parts
+from faircut.read.formats.table import Batch
 from faircut.read.options import ReadOptions
 from faircut.read.source import input_paths
-from faircut.read.workspace import Workspace, engine_errors
+from faircut.read.workspace import Workspace
 
-_ADDED_TYPES = ("INTEGER", "DOUBLE")
+_Output = TypeVar("_Output")
+# These name kinds of table that `apply` does not write.
+_UNWRITTEN_SUFFIXES = (
+    *(".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".feather", ".arrow", ".orc"),
+    *(".dta", ".sav", ".sas7bdat", ".xpt", ".zip", ".bz2", ".xz", ".zst"),
+)
+
+
+@dataclass(frozen=True)
+class OutputFile:
+    suffix: str
+    compressed: bool
+
+    @staticmethod
+    def named(out: PathLike) -> "OutputFile":
+        name = Path(out).name.lower()
+        output = OutputFile(Path(name.removesuffix(".gz")).suffix, name.endswith(".gz"))
+        if output.suffix in _UNWRITTEN_SUFFIXES or (output.parquet and output.compressed):
+            raise InputError(
+                "Cannot write {file}: apply writes .csv or .tsv, also with .gz, and .parquet.",
+                file=out,
+            )
+        return output
+
+    @property
+    def parquet(self) -> bool:
+        return self.suffix in (".parquet", ".pq")
+
+    def separator(self, of_input: str = ",") -> str:
+        if self.suffix == ".tsv":
+            return "\t"
+        return "," if self.suffix == ".csv" and of_input == "\t" else of_input
 
 
 def apply_to_files(
@@ -35,74 +72,186 @@ def apply_to_files(
         written_whole(out, input_paths(paths)) as partial,
         unchanged(paths, options.stamps),
     ):
-        request, parts = _open_parts(request, paths, options, workspace)
-        dataset = Dataset(parts, options, workspace, request.book.file.missing)
-        decider = BatchDecider(request, dataset.notation)
-        typed = [isinstance(part.table, Parquet) for part in dataset.parts]
-        if any(typed) and not all(typed):
+        files = list_files(paths, workspace)
+        for file in files:
+            if file.is_tally:
+                raise InputError(
+                    "{file} is a tally, which holds no rows to decide.", file=file.name
+                )
+        options = replace(options, numbers=request.numbers)
+        parts = open_parts(files, request.needed, request.needed[:1], options, workspace)
+        # The first file settles whether the score is a column or a formula.
+        copy = _Copy(request.for_header(parts[0].header), parts, options)
+        try:
+            with copy.dataset.placing_errors():
+                (copy.write_parquet if output.parquet else copy.write_text)(partial, output)
+        except UnicodeEncodeError as error:
+            text = error.object[error.start : error.end]
+            raise InputError(
+                "Cannot write {text!a} in {encoding}.",
+                text=text,
+                encoding=options.encoding or "utf-8",
+            ) from None
+    return copy.counts
+
+
+class _Copy:
+    """This decides the batches of some files, and writes each row with its decision."""
+
+    def __init__(self, request: Request, parts: Sequence[Part], options: ReadOptions) -> None:
+        for part in parts:
+            if isinstance(part.table, JsonFile):
+                part.table.find_every_key()
+            part.find(request.needed)
+            request.refuse_name_clash(part.header)
+        if len({part.table.schema is None for part in parts}) > 1:
             raise InputError(
                 "Parquet files and text files cannot share one output and keep their cells as "
                 "they are. Apply the policy to each kind apart."
             )
-        if not any(typed) and not output.parquet:
-            write_text(dataset, decider, partial, style_of(dataset.parts[0].table, output))
-            return decider.counts
-        if any(typed):
-            check_types(parts)
-        if any(typed) and output.parquet and find_spec("pyarrow"):
-            write_with_arrow(dataset, shared_header(parts)[1], decider, partial)
-            return decider.counts
-        with engine_errors(dataset.name):
-            workspace.allow_for(columns=len(parts[0].header))
-            for part in parts:
-                _refuse_lost_types(part.table, output, workspace)
-            query = (decided_sql if any(typed) else _text_sql)(dataset, decider)
-            with dataset.reporting():
-                output.copy(workspace.connection.sql(query), partial)
-    return decider.counts
+        self.request, self.first = request, parts[0].table
+        self.dataset = Dataset(parts, options, request.book.file.missing)
+        self.header, orders = _shared_header(parts)
+        self.orders = dict(zip(parts, orders, strict=True))
+        self.counts: dict[str, int] = {}
 
+    def _decided(
+        self,
+        render: Callable[[NamedBatch, list[NDArray[Any]]], _Output],
+        read: Callable[[Part, Sequence[int]], Iterator[Batch]],
+    ) -> Iterator[_Output]:
+        """Yield what `render` makes of each batch and its added columns."""
+        request = self.request
 
-def _open_parts(
-    request: Request, paths: Sequence[PathLike], options: ReadOptions, workspace: Workspace
-) -> tuple[Request, list[DatasetPart]]:
-    """Open the files. The first one settles whether the score is a column or a formula."""
-    files = list_files(paths, workspace)
-    for file in files:
-        if file.is_tally:
-            raise InputError("{file} is a tally, which holds no rows to decide.", file=file.name)
-    options = replace(options, numbers=request.numbers)
-    parts = open_parts(files, request.needed, request.needed[:1], options, workspace)
-    request = request.for_header(parts[0].header)
-    for part in parts:
-        if isinstance(part.table, JsonFile):
-            part.table.find_every_key()
-        part.find(request.needed)
-        request.refuse_name_clash(part.header)
-    return request, parts
+        def decide(batch: NamedBatch) -> tuple[tuple[int, int, int], _Output]:
+            inputs = request.inputs(batch.columns, batch.notation)
+            added = request.decide(inputs)
+            fallback = count_without_rule(request.book, inputs) if request.fallback else 0
+            return (len(added[0]), int(added[0].sum()), fallback), render(batch, added)
 
+        self.counts = {"rows": 0, "selected": 0, "fallback": 0}
+        for counts, output in self.dataset.map(decide, request.needed, read):
+            for name, count in zip(self.counts, counts, strict=True):
+                self.counts[name] += count
+            yield output
+        if not self.counts["rows"]:
+            raise self.dataset.no_rows()
+        self.dataset.notation.refuse_ambiguity()
 
-def _refuse_lost_types(table: InputTable, output: OutputFile, workspace: Workspace) -> None:
-    """Refuse a file that DuckDB would not copy faithfully."""
-    if not isinstance(table, Parquet):
-        return
-    if table.rounded:
-        raise InputError(
-            "{file}: {column!r} is a decimal of over 38 digits, which cannot be copied exactly. "
-            "Install 'faircut[arrow]', and write Parquet.",
-            file=table.name,
-            column=table.rounded[0],
+    def _cells(self, batch: NamedBatch) -> list[Any]:
+        """Return a batch's own columns and those of its folders, in the order of the output."""
+        from faircut.applying.columns import repeated
+
+        constants = [repeated(text, len(batch.kept[0])) for text in batch.part.constants.values()]
+        columns = [*batch.kept, *constants]
+        return [columns[at] for at in self.orders[batch.part]]
+
+    def write_parquet(self, path: Path, output: OutputFile) -> None:
+        from faircut.applying.columns import ParquetOutput
+
+        parquet = ParquetOutput(self.orders, _unique(self.header), self.request.added)
+        batches = self._decided(
+            lambda batch, added: parquet.batch(self._cells(batch), added, batch.part.table.name),
+            lambda part, positions: part.table.copies(positions),
         )
-    if output.parquet:
-        refuse_arrow_types(table, workspace)
+        parquet.write(batches, path)
+
+    def write_text(self, path: Path, output: OutputFile) -> None:
+        """Keep the separator, the line ends and the encoding of delimited text."""
+        separator, newline, encoding = output.separator(), "\n", "utf-8"
+        if isinstance(self.first, Delimited):
+            separator = output.separator(self.first.separator)
+            newline = "\r\n" if self.first.header_text.endswith("\r\n") else "\n"
+            with self.first.unpacked() as source:
+                marked = source.read(3) == codecs.BOM_UTF8
+            encoding = "utf-8-sig" if marked else self.first.encoding or "utf-8"
+        names = self.header if self.first.schema is None else _unique(self.header)
+        writer = csv.writer(SimpleNamespace(write=str), delimiter=separator)
+        header = writer.writerow([*names, *self.request.added]).removesuffix("\r\n") + newline
+        marks = set()
+
+        def has_whole_lines(part: Part) -> bool:
+            table = part.table
+            return (
+                isinstance(table, Delimited)
+                and table.separator == separator
+                and self.orders[part] == list(range(table.width))
+                and not part.constants
+            )
+
+        def read(part: Part, positions: Sequence[int]) -> Iterator[Batch]:
+            if isinstance(part.table, Delimited) and has_whole_lines(part):
+                return part.table.copies(positions, "lines")
+            return part.table.copies(positions)
+
+        def render(batch: NamedBatch, added: list[NDArray[Any]]) -> Any:
+            commas = batch.notation.decimal == "," or batch.notation.seen_comma
+            marks.add(mark := "," if commas and separator != "," else ".")
+            chances = [separator + repr(share).replace(".", mark) for share in self.request.chances]
+            ends = [
+                f"{separator}{bit}{chance}{newline}" for chance in chances or [""] for bit in "01"
+            ]
+            codes, lines = self.request.outcome_codes(added), batch.kept
+            if isinstance(lines, list) and has_whole_lines(batch.part):  # Python split these.
+                return "".join(map(str.__add__, lines, np.array(ends, object)[codes])).encode()
+            from faircut.applying.columns import csv_lines, joined_lines
+
+            if not has_whole_lines(batch.part):
+                lines = csv_lines(self._cells(batch), separator)
+            return joined_lines(lines, ends, codes)
+
+        # If the first decimal comma comes late, the probabilities above it have points.
+        while not marks or (len(marks) > 1 and self.request.chances):
+            marks.clear()
+            with path.open("wb") as raw:
+                # With no name given, gzip would record that of the temporary file.
+                packed: Any = (
+                    gzip.GzipFile("", "wb", 6, raw, mtime=0)
+                    if output.compressed
+                    else nullcontext(raw)
+                )
+                with packed as file:
+                    encode = codecs.getincrementalencoder(encoding)().encode
+                    file.write(encode(header if self.first.has_header else ""))
+                    for text in self._decided(render, read):
+                        file.write(
+                            text if encoding.startswith("utf-8") else encode(str(text, "utf-8"))
+                        )
 
 
-def _text_sql(dataset: Dataset, decider: BatchDecider) -> str:
-    """Select every cell as text, because a guessed type would lose leading zeros."""
-    header, _ = shared_header(dataset.parts)
-    names = [*header, *decider.request.added]
-    columns = [f"t.c{at}" for at in range(len(header))]
-    kinds = enumerate(_ADDED_TYPES[: len(decider.request.added)], len(header))
-    selected = select_list([*columns, *(f"CAST(t.c{at} AS {it})" for at, it in kinds)], names)
-    path = dataset.workspace.new_path()
-    write_text(dataset, decider, path, TextStyle(verbatim=False, newline="\r\n"))
-    return f"SELECT {selected} FROM {csv_sql(path, len(names))} AS t"
+def _shared_header(parts: Sequence[Part]) -> tuple[list[str], list[list[int]]]:
+    """Return the first part's header, and the positions of those columns in each part."""
+    header = [name for name in parts[0].header if name not in parts[0].table.nested]
+    orders = []
+    for part in parts:
+        own = {at: name for at, name in enumerate(part.header) if name not in part.table.nested}
+        if list(own.values()) == header:
+            orders.append(list(own))
+        elif sorted(map(plain_name, own.values())) == sorted(map(plain_name, header)):
+            orders.append(list(find_columns(part.header, header, part.table.name).values()))
+        else:
+            odd = set(map(plain_name, own.values())) ^ set(map(plain_name, header))
+            first, second = parts[0].table.name, part.table.name
+            columns = ", ".join(sorted(odd))[:200]
+            raise InputError(
+                "{first} and {second} differ in their columns ({columns}), so they cannot share "
+                "one output.",
+                first=first,
+                second=second,
+                columns=columns,
+            )
+    return header, orders
+
+
+def _unique(header: Sequence[str]) -> list[str]:
+    """Give every column a name, and refuse names that other programs would not tell apart."""
+    names = [name or f"column_{at + 1}" for at, name in enumerate(header)]
+    seen = set()
+    for name in names:
+        if name.lower() in seen:
+            raise InputError(
+                "Two columns are called {column:quoted}, so one would lose its name. Rename it.",
+                column=name,
+            )
+        seen.add(name.lower())
+    return names

@@ -2,23 +2,19 @@
 
 import sys
 from collections.abc import Mapping
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from faircut.applying.output import OutputFile
+from faircut.applying.files import OutputFile
 from faircut.applying.request import Request
 from faircut.core.errors import InputError, reason_of
 from faircut.core.files import PathLike, written_whole
 from faircut.core.messages import Message
 from faircut.options.data import FileOptions
 from faircut.read.columns import find_columns
-from faircut.read.formats.dataset import DatasetPart
 from faircut.read.formats.frames import Frame
-from faircut.read.formats.parquet import Relation
-from faircut.read.workspace import Workspace, engine_errors, identifier, quoted
 from faircut.values.columns import check_aligned, frame_columns, library
 
 _UNDECIDED = Message(
@@ -76,17 +72,19 @@ def _with_columns(data: Any, added: dict[str, Any]) -> Any:
 def _apply_to_relation(request: Request, relation: Any) -> Any:
     """Decide in SQL, because a second run of the query may give its rows in another order."""
     from faircut.policy.sql.engines import DuckDB
+    from faircut.read.formats.arrow import Relation, relation_errors
 
-    request = request.for_header(relation.columns)
-    with closing(Workspace()) as workspace, engine_errors("the relation"):
-        DatasetPart(Relation(relation, "The relation", workspace)).find(request.needed)
-        expressions = request.sql(DuckDB(), relation.columns)
-        undecided = relation.filter(f"({expressions[0]}) IS NULL").limit(1)
-        if row := DatasetPart(Relation(undecided, "The relation", workspace)).head(request.needed):
-            request.refuse(row, "In the relation")
+    request, sql = request.for_header(relation.columns), DuckDB()
+    positions = find_columns(relation.columns, request.needed, "The relation")
+    with relation_errors():
+        Relation(relation).check_single_values(list(positions.values()))
+        expressions = request.sql(sql, relation.columns)
+        undecided = Relation(relation.filter(f"({expressions[0]}) IS NULL").limit(1))
+        for row in undecided.batches(list(positions.values())):
+            request.refuse(dict(zip(positions, row, strict=True)), "In the relation")
         added = [
-            f"coalesce({sql}, error({quoted(_UNDECIDED)})) AS {identifier(name)}"
-            for name, sql in zip(request.added, expressions, strict=True)
+            f"coalesce({value}, error({sql.text(_UNDECIDED)})) AS {sql.name(name)}"
+            for name, value in zip(request.added, expressions, strict=True)
         ]
         return relation.project(", ".join(["*", *added]))
 
@@ -99,7 +97,7 @@ def _apply_to_spark(request: Request, frame: Any) -> Any:
     """
     from pyspark.sql import functions as F
 
-    from faircut.read.engines.spark import PLACE, SQL, fetch, spark_frame
+    from faircut.read.spark import PLACE, SQL, fetch, spark_frame
 
     frame = spark_frame(frame)
     request = request.for_header(frame.columns)
@@ -128,8 +126,7 @@ def write_table(table: Any, out: PathLike) -> None:
         )
     with written_whole(out) as partial:
         if kind == "duckdb":
-            with engine_errors("the relation"):
-                output.copy(table, partial)
+            _write_relation(table, partial, output)
             return
         try:
             _write_frame(table, partial, output)
@@ -143,6 +140,17 @@ def write_table(table: Any, out: PathLike) -> None:
                 reason=reason_of(error),
             )
             raise InputError(problem) from error
+
+
+def _write_relation(relation: Any, path: Path, output: OutputFile) -> None:
+    from faircut.read.formats.arrow import relation_errors, rows_per_group
+
+    with relation_errors():
+        if output.parquet:
+            relation.write_parquet(str(path), row_group_size=rows_per_group(len(relation.columns)))
+        else:
+            compression = "gzip" if output.compressed else "none"
+            relation.write_csv(str(path), sep=output.separator(), compression=compression)
 
 
 def _write_frame(table: Any, path: Path, output: OutputFile) -> None:

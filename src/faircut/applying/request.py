@@ -1,6 +1,6 @@
 """Decide rows for `apply`, in the same way whichever file or frame holds them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NoReturn
@@ -15,7 +15,6 @@ from faircut.core.messages import Message
 from faircut.policy.decisions import (
     Inputs,
     chances_of_refusal,
-    count_without_rule,
     decisions,
     share_limits,
 )
@@ -76,11 +75,6 @@ class Request:
         """Name the decision column and, for a randomized policy, the probability column."""
         chance = "probability" if self.name == "decision" else f"{self.name}_probability"
         return [self.name, chance] if self.book.file.strategy == "randomized" else [self.name]
-
-    @property
-    def categories(self) -> list[str]:
-        """List the `needed` columns that only name a group or a segment."""
-        return [name for name in self.groups if name not in (*self.numbers, self.id)]
 
     @cached_property
     def chances(self) -> list[float]:
@@ -161,38 +155,3 @@ class Request:
 
 def _as_stored(values: NDArray[Any], float32: bool) -> NDArray[Any]:
     return values.astype(np.float32) if float32 else values
-
-
-class BatchDecider:
-    """This decides a long table batch by batch, and says where a refused cell is."""
-
-    def __init__(self, request: Request, notation: Notation) -> None:
-        self.request, self.notation = request, notation
-        self.counts = {"rows": 0, "selected": 0, "fallback": 0}
-        self._ambiguity_place: Callable[[], str] = str
-
-    def decide(
-        self, columns: Mapping[str, Any], start: int, place: Callable[[int], str]
-    ) -> list[NDArray[Any]]:
-        """Decide one batch. `start` is the number of rows of its table that came before it."""
-        earlier = self.notation.ambiguity
-        try:
-            inputs = self.request.inputs(columns, self.notation)
-            added = self.request.decide(inputs)
-        except RowError as error:
-            raise error.at(error.row, place(start + error.row)) from None
-        if earlier is None and (ambiguity := self.notation.ambiguity) is not None:
-            self._ambiguity_place = lambda: place(start + ambiguity.row)
-        self.counts["rows"] += len(added[0])
-        self.counts["selected"] += int(added[0].sum())
-        if self.request.fallback:
-            self.counts["fallback"] += count_without_rule(self.request.book, inputs)
-        return added
-
-    def finish(self, name: str) -> None:
-        if not self.counts["rows"]:
-            raise InputError("{file} has a header but no rows.", file=name)
-        try:
-            self.notation.refuse_ambiguity()
-        except CellError as error:
-            raise error.at(error.row, self._ambiguity_place()) from None

@@ -1,20 +1,18 @@
 """List the columns that a layout needs, and find them in a header."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
 from faircut.core.counts.layout import Layout
 from faircut.core.errors import InputError, unknown_name
-from faircut.core.formula import parse_formula
+from faircut.core.formula import formula_among, parse_formula
 from faircut.core.messages import Message
+from faircut.core.money import Money
 from faircut.core.spelling import fold, plain_name
 from faircut.values.cells import cell_text
 from faircut.values.distinct import combine, distinct
-
-Answer: TypeAlias = Mapping[str, Any]  # An engine's result is its columns by name.
 
 
 def _present(names: Iterable[str | None]) -> list[str]:
@@ -144,3 +142,38 @@ def without_absent(layout: Layout, optional: Collection[str], header: Sequence[s
         membership={name: of for name, of in layout.membership.items() if name not in absent},
         bins={name: edges for name, edges in layout.bins.items() if name not in absent},
     )
+
+
+def with_money(layout: Layout, money: Money | None, header: Sequence[str]) -> Layout:
+    """Name the layout's money as it is summed from a table with this header."""
+    if money is None or not (settled := money.among(header)).whole:
+        return layout
+    others = set(layout.money) - set(money.columns)
+    return replace(layout, money=tuple(sorted({*others, *settled.columns})))
+
+
+def with_formulas(layout: Layout, money: Money | None, header: Sequence[str]) -> Layout:
+    """Take a score or an amount for a formula when the header has no column of that name."""
+    layout = with_money(layout, money, header)
+    if layout.score and layout.probability:
+        ranking = parse_formula(layout.formulas[layout.score]).expanded(layout.probability, header)
+        layout = replace(layout, formulas=layout.formulas | {layout.score: ranking.text})
+    names = [name for name in (layout.score, *layout.money) if name and name not in layout.formulas]
+    found = {name: name for name in names if formula_among(name, header)}
+    return replace(layout, formulas=layout.formulas | found)
+
+
+def check_roles(layout: Layout) -> None:
+    """A policy could read a column that has another role, and must never read a group's."""
+    if (membership := layout.made_group) is None:
+        return
+    group = tuple(name for name in layout.group if name != membership.name)
+    others = source_columns(replace(layout, group=group, membership={}))
+    for column in (membership.name, *membership.columns):
+        if count_matches(others, [column]):
+            raise InputError(
+                "{column:quoted} is named by --membership, and is also read for another option. "
+                "Give the membership a name and columns of its own, so that no decision can "
+                "depend on them.",
+                column=column,
+            )

@@ -1,4 +1,4 @@
-"""These are the limits on what is read, and the sizes at which another engine takes over."""
+"""The limits on what is read, and the sizes at which it is read and counted in another way."""
 
 MOST_GROUPS = 1_000
 MOST_SEGMENTS = 1_000
@@ -15,7 +15,14 @@ WORKBOOK_BYTES = 600_000_000  # This is the unpacked size.
 WORKBOOK_CELLS = 10_000_000
 MOST_PEOPLE = 1e15  # One row may stand for this many. Whole numbers are exact up to here.
 
+MOST_QUANTILE_VALUES = 5_000_000  # This is for a numeric `given` column of a file.
+
 FEW_LADDERS = 1_000  # Above this, the ladders of a tally with strata stay packed.
-SMALL_BYTES = 4_000_000  # Up to here, starting DuckDB costs more time than it saves.
-BLOCK_BYTES = 1_900_000  # numpy splits this much text at once. It is less than the longest row.
+SUMMED_BYTES = 1_000_000  # In a file up to this size, the last row is compared with the sums.
+SMALL_BYTES = 1_000_000  # Python splits this much text sooner than it imports pyarrow.
+BLOCK_CHARACTERS = 1_900_000  # Arrow splits this much text at once. It is under the longest row.
+BATCH_ROWS = 500_000  # So many rows of a table with types are counted at once.
 EXACT_ROWS = 5_000_000  # Above this, the scores of a file or a relation may be binned.
+FEW_LEVELS = 500_000  # They are not, if they make only this many levels.
+MOST_LEVELS = 1_500_000  # Bins are widened until they make no more than this.
+GROUP_CELLS = 4_000_000  # A row group of Parquet that `apply` writes has about so many cells.

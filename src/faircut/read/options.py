@@ -3,20 +3,19 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from faircut.core.counts.layout import Layout
 from faircut.core.money import Money
 from faircut.options.data import FileOptions
-from faircut.read.columns import Answer
+from faircut.read.counts import Counts
 from faircut.read.formats.files import Stamps
-from faircut.read.grid import Grid, Span
+from faircut.read.grid import Span
 
 
 @dataclass
 class FirstReading:
-    """The first reading records its route and counts, so that a second can recount a part."""
+    """The first reading keeps its counts if they are binned, so a second can recount a part."""
 
-    used_clean_copy: bool = False
-    grid: Grid = field(default_factory=Grid)
-    answer: Answer = field(default_factory=dict)
+    counts: Counts | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,4 +42,10 @@ class ReadOptions(FileOptions):
     focus: tuple[Span, ...] = ()
     # Every reading by one command shares this, so that all of them read the same files.
     stamps: Stamps = field(default_factory=dict)
+    # They also share these, one for each of the data by its id. `first` is that of this reading.
+    readings: dict[int, FirstReading] = field(default_factory=dict)
     first: FirstReading = field(default_factory=FirstReading)
+
+    def may_hold_totals(self, layout: Layout) -> bool:
+        """In a table of counts, a row of totals would count everybody twice."""
+        return layout.count is not None and self.totals != "keep"

@@ -1,6 +1,7 @@
 """The column of dates is replaced by the names of its periods, and then counted as any other."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 import msgspec
@@ -16,23 +17,15 @@ from faircut.values.distinct import Distinct, distinct
 from faircut.values.periods import Periods, distinct_days, read_periods
 
 
-def period_column(column: object, layout: Layout, form: str | None) -> tuple[Distinct, Periods]:
-    """Return each row's period, from a column in memory."""
+def days_of(column: object, layout: Layout) -> Distinct:
+    """Return the distinct values of the column of dates, without times of day where none matter."""
     (name,) = layout.period
-    found = distinct_days(column, name) if layout.every else distinct(column, name).occurring()
-    periods = _read(found, layout, form)
-    names = distinct(periods.names, name)
-    return Distinct(names.values, names.codes[found.codes]), periods
+    return distinct_days(column, name) if layout.every else distinct(column, name).occurring()
 
 
-def periods_of(values: list[str], layout: Layout, form: str | None) -> Periods:
-    """Name the periods of an engine's distinct values. An error's row is a position among them."""
-    found = Distinct(values, np.arange(len(values)))
-    return _read(found, layout, form)
-
-
-def _read(found: Distinct, layout: Layout, form: str | None) -> Periods:
-    missing = (*MISSING_WORDS, *layout.missing)
+def periods_of(values: Sequence[object], layout: Layout, form: str | None) -> Periods:
+    """Name the periods of distinct values. An error's row is a position among them."""
+    found, missing = Distinct(values, np.arange(len(values))), (*MISSING_WORDS, *layout.missing)
     return read_periods(found, layout.period[0], layout.every, form, missing)
 
 

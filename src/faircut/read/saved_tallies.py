@@ -15,8 +15,7 @@ from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
 from faircut.core.spelling import fold, plain_name
-from faircut.read.columns import all_columns, stored_columns, without_absent
-from faircut.read.formulas import with_money
+from faircut.read.columns import all_columns, stored_columns, with_money, without_absent
 from faircut.read.options import ReadOptions
 from faircut.read.periods import regrouped
 

@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,27 +14,25 @@ from faircut.core.errors import InputError, unknown_name
 from faircut.core.files import PathLike
 from faircut.read.columns import (
     all_columns,
+    check_roles,
     columns_behind,
     count_matches,
     number_columns,
     source_columns,
+    with_formulas,
     without_absent,
 )
-from faircut.read.engines.dispatch import count_dataset
-from faircut.read.engines.memory import count_columns
-from faircut.read.formats.dataset import Dataset, DatasetPart
+from faircut.read.counting import count_dataset
+from faircut.read.formats.dataset import Dataset, Part
 from faircut.read.formats.files import File, list_files, path_of, unchanged
 from faircut.read.formats.frames import Frame, WithColumns
-from faircut.read.formats.parquet import Relation, TypedTable
-from faircut.read.formulas import open_parts, with_formulas
-from faircut.read.membership import check_roles
-from faircut.read.options import ReadOptions
+from faircut.read.formats.opening import open_parts
+from faircut.read.formats.totals import refuse_named_totals, refuse_unnamed_totals
+from faircut.read.options import FirstReading, ReadOptions
 from faircut.read.quantiles import as_counted, with_quantile_notes
 from faircut.read.saved_tallies import recount_notes, select_from_tally
-from faircut.read.summed_rows import may_hold_totals, refuse_named_totals, refuse_unnamed_totals
-from faircut.read.workspace import Workspace, engine_errors
+from faircut.read.workspace import Workspace
 from faircut.values.columns import library
-from faircut.values.numbers import Notation
 
 __all__ = ["ReadOptions", "can_reread", "describe", "given_paths", "input_paths", "read_tally"]
 
@@ -88,6 +85,7 @@ def can_reread(data: object) -> bool:
 def read_tally(data: Any, layout: Layout, options: ReadOptions) -> Tally:
     """Count the data. A saved tally or quantile bins may add to the layout of the result."""
     sources = _sources(data)
+    options = replace(options, first=options.readings.setdefault(id(data), FirstReading()))
     if sources is None:
         counted = _without_totals(_read_table(data, _checked(layout), options), options)
         return with_quantile_notes(counted, layout).counting_people()
@@ -110,7 +108,7 @@ def read_tally(data: Any, layout: Layout, options: ReadOptions) -> Tally:
 
 
 def _without_totals(tally: Tally, options: ReadOptions) -> Tally:
-    if may_hold_totals(tally.layout, options):
+    if options.may_hold_totals(tally.layout):
         refuse_unnamed_totals(tally)
     return tally
 
@@ -150,37 +148,26 @@ def _read_files(
     summed = tuple(name for name in number_columns(layout) if name != layout.score)
     options = replace(options, numbers=tuple(layout.bins), summed=summed)
     parts = open_parts(files, needed, number_columns(layout), options, workspace)
-    layout = _fit_to_header(layout, options, [name for part in parts for name in part.header])
-    _refuse_totals_in_typed(parts, layout, options)
-    dataset = Dataset(parts, options, workspace, layout.missing)
-    return dataset.account_for(count_dataset(dataset, layout), source_columns(layout))
-
-
-def _refuse_totals_in_typed(
-    parts: Sequence[DatasetPart], layout: Layout, options: ReadOptions
-) -> None:
-    for table in (part.table for part in parts if may_hold_totals(layout, options)):
-        if isinstance(table, TypedTable) and table.types[0].startswith(("VARCHAR", "ENUM")):
-            refuse_named_totals(chain.from_iterable(table.head([0])))
+    return _count_parts(parts, layout, options)
 
 
 def _read_table(data: Any, layout: Layout, options: ReadOptions) -> Tally:
     if library(data) == "pyspark":
-        from faircut.read.engines.spark import read_spark
+        from faircut.read.spark import read_spark
 
         return read_spark(data, _fit_to_header(layout, options, data.columns), options)
     if library(data) == "duckdb" and hasattr(data, "project"):
-        with closing(Workspace()) as workspace, engine_errors("the relation"):
-            part = DatasetPart(Relation(data, "The relation", workspace))
-            layout = _fit_to_header(layout, options, part.header)
-            _refuse_totals_in_typed([part], layout, options)
-            return count_dataset(Dataset([part], options, workspace, layout.missing), layout)
+        from faircut.read.formats.arrow import Relation
+
+        return _count_parts([Part(Relation(data))], layout, options)
     frame = Frame(data, all_columns(layout))
     frame.look_for_totals(options.totals)
-    layout = _fit_to_header(layout, options, frame.header)
-    if may_hold_totals(layout, options):
-        refuse_named_totals(frame.first_cells())
-    columns = frame.columns(source_columns(layout))
-    return count_columns(
-        columns, layout, Notation(options.decimal, missing=layout.missing), options
-    )
+    return _count_parts([Part(frame)], layout, options)
+
+
+def _count_parts(parts: Sequence[Part], layout: Layout, options: ReadOptions) -> Tally:
+    layout = _fit_to_header(layout, options, [name for part in parts for name in part.header])
+    for part in parts if options.may_hold_totals(layout) else ():
+        refuse_named_totals(part.table.first_cells())
+    dataset = Dataset(parts, options, layout.missing)
+    return dataset.account_for(count_dataset(dataset, layout), source_columns(layout))

@@ -15,7 +15,7 @@ from faircut.core.errors import InputError
 from faircut.core.formula import formula_among
 from faircut.core.money import Money, MoneyOption, parse_money
 from faircut.core.thresholds import Scale
-from faircut.read.engines.arrays import count_rows
+from faircut.read.counts import ladder_of
 from faircut.sklearn import inputs
 from faircut.sklearn.classifier import FairThresholdClassifier, positive_class
 from faircut.values.formulas import formula_scores
@@ -134,13 +134,12 @@ class ProfitScorer:
 def _mean_profit(
     money: Money, positive: Bools, selected: Bools, weights: Any, amounts: Mapping[str, Any]
 ) -> float:
-    [ladder] = count_rows(
-        np.zeros(len(positive), np.intp),
+    ladder = ladder_of(
         selected.astype(np.float64),
         positive,
-        people=None if weights is None else np.asarray(weights, np.float64),
+        weight=None if weights is None else np.asarray(weights, np.float64),
         money={name: read_scores(column, name)[0] for name, column in amounts.items()},
-    ).values()
+    )
     return money.profit(ladder, ((0.5, 1.0),), Scale()) / float(ladder.people.sum())
 
 

@@ -69,9 +69,10 @@ def read_categories(
 
 
 def _plain_texts(cells: Iterable[Any]) -> list[str]:
-    """Trim the cells if, as is usual, all are text and none is blank or begins with #."""
+    """Trim the cells if, as is usual, all are ASCII text and none is blank or begins with #."""
     with suppress(TypeError):
-        if (texts := list(map(str.strip, cells))) and min(texts) >= "$":
+        texts = list(map(str.strip, cells))
+        if texts and min(texts) >= "$" and "".join(texts).isascii():
             return texts
     return []
 

@@ -3,7 +3,6 @@
 import datetime
 from collections.abc import Mapping
 from decimal import Decimal
-from functools import partial
 
 import numpy as np
 
@@ -42,12 +41,13 @@ class CellError(RowError):
         super().__init__(row, problem, place)
 
     def _message(self, place: str) -> Message:
-        entry = (
-            partial(Message, "{place}, column {column!r}: {text!r} {problem}")
-            if self.text
-            else partial(Message, "{place}, column {column!r}: the cell {problem}")
+        return Message(
+            "{place}, column {column!r}: {cell} {problem}",
+            place=place,
+            column=self.column,
+            cell=repr(shorten(self.text)) if self.text else "the cell",
+            problem=self.problem,
         )
-        return entry(place=place, column=self.column, text=shorten(self.text), problem=self.problem)
 
     def at(self, row: int, place: str = "") -> "CellError":
         return CellError(self.column, row, self.text, self.problem, place)
@@ -60,7 +60,9 @@ def shorten(text: str) -> str:
 def cell_text(value: object) -> str:
     """Return a cell as trimmed text, which is empty for a blank. 7, 7.0 and "7" agree."""
     if isinstance(value, str):
-        return str(value).strip()
+        text = str(value).strip()
+        # JSON can hold half of a character, which no output could write.
+        return text if text.isascii() else text.encode(errors="backslashreplace").decode()
     if value is None or value is np.ma.masked or type(value).__name__ in _PANDAS_BLANKS:
         return ""
     if isinstance(value, float | np.floating):

@@ -142,9 +142,17 @@ def single_column(column: Any, name: str) -> Any:
     )
 
 
+def native_column(column: Any, name: str) -> Any:
+    """As `single_column`, but a pandas column that Arrow holds becomes Arrow's own."""
+    column = single_column(column, name)
+    if library(column) == "pandas" and getattr(column.dtype, "storage", "").startswith("pyarrow"):
+        return sys.modules["pyarrow"].array(column)
+    return column
+
+
 def as_array(column: Any, name: str) -> NDArray[Any]:
     """Convert to numpy, with no needless copy. Blanks are NaN among floats, and else None."""
-    column = single_column(column, name)
+    column = native_column(column, name)
     source = library(column)
     if isinstance(column, np.ma.MaskedArray):
         if column.dtype.kind == "f":
@@ -158,8 +166,6 @@ def as_array(column: Any, name: str) -> NDArray[Any]:
                 return array
         return _objects(column)
     if source == "pandas":
-        if hasattr(column.dtype, "pyarrow_dtype"):
-            return as_array(sys.modules["pyarrow"].array(column), name)
         return _from_pandas(column)
     if source == "polars":
         # numpy has no integers of 128 bits.
@@ -169,13 +175,13 @@ def as_array(column: Any, name: str) -> NDArray[Any]:
         plain = column.dtype == sys.modules["polars"].Boolean and not column.null_count()
         return column.to_numpy() if plain else _objects(column.to_list())
     if source == "pyarrow":
-        types = sys.modules["pyarrow"].types
-        if types.is_dictionary(column.type) and types.is_floating(column.type.value_type):
-            column = column.cast(column.type.value_type)
-        whole = types.is_integer(column.type) or types.is_boolean(column.type)
-        if types.is_floating(column.type) or (whole and not column.null_count):
-            return np.asarray(column.to_numpy(zero_copy_only=False))
-        return _objects(column.to_pylist())
+        from faircut.values import arrow
+
+        column = arrow.plain(column)
+        has_nan = str(column.type) in ("halffloat", "float", "double")
+        if has_nan or (arrow.is_numeric(column.type) and not column.null_count):
+            return arrow.to_numpy(column)
+        return _objects(arrow.to_cells(column))
     array = np.asarray(column)
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder())

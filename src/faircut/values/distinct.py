@@ -1,32 +1,22 @@
 """Reduce a column to its distinct values, so that each value is parsed only once."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from faircut.core.arrays import CACHED_ELEMENTS, Ints, map_threads, pieces, thread_shares
+from faircut.core.arrays import CACHED_ELEMENTS, Ints, pieces
 from faircut.core.messages import Message
 from faircut.values.cells import CellError, is_nested
-from faircut.values.columns import as_array, library, single_column
-from faircut.values.fingerprints import (
-    SAMPLE,
-    Matches,
-    match_objects,
-    match_short_strings,
-    sampled_rows,
-)
+from faircut.values.columns import as_array, library, native_column
 
 _DENSE_SPAN = 4096  # Integers this close together serve as their own codes.
 _DENSE_COMBINATIONS = 1 << 20
 _CELLS_AT_ONCE = 4096  # This many Python objects stay in the processor's cache.
-_LONG_CHUNK = 50_000  # From this many strings on, fingerprints save more than their sample costs.
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +35,16 @@ class Distinct:
     def first_row(self, *codes: int) -> int:
         return int(np.isin(self.codes, codes).argmax())
 
+    def first_rows(self) -> Ints:
+        """Return the first row of each value. All of them must occur."""
+        rows = 64 * len(self.values)  # Few values all occur early, which spares the later rows.
+        while True:
+            first, head = np.full(len(self.values), -1), self.codes[:rows]
+            first[head[::-1]] = np.arange(len(head))[::-1]
+            if rows >= len(self) or first.min() >= 0:
+                return first
+            rows *= 16
+
     def take(self, rows: Ints) -> "Distinct":
         return Distinct(self.values, self.codes[rows])
 
@@ -61,24 +61,37 @@ class Distinct:
 def distinct(column: Any, name: str) -> Distinct:
     if isinstance(column, Distinct):
         return column
-    column = single_column(column, name)
+    column = native_column(column, name)
     native = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
     if (reduce := native.get(library(column))) and (found := reduce(column)) is not None:
         return found
-    if isinstance(column, list) and column and isinstance(column[0], str):
-        return _from_objects(column, name)
+    if isinstance(column, list | tuple) and column and isinstance(column[0], str):
+        return _from_objects(list(column), name)
     array = as_array(column, name)
     if array.dtype.kind == "b":
         return Distinct([False, True], array.view(np.uint8))
     if array.dtype.kind in "iuf" and len(array):
         return _from_numbers(array)
-    if array.dtype.kind == "U" and len(array) > SAMPLE:
-        return _from_fixed_width(array, name)
-    if array.dtype.kind == "O" and len(array) > SAMPLE and (matches := match_objects(array)):
-        with suppress(CellError):  # The plain way then finds the row.
-            if found := _from_matches(array, matches, partial(_from_objects, name=name)):
-                return found
     return _from_objects(array, name)
+
+
+def concatenate(columns: Sequence[Distinct], name: str) -> Distinct:
+    """Join columns end to end, and give equal values one code."""
+    # NaN differs from itself, and would get a code in each column.
+    values = [value if value == value else None for column in columns for value in column.values]
+    merged = _from_objects(values, name)
+    tables = np.split(merged.codes, np.cumsum([len(column.values) for column in columns[:-1]]))
+    codes = [table[column.codes] for table, column in zip(tables, columns, strict=True)]
+    return Distinct(merged.values, np.concatenate(codes))
+
+
+def take_rows(column: Any, rows: Ints) -> Any:
+    """Take some rows of a column of a batch."""
+    if library(column) == "pyarrow":
+        from faircut.values import arrow
+
+        return column.take(arrow.from_numpy(rows))
+    return [column[row] for row in rows] if isinstance(column, Sequence) else column.take(rows)
 
 
 def combine(columns: Sequence[Distinct], size: int) -> tuple[Ints, list[Distinct]]:
@@ -116,10 +129,6 @@ def _from_pandas(column: Any) -> Distinct | None:
     if str(column.dtype) == "category":
         held = getattr(column, "array", column)
         return _with_blank(list(as_array(held.categories, "")), held.codes)
-    if getattr(column.dtype, "storage", None) == "python":
-        return None
-    if getattr(column.dtype, "storage", None) == "pyarrow":
-        return _from_arrow(sys.modules["pyarrow"].array(column))
     if column.dtype.kind in "iub" and not isinstance(column.dtype, np.dtype):
         codes, values = column.factorize()
         return _with_blank(values.tolist(), codes)
@@ -136,39 +145,12 @@ def _from_polars(column: Any) -> Distinct | None:
 
 
 def _from_arrow(column: Any) -> Distinct | None:
-    types = sys.modules["pyarrow"].types
-    kinds = (types.is_string, types.is_large_string, types.is_dictionary)
-    if not len(column) or not any(is_kind(column.type) for is_kind in kinds):
+    from faircut.values import arrow
+
+    if not len(column) or (arrow.is_numeric(column.type) and not column.null_count):
         return None
-    if not types.is_dictionary(column.type) and _fingerprints_are_quicker(column):
-        with suppress(ValueError, sys.modules["pyarrow"].ArrowException):  # Old Arrows lack views.
-            if matches := match_short_strings(column):
-                return _from_matches(column, matches, _encoded_by_arrow)
-    return _encoded_by_arrow(column)
-
-
-def _fingerprints_are_quicker(strings: Any) -> bool:
-    """Fingerprints take half the work of Arrow's encoding, but use only one thread."""
-    chunks: int = getattr(strings, "num_chunks", 1)
-    return len(strings) >= _LONG_CHUNK * chunks and len(thread_shares(len(strings))) <= 2
-
-
-def _encoded_by_arrow(column: Any) -> Distinct | None:
-    shares = [column[rows] for rows in thread_shares(len(column))]
-    parts = map_threads(lambda share: share.dictionary_encode(), shares, len(column))
-    chunks = [chunk for part in parts for chunk in getattr(part, "chunks", [part])]
-    try:
-        encoded = chunks[0] if len(chunks) == 1 else _joined(chunks)
-    except sys.modules["pyarrow"].ArrowException:
-        return None  # Arrow cannot join dictionaries that hold nulls.
-    values, codes = list(as_array(encoded.dictionary, "")), encoded.indices
-    if codes.null_count or codes.type != "int32":
-        return _with_blank(values, codes.cast("int32").fill_null(-1).to_numpy())
-    return Distinct(values, codes.to_numpy())
-
-
-def _joined(chunks: Sequence[Any]) -> Any:
-    return sys.modules["pyarrow"].chunked_array(chunks).unify_dictionaries().combine_chunks()
+    found = arrow.encoded(column)
+    return None if found is None else Distinct(*found)
 
 
 def _from_numbers(array: NDArray[Any]) -> Distinct:
@@ -185,39 +167,6 @@ def _from_numbers(array: NDArray[Any]) -> Distinct:
     # Elements of a float32 array keep their type, which decides how they are spelt.
     listed = list(values) if values.dtype.itemsize < 8 else values.tolist()
     return Distinct(listed, values.searchsorted(array))
-
-
-def _from_fixed_width(array: NDArray[Any], name: str) -> Distinct:
-    """Tell strings apart by a hash of their characters, then check every row against its match."""
-    array = np.ascontiguousarray(array)
-    letters = array.view(np.uint32).reshape(len(array), -1)
-    weights = np.cumprod(np.full(letters.shape[1], 0x9E3779B1, dtype=np.uint32), dtype=np.uint32)
-    hashes = np.einsum("ij,j->i", letters, weights)
-    rows = sampled_rows(len(array))
-    known, first = np.unique(hashes[rows], return_index=True)
-    rows = rows[first]
-    codes = known[:-1].searchsorted(hashes)
-    values = array[rows].tolist()
-    differs = letters[rows].take(codes, axis=0) != letters
-    if differs.any():
-        missed = np.flatnonzero(differs.any(axis=1))
-        rest = _from_objects(array[missed].tolist(), name)
-        codes[missed] = rest.codes.astype(np.intp) + len(values)
-        values += rest.values
-    return Distinct(values, codes)
-
-
-def _from_matches(
-    column: Any, matches: Matches, plain: Callable[[Any], Distinct | None]
-) -> Distinct | None:
-    """Read only the examples and the missed cells in the plain way."""
-    examples, codes, missed = matches
-    if (found := plain(column.take(np.r_[examples, missed]))) is None:
-        return None
-    if not np.array_equal(found.codes, np.arange(len(examples))):
-        codes = found.codes.take(codes)
-        codes[missed] = found.codes[len(examples) :]
-    return Distinct(found.values, codes)
 
 
 def _numbered(cells: list[Any] | NDArray[Any]) -> Distinct:

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from faircut.core.arrays import Floats, Ints
+from faircut.core.arrays import Bools, Floats, Ints
 from faircut.core.errors import InputError
 from faircut.core.messages import Message
 from faircut.core.spelling import fold
 from faircut.core.words import MISSING_WORDS
 from faircut.values.cells import CellError, cell_text
-from faircut.values.columns import as_array
-from faircut.values.distinct import Distinct, distinct
+from faircut.values.columns import as_array, library, native_column
+from faircut.values.distinct import Distinct, distinct, take_rows
 
 _CURRENCY = r"(?:[$€£¥₹]|USD|EUR|GBP|CHF)"
 _NUMBER_FORM = re.compile(
@@ -73,6 +73,13 @@ class Notation:
         if self.ambiguity is not None and not self.trusts_points:
             raise self.ambiguity
 
+    def learn(self, batch: "Notation", start: int) -> None:
+        """Take in what a copy has seen in the batch that begins at this row."""
+        self.seen_point |= batch.seen_point
+        self.seen_comma |= batch.seen_comma
+        if self.ambiguity is None and batch.ambiguity is not None:
+            self.ambiguity = batch.ambiguity.at(start + batch.ambiguity.row)
+
     def blank_codes(self, blanks: Collection[str]) -> list[float]:
         """List the numbers among the blanks. A given decimal mark settles one such as `9,999`."""
         codes = []
@@ -115,15 +122,6 @@ class Notation:
         return meanings["."]
 
 
-@dataclass(frozen=True, eq=False)
-class PartlyParsed:
-    """`values` has a column's plain numbers. The other `rows` still hold the texts in `rest`."""
-
-    values: Floats
-    rows: Ints
-    rest: Distinct
-
-
 def _interpretations(text: str) -> dict[str, float]:
     """Return the number that a text means under each decimal mark that fits it."""
     text = text.translate(_TYPOGRAPHY)
@@ -158,10 +156,10 @@ def read_numbers(
     own = notation or Notation()
     float32, blanks = False, (*blanks, *own.missing)
     words = {*MISSING_WORDS, *map(fold, blanks)}
+    column = native_column(column, name)
     values = _plain_texts(column, name, own) if isinstance(column, list | tuple) else None
-    if isinstance(column, PartlyParsed):
-        values = column.values.copy()
-        values[column.rows] = _cell_by_cell(column.rest, column.rows, name, own, words)
+    if library(column) == "pyarrow":
+        values = _from_arrow(column, name, own, words)
     if values is None:
         array = column if isinstance(column, Distinct) else as_array(column, name)
         if isinstance(array, Distinct) or array.dtype.kind not in "biuf":
@@ -197,12 +195,69 @@ def _plain_texts(cells: Any, name: str, notation: Notation) -> Floats | None:
     return values
 
 
+def _from_arrow(column: Any, name: str, notation: Notation, blanks: set[str]) -> Floats | None:
+    """Let Arrow parse the plain numbers of a column, and read its other cells one by one."""
+    from faircut.values import arrow
+
+    if str(column.type).startswith("decimal"):  # A direct cast may change the last digit.
+        return arrow.to_floats(column.cast("string"))
+    if str(column.type).startswith(("int", "uint", "bool")):
+        return arrow.to_numpy(column.cast("float64", safe=False))
+    if not arrow.is_text(column.type) or not len(column):
+        return None
+    texts, mark = arrow.whole(arrow.plain(column)), notation.decimal or "."
+    values = arrow.to_floats(texts, mark)
+    if values is None and notation.decimal is None and arrow.contains(texts, ",").any():
+        values = arrow.to_floats(texts, mark := ",")
+    if values is None:
+        texts = arrow.trimmed(texts)
+        rows = np.flatnonzero(arrow.matches(texts, plain_number_pattern(mark)))
+        values = np.full(len(texts), np.nan)
+        values[rows] = arrow.to_floats(take_rows(texts, rows), mark)
+    plain = np.isfinite(values)
+    for word in blanks:  # A blank such as 9,999 must say nothing about the decimal mark.
+        if mark in word and word not in MISSING_WORDS:
+            plain &= ~arrow.matches(texts, f"^{re.escape(word)}$")
+    if notation.decimal is None:
+        plain[_rows_that_show_the_mark(texts, values, plain, mark, notation)] = False
+    if len(rows := np.flatnonzero(~plain)):
+        values = values.copy()
+        rest = distinct(take_rows(texts, rows), name)
+        values[rows] = _cell_by_cell(rest, rows, name, notation, blanks)
+    return values
+
+
+def _rows_that_show_the_mark(
+    texts: Any, values: Floats, plain: Bools, mark: str, notation: Notation
+) -> Ints:
+    """Find the first number that reads both ways, as 1.234 does, and the first that does not."""
+    from faircut.values import arrow
+
+    rows = np.flatnonzero(plain & (np.abs(values) >= 1))
+    if len(rows):
+        rows = rows[arrow.byte_from_end(texts, 4)[rows] == ord(mark)]
+        rows = rows[arrow.matches(take_rows(texts, rows), two_readings_pattern(mark))]
+    if mark == "." and not notation.semicolons:
+        return rows[:1]
+    certain = plain & arrow.contains(texts, mark)
+    certain[rows] = False
+    return np.append(rows[:1], np.flatnonzero(certain)[:1])
+
+
+def plain_number_pattern(mark: str) -> str:
+    """Arrow and Spark parse the numbers of this form, and leave the others to `Notation.parse`."""
+    return rf"^ *[-+]?([0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)([eE][-+]?[0-9]{{1,4}})? *$"
+
+
+def two_readings_pattern(mark: str) -> str:
+    return rf"^ *[-+]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}} *$"
+
+
 def _cell_by_cell(
     column: Distinct, rows: Ints, name: str, notation: Notation, blanks: set[str]
 ) -> Floats:
     column = column.occurring()
-    first_rows = np.empty(len(column.values), dtype=np.intp)
-    first_rows[column.codes[::-1]] = rows[::-1]
+    first_rows = rows[column.first_rows()]
     numbers = np.empty(len(column.values))
     for code in np.argsort(first_rows).tolist():
         value = column.values[code]

@@ -185,7 +185,7 @@ def test_a_file_that_is_cut_short_is_refused(name, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "module", "extra"),
-    [("pandas.feather", "pyarrow", "arrow"), ("pandas.dta", "pyreadstat", "stats")],
+    [("pandas.dta", "pyreadstat", "stats")],
 )
 def test_a_missing_extra_is_named_with_its_command(name, module, extra, tmp_path, monkeypatch):
     WRITERS[name](tmp_path / name)

@@ -1,37 +1,243 @@
-"""Read Feather and ORC files, which pyarrow copies to Parquet batch by batch."""
+"""Read the tables whose columns have types: Parquet, Feather, ORC and DuckDB's relations."""
 
-from collections.abc import Iterable
+import errno
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
 from faircut.core.errors import InputError, reason_of
-from faircut.core.messages import Message
-from faircut.read.formats.parquet import Parquet
-from faircut.read.formats.table import optional_library
-from faircut.read.workspace import Workspace
+from faircut.read import limits
+from faircut.read.formats.table import HEAD_ROWS, Batch, InputTable
+from faircut.read.formats.totals import refuse_last_total
+from faircut.values import arrow
+
+COPIED_BYTES = 64_000_000  # `apply` holds about this much of a table at once.
+_FAILED_WRITE = re.compile(r"Could not (write|fsync|truncate) file|No space left|Cannot open file")
 
 
-def open_with_arrow(path: Path, name: str, kind: str, form: str, workspace: Workspace) -> Parquet:
-    """`form` is what pyarrow calls the format."""
-    arrow, dataset, parquet = (
-        optional_library(module, "arrow", name, kind)
-        for module in ("pyarrow", "pyarrow.dataset", "pyarrow.parquet")
-    )
-    with path.open("rb") as file, workspace.new_file() as copy:
-        try:
-            batches: Iterable[Any]
-            if form == "stream":
-                source = batches = arrow.ipc.open_stream(file)
-            else:
-                source = dataset.dataset([str(path)], format=form)
-                batches = source.to_batches(batch_readahead=1)
-            with parquet.ParquetWriter(copy, source.schema) as writer:
-                for batch in batches:
-                    batch.validate(full=True)
-                    writer.write_batch(batch)
-        except (arrow.ArrowException, OSError) as error:
-            if getattr(error, "errno", None):  # The system's own errors are about the copy.
-                raise
-            problem = Message("Cannot read {file}: {reason}.", file=name, reason=reason_of(error))
-            raise InputError(problem) from None
-    return Parquet(Path(copy.name), name, workspace)
+class TypedTable(InputTable):
+    """A subclass gives its `schema`, and reads record batches of some of its columns."""
+
+    def __init__(self, name: str, schema: Any, rows: int = 0) -> None:
+        super().__init__(name)
+        self.schema, self.header, self._rows, self._rows_read = schema, schema.names, rows, 0
+
+    def _read(self, positions: Sequence[int], rows: int, *, coded: bool) -> Iterator[Any]:
+        """Yield batches of at most about so many rows. If `coded`, text may come as codes."""
+        raise NotImplementedError
+
+    def _checked(self, batches: Iterable[Any]) -> Iterator[Any]:
+        self._rows_read = 0
+        with _reading(self.name):
+            for batch in batches:
+                batch.validate(full=True)
+                self._rows_read += len(batch)
+                if len(batch):
+                    yield batch
+
+    def check_single_values(self, positions: Sequence[int]) -> None:
+        for field in map(self.schema.field, positions):
+            if pa.types.is_nested(field.type) and not pa.types.is_run_end_encoded(field.type):
+                raise InputError(
+                    "{file}: column {column!r} holds {kind}, not single values.",
+                    file=self.name,
+                    column=field.name,
+                    kind=str(field.type)[:60],
+                )
+
+    def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
+        self.check_single_values(positions)
+        batches = self._checked(self._read(positions, limits.BATCH_ROWS, coded=True))
+        return (table.columns for table in regrouped(batches, limits.BATCH_ROWS))
+
+    def copies(self, positions: Sequence[int]) -> Iterator[Batch]:
+        self.check_single_values(positions)
+        rows = rows_per_group(len(self.header))
+        for batch in self._checked(self._read(range(len(self.header)), rows, coded=False)):
+            yield Batch([batch.column(at) for at in positions], batch.columns)
+
+    def first_cells(self) -> Iterable[object]:
+        if not arrow.is_text(self.schema.types[0]):
+            return ()
+        head = next(self._checked(self._read([0], HEAD_ROWS, coded=False)), None)
+        return () if head is None else head.column(0)[:HEAD_ROWS].to_pylist()
+
+    def look_for_totals(self, choice: str | None) -> None:
+        if choice != "keep" and arrow.is_text(self.schema.types[0]):
+            cell = None
+            for batch in self._checked(self._last_batches()):
+                cell = batch.column(0)[-1].as_py()
+            refuse_last_total(cell, self.place((self._rows or self._rows_read) - 1))
+
+    def _last_batches(self) -> Iterator[Any]:
+        """Yield some batches of the first column, of which the last ends the table."""
+        return self._read([0], limits.BATCH_ROWS, coded=False)
+
+    def place(self, row: int) -> str:
+        return f"{self.name} (rows count from 0), row {row}"
+
+    def fraction_read(self) -> float:
+        return self._rows_read / self._rows if self._rows else 0
+
+
+class Parquet(TypedTable):
+    def __init__(self, path: Path, name: str) -> None:
+        self._path = path
+        with _reading(name), self._opened() as file:
+            super().__init__(name, file.schema_arrow, file.metadata.num_rows)
+            self.stored = list(file.schema)  # These are the columns as Parquet describes them.
+
+    def _opened(self, **options: object) -> Any:
+        # Spark's old timestamps reach beyond the years that nanoseconds can hold.
+        settings = {
+            "buffer_size": 1 << 16,
+            "pre_buffer": False,
+            "coerce_int96_timestamp_unit": "us",
+        }
+        return pq.ParquetFile(pa.OSFile(str(self._path)), **settings | options)
+
+    def _read(
+        self, positions: Sequence[int], rows: int, *, coded: bool, last: bool = False
+    ) -> Iterator[Any]:
+        names = list(dict.fromkeys(self.header[at] for at in positions))
+        texts = [self.header[at] for at in positions if self.schema.field(at).type == pa.string()]
+        unit = "us" if coded else self.timestamp_unit
+        with self._opened(
+            read_dictionary=texts if coded else None, coerce_int96_timestamp_unit=unit
+        ) as file:
+            groups = [file.metadata.row_group(at) for at in range(file.num_row_groups)]
+            filled = [at for at, group in enumerate(groups) if group.num_rows]
+            if not coded and (size := sum(group.total_byte_size for group in groups)):
+                rows = min(rows, 1 + self._rows * COPIED_BYTES // size)
+            for batch in file.iter_batches(rows, filled[-1:] if last else filled, names):
+                # Several columns may have one name, and then all of them are read.
+                found = batch.schema.get_all_field_indices
+                yield batch.select(
+                    [found(self.header[at])[self._namesakes(at)] for at in positions]
+                )
+
+    def _namesakes(self, position: int) -> int:
+        """Count the columns of the same name before this one."""
+        return int(self.schema.get_all_field_indices(self.header[position]).index(position))
+
+    def _last_batches(self) -> Iterator[Any]:
+        return self._read([0], limits.BATCH_ROWS, coded=True, last=True)
+
+    @cached_property
+    def timestamp_unit(self) -> str:
+        """Old timestamps are copied in nanoseconds, unless their years are too far off for that."""
+        names = [column.path for column in self.stored if column.physical_type == "INT96"]
+        if not set(names) <= set(self.header):
+            return "us"
+        with _reading(self.name), self._opened() as file:
+            for batch in file.iter_batches(columns=names) if names else ():
+                for column in batch.columns:
+                    if (pc.max(pc.abs(column.view(pa.int64()))).as_py() or 0) > 2**63 // 1000:
+                        return "us"
+        return "ns"
+
+
+class ArrowFile(TypedTable):
+    """This is a Feather file, an Arrow stream or an ORC file."""
+
+    def __init__(self, path: Path, name: str, form: str) -> None:
+        self._path, self._form = path, form
+        with _reading(name), pa.OSFile(str(path)) as file:
+            super().__init__(name, self._opened(file).schema)
+
+    def _opened(self, file: Any) -> Any:
+        if self._form == "orc":
+            from pyarrow import orc
+
+            return orc.ORCFile(file)
+        return pa.ipc.open_stream(file) if self._form == "stream" else pa.ipc.open_file(file)
+
+    def _read(self, positions: Sequence[int], rows: int, *, coded: bool) -> Iterator[Any]:
+        with pa.OSFile(str(self._path)) as file:
+            batches = reader = self._opened(file)
+            if self._form == "orc":
+                batches = map(reader.read_stripe, range(reader.nstripes))
+            elif self._form == "ipc":
+                batches = map(reader.get_batch, range(reader.num_record_batches))
+            for batch in batches:
+                yield from (
+                    batch.select(positions)[at : at + rows] for at in range(0, len(batch), rows)
+                )
+
+
+class Relation(TypedTable):
+    """A DuckDB relation is read as an Arrow stream, so each reading runs its query again."""
+
+    def __init__(self, relation: Any) -> None:
+        self._relation = relation
+        with relation_errors():
+            super().__init__("The relation", relation.limit(0).to_arrow_reader().schema)
+        self.header = list(relation.columns)
+
+    def _read(self, positions: Sequence[int], rows: int, *, coded: bool) -> Iterator[Any]:
+        selected = ", ".join(f"#{at + 1} AS c{place}" for place, at in enumerate(positions))
+        with relation_errors():
+            for batch in self._relation.project(selected).to_arrow_reader(rows):
+                # DuckDB names the machine's zone, on which no result may depend.
+                yield batch.cast(pa.schema(map(in_utc, batch.schema)))
+
+    def look_for_totals(self, choice: str | None) -> None:
+        """A query's rows have no last one."""
+
+
+def in_utc(field: Any) -> Any:
+    zoned = pa.types.is_timestamp(field.type) and field.type.tz
+    return field.with_type(pa.timestamp(field.type.unit, "UTC")) if zoned else field
+
+
+def rows_per_group(columns: int) -> int:
+    """A writer of Parquet holds whole row groups in memory, so a wide table gets short ones."""
+    return max(2048, min(122_880, limits.GROUP_CELLS // columns))
+
+
+def regrouped(batches: Iterable[Any], rows: int) -> Iterator[Any]:
+    """Gather record batches into tables of about so many rows, or fewer if the rows are long."""
+    held, count, size = [], 0, 0
+    for batch in batches:
+        held.append(batch)
+        count, size = count + len(batch), size + batch.get_total_buffer_size()
+        if count >= 0.9 * rows or size >= COPIED_BYTES:
+            yield pa.Table.from_batches(held)
+            held, count, size = [], 0, 0
+    if held:
+        yield pa.Table.from_batches(held)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        if "INTERRUPT" in str(error).upper():  # DuckDB's stream passes on only its error's text.
+            raise KeyboardInterrupt from None
+        raise InputError(
+            "Cannot read {file}: {reason}.", file=name, reason=reason_of(error)
+        ) from None
+
+
+@contextmanager
+def relation_errors() -> Iterator[None]:
+    """Raise DuckDB's errors as InputError, but an interrupt or a full disk as Python does."""
+    import duckdb
+
+    try:
+        yield
+    except duckdb.InterruptException:
+        raise KeyboardInterrupt from None
+    except duckdb.Error as error:
+        reason = re.sub(r"^([\w ]+ Error: )+", "", reason_of(error))
+        if _FAILED_WRITE.search(reason):
+            raise OSError(errno.EIO, reason.rpartition(": ")[2]) from None
+        raise InputError("Cannot read the relation: {reason}.", reason=reason) from None

@@ -1,33 +1,38 @@
 """Read several tables as one, with their columns under the names that the user gave."""
 
+from bisect import bisect
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
 
 from faircut.core.counts.layout import RowCounts
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
-from faircut.core.messages import Message
 from faircut.read.columns import count_matches, find_columns, same_cells
-from faircut.read.formats.parquet import TypedTable, day_sql, plain_sql
-from faircut.read.formats.table import InputTable
+from faircut.read.formats.table import Batch, InputTable
 from faircut.read.limits import HEADER_WITHIN
 from faircut.read.options import ReadOptions
-from faircut.read.workspace import Workspace, quoted
-from faircut.values.cells import CellError
+from faircut.read.threads import map_ahead
+from faircut.values.cells import RowError
+from faircut.values.distinct import Distinct
 from faircut.values.numbers import Notation
 
+_Result = TypeVar("_Result")
 
-@dataclass(frozen=True)
-class DatasetPart:
+
+@dataclass(frozen=True, eq=False)
+class Part:
     """This is one table of a dataset, with the columns that its folder names add."""
 
     table: InputTable
     partition: Mapping[str, str] = field(default_factory=dict)
     _twins: dict[tuple[int, int], bool] = field(default_factory=dict, init=False)
 
-    @property
+    @cached_property
     def constants(self) -> dict[str, str]:
         own = self.table.header
         return {
@@ -46,16 +51,12 @@ class DatasetPart:
         except InputError as error:
             if not self.table.header_search_cut_short or count_matches(self.table.header, names):
                 raise
-            message = Message(
+            raise InputError(
                 "{problem} The header must be within the first {limit} rows.",
                 problem=error.message,
                 limit=HEADER_WITHIN,
-            )
-            raise InputError(message) from None
-        found = {name: sources[at] for name, at in positions.items()}
-        if isinstance(self.table, TypedTable):
-            self.table.check_single_values([at for at in found.values() if isinstance(at, int)])
-        return found
+            ) from None
+        return {name: sources[at] for name, at in positions.items()}
 
     def _agree(self, one: int, other: int) -> bool:
         if (one, other) not in self._twins:
@@ -63,73 +64,87 @@ class DatasetPart:
             self._twins[one, other] = all(same_cells(*columns) for columns in batches)
         return self._twins[one, other]
 
-    def head(self, names: Sequence[str]) -> dict[str, Any]:
-        """Return the first rows, or an empty dict if there are none."""
-        return next(self._named(names, lambda at: filter(None, [self.table.head(at)])), {})
 
-    def batches(self, names: Sequence[str]) -> Iterator[dict[str, Any]]:
-        return self._named(names, self.table.batches)
+class NamedBatch(NamedTuple):
+    """`start` rows of the dataset come before these. The notation is this batch's own."""
 
-    def _named(
-        self, names: Sequence[str], batches: Callable[[list[int]], Iterator[list[Any]]]
-    ) -> Iterator[dict[str, Any]]:
-        found = self.find(names)
-        positions = sorted({at for at in found.values() if isinstance(at, int)}) or [0]
-        for columns in batches(positions):
-            read = dict(zip(positions, columns, strict=True))
-            yield {
-                name: read[at] if isinstance(at, int) else [at] * len(columns[0])
-                for name, at in found.items()
-            }
+    columns: dict[str, Any]
+    kept: Any
+    part: Part
+    start: int
+    notation: Notation
 
-    def locate(self, error: CellError) -> CellError:
-        return error.at(error.row, self.table.place(error.row))
 
-    def columns_sql(
-        self, names: Sequence[str], types: Sequence[str], days: Sequence[str] = ()
-    ) -> dict[str, tuple[str, str]]:
-        """Map each name to its SQL and its type. Of the columns in `days` only the day matters."""
-        return {
-            name: (day_sql if name in days else plain_sql)(f"c{at}", types[at])
-            if isinstance(at, int)
-            else (quoted(at), "VARCHAR")
-            for name, at in self.find(names).items()
-        }
+def _only_columns(part: Part, positions: Sequence[int]) -> Iterator[Batch]:
+    return map(Batch, part.table.batches(positions))
 
 
 class Dataset:
     """This holds the tables of one reading, with the options and state that they share."""
 
-    def __init__(
-        self,
-        parts: Sequence[DatasetPart],
-        options: ReadOptions,
-        workspace: Workspace,
-        missing: Sequence[str],
-    ):
-        self.parts, self.options, self.workspace = parts, options, workspace
+    def __init__(self, parts: Sequence[Part], options: ReadOptions, missing: Sequence[str]):
+        self.parts, self.options = parts, options
         semicolons = any(part.table.semicolons for part in parts)
         self.notation = Notation(options.decimal, semicolons, missing=tuple(missing))
-        self._sizes: list[int] = []
+        self._starts: dict[Part, int] = {}
 
-    @property
-    def name(self) -> str:
+    def no_rows(self) -> InputError:
         first = self.parts[0].table.name
-        return first if len(self.parts) == 1 else f"{first} or a file given with it"
+        name = first if len(self.parts) == 1 else f"{first} or a file given with it"
+        return InputError("{file} has a header but no rows.", file=name)
 
-    def batches(self, names: Sequence[str]) -> Iterator[tuple[int, dict[str, Any]]]:
-        """Yield each batch with the number of rows before it."""
-        self._sizes = []
+    def map(
+        self,
+        work: Callable[[NamedBatch], _Result],
+        names: Sequence[str],
+        read: Callable[[Part, Sequence[int]], Iterator[Batch]] = _only_columns,
+    ) -> Iterator[_Result]:
+        """Work on each batch in threads, and yield the results in order.
+
+        The row of an error is counted from the start of the dataset, as `placing_errors` needs.
+        """
+
+        def attempt(batch: NamedBatch) -> tuple[NamedBatch, _Result]:
+            try:
+                return batch, work(batch)
+            except RowError as error:
+                raise error.at(batch.start + error.row) from None
+
+        for batch, result in map_ahead(attempt, self._batches(names, read)):
+            self.notation.learn(batch.notation, batch.start)
+            yield result
+
+    def _batches(
+        self, names: Sequence[str], read: Callable[[Part, Sequence[int]], Iterator[Batch]]
+    ) -> Iterator[NamedBatch]:
         start = 0
         for done, part in enumerate(self.parts):
-            self._sizes.append(0)
-            for columns in part.batches(names):
-                size = len(columns[names[0]])
-                self._sizes[-1] += size
-                yield start, columns
+            self._starts[part], found = start, part.find(names)
+            positions = list(dict.fromkeys(at for at in found.values() if isinstance(at, int)))
+            for batch in read(part, positions or [0]):
+                size, own = len(batch.columns[0]), dict(zip(positions, batch.columns, strict=False))
+                columns = {
+                    name: own[at]
+                    if isinstance(at, int)
+                    else Distinct([at], np.zeros(size, np.int8))
+                    for name, at in found.items()
+                }
+                yield NamedBatch(columns, batch.kept, part, start, replace(self.notation))
+                if start and self.options.progress:
+                    self.options.progress((done + part.table.fraction_read()) / len(self.parts))
                 start += size
-                if start > size:
-                    self.report(done)
+
+    @contextmanager
+    def placing_errors(self) -> Iterator[None]:
+        """Add the file and the line to an error about a row."""
+        try:
+            yield
+        except RowError as error:
+            if not self._starts:
+                raise
+            part = self.parts[bisect(list(self._starts.values()), error.row) - 1]
+            row = error.row - self._starts[part]
+            raise error.at(row, part.table.place(row)) from None
 
     def account_for(self, tally: Tally, names: Sequence[str]) -> Tally:
         """Add to a tally of these columns what only the tables know."""
@@ -141,20 +156,3 @@ class Dataset:
         if skipped := sum(len(part.table.skipped_totals) for part in self.parts):
             rows += RowCounts(0, dropped={"totals": skipped})
         return replace(tally, rows=rows, notes=tuple(dict.fromkeys(notes)))
-
-    def reporting(self) -> AbstractContextManager[None]:
-        return self.workspace.reporting(self.options.progress)
-
-    def report(self, done: int) -> None:
-        """Report progress, given that `done` parts have been read to their end."""
-        if progress := self.options.progress:
-            progress((done + self.parts[done].table.fraction_read()) / len(self.parts))
-
-    def locate(self, error: CellError, start: int = 0) -> CellError:
-        """Add the file and line to an error about a row that `batches` has yielded."""
-        row = start + error.row
-        for part, size in zip(self.parts, self._sizes, strict=False):
-            if row < size:
-                return part.locate(error.at(row))
-            row -= size
-        return error

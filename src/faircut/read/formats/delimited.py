@@ -1,33 +1,47 @@
-"""Read CSV and other delimited text. DuckDB may read a file only where it agrees with this."""
+"""Read CSV and other delimited text.
 
-import codecs
+Python's csv module defines what a file means, and words every refusal. Arrow splits the blocks of
+rows that can be read in only one way, which in most files is all of them.
+"""
+
 import csv
 import io
+import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from bisect import bisect
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import IO, Any, Literal, TypeAlias
+
+import numpy as np
 
 from faircut.core.errors import InputError
 from faircut.core.messages import Message
 from faircut.options.data import FileOptions
-from faircut.read.formats.blocks import Block, UnclearRows, chunks, split
+from faircut.read import limits
+from faircut.read.columns import count_matches
 from faircut.read.formats.headers import best_header, check_header, numbered_header
-from faircut.read.formats.table import BATCH_ROWS, EmptyFile, Record, TextFile
+from faircut.read.formats.table import (
+    Batch,
+    EmptyFile,
+    Record,
+    TextFile,
+    columns_of_rows,
+    count_lines,
+    next_block,
+)
+from faircut.read.formats.totals import may_be_empty_or_totals
 from faircut.read.limits import HEADER_WITHIN, LONGEST_ROW
 from faircut.read.threads import map_ahead
-from faircut.read.workspace import path_sql, quoted
 from faircut.values.cells import shorten
 
 Row: TypeAlias = tuple[int, list[str], str]  # A row has a line number, cells and its text.
-Batch = TypeVar("Batch")
-_THREADS = 2
+Keep: TypeAlias = Literal["lines", "cells"] | None
 _SEPARATORS = "\t,;|"  # A one-column file gets the tab, so its decimal commas survive.
 _HEAD_CHARACTERS = 2 * LONGEST_ROW
-_SAMPLE_BYTES = 1 << 17
 _QUOTED = r'"(?:[^"]|"")*+"'
 _BACKSLASH_QUOTED = r'"(?:[^"\\]|\\.)*+"'
 
@@ -41,16 +55,24 @@ class Delimited(TextFile):
             head.append(line)
             if sum(map(len, head)) > _HEAD_CHARACTERS:
                 break
-        self.has_header, self._row_names = not options.no_header, False
-        self._find_first_row(head, wanted, options.separator or _SEPARATORS)
+        self.has_header = not options.no_header
+        self._block_starts = [(0, 0)]  # Each is the number of a row, and its line.
+        self._find_first_row(head, wanted, options.separator or _separators_to_try(head, wanted))
         self.semicolons = self.separator == ";"
-        rows = self._split()
-        _, self.header, self.header_text = next(rows)
-        if not self.has_header:
+        _, self.header, self.header_text = next(self._split(self._first_line))
+        rows = _first_rows(head, self.separator)
+        below = [
+            cells for line, cells in rows if line > self._first_line and "".join(cells).strip()
+        ]
+        self._body_line, first = self._first_line, None
+        if self.has_header:
+            self._body_line += len(_lines_of(self.header_text))
+            first = next(self._split(self._body_line), None)
+        else:
             self.header = numbered_header(len(self.header))
-        first = next(rows, None) if self.has_header else None
-        if first and self._has_row_name(*first[1:]):
-            self.header, self._row_names = ["", *self.header], True
+            self._refuse_first_record(below)
+        if first and self._has_row_names(first, below):
+            self.header = ["", *self.header]
         # Spreadsheets may end every row, or only the header, with spare separators.
         self._named = max(at + 1 for at, cell in enumerate(self.header) if cell.strip())
         self.width = len(self.header)
@@ -83,18 +105,43 @@ class Delimited(TextFile):
                 separators=fitting,
             )
 
-    def _has_row_name(self, cells: list[str], text: str) -> bool:
-        """R's write.table quotes its header and its row names, and gives those no column name."""
-        one_more = len(cells) == len(self.header) + 1 and bool(cells[-1].strip())
-        names = self.separator.join(f'"{name}"' for name in self.header)
+    def _refuse_first_record(self, below: list[list[str]]) -> None:
+        widths = set(map(len, below))
+        if len(below) > 1 and len(widths) == 1 and len(self.header) not in widths:
+            raise InputError(
+                "{place}: the first row, {row!r}, has {cells:,} {cells:plural(cell,cells)}, and "
+                "the rows below it have {others:,}. If it describes the file, as the first record "
+                "of an HMDA filing does, remove it: tail -n +2 FILE | faircut COMMAND -",
+                place=self.at_line(self._first_line),
+                row=shorten(self.header_text.strip()),
+                cells=len(self.header),
+                others=len(below[0]),
+            )
+
+    def _has_row_names(self, first: Row, below: list[list[str]]) -> bool:
+        """R's write.table gives its row names no column name, so each row has one more cell."""
+        _, cells, text = first
+        if len(cells) != len(self.header) + 1 or not cells[-1].strip():
+            return False
+        quoted = self.header_text.rstrip() == self.separator.join(map('"{}"'.format, self.header))
         has_number = not all(f'"{cell}"' in text for cell in cells) or cells[0].isdigit()
-        return one_more and self.header_text.rstrip() == names and text[0] == '"' and has_number
+        if quoted and text[0] == '"' and has_number:
+            return True
+        names = [cells[0] for cells in below]
+        if len(names) < 2 or len(set(names)) < len(names):
+            return False
+        # A decimal comma without quotation marks also makes one more cell.
+        numbered = names == numbered_header(len(names))
+        return self.separator != "," or not any(
+            all(re.fullmatch("[-+]?[0-9]+,[0-9]+%?", ",".join(row[at : at + 2])) for row in below)
+            for at in range(numbered, len(self.header))
+        )
 
-    def _split(self) -> Iterator[Row]:
-        """Yield each non-empty row, from the header on."""
-        return self._split_lines(islice(self.lines(), self._first_line - 1, None), self._first_line)
+    def _split(self, line: int) -> Iterator[Row]:
+        return self._split_lines(self.lines(line), line)
 
-    def _split_lines(self, lines: Iterable[str], line: int) -> Iterator[Row]:
+    def _split_lines(self, lines: Iterable[str], line: int, end: float = math.inf) -> Iterator[Row]:
+        """Yield each row that is not empty and begins before the line `end`."""
         pending: list[str] = []
 
         def remembered() -> Iterator[str]:
@@ -116,6 +163,8 @@ class Delimited(TextFile):
                 yield line, cells, "".join(pending)
             line += len(pending)
             pending.clear()
+            if line >= end:
+                return
 
     def _is_blank_cell(self, lines: list[str]) -> bool:
         """In a file of one column, a pair of quotation marks is a blank cell, not an empty line."""
@@ -134,9 +183,6 @@ class Delimited(TextFile):
                 row=shorten(lines[0].strip()),
             ) from None
 
-    def rows(self) -> Iterator[Row]:
-        return self._checked(islice(self._split(), self.has_header, None))
-
     def _checked(self, rows: Iterable[Row]) -> Iterator[Row]:
         width, named = self.width, len(self.header)
         for row in rows:
@@ -147,54 +193,145 @@ class Delimited(TextFile):
                 raise self._wrong_cell_count(line, cells, text)
             yield row
 
-    def blocks(
-        self, prepare: Callable[[Block | list[Row]], Batch], *, to_the_end: bool = False
-    ) -> Iterator[Batch]:
-        """Yield what `prepare`, which may run in any thread, makes of each batch of `rows`.
-
-        A batch is a Block where numpy could split it. From where numpy cannot even find the ends
-        of rows, the csv module reads on if `to_the_end` is set. Otherwise UnclearRows is raised.
-        """
-        line = self._first_line + self.has_header * len(_lines_of(self.header_text))
-
-        def work(text: bytes) -> tuple[bytes, int, list[Batch]]:
-            block = split(text, self.separator, self.width)
-            return (b"", block.line_count, [prepare(block)]) if block else (text, 0, [])
-
-        def by_csv(lines: Iterable[str]) -> Iterator[Batch]:
-            rows = self._checked(self._split_lines(lines, line))
-            while batch := list(islice(rows, BATCH_ROWS)):
-                yield prepare(batch)
-
-        try:
-            for text, count, batches in map_ahead(work, self._chunks(line), _THREADS):
-                lines = _lines_of(text.decode())
-                yield from batches or by_csv(lines)
-                line += count + len(lines)
-        except UnclearRows:
-            if not to_the_end:
-                raise
-            yield from by_csv(islice(self.lines(), line - 1, None))
-
-    def _chunks(self, line: int) -> Iterator[bytes]:
-        """Yield the bytes from the start of a line on, if numpy can split this kind of file."""
-        usual = self.separator in _SEPARATORS and self.width == len(self.header)
-        if self.encoding is not None or not usual or self._line_of_sums is not None:
-            raise UnclearRows
-        above = "".join(islice(self.lines(), line - 1)).encode()
-        with self.unpacked() as file:
-            while file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8:
-                above = codecs.BOM_UTF8 + above
-            file.seek(len(above))
-            yield from chunks(file)
+    @cached_property
+    def _all_rows(self) -> list[Row]:
+        """Hold the rows of a small file, which is gone through several times."""
+        return list(self._split(self._body_line))
 
     def all_records(self) -> Iterator[Record]:
-        return ((line, cells) for line, cells, _ in islice(self._split(), self.has_header, None))
+        return ((line, cells) for line, cells, _ in self._all_rows)
 
-    def records(self) -> Iterator[Record]:
-        return ((line, cells) for line, cells, _ in self.rows())
+    def place(self, row: int) -> str:
+        start, line = self._block_starts[bisect(self._block_starts, (row, math.inf)) - 1]
+        rows = self._checked(self._split(line or self._body_line))
+        return self.at_line(next(islice(rows, row - start, None))[0])
 
-    def with_spaces(self, cells: list[str], text: str) -> list[str]:
+    def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
+        return (batch.columns for batch in self.copies(positions, None))
+
+    def copies(self, positions: Sequence[int], keep: Keep = "cells") -> Iterator[Batch]:
+        """Keep each row's cells, or its whole line."""
+
+        def split(block: tuple[int, bytes | list[Row]]) -> tuple[int, Batch]:
+            line, content = block
+            if isinstance(content, bytes):
+                if batch := self._by_arrow(content, positions, keep):
+                    return line, batch
+                content = list(self._split_lines(_lines_of(content.decode()), line))
+            return line, self._by_python(content, positions, keep)
+
+        small = self.size <= limits.SMALL_BYTES or self._line_of_sums is not None
+        blocks = [(self._body_line, self._all_rows)] if small else self._blocks()
+        starts, rows = [], 0
+        for line, batch in map_ahead(split, blocks):
+            if size := len(batch.columns[0]):
+                starts.append((rows, line))
+                self._block_starts, rows = starts, rows + size
+                yield batch
+
+    def _blocks(self) -> Iterator[tuple[int, bytes | list[Row]]]:
+        """Yield whole rows and the line that they begin on: as bytes, if Arrow may split them."""
+        line = self._body_line
+        with self.decoded(line) as file:
+            while text := _closing_quotes(next_block(file), file):
+                data = (text if text.endswith("\n") else text + "\n").encode()
+                count = count_lines(data) if len(text) <= LONGEST_ROW else None
+                if count and self._reads_one_way(data):
+                    yield line, data
+                else:
+                    rows, count = self._to_end_of_row(text, file, line)
+                    yield line, rows
+                line += count
+
+    def _to_end_of_row(self, text: str, file: IO[str], line: int) -> tuple[list[Row], int]:
+        """Split a block, and read on if it ends inside a row. Return the rows and their lines."""
+        lines = list(self.checked_lines(io.StringIO(text, newline=""), line))
+        end = line + len(lines)
+
+        def with_further_lines() -> Iterator[str]:
+            yield from lines
+            for further in self.checked_lines(file, end):
+                lines.append(further)
+                yield further
+
+        return list(self._split_lines(with_further_lines(), line, end)), len(lines)
+
+    def _reads_one_way(self, data: bytes) -> bool:
+        """Say whether quotation marks only enclose whole cells. Arrow takes an open one as well."""
+        from faircut.values import arrow
+
+        if self.separator == " " or not self.separator.isascii():
+            return False
+        if b'"' not in data:
+            return True
+        mark = f"\\x{ord(self.separator):02x}"
+        cells = rf'^(?:(?:"(?:[^"]|"")*"|[^"{mark}\r\n]*)(?:{mark}|\r?\n))*$'
+        whole = arrow.cut_text(data, np.array([len(data)]))
+        return b'\\"' not in data and bool(arrow.matches(whole, cells)[0])
+
+    def _by_python(self, rows: Iterable[Row], positions: Sequence[int], keep: Keep) -> Batch:
+        rows = list(self._checked(rows))
+        columns = columns_of_rows([cells for _, cells, _ in rows], positions)
+        if keep != "cells":
+            return Batch(columns, keep and [text.rstrip("\r\n") for _, _, text in rows])
+        from faircut.values import arrow
+
+        padding = [""] * len(self.header)
+        spaced = [self._with_spaces(cells, text) + padding for _, cells, text in rows]
+        kept = columns_of_rows(spaced, range(len(self.header)))
+        return Batch(columns, list(map(arrow.from_texts, kept)))
+
+    def _by_arrow(self, data: bytes, positions: Sequence[int], keep: Keep) -> Batch | None:
+        """Return None if a row is empty, ragged or of totals, which only Python can deal with."""
+        import pyarrow as pa
+
+        every, totals = range(self.width), self.totals != "keep"
+        needed = every if keep == "cells" or self.width != len(self.header) else {0, *positions}
+        try:
+            columns = self._arrow_columns(data, needed)
+        except pa.ArrowInvalid:
+            return None
+
+        def from_the_left() -> Iterator[Any]:
+            yield columns[0]
+            yield from self._arrow_columns(data, every[1:]).values()
+
+        spare = [columns[at] for at in every[len(self.header) :]]
+        if any(column.null_count < len(column) for column in spare):
+            return None
+        if not len(columns[0]) or may_be_empty_or_totals(from_the_left(), totals=totals):
+            return None
+        kept = _row_texts(data, len(columns[0])) if keep == "lines" else None
+        if keep == "cells":
+            blank = pa.nulls(len(columns[0]), pa.string())
+            kept = [columns.get(at, blank) for at in range(len(self.header))]
+        return Batch([columns[at] for at in positions], kept)
+
+    def _arrow_columns(self, data: bytes, positions: Iterable[int]) -> dict[int, Any]:
+        """Read cells as text, so that no type is guessed, and columns by their positions."""
+        import pyarrow as pa
+        from pyarrow import csv as arrow_csv
+
+        names = {at: str(at) for at in positions}
+        table = arrow_csv.read_csv(
+            pa.py_buffer(data),
+            arrow_csv.ReadOptions(
+                column_names=list(map(str, range(self.width))),
+                block_size=len(data) + 1,
+                use_threads=False,
+            ),
+            arrow_csv.ParseOptions(delimiter=self.separator, newlines_in_values=b'"' in data),
+            arrow_csv.ConvertOptions(
+                include_columns=list(names.values()),
+                column_types=dict.fromkeys(names.values(), pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+        return dict(zip(names, table.columns, strict=False))
+
+    def _with_spaces(self, cells: list[str], text: str) -> list[str]:
         """Restore the spaces before a row's cells, which reading skips."""
         if " " not in text:
             return cells
@@ -206,64 +343,60 @@ class Delimited(TextFile):
 
     def _wrong_cell_count(self, line: int, cells: list[str], text: str) -> InputError:
         expected = len(self.header) if len(cells) == self.width else self.width
-        if len(cells) < expected:
-            entry, column = (
-                partial(
-                    Message,
-                    "{place}: the row {row!r} has {cells:,} {cells:plural(cell,cells)}, not "
-                    "{expected:,}. It ends before column {column!r}.",
-                ),
-                min(len(cells), len(self.header) - 1),
+        problem = Message(
+            "It ends before column {column!r}.",
+            column=shorten(self.header[min(len(cells), len(self.header) - 1)].strip()),
+        )
+        if len(cells) > expected:
+            problem = Message(
+                "{spare!r} comes after the last column, {column!r}. A cell that holds "
+                "{separator!r} needs quotation marks.",
+                spare=shorten(next((cell for cell in cells[self._named :] if cell.strip()), "")),
+                column=shorten(self.header[self._named - 1].strip()),
+                separator=self.separator,
             )
-        else:
-            entry, column = (
-                partial(
-                    Message,
-                    "{place}: the row {row!r} has {cells:,} cells, not {expected:,}. {spare!r} "
-                    "comes after the last column, {column!r}. A cell that holds {separator!r} "
-                    "needs quotation marks.",
-                ),
-                self._named - 1,
-            )
-        spare = next((cell for cell in cells[self._named :] if cell.strip()), "")
-        message = entry(
+        return InputError(
+            "{place}: the row {row!r} has {cells:,} {cells:plural(cell,cells)}, not {expected:,}. "
+            "{problem}",
             place=self.at_line(line),
             row=shorten(text.strip()),
             cells=len(cells),
             expected=expected,
-            column=shorten(self.header[column].strip()),
-            spare=shorten(spare),
-            separator=self.separator,
+            problem=problem,
         )
-        return InputError(message)
-
-    def sql(self) -> tuple[str, list[str]] | None:
-        plain_header = self._first_line == 1 and len(self.header_text.splitlines()) == 1
-        if self.encoding is not None or not plain_header or not 1 < self.width == len(self.header):
-            return None
-        if self._row_names or self.separator not in _SEPARATORS or self.skipped_totals:
-            return None
-        # DuckDB may stop silently at a line of many megabytes, or where a gzip file is cut short.
-        with self.unpacked() as file:
-            while len(sample := file.read(_SAMPLE_BYTES)) == _SAMPLE_BYTES:
-                if b"\n" not in sample and b"\r" not in sample:
-                    return None
-                file.seek(LONGEST_ROW, io.SEEK_CUR)
-        source = csv_sql(self.path, self.width, self.separator, self.compressed, self.has_header)
-        return source, ["VARCHAR"] * self.width
 
 
-def csv_sql(
-    path: Path, width: int, separator: str = ",", compressed: bool = False, header: bool = True
-) -> str:
-    """Return SQL that reads the rows under a header as text, and lets DuckDB guess nothing."""
-    columns = ", ".join(f"c{at}: 'VARCHAR'" for at in range(width))
-    return (
-        f"read_csv({path_sql(path)}, columns={{{columns}}}, "
-        f"delim={quoted(separator)}, compression='{'gzip' if compressed else 'none'}', "
-        f"""auto_detect=false, header={header}, quote='"', escape='"', comment='', """
-        f"strict_mode=true, hive_partitioning=false, max_line_size={LONGEST_ROW})"
-    )
+def _separators_to_try(head: list[str], wanted: Sequence[str]) -> str:
+    """R parts cells with spaces. That is tried only for several names and no other separator."""
+    first = next(filter(str.strip, head), "")
+    names = first.replace('"', " ").split()
+    spaced = count_matches(names, wanted) == len(wanted) > 1
+    others = any(set(line) & set(_SEPARATORS) for line in head)
+    return " " if spaced and not others else _SEPARATORS
+
+
+def _closing_quotes(text: str, file: IO[str]) -> str:
+    """Read on while the quotation marks are odd, since a quoted cell may hold line ends."""
+    is_open = '"' in text and text.count('"') % 2
+    lines, size = [text], len(text)
+    while is_open and size <= LONGEST_ROW and (line := file.readline(LONGEST_ROW + 1)):
+        lines.append(line)
+        size, is_open = size + len(line), is_open ^ line.count('"') % 2
+    return "".join(lines)
+
+
+def _row_texts(data: bytes, rows: int) -> Any:
+    """Cut a block that reads one way into the texts of its rows, without their line ends."""
+    import pyarrow.compute as pc
+
+    from faircut.values import arrow
+
+    letters = np.frombuffer(data, np.uint8)
+    ends = np.flatnonzero(letters == ord("\n"))
+    if len(ends) > rows:
+        ends = ends[np.flatnonzero(letters == ord('"')).searchsorted(ends) % 2 == 0]
+    texts = pc.ascii_rtrim(arrow.cut_text(data, ends + 1), "\r\n")
+    return texts.filter(pc.binary_length(texts).cast("bool")) if len(texts) > rows else texts
 
 
 def _lines_of(text: str) -> list[str]:

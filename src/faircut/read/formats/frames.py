@@ -1,6 +1,6 @@
 """Read the tables that are already in Python."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -9,7 +9,7 @@ from faircut.core.errors import InputError
 from faircut.core.spelling import plain_name
 from faircut.read.columns import find_columns, same_cells
 from faircut.read.formats.json_files import nested_values
-from faircut.read.formats.table import HEAD_ROWS
+from faircut.read.formats.table import HEAD_ROWS, InputTable
 from faircut.read.formats.totals import refuse_last_total
 from faircut.values.columns import check_aligned, library, table_columns
 
@@ -30,13 +30,16 @@ def is_records(data: object) -> bool:
     )
 
 
-class Frame:
+class Frame(InputTable):
     """This wraps an eager frame, a mapping, a list of records or a lazy frame.
 
     In records, a `wanted` name such as `meta.lang` may be a nested key.
     """
 
+    in_memory = True
+
     def __init__(self, data: Any, wanted: Sequence[str] = ()) -> None:
+        super().__init__("")
         self._data, added = (
             (data.table, data.added) if isinstance(data, WithColumns) else (data, {})
         )
@@ -70,6 +73,16 @@ class Frame:
         positions = find_columns(self.header, names, agree=lambda *two: same_cells(*self._at(two)))
         return dict(zip(positions, self._at(list(positions.values())), strict=True))
 
+    def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
+        columns = self._at(positions)
+        names = [self.header[at] for at in positions]
+        if not check_aligned(dict(zip(names, columns, strict=True))):
+            raise InputError("The data have no rows: column {column!r} is empty.", column=names[0])
+        yield columns
+
+    def place(self, row: int) -> str:
+        return f"Row {row}"
+
     def _at(self, positions: Sequence[int]) -> list[Any]:
         if self._columns is not None:
             return [self._columns[at][1] for at in positions]
@@ -96,5 +109,5 @@ class Frame:
                 cell = getattr(column, "iloc", column)[rows - 1]
                 cell = cell[0] if isinstance(cell, tuple) and cell else cell
                 refuse_last_total(
-                    cell if library(cell) != "pyarrow" else str(cell), f"Row {rows - 1}"
+                    cell if library(cell) != "pyarrow" else str(cell), self.place(rows - 1)
                 )

@@ -1,10 +1,8 @@
 """Find the header among the first rows of a text file or a sheet."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 
 from faircut.core.errors import InputError
-from faircut.core.messages import Message
 from faircut.core.spelling import plain_name
 from faircut.read.columns import count_matches
 from faircut.values.cells import shorten
@@ -52,22 +50,15 @@ def check_header(
     in_numbers = all(_is_number(header[at]) for at in named)
     recurs = all(header[at] in column(at) for at in named)
     if data_above or (recurs and (in_numbers or is_data(header, filled))):
-        entry = (
-            partial(
-                Message,
-                "{place}: {row!r} holds the columns that you named, but comes after a row of "
-                "data. If the table has no header, pass --no-header=True and name the columns 1, "
-                "2, 3 and so on. If this is the header, move it to the top.",
-            )
-            if data_above
-            else partial(
-                Message,
-                "{place}: {row!r} holds the columns that you named, but looks like a row of data. "
-                "If the table has no header, pass --no-header=True and name the columns 1, 2, 3 "
-                "and so on. If this is the header, give its columns other names.",
-            )
+        raise InputError(
+            "{place}: {row!r} holds the columns that you named, but {fault} a row of data. If the "
+            "table has no header, pass --no-header=True and name the columns 1, 2, 3 and so on. "
+            "If this is the header, {remedy}.",
+            place=place,
+            row=shorten(",".join(dict(head)[line])),
+            fault="comes after" if data_above else "looks like",
+            remedy="move it to the top" if data_above else "give its columns other names",
         )
-        raise InputError(entry(place=place, row=shorten(",".join(dict(head)[line]))))
 
 
 def _filled(cells: Sequence[str]) -> list[int]:

@@ -1,23 +1,70 @@
 """Read JSON Lines and JSON arrays, in which each object is a row and a missing key is blank."""
 
+import io
 import json
+import re
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
+
+import msgspec
+import numpy as np
 
 from faircut.core.errors import InputError
 from faircut.core.spelling import plain_name
-from faircut.read.formats.table import EmptyFile, Record, TextFile
+from faircut.read import limits
+from faircut.read.formats.table import (
+    BATCH_ROWS,
+    HEAD_ROWS,
+    Batch,
+    EmptyFile,
+    Record,
+    TextFile,
+    columns_of_rows,
+    count_lines,
+    next_block,
+)
+from faircut.read.formats.totals import may_be_empty_or_totals
 from faircut.read.limits import JSON_ARRAY_CHARACTERS, MOST_COLUMNS
+from faircut.read.threads import map_ahead
 from faircut.values.cells import shorten
 
 _NOT_A_JSON_OBJECT = (
     "{place}: {row!r} is not a JSON object. A table is an array of objects, or has one whole "
     "object on each line."
 )
+
+
+Objects: TypeAlias = Iterator[tuple[int, dict[str, object]]]  # Each has its line or its number.
+_ARROW_TYPES = {str: "string", bool: "bool", int: "float64", float: "float64"}
+
+
+class _Digits(float):
+    """A number that remembers how it was written, since a float keeps only 17 digits."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
+def _json_text(value: object) -> str:
+    """Write a value as JSON, with the digits that it was read with."""
+    if isinstance(value, _Digits):
+        return value.text
+    if isinstance(value, list):
+        return f"[{', '.join(map(_json_text, value))}]"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{_json_text(key)}: {_json_text(value[key])}' for key in value)}}}"
+    return str(value) if type(value) is int else json.dumps(value, ensure_ascii=False)
+
+
+def _written(cells: Iterable[object]) -> list[str]:
+    return [
+        cell if isinstance(cell, str) else "" if cell is None else _json_text(cell)
+        for cell in cells
+    ]
 
 
 def nested_values(found: Mapping[Any, Any], paths: Sequence[str]) -> dict[str, object]:
@@ -44,7 +91,7 @@ class JsonFile(TextFile):
         self._wanted: set[str] = set()
         known, missing = 0, set(map(plain_name, wanted))
         self._paths = [name for name in missing if "." in name]
-        for _ in self._objects():
+        for _ in self._with_keys(self._parsed()):
             missing -= set(map(plain_name, self.header[known:]))
             known = len(self.header)
             if not missing:
@@ -61,17 +108,33 @@ class JsonFile(TextFile):
             raise EmptyFile.named(name)
         self._wanted = set(map(plain_name, wanted)) - missing
 
-    def _parsed(self) -> Iterator[tuple[int, dict[str, object]]]:
+    def _parsed(self, number: type[float] = float) -> Objects:
         raise NotImplementedError
 
     def find_every_key(self) -> None:
-        deque(self._objects(), maxlen=0)
+        deque(self._with_keys(self._parsed()), maxlen=0)
 
     def all_records(self) -> Iterator[Record]:
-        return ((line, list(map(found.get, self.header))) for line, found in self._objects())
+        return self._records_of(self._parsed())
 
-    def _objects(self) -> Iterator[tuple[int, dict[str, object]]]:
-        for line, found in self._parsed():
+    def _records_of(self, objects: Objects) -> Iterator[Record]:
+        for line, found in self._with_keys(objects):
+            yield line, list(map(found.get, self.header))
+
+    def _rows_of(self, objects: Objects) -> Iterator[Sequence[object]]:
+        return (cells for line, cells in self._records_of(objects) if not self.skips(line, cells))
+
+    def copies(self, positions: Sequence[int]) -> Iterator[Batch]:
+        from faircut.values import arrow
+
+        every_row = self._rows_of(self._parsed(_Digits))
+        while rows := list(islice(every_row, BATCH_ROWS)):
+            columns = columns_of_rows(rows, range(len(self.header)))
+            kept = [arrow.from_texts(_written(column)) for column in columns]
+            yield Batch([columns[at] for at in positions], kept)
+
+    def _with_keys(self, objects: Objects) -> Objects:
+        for line, found in objects:
             if not found.keys() <= self._keys:
                 self._add_keys(found, line)
             if self._paths and (inside := nested_values(found, self._paths)):
@@ -101,18 +164,94 @@ class JsonFile(TextFile):
 
 
 class JsonLines(JsonFile):
-    def _parsed(self) -> Iterator[tuple[int, dict[str, object]]]:
-        for line, text in enumerate(self.lines(), 1):
+    def _parsed(self, number: type[float] = float) -> Objects:
+        return self._parsed_lines(self.lines(), 1, number)
+
+    def _parsed_lines(self, lines: Iterable[str], first: int, number: type[float]) -> Objects:
+        decoder = msgspec.json.Decoder(float_hook=None if number is float else number)
+        for line, text in enumerate(lines, first):
             if text.isspace():
                 continue
             try:
-                found = json.loads(text)
+                try:
+                    found = decoder.decode(text)
+                except msgspec.DecodeError:  # Python's own writer puts NaN, which is not JSON.
+                    found = json.loads(text, parse_float=number)
             except (ValueError, RecursionError):
                 found = None
             if not isinstance(found, dict):
                 row = shorten(text.strip())
                 raise InputError(_NOT_A_JSON_OBJECT, place=self.at_line(line), row=row)
             yield line, found
+
+    def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
+        """Arrow reads the blocks whose values have the types of the first rows' values."""
+        types = None if self.size <= limits.SMALL_BYTES else self._arrow_types({0, *positions})
+        if types is None:
+            yield from super().batches(positions)
+            return
+
+        def split(block: tuple[int, str, int | None]) -> tuple[int, str, dict[int, Any] | None]:
+            line, text, count = block
+            return line, text, self._by_arrow(text, count, types) if count else None
+
+        for line, text, columns in map_ahead(split, self._blocks()):
+            if columns is not None:
+                yield [columns[at] for at in positions]
+                continue
+            lines = self.checked_lines(io.StringIO(text, newline=""), line)
+            if rows := list(self._rows_of(self._parsed_lines(lines, line, float))):
+                yield columns_of_rows(rows, positions)
+
+    def _arrow_types(self, positions: Iterable[int]) -> dict[int, str] | None:
+        head, types = [found for _, found in islice(self._parsed(), HEAD_ROWS)], {}
+        for at in positions:
+            key = self.header[at]
+            kind = next((type(found[key]) for found in head if found.get(key) is not None), str)
+            if kind not in _ARROW_TYPES or key in self.nested or not re.fullmatch("[ -~]*", key):
+                return None
+            types[at] = _ARROW_TYPES[kind]
+        return types
+
+    def _blocks(self) -> Iterator[tuple[int, str, int | None]]:
+        """Yield each block after its first line, with the number of its lines if Arrow may try."""
+        line = 1
+        with self.decoded() as file:
+            while text := next_block(file):
+                text = text if text.endswith("\n") else text + "\n"
+                count = count_lines(text.encode()) if len(text) <= limits.LONGEST_ROW else None
+                yield line, text, count
+                line += count or len(io.StringIO(text, newline="").readlines())
+
+    def _by_arrow(self, text: str, lines: int, types: Mapping[int, str]) -> dict[int, Any] | None:
+        """Return None for anything unusual, which Python then reads or refuses."""
+        import pyarrow as pa
+        from pyarrow import json as arrow_json
+
+        from faircut.values import arrow
+
+        data, keys = text.encode(), [self.header[at] for at in types]
+        schema = pa.schema(zip(keys, types.values(), strict=True))
+        try:
+            table = arrow_json.read_json(
+                pa.py_buffer(data),
+                arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+                arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
+            )
+        except pa.ArrowInvalid:
+            return None
+        columns = dict(zip(types, table.columns, strict=True))
+        if len(table) != lines:
+            return None
+        if self.totals != "keep" and may_be_empty_or_totals([columns[0]], totals=True):
+            return None
+        for key, column in zip(keys, table.columns, strict=True):
+            if column.type == "float64" and (np.abs(arrow.to_numpy(column)) >= 2**53).any():
+                return None
+            spelling = r'(?i)"(\s*{}\s*)"\s*:'.format(r"\s+".join(map(re.escape, key.split())))
+            if column.null_count and not set(re.findall(spelling, text)) <= {key}:
+                return None
+        return columns
 
 
 class JsonArray(JsonFile):
@@ -130,15 +269,15 @@ class JsonArray(JsonFile):
                 limit=limit,
             )
         try:
-            return list(json.loads(text))
+            return list(json.loads(text, parse_float=_Digits))
         except (ValueError, RecursionError) as error:
             raise InputError(
                 "{file} is not valid JSON: {reason}.", file=self.name, reason=str(error)
             ) from None
 
-    def _parsed(self) -> Iterator[tuple[int, dict[str, object]]]:
-        for number, found in enumerate(self._items, 1):
+    def _parsed(self, number: type[float] = float) -> Objects:
+        for place, found in enumerate(self._items, 1):
             if not isinstance(found, dict):
                 row = shorten(json.dumps(found, ensure_ascii=False))
-                raise InputError(_NOT_A_JSON_OBJECT, place=self.at_line(number), row=row)
-            yield number, found
+                raise InputError(_NOT_A_JSON_OBJECT, place=self.at_line(place), row=row)
+            yield place, found

@@ -1,18 +1,19 @@
 """Open a file as a table. Its first bytes tell its format, and its extension never does."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from faircut.core.errors import InputError
+from faircut.core.formula import has_formula_symbols, parse_formula
 from faircut.read.columns import count_matches
-from faircut.read.formats.arrow import open_with_arrow
+from faircut.read.formats.dataset import Part
 from faircut.read.formats.delimited import Delimited
 from faircut.read.formats.files import File, opened_zip, unpack_table
 from faircut.read.formats.json_files import JsonArray, JsonLines
-from faircut.read.formats.parquet import Parquet
 from faircut.read.formats.statistical import StatisticalFile
-from faircut.read.formats.table import InputTable, TextFile
+from faircut.read.formats.table import EmptyFile, InputTable, TextFile
 from faircut.read.options import ReadOptions
 from faircut.read.workspace import Workspace
 
@@ -45,7 +46,14 @@ class _Opening:
         return Delimited(path, name, self.wanted, self.options)
 
     def parquet(self) -> InputTable:
-        return Parquet(self.file.path, self.file.name, self.workspace)
+        from faircut.read.formats.arrow import Parquet
+
+        return Parquet(self.file.path, self.file.name)
+
+    def arrow(self, form: str) -> InputTable:
+        from faircut.read.formats.arrow import ArrowFile
+
+        return ArrowFile(self.file.path, self.file.name, form)
 
     def xls(self) -> InputTable:
         from faircut.read.formats.workbook import Workbook
@@ -75,7 +83,7 @@ class _Opening:
 
 
 def _arrow(form: str) -> Callable[[_Opening], InputTable]:
-    return lambda it: open_with_arrow(it.file.path, it.file.name, it.kind, form, it.workspace)
+    return lambda opening: opening.arrow(form)
 
 
 def _statistical(reader: str) -> Callable[[_Opening], InputTable]:
@@ -84,19 +92,19 @@ def _statistical(reader: str) -> Callable[[_Opening], InputTable]:
 
 # Each format has a pattern for its first bytes, a name for messages, and a reader.
 _FORMATS: list[tuple[bytes, str, Callable[[_Opening], InputTable]]] = [
-    (rb"PAR1", "a Parquet file", _Opening.parquet),
+    (rb"PAR1(?![ -~]*[,;|\t\r\n])", "a Parquet file", _Opening.parquet),
     (rb"PK(\x03\x04|\x05\x06)", "a zip file", _Opening.zip),
     (rb"\xd0\xcf\x11\xe0", "an xls workbook", _Opening.xls),
-    (rb"ARROW1", "a Feather file", _arrow("ipc")),
+    (rb"ARROW1\0", "a Feather file", _arrow("ipc")),
     (rb"\xff\xff\xff\xff", "an Arrow stream", _arrow("stream")),
     (rb"ORC.{0,16}[\x00-\x08]", "an ORC file", _arrow("orc")),
     (rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01", "a Stata file", _statistical("read_dta")),
-    (rb"\$FL[23]", "an SPSS file", _statistical("read_sav")),
+    (rb"\$FL[23](?![ -~]{0,30}[,;|\t\r\n])", "an SPSS file", _statistical("read_sav")),
     (rb".{40}ASCII SPSS PORT FILE", "an SPSS file", _statistical("read_por")),
     (rb"\x00{12}\xc2\xea\x81\x60", "a SAS file", _statistical("read_sas7bdat")),
     (rb"HEADER RECORD\*{7}LIB", "a SAS transport file", _statistical("read_xport")),
     (rb"\x00{12}\xc2\xea\x81\x63", "a SAS catalogue, which holds no rows", _Opening.refuse),
-    (rb"FEA1", "a Feather file of the first version", _Opening.refuse),
+    (rb"FEA1\0", "a Feather file of the first version", _Opening.refuse),
     (rb"Obj\x01", "an Avro file", _Opening.refuse),
     (rb"\x28\xb5\x2f\xfd", "compressed with zstd", _Opening.refuse),
     (rb"\xfd7zXZ", "compressed with xz", _Opening.refuse),
@@ -119,6 +127,53 @@ def open_table(
     table = _Opening(file, wanted, options, workspace).table()
     if count_matches(table.header, wanted) == len(wanted):  # Otherwise that error comes first.
         table.look_for_totals(options.totals)
-        if file.copy_of and table.head([0]):
+        if file.copy_of and next(table.batches([0]), None):
             file.refuse_copy()
     return table
+
+
+def open_parts(
+    files: Sequence[File],
+    names: Sequence[str],
+    numeric: Collection[str],
+    options: ReadOptions,
+    workspace: Workspace,
+) -> list[Part]:
+    """Open the files, and pass over the empty ones in a folder."""
+    parts = []
+    for file in files:
+        try:
+            parts.append(_open_part(file, names, numeric, options, workspace))
+        except EmptyFile:
+            if not file.in_folder or (file is files[-1] and not parts):
+                raise
+    return parts
+
+
+def _open_part(
+    file: File,
+    names: Sequence[str],
+    numeric: Collection[str],
+    options: ReadOptions,
+    workspace: Workspace,
+) -> Part:
+    """Open a file at the header that holds the names, of which the numeric may be formulas."""
+
+    def opened(wanted: Sequence[str]) -> Part:
+        numbers = (*options.numbers, *numeric, *(name for name in wanted if name not in names))
+        table = open_table(file, wanted, replace(options, numbers=numbers), workspace)
+        return Part(table, file.partition)
+
+    behind = {}
+    for name in filter(has_formula_symbols, set(names) & set(numeric)):
+        with suppress(InputError):
+            behind[name] = list(parse_formula(name).columns)
+    if behind:
+        with suppress(InputError):  # The second attempt raises what is wrong with the file.
+            part = opened(names)
+            behind = {
+                name: behind[name] for name in behind if not count_matches(part.header, [name])
+            }
+            if not behind:
+                return part
+    return opened([column for name in names for column in behind.get(name) or [name]])

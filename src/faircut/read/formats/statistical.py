@@ -11,11 +11,10 @@ import numpy as np
 from faircut.core.errors import InputError, reason_of
 from faircut.core.periods import Period
 from faircut.read.columns import count_matches
-from faircut.read.formats.table import InputTable, Record, optional_library
+from faircut.read.formats.table import Batch, InputTable, as_written, optional_library
 from faircut.read.options import ReadOptions
 
 _BATCH_CELLS = 2_000_000
-_MANY_ROWS = 100_000  # Above this, DuckDB counts the rows, so that they need not fit in memory.
 # pyreadstat knows only the commonest formats of days and of moments. These are the others.
 _DAY_FORMAT = re.compile(
     "%-?t?d.*|(MONYY|YYMON|MMYY|YYMM|YYQ|YEAR|MMDDYY|DDMMYY|DATE(?!TIME|AMPM)|WORDDAT|WEEKDAT|"
@@ -109,15 +108,13 @@ class StatisticalFile(InputTable):
             return [np.float32(cell) if isinstance(cell, float) else cell for cell in cells]
         return cells
 
-    def all_records(self) -> Iterator[Record]:
-        batches = self.batches(range(len(self.header)))
-        return enumerate((row for columns in batches for row in zip(*columns, strict=True)), 1)
+    def copies(self, positions: Sequence[int]) -> Iterator[Batch]:
+        every = range(len(self.header))
+        for read, stored in zip(self.batches(every), self.batches(every, stored=True), strict=True):
+            yield Batch([read[at] for at in positions], as_written(stored))
 
     def look_for_totals(self, choice: str | None) -> None:
         """These programs store observations, and print their totals elsewhere."""
 
     def place(self, row: int) -> str:
         return self.at_line(row + 1)
-
-    def size(self) -> float:
-        return np.inf if (self._rows or 0) > _MANY_ROWS else 0

@@ -1,26 +1,38 @@
-"""Define the interface that every file format implements."""
+"""What every source is opened as: a header, and rows that come in batches of columns."""
 
+import codecs
 import gzip
 import io
 import zlib
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from types import ModuleType
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from faircut.core.errors import InputError
 from faircut.core.messages import Message
-from faircut.read.formats.totals import SUMMED_BYTES, begins_with_total, sums_the_rest
-from faircut.read.limits import LONGEST_ROW, SMALL_BYTES
-from faircut.values.cells import cell_text, shorten
+from faircut.read import limits
+from faircut.read.formats.totals import begins_with_total, sums_the_rest
+from faircut.read.limits import LONGEST_ROW
+from faircut.values.cells import UNSAVED_FORMULA, cell_text, shorten
 
 Record: TypeAlias = tuple[int, Sequence[Any]]  # A row has a line number and cells.
-BATCH_ROWS = 20_000
+BATCH_ROWS = 20_000  # So many rows of Python's own cells are held at once.
 HEAD_ROWS = 1_000
+
+
+class Batch(NamedTuple):
+    """Some rows of a table. Columns are Arrow arrays, or the cells that Python already holds."""
+
+    columns: list[Any]
+    kept: Any = None  # This is what `apply` copies of each row.
 
 
 class EmptyFile(InputError):
@@ -49,7 +61,9 @@ class InputTable:
 
     name: str
     header: list[str]
+    schema: Any = None  # A table whose columns have types gives Arrow's schema of them.
     semicolons = False
+    in_memory = False  # If true, the table is one batch, and its scores are never binned.
     header_search_cut_short = False  # If true, the real header may lie further down.
     unit = "line"
     has_header = True  # If false, the columns are named by their numbers.
@@ -93,7 +107,12 @@ class InputTable:
         return True
 
     def is_small(self) -> bool:
-        return self.size() <= SUMMED_BYTES
+        """Say whether the rows are few enough to compare the last one with their sums."""
+        return False
+
+    def first_cells(self) -> Iterable[object]:
+        """Return the first cells of the first rows, if `skips` does not see them."""
+        return ()
 
     def notes(self, positions: Sequence[int]) -> list[Message]:
         """Say what the format leaves in doubt about the columns that were read."""
@@ -101,13 +120,14 @@ class InputTable:
 
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
         """Yield some of the columns, a few thousand rows at a time."""
-        picked = ([cells[at] for at in positions] for _, cells in self.records())
-        while rows := list(islice(picked, BATCH_ROWS)):
-            yield list(zip(*rows, strict=True))
+        records = self.records()
+        while rows := [cells for _, cells in islice(records, BATCH_ROWS)]:
+            yield columns_of_rows(rows, positions)
 
-    def head(self, positions: Sequence[int]) -> list[Any]:
-        """Return the first rows of some columns, or an empty list if there are no rows."""
-        return [column[:HEAD_ROWS] for column in next(self.batches(positions), [])]
+    def copies(self, positions: Sequence[int]) -> Iterator[Batch]:
+        """Yield the same, and keep every column as an Arrow array of what `apply` writes."""
+        for columns in self.batches(range(len(self.header))):
+            yield Batch([columns[at] for at in positions], as_written(columns))
 
     def place(self, row: int) -> str:
         """Say where a row is, as the user would look for it."""
@@ -117,17 +137,26 @@ class InputTable:
     def at_line(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line}"
 
-    def size(self) -> float:
-        """Estimate how many bytes Python would have to parse."""
-        return 0
-
     def fraction_read(self) -> float:
         """Say how far `records` has come, from 0 to 1."""
         return 0
 
-    def sql(self) -> tuple[str, list[str]] | None:
-        """Return a FROM clause with the columns c0, c1..., and their types, if DuckDB can."""
-        return None
+
+def columns_of_rows(rows: Sequence[Sequence[Any]], positions: Iterable[int]) -> list[Any]:
+    return [[cells[at] for cells in rows] for at in positions]
+
+
+def as_written(columns: Iterable[Iterable[object]]) -> list[Any]:
+    """Turn columns of Python's cells into the text that `apply` writes."""
+    from faircut.values import arrow
+
+    return [arrow.from_texts(list(map(_written, column))) for column in columns]
+
+
+def _written(cell: object) -> str:
+    if isinstance(cell, str):
+        return "" if cell == UNSAVED_FORMULA else cell
+    return str(cell).upper() if isinstance(cell, bool) else cell_text(cell)
 
 
 class TextFile(InputTable):
@@ -172,7 +201,8 @@ class TextFile(InputTable):
             yield gzip.GzipFile(fileobj=file) if self.compressed else file  # type: ignore[misc]
 
     @contextmanager
-    def _decoded(self) -> Iterator[IO[str]]:
+    def decoded(self, line: int = 1) -> Iterator[IO[str]]:
+        """Open the text at the start of a line."""
         with self.unpacked() as file:
             try:
                 text = io.TextIOWrapper(file, self.encoding or "utf-8", newline="")
@@ -184,24 +214,33 @@ class TextFile(InputTable):
                     encoding=self.encoding,
                 ) from None
             with text:
+                marks = 0  # Some programs write a byte order mark twice.
+                while text.read(1) == "\ufeff":
+                    marks += 1
+                text.seek(0)
+                text.read(marks)
+                deque(islice(text, line - 1), maxlen=0)
                 yield text
 
     def start(self, characters: int) -> str:
-        with self._decoded() as text:
-            return text.read(characters).lstrip("\ufeff")
+        with self.decoded() as text:
+            return text.read(characters)
 
-    def lines(self) -> Iterator[str]:
-        with self._decoded() as text:
-            for number, line in enumerate(iter(partial(text.readline, LONGEST_ROW + 1), ""), 1):
-                if len(line) > LONGEST_ROW:
-                    raise self.too_long(number)
-                if "\0" in line:
-                    if number == 1:
-                        raise self._wrong_encoding()
-                    raise InputError(
-                        "{place}: a NUL byte. The file is damaged.", place=self.at_line(number)
-                    )
-                yield line.lstrip("\ufeff") if number == 1 else line
+    def lines(self, first: int = 1) -> Iterator[str]:
+        with self.decoded(first) as text:
+            yield from self.checked_lines(text, first)
+
+    def checked_lines(self, text: IO[str], first: int) -> Iterator[str]:
+        for number, line in enumerate(iter(partial(text.readline, LONGEST_ROW + 1), ""), first):
+            if len(line) > LONGEST_ROW:
+                raise self.too_long(number)
+            if "\0" in line:
+                if number == 1:
+                    raise self._wrong_encoding()
+                raise InputError(
+                    "{place}: a NUL byte. The file is damaged.", place=self.at_line(number)
+                )
+            yield line
 
     def too_long(self, line: int) -> InputError:
         return InputError(
@@ -211,11 +250,32 @@ class TextFile(InputTable):
             limit=LONGEST_ROW,
         )
 
-    def size(self) -> float:
+    @cached_property
+    def size(self) -> int:
+        """Return the bytes of the text, or any larger number if the file is not small."""
         with self.unpacked() as file:
-            return len(file.read(SMALL_BYTES + 1))
+            return len(file.read(limits.SUMMED_BYTES + 1))
+
+    def is_small(self) -> bool:
+        return self.size <= limits.SUMMED_BYTES
 
     def fraction_read(self) -> float:
         if self._file is None or self._file.closed:
             return 1
         return self._file.tell() / max(1, self.path.stat().st_size)
+
+
+def next_block(text: IO[str]) -> str:
+    """Read on to the end of some line. A block longer than the longest row may end inside one."""
+    return text.read(limits.BLOCK_CHARACTERS) + text.readline(LONGEST_ROW + 1)
+
+
+def count_lines(data: bytes) -> int | None:
+    """Count the lines of a block, or return None if Arrow might not read it as Python does."""
+    letters = np.frombuffer(data, np.uint8)
+    ends = letters == ord("\n")
+    if b"\r" in data and (letters[:-1] == ord("\r"))[~ends[1:]].any():
+        return None
+    if b"\0" in data or data.startswith(codecs.BOM_UTF8):
+        return None
+    return int(np.count_nonzero(ends))

@@ -5,15 +5,22 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
+from faircut.core.counts.ladder import merge
+from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.spelling import fold
 from faircut.core.words import TOTALS_WORDS
 from faircut.values.cells import cell_text
+from faircut.values.distinct import take_rows
 from faircut.values.numbers import number_or_none
 
-SUMMED_BYTES = 1_000_000  # In a file up to this size, the last row is compared with the sums.
-LAST_LETTERS = "lset:"  # Every word for a total ends in one of these, or in a space.
+# These are the people of no group over the others, after a ROLLUP or a CUBE of one or two columns.
+_SHARES_OF_TOTALS = (0.5, 1, 2, 3)
 _WORD = re.compile(TOTALS_WORDS)
+# A cell that ends in such a byte is neither blank nor a word for a total.
+_ENDS_A_VALUE = np.array([32 < byte < 127 and chr(byte) not in "lsetLSET:" for byte in range(256)])
 
 
 def begins_with_total(cells: Iterable[Any]) -> bool:
@@ -25,6 +32,27 @@ def begins_with_total(cells: Iterable[Any]) -> bool:
             if not cell.isspace():
                 return _WORD.match(cell) is not None
     return False
+
+
+def may_be_empty_or_totals(columns: Iterable[Any], *, totals: bool) -> bool:
+    """Say whether a row is blank in all these Arrow columns, or first has a word such as Total."""
+    from faircut.values import arrow
+
+    rows = None  # These rows are blank so far.
+    for column in columns:
+        cells = arrow.whole(column if rows is None else take_rows(column, rows))
+        if arrow.is_text(cells.type):
+            unsure = np.flatnonzero(~_ENDS_A_VALUE.take(arrow.byte_from_end(cells, 1)))
+            texts = arrow.trimmed(take_rows(cells, unsure))
+            if totals and arrow.matches(texts.unique(), TOTALS_WORDS).any():
+                return True
+            blank = unsure[arrow.byte_from_end(texts, 1) == 0]
+        else:
+            blank = np.flatnonzero(arrow.to_numpy(cells.is_null()))
+        rows = blank if rows is None else rows[blank]
+        if not len(rows):
+            return False
+    return True
 
 
 def refuse_last_total(first_cell: object, place: str) -> None:
@@ -66,3 +94,39 @@ def _is_sum(total: float, texts: Iterable[str]) -> bool:
             return False
         parts.append(number)
     return total != 0 and math.isclose(sum(parts), total, rel_tol=1e-6)
+
+
+def refuse_named_totals(first_cells: Iterable[object]) -> None:
+    for cell in first_cells:
+        if isinstance(cell, str) and begins_with_total([cell]):
+            raise InputError(
+                "A row is called {text:quoted}, as a row of totals is. Remove it, or read it as "
+                "data with --totals='keep'.",
+                text=cell,
+            )
+
+
+def refuse_unnamed_totals(tally: Tally) -> None:
+    """SQL leaves the groups of a total blank, and those rows then mirror all the others."""
+    ladders = [(group, ladder) for (group, _), ladder in tally.pooled.ladders.items() if group]
+    blank = [ladder for group, ladder in ladders if set(group) == {None}]
+    known = [ladder for group, ladder in ladders if None not in group]
+    if not blank or len(known) < 2:
+        return
+    people, others = (math.fsum(one.people.sum() for one in side) for side in (blank, known))
+    if not any(math.isclose(people, share * others) for share in _SHARES_OF_TOTALS):
+        return
+    total, rest = merge(blank), merge(known)
+    if (
+        np.array_equal(total.score, rest.score)
+        and total.people.shape == rest.people.shape
+        and np.allclose(total.people * others, rest.people * people, rtol=1e-9, atol=0)
+    ):
+        columns = tally.layout.group
+        raise InputError(
+            "The rows with no {columns:join( and )} ({people:amount} people) mirror the sum of "
+            "the others, as rows of totals do. Remove them, or read them as data with "
+            "--totals='keep'.",
+            columns=columns,
+            people=people,
+        )

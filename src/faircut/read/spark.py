@@ -2,21 +2,27 @@
 
 import json
 import math
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
 from datetime import UTC
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from pyspark.sql import functions as F
 
 from faircut.core.arrays import Floats
+from faircut.core.counts.ladder import PEOPLE
 from faircut.core.counts.layout import Layout
+from faircut.core.counts.sums import Sum, sums_of
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
-from faircut.core.formula import parse_formula
+from faircut.core.formula import Formula, parse_formula
+from faircut.policy.sql.arithmetic import formula_sql
+from faircut.policy.sql.dialect import case
 from faircut.policy.sql.engines import Spark
+from faircut.read import limits
 from faircut.read.columns import (
-    Answer,
     columns_behind,
     find_columns,
     key_columns,
@@ -24,19 +30,31 @@ from faircut.read.columns import (
     people_column,
     source_columns,
 )
-from faircut.read.engines import dates
-from faircut.read.engines.aggregation import FEW_ENTRIES, MOST_ENTRIES, Aggregation, SqlColumns
-from faircut.read.engines.binning import Engine, count_in_bins, count_unbinned
+from faircut.read.counting import refined_tally
+from faircut.read.counts import Counts, Levels, group_entries, selected_and_others
+from faircut.read.entries import most_raw_values, raw_values, too_many, too_many_combinations
 from faircut.read.formats.table import HEAD_ROWS
-from faircut.read.formulas import formula_columns, formula_numbers
-from faircut.read.grid import Grid
+from faircut.read.formats.totals import refuse_named_totals
+from faircut.read.grid import Grid, Span, choice_sql, literal
 from faircut.read.options import ReadOptions
 from faircut.read.periods import periods_of, with_periods
 from faircut.read.quantiles import TOO_MANY_FOR_QUANTILES, with_quantile_bins
-from faircut.read.raw_values import check_numbers, most_raw_values, too_many
-from faircut.read.summed_rows import may_hold_totals, refuse_named_totals
+from faircut.read.rows import (
+    check_numbers,
+    check_selected,
+    first_overlap,
+    formula_values,
+    share_key,
+)
+from faircut.values.categories import range_members, stored_edges
 from faircut.values.cells import BLANK, CellError
-from faircut.values.numbers import Notation, read_numbers
+from faircut.values.dates import TIME_OF_DAY
+from faircut.values.numbers import (
+    Notation,
+    plain_number_pattern,
+    read_numbers,
+    two_readings_pattern,
+)
 from faircut.values.periods import MOST_DATES, Periods
 
 PLACE = "In the Spark DataFrame"
@@ -70,7 +88,7 @@ def _as_column(cells: Sequence[Any], kind: str) -> Any:
     return np.array(cells, floats[kind]) if kind in floats else list(cells)
 
 
-class SparkColumns(SqlColumns):
+class SparkColumns:
     """`frame` holds the columns under the names c0, c1..., so that no name needs quoting."""
 
     def __init__(self, frame: Any, names: Sequence[str], notation: Notation) -> None:
@@ -89,9 +107,14 @@ class SparkColumns(SqlColumns):
                 )
 
     def add_formulas(self, layout: Layout) -> None:
+        """Add a column for each of the layout's formulas."""
         if not layout.formulas:
             return
-        operands, values = formula_columns(layout, SQL, self.number)
+        formulas = list(map(parse_formula, layout.formulas.values()))
+        names = dict.fromkeys(name for formula in formulas for name in formula.columns)
+        aliases = {name: f"operand_{at}" for at, name in enumerate(names)}
+        operands = [f"{self.number(name)} AS {alias}" for name, alias in aliases.items()]
+        values = [_formula_sql(formula, aliases) for formula in formulas]
         own = self.frame.columns
         named = [f"{sql} AS c{at}" for at, sql in enumerate(values, len(own))]
         self.frame = self.frame.selectExpr("*", *operands).selectExpr(*own, *named)
@@ -104,18 +127,14 @@ class SparkColumns(SqlColumns):
         failed = f"{value} IS NULL" if error.problem == BLANK else f"NOT {SQL.is_finite(value)}"
         selected = [f"{self.number(name)} AS n{at}" for at, name in enumerate(behind)]
         row = fetch(self.frame.where(failed).selectExpr(*selected).limit(1), 1) or {}
-        formula = parse_formula(layout.formulas[error.column])
+        alone = replace(
+            layout, formulas={error.column: layout.formulas[error.column]}, score=error.column
+        )
         try:
-            formula_numbers(
-                formula, dict(zip(behind, row.values(), strict=True)), Notation(), False
-            )
+            formula_values(dict(zip(behind, row.values(), strict=True)), alone, Notation(), False)
         except CellError as cause:
             return cause
         return error
-
-    @property
-    def notation(self) -> Notation:
-        return self._notation
 
     def _agree(self, one: int, other: int) -> bool:
         texts = [SQL.as_text(f"c{at}") for at in (one, other)]
@@ -129,17 +148,34 @@ class SparkColumns(SqlColumns):
         native = self._is_numeric(name) or self._kinds[name].startswith("timestamp")
         return column if native else SQL.as_text(column)
 
-    def double(self, name: str, unknown: Sequence[str]) -> str:
-        if self._is_numeric(name):
-            return f"nanvl(CAST({self.raw(name)} AS DOUBLE), NULL)"
-        return self._parsed(name, unknown)
+    def number(self, name: str, unknown: Sequence[str] = ()) -> str:
+        """Return a double that is NULL where the cell is blank, NaN or one of `unknown`."""
+        unknown = (*unknown, *self._notation.missing)
+        number = f"nanvl(CAST({self.raw(name)} AS DOUBLE), NULL)"
+        if not self._is_numeric(name):
+            number = self._parsed(name, unknown)
+        for code in self._notation.blank_codes(unknown):
+            if abs(code) < 1e38:
+                stored = float(np.float32(code)) if self.is_float32(name) else code
+                number = f"nullif({number}, {literal(stored)})"
+        return number
+
+    def key(self, name: str, layout: Layout) -> str:
+        """Return a raw value or, in a binned column, the number that represents its range."""
+        if not (edges := layout.bins.get(name)):
+            return self.raw(name)
+        number, members = self.number(name, layout.unknown), range_members(edges)
+        cuts = stored_edges(edges, self.is_float32(name))
+        member = choice_sql(number, cuts, list(map(literal, members)))
+        finite = f"abs({number}) <= {literal(sys.float_info.max)}"
+        return f"CASE WHEN {finite} THEN {member} ELSE {number} END"
 
     def refuse_ambiguity(self) -> None:
         """Refuse `1.234` if other cells turned out to have decimal commas."""
         if self._notation.decimal is None and not self._notation.trusts_points:
             for name in self._texts:
                 text = SQL.as_text(self.raw(name))
-                ambiguous = SQL.matches(text, "^ *[-+]?[1-9][0-9]{0,2}[.][0-9]{3} *$")
+                ambiguous = SQL.matches(text, two_readings_pattern("."))
                 if row := self.frame.where(ambiguous).selectExpr(text).first():
                     self._notation.parse(row[0].strip(), name)
         self._notation.refuse_ambiguity()
@@ -148,15 +184,14 @@ class SparkColumns(SqlColumns):
         """Replace each date by the name of its period."""
         (name,) = layout.period
         column = f"c{self._positions[name]}"
-        days = self.frame.withColumn(
-            "day", F.expr(dates.spark_day_sql(column, self._kinds[name], layout))
-        )
+        days = self.frame.withColumn("day", F.expr(_day_sql(column, self._kinds[name], layout)))
 
         def listed(rows: int | None) -> list[str]:
             found = (days if rows is None else days.limit(rows)).select("day").dropna().distinct()
             return sorted(row.day for row in found.limit(MOST_DATES + 1).collect())
 
-        values = dates.few_values(listed)
+        values = listed(2 * MOST_DATES)  # A column of ids or of moments shows in its first rows.
+        values = values if len(values) > MOST_DATES else listed(None)
         periods = periods_of(values, layout, form)
         pairs = json.dumps(dict(zip(values, periods.names, strict=True)))
         # A join, because Spark searches a map from its start for every row.
@@ -174,8 +209,7 @@ class SparkColumns(SqlColumns):
         """Spark reads the plain numbers. The other texts are read here, once each."""
         self._texts.append(name)
         text, mark = SQL.as_text(self.raw(name)), self._notation.decimal or "."
-        digits = f"([0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)([eE][-+]?[0-9]{{1,4}})?"
-        is_plain = SQL.matches(text, rf"^ *[-+]?{digits} *\\z")
+        is_plain = SQL.matches(text, plain_number_pattern(mark).removesuffix("$") + r"\\z")
         others = self.frame.where(f"NOT {is_plain}").selectExpr(f"{text} AS text").distinct()
         odd = sorted(row.text for row in others.limit(_MOST_UNPARSED + 1).collect())
         values = read_numbers(odd, name, self._notation, unknown)[0].tolist()
@@ -196,13 +230,44 @@ class SparkColumns(SqlColumns):
         return f"CASE WHEN {is_plain} THEN {plain} ELSE {looked_up} END"
 
 
+def _day_sql(column: str, kind: str, layout: Layout) -> str:
+    if kind == "timestamp":  # Spark would write it in the session's time zone.
+        seconds = f"INTERVAL '1' SECOND * unix_seconds({column})"
+        column = f"(TIMESTAMP_NTZ '1970-01-01 00:00:00' + {seconds})"
+    if kind.startswith("timestamp") and layout.every:
+        return f"CAST(CAST({column} AS DATE) AS STRING)"
+    text = f"CAST({column} AS STRING)"
+    if kind.startswith(("float", "double", "decimal")):  # Spark writes 20260331.0 as 2.0260331E7.
+        whole = f"CAST(try_cast({column} AS BIGINT) AS STRING)"
+        text = f"CASE WHEN {column} = try_cast({column} AS BIGINT) THEN {whole} ELSE {text} END"
+        text = f"nullif({text}, 'NaN')"
+    if not layout.every:
+        return text
+    # Drop a time of day, or a spreadsheet's fraction of a day. Short texts skip the patterns.
+    day = f"regexp_replace({text}, '{TIME_OF_DAY}', '')"
+    day = f"regexp_replace({day}, '^ *([3-7][0-9]{{4}})[.,][0-9]+ *$', '$1')"
+    short = f"length({text}) <= 10 AND substr({text}, 6, 1) NOT IN ('.', ',')"
+    return f"CASE WHEN {short} THEN {text} ELSE {day} END"
+
+
+def _formula_sql(formula: Formula, operands: Mapping[str, str]) -> str:
+    """The value is NULL where an operand is blank, and infinite where Python refuses the row."""
+    own, value = [operands[name] for name in formula.columns], formula_sql(SQL, formula, operands)
+    arms = [
+        (" OR ".join(f"NOT {SQL.is_finite(operand)}" for operand in own), SQL.number(np.inf)),
+        (" OR ".join(f"{operand} IS NULL" for operand in own), "NULL"),
+        (SQL.is_finite(value), value),
+    ]
+    return case(arms, otherwise=SQL.number(np.inf))
+
+
 def read_spark(frame: Any, layout: Layout, options: ReadOptions) -> Tally:
     frame = spark_frame(frame)
     if frame.isStreaming:
         raise InputError("A stream has no end to count to. Tally each batch, and add the tallies.")
     notation = Notation(options.decimal, missing=layout.missing)
     columns = SparkColumns(frame, source_columns(layout), notation)
-    if may_hold_totals(layout, options) and frame.dtypes[0][1] == "string":
+    if options.may_hold_totals(layout) and frame.dtypes[0][1] == "string":
         refuse_named_totals(row.c0 for row in columns.frame.select("c0").take(HEAD_ROWS))
     try:
         columns.add_formulas(layout)
@@ -218,27 +283,98 @@ def _count(columns: SparkColumns, asked: Layout, notation: Notation, options: Re
     numbers = {name: columns.number(name) for name in number_columns(asked)}
     weight = numbers.get(people_column(asked) or "", "1")
     layout = with_quantile_bins(asked, lambda name: _people_by(columns, name, weight), notation)
-    rows = columns.frame.selectExpr(*columns.select(layout, numbers.values()))
+    keys = [f"{columns.key(name, layout)} AS k{at}" for at, name in enumerate(key_columns(layout))]
+    rows = columns.frame.selectExpr(
+        *keys, *(f"{sql} AS n{at}" for at, sql in enumerate(numbers.values()))
+    )
     columns.refuse_ambiguity()
-    float32 = columns.is_float32(layout.score)
 
-    def ask(grid: Grid | None, condition: str) -> Answer | None:
-        aggregation = Aggregation(layout, grid)
+    def count(grid: Grid | None, spans: Sequence[Span] = ()) -> Counts | None:
+        tests = [
+            f"coalesce(n0, 0e0) BETWEEN {literal(low)} AND {literal(high)}" for low, high in spans
+        ]
         group_by, measures = (
             [F.expr(sql).alias(name) for name, sql in named.items()]
-            for named in (aggregation.group_by(), aggregation.measures())
+            for named in _query(layout, grid)
         )
-        return fetch(rows.where(condition).groupBy(*group_by).agg(*measures), MOST_ENTRIES)
+        sums = rows.where(" OR ".join(tests) or "TRUE").groupBy(*group_by).agg(*measures)
+        answer = fetch(sums, limits.MOST_LEVELS)
+        if answer is None or not answer["size"]:
+            return None
+        return _counts(answer, layout, grid, columns.is_float32(layout.score))
 
-    def tally(grid: Grid | None, answer: Answer) -> Tally:
-        return Aggregation(layout, grid).tally(answer, float32, options.drop_missing)
+    def first_count() -> Counts:
+        few = _estimate_entries(rows, layout) <= limits.FEW_LEVELS or layout.score is None
+        counts, grid = count(None) if few else None, None
+        if counts is None and layout.score is None:
+            raise too_many_combinations(layout)
+        while counts is None:
+            grid = grid.coarser() if grid else Grid.exact_at(options.exact_at, options.fineness)
+            counts = count(grid)
+        return counts
 
-    engine = Engine(ask, tally)
-    few = not options.focus and (
-        _estimate_entries(rows, layout) <= FEW_ENTRIES or layout.score is None
-    )
-    exact = count_unbinned(engine, layout) if few else None
-    return exact or count_in_bins(engine, options, float32)
+    return refined_tally(first_count, count, options)
+
+
+def _query(layout: Layout, grid: Grid | None) -> tuple[dict[str, str], dict[str, str]]:
+    """Return what to group by and what to measure, from the keys k0, k1... and numbers n0, n1..."""
+    numbers = {name: f"n{at}" for at, name in enumerate(number_columns(layout))}
+    filled = {name: f"coalesce({number}, 0e0)" for name, number in numbers.items()}
+    group_by = {f"k{at}": f"k{at}" for at in range(len(key_columns(layout)))}
+    measures = {"size": "count(*)"}
+    for name, number in numbers.items():
+        group_by[f"blank_{number}"] = f"{number} IS NULL"
+        measures |= {f"low_{number}": f"min({number})", f"high_{number}": f"max({number})"}
+        if name == layout.score:
+            group_by["bin"] = grid.sql(filled[name]) if grid else number
+    for at, declared in enumerate(sums_of(layout, binned=True)):
+        measures[f"s{at}"] = f"sum({_addend_sql(declared, filled, people_column(layout))})"
+    if layout.count_selected and layout.count:
+        selected, count = numbers[layout.count_selected], numbers[layout.count]
+        measures["selected"], measures["others"] = f"sum({selected})", f"sum({count} - {selected})"
+        measures["excessive"] = f"max(CASE WHEN {selected} > {count} THEN {selected} END)"
+    if shares := [filled[name] for name in layout.share_columns]:
+        fraction = " OR ".join(f"({share} > 0 AND {share} < 1)" for share in shares)
+        group_by["has_shares"] = f"{' + '.join(shares)} > 0"
+        measures["total"] = f"max({' + '.join(shares)})"
+        measures["fraction"] = f"max({fraction})"
+    return group_by, measures
+
+
+def _addend_sql(declared: Sum, numbers: Mapping[str, str], people: str | None) -> str:
+    weight = numbers[people] if people else "1e0"
+    weights = [weight] * declared.power or [f"CASE WHEN {weight} > 0 THEN 1e0 ELSE 0e0 END"]
+    return " * ".join([*weights, *(numbers[name] for name in declared.columns)])
+
+
+def _counts(answer: Mapping[str, Any], layout: Layout, grid: Grid | None, float32: bool) -> Counts:
+    """Check the answer as rows are checked. Each of its rows is one level."""
+
+    def floats(name: str) -> Floats:
+        return read_numbers(answer[name], name)[0]
+
+    ends, blanks = {}, {}
+    for at, name in enumerate(number_columns(layout)):
+        low, high = floats(f"low_n{at}"), floats(f"high_n{at}")
+        check_numbers(layout, name, low)
+        if (blank := check_numbers(layout, name, high)) is not None:
+            blanks[name] = blank
+        ends[name] = np.nan_to_num([low, high])
+    names, rows, overlap = key_columns(layout), floats("size"), None
+    keys = {name: raw_values(layout, name, answer[f"k{at}"]) for at, name in enumerate(names)}
+    if made := layout.made_group:
+        unknown = [blanks.pop(name, rows < 0) for name in made.columns]
+        keys[made.name] = share_key(layout, floats("total"), unknown)
+        overlap = first_overlap(layout, floats("total"))
+    sums = {key: floats(f"s{at}") for at, (key, *_) in enumerate(sums_of(layout, binned=True))}
+    amounts = {name: ends[name] for name in layout.money}
+    entries, entry = group_entries(len(rows), keys, blanks, amounts, rows, sums[PEOPLE])
+    low, high = ends[layout.score] if layout.score else np.zeros((2, len(rows)))
+    levels = Levels(entry, low, high, sums)
+    if layout.count_selected:
+        check_selected(layout, floats("excessive"))
+        levels = selected_and_others(entry, *np.nan_to_num([floats("selected"), floats("others")]))
+    return Counts(layout, entries, levels, grid, float32, overlap, any(answer.get("fraction", ())))
 
 
 def _estimate_entries(rows: Any, layout: Layout) -> int:
@@ -264,7 +400,7 @@ def _estimate_entries(rows: Any, layout: Layout) -> int:
 
 def _people_by(columns: SparkColumns, name: str, weight: str) -> tuple[object, Floats]:
     values = columns.frame.groupBy(F.expr(columns.raw(name)).alias("value"))
-    found = fetch(values.agg(F.expr(f"sum({weight})").alias("people")), FEW_ENTRIES)
+    found = fetch(values.agg(F.expr(f"sum({weight})").alias("people")), limits.FEW_LEVELS)
     if found is None:
-        raise InputError(TOO_MANY_FOR_QUANTILES, column=name, limit=FEW_ENTRIES)
+        raise InputError(TOO_MANY_FOR_QUANTILES, column=name, limit=limits.FEW_LEVELS)
     return found["value"], read_numbers(found["people"], name)[0]

@@ -1,9 +1,9 @@
-"""Validate raw values, and turn them into groups, outcomes and row counts, for every engine.
+"""Read entries as groups and outcomes, and count the rows that are used and dropped.
 
-It works on entries. An entry is a combination of raw values, and stands for many rows.
+An entry is a combination of raw values, and stands for many rows.
 """
 
-import sys
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,29 +14,27 @@ from numpy.typing import NDArray
 
 from faircut.core.arrays import Bools, Floats, Ints, are_whole, rounded_sum
 from faircut.core.counts.ladder import BLANK as BLANK_ROW
-from faircut.core.counts.ladder import FEWEST_PEOPLE, PEOPLE, Ladder
-from faircut.core.counts.layout import Key, LadderKey, Layout, Remainder, RowCounts
-from faircut.core.counts.packed import KeyCodes, PackedLadders
-from faircut.core.counts.tally import Tally
+from faircut.core.counts.layout import Key, Layout, Remainder, RowCounts
+from faircut.core.counts.packed import KeyCodes
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
-from faircut.core.money import LARGEST_AMOUNT
 from faircut.core.periods import MOST_PERIODS
-from faircut.read import limits
-from faircut.read.columns import people_column
+from faircut.core.spelling import commonest_spellings, fold, surely_differ
+from faircut.core.words import MISSING_WORDS
+from faircut.read.columns import number_columns, people_column
 from faircut.read.limits import (
     MOST_COMBINATIONS,
     MOST_GROUPS,
     MOST_GROUPS_IN_STRATA,
     MOST_GROUPS_TIMES_STRATA,
-    MOST_PEOPLE,
     MOST_SEGMENTS,
     MOST_STRATA,
 )
-from faircut.read.spellings import named_categories, negative_values
+from faircut.values.categories import read_categories
 from faircut.values.cells import BLANK, CellError, cell_text
 from faircut.values.distinct import Distinct, distinct
-from faircut.values.numbers import NOT_FINITE
+from faircut.values.numbers import number_or_none
+from faircut.values.outcomes import normal_form
 from faircut.values.periods import TOO_MANY_PERIOD_VALUES
 from faircut.values.results import holds, normal_forms, read_results
 
@@ -48,133 +46,48 @@ _TOO_MANY_COMBINATIONS = (
 )
 
 
+@dataclass(frozen=True, eq=False)
+class Entries:
+    keys: dict[str, Distinct]
+    blanks: dict[str, Bools]  # These are the number columns in which some entry is blank.
+    amounts: dict[str, Floats]  # Each money column has a row of least and a row of most values.
+    rows: Floats
+    people: Floats
+    first: Ints  # This is the number of each entry's first row.
+
+    def take(self, entries: Ints) -> "Entries":
+        return Entries(
+            {name: column.take(entries) for name, column in self.keys.items()},
+            {name: blank[entries] for name, blank in self.blanks.items()},
+            {name: ends[:, entries] for name, ends in self.amounts.items()},
+            self.rows[entries],
+            self.people[entries],
+            self.first[entries],
+        )
+
+    def amounts_among(self, entries: Bools) -> dict[str, tuple[float, float] | None]:
+        """Return the least and most of each amount, or None if one of these entries has none."""
+        return {
+            name: None
+            if (entries & self.blanks.get(name, False)).any()
+            else (float(least[entries].min()), float(most[entries].max()))
+            for name, (least, most) in self.amounts.items()
+            if entries.any()
+        }
+
+
 @dataclass(frozen=True)
 class ValidEntries:
     """Entry i belongs to `keys[codes[i]]`; a dropped one has the code `len(keys)`."""
 
-    layout: Layout
     keys: KeyCodes
     codes: Ints
-    positive: Bools
-    blank: Bools  # These entries are kept, and their outcome is not known.
+    outcomes: Ints  # Each is the row of a ladder's sums that the entry belongs in.
     decided: Floats | None
     rows: RowCounts
     spellings: dict[str, dict[str, float]]
     notes: list[Message]
     remainder: Remainder
-
-    @property
-    def are_many(self) -> bool:
-        """Say whether strata make too many keys to give each a Ladder of its own."""
-        return bool(self.layout.given) and len(self.keys) > limits.FEW_LADDERS
-
-    @property
-    def outcomes(self) -> Ints:
-        """Return the row of a ladder's sums that each entry belongs in."""
-        return np.where(self.blank, BLANK_ROW, self.positive).astype(np.int8)
-
-    def pack(
-        self,
-        codes: Ints,
-        outcomes: Ints,
-        sums: Mapping[str, Floats],
-        score: Floats,
-        top: Floats | None = None,
-    ) -> PackedLadders:
-        """Add up entries or rows. `top` is the highest score of each, if they are bins."""
-        used = np.flatnonzero((codes < len(self.keys)) & (sums[PEOPLE] > 0))
-        if not len(used):
-            raise InputError(
-                "Column {column!r} is 0 in every row.", column=people_column(self.layout)
-            )
-        if not all(are_whole(values[used]) for values in sums.values()):
-            # Fractions round differently in each order of addition, so fix one order.
-            used = used[np.lexsort([values[used] for values in sums.values()])]
-        outcomes = outcomes[used]
-        rows = (
-            outcomes == np.arange(max(int(outcomes.max()) + 1, BLANK_ROW), dtype=np.int8)[:, None]
-        )
-        by_outcome = {key: rows * np.nan_to_num(values[used]) for key, values in sums.items()}
-        levels = Ladder(score[used] + 0.0, by_outcome, None if top is None else top[used] + 0.0)
-        return PackedLadders.from_levels(self.keys, codes[used], levels)
-
-    def pack_counts(self, codes: Ints, selected: Floats, rejected: Floats) -> PackedLadders:
-        """Add up entries or rows that each hold both selected people and others."""
-        decisions = np.repeat([0.0, 1.0], len(codes))
-        sums = {PEOPLE: np.r_[rejected, selected]}
-        return self.pack(np.tile(codes, 2), np.zeros(len(decisions), np.int8), sums, decisions)
-
-    def tally(
-        self,
-        ladders: Mapping[int, Ladder] | PackedLadders,
-        float32: bool,
-        blank_amounts: Mapping[str, Floats] | None = None,
-    ) -> Tally:
-        """`blank_amounts` holds each money column's values for the people with a blank outcome."""
-        keyed: Mapping[LadderKey, Ladder]
-        if isinstance(ladders, PackedLadders):
-            keyed = ladders if self.are_many else dict(ladders)
-            groups = ladders.key_codes.distinct(range(len(self.layout.group)))[0]
-            counted = {group for group, _ in groups}
-        else:
-            keyed = {key: ladders[code] for code, key in enumerate(self.keys) if code in ladders}
-            counted = {group for group, _ in keyed}
-        if not keyed:
-            raise InputError(
-                "Column {column!r} is 0 in every row.", column=people_column(self.layout)
-            )
-        ends = {
-            name: None if np.isnan(amounts).any() else (float(amounts.min()), float(amounts.max()))
-            for name, amounts in (blank_amounts or {}).items()
-            if len(amounts)
-        }
-        remainder = msgspec.structs.replace(self.remainder, blank_amounts=ends)
-        remainder = remainder.regrouped(lambda group: group, counted)
-        return Tally(
-            self.layout, keyed, self.rows, self.spellings, float32, tuple(self.notes), remainder
-        ).with_true_notes()
-
-
-def check_numbers(layout: Layout, name: str, values: Floats) -> Bools | None:
-    """Refuse a number that the column may not hold, and return the blank rows, if any."""
-    low, high = -sys.float_info.max, sys.float_info.max
-    if name in layout.money:
-        low, high = -LARGEST_AMOUNT, LARGEST_AMOUNT
-    if name in (layout.count, layout.weight, layout.count_selected):
-        low, high = 0, MOST_PEOPLE
-        if (tiny := (values > 0) & (values < FEWEST_PEOPLE)).any():
-            row, problem = (
-                int(tiny.argmax()),
-                Message("is above 0 but under the limit of {limit}.", limit=FEWEST_PEOPLE),
-            )
-            raise CellError(name, row, cell_text(values[row]), problem)
-    if name in layout.share_columns:
-        low, high = 0, 1 + 1e-6
-    if not len(values) or (values.min() >= low and values.max() <= high):
-        return None
-    if (bad := (values < low) | (values > high)).any():
-        row = int(bad.argmax())
-        problem = Message("is beyond the limit of {limit:g}.", limit=high)
-        if np.isinf(values[row]):
-            problem = NOT_FINITE
-        elif values[row] < low == 0:
-            problem = Message("is negative.")
-        elif name in layout.share_columns:
-            problem = Message(
-                "is above 1. A share in a group runs from 0 to 1: divide percentages by 100."
-            )
-        raise CellError(name, row, cell_text(values[row]), problem)
-    return np.isnan(values)
-
-
-def more_selected_than_counted(layout: Layout, row: int, selected: float) -> CellError:
-    problem = Message(
-        "is more than that row's {count!r}. --count is how many applied, and --count-selected how "
-        "many of them were selected.",
-        code="more_selected_than_counted",
-        count=layout.count,
-    )
-    return CellError(str(layout.count_selected), row, cell_text(selected), problem)
 
 
 def most_raw_values(layout: Layout, name: str) -> int:
@@ -229,17 +142,12 @@ def raw_values(layout: Layout, name: str, column: object) -> Distinct:
     return found
 
 
-def validate(
-    layout: Layout,
-    columns: Mapping[str, Distinct],
-    blanks: Mapping[str, Bools],
-    rows: Floats,
-    people: Floats,
-    drop_missing: bool,
-) -> ValidEntries:
-    """`columns` has each key column, and `blanks` the blank entries of number columns."""
-    if not rows.sum():
-        raise InputError("The data have no rows.")
+def validate(layout: Layout, entries: Entries, drop_missing: bool) -> ValidEntries:
+    """The row of an error is the position of an entry."""
+    columns, rows, people = entries.keys, entries.rows, entries.people
+    blanks = {
+        name: entries.blanks[name] for name in number_columns(layout) if name in entries.blanks
+    }
     notes: list[Message] = []
     results = read_results(layout, columns, rows, notes)
     outcomes = results.values
@@ -272,11 +180,9 @@ def validate(
     keys, codes, used, unknown = _keys(layout, named, rows, kept)
     by_group = [named[name] for name in layout.group]
     return ValidEntries(
-        layout,
         keys,
         codes,
-        outcome > 0,
-        (outcome < 0) & kept,
+        np.where((outcome < 0) & kept, BLANK_ROW, outcome > 0).astype(np.int8),
         None if layout.decision is None else outcomes[layout.decision].clip(0).astype(np.float64),
         RowCounts(used, unknown, dict(sorted(dropping.rows.items())), dropping.people),
         spellings,
@@ -341,12 +247,59 @@ def _spelt(
     """Return the names in each column of categories, and the people under each spelling."""
     named, spellings = {}, {}
     for name in dict.fromkeys(layout.categories):
-        named[name], spellings[name] = named_categories(layout, name, columns[name], people * kept)
+        named[name], spellings[name] = _named_categories(layout, name, columns[name], people * kept)
     for name, found in outcomes.items():
         if (layout.positive or layout.selected) and not layout.tiers and name not in spellings:
             unnamed = kept & (found == 0) & ~holds(columns[name], normal_forms(layout.negative))
-            spellings[name] = negative_values(columns[name], unnamed, people)
+            spellings[name] = _negative_values(columns[name], unnamed, people)
     return named, spellings
+
+
+def _named_categories(
+    layout: Layout, name: str, column: Distinct, people: Floats
+) -> tuple[Distinct, dict[str, float]]:
+    """Give each group its commonest spelling, and count the people under each spelling."""
+    edges = layout.bins.get(name)
+    unknown = () if edges or name in layout.period else layout.unknown
+    if name in layout.given and name not in layout.group + layout.segment and not edges:
+        unknown += _blanks_among_numbers(layout, column)
+    met = read_categories(column, name, unknown=unknown, edges=edges)
+    sums = np.bincount(met.codes + 1, people, len(met.names) + 1)[1:].astype(np.float64)
+    totals = sums if are_whole(sums) else np.array([rounded_sum(total) for total in sums])
+    listed = sorted(range(len(met.names)), key=met.names.__getitem__)
+    order, names = np.array(listed, np.intp), list(map(met.names.__getitem__, listed))
+    amounts = dict(zip(names, totals[order].tolist(), strict=True))
+    table = np.empty(len(order) + 1, np.intp)
+    if surely_differ(names):
+        table[order] = np.arange(len(names))
+    else:
+        chosen = commonest_spellings(amounts)
+        names = sorted(set(chosen.values()))
+        codes = {text: code for code, text in enumerate(names)}
+        table[order] = [codes[chosen[text]] for text in amounts]
+    table[-1] = len(names)
+    spellings = amounts if totals.all() else {text: n for text, n in amounts.items() if n}
+    return Distinct([*names, None], table[met.codes]), spellings
+
+
+def _blanks_among_numbers(layout: Layout, column: Distinct) -> tuple[str, ...]:
+    """In a column that otherwise holds only numbers, a word such as NA can only be a blank."""
+    words = (*MISSING_WORDS, *layout.missing)
+    blank = {"", *map(fold, (*words, *layout.unknown))}
+    texts = map(cell_text, column.values)
+    only_numbers = all(
+        text.isdigit() or fold(text) in blank or number_or_none(text) is not None for text in texts
+    )
+    return words if only_numbers else ()
+
+
+def _negative_values(column: Distinct, negative: Bools, people: Floats) -> dict[str, float]:
+    """Count the people under each value that was read as negative, for adding tallies."""
+    totals: Counter[str] = Counter()
+    for code in np.unique(column.codes[negative]):
+        word = normal_form(cell_text(column.values[code]))
+        totals[word] += people[negative & (column.codes == code)].sum()
+    return {word: rounded_sum(total) for word, total in sorted(totals.items())}
 
 
 def _keys(
@@ -370,7 +323,7 @@ def _total(people: Floats) -> float:
 
 
 def _uncounted(groups: Sequence[Distinct], people: Floats, kept: Bools) -> Remainder:
-    """Name the groups of the entries that add nobody. `ValidEntries.tally` tidies the result."""
+    """Name the groups of the entries that add nobody. `Counts.tally` tidies the result."""
     entries = np.flatnonzero(~kept | (people == 0))
     if not groups or not len(entries):
         return Remainder()

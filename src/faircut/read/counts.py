@@ -1,0 +1,406 @@
+"""Add checked rows up into a Tally.
+
+What a raw value means is known only once every row has been seen. So rows are first counted under
+entries, each of which is a combination of raw values, and the entries are read at the end.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from faircut.core.arrays import (
+    CACHED_ELEMENTS,
+    Bools,
+    Floats,
+    Ints,
+    are_whole,
+    map_threads,
+    pieces,
+    sort_by_magnitude,
+    stable_order,
+    thread_shares,
+)
+from faircut.core.counts.ladder import BLANK, PEOPLE, POSITIVE, Ladder
+from faircut.core.counts.layout import Layout
+from faircut.core.counts.packed import PackedLadders, ranks
+from faircut.core.counts.sums import sums_of
+from faircut.core.counts.tally import Tally
+from faircut.core.errors import InputError
+from faircut.read import limits
+from faircut.read.columns import people_column
+from faircut.read.entries import Entries, raw_values, validate
+from faircut.read.grid import Grid
+from faircut.read.rows import Rows
+from faircut.values.cells import CellError
+from faircut.values.distinct import Distinct, combine, concatenate
+from faircut.values.numbers import shortest_decimals
+
+_FEW_KEYS = 8  # Up to this many keys, a scan for each is faster than a sort.
+_ROWS_WORTH_A_SORT = 200  # So many rows take numpy longer to sort than Python takes to call it.
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """Each level belongs to an entry. It is one row, or the rows of one score or one bin.
+
+    `values` holds the number columns of rows, and otherwise the sums. Rows have no `high`.
+    """
+
+    entry: Ints
+    low: Floats
+    high: Floats | None
+    values: Mapping[str, Floats]
+
+    def __len__(self) -> int:
+        return len(self.entry)
+
+    @property
+    def top(self) -> Floats:
+        return self.low if self.high is None else self.high
+
+    def take(self, levels: Ints | Bools) -> "Levels":
+        values = {name: column[levels] for name, column in self.values.items()}
+        high = None if self.high is None else self.high[levels]
+        return Levels(self.entry[levels], self.low[levels], high, values)
+
+    def addends(self, layout: Layout, *, binned: bool) -> Iterator[tuple[str, Floats | None]]:
+        """Yield what each level adds to each sum, or None where that is 1."""
+        weight = self.values.get(people_column(layout) or "")
+        for key, columns, power in sums_of(layout, binned=binned):
+            if self.high is not None:
+                yield key, self.values[key]
+                continue
+            product = None
+            if weight is not None:
+                product = weight**power if power else (weight > 0).astype(np.float64)
+            for name in columns:
+                column = self.low if name == layout.score else self.values[name]
+                product = column if product is None else product * column
+            yield key, product
+
+    def whole_bins(self) -> tuple[Floats, Floats]:
+        """Return the ends of the ranges that overlapping levels make together, in order."""
+        low, high = np.sort(self.low), np.sort(self.top)
+        gaps = low[1:] > high[:-1]
+        return low[np.append(True, gaps)], high[np.append(gaps, True)]
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """This is all that has been read of some rows. Any number of them can be joined."""
+
+    layout: Layout
+    entries: Entries
+    levels: Levels
+    grid: Grid | None = None
+    float32: bool = False
+    overlap: CellError | None = None  # These two are as in Rows.
+    has_fractions: bool = False
+
+    @classmethod
+    def of(cls, rows: Rows, layout: Layout, start: int) -> "Counts":
+        """Count a batch that begins at this row."""
+        numbers, people = dict(rows.numbers), rows.numbers.get(people_column(layout) or "")
+        amounts = {name: (numbers[name], numbers[name]) for name in layout.money if layout.label}
+        entries, entry = group_entries(rows.size, rows.keys, rows.blanks, amounts, people=people)
+        if not numbers:
+            zeros = np.zeros(len(entries.rows))
+            levels = Levels(np.arange(len(zeros)), zeros, zeros, {PEOPLE: entries.rows})
+        elif layout.count_selected and people is not None:
+            selected = numbers[layout.count_selected]
+            levels = selected_and_others(entry, selected, people - selected)
+        else:
+            score = numbers.pop(layout.score) if layout.score else np.zeros(rows.size)
+            if people is not None:  # One column may be both the score and the weight.
+                numbers[people_column(layout) or ""] = people
+            levels = Levels(entry, score, None, numbers)
+        overlap = rows.overlap and rows.overlap.at(start + rows.overlap.row)
+        entries = replace(entries, first=start + entries.first)
+        return cls(layout, entries, levels, None, rows.float32, overlap, rows.has_fractions)
+
+    def summed(self, grid: Grid | None) -> "Counts":
+        """Add up the levels of each entry by bin or, without a grid, by score."""
+        levels, entries = self.levels, len(self.entries.rows)
+        slots = (
+            np.unique(levels.low, return_inverse=True)[1] if grid is None else grid.bins(levels.low)
+        )
+        slots -= slots.min()
+        is_sparse = (int(slots.max()) + 1) * entries > 2 * len(slots)
+        slots = ranks(slots) if is_sparse else slots
+        slots *= entries
+        slots += levels.entry
+        slots = ranks(slots) if is_sparse else slots
+        size = int(slots.max()) + 1
+        low, high = _ends(slots, size, levels.low, levels.top)
+        used = np.flatnonzero(low <= high)
+        entry = used % entries
+        if is_sparse:
+            entry[slots] = levels.entry
+        sums = {
+            key: _sums(slots, addends, size)[used]
+            for key, addends in levels.addends(self.layout, binned=True)
+        }
+        return replace(self, levels=Levels(entry, low[used], high[used], sums), grid=grid)
+
+    def tally(self, drop_missing: bool) -> Tally:
+        """Read the entries, and pack the levels into ladders. An error has the number of a row."""
+        if self.overlap and self.has_fractions:
+            raise self.overlap
+        layout, levels, order = self.layout, self.levels, np.argsort(self.entries.first)
+        entries = self.entries.take(order)  # The first bad entry is now that of the first bad row.
+        try:
+            valid = validate(layout, entries, drop_missing)
+        except CellError as error:
+            raise error.at(int(entries.first[error.row])) from None
+        place = np.empty_like(order)
+        place[order] = np.arange(len(order))
+        kept = valid.codes < len(valid.keys)
+        people = next(levels.addends(layout, binned=False))[1]
+        if not kept.all() or (people is not None and not people.all()):
+            used = _look_up(kept[place], levels.entry)
+            levels = levels.take(used if people is None else used & (people > 0))
+        if not len(levels):
+            raise InputError("Column {column!r} is 0 in every row.", column=people_column(layout))
+        if valid.decided is not None:
+            score = _look_up(valid.decided[place], levels.entry)
+            levels = replace(levels, low=score, high=None if levels.high is None else score)
+        codes = _look_up(
+            valid.codes[place].astype(np.min_scalar_type(len(valid.keys))), levels.entry
+        )
+        outcomes = _look_up(valid.outcomes[place], levels.entry)
+        owners, ladders = _packed(layout, levels, codes, outcomes, len(valid.keys))
+        packed = PackedLadders(valid.keys.take(owners[0]), owners[1], ladders)
+        groups = packed.key_codes.distinct(range(len(layout.group)))[0]
+        blank_amounts = entries.amounts_among((valid.outcomes == BLANK) & (entries.people > 0))
+        remainder = msgspec.structs.replace(valid.remainder, blank_amounts=blank_amounts)
+        remainder = remainder.regrouped(lambda group: group, {group for group, _ in groups})
+        many = layout.given and len(packed) > limits.FEW_LADDERS
+        return Tally(
+            layout,
+            packed if many else dict(packed),
+            valid.rows,
+            valid.spellings,
+            self.float32,
+            tuple(valid.notes),
+            remainder,
+        ).with_true_notes()
+
+
+def ladder_of(
+    score: Floats,
+    positive: Bools,
+    weight: Floats | None = None,
+    money: Mapping[str, Floats] | None = None,
+) -> Ladder:
+    """Count clean arrays into one ladder, with no check. The weights are those of a survey."""
+    numbers, everybody = dict(money or {}), np.zeros(len(score), np.uint8)
+    layout = Layout(money=tuple(numbers), weight=None if weight is None else "\0weight")
+    if weight is not None:
+        numbers["\0weight"] = weight
+    levels = Levels(everybody, score, None, numbers)
+    return _packed(layout, levels, everybody, positive.view(np.int8), 1)[1]
+
+
+def selected_and_others(entry: Ints, selected: Floats, others: Floats) -> Levels:
+    """Make two levels of each row that counts both the selected and the others."""
+    decisions = np.repeat([0.0, 1.0], len(entry))
+    return Levels(np.tile(entry, 2), decisions, decisions, {PEOPLE: np.append(others, selected)})
+
+
+def join(parts: Sequence[Counts]) -> Counts:
+    """Put counts end to end, in the order of their rows. All are rows, or all are sums."""
+    if len(parts) == 1:
+        return parts[0]
+    layout, each = parts[0].layout, [part.entries for part in parts]
+    keys = {
+        name: raw_values(layout, name, concatenate([part.keys[name] for part in each], name))
+        for name in each[0].keys
+    }
+    blanks = {
+        name: np.concatenate([part.blanks.get(name, part.rows < 0) for part in each])
+        for name in dict.fromkeys(name for part in each for name in part.blanks)
+    }
+    amounts = {name: np.hstack([part.amounts[name] for part in each]) for name in each[0].amounts}
+    rows, people, first = (
+        np.concatenate([getattr(part, name) for part in each])
+        for name in ("rows", "people", "first")
+    )
+    entries, entry = group_entries(len(rows), keys, blanks, amounts, rows, people)
+    tables = np.split(entry, np.cumsum([len(part.rows) for part in each[:-1]]))
+    float32 = all(part.float32 for part in parts)
+
+    def scores(ends: Sequence[Floats]) -> Floats:
+        pairs = zip(ends, parts, strict=True)
+        return np.concatenate(
+            [shortest_decimals(end, part.float32 != float32) for end, part in pairs]
+        )
+
+    levels = [part.levels for part in parts]
+    highs = [part.high for part in levels if part.high is not None]
+    joined = Levels(
+        np.concatenate(
+            [table.take(part.entry) for table, part in zip(tables, levels, strict=True)]
+        ),
+        scores([part.low for part in levels]),
+        scores(highs) if highs else None,
+        {name: np.concatenate([part.values[name] for part in levels]) for name in levels[0].values},
+    )
+    return Counts(
+        layout,
+        replace(entries, first=first[entries.first]),
+        joined,
+        parts[-1].grid,
+        float32,
+        next((part.overlap for part in parts if part.overlap), None),
+        any(part.has_fractions for part in parts),
+    )
+
+
+def group_entries(
+    size: int,
+    keys: Mapping[str, Distinct],
+    blanks: Mapping[str, Bools],
+    amounts: Mapping[str, Sequence[Floats] | Floats],
+    rows: Floats | None = None,
+    people: Floats | None = None,
+) -> tuple[Entries, Ints]:
+    """Return the entries that some rows make, and each row's entry. A row may stand for several."""
+    flags = [Distinct([False, True], blank.view(np.uint8)) for blank in blanks.values()]
+    entry, columns = combine([*keys.values(), *flags], size)
+    counted = _count_codes(entry, len(columns[0]) if columns else 1)
+    present = np.flatnonzero(counted)
+    if len(present) < len(counted):
+        entry = _look_up(
+            (np.cumsum(counted > 0) - 1).astype(np.min_scalar_type(len(present))), entry
+        )
+    columns = [column.take(present) for column in columns]
+    rows = counted[present] if rows is None else _sums(entry, rows, len(present))
+    with_people = slice(None) if people is None or not amounts else people > 0
+    entries = Entries(
+        dict(zip(keys, columns, strict=False)),
+        {name: flag.codes > 0 for name, flag in zip(blanks, columns[len(keys) :], strict=True)},
+        {
+            name: np.array(
+                _ends(entry[with_people], len(rows), low[with_people], high[with_people])
+            )
+            for name, (low, high) in amounts.items()
+        },
+        rows,
+        rows if people is None else _sums(entry, people, len(rows)),
+        Distinct(range(len(rows)), entry).first_rows(),
+    )
+    return entries, entry
+
+
+def _sums(slots: Ints, addends: Floats | None, size: int) -> Floats:
+    return np.bincount(slots, addends, size).astype(np.float64, copy=False)
+
+
+def _ends(slots: Ints, size: int, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    least, most = np.full(size, np.inf), np.full(size, -np.inf)
+    np.minimum.at(least, slots, low)
+    np.maximum.at(most, slots, high)
+    return least, most
+
+
+def _count_codes(codes: Ints, span: int) -> Floats:
+    if codes.itemsize == 1 and len(codes) > CACHED_ELEMENTS:
+        # Reading two 8-bit codes as one 16-bit code halves the work of bincount.
+        even = len(codes) & ~1
+        pairs = _count_codes(codes[:even].view(np.uint16), 256 * span).reshape(span, 256)
+        last = np.bincount(codes[even:], minlength=span)
+        return np.asarray(pairs.sum(axis=0)[:span] + pairs.sum(axis=1) + last)
+    counts = np.zeros(span)
+    # numpy copies codes to a wider type to use them as indexes. Small copies stay in the cache.
+    for piece in pieces(len(codes), max(CACHED_ELEMENTS, 8 * span)):
+        counts += np.bincount(codes[piece], minlength=span)
+    return counts
+
+
+def _look_up(table: NDArray[np.generic], codes: Ints) -> np.ndarray:
+    found = np.empty(len(codes), dtype=table.dtype)
+
+    def fill(share: slice) -> None:
+        for piece in pieces(len(codes[share])):
+            table.take(codes[share][piece], out=found[share][piece], mode="clip")
+
+    map_threads(fill, thread_shares(len(codes)), len(codes))
+    return found
+
+
+def _packed(
+    layout: Layout, levels: Levels, codes: Ints, outcomes: Ints, keys: int
+) -> tuple[tuple[Ints, Ints], Ladder]:
+    """Sort the levels by key and score. Return the keys and their starts, and the ladders."""
+    is_plain = levels.high is None and len(sums_of(layout, binned=False)) == 1 and not levels.values
+    if is_plain and outcomes.max() < BLANK and len(levels) > _ROWS_WORTH_A_SORT * keys:
+        return _packed_people(levels.low, codes, outcomes == POSITIVE, keys)
+    binned = levels.high is not None and bool((levels.low < levels.high).any())
+    score: NDArray[Any] = levels.low
+    if binned:  # Bins that overlap within one key become one level.
+        ends = np.unique(np.append(levels.low, levels.top), return_inverse=True)[1].reshape(2, -1)
+        low, high = ends + codes.astype(np.float64) * ends.size
+        score = np.asarray(Levels(codes, low, high, {}).whole_bins()[0].searchsorted(low, "right"))
+    order = np.argsort(score)
+    order = order[stable_order(codes[order])]
+    codes, sorted_score = codes[order], score[order]
+    new_key = np.append(True, codes[1:] != codes[:-1])
+    is_new = new_key | np.append(True, sorted_score[1:] != sorted_score[:-1])
+    slots = np.cumsum(is_new) - 1
+    if not is_new.all() and not all(map(are_whole, levels.values.values())):
+        # Fractions round differently in each order of addition, so fix one order.
+        order = order[np.lexsort([*(values[order] for values in levels.values.values()), slots])]
+    levels, size, rows = levels.take(order), int(slots[-1]) + 1, max(int(outcomes.max()) + 1, BLANK)
+    by_outcome = slots + size * outcomes[order].astype(np.intp)
+    sums = {
+        key: _sums(by_outcome, addends, rows * size).reshape(rows, size)
+        for key, addends in levels.addends(layout, binned=binned)
+    }
+    ladders = Ladder(levels.low[is_new] + 0.0, sums)  # Adding 0 turns -0.0 into 0.0.
+    if binned:
+        low, high = _ends(slots, size, levels.low, levels.top)
+        ladders = Ladder(low + 0.0, sums, high + 0.0)
+    return (codes[new_key], slots[new_key]), ladders
+
+
+def _packed_people(
+    score: Floats, codes: Ints, positive: Bools, keys: int
+) -> tuple[tuple[Ints, Ints], Ladder]:
+    """Where each row is one person, the outcome can be sorted along in a spare bit of the score."""
+    if keys <= _FEW_KEYS:
+        rows = map_threads(lambda code: np.flatnonzero(codes == code), range(keys), len(codes))
+    else:
+        rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    bounds = np.cumsum([0, *map(len, rows)])
+    runs = [slice(*ends) for ends in pairwise(bounds.tolist())]
+    scores, marks, is_new = np.empty(len(score)), np.empty_like(positive), np.ones_like(positive)
+
+    def sort(code: int) -> None:
+        own, own_marks = scores[runs[code]], marks[runs[code]]
+        score.take(rows[code], out=own, mode="clip")
+        positive.take(rows[code], out=own_marks, mode="clip")
+        if own.min() >= 0:
+            own_marks[:] = sort_by_magnitude(own, own_marks)[1]
+        else:
+            below = own < 0
+            low, low_marks = sort_by_magnitude(own[below], own_marks[below])
+            high, high_marks = sort_by_magnitude(own[~below], own_marks[~below])
+            own[:], own_marks[:] = (
+                np.append(-low[::-1], high),
+                np.append(low_marks[::-1], high_marks),
+            )
+        np.not_equal(own[1:], own[:-1], out=is_new[runs[code]][1:])
+
+    map_threads(sort, range(keys), len(score))
+    if is_new.all():
+        return (np.arange(keys), bounds[:-1]), Ladder.of_individuals(scores, marks)
+    starts = np.flatnonzero(is_new)
+    positives = np.add.reduceat(marks, starts, dtype=np.float64)
+    people = np.array([np.diff(starts, append=len(score)) - positives, positives])
+    ladders = Ladder(scores[starts], {PEOPLE: people})
+    return (np.arange(keys), starts.searchsorted(bounds[:-1])), ladders

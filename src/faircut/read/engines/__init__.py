@@ -1,1 +1,0 @@
-"""Count the rows of a table with numpy, DuckDB or Spark."""

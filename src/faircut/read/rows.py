@@ -1,0 +1,155 @@
+"""Turn a batch into checked numpy columns. `check_rows` does that for every source but Spark."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from faircut.core.arrays import Bools, Floats
+from faircut.core.counts.ladder import FEWEST_PEOPLE
+from faircut.core.counts.layout import Layout
+from faircut.core.formula import parse_formula
+from faircut.core.membership import ANY_GROUP
+from faircut.core.messages import Message
+from faircut.core.money import LARGEST_AMOUNT
+from faircut.read.columns import key_columns, number_columns
+from faircut.read.entries import raw_values
+from faircut.read.limits import MOST_PEOPLE
+from faircut.values.categories import cut_at
+from faircut.values.cells import BLANK, CellError, cell_text
+from faircut.values.distinct import Distinct
+from faircut.values.formulas import evaluate
+from faircut.values.numbers import NOT_FINITE, Notation, read_numbers
+
+_MOST_SHARES = 1.05  # Rounded probabilities may add up to this.
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Key columns keep their raw values, since what those mean depends on all the other rows."""
+
+    size: int
+    keys: dict[str, Distinct]
+    numbers: dict[str, Floats]  # A blank is 0 here.
+    blanks: dict[str, Bools]  # Only the columns that have blanks are listed.
+    float32: bool
+    # Shares may add up to more than 1 only if no row of any batch has a fraction.
+    overlap: CellError | None
+    has_fractions: bool
+
+
+def check_rows(
+    columns: Mapping[str, Any], layout: Layout, notation: Notation, drop_missing: bool
+) -> Rows:
+    """`columns` has the layout's source columns, with periods in place of dates."""
+    columns = {**columns, **formula_values(columns, layout, notation, drop_missing)}
+    read = {name: read_numbers(columns[name], name, notation) for name in number_columns(layout)}
+    keys = {
+        name: cut_at(columns[name], name, layout.bins[name], layout.unknown, notation)
+        if name in layout.bins
+        else raw_values(layout, name, columns[name])
+        for name in key_columns(layout)
+    }
+    numbers, blanks = {}, {}
+    for name, (values, _) in read.items():
+        numbers[name] = values
+        if (blank := check_numbers(layout, name, values)) is not None:
+            numbers[name], blanks[name] = np.where(blank, 0.0, values), blank
+    if layout.count_selected and layout.count:
+        selected = read[layout.count_selected][0]
+        check_selected(layout, np.where(selected > read[layout.count][0], selected, np.nan))
+    overlap, has_fractions = None, False
+    if made := layout.made_group:
+        shares = [numbers[name] for name in made.columns]
+        total = sum(shares[1:], shares[0])
+        unknown = [blanks.pop(name, total < 0) for name in made.columns]
+        keys[made.name] = share_key(layout, total, unknown)
+        overlap = first_overlap(layout, total)
+        has_fractions = any(((values > 0) & (values < 1)).any() for values in shares)
+    size = max([*map(len, keys.values()), *map(len, numbers.values())])
+    float32 = layout.score is not None and read[layout.score][1]
+    return Rows(size, keys, numbers, blanks, float32, overlap, has_fractions)
+
+
+def formula_values(
+    columns: Mapping[str, Any], layout: Layout, notation: Notation, drop_missing: bool
+) -> dict[str, Floats]:
+    """A blank amount is left for later, since it is allowed where the outcome is blank too."""
+    found = {}
+    for name, text in layout.formulas.items():
+        formula = parse_formula(text)
+        numbers = {part: read_numbers(columns[part], part, notation)[0] for part in formula.columns}
+        for part, values in numbers.items():
+            if name == layout.score and not drop_missing and np.isnan(values).any():
+                raise CellError(part, int(np.isnan(values).argmax()), "", BLANK)
+        found[name] = evaluate(formula, numbers)
+    return found
+
+
+def check_numbers(layout: Layout, name: str, values: Floats) -> Bools | None:
+    """Refuse a number that the column may not hold, and return the blank rows, if any."""
+    low, high = -sys.float_info.max, sys.float_info.max
+    if name in layout.money:
+        low, high = -LARGEST_AMOUNT, LARGEST_AMOUNT
+    if name in (layout.count, layout.weight, layout.count_selected):
+        low, high = 0, MOST_PEOPLE
+        if (tiny := (values > 0) & (values < FEWEST_PEOPLE)).any():
+            problem = Message("is above 0 but under the limit of {limit}.", limit=FEWEST_PEOPLE)
+            raise _refusal(name, values, tiny, problem)
+    if name in layout.share_columns:
+        low, high = 0, 1 + 1e-6
+    if not len(values) or (values.min() >= low and values.max() <= high):
+        return None
+    if not (bad := (values < low) | (values > high)).any():
+        return np.isnan(values)
+    value, problem = values[bad.argmax()], Message("is beyond the limit of {limit:g}.", limit=high)
+    if np.isinf(value):
+        problem = NOT_FINITE
+    elif value < low == 0:
+        problem = Message("is negative.")
+    elif name in layout.share_columns:
+        problem = Message(
+            "is above 1. A share in a group runs from 0 to 1: divide percentages by 100."
+        )
+    raise _refusal(name, values, bad, problem)
+
+
+def _refusal(name: str, values: Floats, bad: Bools, problem: Message) -> CellError:
+    row = int(bad.argmax())
+    return CellError(name, row, cell_text(values[row]), problem)
+
+
+def check_selected(layout: Layout, excessive: Floats) -> None:
+    """`excessive` is NaN, except where more were selected than applied."""
+    if not np.isnan(excessive).all():
+        problem = Message(
+            "is more than that row's {count!r}. --count is how many applied, and --count-selected "
+            "how many of them were selected.",
+            count=layout.count,
+        )
+        raise _refusal(str(layout.count_selected), excessive, ~np.isnan(excessive), problem)
+
+
+def share_key(layout: Layout, total: Floats, blanks: Sequence[Bools]) -> Distinct:
+    """Return each row's value in the group column that is made of shares."""
+    partly_blank = np.any(blanks, axis=0) & ~np.all(blanks, axis=0)
+    if partly_blank.any():
+        problem = Message(
+            "is blank in some of these columns but not in all. Write 0 for a group that the person "
+            "is not in, or leave all of them blank if the group is unknown."
+        )
+        raise CellError(" + ".join(layout.share_columns), int(partly_blank.argmax()), "", problem)
+    return Distinct([None, ANY_GROUP], (total > 0).view(np.uint8))
+
+
+def first_overlap(layout: Layout, total: Floats) -> CellError | None:
+    row = int((total > _MOST_SHARES).argmax())
+    if total[row] <= _MOST_SHARES:
+        return None
+    problem = Message(
+        "is their sum, and one person's probabilities cannot add up to more than 1. Groups may "
+        "overlap only if every cell is 0 or 1."
+    )
+    return CellError(" + ".join(layout.share_columns), row, f"{total[row]:.6g}", problem)

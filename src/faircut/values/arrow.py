@@ -1,0 +1,153 @@
+"""Pass columns between Arrow and numpy. Only code that has met an Arrow array imports this.
+
+pyarrow's own `array`, `scalar` and `to_numpy` import pandas if it is installed, which takes longer
+than reading most files. So these functions go through the buffers.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from faircut.core.arrays import Bools, Ints, map_threads, thread_shares
+
+
+def is_text(kind: Any) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def is_numeric(kind: Any) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind == pa.bool_())
+
+
+def whole(column: Any) -> Any:
+    """Return a column as one array."""
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def plain(column: Any) -> Any:
+    """Undo the encodings that Arrow's functions cannot all work on."""
+    if pa.types.is_run_end_encoded(column.type):
+        column = pc.run_end_decode(column)
+    if is_text(column.type):
+        return column if column.type == pa.string() else _decoded(column).cast(pa.large_string())
+    return _decoded(column)
+
+
+def _decoded(column: Any) -> Any:
+    if not pa.types.is_dictionary(column.type):
+        return column
+    kind = pa.large_string() if is_text(column.type) else column.type.value_type
+    return column.cast(pa.dictionary(column.type.index_type, kind)).cast(kind)
+
+
+def to_numpy(column: Any, blank: float = np.nan) -> NDArray[Any]:
+    """Return numbers or booleans, with `blank` in place of each null."""
+    column = whole(column)
+    if column.type == pa.bool_():
+        return to_numpy(column.cast(pa.uint8()), 0).view(np.bool_)
+    letter = "u" if pa.types.is_unsigned_integer(column.type) else "i"
+    letter = "f" if pa.types.is_floating(column.type) else letter
+    values = np.frombuffer(
+        column.buffers()[1] or b"", f"{letter}{column.type.byte_width}", len(column) + column.offset
+    )[column.offset :]
+    return np.where(to_numpy(column.is_null()), blank, values) if column.null_count else values
+
+
+def from_numpy(values: NDArray[Any]) -> Any:
+    if values.dtype == np.bool_:
+        return from_numpy(values.view(np.uint8)).cast(pa.bool_())
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def from_texts(texts: Sequence[str]) -> Any:
+    """Make a column of text, in which an empty text is null."""
+    joined = "".join(texts)
+    encoded = texts if joined.isascii() else map(str.encode, texts)
+    sizes = np.fromiter(map(len, encoded), np.int64, len(texts))
+    return cut_text(joined.encode(), np.cumsum(sizes), filled=sizes > 0)
+
+
+def cut_text(data: bytes, ends: Ints, filled: Bools | None = None) -> Any:
+    """Make a column of the texts that end at these positions, with no copy of them."""
+    present = None if filled is None else pa.py_buffer(np.packbits(filled, bitorder="little"))
+    offsets = pa.py_buffer(np.append(0, ends).astype(np.int64))
+    return pa.Array.from_buffers(
+        pa.large_string(), len(ends), [present, offsets, pa.py_buffer(data)]
+    )
+
+
+def text_bytes(texts: Any) -> tuple[NDArray[np.uint8], Ints]:
+    """Return the bytes of an array of text, and where each cell begins and the last one ends."""
+    _, offsets, data = texts.buffers()
+    kind = np.int32 if texts.type == pa.string() else np.int64
+    bounds: Any = np.frombuffer(offsets, kind, texts.offset + len(texts) + 1)[texts.offset :]
+    return np.frombuffer(data or b"\0", np.uint8), bounds
+
+
+def byte_from_end(texts: Any, distance: int) -> NDArray[np.uint8]:
+    """Return one byte of each text, or 0 where the text is shorter than the distance."""
+    data, bounds = text_bytes(texts)
+    positions = bounds[1:] - distance
+    return np.asarray(data.take(positions, mode="clip") * (positions >= bounds[:-1]))
+
+
+def matches(texts: Any, pattern: str) -> Bools:
+    return to_numpy(pc.match_substring_regex(texts, pattern))
+
+
+def contains(texts: Any, mark: str) -> Bools:
+    data, bounds = text_bytes(texts)
+    found = np.zeros(len(texts), np.bool_)
+    positions = np.flatnonzero(data[bounds[0] : bounds[-1]] == ord(mark)) + bounds[0]
+    found[bounds.searchsorted(positions, side="right") - 1] = True
+    return found
+
+
+def to_floats(texts: Any, mark: str = ".") -> NDArray[Any] | None:
+    """Parse plain numbers with this decimal mark, or return None if any text is not one."""
+    if mark != ".":
+        texts = pc.replace_substring(pc.replace_substring(texts, ".", "?"), mark, ".")
+    try:
+        return to_numpy(texts.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+
+
+def trimmed(texts: Any) -> Any:
+    return pc.utf8_trim_whitespace(texts)
+
+
+def to_cells(column: Any) -> list[Any]:
+    """Return Python's values, or text for the times that Python cannot hold."""
+    if pa.types.is_floating(column.type):
+        return list(to_numpy(column))  # A float32 keeps its type, which decides how it is spelt.
+    try:
+        return list(column.to_pylist())
+    except (ValueError, OverflowError):
+        return list(column.cast(pa.string()).to_pylist())
+
+
+def encoded(column: Any) -> tuple[list[Any], Ints] | None:
+    """Return a column's distinct values and each row's code, or None if Arrow cannot."""
+    try:
+        if not pa.types.is_dictionary(column.type):
+            shares = [column[rows] for rows in thread_shares(len(column))]
+            parts = map_threads(pc.dictionary_encode, shares, len(column))
+            column = pa.chunked_array(
+                [chunk for part in parts for chunk in getattr(part, "chunks", [part])]
+            )
+        column = whole(column)
+    except pa.ArrowException:
+        return None
+    values = to_cells(column.dictionary)
+    if not column.null_count:
+        return values, to_numpy(column.indices)
+    return [*values, None], to_numpy(column.indices.cast(pa.int32()), len(values))
