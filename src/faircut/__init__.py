@@ -31,47 +31,33 @@ __all__ = [
 
 if TYPE_CHECKING:
     from faircut.api.apply import apply
-    from faircut.api.audit import audit
-    from faircut.api.challenge import challenge
-    from faircut.api.impact import impact
-    from faircut.api.monitor import monitor
-    from faircut.api.optimize import compare, optimize
-    from faircut.api.results import (
-        AuditResult,
-        ChallengeResult,
-        CompareResult,
-        ImpactResult,
-        MonitorResult,
-        OptimizeResult,
-    )
+    from faircut.api.audit import AuditResult, audit
+    from faircut.api.challenge import ChallengeResult, challenge
+    from faircut.api.impact import ImpactResult, impact
+    from faircut.api.monitor import MonitorResult, monitor
+    from faircut.api.optimize import CompareResult, OptimizeResult, compare, optimize
     from faircut.api.tally import tally
     from faircut.core.counts.tally import Tally
     from faircut.policy.policy import Policy
 else:
     # Loaded on first use, so that `faircut --help` imports no numpy and a Policy no engine.
     _HOMES = {
-        "AuditResult": "api.results",
-        "ChallengeResult": "api.results",
-        "CompareResult": "api.results",
-        "ImpactResult": "api.results",
-        "MonitorResult": "api.results",
-        "OptimizeResult": "api.results",
-        "Policy": "policy.policy",
-        "Tally": "core.counts.tally",
-        "apply": "api.apply",
-        "audit": "api.audit",
-        "challenge": "api.challenge",
-        "compare": "api.optimize",
-        "impact": "api.impact",
-        "monitor": "api.monitor",
-        "optimize": "api.optimize",
-        "tally": "api.tally",
+        "api.apply": ("apply",),
+        "api.audit": ("audit", "AuditResult"),
+        "api.challenge": ("challenge", "ChallengeResult"),
+        "api.impact": ("impact", "ImpactResult"),
+        "api.monitor": ("monitor", "MonitorResult"),
+        "api.optimize": ("optimize", "compare", "OptimizeResult", "CompareResult"),
+        "api.tally": ("tally",),
+        "core.counts.tally": ("Tally",),
+        "policy.policy": ("Policy",),
     }
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'faircut' has no attribute {name!r}")
-        return getattr(import_module(f"faircut.{_HOMES[name]}"), name)
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"faircut.{module}"), name)
+        raise AttributeError(f"module 'faircut' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return __all__

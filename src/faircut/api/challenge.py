@@ -1,24 +1,31 @@
-"""faircut.challenge."""
+"""faircut.challenge and its result."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import msgspec
 import numpy as np
 
+from faircut.api.challenge_scores import ChallengeScores, check_reads
 from faircut.api.optimize import Validation, fitted_on, score_notes
 from faircut.api.policies import against_policy_reference, source_under, under_policy
-from faircut.api.provenance import origin_of
+from faircut.api.provenance import Origin, origin_of
 from faircut.api.question import check_assumed, check_scale, check_scopes, for_tally, goal_for
-from faircut.api.results import ChallengeResult
+from faircut.api.result import Charts, Result
 from faircut.api.source import Data, Source, make_source, on_solving
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
 from faircut.core.formula import has_formula_symbols
+from faircut.core.messages import for_python
 from faircut.core.requirements import Requirement, RequireOption, find_criterion, parse_requirements
 from faircut.core.scopes import resolve_scopes
 from faircut.core.spelling import fold, plain_name
+from faircut.decide.challenge import find_alternative
+from faircut.decide.challenge.fitting import Challenge
+from faircut.decide.problem import Deadline
+from faircut.decide.validation.held_out import absent_group_notes, validation_notes
 from faircut.options.data import Amounts, Bins, Budget, Column, Shares
 from faircut.options.goal import Goal
 from faircut.options.settings import Settings, documented
@@ -29,17 +36,66 @@ from faircut.policy.policy import (
 )
 from faircut.read.columns import columns_behind
 from faircut.read.source import can_reread, input_paths
+from faircut.schema.challenge import ChallengeFindings, Outcome
+from faircut.schema.common import to_json
+from faircut.show.document import Document
+from faircut.show.tables import Columns
+from faircut.show.views.challenge import candidate_columns, challenge_charts, challenge_view
 
 MOST_CHALLENGERS = 200
 
 
-def run_challenge(settings: Settings) -> ChallengeResult:
-    from faircut.api.challenge_scores import ChallengeScores, check_reads
-    from faircut.decide.challenge import find_alternative
-    from faircut.decide.challenge.fitting import Challenge
-    from faircut.decide.problem import Deadline
-    from faircut.decide.validation.held_out import absent_group_notes, validation_notes
+class ChallengeResult(Result):
+    """What `faircut.challenge` found. Its main table has one row for each candidate."""
 
+    def __init__(
+        self,
+        findings: ChallengeFindings,
+        policy: Policy | None,
+        today: Policy | None,
+        goal: Goal,
+        layout: Layout,
+        origin: Origin,
+    ) -> None:
+        self._findings, self._policy, self._today = findings, policy, today
+        self._goal, self._layout, self._origin = goal, layout, origin
+
+    @property
+    def finding(self) -> Outcome:
+        """`found`, `not_found` or `inconclusive`."""
+        return self._findings.finding
+
+    @property
+    def recommended(self) -> str | None:
+        """The name of the recommended candidate, if there is one."""
+        return self._findings.recommended
+
+    @property
+    def policy(self) -> Policy | None:
+        """The recommended policy, if there is one."""
+        return self._policy
+
+    @property
+    def notes(self) -> list[str]:
+        """Warnings about the search, such as that time ran out. Read them."""
+        return [for_python(note) for note in self._findings.notes]
+
+    def _content(self) -> object:
+        policy = self._policy.to_dict() if self._policy else None
+        return {**to_json(self._findings), "policy": policy}
+
+    def _columns(self) -> Columns:
+        return candidate_columns(self._findings)
+
+    def _document(self) -> Document:
+        policies, provenance = (self._policy, self._today), self._origin.provenance
+        return challenge_view(self._findings, *policies, self._goal, self._layout, provenance)
+
+    def _charts(self) -> Iterator[Charts]:
+        yield challenge_charts(self._findings)
+
+
+def run_challenge(settings: Settings) -> ChallengeResult:
     time, today = Deadline(settings.goal.time_limit, progress=on_solving.get()), None
     if settings.was_given("policy"):
         today, settings = under_policy(settings)

@@ -68,7 +68,9 @@ class ChallengeScores:
         """Return the source of a candidate's score, which `rank_by` turns into a formula."""
         if score not in self._ranked:
             layout = self.source.layout
-            formulas = {name: it for name, it in layout.formulas.items() if name in layout.money}
+            formulas = {
+                name: text for name, text in layout.formulas.items() if name in layout.money
+            }
             layout = msgspec.structs.replace(layout, score=score, formulas=formulas)
             self._ranked[score] = ranked(replace(self.source, layout=layout), self.goal)
         return self._ranked[score]
@@ -100,7 +102,7 @@ class ChallengeScores:
             source = replace(source, data=self.later)
             float32 = self._float32(other, later=True)
             _, split = _split(source, goal, other, float32, thresholds_of(own))
-            sized = {side: replace(one, sized_by=self.fitted) for side, one in split.items()}
+            sized = {side: replace(part, sized_by=self.fitted) for side, part in split.items()}
             return ScoreCounts(sized, goal.reverse)
 
     def _float32(self, policy: Policy, *, later: bool = False) -> bool:
@@ -126,38 +128,42 @@ class ChallengeScores:
         """
         counted, layout = [self._counted[score] for score in scores], self.source.layout
         factors = np.random.default_rng(self.goal.seed).uniform(1e6, 2e6, len(scores))
-        factors /= [(one.highest - one.lowest) or 1 for one in counted]
+        factors /= [(known.highest - known.lowest) or 1 for known in counted]
         terms = [
-            f"{number_text(by)}*{one.operand}" for by, one in zip(factors, counted, strict=True)
+            f"{number_text(by)}*{known.operand}" for by, known in zip(factors, counted, strict=True)
         ]
-        start = 1e6 - float(factors @ [one.lowest for one in counted])
+        start = 1e6 - float(factors @ [known.lowest for known in counted])
         level = mix = f"({number_text(start)} + {' + '.join(terms)})"
         rows = self.fitted.rows.used
-        if min(rows, math.prod(one.levels for one in counted)) > 1.5 * SAMPLE_ROWS:
+        if min(rows, math.prod(known.levels for known in counted)) > 1.5 * SAMPLE_ROWS:
             share = number_text(SAMPLE_ROWS / rows)
             kept = f"{mix} - ({mix} + {_ROUNDER} - {_ROUNDER}) + {share} + {_ROUNDER} - {_ROUNDER}"
             level = f"({kept}) * {mix}"
         columns = [unused_name(f"(score {at})", all_columns(layout)) for at in range(len(scores))]
         name = unused_name("(combination)", all_columns(layout))
-        formulas = {it: text for it, text in layout.formulas.items() if it in layout.money}
-        formulas |= {column: one.operand for column, one in zip(columns, counted, strict=True)}
+        formulas = {
+            column: text for column, text in layout.formulas.items() if column in layout.money
+        }
+        formulas |= {column: known.operand for column, known in zip(columns, counted, strict=True)}
         layout = msgspec.structs.replace(
             layout, score=name, money=(*layout.money, *columns), formulas=formulas | {name: level}
         )
         unwanted = set(map(money_squared_key, columns))
 
         def sampled(tally: Tally) -> Tally:
+            taken = {key: whole.take(whole.score > 0) for key, whole in tally.ladders.items()}
             ladders = {
-                key: Ladder(one.score, {k: v for k, v in one.sums.items() if k not in unwanted})
-                for key, whole in tally.ladders.items()
-                if len(one := whole.take(whole.score > 0))
+                key: Ladder(kept.score, {k: v for k, v in kept.sums.items() if k not in unwanted})
+                for key, kept in taken.items()
+                if len(kept)
             }
             return replace(tally, ladders=ladders)
 
         _, split = _split(
             replace(self.source, layout=layout), self.goal, other, self._float32(other), ()
         )
-        kept_sides = {side: it for side, one in split.items() if (it := sampled(one)).ladders}
+        samples = {side: sampled(part) for side, part in split.items()}
+        kept_sides = {side: sample for side, sample in samples.items() if sample.ladders}
         return ScoreCounts(kept_sides, self.goal.reverse), columns
 
 
@@ -212,18 +218,22 @@ def _split(
     plain = msgspec.structs.replace(
         layout,
         given=asked.given,
-        bins={name: it for name, it in layout.bins.items() if name not in added},
-        formulas={name: it for name, it in layout.formulas.items() if name != stratum},
+        bins={name: cuts for name, cuts in layout.bins.items() if name not in added},
+        formulas={name: formula for name, formula in layout.formulas.items() if name != stratum},
     )
     found: dict[bool, dict[LadderKey, list[Ladder]]] = defaultdict(lambda: defaultdict(list))
     for key, ladder in tally.in_fixed_order():
         if (band := layout.values(key, [stratum])[0]) is None:
-            ours, theirs = (it.probability or it.score for it in (asked, book.file.columns))
+            ours, theirs = (
+                names.probability or names.score for names in (asked, book.file.columns)
+            )
             raise InputError(_OTHER_PEOPLE_SCORED, score=ours, other=theirs)
         above = lowest[band] >= edge(rule_of(rules, key)[0][0])
         found[above != scale.reverse][key[0], layout.values(key, plain.splits)].append(ladder)
     return tally, {
-        chosen: replace(tally, layout=plain, ladders={key: merge(it) for key, it in parts.items()})
+        chosen: replace(
+            tally, layout=plain, ladders={key: merge(ladders) for key, ladders in parts.items()}
+        )
         for chosen, parts in found.items()
     }
 

@@ -1,10 +1,10 @@
-"""faircut.impact."""
+"""faircut.impact and its result."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from faircut.api.provenance import checksums, origin_of
+from faircut.api.provenance import Origin, checksums, origin_of
 from faircut.api.question import (
     check_assumed,
     check_scopes,
@@ -14,18 +14,54 @@ from faircut.api.question import (
     read_top,
     tie_notes,
 )
-from faircut.api.results import ImpactResult
+from faircut.api.result import Charts, GatedResult
 from faircut.api.source import Data, Source, make_source
+from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
+from faircut.core.files import PathLike
 from faircut.core.requirements import RequireOption
 from faircut.core.thresholds import Scale
 from faircut.measure.impact.findings import impact_tally
 from faircut.options.data import Bins, Column, Shares
 from faircut.options.decisions import SmallBase
-from faircut.options.goal import Versus
+from faircut.options.goal import Question, Versus
 from faircut.options.settings import Settings, documented
 from faircut.read.source import can_reread
+from faircut.schema.impact import ImpactFindings
+from faircut.show import tables
+from faircut.show.charts.groups import impact_plot
+from faircut.show.document import Document
+from faircut.show.views.impact import impact_view
+
+
+class ImpactResult(GatedResult):
+    """What `faircut.impact` found. Its main table has one row for each category."""
+
+    _findings: ImpactFindings
+
+    def __init__(
+        self, layout: Layout, question: Question, findings: ImpactFindings, origin: Origin
+    ) -> None:
+        self._layout, self._question = layout, question
+        self._findings, self._origin = findings, origin
+
+    def to_csv(self, path: PathLike) -> None:
+        """Write the tables as one CSV file that a spreadsheet opens safely."""
+        tables.write_csv(self._columns(), path, self._origin.inputs)
+
+    def _columns(self) -> tables.Columns:
+        return tables.impact_columns(self._findings)
+
+    def _document(self) -> Document:
+        return impact_view(
+            self._findings, self._layout, self._origin.provenance, observed=self._origin.observed
+        )
+
+    def _charts(self) -> Iterator[Charts]:
+        yield {
+            "impact_ratio": [impact_plot(table) for table in self._findings.tables if table.rows]
+        }
 
 
 def run_impact(settings: Settings) -> ImpactResult:

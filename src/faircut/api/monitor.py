@@ -1,11 +1,12 @@
-"""faircut.monitor."""
+"""faircut.monitor and its result."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from faircut.api.baseline import comparable_part, stored_baseline
 from faircut.api.policies import fitted_reference, policy_source, read_for_policy, under_policy
-from faircut.api.provenance import origin_of
+from faircut.api.provenance import Origin, origin_of
 from faircut.api.question import (
     check_assumed,
     check_decisions,
@@ -15,13 +16,15 @@ from faircut.api.question import (
     goal_for,
 )
 from faircut.api.recorded import APPLIED, Recorded, read_with_recorded
-from faircut.api.results import MonitorResult
+from faircut.api.result import Charts, Result
 from faircut.api.source import Data, Source, make_source
 from faircut.core.capacity import top_of
+from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
 from faircut.core.messages import Message, Note
+from faircut.core.outcome import Outcome, Verdict
 from faircut.core.requirements import Requirement, RequireOption, parse_requirements
 from faircut.core.scopes import with_columns_alone
 from faircut.core.spelling import fold
@@ -34,10 +37,58 @@ from faircut.options.goal import Goal
 from faircut.options.settings import Settings, documented
 from faircut.policy.policy import Policy, policy_layout, rulebook
 from faircut.read.source import can_reread
-from faircut.schema.monitor import BUDGET_OF, Profile
+from faircut.schema.common import to_json
+from faircut.schema.monitor import BUDGET_OF, AlarmKind, MonitorFindings, Profile
+from faircut.show import tables
+from faircut.show.document import Document
+from faircut.show.metrics import flat_metrics
+from faircut.show.views.monitor import monitor_charts, monitor_view
 
 # Where scores need bins, each period has its own. Coarser ones keep their number near an audit's.
 _FINENESS = 1 / 16
+
+
+class MonitorResult(Result):
+    """What `faircut.monitor` found. Its main table has a row for each period, group and metric."""
+
+    def __init__(
+        self, findings: MonitorFindings, policy: Policy | None, layout: Layout, origin: Origin
+    ) -> None:
+        self._findings, self._policy, self._layout, self._origin = findings, policy, layout, origin
+
+    @property
+    def alarms(self) -> list[dict[str, Any]]:
+        """The alarms that stand in the latest period, as in the JSON. The list is empty if none."""
+        return list(map(to_json, self._findings.periods[-1].alarms))
+
+    def verdict(self) -> Verdict:
+        """`fail` if an alarm stands, else `inconclusive` if something was not judged, else `pass`.
+
+        A pass means that no alarm stands, which is no proof that a limit is kept.
+        """
+        return self._outcome().verdict or "inconclusive"
+
+    def to_metrics(self) -> dict[str, float]:
+        """The figures of the latest period as a flat dict, with its alarms counted by kind."""
+        latest = self._findings.periods[-1]
+        kinds = [alarm.kind for alarm in latest.alarms]
+        alarms = {"value": len(kinds), **{kind: kinds.count(kind) for kind in get_args(AlarmKind)}}
+        return flat_metrics({**to_json(latest), "alarms": alarms, "profile": None})
+
+    def _outcome(self) -> Outcome:
+        return self._findings.outcome
+
+    def _content(self) -> object:
+        return self._findings
+
+    def _columns(self) -> tables.Columns:
+        return tables.monitor_columns(self._findings)
+
+    def _document(self) -> Document:
+        return monitor_view(self._findings, self._policy, self._layout, self._origin.provenance)
+
+    def _charts(self) -> Iterator[Charts]:
+        yield monitor_charts(self._findings, self._layout)
 
 
 class _Reading(NamedTuple):

@@ -1,234 +1,178 @@
-"""faircut.optimize and faircut.compare, and the reading of data that a policy is fitted on."""
+"""faircut.optimize and faircut.compare, their results, and the data that they are fitted on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any, Literal
 
 import msgspec
 
+from faircut.api.audit import AuditResult
 from faircut.api.baseline import with_baseline
-from faircut.api.provenance import origin_of
+from faircut.api.provenance import Origin, origin_of
 from faircut.api.question import check_scale, check_scopes, for_tally, goal_for
-from faircut.api.results import CompareResult, OptimizeResult
+from faircut.api.result import Charts, Result
 from faircut.api.source import Data, Source, make_source, on_solving, reading_validation_data
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
-from faircut.core.messages import Message, Note
+from faircut.core.messages import Message, Note, for_python
+from faircut.core.outcome import Outcome, Verdict
 from faircut.core.requirements import RequireOption
 from faircut.core.spelling import plain_name, unused_name
 from faircut.decide.assumptions import assumed
+from faircut.decide.compare import compare as compare_policies
 from faircut.decide.expected_value import calibration_notes, ranking_formula
+from faircut.decide.fit import Fit, fit
+from faircut.decide.refusals import check_solvable, usable_strategies
+from faircut.decide.solution import Task
+from faircut.measure.audit import audit_tally
 from faircut.measure.scores.direction import direction_notes
 from faircut.measure.scores.leakage import gives_outcome_away, revealed_share
 from faircut.options.data import Amounts, Bins, Budget, Column, Shares
 from faircut.options.decisions import DEFAULT_THRESHOLD
 from faircut.options.goal import ALL_STRATEGIES, Goal
 from faircut.options.settings import Settings, documented
-from faircut.policy.policy import Policy, for_probabilities, thresholds_of
+from faircut.policy.policy import Policy, for_probabilities, policy_rules, thresholds_of
 from faircut.read.columns import columns_behind, count_matches, source_columns, stored_columns
 from faircut.read.source import can_reread
+from faircut.schema.audit import AuditFindings
+from faircut.schema.common import to_json
+from faircut.schema.optimize import Comparison
+from faircut.schema.report_data import ReportData
+from faircut.show import tables
+from faircut.show.charts.catalogue import group_charts, price_plots, score_charts
+from faircut.show.document import Document
+from faircut.show.formats import shown_aim
+from faircut.show.views.compare import compare_view
+from faircut.show.views.optimize import IN_SAMPLE, optimize_view
 
 
-def read_for_fitting(settings: Settings) -> tuple[Source, Tally, Goal]:
-    source = make_source(settings.data, settings.columns, settings.files)
-    goal = goal_for(settings, source.money)
-    check_scopes(goal, source)
-    if settings.command == "optimize":
-        _check_before_reading(settings, source, goal)
-    source, goal = ranked(source, goal)
-    expected = (goal.id,) if goal.id and source.named else ()
-    tally = source.read(exact_at=(DEFAULT_THRESHOLD,), expected=expected)
-    if tally.remainder.priced and goal.money is None and not settings.was_given("objective"):
-        raise InputError(
-            "This tally was counted for money, and keeps only the columns. Give its --payoff or "
-            "--cost again, or say what else to maximise, as in --objective='accuracy'."
+class OptimizeResult(Result):
+    """What `faircut.optimize` found. Its main table is that of its audit."""
+
+    def __init__(self, goal: Goal, found: Fit, origin: Origin) -> None:
+        self._goal, self._fit, self._origin = goal, found, origin
+
+    @property
+    def policy(self) -> Policy:
+        return self._fit.policy
+
+    @property
+    def profit(self) -> float:
+        """The policy's profit on the data, or the value of the objective."""
+        return self._fit.optimum.profit
+
+    @property
+    def bound(self) -> float:
+        """A proven upper limit on the profit of any policy of this strategy."""
+        return self._fit.optimum.bound
+
+    @property
+    def status(self) -> Literal["optimal", "bounded"]:
+        """`optimal` when the profit reaches the bound."""
+        return self._fit.optimum.status
+
+    @property
+    def unconstrained_profit(self) -> float:
+        """The best profit of this strategy with no requirement."""
+        return self._fit.optimum.unconstrained_profit
+
+    def verdict(self) -> Verdict:
+        """`pass` if the policy is recommended. Otherwise `reason` says why it is not."""
+        return self._outcome().verdict or "inconclusive"
+
+    @property
+    def reason(self) -> str | None:
+        """Why the policy is not recommended, or None if it is."""
+        reason = self._fit.optimum.reason
+        return reason and reason.python
+
+    @property
+    def notes(self) -> list[str]:
+        """Warnings about the policy, such as that it selects nobody. Read them."""
+        return [for_python(note) for note in self._fit.optimum.notes]
+
+    @cached_property
+    def audit(self) -> AuditResult:
+        """The audit of the policy on the data it was fitted on, made when first asked for.
+
+        Its intervals are in-sample, and do not hold for new data.
+        """
+        rules = policy_rules(self.policy, self._fit.tally.layout, fallback=True)
+        findings = audit_tally(self._fit.tally, self._goal, rules)
+        findings.in_sample = True
+        findings.notes.insert(0, IN_SAMPLE)
+        return AuditResult(self._fit.tally, self._goal, findings, self.policy, self._origin)
+
+    def _outcome(self) -> Outcome:
+        return self._fit.outcome
+
+    def _content(self) -> object:
+        optimum = to_json(self._fit.optimum)
+        return {**optimum, "policy": self.policy.to_dict(), "audit": self.audit.to_dict()}
+
+    def _columns(self) -> tables.Columns:
+        return self.audit._columns()
+
+    def _document(self) -> Document:
+        fit, findings, provenance = self._fit, self.audit._findings, self._origin.provenance
+        if assumed := fit.optimum.assumed_requirements:
+            findings = msgspec.structs.replace(findings, requirements=assumed)
+        return optimize_view(
+            fit.optimum,
+            self.verdict(),
+            fit.policy,
+            findings,
+            fit.tally.layout,
+            provenance,
+            cache(self._report_data),
         )
-    goal = for_tally(goal, tally, settings.comparisons)
-    return source, tally, _with_strategy(goal, settings, tally.layout)
+
+    def _charts(self) -> Iterator[Charts]:
+        report = self._report_data(priced=False)
+        yield score_charts(report, self.audit._findings, self._fit.optimum)
+        yield group_charts(self.audit._findings)
+
+    def _report_data(self, *, priced: bool = True) -> ReportData:
+        from faircut.api.report_data import gather, policy_choices, with_prices
+
+        tally = self._fit.tally
+        choices = policy_choices("recommended", self.policy, tally)
+        return (with_prices if priced else gather)(tally, self._goal, choices)
 
 
-def _with_strategy(goal: Goal, settings: Settings, layout: Layout) -> Goal:
-    """Segments get their own thresholds, unless a strategy is named."""
-    by_segment = layout.segment and not settings.was_given("strategy")
-    return replace(goal, strategy="per-segment") if by_segment else goal
+class CompareResult(Result):
+    """What `faircut.compare` found. Its main table has one row for each criterion and strategy."""
 
+    def __init__(self, tally: Tally, goal: Goal, comparison: Comparison, origin: Origin) -> None:
+        self._tally, self._goal, self._comparison, self._origin = tally, goal, comparison, origin
 
-def _check_before_reading(settings: Settings, source: Source, goal: Goal) -> None:
-    from faircut.decide.refusals import check_solvable
-    from faircut.decide.solution import Task
+    def curves(self) -> dict[str, Any]:
+        """Profit against the limit of each criterion, as columns that any DataFrame takes."""
+        return tables.price_curve_columns(self._comparison)
 
-    layout, goal = source.layout, _with_strategy(goal, settings, source.layout)
-    if layout.segment and goal.strategy != "per-segment":
-        raise InputError(
-            "--segment gives each segment a threshold, which the {strategy} strategy does not. "
-            "Leave out --strategy or --segment; compare prices them side by side.",
-            strategy=goal.strategy,
+    def _content(self) -> object:
+        return self._comparison
+
+    def _columns(self) -> tables.Columns:
+        return tables.comparison_columns(self._comparison)
+
+    def _document(self) -> Document:
+        layout, provenance = self._tally.layout, self._origin.provenance
+        return compare_view(
+            self._comparison, self._goal, layout, provenance, cache(self._report_data)
         )
-    check_solvable(Task.of(goal), layout)
 
+    def _charts(self) -> Iterator[Charts]:
+        yield {"price": price_plots(self._comparison, shown_aim(self._goal))}
+        findings, report = self._report_data()
+        yield score_charts(report, findings)
 
-def fitted_on(policy: Policy, tally: Tally) -> Policy:
-    """The policy, with what it must remember of its data in order to judge later ones."""
-    return with_baseline(for_probabilities(policy, tally.has_probabilities), tally)
+    def _report_data(self) -> tuple[AuditFindings, ReportData]:
+        from faircut.api.report_data import of_comparison
 
-
-def run_optimize(settings: Settings) -> OptimizeResult:
-    from faircut.decide.fit import fit
-
-    source, tally, goal = read_for_fitting(settings)
-
-    def refine(focus: tuple[tuple[float, float], ...]) -> Tally:
-        return source.read(exact_at=(DEFAULT_THRESHOLD,), focus=focus)
-
-    other = settings.decisions.validate
-    found = fit(
-        tally,
-        goal,
-        progress=on_solving.get(),
-        refine=refine if can_reread(source.data) else None,
-        validation=None if other is None else Validation.read(source, other, tally, goal),
-    )
-    found = replace(found, policy=fitted_on(found.policy, found.tally))
-    found.optimum.notes[:0] = score_notes(source, tally.layout)
-    return OptimizeResult(goal, found, origin_of(settings))
-
-
-@documented
-def optimize(
-    data: Data = None,
-    *,
-    label: Column = None,
-    score: Column = None,
-    group: Column = None,
-    membership: Shares = None,
-    segment: Column = None,
-    given: Column = None,
-    payoff: Amounts = None,
-    cost: Amounts = None,
-    budget: Budget = None,
-    objective: str | None = None,
-    require: RequireOption = None,
-    capacity: float | None = None,
-    strategy: str | None = None,
-    rank_by: str | None = None,
-    assume: str | None = None,
-    guarantee: float | None = None,
-    folds: int | None = None,
-    validate: Data = None,
-    time_limit: float | None = None,
-    id: str | None = None,
-    seed: int | None = None,
-    reference: object = None,
-    versus: str | None = None,
-    min_group_size: float | None = None,
-    confidence: float | None = None,
-    positive: object = None,
-    negative: object = None,
-    ignore: object = None,
-    reverse: bool = False,
-    adverse: bool = False,
-    count: Column = None,
-    weight: Column = None,
-    bins: Bins = None,
-    unknown: object = None,
-    drop_missing: bool = False,
-    missing: object = None,
-    encoding: str | None = None,
-    decimal: str | None = None,
-    sheet: str | None = None,
-    separator: str | None = None,
-    no_header: bool = False,
-    totals: str | None = None,
-) -> OptimizeResult:
-    """Find the policy that earns the most while it keeps the requirements, with a proof.
-
-    It raises InfeasibleError when no policy can meet the requirements.
-
-    Examples
-    --------
-    >>> best = faircut.optimize("loans.csv", label="repaid", score="score", group="region",
-    ...                         payoff={"tp": 300, "fp": -700}, require={"impact_ratio": 0.8})
-    >>> best.policy.save("policy.json")
-    """
-    return run_optimize(Settings.of("optimize", locals()))
-
-
-def run_compare(settings: Settings) -> CompareResult:
-    from faircut.decide.compare import compare as compare_policies
-    from faircut.decide.refusals import usable_strategies
-
-    source, tally, goal = read_for_fitting(settings)
-    every = [name for name in ALL_STRATEGIES if name != "per-segment" or tally.layout.segment]
-    strategies = settings.decisions.strategies or usable_strategies(every, tally.layout)
-    comparison = compare_policies(tally, goal, strategies, progress=on_solving.get())
-    comparison.notes[:0] = score_notes(source, tally.layout)
-    if tally.layout.membership and not settings.decisions.strategies:
-        comparison.notes.append(
-            Note(
-                "strategies_left_out",
-                "Thresholds by group are not priced, since a policy never reads the columns of "
-                "--membership.",
-            )
-        )
-    return CompareResult(tally, goal, comparison, origin_of(settings))
-
-
-@documented
-def compare(
-    data: Data = None,
-    *,
-    label: Column = None,
-    score: Column = None,
-    group: Column = None,
-    membership: Shares = None,
-    segment: Column = None,
-    given: Column = None,
-    payoff: Amounts = None,
-    cost: Amounts = None,
-    budget: Budget = None,
-    objective: str | None = None,
-    require: RequireOption = None,
-    capacity: float | None = None,
-    strategy: str | Iterable[str] | None = None,
-    rank_by: str | None = None,
-    assume: str | None = None,
-    guarantee: float | None = None,
-    folds: int | None = None,
-    time_limit: float | None = None,
-    id: str | None = None,
-    seed: int | None = None,
-    reference: object = None,
-    versus: str | None = None,
-    min_group_size: float | None = None,
-    confidence: float | None = None,
-    positive: object = None,
-    negative: object = None,
-    ignore: object = None,
-    reverse: bool = False,
-    adverse: bool = False,
-    count: Column = None,
-    weight: Column = None,
-    bins: Bins = None,
-    unknown: object = None,
-    drop_missing: bool = False,
-    missing: object = None,
-    encoding: str | None = None,
-    decimal: str | None = None,
-    sheet: str | None = None,
-    separator: str | None = None,
-    no_header: bool = False,
-    totals: str | None = None,
-) -> CompareResult:
-    """Price each requirement, alone, under each strategy.
-
-    Without `require` it prices the named criteria at their usual limits.
-
-    Examples
-    --------
-    >>> faircut.compare("loans.csv", label="repaid", score="score", group="sex",
-    ...                 cost={"fp": 5, "fn": 1}, require={"equal_opportunity": 0.02})
-    """
-    return run_compare(Settings.of("compare", locals()))
+        return of_comparison(self._tally, self._goal, self._comparison)
 
 
 @dataclass(frozen=True)
@@ -375,3 +319,199 @@ def _check_amount(source: Source, plain: Tally, column: str, goal: Goal) -> None
             column=column,
             share=share,
         )
+
+
+def read_for_fitting(settings: Settings) -> tuple[Source, Tally, Goal]:
+    source = make_source(settings.data, settings.columns, settings.files)
+    goal = goal_for(settings, source.money)
+    check_scopes(goal, source)
+    if settings.command == "optimize":
+        _check_before_reading(settings, source, goal)
+    source, goal = ranked(source, goal)
+    expected = (goal.id,) if goal.id and source.named else ()
+    tally = source.read(exact_at=(DEFAULT_THRESHOLD,), expected=expected)
+    if tally.remainder.priced and goal.money is None and not settings.was_given("objective"):
+        raise InputError(
+            "This tally was counted for money, and keeps only the columns. Give its --payoff or "
+            "--cost again, or say what else to maximise, as in --objective='accuracy'."
+        )
+    goal = for_tally(goal, tally, settings.comparisons)
+    return source, tally, _with_strategy(goal, settings, tally.layout)
+
+
+def _with_strategy(goal: Goal, settings: Settings, layout: Layout) -> Goal:
+    """Segments get their own thresholds, unless a strategy is named."""
+    by_segment = layout.segment and not settings.was_given("strategy")
+    return replace(goal, strategy="per-segment") if by_segment else goal
+
+
+def _check_before_reading(settings: Settings, source: Source, goal: Goal) -> None:
+    layout, goal = source.layout, _with_strategy(goal, settings, source.layout)
+    if layout.segment and goal.strategy != "per-segment":
+        raise InputError(
+            "--segment gives each segment a threshold, which the {strategy} strategy does not. "
+            "Leave out --strategy or --segment; compare prices them side by side.",
+            strategy=goal.strategy,
+        )
+    check_solvable(Task.of(goal), layout)
+
+
+def fitted_on(policy: Policy, tally: Tally) -> Policy:
+    """The policy, with what it must remember of its data in order to judge later ones."""
+    return with_baseline(for_probabilities(policy, tally.has_probabilities), tally)
+
+
+def run_optimize(settings: Settings) -> OptimizeResult:
+    source, tally, goal = read_for_fitting(settings)
+
+    def refine(focus: tuple[tuple[float, float], ...]) -> Tally:
+        return source.read(exact_at=(DEFAULT_THRESHOLD,), focus=focus)
+
+    other = settings.decisions.validate
+    found = fit(
+        tally,
+        goal,
+        progress=on_solving.get(),
+        refine=refine if can_reread(source.data) else None,
+        validation=None if other is None else Validation.read(source, other, tally, goal),
+    )
+    found = replace(found, policy=fitted_on(found.policy, found.tally))
+    found.optimum.notes[:0] = score_notes(source, tally.layout)
+    return OptimizeResult(goal, found, origin_of(settings))
+
+
+@documented
+def optimize(
+    data: Data = None,
+    *,
+    label: Column = None,
+    score: Column = None,
+    group: Column = None,
+    membership: Shares = None,
+    segment: Column = None,
+    given: Column = None,
+    payoff: Amounts = None,
+    cost: Amounts = None,
+    budget: Budget = None,
+    objective: str | None = None,
+    require: RequireOption = None,
+    capacity: float | None = None,
+    strategy: str | None = None,
+    rank_by: str | None = None,
+    assume: str | None = None,
+    guarantee: float | None = None,
+    folds: int | None = None,
+    validate: Data = None,
+    time_limit: float | None = None,
+    id: str | None = None,
+    seed: int | None = None,
+    reference: object = None,
+    versus: str | None = None,
+    min_group_size: float | None = None,
+    confidence: float | None = None,
+    positive: object = None,
+    negative: object = None,
+    ignore: object = None,
+    reverse: bool = False,
+    adverse: bool = False,
+    count: Column = None,
+    weight: Column = None,
+    bins: Bins = None,
+    unknown: object = None,
+    drop_missing: bool = False,
+    missing: object = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    separator: str | None = None,
+    no_header: bool = False,
+    totals: str | None = None,
+) -> OptimizeResult:
+    """Find the policy that earns the most while it keeps the requirements, with a proof.
+
+    It raises InfeasibleError when no policy can meet the requirements.
+
+    Examples
+    --------
+    >>> best = faircut.optimize("loans.csv", label="repaid", score="score", group="region",
+    ...                         payoff={"tp": 300, "fp": -700}, require={"impact_ratio": 0.8})
+    >>> best.policy.save("policy.json")
+    """
+    return run_optimize(Settings.of("optimize", locals()))
+
+
+def run_compare(settings: Settings) -> CompareResult:
+    source, tally, goal = read_for_fitting(settings)
+    every = [name for name in ALL_STRATEGIES if name != "per-segment" or tally.layout.segment]
+    strategies = settings.decisions.strategies or usable_strategies(every, tally.layout)
+    comparison = compare_policies(tally, goal, strategies, progress=on_solving.get())
+    comparison.notes[:0] = score_notes(source, tally.layout)
+    if tally.layout.membership and not settings.decisions.strategies:
+        comparison.notes.append(
+            Note(
+                "strategies_left_out",
+                "Thresholds by group are not priced, since a policy never reads the columns of "
+                "--membership.",
+            )
+        )
+    return CompareResult(tally, goal, comparison, origin_of(settings))
+
+
+@documented
+def compare(
+    data: Data = None,
+    *,
+    label: Column = None,
+    score: Column = None,
+    group: Column = None,
+    membership: Shares = None,
+    segment: Column = None,
+    given: Column = None,
+    payoff: Amounts = None,
+    cost: Amounts = None,
+    budget: Budget = None,
+    objective: str | None = None,
+    require: RequireOption = None,
+    capacity: float | None = None,
+    strategy: str | Iterable[str] | None = None,
+    rank_by: str | None = None,
+    assume: str | None = None,
+    guarantee: float | None = None,
+    folds: int | None = None,
+    time_limit: float | None = None,
+    id: str | None = None,
+    seed: int | None = None,
+    reference: object = None,
+    versus: str | None = None,
+    min_group_size: float | None = None,
+    confidence: float | None = None,
+    positive: object = None,
+    negative: object = None,
+    ignore: object = None,
+    reverse: bool = False,
+    adverse: bool = False,
+    count: Column = None,
+    weight: Column = None,
+    bins: Bins = None,
+    unknown: object = None,
+    drop_missing: bool = False,
+    missing: object = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    separator: str | None = None,
+    no_header: bool = False,
+    totals: str | None = None,
+) -> CompareResult:
+    """Price each requirement, alone, under each strategy.
+
+    Without `require` it prices the named criteria at their usual limits.
+
+    Examples
+    --------
+    >>> faircut.compare("loans.csv", label="repaid", score="score", group="sex",
+    ...                 cost={"fp": 5, "fn": 1}, require={"equal_opportunity": 0.02})
+    """
+    return run_compare(Settings.of("compare", locals()))
+
+

@@ -177,7 +177,7 @@ def policy_source(policy: Policy, settings: Settings) -> Source:
     optional = [
         str(name)
         for role in ("given", "label", "count", "weight", "group", "membership")
-        if not several(getattr(asked, role))
+        if not settings.was_given(role)
         for name in several(getattr(columns, role))
     ]
     optional += added + [name for name in amounts if name not in layout.money]

@@ -74,7 +74,9 @@ def check_decisions(settings: Settings) -> None:
 def check_scopes(goal: Goal, source: Source) -> None:
     """Refuse a scope that names no column before the data are read, if the columns are known."""
     if source.layout.group:  # A saved tally may bring its own groups and strata.
-        by_column = [one for one in goal.requirements if not one.needs_strata]
+        by_column = [
+            requirement for requirement in goal.requirements if not requirement.needs_strata
+        ]
         resolve_scopes(by_column, source.layout)
 
 
@@ -94,8 +96,8 @@ def for_tally(goal: Goal, tally: Tally, comparisons: Comparisons) -> Goal:
     if comparisons.reference is None and (goal.versus == "all" or not columns):
         return goal
     # Limits on single columns need no reference for the others, nor that the references intersect.
-    compared = [one for one in requirements if one.criterion.compares]
-    alone = {one.column for one in compared}
+    compared = [requirement for requirement in requirements if requirement.criterion.compares]
+    alone = {limit.column for limit in compared}
     needed = tuple(name for name in columns if name in alone or None in alone or not alone)
     named = _reference_values(comparisons.reference, tally, needed)
     found = [find_group(tally, [name], named.get(name)) for name in columns]

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from itertools import combinations
 from numbers import Integral
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import msgspec
 
@@ -207,25 +207,9 @@ class Source:
     challengers: tuple[str, ...] = ()  # These scores can each take the place of the layout's.
     notes: tuple[Message, ...] = ()  # If the score is an expected value, these say how it came.
 
-    def read(
-        self,
-        *,
-        exact_at: tuple[float, ...] = (),
-        exact_median: bool = False,
-        exact_top: tuple[float, bool] | None = None,
-        expected: tuple[str, ...] = (),
-        focus: tuple[tuple[float, float], ...] = (),
-    ) -> Tally:
+    def read(self, *, exact_at: tuple[float, ...] = (), **needs: Any) -> Tally:
         """Count the data. The keywords are those of ReadOptions."""
-        options = replace(
-            self.options,
-            money=self.money,
-            exact_at=exact_at,
-            exact_median=exact_median,
-            exact_top=exact_top,
-            expected=expected,
-            focus=focus,
-        )
+        options = replace(self.options, money=self.money, exact_at=exact_at, **needs)
         return read_tally(self.data, self.layout, options)
 
 
@@ -245,12 +229,12 @@ def make_source(
         columns.amounts("payoff", options.payoff), columns.amounts("cost", options.cost)
     )
     groups, strata = columns.many("group", options.group), columns.many("given", options.given)
-    membership = membership_of(columns, options.membership or {})
+    membership = _membership_of(columns, options.membership or {})
     segments = columns.many("segment", options.segment)
     _refuse_repeats([*groups, *membership, *strata])
     bins = dict(options.bins or {})
     if data is None:
-        bins = {by_role(by_role(it, "group", groups), "given", strata): bins[it] for it in bins}
+        bins = {by_role(by_role(name, "group", groups), "given", strata): edges for name, edges in bins.items()}
     layout = Layout(
         label=columns.one("label", options.label),
         score=columns.one("score", options.score),
@@ -275,19 +259,17 @@ def make_source(
         bins=_bins_of([*groups, *strata, *segments], bins),
     )
     challengers = columns.many("challenger", options.challenger)
-    check_membership(layout)
+    _check_membership(layout)
     _check_segments(layout)
     _check_date(layout)
     _check_results(layout)
     _check_words(layout)
-    if isinstance(columns, Names | BesideFrame):
-        data = columns.data if isinstance(columns, BesideFrame) else data
-        return Source(data, layout, money, read_options(files), challengers=challengers)
-    if (layout.score, layout.decision, layout.count_selected) == (None, None, None):
+    named = data is not None
+    if isinstance(columns, Arrays):
+        data = columns.data if isinstance(columns, BesideFrame) else columns.found
+    if not (named or layout.score or layout.decision or layout.count_selected):
         raise InputError("Pass the data, or the values themselves as --score or --decision.")
-    return Source(
-        columns.found, layout, money, read_options(files), named=False, challengers=challengers
-    )
+    return Source(data, layout, money, read_options(files), named, challengers)
 
 
 def _columns_of(data: Data, options: ColumnOptions, also_read: Sequence[str]) -> Names | Arrays:
@@ -295,10 +277,12 @@ def _columns_of(data: Data, options: ColumnOptions, also_read: Sequence[str]) ->
         return Arrays()
     if not is_in_memory(data):
         return Names()
-    roles = [getattr(options, it.attribute) for it in declared_in(ColumnOptions) if not it.check]
-    listed = [it for role in roles for it in (role if isinstance(role, list | tuple) else [role])]
-    texts = [it for role in roles if isinstance(role, Mapping) for it in role.values()] + listed
-    named = [it for it in texts if isinstance(it, str)]
+    named: list[str] = []
+    for declared in declared_in(ColumnOptions):
+        given = None if declared.check else getattr(options, declared.attribute)
+        parts = list(given.values()) if isinstance(given, Mapping) else given
+        listed = parts if isinstance(parts, list | tuple) else [parts]
+        named += [part for part in listed if isinstance(part, str)]
     return BesideFrame(data, [*named, *(options.budget or ()), *also_read])
 
 
@@ -344,11 +328,7 @@ def _check_segments(layout: Layout) -> None:
                 column=column,
             )
         if names.count(name) > 1:
-            raise InputError(
-                "{option:option} names a column twice. Name each once, as {form}.",
-                option="segment",
-                form="COLUMN",
-            )
+            raise InputError("--segment names a column twice. Name each once.")
 
 
 def _check_results(layout: Layout) -> None:
@@ -375,11 +355,7 @@ def _check_results(layout: Layout) -> None:
 
 def _check_words(layout: Layout) -> None:
     if layout.selected and layout.decision is None and layout.score is not None:
-        raise InputError(
-            "{option:option} names values of {needs:option}, which was not given.",
-            option="selected",
-            needs="decision",
-        )
+        raise InputError("--selected names values of --decision, which was not given.")
     has_no_result = layout.score or layout.count_selected
     if layout.ignore and has_no_result and layout.label is None:
         raise InputError("--ignore names values of a label or a decision, and neither was given.")
@@ -391,17 +367,17 @@ def _check_words(layout: Layout) -> None:
             )
     words = {name: getattr(layout, name) for name in ("negative", "ignore", "missing")}
     for ones in ({"positive": layout.positives}, {"selected": layout.selected}):
-        for (first, one), (second, other) in combinations((ones | words).items(), 2):
+        for (first, values), (second, others) in combinations((ones | words).items(), 2):
             if layout.label and (first, second) == ("selected", "negative"):
                 continue  # A 1 may be a bad outcome, and also mark the selected.
-            if shared := [it for it in one if normal_form(it) in map(normal_form, other)]:
-                problem = Message(
-                    "{value:quoted} is given to both {first:option} and {second:option}.",
-                    value=shared[0],
-                    first=first,
-                    second=second,
-                )
-                raise InputError(problem)
+            for value in values:
+                if normal_form(value) in map(normal_form, others):
+                    raise InputError(
+                        "{value:quoted} is given to both {first:option} and {second:option}.",
+                        value=value,
+                        first=first,
+                        second=second,
+                    )
 
 
 def _check_date(layout: Layout) -> None:
@@ -430,7 +406,7 @@ def _bins_of(
     return {name: bins[column] for column in bins for name in columns if fold(name) == fold(column)}
 
 
-def membership_of(
+def _membership_of(
     columns: Names | Arrays, given: Mapping[str, object]
 ) -> dict[str, tuple[str, ...]]:
     if len(given) > 1:
@@ -447,7 +423,7 @@ def membership_of(
     return found
 
 
-def check_membership(layout: Layout) -> None:
+def _check_membership(layout: Layout) -> None:
     if not layout.membership:
         return
     if layout.given:

@@ -20,7 +20,7 @@ from faircut.options.settings import Settings
 from faircut.show.printable import printable
 
 if TYPE_CHECKING:
-    from faircut.api.results import Result
+    from faircut.api.result import Result
 
 _Result = TypeVar("_Result")
 

@@ -141,9 +141,7 @@ def impact_columns(findings: ImpactFindings) -> Columns:
 
 def _impact_line(table: ImpactTable, row: ImpactRow, *, adjusted: bool) -> dict[str, object]:
     figures = msgspec.structs.asdict(row)
-    # Programs may count on the positions of the first release's columns, which end with `unknown`.
-    first = dict.fromkeys(list(figures)[: list(figures).index("difference")])
-    line = {"by": None, **first, "unknown": table.unknown, **figures, **_naming(row.group)}
+    line = {"by": None, **figures, **_naming(row.group), "unknown": table.unknown}
     del line["adjusted"], line["linear"], line["effective_n"]
     line |= {"tier": table.tier, "comparator": table.comparator and label_name(table.comparator)}
     for name, key in _ADJUSTED_COLUMNS.items() if adjusted else ():

@@ -59,4 +59,4 @@ def page_of(tmp_path):
 @pytest.fixture
 def without_price_curves(monkeypatch):
     """The curves take most of the time of making a page, and the explorer does not use them."""
-    monkeypatch.setattr("faircut.api.results.report_data._GROUPS_WITH_PRICE_CURVES", 0)
+    monkeypatch.setattr("faircut.api.report_data._GROUPS_WITH_PRICE_CURVES", 0)

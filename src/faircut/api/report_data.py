@@ -1,19 +1,21 @@
-"""Gathers what a report shows besides the findings: the explorer, its presets and the curves."""
+"""What a report shows besides the findings: the explorer, its presets and the curves."""
 
-from collections.abc import Sequence
-from dataclasses import fields, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from faircut.api.results.presets import Choice, best_single, compared_choices, threshold_choice
+from faircut.core.counts.layout import Key
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import FaircutError
 from faircut.core.messages import Message, Note
 from faircut.core.rates import RATES
 from faircut.core.requirements import Requirement, named_criteria
 from faircut.core.scopes import compared_columns, find_group
-from faircut.core.thresholds import Scale
+from faircut.core.spelling import fold
+from faircut.core.thresholds import JsonThreshold, Rule, Scale
 from faircut.decide.assumptions import assumed
 from faircut.decide.compare import compare
+from faircut.decide.fit import fit
 from faircut.decide.notes import LEGAL_WARNING
 from faircut.measure.audit import audit_tally, check_requirements
 from faircut.measure.explorer.counts import (
@@ -32,13 +34,15 @@ from faircut.policy.policy import (
     make_policy,
     policy_goal,
     policy_requirements,
+    rule_for,
+    rulebook,
 )
 from faircut.schema.audit import AuditFindings
-from faircut.schema.optimize import Comparison, Step
-from faircut.schema.report_data import MOST_GROUPS, Explorer, Preset, ReportData
+from faircut.schema.optimize import ComparedPolicy, Comparison, Step
+from faircut.schema.report_data import MOST_GROUPS, Explorer, Preset, ReportData, Role
 
 _SECONDS_FOR_PRICES = 3
-_LEVELS_SEARCHED = 60_000  # beyond this, presets are sought among fewer thresholds
+_LEVELS_SEARCHED = 60_000  # Beyond this, presets are sought among fewer thresholds.
 _CUTS_SEARCHED = 2000
 _GROUPS_WITH_PRICE_CURVES = 12
 _USUAL_LIMITS = {
@@ -49,17 +53,91 @@ _USUAL_LIMITS = {
 }
 
 
+@dataclass(frozen=True)
+class Choice:
+    """A preset whose `rules` are not filled in yet, and a function that gives each group's.
+
+    Under the strategy per-segment the function takes a segment.
+    """
+
+    preset: Preset
+    rule: Callable[[Key], Rule]
+
+    @property
+    def by_segment(self) -> bool:
+        return self.preset.strategy == "per-segment"
+
+
+def threshold_choice(
+    role: Role, threshold: JsonThreshold, reverse: bool, *, proven: bool = True
+) -> Choice:
+    preset = Preset(role=role, strategy="single", threshold=threshold, rules=[], proven=proven)
+    return Choice(preset, lambda _: ((Scale(reverse).read(threshold), 1.0),))
+
+
+def policy_choices(role: Role, policy: Policy, tally: Tally) -> list[Choice]:
+    """The policy's group columns are found among the tally's by name, or else by order."""
+    book, layout = rulebook(policy), tally.layout
+    deciding = [fold(name) for name in book.deciding_columns]
+    columns = [fold(name) for name in (layout.segment if book.kind == "segment" else layout.group)]
+    named = set(deciding) <= set(columns)
+    positions = [columns.index(name) if named else at for at, name in enumerate(deciding)]
+    preset = Preset(role=role, strategy=policy.strategy, threshold=policy.threshold, rules=[])
+    return [
+        Choice(
+            preset, lambda key: rule_for(policy, tuple(key[at] for at in positions), fallback=True)
+        )
+    ]
+
+
+def audited_choices(tally: Tally, findings: AuditFindings, policy: Policy | None) -> list[Choice]:
+    if policy is not None:
+        return policy_choices("audited", policy, tally)
+    if findings.threshold is None:
+        return []
+    return [threshold_choice("audited", findings.threshold, findings.reverse)]
+
+
+def best_single(tally: Tally, goal: Goal) -> Choice:
+    found = fit(tally, replace(goal, strategy="single", requirements=(), guarantee=None, folds=0))
+    proven = found.optimum.status == "optimal"
+    return threshold_choice("computed", found.policy.threshold, goal.reverse, proven=proven)
+
+
+def compared_choices(comparison: Comparison, single: JsonThreshold, reverse: bool) -> list[Choice]:
+    """`single` is the best threshold with no requirement, and the fallback of a row with none."""
+
+    def choice(row: ComparedPolicy) -> Choice:
+        common = next(t for t in (row.threshold, row.fallback_threshold, single) if t is not None)
+        own: dict[Key, list[Step]] = {
+            tuple(listed.group.values()): listed.mix
+            if listed.threshold is None
+            else [Step(threshold=listed.threshold, share=1.0)]
+            for listed in row.groups
+        }
+
+        def rule(key: Key) -> Rule:
+            steps = own.get(key) or [Step(threshold=common, share=1.0)]
+            return tuple((Scale(reverse).read(step.threshold), step.share) for step in steps)
+
+        preset = Preset(role="computed", strategy=row.strategy, threshold=common, rules=[])
+        preset = replace(preset, criterion=row.criterion, scope=row.scope, limit=row.limit)
+        return Choice(replace(preset, proven=row.status == "optimal"), rule)
+
+    return [choice(row) for row in comparison.policies if row.profit is not None]
+
+
 def goal_of(question: Question, policy: Policy | None, tally: Tally) -> Goal:
     """An audit's question as a goal, with the limits and the id column of its policy."""
     goal = Goal(**{field.name: getattr(question, field.name) for field in fields(Question)})
     if policy is None:
         return replace(goal, capacity=question.capacity if isinstance(question, Goal) else None)
-    fitted, asked = policy_goal(policy), {one.name for one in goal.requirements}
+    fitted, asked = policy_goal(policy), {limit.name for limit in goal.requirements}
     own = [
-        one
-        for one in policy_requirements(policy, tally.layout, goal.adverse)
-        if one.name not in asked and (tally.layout.group or not one.criterion.compares)
-        if tally.layout.label or not one.criterion.needs_outcomes
+        limit
+        for limit in policy_requirements(policy, tally.layout, goal.adverse)
+        if limit.name not in asked and (tally.layout.group or not limit.criterion.compares)
+        if tally.layout.label or not limit.criterion.needs_outcomes
     ]
     return replace(
         goal,
@@ -75,9 +153,11 @@ def _reference_of(requirements: Sequence[Requirement], tally: Tally) -> tuple[st
     """The reference that the requirements name, with the largest group for any other column."""
     named = {
         column: value
-        for one in requirements
-        if one.reference
-        for column, value in zip(compared_columns(one, tally.layout), one.reference, strict=True)
+        for limit in requirements
+        if limit.reference
+        for column, value in zip(
+            compared_columns(limit, tally.layout), limit.reference, strict=True
+        )
     }
     if not named:
         return None
@@ -92,19 +172,11 @@ def with_prices(tally: Tally, goal: Goal, own: Sequence[Choice]) -> ReportData:
     if tally.layout.score is None or tally.layout.label is None:
         return gather(tally, goal, own)
     if tally.has_blanks and not (goal.assume or goal.drop_missing):
-        report = gather(tally, goal, own)
-        return replace(
-            report,
-            omitted=[
-                *report.omitted,
-                Note(
-                    "no_presets_for_blanks",
-                    "No other thresholds are suggested, because what they earn depends on the "
-                    "blank outcomes. The commands optimize and compare can take an assumption "
-                    "about them.",
-                ),
-            ],
+        why = Message(
+            "No other thresholds are suggested, because what they earn depends on the blank "
+            "outcomes. The commands optimize and compare can take an assumption about them."
         )
+        return _omitting(gather(tally, goal, own), why)
     if len(_known_budgets(tally, goal)) < len(goal.budget):
         return gather(tally, goal, own)
     comparable = 2 <= len(tally.groups) <= MOST_GROUPS
@@ -126,12 +198,15 @@ def with_prices(tally: Tally, goal: Goal, own: Sequence[Choice]) -> ReportData:
         priced = replace(quick, requirements=_priced(goal))
         comparison = compare(searched, priced, strategies, curves=curves)
     except FaircutError as error:
-        report = gather(tally, goal, own)
         why = Message("There are no presets. {reason}", reason=error.message)
-        return replace(report, omitted=[*report.omitted, why])
+        return _omitting(gather(tally, goal, own), why)
     single = next(row.threshold for row in comparison.policies if row.threshold is not None)
     choices = [*own, *compared_choices(comparison, single, goal.reverse)]
     return replace(gather(tally, goal, choices), comparison=comparison, abridged=True)
+
+
+def _omitting(report: ReportData, why: Message) -> ReportData:
+    return replace(report, omitted=[*report.omitted, why])
 
 
 def of_comparison(
@@ -176,7 +251,7 @@ def gather(tally: Tally, goal: Goal, choices: Sequence[Choice]) -> ReportData:
     shown = [choice for choice in choices if _can_show(choice, tally, parts, segments)]
     # A policy that cannot be shown leaves its fallback for the explorer to open on.
     fallback = [
-        threshold_choice("fallback", one.preset.threshold, goal.reverse) for one in choices[:1]
+        threshold_choice("fallback", first.preset.threshold, goal.reverse) for first in choices[:1]
     ]
     by_group = [choice for choice in shown if not choice.by_segment]
     wanted = [Scale(goal.reverse).read(choice.preset.threshold) for choice in (*fallback, *shown)]
@@ -190,8 +265,8 @@ def gather(tally: Tally, goal: Goal, choices: Sequence[Choice]) -> ReportData:
         _known_budgets(tally, goal),
     )
     filled = [
-        _filled(one, segments if one.by_segment else parts, explorer, goal)
-        for one in (_with_checks(choice, tally, goal, explorer) for choice in shown)
+        _filled(checked, segments if checked.by_segment else parts, explorer, goal)
+        for checked in (_with_checks(choice, tally, goal, explorer) for choice in shown)
     ]
     omitted = []
     if choices and not (choices[0] in shown and filled[0]):
@@ -222,23 +297,25 @@ def gather(tally: Tally, goal: Goal, choices: Sequence[Choice]) -> ReportData:
 def _priced(goal: Goal) -> tuple[Requirement, ...]:
     """The user's own limits on rates, then the usual criteria for the same groups."""
     named = named_criteria(goal.adverse)
-    asked = list(dict.fromkeys((one.scope, one.criterion) for one in goal.requirements))[:4]
-    own = [
-        one
-        for one in goal.requirements
-        if (one.scope, one.criterion) in asked and one.scope != "adjusted"
-        if set(one.criterion.metrics) <= set(RATES)
+    asked = list(dict.fromkeys((wanted.scope, wanted.criterion) for wanted in goal.requirements))[
+        :4
     ]
-    usual = _USUAL_LIMITS.keys() - {one.criterion.name for one in own}
+    own = [
+        wanted
+        for wanted in goal.requirements
+        if (wanted.scope, wanted.criterion) in asked and wanted.scope != "adjusted"
+        if set(wanted.criterion.metrics) <= set(RATES)
+    ]
+    usual = _USUAL_LIMITS.keys() - {wanted.criterion.name for wanted in own}
     # Where a limit is asked for each column, the intersections may hold few of the people.
-    models = [one for one in own if one.scope == "each" and one.criterion.compares]
+    models = [wanted for wanted in own if wanted.scope == "each" and wanted.criterion.compares]
     return (
         *own,
         *(
             replace(model, criterion=named[name], limit=limit)
             for name, limit in _USUAL_LIMITS.items()
             if name in usual
-            for model in {one.column: one for one in models}.values()
+            for model in {wanted.column: wanted for wanted in models}.values()
             or [Requirement(named[name], limit)]
         ),
     )
@@ -246,7 +323,7 @@ def _priced(goal: Goal) -> tuple[Requirement, ...]:
 
 def _with_checks(choice: Choice, tally: Tally, goal: Goal, explorer: Explorer) -> Choice:
     """Judge here the limits that the page cannot, or presets that break them would not show it."""
-    asked = {at: one.requirement for at, one in enumerate(explorer.limits) if one.unchecked}
+    asked = {at: limit.requirement for at, limit in enumerate(explorer.limits) if limit.unchecked}
     if not asked:
         return choice
     layout = tally.layout
@@ -296,10 +373,12 @@ def _known_budgets(tally: Tally, goal: Goal) -> list[str]:
 
 def _policy_files(tally: Tally, goal: Goal, segments: Sequence[Part]) -> dict[str, dict[str, Any]]:
     """Files with every option, whose thresholds the page fills in. Nothing in them was fitted."""
-    requirements = tuple(one for one in goal.requirements if one.scope != "adjusted")
+    requirements = tuple(limit for limit in goal.requirements if limit.scope != "adjusted")
     plain = replace(goal, strategy="single", requirements=requirements, guarantee=None)
     policies = {"single": make_policy(tally.layout, plain, 0, {})}
-    rules = {tuple(map(str, one.key)): ((0.0, 1.0),) for one in segments if one.kind == "segment"}
+    rules = {
+        tuple(map(str, part.key)): ((0.0, 1.0),) for part in segments if part.kind == "segment"
+    }
     if rules:
         by_segment = replace(plain, strategy="per-segment")
         policies["per-segment"] = make_policy(tally.layout, by_segment, 0, rules)

@@ -1,4 +1,4 @@
-"""What every result can be turned into."""
+"""What every result can be turned into. Each command's own result is beside its function."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,15 +8,19 @@ from typing import Any, TypeAlias
 from faircut.api.provenance import Origin
 from faircut.core.errors import FaircutError, InputError, unknown_name
 from faircut.core.files import PathLike, check_output, written_whole
-from faircut.core.outcome import Outcome
+from faircut.core.outcome import Outcome, Verdict
 from faircut.core.rates import METRIC_SYNONYMS
+from faircut.options.goal import Question
+from faircut.schema.audit import AuditFindings
 from faircut.schema.common import to_json
+from faircut.schema.impact import ImpactFindings
 from faircut.show.charts.plots import Plot
 from faircut.show.document import Detail, Document
 from faircut.show.markdown import markdown
 from faircut.show.metrics import flat_metrics
 from faircut.show.tables import Columns
 from faircut.show.terminal import Screen
+from faircut.show.views.parts.verdicts import verdict_sentences
 
 Charts: TypeAlias = Mapping[str, Sequence[Plot]]
 
@@ -127,3 +131,35 @@ def _library(name: str) -> Any:
         raise FaircutError(
             "to_{library}() needs {library}: pip install {library}", library=name
         ) from error
+
+
+class GatedResult(Result):
+    _findings: AuditFindings | ImpactFindings
+    _question: Question
+
+    def verdict(self, *, observed: bool = False) -> Verdict:
+        """The worst verdict among the requirements; with `observed`, intervals are ignored."""
+        verdict = self._outcome(observed).verdict
+        if verdict is None:
+            raise InputError("There is no requirement to judge: pass --require.")
+        return verdict
+
+    def assert_requirements(self, observed: bool = False) -> None:
+        """Raise AssertionError unless every requirement passes. Inconclusive does not pass."""
+        __tracebackhide__ = True  # pytest then points at the caller's line.
+        if self.verdict(observed=observed) != "pass":
+            sentences = verdict_sentences(self._findings, observed=observed)
+            raise AssertionError("\n".join(line.text for line in sentences if line.style != "pass"))
+
+    def _outcome(self, observed: bool = False) -> Outcome:
+        observed = observed or self._origin.observed
+        return Outcome.of(
+            (requirement.name for requirement in self._question.requirements),
+            (
+                (check.scoped_name, check.verdict_for(observed))
+                for check in self._findings.requirements
+            ),
+        )
+
+    def _content(self) -> object:
+        return self._findings
