@@ -44,7 +44,7 @@ def test_binned_scores_give_exact_counts_and_true_bounds(
 
 def test_a_blend_of_many_rows_is_fitted_on_a_sample(ask, loans, monkeypatch):
     whole = ask(loans, **OPTIONS).to_dict()["candidates"][-1]
-    monkeypatch.setattr("faircut.api.inputs.challenge_scores.SAMPLE_ROWS", 5000)
+    monkeypatch.setattr("faircut.api.challenge_scores.SAMPLE_ROWS", 5000)
     result = ask(loans, **OPTIONS)
     sampled = result.to_dict()["candidates"][-1]
     assert sampled["held_out"]["n"] == pytest.approx(5000, rel=0.05)

@@ -13,11 +13,19 @@ from sklearn.base import clone
 SAMPLES = {f"{path.parent.name}/{path.stem}": path for path in sorted(FOLDER.glob("*/*.pickle"))}
 
 
+def unpickled(name):
+    if "estimator" in name:
+        pytest.importorskip(
+            "numpy._core", reason="numpy 1.26.0 opens no array that numpy 2 pickled"
+        )
+    return pickle.loads(SAMPLES[name].read_bytes())
+
+
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_pickle_behaves_as_when_it_was_made(name):
     path = SAMPLES[name]
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
-    opened = pickle.loads(path.read_bytes())
+    opened = unpickled(name)
     for thing in (opened, pickle.loads(pickle.dumps(opened))):
         found = behaviour(thing)
         if "file" in expected:  # A policy is brought to today's format, and may gain keys.
@@ -28,7 +36,7 @@ def test_a_pickle_behaves_as_when_it_was_made(name):
 
 @pytest.mark.parametrize("name", [name for name in SAMPLES if "estimator" in name])
 def test_a_pickled_estimator_can_be_cloned_and_fitted_again(name):
-    opened, table = pickle.loads(SAMPLES[name].read_bytes()), people()
+    opened, table = unpickled(name), people()
     X, y, region = features(table), table["repaid"], table["region"]
     again = clone(opened).set_params(estimator=opened.estimator_)
     again.fit(X, y, sensitive_features=region)

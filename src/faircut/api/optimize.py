@@ -513,5 +513,3 @@ def compare(
     ...                 cost={"fp": 5, "fn": 1}, require={"equal_opportunity": 0.02})
     """
     return run_compare(Settings.of("compare", locals()))
-
-

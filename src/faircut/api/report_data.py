@@ -34,7 +34,6 @@ from faircut.policy.policy import (
     make_policy,
     policy_goal,
     policy_requirements,
-    rule_for,
     rulebook,
 )
 from faircut.schema.audit import AuditFindings
@@ -84,9 +83,7 @@ def policy_choices(role: Role, policy: Policy, tally: Tally) -> list[Choice]:
     positions = [columns.index(name) if named else at for at, name in enumerate(deciding)]
     preset = Preset(role=role, strategy=policy.strategy, threshold=policy.threshold, rules=[])
     return [
-        Choice(
-            preset, lambda key: rule_for(policy, tuple(key[at] for at in positions), fallback=True)
-        )
+        Choice(preset, lambda key: book.rule_for(tuple(key[at] for at in positions), fallback=True))
     ]
 
 

@@ -234,7 +234,10 @@ def make_source(
     _refuse_repeats([*groups, *membership, *strata])
     bins = dict(options.bins or {})
     if data is None:
-        bins = {by_role(by_role(name, "group", groups), "given", strata): edges for name, edges in bins.items()}
+        bins = {
+            by_role(by_role(name, "group", groups), "given", strata): edges
+            for name, edges in bins.items()
+        }
     layout = Layout(
         label=columns.one("label", options.label),
         score=columns.one("score", options.score),

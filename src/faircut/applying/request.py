@@ -25,11 +25,6 @@ from faircut.read.columns import count_matches, find_columns
 from faircut.values.cells import CellError, RowError
 from faircut.values.numbers import Notation, read_numbers, read_scores
 
-GROUP_COLUMNS_NEEDED = (
-    "The policy decides by {columns:list}. Give one {option:option} for each of these, in that "
-    "order."
-)
-
 
 @dataclass(frozen=True)
 class Request:
@@ -47,9 +42,8 @@ class Request:
     named_score: str | None = None  # This is what the user gave in place of the policy's score.
 
     def __post_init__(self) -> None:
-        kind, columns = self.book.kind, self.book.deciding_columns
-        if len(self.groups) != len(columns):
-            raise InputError(GROUP_COLUMNS_NEEDED, option=kind, columns=columns)
+        if len(self.groups) != len(self.book.deciding_columns):
+            raise self.book.needs_deciding_columns()
         if self.book.draws and self.id is None:
             raise InputError(DRAW_NEEDS_ID)
 

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from faircut.core.arrays import Floats, Ints
-from faircut.core.counts.layout import Key, Layout
+from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Group
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike, written_whole
@@ -223,11 +223,6 @@ def thresholds_of(policy: Policy) -> tuple[float, ...]:
     book = policy._book
     thresholds = {book.threshold, *(cut for rule in book.rules.values() for cut, _ in rule)}
     return tuple(sorted(filter(math.isfinite, thresholds)))
-
-
-def rule_for(policy: Policy, group: Key, *, fallback: bool) -> Rule:
-    """The rule of a group in any spelling. A blank or unseen one is refused unless `fallback`."""
-    return policy._book.rule_for(group, fallback=fallback)
 
 
 def policy_rules(

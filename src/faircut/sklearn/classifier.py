@@ -1,34 +1,41 @@
-"""A classifier whose threshold is chosen by `faircut.optimize`."""
+"""A classifier whose threshold is chosen by `faircut.optimize`, and its rows as named columns."""
 
 import warnings
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from inspect import signature
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import accuracy_score
 from sklearn.model_selection import check_cv
-from sklearn.utils import assert_all_finite, get_tags, indexable
+from sklearn.utils import _safe_indexing, assert_all_finite, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
 
 from faircut.api.optimize import optimize
+from faircut.core import formula
 from faircut.core.arrays import Floats, Ints
+from faircut.core.counts.layout import role_names
 from faircut.core.errors import InputError
+from faircut.core.formula import formula_among
 from faircut.core.migrations import upgraded_estimator
-from faircut.core.money import MoneyOption, parse_money
+from faircut.core.money import Money, MoneyOption, parse_money
 from faircut.core.requirements import RequireOption
 from faircut.core.spelling import plain_name, unused_name
 from faircut.options.settings import options_of, with_keywords
+from faircut.policy.decisions import find_header
 from faircut.policy.policy import for_probabilities, rulebook
 from faircut.read.columns import same_cells
-from faircut.sklearn import inputs
+from faircut.values.cells import cell_text
+from faircut.values.columns import check_aligned, frame_columns, library, split_columns
 
 _Params = dict[str, Any]
 
@@ -112,13 +119,13 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         reads by itself. Other parameters go to the estimator, and `groups` to the splitter.
         """
         labels, classes = _binary_labels(y)
-        groups = inputs.group_columns(X, sensitive_features)
-        amounts = inputs.money_columns(X, parse_money(self.payoff, self.cost))
+        groups = _group_columns(X, sensitive_features)
+        amounts = money_columns(X, parse_money(self.payoff, self.cost))
         weights = None if sample_weight is None else _weights(sample_weight)
         pandas = {"y": y, "sample_weight": sample_weight}
-        inputs.check_rows(X, {"y": labels, "sample_weight": weights, **amounts, **groups})
+        check_rows(X, {"y": labels, "sample_weight": weights, **amounts, **groups})
         groups = _named_apart(groups, amounts)
-        inputs.check_rows(X, {name: v for name, v in pandas.items() if hasattr(v, "iloc")})
+        check_rows(X, {name: v for name, v in pandas.items() if hasattr(v, "iloc")})
         fit_params, split_params = self._route(sensitive_features, weights, params)
         positive = positive_class(classes, self.pos_label)
 
@@ -131,7 +138,7 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
             rows, scores = self._held_out_scores(X, labels, positive, fit_params, split_params)
             estimator = clone(self.estimator).fit(X, labels, **fit_params)
 
-        data = {name: inputs.take(column, rows) for name, column in (amounts | groups).items()}
+        data = {name: _take(column, rows) for name, column in (amounts | groups).items()}
         roles = {"label": labels[rows] == positive, "score": scores}
         roles |= {} if weights is None else {"weight": weights[rows]}
         names = {role: unused_name(role, data) for role in roles}
@@ -151,7 +158,7 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         self.notes_ = list(best.notes)
         if weights is not None and not fit_params and not self._is_prefit:
             self.notes_.append("sample_weight shaped the policy only: the estimator takes none.")
-        self._group_names = inputs.group_names(X, sensitive_features)
+        self._group_names = _group_names(X, sensitive_features)
         return self
 
     def predict(self, X: Any, *, sensitive_features: Any = None, id: Any = None) -> NDArray[Any]:
@@ -164,8 +171,8 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
             chance = self.policy_.probability(**given)
             id = np.full(len(chance), "certain", dtype=object)
             if len(open_rows := np.flatnonzero((chance > 0) & (chance < 1))):
-                id[open_rows] = inputs.stand_in_ids(X, open_rows)
-        inputs.check_rows(X, {"id": id})
+                id[open_rows] = _stand_in_ids(X, open_rows)
+        check_rows(X, {"id": id})
         selected = self.policy_.predict(**given, id=id)
         return self.classes_.take(selected if self.classes_[1] == self._positive else 1 - selected)
 
@@ -259,9 +266,9 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
             raise InputError("A guarantee counts each row once, so test folds must not overlap.")
         scores = []
         for train, test in folds:
-            params = inputs.take_each(fit_params, train, len(labels))
-            model = clone(self.estimator).fit(inputs.take(X, train), labels[train], **params)
-            scores.append(_scores(model, inputs.take(X, test), np.unique(labels), positive))
+            params = _take_each(fit_params, train, len(labels))
+            model = clone(self.estimator).fit(_take(X, train), labels[train], **params)
+            scores.append(_scores(model, _take(X, test), np.unique(labels), positive))
         return rows, np.concatenate(scores)
 
     def _policy_arguments(self, X: Any, features: Any) -> _Params:
@@ -277,8 +284,8 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
                 "sensitive_features naming a column of X.",
                 strategy=self.policy_.strategy,
             )
-        groups = inputs.group_columns(X, self._group_names if features is None else features)
-        inputs.check_rows(X, groups)
+        groups = _group_columns(X, self._group_names if features is None else features)
+        check_rows(X, groups)
         by_name = groups.keys() >= set(wanted)
         group = groups if by_name else list(groups.values())
         return {"score": score, "group": group, "fallback": self.fallback}
@@ -353,3 +360,96 @@ def _named_apart(groups: Mapping[str, Any], amounts: Mapping[str, Any]) -> dict[
         clashes = namesake is not None and not same_cells(column, namesake)
         named[unused_name(name, [*amounts, *groups]) if clashes else name] = column
     return named
+
+
+def _row_count(X: Any) -> int:
+    return int(X.shape[0]) if hasattr(X, "shape") else len(np.asarray(X, dtype=object))
+
+
+def check_rows(X: Any, columns: Mapping[str, object]) -> None:
+    """Refuse columns of another length than X, or with another pandas index."""
+    given = {name: column for name, column in columns.items() if column is not None}
+    check_aligned({"X": X if library(X) == "pandas" else range(_row_count(X)), **given})
+
+
+def _columns_of(X: Any, names: Iterable[str]) -> dict[str, Any]:
+    named = frame_columns(X)
+    found = {}
+    for name in names:
+        if named is None:
+            raise InputError(
+                "{column!r} is taken to be a column of X, but X is not a DataFrame. If a Pipeline "
+                "transforms X first, put that Pipeline inside FairThresholdClassifier.",
+                column=name,
+            )
+        found[name] = dict(named)[find_header([header for header, _ in named], name)]
+    return found
+
+
+def money_columns(X: Any, money: Money | None) -> dict[str, Any]:
+    """The columns of X that the amounts name, also inside formulas."""
+    header = [name for name, _ in frame_columns(X) or ()]
+    names = money.among(header).columns if money else ()
+    found = [formula_among(name, header) or name for name in names]
+    return _columns_of(X, [column for amount in found for column in formula.columns_of(amount)])
+
+
+def _group_names(X: Any, features: Any) -> list[str]:
+    """The columns of X that `features` names; none when it holds the groups themselves."""
+    if isinstance(features, str):
+        return [features]
+    if isinstance(features, list | tuple) and len(features) != _row_count(X):
+        headers = [header for header, _ in frame_columns(X) or ()]
+        if all(isinstance(name, str) and name in headers for name in features):
+            return list(features)
+    return []
+
+
+def _group_columns(X: Any, features: Any) -> dict[str, Any]:
+    """Each group column under its own name, or else as `group` or `group_1`, `group_2`..."""
+    if features is None:
+        return {}
+    if names := _group_names(X, features):
+        return _columns_of(X, names)
+    if isinstance(features, list | tuple) and features and np.ndim(features[0]):
+        features = np.array(features, dtype=object)  # a list of rows
+    columns = split_columns(features)
+    names = [name for name, _ in frame_columns(features) or ()]
+    if isinstance(name := getattr(features, "name", None), str):
+        names = [name]
+    if len(set(filter(str.strip, names))) != len(columns):
+        names = list(role_names("group", len(columns)))
+    return dict(zip(names, columns, strict=True))
+
+
+def _take(data: Any, rows: Ints) -> Any:
+    return _safe_indexing(indexable(data)[0], rows)
+
+
+def _take_each(params: Mapping[str, Any], rows: Ints, size: int) -> dict[str, Any]:
+    """Fit parameters for some of the rows. Those without a value for each row stay whole."""
+
+    def has_rows(value: Any) -> bool:
+        is_array = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
+        return is_array and _row_count(value) == size
+
+    return {
+        name: _take(value, rows) if has_rows(value) else value for name, value in params.items()
+    }
+
+
+def _stand_in_ids(X: Any, rows: Ints) -> list[str]:
+    """Ids made of the features of these rows. Identical rows are numbered as they come."""
+    chosen = _take(X, rows)
+    cells: Iterable[Iterable[object]]
+    if sparse.issparse(chosen):
+        listed = chosen.tolil()
+        cells = (places + values for places, values in zip(listed.rows, listed.data, strict=True))
+    else:
+        cells = np.asarray(chosen, dtype=object).reshape(len(rows), -1)
+    seen: Counter[str] = Counter()
+    ids = []
+    for text in ("|".join(map(cell_text, row)) for row in cells):
+        seen[text] += 1
+        ids.append(f"{text}|{seen[text]}")
+    return ids

@@ -16,8 +16,12 @@ from faircut.core.formula import formula_among
 from faircut.core.money import Money, MoneyOption, parse_money
 from faircut.core.thresholds import Scale
 from faircut.read.counts import ladder_of
-from faircut.sklearn import inputs
-from faircut.sklearn.classifier import FairThresholdClassifier, positive_class
+from faircut.sklearn.classifier import (
+    FairThresholdClassifier,
+    check_rows,
+    money_columns,
+    positive_class,
+)
 from faircut.values.formulas import formula_scores
 from faircut.values.numbers import read_scores
 
@@ -76,7 +80,7 @@ class ProfitScorer:
                 "y holds other classes than {classes}.", classes=estimator.classes_.tolist()
             )
         selected = _deciding(estimator).predict(X, **params) == positive
-        columns = inputs.money_columns(X, money)
+        columns = money_columns(X, money)
         money = money.among(columns)
         amounts = {
             name: formula_scores(formula, columns)
@@ -84,7 +88,7 @@ class ProfitScorer:
             else columns[name]
             for name in money.columns
         }
-        inputs.check_rows(X, {"y": labels, "sample_weight": sample_weight})
+        check_rows(X, {"y": labels, "sample_weight": sample_weight})
         return _mean_profit(money, labels == positive, selected, sample_weight, amounts)
 
     # scikit-learn expects the next five members of a scorer, though it gives them private names.
