@@ -244,7 +244,24 @@ _KINDS = ("double", "float", "decimal", "integer", "text")
 _WHOLE = [*range(-3, 40), 10**7, 123456789012, 10**15 - 1]
 _FRACTIONS = [7.0, -3.0, 0.0, -0.0, 2.5, 0.1, 1e-5, 1e7, 8.0, 7.5, NAN]
 _ODD_CODINGS = ["\u212bngström", "\u212aILO", "Viê\u0323t Hòa", "Vie\u0302\u0323t Ho\u0340a"]
+
+
+def probabilities_case(kind, rules=None, **keys):
+    scores = [*near([-1e-6, 0.0, 0.5, 1.0, 1.000001], kind), -1.0, 64.0]
+    pools = {"score": (kind, scores), "group": ("text", ["a", "b"]), "amount": ("integer", [1, 9])}
+    policy = policy_of(rules, format=3, probabilities=True, **keys)
+    return Case(policy, table(random.Random(kind), **pools))
+
+
 _BUILDERS = {
+    "float probabilities": lambda: probabilities_case("float"),
+    "probabilities by group": lambda: probabilities_case("double", {"a": 0.5, "b": 0.1}),
+    "probabilities of a value": lambda: probabilities_case(
+        "double",
+        formula="amount * score",
+        rank_by="value",
+        columns={"score": "value", "group": [], "probability": "score"},
+    ),
     **{f"{k} scores": lambda k=k: scores_case(k, False) for k in _KINDS},
     **{f"{k} scores reversed": lambda k=k: scores_case(k, True) for k in _KINDS[:2]},
     "single": lambda: single_case(0.82, "float", False),

@@ -293,6 +293,11 @@ def test_apply_refuses_what_it_cannot_decide(spark, cells, message):
         faircut.apply(policy_of({"a": 0.5}), spark.sql(f"SELECT {cells}"))
 
 
+def test_apply_refuses_percentages_in_place_of_probabilities(spark):
+    with pytest.raises(faircut.InputError, match="fitted on probabilities"):
+        faircut.apply(policy_of(format=3, probabilities=True), spark.sql("SELECT 64.0 AS score"))
+
+
 def test_a_bad_row_that_turns_up_later_fails_the_job(spark, tmp_path):
     path = tmp_path / "people.csv"
     path.write_text("0.7,a\n")
