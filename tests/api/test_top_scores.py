@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from sizes import bin_scores
 from tables import as_parquet
 
 import faircut
-from faircut.read import limits
 
 
 def top_by_hand(score, people, places, reverse):
@@ -40,9 +40,7 @@ def test_the_top_is_that_of_brute_force(seed):
 def test_it_is_exact_on_binned_data_and_refused_on_their_tally(
     reverse, kind, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(limits, "SMALL_BYTES", -1)
-    monkeypatch.setattr(limits, "EXACT_ROWS", 1000)
-    monkeypatch.setattr(limits, "FEW_LEVELS", 1000)
+    bin_scores(monkeypatch)
     random = np.random.default_rng(0)
     rows = {"s": random.random(40_000).astype(kind), "g": random.integers(0, 2, 40_000)}
     path = as_parquet(rows, tmp_path / "rows")

@@ -8,7 +8,7 @@ import pytest
 from awkward_text import GROUPS, POLICIES
 
 import faircut
-from faircut.core.errors import InputError
+from faircut import InputError
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,7 @@
 """A challenge finds the same in a frame, in a file, and in a file whose scores need bins."""
 
 import pytest
-
-from faircut.read import limits
+from sizes import bin_scores, sum_batches
 
 OPTIONS = {"challenger": ["no_region", "0.5*simple + 0.5*cash_flow"], "blend": True, "folds": 2}
 
@@ -11,8 +10,7 @@ OPTIONS = {"challenger": ["no_region", "0.5*simple + 0.5*cash_flow"], "blend": T
 def test_a_shuffled_file_gives_the_frames_answer(ask, loans, tmp_path, monkeypatch, suffix):
     path = tmp_path / f"loans.{suffix}"
     getattr(loans.head(3000).sample(frac=1, random_state=0), f"to_{suffix}")(path, index=False)
-    monkeypatch.setattr(limits, "SMALL_BYTES", -1)
-    monkeypatch.setattr(limits, "EXACT_ROWS", 1)
+    sum_batches(monkeypatch)
     assert ask(path, **OPTIONS).to_dict() == ask(**OPTIONS).to_dict()
 
 
@@ -22,9 +20,7 @@ def test_binned_scores_give_exact_counts_and_true_bounds(
 ):
     loans.to_parquet(path := tmp_path / "loans.parquet")
     exact = ask(loans, require=require, **OPTIONS).to_dict()
-    monkeypatch.setattr(limits, "SMALL_BYTES", -1)
-    monkeypatch.setattr(limits, "EXACT_ROWS", 1000)
-    monkeypatch.setattr(limits, "FEW_LEVELS", 1000)
+    bin_scores(monkeypatch)
     binned = ask(path, require=require, **OPTIONS).to_dict()
     assert binned["today"] == exact["today"]
     for one, best in zip(binned["candidates"], exact["candidates"], strict=True):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import faircut
-from faircut.show.views.challenge.headline import ratio_change
 
 USUAL = {"label": "repaid", "score": "score", "group": "region", "payoff": "tp=200,fp=-1000"}
 LEAK, SHIFT = "give the outcome away", "is a shift by"
@@ -126,7 +125,7 @@ def test_a_group_that_the_validation_data_lack_is_named(ask, loans, some):
 def test_the_winner_is_quoted_with_the_intervals_that_allow_for_the_choice(ask):
     result = ask(challenger=["cash_flow", "no_region", "simple"])
     together = chosen(result)["held_out"]["simultaneous"]["impact_ratio_difference"]
-    ends = " to ".join(ratio_change(together[end]) for end in ("low", "high"))
+    ends = " to ".join(f"{together[end]:+.3f}" for end in ("low", "high"))
     assert f"interval {ends})" in finding(result)
     assert "the choice among 4 candidates" in finding(result)
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from shares import GROUPS, RACE, applicants, challengers, numbers
+from sizes import read_in_batches, sum_batches
 
 import faircut
 from faircut import InputError
-from faircut.read import limits
 
 FROZEN = Path(__file__).parents[1] / "read" / "frozen" / "format-2-membership.tally"
 COLUMNS = {"label": "good", "score": "score", "group": "sex", "membership": RACE}
@@ -29,12 +29,12 @@ def rows():
     return rows
 
 
-@pytest.fixture(params=["by Python", "fetched by DuckDB", "summed by DuckDB"])
+@pytest.fixture(params=["by Python", "in batches", "summed"])
 def file_of(request, monkeypatch, saved):
     if request.param != "by Python":
-        monkeypatch.setattr(limits, "SMALL_BYTES", -1)
-    if request.param == "summed by DuckDB":
-        monkeypatch.setattr(limits, "EXACT_ROWS", 1)
+        read_in_batches(monkeypatch)
+    if request.param == "summed":
+        sum_batches(monkeypatch)
     return lambda rows: saved(rows.to_csv(index=False))
 
 

@@ -6,12 +6,10 @@ import json
 import numpy as np
 import pytest
 from shares import GROUPS, RACE, applicants, linear, weighted
+from sizes import bin_scores
 
 import faircut
 from faircut import InfeasibleError, InputError
-from faircut.core.thresholds import Scale
-from faircut.decide import fit
-from faircut.measure.explorer.slider_positions import coarsened
 
 COLUMNS = {"label": "good", "score": "score", "membership": RACE}
 MONEY = {"payoff": {"tp": 3, "fp": -4}}
@@ -99,9 +97,7 @@ def brute_force(rows, options, methods):
     return max((chosen @ (weight * np.where(rows.good, 3, -4)))[allowed], default=None)
 
 
-def test_the_optimum_is_that_of_brute_force_under_both_estimates(monkeypatch):
-    # This spares the search for the nearest limits that can be met.
-    monkeypatch.setattr(fit, "explain_infeasible", lambda *_: InfeasibleError(""))
+def test_the_optimum_is_that_of_brute_force_under_both_estimates():
     linear_binds = 0
     for seed in range(32):
         rows, options = small_problem(seed)
@@ -138,14 +134,17 @@ def test_people_count_once_and_each_group_by_its_probabilities(rows, best):
     assert "Both must keep the limit" in " ".join(str(best).split())
 
 
-def test_a_binned_search_brackets_the_exact_optimum(rows):
+def test_a_binned_search_brackets_the_exact_optimum(rows, tmp_path, monkeypatch):
+    rows.to_parquet(path := tmp_path / "rows.parquet")
+    bin_scores(monkeypatch, above=10, most_levels=300)
     options = {**COLUMNS, **MONEY, "require": "impact_ratio=0.7", "folds": 0}
 
     for segment in ({}, {"segment": "product"}):
         exact = faircut.optimize(rows, **options, **segment).profit
-        binned = coarsened(faircut.tally(rows, **COLUMNS, **segment), Scale(), 10)
+        binned = faircut.tally(path, **COLUMNS, **segment)
         found = faircut.optimize(binned, **options, **segment)
         assert found.profit <= exact <= found.bound
+        assert found.profit < found.bound
 
 
 def test_a_saved_policy_remembers_the_columns_and_never_needs_them(rows, best, tmp_path):

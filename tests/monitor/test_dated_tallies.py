@@ -12,9 +12,9 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from sizes import read_in_batches, sum_batches
 
 import faircut
-from faircut.read import limits
 
 COLUMNS = {"score": "s", "group": "g", "date": "when"}
 RANDOM = np.random.default_rng(0)
@@ -58,9 +58,9 @@ def routes(when, tmp_path, monkeypatch):
     titled.write_text("\n".join(["A title", "when,s,g", *lines]))
     pq.write_table(rows, parquet)
     yield from [rows, plain, parquet, duckdb.connect().from_arrow(rows)]
-    monkeypatch.setattr(limits, "SMALL_BYTES", 0)
+    read_in_batches(monkeypatch)
     yield from [plain, titled]
-    monkeypatch.setattr(limits, "EXACT_ROWS", 10)
+    sum_batches(monkeypatch)
     yield parquet
 
 

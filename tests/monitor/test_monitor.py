@@ -6,11 +6,11 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+from commands import run
 from periods import ASKED, counted, kinds, month, people
+from sizes import bin_scores
 
 import faircut
-from faircut.cli.app import run
-from faircut.read import limits
 
 
 def test_compas_by_quarter(reference, capsys):
@@ -87,8 +87,7 @@ def test_binned_scores_give_exact_counts_and_with_a_baseline_exact_psi(tmp_path,
     rows = pd.concat(people(random, at, 3000, shift=at / 2, places=9) for at in range(3))
     policy = faircut.optimize(people(random, 0, 500), label="y", score="s", folds=0).policy
     rows.to_parquet(tmp_path / "t.parquet")
-    monkeypatch.setattr(limits, "EXACT_ROWS", 10)
-    monkeypatch.setattr(limits, "FEW_LEVELS", 10)
+    bin_scores(monkeypatch, above=10)
     for options, error in ((ASKED, 0.05), ({"policy": policy, "date": "t", "every": "month"}, 0)):
         exact, binned = (
             faircut.monitor(data, **options).to_dict() for data in (rows, tmp_path / "t.parquet")

@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from commands import run
 from periods import ASKED, counted, people
 
 import faircut
-from faircut.cli.app import run
 
 RECORDED = {"decision": "d", "group": "g", "count": "n", "date": "t", "every": "month"}
 FAIR, LOW, BROKEN = ({"a": (selected, 500), "b": (900, 1500)} for selected in (280, 230, 150))

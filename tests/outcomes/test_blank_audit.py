@@ -6,13 +6,13 @@ import math
 import numpy as np
 import pytest
 from blank_problems import BOOKED, csv_file
+from sizes import bin_scores, read_in_batches, sum_batches
 from small_problems import RATES
 from tables import FILES, FRAMES, loans
 from trials import trials
 
 import faircut
 from faircut import InputError
-from faircut.read import limits
 
 COLUMNS = {"label": "good", "score": "score", "count": "n", "group": "race"}
 either_way = pytest.mark.parametrize("drop_missing", [False, True])
@@ -263,9 +263,9 @@ def test_every_source_and_engine_keeps_the_same_blanks(kind, route, tmp_path, mo
     expected = faircut.tally(columns, **asked)
     assert sum(one.sums["rows"][2].sum() for one in expected.ladders.values()) == blanks
     if route != "small":
-        monkeypatch.setattr(limits, "SMALL_BYTES", -1)
+        read_in_batches(monkeypatch)
     if route == "summed":
-        monkeypatch.setattr(limits, "EXACT_ROWS", 10)
+        sum_batches(monkeypatch)
     data = FILES[kind](columns, tmp_path / "data") if kind in FILES else FRAMES[kind](columns)
     found = faircut.tally(data, **asked)
     assert found.remainder == expected.remainder
@@ -295,9 +295,7 @@ def test_binned_scores_bound_the_exact_optimum(strategy, treatment, monkeypatch)
     }
     asked |= {"require": "impact_ratio=0.6,tpr_min=0.5", "capacity": 0.7, "strategy": strategy}
     exact = faircut.optimize(data, **asked)
-    monkeypatch.setattr(limits, "SMALL_BYTES", -1)
-    monkeypatch.setattr(limits, "EXACT_ROWS", 1000)
-    monkeypatch.setattr(limits, "FEW_LEVELS", 1000)
+    bin_scores(monkeypatch)
     binned = faircut.optimize(FRAMES["duckdb"](data), **asked)
     assert binned._fit.tally.binned
     assert 0.995 * exact.profit < binned.profit <= exact.profit + 1e-4 <= binned.bound + 2e-4

@@ -3,11 +3,11 @@
 import duckdb
 import numpy as np
 import pytest
+from sizes import bin_scores
 from tables import as_csv, as_parquet, by_group
 
 import faircut
 from faircut import InputError
-from faircut.read import limits
 
 COLUMNS = {"label": "y", "score": "s", "group": "g"}
 ROWS = 60_000
@@ -22,9 +22,7 @@ SHAPES = {
 
 @pytest.fixture(autouse=True)
 def small_is_large(monkeypatch):
-    monkeypatch.setattr(limits, "SMALL_BYTES", -1)
-    monkeypatch.setattr(limits, "EXACT_ROWS", 1000)
-    monkeypatch.setattr(limits, "FEW_LEVELS", 1000)
+    bin_scores(monkeypatch)
 
 
 def people(shape):
