@@ -62,7 +62,7 @@ def loans_bytes(tmp_path_factory):
 def dated_loans(tmp_path, loans_bytes):
     """The demo's loans.csv, with the dates and decisions that the examples of monitor name."""
     header, *rows = loans_bytes.decode().splitlines()
-    lines = [f"{row},2026-{at % 2 + 1:02}-15,1" for at, row in enumerate(rows)]
+    lines = [f"{row},2026-{at % 2 + 1:02}-15,{int(at % 5 > 0)}" for at, row in enumerate(rows)]
     (tmp_path / "loans.csv").write_text("\n".join([f"{header},day,approved", *lines]))
 
 
