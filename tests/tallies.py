@@ -6,7 +6,7 @@ import faircut
 def tally_of(label, score, group=None, *, given=None, count=None, weight=None, money=None):
     roles = {"label": label, "score": score, "group": group, "given": given}
     roles |= {"count": count, "weight": weight}
-    columns = {role: column for role, column in roles.items() if column is not None}
+    columns = {role: list(column) for role, column in roles.items() if column is not None}
     return faircut.tally(
         columns | (money or {}),
         **{role: role for role in columns},

@@ -6,11 +6,10 @@ from itertools import product
 import numpy as np
 
 from benchmarks.simulate.targets import covered, endless, false_alarms, found, sizes_text
-from faircut.core.rates import Cells
+from faircut.core.counts.ladder import PEOPLE
 from faircut.core.requirements import find_criterion
-from faircut.measure.disparities import Spread
-from faircut.measure.group_counts import GroupCounts
-from faircut.measure.metrics import GroupMetrics
+from faircut.measure.counts import Counts
+from faircut.measure.spread import Blocks, Spread
 from faircut.measure.stats.significance import Contingency, any_stratum_test, pooled_test
 
 SIZES = [
@@ -43,13 +42,18 @@ def cases(sizes, rates, quick):
 
 
 def spread(name, cells):
-    groups = [GroupCounts({"group": str(at)}, Cells(*counts)) for at, counts in enumerate(cells)]
-    return Spread.of(find_criterion(name, False), GroupMetrics(groups))
+    tp, fp, fn, tn = np.array(cells, float).T
+    sums = {PEOPLE: np.transpose([[tn, fn, 0 * tn], [fp, tp, 0 * tn]], (2, 0, 1))}
+    groups, criterion = np.arange(len(cells)), find_criterion(name, False)
+    everybody = np.ones(len(cells), bool)
+    labels = [{"group": str(at)} for at in groups]
+    blocks = Blocks(labels, groups, 0 * groups, everybody, np.zeros(1, int), everybody[None])
+    return Spread(criterion, [Counts(sums)[metric] for metric in criterion.metrics], blocks, 0.95)
 
 
 @lru_cache(maxsize=1 << 14)
 def estimate(name, cells):
-    return spread(name, cells).disparity(0.95)
+    return spread(name, cells).disparities()[0]
 
 
 @lru_cache(maxsize=1 << 14)

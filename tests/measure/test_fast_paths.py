@@ -17,7 +17,7 @@ from faircut.core.counts import ladder
 from faircut.core.counts.packed import KeyCodes, PackedLadders
 from faircut.core.spelling import fold, surely_differ
 from faircut.decide import coupled as hull
-from faircut.measure.scores import ranking
+from faircut.measure import ranking
 from faircut.values.categories import read_categories
 from faircut.values.cells import CellError
 from faircut.values.distinct import Distinct, combine, distinct

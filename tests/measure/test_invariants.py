@@ -66,10 +66,11 @@ def test_scaling_survey_weights_changes_no_interval_or_test(size, factor):
     assert_close(equal, audit(tally(*columns), **asked), totals)
 
 
-def test_a_weighted_rate_uses_the_effective_size_of_its_own_denominator():
-    # The positives' weights 1, 1, 4 are worth 36 / 18 people, whatever the negatives weigh.
+def test_a_weighted_rate_uses_the_squared_weights_of_its_own_hits_and_misses():
+    # The positives' weights 1, 1, 4 give the rate 1/3 the variance (2 * 4/9 + 16/9) / 36, which
+    # is that of 3 people, whatever the negatives weigh.
     weighted = tally_of([1, 1, 1, 0, 0], [1, 1, 0, 1, 0], weight=[1, 1, 4, 90, 1])
-    counted = tally_of([1, 1], [1, 0], count=[2 / 3, 4 / 3])
+    counted = tally_of([1, 1], [1, 0], count=[1, 2])
     assert_close(*(audit(it).overall.metrics["tpr"] for it in (weighted, counted)))
 
 

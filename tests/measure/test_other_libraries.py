@@ -50,14 +50,14 @@ def test_metrics_equal_scikit_learn(size, digits, reverse):
         assert {name: part.metrics[name].value for name in expected} == pytest.approx(expected)
 
 
-def test_calibration_is_that_of_ten_equal_ranges():
-    label, score, group = random_rows(1)
+def test_calibration_is_that_of_ten_ranges_of_equally_many_people():
+    label, score, group = random_rows(1, digits=9)
     found = audit(tally_of(label, score, group))
-    ranges = [np.minimum((score * 100).round() // 10, 9) == step for step in range(10)]
+    ranges = np.array_split(score.argsort(), 10)
     error = sum(abs((label - score)[rows].sum()) for rows in ranges) / len(score)
     assert found.overall.metrics["calibration_error"].value == pytest.approx(error)
     for point, rows in zip(found.calibration[0].points, ranges, strict=True):
-        wilson = stats.binomtest(label[rows].sum(), rows.sum()).proportion_ci(method="wilson")
+        wilson = stats.binomtest(label[rows].sum(), len(rows)).proportion_ci(method="wilson")
         expected = score[rows].mean(), label[rows].mean(), *wilson
         assert (point.score, point.rate.value, point.rate.low, point.rate.high) == pytest.approx(
             expected

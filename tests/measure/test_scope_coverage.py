@@ -3,14 +3,7 @@
 import numpy as np
 import pytest
 
-from faircut.core.rates import Cells
-from faircut.core.requirements import Requirement, find_criterion
-from faircut.measure.disparities import disparity
-from faircut.measure.evidence import AmongGroups, InEveryStratum
-from faircut.measure.group_counts import GroupCounts
-from faircut.measure.metrics import GroupMetrics
-from faircut.measure.pairs import leading_pair
-from faircut.options.goal import Question
+import faircut
 
 pytestmark = pytest.mark.simulation
 SAMPLES = 1000
@@ -25,16 +18,16 @@ POPULATIONS = [
 ]
 
 
-def samples(rates, sizes):
-    for drawn in np.random.default_rng(0).binomial(sizes, rates, (SAMPLES, len(sizes))).tolist():
-        yield [
-            GroupCounts({"g": str(at)}, Cells(0.0, float(some), 0.0, float(size - some)))
-            for at, (some, size) in enumerate(zip(drawn, sizes, strict=True))
-        ]
+def audits(rates, sizes, **options):
+    names = np.repeat([str(at) for at in range(len(sizes))], 2)
+    for drawn in np.random.default_rng(0).binomial(sizes, rates, (SAMPLES, len(sizes))):
+        people = np.column_stack([drawn, sizes - drawn]).ravel()
+        data = {"g": names, "d": [1, 0] * len(sizes), "n": people, "all": ["x"] * len(names)}
+        yield faircut.audit(data, decision="d", count="n", **options).to_dict()
 
 
 def holds(found, truth):
-    return found.value is None or found.low <= truth <= (found.high or np.inf)
+    return found["value"] is None or found["low"] <= truth <= (found["high"] or np.inf)
 
 
 @pytest.mark.parametrize(("rates", "sizes"), POPULATIONS)
@@ -45,31 +38,28 @@ def test_limits_against_a_reference(rates, sizes, record_property):
         "selection_rate_ratio": min(others.min() / base, base / others.max()),
         "demographic_parity": abs(others - base).max(),
     }
-    for name, truth in truths.items():
-        criterion = find_criterion(name, adverse=False)
-        found = (disparity(criterion, groups, 0.95, 0) for groups in samples(rates, sizes))
-        record_property(name, covered := float(np.mean([holds(one, truth) for one in found])))
+    options = {"reference": "0", "versus": "reference", "require": dict.fromkeys(truths, 0)}
+    found = [audit["requirements"] for audit in audits(rates, sizes, group="g", **options)]
+    for at, (name, truth) in enumerate(truths.items()):
+        covered = float(np.mean([holds(checks[at], truth) for checks in found]))
+        record_property(name, covered)
         assert covered >= 0.93
 
 
 @pytest.mark.parametrize(("rates", "sizes"), POPULATIONS)
 def test_the_pair_of_the_finding_although_it_was_picked(rates, sizes, record_property):
     covered = []
-    for groups in samples(rates, sizes):
-        if pair := leading_pair(GroupMetrics(groups), None, Question()):
-            gap = abs(rates[int(pair.comparator["g"])] - rates[int(pair.group["g"])])
-            covered.append(holds(pair.gap, gap))
+    for audit in audits(rates, sizes, group="g"):
+        if pair := audit.get("pair"):
+            gap = abs(rates[int(pair["comparator"]["g"])] - rates[int(pair["group"]["g"])])
+            covered.append(holds(pair["gap"], gap))
     record_property("gap", float(np.mean(covered)))
     assert np.mean(covered) >= 0.93
 
 
 @pytest.mark.parametrize(("rates", "sizes"), POPULATIONS)
 def test_a_floor_in_every_stratum(rates, sizes, record_property):
-    floor = Requirement(find_criterion("selection_rate_min", adverse=False), 0.5, "strata")
-    covered = []
-    for cells in samples(rates, sizes):
-        strata = [(one.label, AmongGroups(floor, GroupMetrics([one]), None)) for one in cells]
-        found, _ = InEveryStratum(floor, strata).found(0.95, tested=False)
-        covered.append(holds(found, min(rates)))
+    found = audits(rates, sizes, group="all", given="g", require="strata:selection_rate_min=0")
+    covered = [holds(audit["requirements"][0], min(rates)) for audit in found]
     record_property("floor", float(np.mean(covered)))
     assert np.mean(covered) >= 0.93

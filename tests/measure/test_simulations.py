@@ -7,7 +7,7 @@ from tallies import tally_of
 
 from benchmarks.simulate import __main__ as command
 from benchmarks.simulate.targets import false_alarms
-from faircut.measure.scores.criteria import score_tests
+from faircut.measure.score_tests import score_tests
 
 
 @pytest.mark.simulation

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from faircut.measure.adjusted import adjusted_rates
+from faircut.measure.intervals import ConfidenceLevel
 from faircut.measure.stats.stratified import StratifiedTable
-from faircut.measure.strata.comparisons import adjusted_rates, ratios
 
 pytestmark = pytest.mark.simulation
 RUNS, REQUISITIONS = 2_000, 2_000
@@ -29,9 +30,10 @@ def test_false_alarms_and_coverage(extra_applicants, ratio, one_hire):
             hits = random.binomial(people, np.outer(0.6 - 0.55 * hard, [ratio, 1]))
         table = StratifiedTable(hits * 1.0, people * 1.0, people * 1.0)
         pairs = table.against(1)
-        found = ratios(*adjusted_rates(table, pairs, 1, own_mix=True).sides(0.95, 1))
+        adjusted = adjusted_rates(table, pairs, 1, own_mix=True)
+        _, (_, low, high) = adjusted.compared(ConfidenceLevel.of(0.95))
         alarms += pairs.mantel_haenszel_p_values()[0] < 0.05
-        covered += found.low[0] <= ratio <= found.high[0]
+        covered += low[0] <= ratio <= high[0]
     print(f"alarms {alarms / RUNS:.1%}, coverage {covered / RUNS:.1%}")
     assert 0.93 <= covered / RUNS <= 0.98
     assert alarms / RUNS <= 0.06 if ratio == 1 else alarms == RUNS

@@ -56,3 +56,29 @@ CORRECTED += [
 
 _LIMITS = "A challenge forgot the requirements of today's policy."
 CORRECTED += [("challenge a policy", "json*", _LIMITS), ("challenge a policy*", "exit", _LIMITS)]
+
+_TENTHS = "Calibration was measured in tenths of the scale, so rare outcomes all shared one range."
+CORRECTED += [
+    ("*", "*/calibration_error/*", _TENTHS),
+    ("*", "*calibration/*/points*", _TENTHS),
+    ("python audit of arrays", "result/table/value/*", _TENTHS),
+    ("python audit of arrays", "result/table/high/*", _TENTHS),
+]
+
+_WEIGHTS = "Intervals and tests took survey weights to be unrelated to outcomes and decisions."
+_TESTED = "*low", "*high", "*p_value"
+CORRECTED += [
+    (case, path, _WEIGHTS)
+    for case, paths in {
+        "tally of money and weights": (*_TESTED, "*/statistic", "*/odds_ratio/value"),
+        "optimize weights and amounts": (*_TESTED, "*/statistic", "*/odds_ratio/value"),
+        "audit a tally": (*_TESTED, "*/statistic", "*/odds_ratio/value"),
+        "audit weights": (*_TESTED, "*/statistic"),
+        "audit a policy of amounts": (*_TESTED, "*/statistic", "*/more_rows"),
+        "audit a tally of weighted shares": _TESTED,
+        "monitor weights and scopes": (*_TESTED, "*/more_rows"),
+        "tally of weighted shares": ("*low", "*high", "*/z"),
+        "impact at the median": (*_TESTED, "*/z"),
+    }.items()
+    for path in paths
+]

@@ -1,5 +1,6 @@
 """The array types in use, and the ways in which long arrays are sorted and divided up."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -52,6 +53,33 @@ def stable_order(codes: Ints) -> Ints:
     keys.sort()
     keys &= (1 << bits) - 1
     return keys
+
+
+def run_sums(values: Floats, starts: Ints) -> Floats:
+    """Add up the last axis from each start to the next. The starts rise, and a run may be empty."""
+    filled = starts < np.append(starts[1:], values.shape[-1])
+    sums = np.zeros((*values.shape[:-1], len(starts)))
+    sums[..., filled] = np.add.reduceat(values, starts[filled], axis=-1)
+    return sums
+
+
+def runs(starts: Ints, lengths: Ints) -> Ints:
+    """List the positions in several runs, one run after another."""
+    ends = np.cumsum(lengths)
+    return np.asarray(np.repeat(starts - ends + lengths, lengths) + np.arange(lengths.sum()))
+
+
+def slot_sums(values: Floats, slots: Ints, size: int) -> Floats:
+    """Add up the first axis by slot. The slot -1 is left out."""
+    width = math.prod(values.shape[1:])
+    places = (slots[:, None] + 1) * width + np.arange(width)
+    sums = np.bincount(places.ravel(), values.ravel(), (size + 1) * width)
+    return sums[width:].astype(np.float64, copy=False).reshape(size, *values.shape[1:])
+
+
+def divide(top: Floats | float, bottom: Floats) -> Floats:
+    """Divide where the bottom is above 0. Elsewhere the quotient is NaN."""
+    return np.asarray(top / np.where(bottom > 0, bottom, np.nan))
 
 
 def are_whole(values: Floats) -> bool:

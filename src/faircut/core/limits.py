@@ -6,8 +6,9 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
+from faircut.core.outcome import Verdict
+
 Kind: TypeAlias = Literal["gap", "ratio", "min", "max"]
-Verdict: TypeAlias = Literal["pass", "fail", "inconclusive"]
 
 # Floats carry rounding error, so they may pass a limit by this share of it, or of 1 if that is
 # more. However large a total is, it may not pass by a cent. A Fraction is compared exactly.

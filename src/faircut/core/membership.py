@@ -4,8 +4,8 @@ People cannot be sorted into ladders by their shares. So the shares, and the pro
 are further sums of a ladder, and a group's figures are taken from those sums.
 """
 
-from collections.abc import Iterable, Mapping
-from itertools import combinations_with_replacement
+from collections.abc import Mapping
+from itertools import combinations, combinations_with_replacement
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -37,6 +37,10 @@ class Member(NamedTuple):
     def key(self) -> str:
         return share_key(self.name, self.column)
 
+    @property
+    def square_key(self) -> str:
+        return share_key(self.name, self.column, self.column)
+
     def own_sums(self, sums: Mapping[str, _Sum]) -> dict[str, _Sum]:
         """Return this group's part of some sums. A share then acts as a survey weight does."""
         name, column = self
@@ -44,7 +48,7 @@ class Member(NamedTuple):
         if squares is not None:
             rows = sums[share_key(name, column, power=0)]
             return {PEOPLE: sums[self.key], ROWS: rows, WEIGHT_SQUARED: squares}
-        people, squares = sums[self.key], sums[share_key(name, column, column)]
+        people, squares = sums[self.key], sums[self.square_key]
         if np.array_equal(people, squares):  # type: ignore[arg-type]
             return {PEOPLE: people}
         return {PEOPLE: people, WEIGHT_SQUARED: squares}
@@ -55,7 +59,8 @@ class Member(NamedTuple):
         if whole.top is not None:
             share = sums[PEOPLE] / np.where(whole.people > 0, whole.people, 1)
             sums |= {key: whole.sums[key] * share for key in (SCORE, SCORE_SQUARED)}
-        return Ladder(whole.score, sums, whole.top).take(np.flatnonzero(sums[PEOPLE].any(axis=0)))
+        own, filled = Ladder(whole.score, sums, whole.top), sums[PEOPLE].any(axis=0)
+        return own if filled.all() else own.take(np.flatnonzero(filled))
 
 
 class Membership(NamedTuple):
@@ -65,6 +70,13 @@ class Membership(NamedTuple):
     @property
     def members(self) -> list[Member]:
         return [Member(self.name, column) for column in self.columns]
+
+    def keys_for(self, key: str) -> list[str]:
+        """Name each member's part of the people, rows or squared weights, and then the whole."""
+        power = (ROWS, PEOPLE, WEIGHT_SQUARED).index(key)
+        times = max(power, 1)
+        own = [share_key(self.name, *[column] * times, power=power) for column in self.columns]
+        return [*own, key]
 
     def sums(self, *, survey: bool) -> list[ShareSum]:
         """List the sums that a ladder holds, in the order in which they are stored."""
@@ -77,23 +89,17 @@ class Membership(NamedTuple):
             for columns in listed
         ]
 
-    def has_fractions(self, ladders: Iterable[Ladder]) -> bool:
+    def has_fractions(self, levels: Ladder) -> bool:
         """Only a share of 0 or 1 equals its square."""
         return any(
-            ladder.sums[share_key(self.name, column, column)].sum()
-            < ladder.sums[share_key(self.name, column)].sum() * (1 - _ROUNDING)
-            for ladder in ladders
-            for column in self.columns
+            levels.sums[member.square_key].sum() < levels.sums[member.key].sum() * (1 - _ROUNDING)
+            for member in self.members
         )
 
-    def has_pairs(self, ladders: Iterable[Ladder]) -> bool:
+    def has_pairs(self, levels: Ladder) -> bool:
         """Say whether anybody has a share in two groups."""
-        return any(
-            ladder.sums[share_key(self.name, one, other)].any()
-            for ladder in ladders
-            for one, other in combinations_with_replacement(self.columns, 2)
-            if one != other
-        )
+        pairs = combinations(self.columns, 2)
+        return any(levels.sums[share_key(self.name, *pair)].any() for pair in pairs)
 
 
 def share_key(name: str, *columns: str, power: int = 1) -> str:

@@ -7,8 +7,10 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from faircut.core.arrays import Floats
+from faircut.core.counts.ladder import BLANK, NEGATIVE, POSITIVE
 
 _Value = TypeVar("_Value")
+REFUSED, SELECTED = range(2)
 
 
 class Cells(NamedTuple, Generic[_Value]):
@@ -18,6 +20,18 @@ class Cells(NamedTuple, Generic[_Value]):
     fp: _Value
     fn: _Value
     tn: _Value
+
+    @staticmethod
+    def of(sums: Floats, *, known: bool) -> "Cells[Floats]":
+        """The cells of sums whose last two axes are the decision and the outcome.
+
+        Unless only the `known` outcomes are wanted, a blank one sits with the negative ones.
+        """
+        positive, negative = sums[..., POSITIVE], sums[..., NEGATIVE]
+        if not known:
+            negative = negative + sums[..., BLANK]
+        selected, refused = (..., SELECTED), (..., REFUSED)
+        return Cells(positive[selected], negative[selected], positive[refused], negative[refused])
 
     @property
     def selected(self) -> _Value:
@@ -37,6 +51,11 @@ class Rate:
     # The numerator counts some of the people in the denominator.
     proportion: bool = True
     needs_outcomes: bool = True
+
+    @property
+    def cells(self) -> tuple[Floats, Floats]:
+        """How often each cell counts in the numerator and the denominator, if those are linear."""
+        return self.parts(Cells(*np.eye(4)))
 
     def of(self, cells: Cells[Any]) -> Floats:
         """The rate, NaN where it is undefined."""
@@ -165,6 +184,11 @@ ADVERSE_SYNONYMS = METRIC_SYNONYMS | {
     "acceptance_rate": "rejection_rate",
     "bad_rate": "for",
 }
+
+
+def favourable_rate(adverse: bool) -> str:
+    """The rate of the good decision. Where being selected is the harm, that is to be left alone."""
+    return "rejection_rate" if adverse else "selection_rate"
 
 
 def is_proportion(metric: str) -> bool:

@@ -5,21 +5,25 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import lru_cache
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
+from faircut.core.arrays import Ints
 from faircut.core.errors import InputError, nearest_name, unknown_name
+from faircut.core.limits import TOLERANCE, Limit
+from faircut.core.limits import Kind as Kind
+from faircut.core.limits import exact as exact
 from faircut.core.rates import (
     ADVERSE_SYNONYMS,
     METRIC_SYNONYMS,
     METRIC_TITLES,
     RATES,
     Cells,
+    favourable_rate,
     is_proportion,
     needs_outcomes,
 )
 
-Kind: TypeAlias = Literal["gap", "ratio", "min", "max"]
+_Count = TypeVar("_Count", int, Ints)
 _KINDS: dict[str, Kind] = {
     "gap": "gap",
     "parity": "gap",
@@ -29,7 +33,7 @@ _KINDS: dict[str, Kind] = {
     "max": "max",
 }
 # Whole counts are compared exactly. Fractional ones carry rounding error, and get this much.
-FRACTIONAL_SLACK = 1e-9
+FRACTIONAL_SLACK = TOLERANCE
 FOUR_FIFTHS = 0.8
 # Any other scope is the name of a group column.
 SCOPE_WORDS = ("each", "joint", "overall", "strata", "adjusted")
@@ -78,11 +82,11 @@ class Criterion:
     def worst(self, values: Iterable[float]) -> float:
         return max(values) if self.is_ceiling else min(values)
 
-    def comparisons(self, groups: int, reference: int | None = None) -> int:
+    def comparisons(self, groups: _Count, against_one: bool = False) -> _Count:
         """How many intervals must hold at once to judge one metric in so many groups."""
         if not self.compares:
             return groups
-        return math.comb(groups, 2) if reference is None else max(groups - 1, 0)
+        return groups - (groups > 0) if against_one else groups * (groups - 1) // 2
 
     def excess(self, lowest: Any, highest: Any, limit: Any) -> Any:
         """How far the lowest and highest of the groups' values go past a limit."""
@@ -113,7 +117,6 @@ _ALIASES = {
 
 
 def named_criteria(adverse: bool) -> dict[str, Criterion]:
-    favourable = "rejection_rate" if adverse else "selection_rate"
     criteria = [
         Criterion(
             "demographic_parity",
@@ -124,7 +127,7 @@ def named_criteria(adverse: bool) -> dict[str, Criterion]:
         Criterion(
             "impact_ratio",
             "ratio",
-            (favourable,),
+            (favourable_rate(adverse),),
             "The least favoured group gets the good decision nearly as often as the most favoured.",
         ),
         Criterion(
@@ -182,13 +185,6 @@ def _unknown_criterion(name: str, word: str, named: Sequence[str]) -> InputError
     return unknown_name("requirement", name, [*named, *derived])
 
 
-@lru_cache(maxsize=256)
-def exact(limit: float) -> Fraction:
-    """The number that was meant: 0.8 is 4/5, and the float nearest 1/3 is 1/3."""
-    simple = Fraction(limit).limit_denominator(10**6)
-    return simple if float(simple) == limit else Fraction(repr(limit))
-
-
 @dataclass(frozen=True)
 class Requirement:
     """`core.scopes` fills in `column` and `reference`, once the data's groups are known."""
@@ -213,6 +209,10 @@ class Requirement:
     def asked_as(self) -> str:
         """The name that it shares with the other requirements that one limit gave rise to."""
         return scoped_name(None if self.implied else self.scope, self.criterion.name)
+
+    @property
+    def as_limit(self) -> Limit:
+        return Limit(self.criterion.kind, self.limit)
 
     @property
     def needs_strata(self) -> bool:

@@ -7,9 +7,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from faircut.core.arrays import Floats
+from faircut.core.arrays import Floats, Ints
 from faircut.core.counts.ladder import BLANK, Ladder
 from faircut.core.counts.layout import LadderKey
+from faircut.core.counts.packed import PackedLadders
 from faircut.core.errors import InputError
 from faircut.core.rates import Cells
 
@@ -44,6 +45,10 @@ class Scale:
     def written(self, threshold: float) -> JsonThreshold:
         return {self.nobody: "nobody", self.everybody: "everybody"}.get(threshold, threshold)
 
+    def common(self, rules: Rules) -> JsonThreshold | None:
+        """The threshold as it is written, if one serves everybody."""
+        return None if callable(rules) or len(rules) > 1 else self.written(rules[0][0])
+
     def read(self, written: JsonThreshold) -> float:
         words: dict[JsonThreshold, float] = {"nobody": self.nobody, "everybody": self.everybody}
         return words.get(written) or float(written)
@@ -57,6 +62,22 @@ class Scale:
         if decimal > threshold if self.reverse else decimal < threshold:
             nearest = np.nextafter(nearest, np.float32(self.nobody))
         return float(nearest)
+
+    def levels_below(self, packed: PackedLadders, thresholds: Floats) -> Ints:
+        """Count each ladder's levels on the low side of its threshold, or of one for them all."""
+        bounds = thresholds
+        if self.float32:
+            distinct, places = np.unique(thresholds, return_inverse=True)
+            bounds = np.array(list(map(self.boundary, distinct.tolist())))[places]
+        if len(bounds) < len(packed):
+            thresholds, bounds = thresholds.repeat(len(packed)), bounds.repeat(len(packed))
+        levels = packed.levels
+        below = packed.count_below(levels.score, bounds, inclusive=self.reverse)
+        if levels.top is not None:
+            whole = packed.count_below(levels.top, bounds, inclusive=self.reverse)
+            for at in np.flatnonzero(below != whole)[:1].tolist():
+                self.selected_levels(packed.each[at], float(thresholds[at]))  # This refuses it.
+        return below
 
     def selected_levels(self, ladder: Ladder, threshold: float) -> slice:
         """The levels that a threshold selects. It may not fall inside a bin."""

@@ -1,113 +1,85 @@
 """Audit a tally under a decision rule."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from itertools import compress, pairwise
 
+import numpy as np
+
+from faircut.core.arrays import slot_sums
 from faircut.core.counts.tally import Group, Tally
 from faircut.core.errors import InputError
-from faircut.core.messages import Message
-from faircut.core.rates import METRIC_TITLES
-from faircut.core.requirements import Criterion, Requirement, named_criteria
-from faircut.core.scopes import small_groups
+from faircut.core.rates import METRIC_TITLES, favourable_rate
+from faircut.core.requirements import Criterion, named_criteria
+from faircut.core.scopes import choose_reference
 from faircut.core.thresholds import Rules
 from faircut.measure.blanks import blank_outcomes
-from faircut.measure.bounds import Compared, criterion_range, depends_on_blanks
-from faircut.measure.contrasts import contrasts, find_reference
-from faircut.measure.disparities import Spread
-from faircut.measure.group_counts import known_sums
-from faircut.measure.membership import is_out_of_range
+from faircut.measure.comparison import Comparison
+from faircut.measure.conditional import WithinStrata, stratification
+from faircut.measure.decided import FEW_KEYS, Decided
+from faircut.measure.earnings import heavy_tail_notes
+from faircut.measure.figures import add_contrasts, metric_names, slices, without_group
+from faircut.measure.intervals import ConfidenceLevel
+from faircut.measure.judge import Judge
 from faircut.measure.membership_checks import membership_summary
-from faircut.measure.metrics import GroupMetrics, MetricValues
 from faircut.measure.notes import audit_notes
-from faircut.measure.pairs import leading_pair
-from faircut.measure.profit import heavy_tail_notes
-from faircut.measure.scores.criteria import score_tests
-from faircut.measure.slices import Slicer, Subset, metric_names
-from faircut.measure.strata.conditional import conditional
-from faircut.measure.strata.counts import Strata
-from faircut.measure.strata.evidence import judged_by_pairs
-from faircut.measure.strata.listing import list_strata
-from faircut.measure.verdicts import Judge
+from faircut.measure.score_tests import score_tests
+from faircut.measure.spread import undefined
 from faircut.options.goal import Question
 from faircut.schema.audit import (
     Attribute,
     AuditFindings,
+    Calibration,
     Checked,
     Disparity,
-    GroupSlice,
-    LinearSlice,
+    Pair,
+    Stratum,
 )
-from faircut.schema.common import GroupLabel, Rows
-from faircut.schema.membership import LinearRate
+from faircut.schema.common import Estimate, GroupLabel, Rows, int_if_whole
 
 FORMAT = 1
-
-
-@dataclass(frozen=True)
-class _Compared:
-    """These are the groups of one breakdown. `judged` leaves out those that are exempt."""
-
-    slices: list[GroupSlice]
-    by_group: GroupMetrics
-    judged: GroupMetrics
-    criteria: dict[str, Disparity]
+LARGEST_LISTED = 100  # This many strata are listed where there are too many to list them all.
+_MOST_CELLS_SHUFFLED = 2_000  # Permutation tests in more cells would take minutes.
 
 
 def audit_tally(tally: Tally, question: Question, rules: Rules) -> AuditFindings:
     refuse_unanswerable(tally, question)
-    slicer, columns = Slicer(tally.pooled, question, rules), tally.layout.group
-    strata = Strata.decided(tally, rules, slicer.scale) if tally.layout.given else None
-    everybody, subsets = slicer.subset({}, slicer.keys), slicer.subsets(columns)
-    groups = _compare(slicer, subsets, _too_small(slicer, columns))
+    layout, scale = tally.layout, tally.scale(question.reverse)
+    judge = Judge(Decided.of(tally, rules, scale), question)
+    everybody, groups = judge.comparison(()), judge.comparison(layout.group)
     findings = AuditFindings(
         format=FORMAT,
         rows=Rows.of(tally.rows),
         confidence=question.confidence,
-        threshold=slicer.threshold,
-        score=tally.layout.score,
-        decision=tally.layout.decision,
-        reverse=slicer.scale.reverse,
+        threshold=None if layout.score is None else scale.common(rules),
+        score=layout.score,
+        decision=layout.decision,
+        reverse=scale.reverse,
         adverse=question.adverse,
-        overall=slicer.overall(everybody),
-        reference=_set_against_reference(
-            slicer, groups, _reference_intersection(slicer.tally, question)
-        ),
-        groups=groups.slices,
-        criteria=groups.criteria,
-        requirements=[_check(slicer, strata, rules, one) for one in question.requirements],
+        overall=without_group(slices(everybody, question)[0]),
+        reference=None,
+        groups=[],
+        criteria={},
+        requirements=judge.check_all(),
         notes=[],
-        calibration=slicer.calibration([everybody, *subsets]),
-        blank_outcomes=blank_outcomes(slicer.tally, question),
+        calibration=_calibration(everybody, question),
+        blank_outcomes=blank_outcomes(tally, question),
         membership=membership_summary(tally),
     )
-    named = findings.reference if question.reference else None
-    findings.pair = leading_pair(groups.judged, named, question) if columns else None
-    if len(columns) > 1:
-        findings.attributes = [_attribute(slicer, at) for at in range(len(columns))]
-    if strata:
-        _add_strata(findings, strata, slicer, groups)
-    separate = not (tally.has_fractions or tally.has_overlap)  # The tests of the scores need that.
-    if slicer.has_scores and len(groups.judged.groups) > 1 and separate:
-        judged = [
-            subset for subset, it in zip(subsets, groups.slices, strict=True) if not it.exempt
-        ]
-        size = sum(subset.counts.effective_people for subset in judged)
-        ladders = [subset.ladders for subset in judged]
-        findings.score_criteria = score_tests(ladders, size, slicer.has_outcomes)
-    findings.notes = audit_notes(findings, slicer, groups.judged)
+    if layout.group:
+        _add_groups(findings, judge, groups)
+    elif question.reference is not None:
+        raise InputError("--reference names a group, but there are none: add --group.")
+    if layout.given:
+        _add_strata(findings, judge, groups)
+    findings.notes = audit_notes(findings, question, groups)
     if question.money:
-        known = (ladder.known() for ladder in everybody.ladders)
-        findings.notes += heavy_tail_notes(known, known_sums(everybody.sums), question.money)
+        findings.notes += heavy_tail_notes(tally.packed.levels, everybody.counts, question.money)
     return findings
 
 
 def check_requirements(tally: Tally, question: Question, rules: Rules) -> list[Checked]:
     """Return only the verdicts of an audit."""
-    slicer = Slicer(tally.pooled, question, rules)
-    strata = Strata.decided(tally, rules, slicer.scale) if tally.layout.given else None
-    return [_check(slicer, strata, rules, one) for one in question.requirements]
+    return Judge(Decided.of(tally, rules, tally.scale(question.reverse)), question).check_all()
 
 
 def refuse_unanswerable(tally: Tally, question: Question) -> None:
@@ -127,140 +99,189 @@ def refuse_unanswerable(tally: Tally, question: Question) -> None:
             if metric in available:
                 continue
             if layout.label is None:
-                entry = partial(
-                    Message, "{criterion} needs outcomes: name their column with --label."
-                )
+                words = "{criterion} needs outcomes: name their column with --label."
             elif layout.score is None:
-                entry = partial(
-                    Message,
-                    "{criterion} needs scores, not decisions: name their column with --score.",
-                )
+                words = "{criterion} needs scores, not decisions: name their column with --score."
             else:
-                entry = partial(
-                    Message,
-                    "{criterion} needs scores from 0 to 1, as the {title} judges probabilities.",
-                )
-            raise InputError(entry(criterion=criterion.name, title=METRIC_TITLES[metric]))
+                words = "{criterion} needs scores from 0 to 1, as the {title} judges probabilities."
+            raise InputError(words, criterion=criterion.name, title=METRIC_TITLES[metric])
 
 
-def _name(label: GroupLabel) -> Group:
-    return tuple(label.values())
+def _add_groups(findings: AuditFindings, judge: Judge, groups: Comparison) -> None:
+    question, tally, columns = judge.question, judge.decided.tally, groups.columns
+    wanted = question.reference
+    # Each column may have its reference although nobody is in all of them at once.
+    if wanted and len(columns) > 1 and not groups.sizes[0, groups.is_group(wanted)].any():
+        wanted = None
+    found = _breakdown(groups, question, wanted)
+    findings.reference, findings.groups = found.reference, found.groups
+    findings.criteria, findings.pair = found.criteria, found.pair
+    findings.calibration += _calibration(groups, question)
+    if len(columns) > 1:
+        findings.attributes = [
+            _breakdown(
+                judge.comparison([column]),
+                question,
+                question.reference and (question.reference[at],),
+            )
+            for at, column in enumerate(columns)
+        ]
+    judged, scores = groups.blocks.judged, groups.counts.scores
+    separate = not (tally.has_fractions or tally.has_overlap)  # The tests of the scores need that.
+    if scores and separate and np.count_nonzero(judged) > 1:
+        size = float(groups.counts.effective_people()[judged].sum())
+        ladders = list(compress(scores, judged))
+        findings.score_criteria = score_tests(ladders, size, tally.layout.label is not None)
 
 
-def _check(
-    slicer: Slicer, strata: Strata | None, rules: Rules, requirement: Requirement
-) -> Checked:
-    bounded = slicer.tally.has_blanks and requirement.criterion.needs_outcomes
-    if strata and requirement.scope == "strata" and (bounded or not judged_by_pairs(requirement)):
-        slicer = Slicer(strata.tally, slicer.question, rules)  # It needs each stratum's ladders.
-    count = slicer.counts_for(requirement.criterion.metrics[0])
-    return Judge(slicer.tally, slicer.question, count, strata=strata).check(requirement)
+def _breakdown(groups: Comparison, question: Question, wanted: Group | None) -> Attribute:
+    """Audit the groups of some columns, against the one that is wanted or else the largest."""
+    rows, (criteria,) = slices(groups, question), _criteria(groups, question)
+    for name, criterion in named_criteria(question.adverse).items():
+        if criterion.needs_outcomes and groups.has_blanks[0]:
+            least, most, _, _ = groups.range_with_blanks(criterion, question.confidence)[
+                :, 0
+            ].tolist()
+            criteria[name].bounds = None if np.isnan(least) else (least, most)
+    sizes = {tuple(row.group.values()): row.n for row in rows}
+    reference = None
+    if (chosen := choose_reference(sizes, wanted)) is not None:
+        reference = rows[list(sizes).index(chosen)].group
+        add_contrasts(rows, groups.counts, list(sizes).index(chosen), question.confidence)
+    pair = leading_pair(groups, criteria, reference if question.reference else None, question)
+    by = " / ".join(groups.columns)
+    return Attribute(by=by, reference=reference, groups=rows, criteria=criteria, pair=pair)
 
 
-def _too_small(slicer: Slicer, columns: Sequence[str]) -> set[Group]:
-    members = slicer.tally.keys_by(columns) if columns else {}
-    return set(small_groups(slicer.tally, members, slicer.question.min_group_size, columns))
+def _criteria(
+    groups: Comparison, question: Question, *, shuffle: bool = True
+) -> list[dict[str, Disparity]]:
+    """Measure and test each named criterion in each set."""
+    found: list[dict[str, Disparity]] = [{} for _ in range(groups.blocks.sets)]
+    for name, criterion in named_criteria(question.adverse).items():
+        if criterion.needs_outcomes and groups.rows.decided.tally.layout.label is None:
+            for criteria in found:
+                criteria[name] = undefined(criterion, "the data have no outcomes")
+            continue
+        spreads = groups.spreads(criterion, question.confidence)
+        each = [spread.disparities(tested=True, shuffle=shuffle) for spread in spreads]
+        for criteria, weighted, *linear in zip(found, *each, strict=True):
+            criteria[name] = weighted
+            weighted.linear = linear[0] if linear else None
+    return found
 
 
-def _reference_intersection(tally: Tally, question: Question) -> Group | None:
-    """Each column may have its reference although nobody is in all of them at once."""
-    columns = tally.layout.group
-    absent = len(columns) > 1 and question.reference not in tally.keys_by(columns)
-    return None if absent else question.reference
+def leading_pair(
+    groups: Comparison,
+    criteria: dict[str, Disparity],
+    reference: GroupLabel | None,
+    question: Question,
+) -> Pair | None:
+    """Return the pair whose selection rates differ most surely, or else most. A tie has none.
+
+    With a reference that is one of the two, and the other is worse off if any group is.
+    """
+    named, confidence = named_criteria(question.adverse), question.confidence
+    parity, impact = named["demographic_parity"], named["impact_ratio"]
+    judged = list(compress(groups.labels, groups.blocks.judged))
+    looks = np.array([parity.comparisons(len(judged), reference in judged)])
+    widest = criteria[parity.name]
+    if reference and reference in judged:
+        favoured = groups.counts[impact.metrics[0]].value
+        is_behind = groups.blocks.judged & (favoured < favoured[groups.labels.index(reference)])
+        behind = list(compress(groups.labels, is_behind))
+        candidates = groups.among(reference, *behind) if behind else groups
+        candidates = candidates.against(tuple(reference.values()))
+        (widest,) = candidates.spreads(parity, confidence, looks)[0].disparities(tested=True)
+    if widest.lowest is None or widest.highest is None:
+        return None
+    ends = widest.surest or (widest.lowest, widest.highest)
+    worse, better = ends[::-1] if question.adverse else ends
+    gap, ratio = criteria[parity.name], criteria[impact.name]
+    if len(judged) > 2:  # The intervals allow for all the pairs that this one was picked from.
+        two = groups.among(*ends)
+        (gap,), (ratio,) = (
+            two.spreads(criterion, confidence, looks)[0].disparities()
+            for criterion in (parity, impact)
+        )
+    return Pair(group=worse, comparator=better, gap=_estimate(gap), impact_ratio=_estimate(ratio))
 
 
-def _compare(slicer: Slicer, subsets: Sequence[Subset], exempt: set[Group]) -> _Compared:
-    by_group = GroupMetrics([subset.counts for subset in subsets])
-    if not slicer.tally.layout.group:
-        return _Compared([], by_group, by_group, {})
-    slices = slicer.slices(subsets, by_group, exempt)
-    judged = (
-        GroupMetrics([g for g in by_group.groups if _name(g.label) not in exempt])
-        if exempt
-        else by_group
-    )
-    criteria = slicer.criteria(judged)
-    _add_linear_rates(slicer, slices, by_group)
-    compared = [Compared(judged.groups)]
-    for name, criterion in named_criteria(slicer.question.adverse).items():
-        if criterion.metrics[0] in slicer.metrics and (linear := Spread.linear(criterion, judged)):
-            criteria[name].linear = linear.tested(slicer.question.confidence)
-        if depends_on_blanks(criterion, compared):
-            found = criterion_range(criterion, compared, slicer.question.confidence)
-            criteria[name].bounds = found and (found.least, found.most)
-    return _Compared(slices, by_group, judged, criteria)
+def _estimate(found: Disparity) -> Estimate:
+    return Estimate(value=found.value, low=found.low, high=found.high, reason=found.reason)
 
 
-def _add_linear_rates(slicer: Slicer, slices: Sequence[GroupSlice], by_group: GroupMetrics) -> None:
-    rates = filter(None, map(by_group.linear, slicer.shares))
-    found = {rate.name: _linear_rates(rate, slicer) for rate in rates}
-    for at, group in enumerate(slices if found else ()):
-        group.linear = LinearSlice(metrics={name: each[at] for name, each in found.items()})
-
-
-def _linear_rates(rate: MetricValues, slicer: Slicer) -> list[LinearRate]:
-    figures = rate.value, *rate.bounds(slicer.level), is_out_of_range(rate.value)
+def _calibration(comparison: Comparison, question: Question) -> list[Calibration]:
+    scores = comparison.counts.scores
+    if scores is None or scores.tally.layout.label is None:
+        return []
+    curves = scores.calibrator.curves(scores.calibration, ConfidenceLevel.of(question.confidence))
     return [
-        LinearRate(value=None, low=None, high=None, reason="too little to fit")
-        if math.isnan(value)
-        else LinearRate(value=value, low=low, high=high, out_of_range=outside)
-        for value, low, high, outside in zip(*(it.tolist() for it in figures), strict=True)
+        Calibration(group=label or None, points=points)
+        for label, points in zip(comparison.labels, curves, strict=True)
     ]
 
 
-def _set_against_reference(
-    slicer: Slicer, groups: _Compared, wanted: Group | None
-) -> GroupLabel | None:
-    reference = find_reference(groups.by_group.groups, wanted)
-    if reference is None:
-        return None
-    rates = [groups.by_group[name] for name in slicer.shares]
-    found = contrasts(rates, reference, slicer.question.confidence)
-    for group, by_rate in zip(groups.slices, found, strict=True):
-        group.versus_reference = by_rate
-    linear = [groups.by_group.linear(name, for_ratios=True) for name in slicer.shares]
-    if rates := [rate for rate in linear if rate]:
-        found = contrasts(rates, reference, slicer.question.confidence)
-        for group, by_rate in zip(groups.slices, found, strict=True):
-            if group.linear:
-                group.linear.versus_reference = by_rate
-    return groups.by_group.labels[reference]
-
-
-def _attribute(slicer: Slicer, position: int) -> Attribute:
-    column, wanted = slicer.tally.layout.group[position], slicer.question.reference
-    subsets = slicer.subsets([column])
-    groups = _compare(slicer, subsets, _too_small(slicer, [column]))
-    reference = _set_against_reference(slicer, groups, wanted and (wanted[position],))
-    pair = leading_pair(groups.judged, reference if wanted else None, slicer.question)
-    return Attribute(
-        by=column, reference=reference, groups=groups.slices, criteria=groups.criteria, pair=pair
+def _add_strata(findings: AuditFindings, judge: Judge, groups: Comparison) -> None:
+    question, layout = judge.question, judge.decided.tally.layout
+    criteria, reference = named_criteria(question.adverse), findings.reference
+    is_named = question.reference and reference in list(
+        compress(groups.labels, groups.blocks.judged)
     )
-
-
-def _add_strata(findings: AuditFindings, strata: Strata, slicer: Slicer, groups: _Compared) -> None:
-    exempt = {_name(group.group) for group in groups.slices if group.exempt}
-    findings.given = strata.description()
-    counts, criteria = strata.counts(groups.judged.labels), named_criteria(findings.adverse)
-    favourable = criteria["impact_ratio"].metrics[0]
-    labels = groups.judged.labels
 
     def leading(criterion: Criterion) -> Disparity:
         """The overall gap to follow into the strata: that of a named reference, if there is one."""
-        if not slicer.question.reference or findings.reference not in labels:
-            return groups.criteria[criterion.name]
-        base = labels.index(findings.reference)
+        if not (is_named and reference):
+            return findings.criteria[criterion.name]
+        compared = groups.against(tuple(reference.values()))
         if findings.pair and not criterion.needs_outcomes:
-            ends = findings.pair.group, findings.pair.comparator
-            two = GroupMetrics([groups.judged.groups[labels.index(end)] for end in ends])
-            return Spread.of(criterion, two).tested(findings.confidence)
-        return Spread.of(criterion, groups.judged, base).tested(findings.confidence)
+            compared = groups.among(findings.pair.group, findings.pair.comparator)
+        return compared.spreads(criterion, question.confidence)[0].disparities(tested=True)[0]
 
+    stratified = judge.comparison(layout.group, layout.given)
+    within = WithinStrata(stratified, question.confidence, favourable_rate(question.adverse))
+    findings.given = stratification(judge.decided)
     findings.conditional = {
-        name: conditional(criterion, leading(criterion), counts, findings.confidence, favourable)
+        name: within.conditional(criterion, leading(criterion))
         for name, criterion in criteria.items()
-        if criterion.metrics[0] in slicer.metrics
+        if layout.label is not None or not criterion.needs_outcomes
     }
-    within = findings.conditional["demographic_parity"].pair
-    shown = [within.group, within.comparator] if within else []
-    findings.strata = list_strata(strata, slicer, groups.by_group.labels, exempt, shown)
+    pair = findings.conditional["demographic_parity"].pair
+    shown = [pair.group, pair.comparator] if pair and len(findings.groups) > 2 else []
+    exempt = {tuple(group.group.values()) for group in findings.groups if group.exempt}
+    findings.strata = _list_strata(judge.decided, question, exempt, shown)
+
+
+def _list_strata(
+    decided: Decided, question: Question, exempt: set[Group], pair: Sequence[GroupLabel]
+) -> list[Stratum]:
+    """Give each stratum's own figures, and the selection gap of a `pair` of groups."""
+    layout = decided.tally.layout
+    strata = decided.by(layout.given)
+    if len(strata) > FEW_KEYS:
+        sizes = slot_sums(decided.people, strata.of_part, len(strata))
+        largest = np.argsort(-sizes.astype(np.float32), kind="stable")[:LARGEST_LISTED]
+        decided = decided.take(np.flatnonzero(np.isin(strata.of_part, largest)))
+    groups = Comparison.by(decided, layout.group, apart=layout.given).without_small(0, exempt)
+    strata, rows = groups.sets, slices(groups, question)
+    sizes = slot_sums(decided.people, strata.of_part, len(strata))
+    shuffle = len(rows) <= _MOST_CELLS_SHUFFLED
+    criteria = _criteria(groups, question, shuffle=shuffle)
+    ends = groups.blocks.set_of_row.searchsorted(np.arange(len(strata) + 1)).tolist()
+    listed = [
+        Stratum(
+            stratum=strata.label(at),
+            n=int_if_whole(sizes[at]),
+            groups=rows[start:stop],
+            criteria=criteria[at],
+        )
+        for at, (start, stop) in enumerate(pairwise(ends))
+    ]
+    if pair:
+        parity = named_criteria(question.adverse)["demographic_parity"]
+        spread = groups.among(*pair).spreads(parity, question.confidence)[0]
+        for stratum, gap in zip(
+            listed, spread.disparities(tested=True, shuffle=shuffle), strict=True
+        ):
+            stratum.pair_gap = gap
+    return listed

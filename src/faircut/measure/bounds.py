@@ -102,7 +102,9 @@ def criterion_range(
     """Bound a gap, ratio, floor or ceiling. With several sets of groups, the worst counts."""
     if not all(map(has_bounds, criterion.metrics)):
         return None
-    each = (criterion.comparisons(len(groups), reference) for groups, reference in compared)
+    each = (
+        criterion.comparisons(len(groups), reference is not None) for groups, reference in compared
+    )
     comparisons = len(criterion.metrics) * sum(each)
     ranges = [
         _one_range(criterion, metric, one, confidence, comparisons)

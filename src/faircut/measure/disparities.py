@@ -93,7 +93,9 @@ class Spread:
         self._one_sided = reference is not None and criterion.one_sided
         self._defined = [metric.defined for metric in metrics]
         # The intervals hold for this many at once. A caller that makes others too may raise it.
-        self.comparisons = sum(criterion.comparisons(len(it), reference) for it in self._defined)
+        self.comparisons = sum(
+            criterion.comparisons(len(it), reference is not None) for it in self._defined
+        )
 
     @classmethod
     def of(

@@ -10,11 +10,13 @@ import numpy as np
 from faircut.core.arrays import Floats
 from faircut.core.counts.ladder import KNOWN, PEOPLE, SCORE, SCORE_SQUARED, WEIGHT_SQUARED, Ladder
 from faircut.core.counts.layout import LadderKey
-from faircut.core.counts.tally import Tally, group_name
+from faircut.core.counts.tally import Tally
+from faircut.core.counts.tally import group_in_message as group_in_message
 from faircut.core.membership import Member, member_in
 from faircut.core.rates import Cells, needs_outcomes
 from faircut.core.thresholds import Rule, Rules, Scale, rule_of
 from faircut.schema.common import GroupLabel
+from faircut.schema.common import int_if_whole as int_if_whole
 
 # The keys are those of `Ladder.sums`, and count everybody. Where outcomes are blank, `known_sums`
 # gives the same for the people who have one.
@@ -86,16 +88,6 @@ def effective_size(people: Floats | float, squares: Floats | float | None) -> Fl
     if squares is None:
         return people
     return np.asarray(people * (people / np.where(np.greater(squares, 0), squares, np.inf)))
-
-
-def int_if_whole(count: float) -> float:
-    """Return a whole count as an int, so that JSON writes it without a decimal point."""
-    return int(count) if float(count).is_integer() and abs(count) <= 2**53 else float(count)
-
-
-def group_in_message(label: GroupLabel) -> str:
-    """Name a group in a note or an error. Without group columns, that is all the data."""
-    return group_name(tuple(label.values())) or "the data"
 
 
 def cell_sums(ladder: Ladder, rule: Rule, scale: Scale) -> CellSums:

@@ -5,13 +5,15 @@ from typing import Literal
 
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
+from faircut.core.membership import Membership
 from faircut.core.messages import Message, Note
 from faircut.core.rates import METRIC_TITLES, is_proportion
 from faircut.core.requirements import Requirement
 from faircut.core.scopes import compared_columns
-from faircut.core.thresholds import Scale
-from faircut.measure.group_counts import add_sums, cell_sums, int_if_whole
-from faircut.measure.membership import Moments
+from faircut.measure.comparison import Comparison
+from faircut.measure.decided import Decided
+from faircut.measure.shares import Moments
+from faircut.schema.common import int_if_whole
 from faircut.schema.membership import MembershipSummary
 
 
@@ -25,13 +27,13 @@ def check_estimable(tally: Tally, requirements: Iterable[Requirement]) -> None:
     if not tally.has_fractions:
         return
     (name,) = tally.layout.membership
-    if column := _moments(tally, name).flat_column:
+    if (flat := _moments(tally, name).flat_column[0]) >= 0:
         raise InputError(
             "The probabilities of {name:quoted} are too flat to fit: those in {column:quoted} "
             "hardly vary, or follow from the other columns, so they cannot tell the groups apart. "
             "Use probabilities that differ more between people, or add such columns together.",
             name=name,
-            column=column,
+            column=tally.layout.membership[name][flat],
         )
     for requirement in requirements:
         metric = requirement.criterion.metrics[0]
@@ -49,8 +51,8 @@ def check_estimable(tally: Tally, requirements: Iterable[Requirement]) -> None:
 def membership_summary(tally: Tally) -> MembershipSummary | None:
     if (made := tally.layout.made_group) is None:
         return None
-    at, ladders = tally.layout.group.index(made.name), tally.pooled.in_fixed_order()
-    unknown = sum(float(one.people.sum()) for (group, _), one in ladders if group[at] is None)
+    values, places = tally.packed.key_codes.distinct([tally.layout.group.index(made.name)])
+    unknown = tally.packed.totals(tally.packed.levels.people)[:, ~values.known[places]].sum()
     certain: Literal["overlapping", "exact"] = "overlapping" if tally.has_overlap else "exact"
     return MembershipSummary(
         by=made.name,
@@ -73,7 +75,7 @@ def membership_notes(tally: Tally) -> Iterator[Message]:
             "known. The truth often lies between them, but not always.",
             name=made.name,
         )
-        if share := _moments(tally, made.name).unlisted:
+        if share := float(_moments(tally, made.name).unlisted[0]):
             yield Note(
                 "probabilities_leave_a_rest",
                 "The probabilities of {name} leave {share:.1%} of the people in groups that are "
@@ -89,8 +91,8 @@ def membership_notes(tally: Tally) -> Iterator[Message]:
             "in the totals. The intervals and tests allow for it.",
             name=made.name,
         )
-    present = tally.pooled.keys_by([made.name])
-    if empty := [column for column in made.columns if (column,) not in present]:
+    sums = tally.packed.levels.sums
+    if empty := [member.column for member in made.members if not sums[member.key].any()]:
         yield Note(
             "members_without_people",
             "Nobody has a share in {groups:few}, which no figure compares.",
@@ -100,7 +102,6 @@ def membership_notes(tally: Tally) -> Iterator[Message]:
 
 def _moments(tally: Tally, name: str) -> Moments:
     """Return the moments of everybody who has a share."""
-    tally, scale = tally.pooled, Scale()
-    keys = dict.fromkeys(key for keys in tally.keys_by([name]).values() for key in keys)
-    sums = [cell_sums(tally.ladders[key], ((scale.nobody, 1.0),), scale) for key in keys]
-    return Moments(name, add_sums(sums))
+    rows = Comparison.by(Decided.nobody(tally), [name]).rows
+    pooled = {key: rows.pooled(values) for key, values in rows.decided.sums.items()}
+    return Moments(Membership(name, tally.layout.membership[name]), pooled, known=False)

@@ -18,10 +18,12 @@ from faircut.core.messages import Message, Note
 from faircut.core.periods import Period
 from faircut.core.rates import RATES, Cells
 from faircut.core.requirements import Requirement, find_criterion
-from faircut.core.scopes import small_groups
 from faircut.core.thresholds import Rules
+from faircut.measure import figures
+from faircut.measure import judge as judging
 from faircut.measure.alarms import Raised, Watch, alone, error_rate_of_one_test, windows
 from faircut.measure.audit import refuse_unanswerable
+from faircut.measure.decided import Decided
 from faircut.measure.drift import (
     Drift,
     History,
@@ -33,12 +35,11 @@ from faircut.measure.drift import (
 )
 from faircut.measure.group_counts import GroupCounts, add_sums, decided_sums, int_if_whole
 from faircut.measure.membership_checks import membership_notes
-from faircut.measure.metrics import GroupMetrics
 from faircut.measure.notes import COUNTS_ARE_EXPECTED, option_warnings
 from faircut.measure.slices import Slicer
 from faircut.measure.verdicts import Judge, counter
 from faircut.options.goal import Question
-from faircut.schema.audit import Checked, GroupSlice
+from faircut.schema.audit import Checked
 from faircut.schema.common import Rows, no_estimate
 from faircut.schema.monitor import Alarm, MonitorFindings, PeriodSlice, Profile, Watched
 from faircut.values.periods import calendar_between, in_time_order, periods_named
@@ -300,16 +301,15 @@ class Periods:
 
     def slices(self, names: Sequence[str], budgeted: Sequence[str]) -> dict[str, PeriodSlice]:
         slices = {name: self._empty(name) for name in names}
-        for place, (name, period) in enumerate(zip(self.names, self._each, strict=True)):
-            slicer = period.slicer
+        for name, period in zip(self.names, self._each, strict=True):
+            judge = judging.Judge(Decided.of(period.tally, self._rules, self.scale), self.question)
+            (overall,) = figures.slices(judge.comparison(()), self.question)
+            columns = self.tally.layout.group
             slices[name] = structs.replace(
                 slices[name],
-                **structs.asdict(slicer.overall(slicer.subset({}, slicer.keys))),
-                groups=_groups(slicer),
-                requirements=[
-                    self.check(alone(place), requirement, self.question, quick=False)
-                    for requirement in self.question.requirements
-                ],
+                **structs.asdict(figures.without_group(overall)),
+                groups=figures.slices(judge.comparison(columns), self.question) if columns else [],
+                requirements=judge.check_all(),
                 spent={column: period.total[money_key(column)].selected for column in budgeted},
             )
         return slices
@@ -330,14 +330,6 @@ class Periods:
             requirements=[],
             alarms=[],
         )
-
-
-def _groups(slicer: Slicer) -> list[GroupSlice]:
-    tally, columns = slicer.tally, slicer.tally.layout.group
-    if not (subsets := slicer.subsets(columns)):
-        return []
-    exempt = small_groups(tally, tally.keys_by(columns), slicer.question.min_group_size, columns)
-    return slicer.slices(subsets, GroupMetrics([subset.counts for subset in subsets]), exempt)
 
 
 def limit_watches(periods: Periods, history: History, standards: Standards) -> Iterator[Watch]:

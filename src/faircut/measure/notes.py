@@ -2,20 +2,19 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
+from itertools import compress
 
-from faircut.core.counts.tally import Tally
+import numpy as np
+
+from faircut.core.counts.tally import Tally, group_in_message
 from faircut.core.messages import Message, Note
 from faircut.core.rates import METRIC_TITLES, RATES
 from faircut.core.requirements import find_criterion, named_criteria
 from faircut.core.spelling import fold
-from faircut.measure.disparities import Spread
-from faircut.measure.group_counts import group_in_message
+from faircut.measure.comparison import Comparison
 from faircut.measure.group_names import doubtful_groups
 from faircut.measure.membership_checks import membership_notes
-from faircut.measure.metrics import GroupMetrics
 from faircut.measure.scores.direction import auc_notes
-from faircut.measure.slices import Slicer
 from faircut.measure.stats.significance import rejects
 from faircut.measure.strata.notes import stray_words
 from faircut.options.goal import Goal, Question
@@ -35,17 +34,18 @@ COUNTS_ARE_EXPECTED = (
 )
 
 
-def audit_notes(findings: AuditFindings, slicer: Slicer, judged: GroupMetrics) -> list[Message]:
+def audit_notes(findings: AuditFindings, question: Question, groups: Comparison) -> list[Message]:
+    tally = groups.rows.decided.tally
     notes = [
-        *option_warnings(slicer.tally, slicer.question),
-        *slicer.tally.notes,
-        *membership_notes(slicer.tally),
-        *_who_is_left_out(findings, slicer, judged),
+        *option_warnings(tally, question),
+        *tally.notes,
+        *membership_notes(tally),
+        *_who_is_left_out(findings, question, groups),
         *_about_names(findings),
-        *_about_the_scores(findings, slicer, judged),
-        *_about_strata(findings, slicer),
+        *_about_the_scores(findings, tally, groups),
+        *_about_strata(findings, tally),
     ]
-    if any(len(rule) > 1 for rule in slicer.rules.values()):
+    if groups.rows.decided.is_mixed:
         notes.append(Note("counts_are_expected", COUNTS_ARE_EXPECTED))
     return list(dict.fromkeys(notes))
 
@@ -58,7 +58,7 @@ def _about_names(findings: AuditFindings) -> Iterator[Message]:
 
 
 def _who_is_left_out(
-    findings: AuditFindings, slicer: Slicer, judged: GroupMetrics
+    findings: AuditFindings, question: Question, compared: Comparison
 ) -> Iterator[Message]:
     if people := findings.rows.people:
         if people.unknown_group:
@@ -80,14 +80,17 @@ def _who_is_left_out(
             "small_groups_not_judged",
             "Fewer than {size:number} people are in {groups:few}: shown, but left out of gaps, "
             "ratios, tests and requirements.",
-            size=slicer.question.min_group_size,
+            size=question.min_group_size,
             groups=exempt,
         )
-    criteria = list(named_criteria(findings.adverse).values()) if slicer.has_outcomes else []
-    criteria += [requirement.criterion for requirement in slicer.question.requirements]
+    criteria = (
+        list(named_criteria(findings.adverse).values()) if findings.overall.tp is not None else []
+    )
+    criteria += [requirement.criterion for requirement in question.requirements]
     for name in dict.fromkeys(name for criterion in criteria for name in criterion.metrics):
-        metric, about = judged[name], {"metric": name, "title": METRIC_TITLES[name]}
-        if findings.groups and (groups := metric.undefined_in(judged.labels)):
+        metric, about = compared.counts[name], {"metric": name, "title": METRIC_TITLES[name]}
+        lacking = compress(compared.labels, compared.blocks.judged & np.isnan(metric.value))
+        if findings.groups and (groups := list(map(group_in_message, lacking))):
             yield Note(
                 "metric_undefined",
                 "The {title} is undefined for {groups:few}, which {groups:plural(has,have)} "
@@ -99,22 +102,22 @@ def _who_is_left_out(
 
 
 def _about_the_scores(
-    findings: AuditFindings, slicer: Slicer, judged: GroupMetrics
+    findings: AuditFindings, tally: Tally, groups: Comparison
 ) -> Iterator[Message]:
     metrics = findings.overall.metrics
     if "auc" not in metrics:
         return
     auc = metrics["auc"]
     if auc.value is not None and auc.high is not None:
-        yield from auc_notes(slicer.tally, auc.value, auc.high, findings.reverse)
+        yield from auc_notes(tally, auc.value, auc.high, findings.reverse)
     if findings.reverse and "brier" in metrics:
         yield Note(
             "reversed_probabilities",
             "With --reverse=True, the Brier score and the calibration error take 1 minus the "
             "score as the probability of a positive outcome.",
         )
-    yield from _about_base_rates(findings, judged)
-    if slicer.tally.binned:
+    yield from _about_base_rates(findings, groups)
+    if tally.binned:
         # The 5% makes up for rounding to two digits, so that the figure shown is still a bound.
         errors = [
             Note(
@@ -143,12 +146,15 @@ def _about_the_scores(
         )
 
 
-def _about_base_rates(findings: AuditFindings, judged: GroupMetrics) -> Iterator[Message]:
+def _about_base_rates(findings: AuditFindings, groups: Comparison) -> Iterator[Message]:
+    rates = np.where(groups.blocks.judged, groups.counts["base_rate"].value, np.nan)
+    if np.count_nonzero(~np.isnan(rates)) < 2:
+        return
     criterion = find_criterion("base_rate_gap", findings.adverse)
-    spread = Spread.of(criterion, judged)
-    if len(judged.labels) > 1 and rejects(spread.p_value(), findings.confidence):
-        low, high = (judged["base_rate"].value[at] for at in spread.extremes())
-        lowest, highest = (group_in_message(judged.labels[at]) for at in spread.extremes())
+    if rejects(groups.spreads(criterion, findings.confidence)[0].p_value(), findings.confidence):
+        ends = np.nanargmin(rates), len(rates) - 1 - np.nanargmax(rates[::-1])
+        low, high = (float(rates[at]) for at in ends)
+        lowest, highest = (group_in_message(groups.labels[at]) for at in ends)
         yield Note(
             "base_rates_differ",
             "Base rates differ, from {low:.1%} in {lowest} to {high:.1%} in {highest}, so "
@@ -161,9 +167,9 @@ def _about_base_rates(findings: AuditFindings, judged: GroupMetrics) -> Iterator
         )
 
 
-def _about_strata(findings: AuditFindings, slicer: Slicer) -> Iterator[Message]:
-    given = slicer.tally.layout.given
-    yield from stray_words(slicer.tally)
+def _about_strata(findings: AuditFindings, tally: Tally) -> Iterator[Message]:
+    given = tally.layout.given
+    yield from stray_words(tally)
     if findings.given and findings.given.unknown:
         yield Note(
             "unknown_stratum",
@@ -194,9 +200,9 @@ def _about_criterion(findings: AuditFindings, name: str, given: Sequence[str]) -
             group_in_message(found.pair.group),
         )
         within = (
-            partial(Note, "gap_removed", "the average gap is too small to matter")
+            Note("gap_removed", "the average gap is too small to matter")
             if found.simpson == "removed"
-            else partial(Note, "gap_reversed", "it is the other way round")
+            else Note("gap_reversed", "it is the other way round")
         )
         yield Note(
             "simpsons_paradox",
@@ -207,7 +213,7 @@ def _about_criterion(findings: AuditFindings, name: str, given: Sequence[str]) -
             **about,
             highest=highest,
             lowest=lowest,
-            within=within(),
+            within=within,
         )
     pooled, anywhere = found.pooled.p_value, found.any_stratum.p_value
     if rejects(anywhere, findings.confidence) and not rejects(pooled, findings.confidence):
@@ -246,10 +252,9 @@ def option_warnings(tally: Tally, question: Question) -> Iterator[Message]:
                 "--payoff or --cost again.",
                 columns=unused,
             )
-    groups = tally.keys_by(tally.layout.group)
     for at, column in enumerate(tally.layout.group):
-        values = {group[at] for group in groups}
-        if len(values) > _MANY_NUMBERS and None not in map(number_or_none, values):
+        values = {group[0] for group, _ in tally.packed.key_codes.distinct([at])[0]} - {None}
+        if len(values) > _MANY_NUMBERS and None not in map(number_or_none, map(str, values)):
             yield Note(
                 "numeric_group_column",
                 "Each of the {count:,} numbers in {column!r} is a group of its own. For ranges, "

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from faircut.core.counts.ladder import PEOPLE
 from faircut.core.counts.tally import Tally
 from faircut.core.messages import Message, Note
-from faircut.core.scopes import small_groups
+from faircut.measure.comparison import Comparison
+from faircut.measure.decided import Decided
 from faircut.measure.scores.leakage import TELLING_ODDS, share_given_away
 from faircut.schema.optimize import SegmentOverlap
 
@@ -35,18 +35,14 @@ def segment_overlaps(tally: Tally, min_group_size: float) -> Iterator[SegmentOve
     layout = tally.layout
     if not layout.segment:
         return
-    segments = list(tally.keys_by(layout.segment))
-    place = {segment: at for at, segment in enumerate(segments)}
+    decided = Decided.nobody(tally)
     for column in layout.group:
-        members = tally.keys_by([column])
-        small = set(small_groups(tally, members, min_group_size, [column]))
-        groups = [group for group in members if group not in small]
-        table = np.zeros((len(groups), len(segments)))
-        for row, group in zip(table, groups, strict=True):
-            for key in members[group]:
-                if (segment := layout.values(key, layout.segment)) in place:
-                    people = tally.sums_of([column], group, key)[PEOPLE].sum()
-                    row[place[segment]] += people  # type: ignore[index]
+        found = Comparison.by(decided, [column], within=layout.segment).without_small(
+            min_group_size
+        )
+        blocks = found.blocks
+        table = np.zeros((len(found.groups), len(blocks.set_of_block)))
+        table[blocks.group, blocks.block] = found.counts.people * blocks.judged
         rows, columns = np.flatnonzero(table.sum(axis=1)), np.flatnonzero(table.sum(axis=0))
         if min(len(rows), len(columns)) < 2:
             continue
@@ -58,8 +54,8 @@ def segment_overlaps(tally: Tally, min_group_size: float) -> Iterator[SegmentOve
         yield SegmentOverlap(
             by=column,
             cramers_v=min(float(np.sqrt((residuals**2).sum() / (min(shares.shape) - 1))), 1.0),
-            group={column: groups[rows[at]][0]},
-            segment=dict(zip(layout.segment, segments[columns[most]], strict=True)),
+            group=blocks.labels[int(rows[at])],
+            segment=found.stratum(int(columns[most])),
             share=float(shares[at, most] / sizes[at]),
             share_of_others=float(np.delete(shares[:, most], at).sum() / (1 - sizes[at])),
         )

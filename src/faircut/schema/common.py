@@ -33,6 +33,11 @@ def no_estimate(reason: str) -> Estimate:
     return Estimate(value=None, low=None, high=None, reason=reason)
 
 
+def int_if_whole(count: float) -> float:
+    """Return a whole count as an int, so that JSON writes it without a decimal point."""
+    return int(count) if float(count).is_integer() and abs(count) <= 2**53 else float(count)
+
+
 def finite_or_none(value: float) -> float | None:
     """JSON has no infinity and no NaN."""
     return float(value) if math.isfinite(value) else None

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from faircut.core.arrays import Bools, Floats, Ints
+from faircut.core.arrays import Bools, Floats, Ints, run_sums
 
 # Keys of `Ladder.sums`. All but ROWS and WEIGHT_SQUARED are weighted by the count or weight.
 PEOPLE = "people"
@@ -49,7 +49,7 @@ class Ladder:
 
     @classmethod
     def of_individuals(cls, score: Floats, positive: Bools) -> "Ladder":
-        """One person at each of these distinct, ascending scores."""
+        """One person at each of these scores."""
         people = np.empty((2, len(score)))
         people[NEGATIVE], people[POSITIVE] = ~positive, positive
         ladder = cls(score, {PEOPLE: people})
@@ -86,7 +86,7 @@ class Ladder:
     def people_from(self, starts: Ints) -> Floats:
         """The people of each outcome from each of some rising levels up to the next."""
         if self.outcomes is None:
-            return np.asarray(np.add.reduceat(self.people, starts, axis=1))
+            return run_sums(self.people, starts)
         ends = np.append(starts, len(self))
         positives = np.diff(np.flatnonzero(self.outcomes).searchsorted(ends))
         return np.array([np.diff(ends) - positives, positives], np.float64)
@@ -157,7 +157,10 @@ class Ladder:
             key: values.take(levels, axis=1) if listed else values[:, levels]  # type: ignore[arg-type]
             for key, values in self.sums.items()
         }
-        return Ladder(self.score[levels], sums, None if self.top is None else self.top[levels])
+        taken = Ladder(self.score[levels], sums, None if self.top is None else self.top[levels])
+        if (outcomes := vars(self).get("outcomes")) is not None and len(taken) >= LONG_LADDER:
+            vars(taken)["outcomes"] = outcomes[levels]
+        return taken
 
     def as_binned(self) -> "Ladder":
         first, second = self.score_sums()
@@ -172,23 +175,29 @@ class Ladder:
         return Ladder(self.score[starts], sums, top)
 
 
+def end_to_end(ladders: Sequence[Ladder]) -> Ladder:
+    """The levels of one or more ladders, one ladder after another."""
+    if len(ladders) == 1:
+        return ladders[0]
+    top = None
+    if any(ladder.top is not None for ladder in ladders):
+        ladders = [ladder.as_binned() for ladder in ladders]
+        top = np.concatenate([ladder.highest for ladder in ladders])
+    if any(len(rows) > BLANK for ladder in ladders for rows in ladder.sums.values()):
+        ladders = [ladder.with_blank_row() for ladder in ladders]
+    sums = {
+        key: np.concatenate([ladder.sums[key] for ladder in ladders], axis=1)
+        for key in ladders[0].sums
+    }
+    return Ladder(np.concatenate([ladder.score for ladder in ladders]), sums, top)
+
+
 def merge(ladders: Sequence[Ladder]) -> Ladder:
     """The sum of one or more ladders. Equal scores, and bins that overlap, become one level."""
     if len(ladders) == 1:
         return ladders[0]
-    binned = any(ladder.top is not None for ladder in ladders)
-    if binned:
-        ladders = [ladder.as_binned() for ladder in ladders]
-    if any(len(rows) > BLANK for ladder in ladders for rows in ladder.sums.values()):
-        ladders = [ladder.with_blank_row() for ladder in ladders]
-    score = np.concatenate([ladder.score for ladder in ladders])
-    order = np.argsort(score, kind="stable")  # merges sorted runs in near-linear time
-    sums = {
-        key: np.concatenate([ladder.sums[key] for ladder in ladders], axis=1).take(order, axis=1)
-        for key in ladders[0].sums
-    }
-    top = np.concatenate([ladder.highest for ladder in ladders])[order] if binned else None
-    merged = Ladder(score[order], sums, top)
-    reach = merged.score if top is None else np.maximum.accumulate(top)
+    levels = end_to_end(ladders)
+    merged = levels.take(np.argsort(levels.score, kind="stable"))  # This merges the sorted runs.
+    reach = merged.score if merged.top is None else np.maximum.accumulate(merged.top)
     is_new = merged.score[1:] > reach[:-1]
     return merged if is_new.all() else merged.joined(np.flatnonzero(np.r_[True, is_new]))

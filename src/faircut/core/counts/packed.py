@@ -4,14 +4,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 
-from faircut.core.arrays import Bools, Floats, Ints, are_whole, stable_order
-from faircut.core.counts.ladder import BLANK, KNOWN, Ladder
+from faircut.core.arrays import Bools, Floats, Ints, are_whole, map_threads, runs, stable_order
+from faircut.core.counts.ladder import BLANK, KNOWN, PEOPLE, Ladder, end_to_end, merge
 from faircut.core.counts.layout import Key, LadderKey
 
 _MOST_RANKS = 1 << 20  # Smaller whole scores, such as decisions, serve as their own ranks.
+_LEVELS_WORTH_A_CALL = 200  # A ladder this long takes numpy longer than Python takes to call it.
+_FEW_LADDERS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +36,12 @@ class KeyCodes:
         for row, column, listed in zip(codes, columns, names, strict=True):
             code_of = {name: code for code, name in enumerate(listed)}
             row[:] = [code_of[name] for name in column]
-        return cls(names, codes, len(keys[0][0]))
+        return cls(names, codes, len(keys[0][0]) if keys else 0)
+
+    @classmethod
+    def numbered(cls, size: int) -> "KeyCodes":
+        """Return keys that have only a number, which is their code in a column without names."""
+        return cls([()], np.arange(size)[None], 0)
 
     def __len__(self) -> int:
         return int(self.codes.shape[1])
@@ -108,21 +116,16 @@ class PackedLadders(Mapping[LadderKey, Ladder]):
     def of(cls, ladders: Mapping[LadderKey, Ladder]) -> "PackedLadders":
         if isinstance(ladders, cls):
             return ladders
-        keys, listed = KeyCodes.of(list(ladders)), list(ladders.values())
+        filled = {key: ladder for key, ladder in ladders.items() if len(ladder)}
+        keys, listed = KeyCodes.of(list(filled)), list(filled.values())
         keys, places = keys.distinct(range(len(keys.names)))
-        listed = [listed[at] for at in np.argsort(places)]
-        if any(ladder.has_blanks for ladder in listed):
-            listed = [ladder.with_blank_row() for ladder in listed]
-        top = None
-        if any(ladder.top is not None for ladder in listed):
-            listed = [ladder.as_binned() for ladder in listed]
-            top = np.concatenate([ladder.highest for ladder in listed])
-        sums = {
-            name: np.concatenate([ladder.sums[name] for ladder in listed], axis=1)
-            for name in listed[0].sums
-        }
-        levels = Ladder(np.concatenate([ladder.score for ladder in listed]), sums, top)
-        return cls(keys, np.cumsum([0, *map(len, listed[:-1])]), levels)
+        return cls._end_to_end(keys, [listed[at] for at in np.argsort(places)])
+
+    @classmethod
+    def _end_to_end(cls, keys: KeyCodes, ladders: Sequence[Ladder]) -> "PackedLadders":
+        if not ladders:
+            return cls(keys, np.zeros(0, np.intp), Ladder(np.zeros(0), {PEOPLE: np.zeros((2, 0))}))
+        return cls(keys, np.cumsum([0, *map(len, ladders[:-1])]), end_to_end(ladders))
 
     @classmethod
     def from_levels(cls, keys: KeyCodes, owners: Ints, levels: Ladder) -> "PackedLadders":
@@ -155,9 +158,32 @@ class PackedLadders(Mapping[LadderKey, Ladder]):
         return cls(keys.take(owners[starts]), starts, levels)
 
     @cached_property
+    def lengths(self) -> Ints:
+        return np.diff(self.starts, append=len(self.levels))
+
+    @cached_property
     def owners(self) -> Ints:
         """Return the position of each level's ladder."""
-        return np.repeat(np.arange(len(self)), np.diff(self.starts, append=len(self.levels)))
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @property
+    def are_many(self) -> bool:
+        """Say whether one pass over all the levels is quicker than a pass for each ladder."""
+        return self.is_many(slice(None))
+
+    def is_many(self, ladders: Ints | slice) -> bool:
+        lengths = self.lengths[ladders]
+        return len(lengths) > _FEW_LADDERS and bool(lengths.mean() < _LEVELS_WORTH_A_CALL)
+
+    def count_below(self, scores: Floats, bounds: Floats, *, inclusive: bool) -> Ints:
+        """Count the levels of each ladder whose score is under that ladder's bound, or on it."""
+        if self.are_many:
+            is_below = np.less_equal if inclusive else np.less
+            below = is_below(scores, np.repeat(bounds, self.lengths))
+            return np.asarray(np.add.reduceat(below, self.starts, dtype=np.intp))
+        side: Literal["left", "right"] = "right" if inclusive else "left"
+        each = zip(self._slices(), bounds.tolist(), strict=True)
+        return np.array([scores[run].searchsorted(bound, side) for run, bound in each], np.intp)
 
     def totals(self, values: Floats) -> Floats:
         """Add up the last axis, which runs over the levels, within each ladder."""
@@ -176,21 +202,59 @@ class PackedLadders(Mapping[LadderKey, Ladder]):
             step *= 2
         return totals[..., order]
 
+    def take(self, ladders: Ints) -> "PackedLadders":
+        lengths = self.lengths[ladders]
+        levels = self.levels.take(runs(self.starts[ladders], lengths))
+        starts = np.cumsum(lengths) - lengths
+        return PackedLadders(self.key_codes.take(ladders), starts, _without_empty_blank_row(levels))
+
+    def keeping(self, levels: Ladder) -> "PackedLadders":
+        """Put other sums on the same levels. A level or a ladder that is left empty goes."""
+        if (filled := levels.people.any(axis=0)).all():
+            return replace(self, levels=levels)
+        owners = self.owners[filled]
+        starts = np.flatnonzero(np.diff(owners, prepend=-1))
+        return PackedLadders(
+            self.key_codes.take(owners[starts]), starts, levels.take(np.flatnonzero(filled))
+        )
+
+    def pooled(self, keys: KeyCodes, places: Ints) -> "PackedLadders":
+        """Add up the ladders under other keys. `places` gives each one's position among those."""
+        if np.array_equal(places, np.arange(len(keys))):
+            return replace(self, key_codes=keys)
+        if self.are_many:
+            return self.from_levels(keys, places[self.owners], self.levels)
+        parts: list[list[Ladder]] = [[] for _ in range(len(keys))]
+        for place, ladder in zip(places.tolist(), self.each, strict=True):
+            parts[place].append(ladder)
+        return self._end_to_end(keys, map_threads(merge, parts, len(self.levels)))
+
     def forgetting(self, columns: Sequence[int]) -> "PackedLadders":
         """Make these key columns unknown, and add up the ladders that then have one key."""
         names, codes = list(self.key_codes.names), self.key_codes.codes.copy()
         for column in columns:
             names[column], codes[column] = [None], 0
-        keys, places = replace(self.key_codes, names=names, codes=codes).distinct(range(len(names)))
-        return self.from_levels(keys, places[self.owners], self.levels)
+        keys = replace(self.key_codes, names=names, codes=codes)
+        return self.pooled(*keys.distinct(range(len(names))))
 
-    def each(self) -> Iterator[Ladder]:
-        for start, stop in pairwise([*self.starts.tolist(), len(self.levels)]):
-            yield _without_empty_blank_row(self.levels.take(slice(start, stop)))
+    def _slices(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise([*self.starts.tolist(), len(self.levels)])]
+
+    @cached_property
+    def each(self) -> list[Ladder]:
+        """Return each ladder as a view of the levels."""
+        return [_without_empty_blank_row(self.levels.take(run)) for run in self._slices()]
+
+    def ladder(self, at: int) -> Ladder:
+        """Return one ladder, without making an object for each of many others."""
+        if len(self) <= _FEW_LADDERS or "each" in vars(self):
+            return self.each[at]
+        start = self.starts[at]
+        return _without_empty_blank_row(self.levels.take(slice(start, start + self.lengths[at])))
 
     @cached_property
     def _unpacked(self) -> dict[LadderKey, Ladder]:
-        return dict(zip(self, self.each(), strict=True))
+        return dict(zip(self, self.each, strict=True))
 
     def __getitem__(self, key: LadderKey) -> Ladder:
         return self._unpacked[key]

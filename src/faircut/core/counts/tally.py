@@ -10,7 +10,7 @@ from typing import TypeAlias, TypeVar
 import msgspec
 import numpy as np
 
-from faircut.core.counts.ladder import POSITIVE, Ladder, merge
+from faircut.core.counts.ladder import KNOWN, POSITIVE, Ladder, merge
 from faircut.core.counts.layout import Key, LadderKey, Layout, Remainder, RowCounts
 from faircut.core.counts.packed import PackedLadders
 from faircut.core.counts.tally_file import StoredTally, write_tally
@@ -25,6 +25,7 @@ from faircut.core.files import PathLike
 from faircut.core.membership import Member
 from faircut.core.messages import Message, Note
 from faircut.core.spelling import bin_names, commonest_spellings, natural_order, plain_name
+from faircut.core.thresholds import Scale
 
 Group: TypeAlias = tuple[str, ...]
 _Part = TypeVar("_Part")
@@ -55,37 +56,48 @@ class Tally:
     def __repr__(self) -> str:
         return f"<faircut.Tally of {self.rows.used:,} rows in {len(self.groups):,} groups>"
 
-    @cached_property
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "ladders", PackedLadders.of(self.ladders))
+
+    @property
     def packed(self) -> PackedLadders:
+        """The ladders, which are held end to end however they were given."""
         return PackedLadders.of(self.ladders)
+
+    def scale(self, reverse: bool) -> Scale:
+        """How a threshold meets these scores. Decisions are never turned round."""
+        return Scale(reverse and self.layout.score is not None, self.float32)
 
     @property
     def pooled(self) -> "Tally":
-        """A tally for figures that need no strata. If there are many, all are made unknown."""
-        many = isinstance(self.ladders, PackedLadders) and self.layout.given
-        return self._without_strata if many else self
+        """The same people with their strata unknown, for figures that need none."""
+        return self._without_strata if self.layout.given else self
 
     @cached_property
     def _without_strata(self) -> "Tally":
         categories = self.layout.categories
         # A column that also has another role keeps its values.
-        strata = [categories.index(it) for it in self.layout.given if categories.count(it) == 1]
-        return replace(self, ladders=dict(self.packed.forgetting(strata)))
+        strata = [
+            categories.index(name) for name in self.layout.given if categories.count(name) == 1
+        ]
+        return replace(self, ladders=self.packed.forgetting(strata)) if self.ladders else self
 
-    @property
-    def _levels(self) -> Iterable[Ladder]:
-        """Every level, without unpacking the ladders."""
-        packed = isinstance(self.ladders, PackedLadders)
-        return [self.packed.levels] if packed else self.ladders.values()
+    def narrowed(self, layout: Layout) -> "Tally":
+        """The same people under a layout that has only some of the key columns."""
+        keys, places = self.packed.key_codes.distinct(
+            list(map(self.layout.categories.index, layout.categories))
+        )
+        keys = replace(keys, group_columns=len(layout.group))
+        return replace(self, layout=layout, ladders=self.packed.pooled(keys, places))
 
     @property
     def binned(self) -> bool:
-        return any(ladder.top is not None for ladder in self._levels)
+        return self.packed.levels.top is not None
 
-    @cached_property
+    @property
     def has_blanks(self) -> bool:
         """Whether the outcome of some people is blank."""
-        return any(ladder.has_blanks for ladder in self._levels)
+        return self.packed.levels.has_blanks
 
     @property
     def lost_rows(self) -> int:
@@ -99,15 +111,14 @@ class Tally:
         """The people whose outcome is known, who may be nobody. They give no selection rate."""
         if not self.has_blanks:
             return self
-        ladders = {key: ladder.known() for key, ladder in self.ladders.items()}
-        return replace(self, ladders={key: one for key, one in ladders.items() if len(one)})
+        levels = self.packed.levels
+        known = replace(levels, sums={key: rows[KNOWN] for key, rows in levels.sums.items()})
+        return replace(self, ladders=self.packed.keeping(known))
 
     @cached_property
     def score_range(self) -> tuple[float, float]:
-        if isinstance(self.ladders, PackedLadders):
-            return float(self.packed.levels.score.min()), float(self.packed.levels.highest.max())
-        lowest = min(ladder.score[0] for ladder in self.ladders.values())
-        return float(lowest), float(max(ladder.highest[-1] for ladder in self.ladders.values()))
+        levels, starts = self.packed.levels, self.packed.starts
+        return float(levels.score[starts].min()), float(levels.highest[starts - 1].max())
 
     @property
     def has_probabilities(self) -> bool:
@@ -160,13 +171,13 @@ class Tally:
     def has_fractions(self) -> bool:
         """Whether the shares of a membership are probabilities, and not all 0 or 1."""
         made = self.layout.made_group
-        return made is not None and made.has_fractions(self._levels)
+        return made is not None and made.has_fractions(self.packed.levels)
 
     @cached_property
     def has_overlap(self) -> bool:
         """Whether some people are in several groups of a membership for certain."""
         made = self.layout.made_group
-        return made is not None and not self.has_fractions and made.has_pairs(self._levels)
+        return made is not None and not self.has_fractions and made.has_pairs(self.packed.levels)
 
     def without_membership(self) -> "Tally":
         """The same people, with only the group columns that sort them into ladders."""
@@ -177,18 +188,14 @@ class Tally:
         def others(group: tuple[_Part, ...]) -> tuple[_Part, ...]:
             return group[:at] + group[at + 1 :]
 
-        found: dict[LadderKey, list[Ladder]] = defaultdict(list)
-        for (group, rest), ladder in self.in_fixed_order():
-            sums = {key: values for key, values in ladder.sums.items() if key not in shares}
-            found[others(group), rest].append(replace(ladder, sums=sums))
-        return replace(
-            self,
-            layout=msgspec.structs.replace(
-                self.layout, group=others(self.layout.group), membership={}
-            ),
-            ladders={key: merge(parts) for key, parts in found.items()},
-            remainder=self.remainder.regrouped(others, {group for group, _ in found}),
+        sums = {key: values for key, values in self.packed.levels.sums.items() if key not in shares}
+        plain = replace(self, ladders=self.packed.keeping(replace(self.packed.levels, sums=sums)))
+        layout = msgspec.structs.replace(
+            self.layout, group=others(self.layout.group), membership={}
         )
+        narrowed = plain.narrowed(layout)
+        groups = {group for group, _ in narrowed.ladders}
+        return replace(narrowed, remainder=self.remainder.regrouped(others, groups))
 
     def keys_by(self, columns: Sequence[str]) -> dict[Group, list[LadderKey]]:
         """The keys of the ladders that `by` merges. With no columns, everybody is one group.
@@ -271,16 +278,15 @@ class Tally:
         """Whether anybody has the positive outcome or, without a label, the positive decision."""
         if self.layout.label is None:
             return self.score_range[1] > 0
-        return any(ladder.people[POSITIVE].any() for ladder in self.pooled.ladders.values())
+        return bool(self.packed.levels.people[POSITIVE].any())
 
     def counting_people(self) -> "Tally":
         """The same tally, whose `rows` also say how many people a count column stands for."""
         if self.layout.count is None:
             return self
-        sizes = [
-            (None in key[0], float(one.people.sum())) for key, one in self.pooled.in_fixed_order()
-        ]
-        people = math.fsum(n for _, n in sizes), math.fsum(n for unknown, n in sizes if unknown)
+        groups, places = self.packed.key_codes.distinct(range(len(self.layout.group)))
+        sizes = self.packed.totals(self.packed.levels.people).sum(axis=0)
+        people = math.fsum(sizes), math.fsum(sizes[~groups.known[places]])
         return replace(self, rows=replace(self.rows, people=people))
 
     def __add__(self, other: "Tally") -> "Tally":
@@ -376,6 +382,11 @@ def _refuse_third_value(layout: Layout, spellings: Mapping[str, Mapping[str, flo
 def group_name(group: Key) -> str:
     """A group or stratum as it is written in a sentence or a table."""
     return " / ".join("(unknown)" if value is None else value for value in group)
+
+
+def group_in_message(label: Mapping[str, str]) -> str:
+    """Name a group in a note or an error. Without group columns, that is all the data."""
+    return group_name(tuple(label.values())) or "the data"
 
 
 def _known(parts: Mapping[Key, _Part]) -> dict[Group, _Part]:

@@ -2,38 +2,37 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from itertools import compress
 
-from faircut.core.counts.tally import Group, Tally
+from msgspec import structs
+
+from faircut.core.counts.ladder import PEOPLE
+from faircut.core.counts.tally import Tally, group_in_message
 from faircut.core.errors import InputError
+from faircut.core.limits import Limit
 from faircut.core.messages import Message, Note
-from faircut.core.requirements import Requirement
-from faircut.core.scopes import compared_columns, with_columns_alone
-from faircut.core.thresholds import Scale
-from faircut.measure.group_counts import (
-    GroupCounts,
-    add_sums,
-    decided_sums,
-    group_in_message,
-    int_if_whole,
-)
+from faircut.core.rates import SELECTED, favourable_rate
+from faircut.core.requirements import named_criteria
+from faircut.core.scopes import with_columns_alone
+from faircut.measure.conditional import stratification
+from faircut.measure.decided import Decided
 from faircut.measure.group_names import doubtful_groups
-from faircut.measure.impact.linear import fill_linear
-from faircut.measure.impact.mean_scores import standardised_means
-from faircut.measure.impact.rows import AgainstComparator, plain_rows
-from faircut.measure.impact.selection import DECIDED, Selection, decided, selections
+from faircut.measure.impact.rows import (
+    fill_adjusted,
+    fill_differences,
+    fill_ratios,
+    plain_rows,
+    standardised_means,
+)
+from faircut.measure.impact.selection import selections
+from faircut.measure.judge import Judge
 from faircut.measure.membership_checks import membership_notes, membership_summary
-from faircut.measure.strata.counts import Strata
-from faircut.measure.strata.evidence import judged_by_pairs
 from faircut.measure.strata.notes import stray_words
-from faircut.measure.verdicts import Judge, counter
 from faircut.options.decisions import SmallBase
 from faircut.options.goal import Question
-from faircut.schema.audit import Checked
-from faircut.schema.common import GroupLabel, Rows
-from faircut.schema.impact import ImpactFindings, ImpactRow, ImpactTable, Total
+from faircut.schema.common import GroupLabel, Rows, int_if_whole
+from faircut.schema.impact import ImpactFindings, ImpactTable, Total
 
 FORMAT = 1
 _ONE_IN = 50  # A category may be excluded if it holds under 2% of the people.
@@ -76,15 +75,22 @@ def impact_tally(
         membership=membership_summary(tally),
     )
     for selection in chosen:
-        tables = _Tables(tally, selection, question, exclude_small, findings.reference)
+        decided = Decided.of(tally, ((selection.threshold, 1.0),), selection.scale)
+        judge = Judge(decided, replace(question, min_group_size=0), own_mix=True)
         breakdowns = dict.fromkeys([*((column,) for column in columns), columns])
-        made = list(map(tables.by, breakdowns))
-        findings.tables += made
+        made = [_table(judge, by, findings.reference, exclude_small) for by in breakdowns]
+        excluded = {
+            tuple(table.by): {tuple(row.group.values()) for row in table.rows if row.excluded}
+            for table in made
+        }
         requirements = question.requirements
-        if len(columns) > 1 and any(row.excluded for row in made[-1].rows):
+        if len(columns) > 1 and excluded[columns]:
             requirements = with_columns_alone(requirements, columns)
-        findings.requirements += [tables.check(one, made, requirements) for one in requirements]
-        findings.given = tables.strata.description() if tables.strata else None
+        asked = replace(question, requirements=requirements)
+        checks = replace(judge, question=asked, excluded=excluded).check_all()
+        findings.tables += [structs.replace(table, tier=selection.tier) for table in made]
+        findings.requirements += [structs.replace(found, tier=selection.tier) for found in checks]
+        findings.given = stratification(decided) if tally.layout.given else None
     findings.notes += dict.fromkeys(_notes(findings, exclude_small))
     findings.notes += _rate_for_count(findings.tables[0], tally)
     # Any category that really means "unknown" would make the count of the unknown wrong.
@@ -93,114 +99,79 @@ def impact_tally(
     return findings
 
 
-@dataclass
-class _Tables:
-    """This makes the tables for one way of selecting people."""
-
-    tally: Tally
-    selection: Selection
-    question: Question
-    exclude_small: SmallBase | None
-    reference: GroupLabel | None
-
-    def __post_init__(self) -> None:
-        self._decisions = decisions = decided(self.tally, self.selection)
-        self.pooled = decisions.pooled
-        self.strata = (
-            Strata.decided(decisions, DECIDED, Scale()) if decisions.layout.given else None
-        )
-        self._sums = decided_sums(self.pooled, DECIDED, Scale())
-
-    def by(self, columns: Sequence[str]) -> ImpactTable:
-        members = self.pooled.keys_by(columns)
-        groups = [
-            GroupCounts.of(_label(columns, name), add_sums([self._sums[key] for key in keys]))
-            for name, keys in members.items()
-        ]
-        others = self._sums.keys() - {key for keys in members.values() for key in keys}
-        unknown = math.fsum(GroupCounts.of({}, self._sums[key]).people for key in others)
-        # The groups of a membership share people, so the total is taken from the ladders.
-        counted = [GroupCounts.of({}, self._sums[key]) for key in self._sums.keys() - others]
-        known = math.fsum(part.people for part in counted)
-        base = {None: 0, "known": known, "all": known + unknown}[self.exclude_small]
-        reference = self.reference and {column: self.reference[column] for column in columns}
-        excluded = [
-            group.people * _ONE_IN < base * (1 - 1e-13) and group.label != reference
-            for group in groups
-        ]
-        rows = plain_rows(groups, excluded, self.question)
-        compared = [not row.excluded for row in rows]
-        selected = math.fsum(part.cells.selected for part in counted)
-        return ImpactTable(
-            by=list(columns),
-            tier=self.selection.tier,
-            unknown=int_if_whole(unknown + self._dropped_unknown(columns)),
-            comparator=self._compare(
-                list(compress(rows, compared)), list(compress(groups, compared)), reference
+def _table(
+    judge: Judge,
+    columns: Sequence[str],
+    references: GroupLabel | None,
+    exclude_small: SmallBase | None,
+) -> ImpactTable:
+    decided, question, tally = judge.decided, judge.question, judge.decided.tally
+    groups = judge.comparison(columns)
+    # The groups of a membership share people, so the total is taken from the parts.
+    is_known = decided.by(columns).of_part >= 0
+    known, unknown = (float(decided.people[parts].sum()) for parts in (is_known, ~is_known))
+    selected = float(decided.sums[PEOPLE][is_known, SELECTED].sum())
+    base = {None: 0, "known": known, "all": known + unknown}[exclude_small]
+    reference = references and {column: references[column] for column in columns}
+    is_large = Limit("min", base / _ONE_IN).keeps(groups.counts.people)
+    compared = [
+        label
+        for label, large in zip(groups.labels, is_large, strict=True)
+        if large or label == reference
+    ]
+    if len(compared) < len(groups.labels):
+        groups = groups.among(*compared)
+    rows = plain_rows(groups, question)
+    weighted, *linear = groups.counts.estimates(favourable_rate(question.adverse), for_ratios=True)
+    linear_rows = [row.linear for row in rows if row.linear]
+    comparators = [
+        fill_ratios(rows, weighted, groups, reference, question),
+        fill_ratios(linear_rows, linear[0], groups, reference, question) if linear else None,
+    ]
+    if (comparator := comparators[0]) is not None:
+        looks = max(
+            named_criteria(question.adverse)["impact_ratio"].comparisons(
+                len(compared), bool(reference)
             ),
-            total=Total(
-                n=int_if_whole(known),
-                selected=int_if_whole(selected),
-                rate=selected / known if known else None,
-            ),
-            rows=rows,
-            linear_comparator=fill_linear(rows, groups, reference, self.question),
-            empty=[_label(columns, name) for name in self._empty(columns) if name not in members],
+            1,
         )
-
-    def check(
-        self,
-        requirement: Requirement,
-        tables: Sequence[ImpactTable],
-        asked: tuple[Requirement, ...],
-    ) -> Checked:
-        """Judge a limit on the categories that the tables compare."""
-        by_ladder = requirement.scope == "strata" and not judged_by_pairs(requirement)
-        tally = self._decisions if by_ladder else self.pooled
-        sums = decided_sums(tally, DECIDED, Scale()) if by_ladder else self._sums
-        columns = list(compared_columns(requirement, tally.layout))
-        rows = [row for table in tables if table.by == columns for row in table.rows]
-        excluded = {tuple(row.group.values()) for row in rows if row.excluded}
-        question = replace(self.question, requirements=asked)
-        judge = Judge(
-            tally, question, counter(sums), excluded=excluded, strata=self.strata, own_mix=True
-        )
-        checked = judge.check(requirement)
-        checked.tier = self.selection.tier
-        return checked
-
-    def _compare(
-        self, rows: Sequence[ImpactRow], groups: Sequence[GroupCounts], reference: GroupLabel | None
-    ) -> GroupLabel | None:
-        """Fill in the comparisons, and return the comparator."""
-        labels = [group.label for group in groups]
-        if not labels or (reference and reference not in labels):
-            return None
-        position = labels.index(reference) if reference else None
-        comparison = AgainstComparator(groups, position, self.question)
-        comparison.fill(rows)
-        if self.strata:
-            comparison.fill_adjusted(rows, self.strata.counts(labels))
-        if self.tally.layout.score and (means := standardised_means(self.tally, labels)):
+        fill_differences(rows, groups, comparator, looks, question)
+        if tally.layout.given:
+            within = judge.comparison(columns, tally.layout.given).among(*compared)
+            judged = [row for row in rows if not row.excluded]
+            fill_adjusted(judged, within, compared.index(rows[comparator].group), looks, question)
+        if tally.layout.score and (means := standardised_means(groups)):
             for row, mean in zip(rows, means, strict=True):
-                row.smd = mean - means[comparison.comparator]
-        return labels[comparison.comparator]
+                row.smd = None if row.excluded else mean - means[comparator]
+    labels = [None if at is None else rows[at].group for at in comparators]
+    # People of unknown category are reported even if they have no decision either.
+    dropped = tally.remainder.dropped_unknown
+    unknown += math.fsum(
+        n for group, n in dropped if None in tally.layout.values((group, ()), columns)
+    )
+    return ImpactTable(
+        by=list(columns),
+        unknown=int_if_whole(unknown),
+        comparator=labels[0],
+        total=Total(
+            n=int_if_whole(known),
+            selected=int_if_whole(selected),
+            rate=selected / known if known else None,
+        ),
+        rows=rows,
+        linear_comparator=labels[1],
+        empty=[label for label in _named(tally, columns) if label not in groups.labels],
+    )
 
-    def _dropped_unknown(self, columns: Sequence[str]) -> float:
-        """People of unknown category are reported even if they have no decision either."""
-        layout, dropped = self.tally.layout, self.tally.remainder.dropped_unknown
-        return math.fsum(n for group, n in dropped if None in layout.values((group, ()), columns))
 
-    def _empty(self, columns: Sequence[str]) -> list[Group]:
-        layout, empty = self.tally.layout, self.tally.remainder.empty_groups
-        if made := layout.membership_among(columns):
-            return [(column,) for column in made.columns] if len(columns) == 1 else []
-        names = dict.fromkeys(layout.values((group, ()), columns) for group in empty)
-        return [tuple(map(str, name)) for name in names if None not in name]
-
-
-def _label(columns: Sequence[str], group: Group) -> GroupLabel:
-    return dict(zip(columns, group, strict=True))
+def _named(tally: Tally, columns: Sequence[str]) -> list[GroupLabel]:
+    """Return categories that the data name, although they may count nobody in them."""
+    if made := tally.layout.membership_among(columns):
+        return [{made.name: column} for column in made.columns] if len(columns) == 1 else []
+    names = dict.fromkeys(
+        tally.layout.values((group, ()), columns) for group in tally.remainder.empty_groups
+    )
+    return [dict(zip(columns, map(str, name), strict=True)) for name in names if None not in name]
 
 
 def _rate_for_count(table: ImpactTable, tally: Tally) -> Iterator[Message]:

@@ -1,21 +1,16 @@
 """Say who counts as selected: by a decision, a tier, a threshold or the median score."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 
-import msgspec
 import numpy as np
 
-from faircut.core.counts.ladder import SCORE, SCORE_SQUARED, Ladder
-from faircut.core.counts.packed import PackedLadders
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
-from faircut.core.thresholds import Rule, Scale
-from faircut.measure.strata.counts import decided_shares
+from faircut.core.thresholds import Scale
 
-DECIDED: Rule = ((0.5, 1.0),)  # This selects the ones among decisions of 0 and 1.
 _ROUNDING = 1e-12
 
 
@@ -55,34 +50,10 @@ def selections(tally: Tally, threshold: float | None, *, reverse: bool) -> list[
     return [
         Selection(
             threshold,
-            Scale(reverse, tally.float32),
+            tally.scale(reverse),
             note=note if math.isfinite(threshold) else None,
         )
     ]
-
-
-def decided(tally: Tally, selection: Selection) -> Tally:
-    """Return the same people, with the decisions 0 and 1 in place of their scores or tiers."""
-    layout, packed = tally.layout, tally.packed
-    if layout.score is None and not layout.tiers:
-        return tally
-    shares = decided_shares(packed, ((selection.threshold, 1.0),), selection.scale)[::-1]
-    sums = {
-        key: np.stack([packed.totals(values * it) for it in shares], axis=-1).reshape(
-            len(values), -1
-        )
-        for key, values in packed.levels.sums.items()
-        if key not in (SCORE, SCORE_SQUARED)
-    }
-    both = Ladder(np.tile([0.0, 1.0], len(packed)), sums)
-    filled = np.flatnonzero(both.people.any(axis=0))
-    decision = layout.decision or layout.score
-    return replace(
-        tally,
-        layout=msgspec.structs.replace(layout, score=None, decision=decision, tiers=()),
-        ladders=PackedLadders.from_levels(packed.key_codes, filled // 2, both.take(filled)),
-        float32=False,
-    )
 
 
 def _beyond_median(tally: Tally, reverse: bool) -> tuple[float, float]:

@@ -38,7 +38,7 @@ def ranking_metrics_of_each(
 ) -> list[dict[str, ScoreMetric]]:
     """Measure each of many short ladders alone. `counts` are of those with an outcome."""
     if packed.levels.top is not None:
-        each = zip(packed.each(), counts, strict=True)
+        each = zip(packed.each, counts, strict=True)
         return [ranking_metrics([ladder.known()], one, reverse) for ladder, one in each]
     people = packed.levels.people[KNOWN]
     reached = packed.running_totals(people, from_top=not reverse)

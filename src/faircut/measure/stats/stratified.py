@@ -1,5 +1,6 @@
 """Compare the proportions of two groups inside strata, however many and small the strata are."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,6 +20,8 @@ class StratifiedTable:
     hits: Floats
     people: Floats
     trials: Floats  # These are the people or, under survey weights, their effective number.
+    # Under survey weights the strata are mixed by Kish's sizes, which do not follow the rates.
+    sizes: Floats | None = None
 
     @cached_property
     def group_sizes(self) -> Floats:
@@ -33,8 +36,16 @@ class StratifiedTable:
         """
         if not self.people.all():
             return None
-        size = self.trials.sum(axis=1, keepdims=True)
-        return np.asarray((self.trials * (size - self.trials) / size).sum(axis=1))
+        total = self._sizes.sum(axis=1, keepdims=True)
+        return np.asarray((self._sizes * (total - self._sizes) / total).sum(axis=1))
+
+    @property
+    def _sizes(self) -> Floats:
+        return self.trials if self.sizes is None else self.sizes
+
+    def of_groups(self, columns: Sequence[int]) -> "StratifiedTable":
+        counts = self.hits, self.people, self.trials, self._sizes
+        return StratifiedTable(*(values[:, list(columns)] for values in counts))
 
     def contingency(self) -> Contingency:
         with np.errstate(invalid="ignore"):
@@ -46,8 +57,8 @@ class StratifiedTable:
         shared = (self.people > 0)[rows]
         shared[:, :first] = shared[:, comparator] = False
         group, row = np.nonzero(shared.T)
-        stratum, counts = rows[row], (self.hits, self.people, self.trials)
-        sides = (np.array([it[stratum, group], it[stratum, comparator]]) for it in counts)
+        stratum, counts = rows[row], (self.hits, self.people, self.trials, self._sizes)
+        sides = (np.array([table[stratum, group], table[stratum, comparator]]) for table in counts)
         return Pairs(self.people.shape[1], group, stratum, *sides)
 
 
@@ -64,6 +75,7 @@ class Pairs:
     hits: Floats
     people: Floats
     trials: Floats
+    sizes: Floats
 
     @cached_property
     def rates(self) -> Floats:
@@ -96,7 +108,7 @@ class Pairs:
 
     @property
     def mantel_haenszel_weights(self) -> Floats:
-        return np.asarray(self.trials.prod(axis=0) / self.trials.sum(axis=0))
+        return np.asarray(self.sizes.prod(axis=0) / self.sizes.sum(axis=0))
 
     def standardised(self, weights: Floats) -> tuple[Floats, Floats]:
         """Return both sides' rates under one mix of strata, and the trials that each is worth.
@@ -123,7 +135,7 @@ class Pairs:
         """Return each table's hits beyond those of equal rates, and the variance of that."""
         size = self.trials.sum(axis=0)
         rate = (self.rates * self.trials).sum(axis=0) / size
-        excess = self.mantel_haenszel_weights * (self.rates[0] - self.rates[1])
+        excess = self.trials.prod(axis=0) / size * (self.rates[0] - self.rates[1])
         others = np.where(size > 1 + 1e-9, size - 1, np.inf)
         variance = self.trials.prod(axis=0) * rate * (1 - rate) / others
         return excess * (variance > 0), np.maximum(variance, 0)

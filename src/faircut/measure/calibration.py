@@ -1,0 +1,255 @@
+"""Cut the scores into ranges, and measure calibration and the Brier score in them."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from faircut.core.arrays import Floats, Ints, divide, map_threads, pieces, run_sums
+from faircut.core.counts.ladder import (
+    NEGATIVE,
+    PEOPLE,
+    POSITIVE,
+    SCORE,
+    WEIGHT_SQUARED,
+    Ladder,
+    merge,
+)
+from faircut.core.counts.packed import PackedLadders
+from faircut.core.counts.tally import Tally
+from faircut.measure.intervals import ConfidenceLevel, Sample, kish_size
+from faircut.schema.audit import CalibrationPoint
+from faircut.schema.common import Estimate, int_if_whole
+
+RANGES = 10
+_PIECE = 1 << 14
+_POOLED_LEVELS = 1 << 14
+_EXACT_LEVELS = 200_000  # In a larger tally, a range may miss its share by a ten-thousandth.
+# Quantiles are moved by this much, so that rounding in a sum never decides one.
+_NUDGE = 1e-9
+# These index the sums. An error is a score minus the perfect score for its outcome. The two
+# spreads are its second and fourth power, times the square of the weight.
+_PEOPLE, _SQUARES, _ERROR, _ERROR_2, _SPREAD_2, _SPREAD_4, _STRADDLING = _SUMS = range(7)
+
+
+class ScoreMetric(NamedTuple):
+    """This is a metric of each row's scores, from 0 to 1 or NaN, and what makes its interval."""
+
+    value: Floats
+    error: Floats | float = 0  # This is the standard error.
+    one_person: Floats | float = 0  # This is the weight of one person in a mean.
+    trials: Floats | None = None  # The interval also holds that of a proportion of these trials.
+    bias: Floats | float = 0  # Noise may have added this much.
+    binning_error: Floats | None = None
+
+
+def pooled_ladder(ladders: Sequence[Ladder], levels: int = _POOLED_LEVELS) -> Ladder:
+    """Pool people in a ladder that is fine enough to choose edges from, keeping bins whole."""
+
+    def thinned(ladder: Ladder) -> Ladder:
+        if len(ladder) <= levels:
+            return Ladder(ladder.score, {PEOPLE: ladder.people})
+        starts = np.arange(0, len(ladder), len(ladder) // levels)
+        return Ladder(ladder.score[starts], {PEOPLE: ladder.people_from(starts)})
+
+    if any(ladder.top is not None for ladder in ladders):
+        return merge(ladders)
+    return merge(map_threads(thinned, ladders, sum(map(len, ladders))))
+
+
+def quantile_levels(amounts: Floats, parts: int) -> Ints:
+    """Return the level in which each quantile falls. A heavy level appears several times."""
+    reached = amounts.cumsum()
+    return np.asarray(reached.searchsorted(reached[-1] * (np.arange(1, parts) / parts + _NUDGE)))
+
+
+def equal_blocks(amounts: Floats, parts: int) -> Ints:
+    """Return the starts of at most `parts` blocks of neighbours with about equal totals."""
+    block = _block_of(amounts.cumsum() - amounts / 2, amounts.sum() or 1, parts)
+    return np.flatnonzero(np.diff(block, prepend=-1))
+
+
+def _block_of(before: Floats, total: Floats | float, parts: int) -> Ints:
+    return np.minimum(before / total * parts + _NUDGE, parts - 1).astype(np.intp)
+
+
+def range_starts(score: Floats, edges: Sequence[float] | Floats) -> Ints:
+    """Return the first level of each range that edges cut. An edge is in the range above it."""
+    return np.append(0, score.searchsorted(edges))
+
+
+class Calibrator:
+    """This sums ladders by outcome and range of score, and measures calibration from the sums.
+
+    The ranges hold equally many people. Probabilities are cut afresh for each row, since errors
+    that cancel inside a range would pass unseen. Other scores are cut once, for everybody.
+    """
+
+    def __init__(self, tally: Tally, reverse: bool) -> None:
+        self._tally, self.has_probabilities = tally, tally.has_probabilities
+        self._is_survey = tally.layout.weight is not None
+        self._is_weighted = self._is_survey or tally.has_fractions
+        self._perfect = np.zeros((2, 1))
+        # Scores are divided by this power of two, which is exact and prevents overflow.
+        self._unit = 1.0
+        self._edges: Floats | None = None
+        if self.has_probabilities:
+            self._perfect[NEGATIVE if reverse else POSITIVE] = 1
+        else:
+            self._unit = 2.0 ** (math.frexp(max(map(abs, tally.score_range)))[1] - 1)
+
+    def _edges_for(self, ladders: Sequence[Ladder]) -> Floats:
+        if self.has_probabilities:
+            is_small = len(self._tally.packed.levels) <= _EXACT_LEVELS
+            return _tenths(pooled_ladder(ladders, _EXACT_LEVELS if is_small else _POOLED_LEVELS))
+        if self._edges is None:
+            self._edges = _tenths(pooled_ladder(self._tally.pooled.packed.each))
+        return self._edges
+
+    def sums(self, ladders: Sequence[Ladder]) -> Floats:
+        """Add up people who have an outcome. If the ladders are binned there must be only one."""
+        sums = np.zeros((len(_SUMS), 2, RANGES))
+        if not ladders:
+            return sums
+        edges = self._edges_for(ladders)
+        for ladder in ladders:
+            if ladder.outcomes is not None and not self._is_weighted:
+                sums[..., : len(edges) + 1] += self._sums_of_individuals(ladder, edges)
+                continue
+            for levels in pieces(len(ladder), _PIECE):
+                piece = ladder.take(levels)
+                starts = range_starts(piece.score, edges)
+                sums[:_STRADDLING, :, : len(starts)] += run_sums(self._terms(piece), starts)
+            if ladder.top is not None and self.has_probabilities:
+                errors = abs(ladder.sums[SCORE] - self._perfect * ladder.people)
+                sums[_STRADDLING, :, 0] = errors[:, _straddles(ladder)].sum(axis=1)
+        return sums
+
+    def _sums_of_individuals(self, ladder: Ladder, edges: Floats) -> Floats:
+        """Where each level is one person, it has one error, and not one for each outcome."""
+        # A perfect probability is 1 for one outcome and 0 for the other, like that outcome's row.
+        outcome = int(self._perfect.argmax())
+
+        def in_range(ends: tuple[int, int]) -> Floats:
+            sums, levels = np.zeros((len(_SUMS), 2)), slice(*ends)
+            sums[_PEOPLE] = sums[_SQUARES] = ladder.people_in(levels)
+            score, marks = ladder.score[levels], ladder.people[outcome, levels]
+            for piece in pieces(len(score), 2 * _PIECE):
+                if self.has_probabilities:
+                    error = score[piece] - marks[piece]
+                else:
+                    error = score[piece] / self._unit
+                marked = np.einsum("i,i", error, marks[piece])
+                sums[_ERROR, [outcome, 1 - outcome]] += marked, error.sum() - marked
+                error *= error
+                sums[[_ERROR_2, _SPREAD_2], 0] += error.sum()
+                sums[_SPREAD_4, 0] += np.einsum("i,i", error, error)
+            return sums
+
+        ranges = list(pairwise([*range_starts(ladder.score, edges).tolist(), len(ladder)]))
+        return np.stack(map_threads(in_range, ranges, len(ladder)), axis=-1)
+
+    def sums_of_each(self, packed: PackedLadders) -> Floats:
+        """As `sums`, for each of many short ladders that are not binned."""
+        levels, owners = packed.levels, packed.owners
+        if self.has_probabilities:
+            amounts = levels.people.sum(axis=0)
+            middles = packed.running_totals(amounts, from_top=False) - amounts / 2
+            ranges = _block_of(middles, packed.totals(amounts)[owners], RANGES)
+            few = packed.lengths[owners] <= RANGES
+            ranges = np.where(few, np.arange(len(levels)) - packed.starts[owners], ranges)
+        else:
+            ranges = self._edges_for([]).searchsorted(levels.score, "right")
+        slots = owners * RANGES + ranges
+        sums = np.zeros((len(_SUMS), 2, len(packed) * RANGES))
+        for total, term in zip(sums, self._terms(levels), strict=False):
+            total[:] = [np.bincount(slots, side, sums.shape[2]) for side in term]
+        return sums.reshape(len(_SUMS), 2, -1, RANGES).transpose(2, 0, 1, 3)
+
+    def _terms(self, ladder: Ladder) -> Floats:
+        """Return what each level adds to each sum but the last."""
+        terms = np.empty((_STRADDLING, 2, len(ladder)))
+        people = terms[_PEOPLE] = ladder.people
+        terms[_SQUARES] = ladder.sums.get(WEIGHT_SQUARED, people)
+        if ladder.top is None:
+            error = ladder.score / self._unit - self._perfect
+            np.multiply(people, error, out=terms[_ERROR])
+            square = error * error
+        else:
+            first, second = (sums / self._unit for sums in ladder.score_sums())
+            terms[_ERROR] = first - self._perfect * people
+            square = np.maximum(second / self._unit - self._perfect * (first + terms[_ERROR]), 0)
+            square /= np.where(people > 0, people, 1)
+        np.multiply(people, square, out=terms[_ERROR_2])
+        np.multiply(terms[_SQUARES] if self._is_survey else people, square, out=terms[_SPREAD_2])
+        np.multiply(terms[_SPREAD_2], square, out=terms[_SPREAD_4])
+        return terms
+
+    def metrics(self, sums: Floats) -> dict[str, ScoreMetric]:
+        """Return the Brier score and the calibration error. The first axis is the row."""
+        if not self.has_probabilities:
+            return {}
+        sums = sums.swapaxes(0, 1)  # The axes are now the sum, row, outcome and range.
+        by_range = sums.sum(axis=2)
+        people, squares, _, squared, second, fourth, straddling = by_range.sum(axis=2)
+        people = np.where(people > 0, people, np.nan)
+        one_person = 1 / np.maximum(kish_size(people, squares), 1e-9)
+        # Survey weights are in the spreads already. Shares in a group count by Kish's size.
+        weights = squares if self._is_survey else people
+        brier = np.minimum(squared / people, 1.0)
+        variance = np.maximum((fourth - 2 * brier * second) / weights + brier**2, 0) * one_person
+        # A range's variance is the larger of the one observed and the one its scores predict.
+        predicted = (abs(sums[_ERROR]).sum(axis=1) - by_range[_ERROR_2]) / people[:, None]
+        observed = divide(by_range[_SPREAD_2], weights[:, None])
+        variances = np.maximum(observed, predicted) * one_person[:, None]
+        return {
+            "brier": ScoreMetric(brier, np.sqrt(variance), one_person),
+            "calibration_error": ScoreMetric(
+                np.minimum(abs(by_range[_ERROR]).sum(axis=1) / people, 1.0),
+                np.sqrt(variances.sum(axis=1)),
+                one_person,
+                bias=math.sqrt(2 / math.pi) * np.sqrt(variances).sum(axis=1),
+                binning_error=2 * straddling / people if straddling.any() else None,
+            ),
+        }
+
+    def curves(self, sums: Floats, level: ConfidenceLevel) -> list[list[CalibrationPoint]]:
+        """Return each row's outcome rate and mean score in each range that has people."""
+        scores = (sums[:, _ERROR] + self._perfect * sums[:, _PEOPLE]).sum(axis=1)
+        sides, squares = sums[:, [_PEOPLE, _SQUARES]].transpose(1, 2, 0, 3)
+        people = sides.sum(axis=0)
+        means = (divide(scores, people) * self._unit).clip(*self._tally.score_range)
+        rates = divide(sides[POSITIVE], people)
+        sample = Sample(sides, squares if self._is_weighted else None)
+        trials = sample.trials() if self._is_survey else sample.kish_size
+        figures = np.stack([means, people, rates, *level.share(rates, trials)], axis=-1)
+        return [
+            [
+                CalibrationPoint(
+                    score=score, n=int_if_whole(n), rate=Estimate(value=rate, low=low, high=high)
+                )
+                for score, n, rate, low, high in ranges
+                if n
+            ]
+            for ranges in figures.tolist()
+        ]
+
+
+def _tenths(ladder: Ladder) -> Floats:
+    """Return the edges of ranges of equally many people. A few scores get a range each."""
+    if len(ladder) <= RANGES:
+        return ladder.score[1:]
+    return ladder.score[equal_blocks(ladder.people.sum(axis=0), RANGES)[1:]]
+
+
+def _straddles(ladder: Ladder) -> Ints:
+    """Return the bins whose people might have been in different ranges, had they been seen."""
+    wide = ladder.highest > ladder.score
+    if len(ladder) > RANGES:
+        amounts = ladder.people.sum(axis=0)
+        reached = amounts.cumsum()
+        first, last = _block_of(np.array([reached - amounts, reached]), reached[-1], RANGES)
+        wide &= first != last
+    return np.flatnonzero(wide)

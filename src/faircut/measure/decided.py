@@ -1,0 +1,153 @@
+"""Decided: the sums of a Tally's people, by what was decided about them and by their outcome."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from faircut.core.arrays import Floats, Ints, run_sums, runs, slot_sums, stable_order
+from faircut.core.counts.ladder import BLANK, PEOPLE, SCORE, SCORE_SQUARED
+from faircut.core.counts.layout import Key
+from faircut.core.counts.packed import KeyCodes
+from faircut.core.counts.tally import Tally
+from faircut.core.thresholds import Rules, Scale
+from faircut.measure.counts import Counts
+
+FEW_KEYS = 1_000  # Up to this many are put in display order. More keep the order of their text.
+
+
+@dataclass(frozen=True, eq=False)
+class Decided:
+    """A part is the people of one ladder. Its key has their groups, stratum, segment and period.
+
+    The axes of each sum are the part, the decision (refused, selected) and the outcome (negative,
+    positive, blank). Under a mix of thresholds the sums are expected values.
+    """
+
+    tally: Tally
+    scale: Scale
+    keys: KeyCodes
+    ladders: Ints  # This is the position of each part's ladder in the tally.
+    sums: Mapping[str, Floats]
+    is_mixed: bool = False  # Some people are decided by a draw.
+
+    @classmethod
+    def of(cls, tally: Tally, rules: Rules, scale: Scale) -> "Decided":
+        each = list(map(rules, tally.packed)) if callable(rules) else [rules]
+        place = {rule: at for at, rule in enumerate(dict.fromkeys(each))}
+        steps = np.zeros((len(place), max(map(len, place)), 2))
+        steps[..., 0] = scale.nobody
+        for rule, at in place.items():
+            steps[at, : len(rule)] = rule
+        thresholds, shares = steps[[place[rule] for rule in each]].T
+        return cls.at(tally, thresholds, shares, scale)
+
+    @classmethod
+    def at(cls, tally: Tally, thresholds: Floats, shares: Floats, scale: Scale) -> "Decided":
+        """The axes of `thresholds` and of their `shares` are the step of a mix and the part."""
+        packed = tally.packed
+        sums = {
+            key: np.zeros((len(packed), 2, BLANK + 1))
+            for key in packed.levels.sums
+            if key not in (SCORE, SCORE_SQUARED)
+        }
+        for threshold, share in zip(thresholds, shares, strict=True):
+            cuts = packed.starts + scale.levels_below(packed, threshold)
+            starts = np.column_stack([packed.starts, cuts]).ravel()
+            for key, total in sums.items():
+                sides = run_sums(packed.levels.sums[key], starts).T.reshape(len(packed), 2, -1)
+                sides = sides[:, ::-1] if scale.reverse else sides
+                total[..., : sides.shape[-1]] += sides * share[:, None, None]
+        parts = np.arange(len(packed))
+        return cls(tally, scale, packed.key_codes, parts, sums, len(thresholds) > 1)
+
+    @classmethod
+    def nobody(cls, tally: Tally, *, reverse: bool = False) -> "Decided":
+        """Select nobody, which serves the figures that need no decisions."""
+        scale = tally.scale(reverse)
+        return cls.of(tally, ((scale.nobody, 1.0),), scale)
+
+    @classmethod
+    def adding(cls, tally: Tally, folds: Sequence["Decided"]) -> "Decided":
+        """Put a tally's people together again, after each fold was decided by its own policy."""
+        place = {key: at for at, key in enumerate(tally.packed)}
+        slots = np.array([place[key] for fold in folds for key in fold.keys], np.intp)
+        sums = {
+            key: slot_sums(np.concatenate([fold.sums[key] for fold in folds]), slots, len(place))
+            for key in folds[0].sums
+        }
+        return cls(tally, folds[0].scale, tally.packed.key_codes, np.arange(len(place)), sums)
+
+    def __len__(self) -> int:
+        return len(self.ladders)
+
+    def take(self, parts: Ints) -> "Decided":
+        sums = {key: values[parts] for key, values in self.sums.items()}
+        return replace(self, keys=self.keys.take(parts), ladders=self.ladders[parts], sums=sums)
+
+    def windows(self, column: str, windows: Mapping[str, Iterable[str]]) -> "Decided":
+        """Give a column new values, each for the people of some old ones. They may overlap."""
+        at = self.tally.layout.categories.index(column)
+        codes, code_of = (
+            self.keys.codes[at],
+            {name: n for n, name in enumerate(self.keys.names[at])},
+        )
+        names = sorted(windows)
+        pairs = [(new, code_of[old]) for new, name in enumerate(names) for old in windows[name]]
+        new, old = np.array(pairs, np.intp).reshape(-1, 2).T
+        lengths = np.bincount(codes, minlength=len(code_of))
+        taken = self.take(
+            stable_order(codes)[runs((lengths.cumsum() - lengths)[old], lengths[old])]
+        )
+        taken.keys.codes[at] = np.repeat(new, lengths[old])
+        renamed = [*self.keys.names[:at], [*names, None], *self.keys.names[at + 1 :]]
+        return replace(taken, keys=replace(taken.keys, names=renamed))
+
+    @cached_property
+    def total(self) -> Counts:
+        """Count everybody, as one row."""
+        return Counts({key: values.sum(axis=0)[None] for key, values in self.sums.items()})
+
+    @cached_property
+    def people(self) -> Floats:
+        """Return the people of each part."""
+        return np.asarray(np.einsum("pdo->p", self.sums[PEOPLE]))
+
+    def by(self, columns: Sequence[str]) -> "Values":
+        """Find the known values of some key columns, and where each part is among them."""
+        if tuple(columns) not in self._values:
+            self._values[tuple(columns)] = self._by(tuple(columns))
+        return self._values[tuple(columns)]
+
+    @cached_property
+    def _values(self) -> dict[tuple[str, ...], "Values"]:
+        return {}
+
+    def _by(self, columns: tuple[str, ...]) -> "Values":
+        keys, places = self.keys.distinct(list(map(self.tally.layout.categories.index, columns)))
+        known = np.flatnonzero(keys.known)
+        if 1 < len(known) <= FEW_KEYS:
+            place = {keys.values(at): at for at in known.tolist()}
+            known = np.array([place[key] for key in self.tally.display_order(place, columns)])
+        moved = np.full(len(keys), -1)
+        moved[known] = np.arange(len(known))
+        return Values(columns, keys.take(known), moved[places])
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """These are the values that some key columns have together. With no columns there is one."""
+
+    columns: tuple[str, ...]
+    keys: KeyCodes
+    of_part: Ints  # This is -1 for a part that is unknown in one of the columns.
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __iter__(self) -> Iterator[Key]:
+        return (group + rest for group, rest in self.keys)
+
+    def label(self, at: int) -> dict[str, str]:
+        return dict(zip(self.columns, map(str, self.keys.values(at)), strict=True))

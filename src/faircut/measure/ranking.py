@@ -1,0 +1,304 @@
+"""Measure each row's scores: the area under the ROC curve, KS, average precision, calibration."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from faircut.core.arrays import Bools, Floats, Ints, divide, map_threads
+from faircut.core.counts.ladder import FEWEST_PEOPLE, KNOWN, PEOPLE, WEIGHT_SQUARED, Ladder, merge
+from faircut.core.counts.packed import KeyCodes, PackedLadders
+from faircut.core.counts.tally import Tally
+from faircut.core.membership import Member
+from faircut.measure.calibration import Calibrator, ScoreMetric
+from faircut.measure.intervals import kish_size
+
+_PIECE = 1 << 17  # This many levels are worked on together, and fit in the processor's cache.
+_SAMPLES_IN_PIECE = 64
+_ENOUGH_OUT_OF_ORDER = 10
+_STEPS = 2.0**31 - 2  # A step and a mark fill 32 bits.
+_NARROWEST = 1e-290  # Dividing the steps by less would overflow.
+_Piece: TypeAlias = list[tuple[Ladder, slice]]  # These levels of these ladders lie in one range.
+_FIGURES = 9  # `_ranked` gives so many.
+
+
+@dataclass(frozen=True, eq=False)
+class RowScores:
+    """These are the scores of some rows. A row is a pool of ladders, or a share of one."""
+
+    tally: Tally
+    reverse: bool
+    ladders: Ints  # These are positions in the tally, and `pool_of` gives the pool of each.
+    pool_of: Ints
+    pools: Ints  # This is the pool of each row.
+    members: Sequence[Member | None]  # This is empty unless the groups are a membership's.
+    people: Floats  # The axes of these two are the row, the decision and the outcome.
+    squares: Floats | None
+
+    @cached_property
+    def _packed(self) -> PackedLadders | None:
+        """Return one ladder for each pool, unless the ladders are few enough to take one by one."""
+        packed = self.tally.packed
+        if not packed.is_many(self.ladders):
+            return None
+        pools = KeyCodes.numbered(self.pool_of.max() + 1)
+        taken = packed.take(self.ladders)
+        return PackedLadders.from_levels(pools, self.pool_of[taken.owners], taken.levels)
+
+    def __iter__(self) -> Iterator[list[Ladder]]:
+        """Yield the ladders of each row. If they are binned, there is one."""
+        if self._packed is not None:
+            pools = [[ladder] for ladder in self._packed.each]
+        else:
+            pools = [[] for _ in range(self.pool_of.max(initial=-1) + 1)]
+            for ladder, pool in zip(self.ladders.tolist(), self.pool_of.tolist(), strict=True):
+                pools[pool].append(self.tally.packed.ladder(ladder))
+        for row, pool in enumerate(self.pools.tolist()):
+            ladders = [merge(pools[pool])] if self.tally.binned else pools[pool]
+            if self.members and (member := self.members[row]):
+                ladders = list(filter(len, map(member.ladder, ladders)))
+            yield ladders
+
+    @cached_property
+    def calibrator(self) -> Calibrator:
+        return Calibrator(self.tally, self.reverse)
+
+    def _known(self) -> Iterator[list[Ladder]]:
+        return (list(filter(len, map(Ladder.known, ladders))) for ladders in self)
+
+    @cached_property
+    def _many(self) -> tuple[PackedLadders, Ints] | None:
+        """Return the known outcomes of many short rows end to end, and the rows that have any."""
+        packed = self._packed
+        if packed is None or not packed.are_many or self.members or self.tally.binned:
+            return None
+        sums = {
+            key: rows[KNOWN]
+            for key, rows in packed.levels.sums.items()
+            if key in (PEOPLE, WEIGHT_SQUARED)
+        }
+        known = packed.keeping(replace(packed.levels, sums=sums))
+        return known, self.pools.searchsorted(known.key_codes.codes[0])
+
+    @cached_property
+    def calibration(self) -> Floats:
+        """Return the calibrator's sums for each row."""
+        nobody = self.calibrator.sums([])
+        sums = np.zeros((len(self.pools), *nobody.shape))
+        if self._many is None:
+            for row, ladders in enumerate(self._known()):
+                sums[row] = self.calibrator.sums(ladders)
+        elif len(self._many[0]):
+            sums[self._many[1]] = self.calibrator.sums_of_each(self._many[0])
+        return sums
+
+    def metric(self, name: str) -> ScoreMetric:
+        return (self._ranking if name in ("auc", "ks", "average_precision") else self._errors)[name]
+
+    @cached_property
+    def _errors(self) -> dict[str, ScoreMetric]:
+        return self.calibrator.metrics(self.calibration)
+
+    @cached_property
+    def _ranking(self) -> dict[str, ScoreMetric]:
+        people = self.people[..., KNOWN].sum(axis=1)
+        figures = np.zeros((len(people), _FIGURES))
+        if self._many is None:
+            for row, ladders in enumerate(self._known()):
+                if people[row, 1]:
+                    figures[row] = _ranked(ladders, self.reverse, tuple(people[row].tolist()))
+        elif len(self._many[0]):
+            figures[self._many[1], :6] = _placement_sums_of_each(self._many[0], self.reverse).T
+        squares = None if self.squares is None else self.squares[..., KNOWN].sum(axis=1).T
+        return _metrics(figures.T, people.T, kish_size(people.T, squares), self.tally.binned)
+
+
+def _ranked(ladders: Sequence[Ladder], reverse: bool, outcomes: tuple[float, float]) -> list[float]:
+    sums, widest = _placement_sums(ladders, reverse, outcomes)
+    return [*sums, widest, *_binning_errors(ladders[0], reverse)]
+
+
+def _metrics(
+    figures: Floats, people: Floats, sizes: Floats, binned: bool
+) -> dict[str, ScoreMetric]:
+    """`people` and their effective `sizes` have a row for each outcome."""
+    above, squared, (precisions, widest) = figures[:2], figures[2:4], figures[4:6]
+    auc_error, ks_error, precision_error = figures[6:] if binned else [None] * 3
+    pairs = people[0] * people[1]
+    means = divide(above, pairs)
+    auc = np.minimum(means[0], 1.0)
+    spreads = np.maximum(divide(divide(squared, pairs), people[::-1]) - means**2, 0)
+    delong = np.sqrt(np.where(sizes >= 2, divide(spreads, sizes - 1), 0).sum(axis=0))
+    # DeLong's variance shrinks to nothing when few people are ranked out of order. The interval
+    # then also holds that of a share with the Mann-Whitney variance.
+    few = sizes.min(axis=0) * np.minimum(auc, 1 - auc) < _ENOUGH_OUT_OF_ORDER
+    auc_trials = np.where(few, 3 * sizes[0] * sizes[1] / (sizes.sum(axis=0) + 1), np.nan)
+    # This is the most error that the gap at one threshold can have. The widest of many gaps is too
+    # wide, and one more of it below covers Kolmogorov's band, which holds at every threshold.
+    error = np.sqrt(divide(1, sizes).sum(axis=0)) / 2
+    ks = np.where(pairs > 0, np.minimum(widest, 1.0), np.nan)
+    # A few positives say less about average precision than as many trials say about a share.
+    precision, trials = (
+        np.minimum(divide(precisions, people[1]), 1.0),
+        sizes[1] ** 2 / (sizes[1] + 5),
+    )
+    return {
+        "auc": ScoreMetric(auc, delong, trials=auc_trials, binning_error=auc_error),
+        "ks": ScoreMetric(ks, error, bias=error, binning_error=ks_error),
+        "average_precision": ScoreMetric(precision, trials=trials, binning_error=precision_error),
+    }
+
+
+def _placement_sums_of_each(packed: PackedLadders, reverse: bool) -> Floats:
+    """Return the figures of `_placement_sums` for each of many short ladders."""
+    people = packed.levels.people
+    reached = packed.running_totals(people, from_top=not reverse)
+    shares = reached / np.maximum(packed.totals(people), FEWEST_PEOPLE)[:, packed.owners]
+    widest = np.maximum.reduceat(abs(shares[1] - shares[0]), packed.starts)
+    others = (reached - 0.5 * people)[::-1]
+    terms = people * others, people * others**2, reached[1] / reached.sum(axis=0) * people[1]
+    return np.vstack([*map(packed.totals, terms), widest])
+
+
+def _placement_sums(
+    ladders: Sequence[Ladder], reverse: bool, outcomes: tuple[float, float]
+) -> tuple[list[float], float]:
+    """Return five sums over the people, and the widest gap between TPR and FPR.
+
+    The first two count, for each outcome, the people of the other outcome who rank above. The
+    next two are the same squared, and the last is the precision at each positive.
+    """
+    pieces = _pieces(ladders)[:: 1 if reverse else -1]
+    above = np.zeros((len(pieces), 2, 1))
+    for position, piece in enumerate(pieces[:-1]):
+        totals = sum(ladder.people_in(levels)[:, None] for ladder, levels in piece)
+        above[position + 1] = above[position] + totals
+
+    def work(position: int) -> list[float]:
+        piece = pieces[position]
+        if (ranked := _ranked_individuals(piece)) is not None:
+            ranked = ranked if reverse else ranked[::-1].copy()
+            return _individual_sums(ranked, above[position, :, 0].tolist(), outcomes)
+        parts = [Ladder(whole.score[run], {PEOPLE: whole.people[:, run]}) for whole, run in piece]
+        people = merge(parts).people
+        people = people if reverse else people[:, ::-1].copy()
+        reached = people.cumsum(axis=1)
+        reached += above[position]
+        precision = reached[1] / (reached[0] + reached[1])
+        gaps = reached[1] / outcomes[1] - reached[0] / (outcomes[0] or 1)
+        reached -= 0.5 * people  # A tie counts half.
+        others = reached[::-1]
+        weighted = people * others
+        squared = np.einsum("ij,ij->i", weighted, others)
+        sums = [*weighted.sum(axis=1), *squared, np.einsum("i,i", precision, people[1])]
+        return [*sums, max(gaps.max(), -gaps.min())]
+
+    parts = map_threads(work, range(len(pieces)), sum(map(len, ladders)))
+    *columns, widest = zip(*parts, strict=True)
+    return [math.fsum(column) for column in columns], float(max(widest))
+
+
+def _ranked_individuals(piece: _Piece) -> Bools | None:
+    """Return the outcomes by ascending score, if each person has a score of their own."""
+    each = [ladder.outcomes[levels] for ladder, levels in piece if ladder.outcomes is not None]
+    if len(each) < len(piece):
+        return None
+    if len(piece) == 1:
+        return each[0]
+    score = np.concatenate([ladder.score[levels] for ladder, levels in piece])
+    return _marks_by_score(score, np.concatenate(each))
+
+
+def _marks_by_score(score: Floats, marks: Bools) -> Bools | None:
+    """Return the marks by ascending score, or None if two scores are equal.
+
+    Keys of 32 bits sort twice as fast as scores. The few scores that share a key are sorted after.
+    """
+    low, high = float(score.min()), float(score.max())
+    if not _NARROWEST < high - low < math.inf:
+        return None
+    steps = ((score - low) * (_STEPS / (high - low))).astype(np.int32).view(np.uint32)
+    keys = steps << 1 | marks
+    keys.sort()
+    ranked = (keys.astype(np.uint8) & 1).view(np.bool_)
+    keys >>= 1
+    if len(shared := np.flatnonzero(keys[1:] == keys[:-1])):
+        close = np.flatnonzero(np.isin(steps, keys[shared], kind="sort"))
+        close = close[score[close].argsort()]
+        if not np.diff(score[close]).all():
+            return None
+        ranked[np.union1d(shared, shared + 1)] = marks[close]
+    return ranked
+
+
+def _individual_sums(
+    positive: Bools, above: Sequence[float], outcomes: tuple[float, float]
+) -> list[float]:
+    """Return the figures of `_placement_sums` for a run of people, from the positives' places."""
+    places = np.flatnonzero(positive).astype(np.float64)
+    count, negatives = len(places), len(positive) - len(places)
+    earlier = np.arange(count, dtype=np.float64)
+    passed = places - earlier  # These are the negatives of this run who rank above each positive.
+    passed_sum, weighted = float(passed.sum()), float(np.einsum("i,i", passed, earlier))
+    # Passing the positive that has k others above it adds 1 to the count of each later negative,
+    # and 2k + 1 to its square.
+    first = count * negatives - passed_sum
+    second = count**2 * negatives - 2 * weighted - passed_sum
+    passed += above[0]
+    earlier += above[1] + 1
+    places += sum(above) + 1
+    gaps = earlier / outcomes[1] - passed * (1 / (outcomes[0] or 1))
+    # The gap peaks just after a positive, and is lowest just before one or at the end of the run.
+    last = (above[1] + count) / outcomes[1] - (above[0] + negatives) / (outcomes[0] or 1)
+    widest = max(gaps.max(initial=0), 1 / outcomes[1] - gaps.min(initial=np.inf), abs(last))
+    return [
+        first + negatives * above[1],
+        passed_sum + count * above[0],
+        second + 2 * first * above[1] + negatives * above[1] ** 2,
+        float(np.einsum("i,i", passed, passed)),
+        float(np.divide(earlier, places, out=places).sum()),
+        float(widest),
+    ]
+
+
+def _pieces(ladders: Sequence[Ladder]) -> list[_Piece]:
+    """Cut the ladders at common scores, so that they can be merged a little at a time."""
+    if sum(map(len, ladders)) <= _PIECE:
+        return [[(ladder, slice(None)) for ladder in ladders]]
+    step = _PIECE // _SAMPLES_IN_PIECE
+    samples = np.sort(np.concatenate([ladder.score[step::step] for ladder in ladders]))
+    every = max(_SAMPLES_IN_PIECE, 4 * len(ladders))
+    cuts = samples[every::every]
+    pieces: list[_Piece] = [[] for _ in range(len(cuts) + 1)]
+    for ladder in ladders:
+        ends = [0, *ladder.score.searchsorted(cuts).tolist(), len(ladder)]
+        for piece, start, stop in zip(pieces, ends, ends[1:], strict=False):
+            if start < stop:
+                piece.append((ladder, slice(start, stop)))
+    return [piece for piece in pieces if piece]
+
+
+def _binning_errors(ladder: Ladder, reverse: bool) -> tuple[float, float, float]:
+    """Bound how far the order of the people inside bins can move AUC, KS and average precision."""
+    if ladder.top is None:
+        return 0.0, 0.0, 0.0
+    order = slice(None, None, 1 if reverse else -1)
+    negative, positive = ladder.people[:, order]
+    hidden: Floats = positive * (ladder.top > ladder.score)[order]
+    found, selected = positive.cumsum(), (negative + positive).cumsum()
+    found_before, selected_before = np.r_[0, found[:-1]], np.r_[0, selected[:-1]]
+    # A positive's precision is at best that with the bin's positives first, and at worst that
+    # of the positives above the bin against them and all the bin's negatives.
+    tiny = np.finfo(float).tiny
+    best = found / np.maximum(selected_before + positive, tiny)
+    none_wrong = negative.cumsum() == 0
+    worst = np.where(none_wrong, 1, found_before / np.maximum(selected_before + negative, tiny))
+    reported = found / selected
+    precision = max((hidden * (best - reported)).sum(), (hidden * (reported - worst)).sum(), 0)
+    auc = (hidden * negative).sum() / 2 / max(negative.sum() * found[-1], tiny)
+    shares = ladder.people / np.maximum(ladder.people.sum(axis=1, keepdims=True), tiny)
+    ks = shares[:, ladder.top > ladder.score].max(initial=0) if negative.any() else 0
+    return float(auc), float(ks), float(precision / found[-1])
