@@ -52,9 +52,9 @@ def test_a_budget_on_the_refused_says_so(command):
 
 
 def test_compare_warns_when_being_selected_looks_like_the_harm():
-    options = {"group": "race", "require": "impact_ratio=0.5", "strategy": "single"}
+    options = {"group": "race", "require": "demographic_parity=0.5", "strategy": "single"}
     priced = faircut.compare(ROWS, label="bad", score="risk", **options)
-    assert "the positive outcome looks like a bad one" in prose(priced)
+    assert "the names or the money suggest a bad one" in prose(priced)
 
 
 @pytest.mark.parametrize("reverse", [False, True])

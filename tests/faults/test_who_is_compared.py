@@ -81,3 +81,30 @@ def test_the_finding_within_strata_is_against_the_named_reference(
     assert f'for "{reference}";' in " ".join(text.split("\n\n")[0].split())
     (row,) = [line for line in text.splitlines() if "3.0% of 3,000" in line]
     assert f"{100 * gap:.1f} points" in row
+
+
+@pytest.mark.parametrize(
+    ("header", "options"),
+    [
+        ("g,denied,n", "--decision denied"),
+        ("g,isRejected,n", "--decision isRejected"),
+        ("g,fraud_score,n", "--score fraud_score --threshold 0.5"),
+    ],
+)
+@pytest.mark.parametrize("command", ["audit", "impact"])
+def test_a_ratio_of_refusals_does_not_pass_for_one_of_approvals(
+    cli, saved, command, header, options
+):
+    saved(f"{header}\nA,1,8000\nA,0,2000\nB,1,9000\nB,0,1000\n")
+    asked = f"{command} t.csv {options} --count n --group g --require"
+    assert "add --adverse" in cli(f"{asked} impact_ratio=0.8", code=2).err
+    (check,) = cli(f"{asked} impact_ratio=0.8 --adverse --json", code=1).json["requirements"]
+    assert check["value"] == 0.5
+    cli(f"{asked} selection_rate_ratio=0.8", code=0)
+
+
+@pytest.mark.parametrize("label", ["fraud", "toxic"])
+def test_the_hint_that_being_selected_harms_comes_right_after_the_first_sentence(label):
+    table = {label: [1, 0, 1, 0], "s": [0.9, 0.1, 0.2, 0.3], "g": list("aabb")}
+    second = str(faircut.audit(table, label=label, score="s", group="g")).split("\n\n")[1]
+    assert "adverse=True" in second

@@ -20,6 +20,7 @@ from faircut.core.scopes import (
 from faircut.core.spelling import fold
 from faircut.core.thresholds import Scale
 from faircut.measure.membership_checks import check_estimable
+from faircut.measure.notes import refuse_unclear_harm
 from faircut.options.declaration import cell_value, several
 from faircut.options.goal import Comparisons, Goal
 from faircut.options.settings import Settings
@@ -93,6 +94,7 @@ def for_tally(goal: Goal, tally: Tally, comparisons: Comparisons) -> Goal:
     requirements = covering_everybody(requirements, tally, goal.min_group_size)
     goal = replace(goal, requirements=requirements)
     check_estimable(tally, requirements)
+    refuse_unclear_harm(tally, goal)
     if comparisons.reference is None and (goal.versus == "all" or not columns):
         return goal
     # Limits on single columns need no reference for the others, nor that the references intersect.

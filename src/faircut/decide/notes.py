@@ -28,7 +28,7 @@ LEGAL_WARNING = Note(
     "group_thresholds_may_be_unlawful",
     "Thresholds that depend on the group can be unlawful. US law bars those by race, color, "
     "religion, sex or national origin in employment tests (42 USC 2000e-2(l)) and in credit (12 "
-    "CFR 1002.6(b)(9)): see docs/law.md.",
+    "CFR 1002.6(b)(9)).",
 )
 _SECONDS_FOR_ALTERNATIVES = 20
 _SHARED_LEVELS_WORTH_A_NOTE = 0.2

@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 
 from faircut.core.counts.tally import Tally, group_in_message
+from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
 from faircut.core.rates import METRIC_TITLES, RATES
 from faircut.core.requirements import find_criterion, named_criteria
@@ -21,7 +22,11 @@ from faircut.options.goal import Goal, Question
 from faircut.schema.audit import AuditFindings
 from faircut.values.numbers import number_or_none
 
-_HARM = re.compile(r"default|fraud|recid|reoffen|delinq|charge.?d?.?off|\bbad\b")
+_HARM = re.compile(
+    r"default|fraud|recid|reoffen|delinq|charge.?d?.?off|\bbad\b|toxic|spam|abusive|\bhate"
+    r"|\b(den(y|ied|ial)|declin|reject|refus|flagged|fired|terminated|laid off|detained)"
+)
+_BENEFIT = re.compile(r"approv|accept|hire|admit|grant|offer|promot|book|pass|fund|released")
 # A negation is a word before the harm, or is joined to it: not_defaulted, nondefault, fraud_free.
 _NEGATION = re.compile(
     rf"\b(no|not|non|never|without)(\b.*)?({_HARM.pattern})|({_HARM.pattern})\w* ?free\b"
@@ -229,8 +234,8 @@ def option_warnings(tally: Tally, question: Question) -> Iterator[Message]:
     if tally.layout.group and not question.adverse and _selection_harms(tally, question):
         yield Note(
             "selection_looks_adverse",
-            "Being selected is taken as the good decision here, but the positive outcome looks "
-            "like a bad one. If those selected are refused or flagged, add --adverse=True: "
+            "Being selected is taken as the good decision here, but the names or the money "
+            "suggest a bad one. If those selected are refused or flagged, add --adverse=True: "
             "without it the impact ratio and the gains are those of being refused.",
         )
     if isinstance(question, Goal):
@@ -264,12 +269,40 @@ def option_warnings(tally: Tally, question: Question) -> Iterator[Message]:
             )
 
 
+def refuse_unclear_harm(tally: Tally, question: Question) -> None:
+    """An impact ratio of the refusals can pass where that of the approvals fails."""
+    asked = [limit for limit in question.requirements if limit.criterion.one_sided and limit.limit]
+    if asked and not question.adverse and _selection_harms(tally, question):
+        raise InputError(
+            "The names or the money suggest that the selected are refused or flagged, and "
+            "{requirement} is a ratio of the good decision. If being selected is the harm, add "
+            "--adverse=True. If it is the good decision, require selection_rate_ratio instead.",
+            requirement=asked[0].asked_as,
+        )
+
+
 def _selection_harms(tally: Tally, question: Question) -> bool:
+    """Go by the money, then by the decision's own name, and then by what the score predicts."""
+    layout = tally.layout
     if money := question.money:
         terms = money.terms
         if any(terms.tn.values()) and not any([*terms.tp.values(), *terms.fp.values()]):
             return True  # All of the money comes from those who are not selected.
-    positive = " ".join(tally.layout.positives) or "1"
-    outcome = tally.layout.label if fold(positive) in ("1", "true", "yes") else positive
-    words = fold(re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", outcome or ""))
+    if layout.decision is not None:
+        words = _meaning(layout.decision, layout.selected or layout.positives)
+        if _is_harm(words) or _BENEFIT.search(words):
+            return _is_harm(words)
+    if layout.label is None:
+        return not question.reverse and _is_harm(_meaning(layout.score or "", ()))
+    return _is_harm(_meaning(layout.label, layout.positives))
+
+
+def _meaning(column: str, values: Sequence[str]) -> str:
+    """The words for what counts as 1: the values that were named, or else the column's name."""
+    named = " ".join(values)
+    text = column if fold(named) in ("", "1", "true", "yes") else named
+    return fold(re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", text))
+
+
+def _is_harm(words: str) -> bool:
     return bool(_HARM.search(words)) and not _NEGATION.search(words)

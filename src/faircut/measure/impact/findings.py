@@ -231,7 +231,7 @@ def _notes(findings: ImpactFindings, exclude_small: SmallBase | None) -> Iterato
         yield Note(
             "exclusion_needs_a_reason",
             "For a New York City bias audit, 6 RCNY 5-301 asks for the auditor's reason for "
-            "leaving a category out (see docs/law.md), which --about can record.",
+            "leaving a category out, which --about can record.",
         )
     if findings.given and findings.given.unknown:
         people, given = findings.given.unknown, findings.given.by
@@ -245,5 +245,5 @@ def _notes(findings: ImpactFindings, exclude_small: SmallBase | None) -> Iterato
     yield Note(
         "four_fifths_is_a_screen",
         "A ratio under four fifths is a screen for a closer look, not a legal finding; nor does a "
-        "higher one rule out adverse impact (see docs/law.md).",
+        "higher one rule out adverse impact.",
     )
