@@ -128,7 +128,7 @@ def test_a_limit_whose_column_is_absent_is_said_not_to_be_watched():
     policy = fitted(require={"impact_ratio": 0.8, "tpr_gap": 0.1})
     found = faircut.monitor(later(0).drop(columns="y"), policy=policy, **DATED)
     assert found.to_dict()["not_watched"] == ["tpr_gap"]
-    assert "a column that the policy was fitted with: the true positive rate gap." in said(found)
+    assert "a column that the policy was fitted with: the true positive rate gap;" in said(found)
 
 
 def test_the_budget_of_a_policy_is_set_against_each_period():

@@ -5,12 +5,12 @@ import pytest
 from scipy import stats
 
 from faircut.measure.alarms import Watch, windows
-from faircut.measure.drift import Sample, psi, same_distribution
+from faircut.measure.drift import Histogram, psi, same_distribution
 from faircut.schema.monitor import Watched
 
 
 def sample(*people):
-    return Sample(np.array(people, dtype=float), sum(people))
+    return Histogram.of(people)
 
 
 def test_psi_is_the_sum_of_the_two_divergences():
@@ -34,7 +34,7 @@ def test_with_many_people_the_test_is_the_plain_likelihood_ratio_test():
 
 
 def test_weights_do_not_make_evidence():
-    heavy = [Sample(np.array(people), 20) for people in ([6e6, 4e6], [4e6, 6e6])]
+    heavy = [Histogram.of(people, worth=20 / 1e7) for people in ([6e6, 4e6], [4e6, 6e6])]
     assert same_distribution(*heavy) == same_distribution(sample(12, 8), sample(8, 12)) > 0.1
 
 

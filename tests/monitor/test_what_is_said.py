@@ -27,7 +27,7 @@ def said(result):
 def test_an_alarm_comes_first_with_its_start_its_figure_and_its_groups():
     assert said(recorded(FAIR, BROKEN, BROKEN)).startswith(
         "Alarm since 2024-02: the impact ratio must be at least 0.8, but is 0.500 in 2024-03, "
-        'where "a" is selected less often than "b".'
+        'where "a" is selected less often than "b"; selected means d = 1.'
     )
 
 
@@ -35,7 +35,7 @@ def test_pooled_evidence_says_so_and_gives_the_latest_period_alone():
     slight = {"a": (210, 500), "b": (900, 1500)}
     text = said(recorded(*[slight] * 4))
     assert (
-        'is 0.700 in 2024-01 to 2024-04 together, where "a" is selected less often than "b".'
+        'is 0.700 in 2024-01 to 2024-04 together, where "a" is selected less often than "b";'
         in text
     )
     assert "In 2024-04 alone it is 0.700." in text
@@ -43,7 +43,8 @@ def test_pooled_evidence_says_so_and_gives_the_latest_period_alone():
 
 def test_no_alarm_says_what_was_watched_and_is_not_called_a_pass():
     quiet, low = said(recorded(FAIR, FAIR)), said(recorded(FAIR, LOW))
-    lead = "No alarm stands in 2024-02, the latest of 2 months. Watched: impact ratio and mix of g."
+    lead = "No alarm stands in 2024-02, the latest of 2 months; selected means d = 1. "
+    lead += "Watched: impact ratio and mix of g."
     assert quiet.startswith(lead)
     assert "not enough evidence" not in quiet
     assert low.startswith(
@@ -69,7 +70,7 @@ def test_no_alarm_says_what_was_watched_and_is_not_called_a_pass():
         (
             [FAIR, {"b": (5, 9)}],
             {},
-            "In 2024-02, the impact ratio could not be judged: fewer than two groups to compare.",
+            "In 2024-02, the impact ratio could not be judged: fewer than two groups to compare",
         ),
         ([{**FAIR, "c": (1, 9)}], {"min_group_size": 10}, 'judged in 2024-01 alone: "c".'),
         ([{**FAIR, "": (1, 1)}], {}, "The 1 person of 2024-01 whose g is unknown is in no"),
@@ -133,7 +134,7 @@ def test_scoped_requirements_are_named_with_their_column_and_stratum():
     assert unused in said(faircut.monitor(rows, **ASKED, given="h"))
     within = faircut.monitor(rows, **ASKED, given="h", require="strata:impact_ratio=0.7")
     assert re.match(
-        r'Alarm since 2024-01: the impact ratio in every stratum .*, within "[xyz]"\.', said(within)
+        r'Alarm since 2024-01: the impact ratio in every stratum .*, within "[xyz]";', said(within)
     )
     assert unused not in said(within)
 
@@ -235,7 +236,7 @@ def test_an_alarm_gives_the_size_of_a_small_group(size, named):
     result = faircut.monitor(
         rows, decision="d", group="g", count="n", date="t", require="impact_ratio=0.8"
     )
-    assert f'where {named} is selected less often than "a".' in said(result)
+    assert f'where {named} is selected less often than "a";' in said(result)
 
 
 def test_a_policy_given_as_data_is_pointed_to_its_option(tmp_path):

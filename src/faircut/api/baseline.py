@@ -8,9 +8,8 @@ from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.spelling import fold, plain_name
-from faircut.core.thresholds import Scale
-from faircut.measure.drift import profile_of
-from faircut.measure.group_counts import decided_sums
+from faircut.measure.decided import Decided
+from faircut.measure.drift import baseline_of
 from faircut.policy.policy import Policy, policy_layout, policy_rules, rulebook, with_fitted
 from faircut.schema.monitor import Profile
 
@@ -21,9 +20,8 @@ def with_baseline(policy: Policy, tally: Tally) -> Policy:
     """The policy with totals of the tally that it was fitted on. They hold no person's data."""
     tally = tally.pooled.without_membership()
     file, rules = rulebook(policy).file, policy_rules(policy, tally.layout, fallback=True)
-    scale = Scale(file.reverse, tally.float32)
-    sums = decided_sums(tally, rules, scale)
-    baseline = {"format": FORMAT, **msgspec.to_builtins(profile_of(tally, sums))}
+    decided = Decided.of(tally, rules, tally.scale(file.reverse))
+    baseline = {"format": FORMAT, **msgspec.to_builtins(baseline_of(decided))}
     return with_fitted(policy, baseline=baseline)
 
 

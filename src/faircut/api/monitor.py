@@ -29,7 +29,6 @@ from faircut.core.requirements import Requirement, RequireOption, parse_requirem
 from faircut.core.scopes import with_columns_alone
 from faircut.core.spelling import fold
 from faircut.core.thresholds import Rules, Scale
-from faircut.measure.group_counts import int_if_whole
 from faircut.measure.monitor import Standards, monitor_tally
 from faircut.options.data import Amounts, Bins, Budget, Column, Shares
 from faircut.options.decisions import DEFAULT_THRESHOLD
@@ -37,7 +36,7 @@ from faircut.options.goal import Goal
 from faircut.options.settings import Settings, documented
 from faircut.policy.policy import Policy, policy_layout, rulebook
 from faircut.read.source import can_reread
-from faircut.schema.common import to_json
+from faircut.schema.common import int_if_whole, to_json
 from faircut.schema.monitor import BUDGET_OF, AlarmKind, MonitorFindings, Profile
 from faircut.show import tables
 from faircut.show.document import Document

@@ -2,24 +2,26 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec import structs
 
-from faircut.core.arrays import Floats, rounded_sum
-from faircut.core.counts.ladder import Ladder
-from faircut.core.counts.layout import LadderKey, Layout
+from faircut.core.arrays import Floats, rounded_sum, run_sums, slot_sums
+from faircut.core.counts.ladder import PEOPLE, Ladder
+from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.limits import Limit
+from faircut.core.rates import SELECTED
 from faircut.core.spelling import fold
 from faircut.core.thresholds import Scale
 from faircut.measure.alarms import Raised, Watch, alone, error_rate_of_one_test
-from faircut.measure.group_counts import CellSums, GroupCounts, add_sums, int_if_whole
-from faircut.measure.scores.ranges import range_sums
+from faircut.measure.comparison import Comparison
+from faircut.measure.decided import Decided
 from faircut.measure.stats.significance import chi_square_tail
+from faircut.schema.common import int_if_whole
 from faircut.schema.monitor import (
     PSI_THAT_MATTERS,
     Alarm,
@@ -42,56 +44,68 @@ _ENOUGH_EXPECTED = 5
 _CHANCE = 0.001  # Blanks and new scores are taken for chance unless their p-value is under this.
 
 
-class Sample(NamedTuple):
-    """The people in each bin, and how many unweighted people hold as much information."""
+class Histogram(NamedTuple):
+    """The share of the people in each bin, and how many unweighted people hold as much.
 
-    people: Floats
+    There are few bins and many windows, so plain floats are quicker here than arrays.
+    """
+
+    shares: list[float]
     size: float
 
-    @property
-    def counts(self) -> Floats:
-        return np.asarray(self.people * (self.size / self.people.sum()))
+    @classmethod
+    def of(cls, people: Sequence[float], worth: float = 1) -> "Histogram":
+        total = sum(people)
+        return cls([count / total for count in people], total * worth)
 
 
-def psi(baseline: Sample, sample: Sample) -> float:
+def psi(baseline: Histogram, sample: Histogram) -> float:
     """Return the population stability index. A bin that is empty on one side gets half a person."""
-    used = (baseline.people > 0) | (sample.people > 0)
-    old, new = (side.people[used] / side.people.sum() for side in (baseline, sample))
-    # In a small sample half a person may be a larger share than the other side has.
-    before = np.where(old > 0, old, np.minimum(0.5 / baseline.size, new))
-    after = np.where(new > 0, new, np.minimum(0.5 / sample.size, old))
-    return float(((after - before) * np.log(after / before)).sum())
+    total = 0.0
+    for old, new in zip(baseline.shares, sample.shares, strict=True):
+        if old != new:
+            # In a small sample half a person may be a larger share than the other side has.
+            before, after = old or min(0.5 / baseline.size, new), new or min(0.5 / sample.size, old)
+            total += (after - before) * math.log(after / before)
+    return total
 
 
-def same_distribution(baseline: Sample, sample: Sample) -> float:
+def same_distribution(baseline: Histogram, sample: Histogram) -> float:
     """Return the p-value of the likelihood-ratio test that both come from one population.
 
     The baseline is a sample too, so its own noise counts. Neighbouring bins are joined until each
     expects enough people, and Williams's correction allows for what smallness remains.
     """
-    table = np.array([baseline.counts, sample.counts])
-    sizes, total = table.sum(axis=1), table.sum()
-    table = _joined(table, _ENOUGH_EXPECTED * total / sizes.min())
-    df = table.shape[1] - 1
+    sizes, total = (baseline.size, sample.size), baseline.size + sample.size
+    bins = _joined(baseline, sample, _ENOUGH_EXPECTED * total / min(sizes))
+    df = len(bins) - 1
     if df < 1:
         return 1.0
-    bins = table.sum(axis=0)
-    expected, seen = np.outer(sizes, bins) / total, table > 0
-    statistic = 2 * (table[seen] * np.log(table[seen] / expected[seen])).sum()
-    spread = math.prod(float((total / margin).sum()) - 1 for margin in (sizes, bins))
-    return chi_square_tail(max(float(statistic), 0) / (1 + spread / (6 * total * df)), df)
+    statistic = 2 * sum(
+        seen * math.log(seen * total / (size * sum(pair)))
+        for pair in bins
+        for seen, size in zip(pair, sizes, strict=True)
+        if seen
+    )
+    spread = (sum(total / size for size in sizes) - 1) * (
+        sum(total / sum(pair) for pair in bins) - 1
+    )
+    return chi_square_tail(max(statistic, 0) / (1 + spread / (6 * total * df)), df)
 
 
-def _joined(table: Floats, fewest: float) -> Floats:
+def _joined(baseline: Histogram, sample: Histogram, fewest: float) -> list[list[float]]:
     """Join bins from the left until each holds `fewest` people. A small rest stays a bin."""
-    table = table[:, table.any(axis=0)]
-    starts, held = [], fewest
-    for at, people in enumerate(table.sum(axis=0).tolist()):
-        if held >= fewest or people >= fewest:
-            starts.append(at)
-            held = 0
-        held += people
-    return np.add.reduceat(table, starts, axis=1)
+    bins: list[list[float]] = []
+    enough = fewest * (1 - 1e-12)  # Whole counts may reach it exactly.
+    for old_share, new_share in zip(baseline.shares, sample.shares, strict=True):
+        old, new = old_share * baseline.size, new_share * sample.size
+        if not (old or new):
+            continue
+        if bins and sum(bins[-1]) < enough and old + new < enough:
+            bins[-1] = [bins[-1][0] + old, bins[-1][1] + new]
+        else:
+            bins.append([old, new])
+    return bins
 
 
 def score_bins(tally: Tally) -> ScoreBins:
@@ -100,7 +114,7 @@ def score_bins(tally: Tally) -> ScoreBins:
         lowest, highest = tally.overall.score, tally.overall.highest
         people = tally.overall.people.sum(axis=0)
     else:
-        lowest, people = _levels([ladder for _, ladder in tally.in_fixed_order()])
+        lowest, people = _levels(tally.packed.each)
         highest = lowest
     if len(lowest) > FEW_SCORES:
         reached = people.cumsum()
@@ -136,66 +150,88 @@ def _rounded_outwards(low: float, high: float) -> tuple[float, float]:
     return min(round(low - step / 2, places), low), max(round(high + step / 2, places), high)
 
 
-def profile_of(
-    tally: Tally, sums: Mapping[LadderKey, CellSums], bins: ScoreBins | None = None
-) -> Profile:
-    """`sums` say how each ladder was decided. Without `bins` the scores choose their own."""
-    counts, layout = GroupCounts.of({}, add_sums(list(sums.values()))), tally.layout
-    profile = Profile(
-        people=_tidy(counts.people),
-        effective_people=_tidy(counts.effective_people),
-        groups={column: _mix(tally, sums, column) for column in layout.group},
-    )
-    if layout.score is not None:
-        profile.scores = _scores(tally, bins or score_bins(tally))
-        if bins:
-            profile.scores.held = []
-    if layout.label is not None:
-        cells, known = counts.cells, counts.known.cells
-        # Among everybody's cells, the blank outcomes sit with the negative ones.
-        blank_selected, blank_others = max(cells.fp - known.fp, 0), max(cells.tn - known.tn, 0)
-        profile.outcomes = {
-            "base_rate": _outcomes(
-                known.tp + known.fn, known.fp + known.tn, blank_selected + blank_others
-            ),
-            "ppv": _outcomes(known.tp, known.fp, blank_selected),
-        }
+def baseline_of(decided: Decided) -> Profile:
+    """Sum everybody up, in bins that their own scores choose."""
+    tally = decided.tally
+    if len(decided) < len(tally.packed):
+        tally = replace(tally, ladders=tally.packed.take(decided.ladders))
+        decided = replace(decided, tally=tally, ladders=np.arange(len(decided)))
+    bins = None if tally.layout.score is None else score_bins(tally)
+    (profile,) = profiles(decided, bins)
+    if bins and profile.scores:
+        profile.scores.held = bins.held
     return profile
 
 
-def _tidy(people: float) -> float:
+def profiles(decided: Decided, bins: ScoreBins | None, apart: Sequence[str] = ()) -> list[Profile]:
+    """Sum up the people of each value of the columns `apart`."""
+    layout, sets = decided.tally.layout, decided.by(apart)
+    counts = Comparison.by(decided, (), apart=apart).counts
+    found = [
+        Profile(people=people, effective_people=effective)
+        for people, effective in zip(
+            *_tidy([counts.people, counts.effective_people()]), strict=True
+        )
+    ]
+    for column in layout.group:
+        unknown = decided.people * (decided.by([column]).of_part < 0)
+        (totals,) = _tidy([slot_sums(unknown, sets.of_part, len(sets))])
+        for profile, people in zip(found, totals, strict=True):
+            profile.groups[column] = GroupMix(people={}, unknown=people)
+        groups = Comparison.by(decided, [column], apart=apart)
+        (totals,) = _tidy([groups.counts.people])
+        rows = zip(groups.blocks.set_of_row.tolist(), groups.labels, totals, strict=True)
+        for place, label, people in rows:
+            found[place].groups[column].people[label[column]] = people
+    if bins:
+        everybody, new = (
+            _tidy(slot_sums(people, sets.of_part, len(sets)))
+            for people in _people_in_bins(decided.tally, bins)
+        )
+        for profile, in_bins, outside in zip(found, everybody, new, strict=True):
+            profile.scores = ScoreBins(
+                edges=bins.edges, people=in_bins, new=outside if any(outside) else []
+            )
+    if layout.label is not None:
+        cells = counts.sums[PEOPLE]
+        for name, outcomes in (("base_rate", cells.sum(axis=1)), ("ppv", cells[:, SELECTED])):
+            for profile, (negative, positive, blank) in zip(found, _tidy(outcomes), strict=True):
+                profile.outcomes[name] = OutcomeCounts(
+                    positive=positive, negative=negative, blank=blank
+                )
+    return found
+
+
+def _tidy(rows: Iterable[Floats]) -> list[list[float]]:
     """Round, because the last digits of a sum of fractions depend on its order."""
-    return int_if_whole(people if float(people).is_integer() else rounded_sum(people))
+    return [
+        [int_if_whole(n if n.is_integer() else rounded_sum(n)) for n in row.tolist()]
+        for row in rows
+    ]
 
 
-def _outcomes(positive: float, negative: float, blank: float) -> OutcomeCounts:
-    return OutcomeCounts(positive=_tidy(positive), negative=_tidy(negative), blank=_tidy(blank))
+def _people_in_bins(tally: Tally, bins: ScoreBins) -> tuple[Floats, Floats]:
+    """Return each ladder's people in each bin, and those of them that the bins do not hold.
 
-
-def _mix(tally: Tally, sums: Mapping[LadderKey, CellSums], column: str) -> GroupMix:
-    people = {
-        group: _tidy(math.fsum(GroupCounts.of({column: group}, sums[key]).people for key in keys))
-        for (group,), keys in tally.keys_by([column]).items()
-    }
-    unknown = [key for key in sums if tally.layout.values(key, [column]) == (None,)]
-    return GroupMix(
-        people=people, unknown=_tidy(math.fsum(GroupCounts.of({}, sums[k]).people for k in unknown))
-    )
-
-
-def _scores(tally: Tally, bins: ScoreBins) -> ScoreBins:
-    """A level of a binned ladder that holds an edge goes to the side where its middle lies."""
+    A level of a binned ladder goes where its middle lies.
+    """
+    packed, levels = tally.packed, tally.packed.levels
     edges = np.array(list(map(Scale(float32=tally.float32).boundary, bins.edges)))
     lows, highs = np.array(bins.held or [(-math.inf, math.inf)]).T
-    lows, highs = lows - _SAME_SCORE * abs(lows), highs + _SAME_SCORE * abs(highs)
-    totals = np.zeros((2, len(edges) + 1))
-    for _, ladder in tally.in_fixed_order():
-        is_new = highs.searchsorted(ladder.score) == lows.searchsorted(ladder.highest, "right")
-        people = ladder.people.sum(axis=0)
-        middles = ladder.score if ladder.top is None else ladder.score / 2 + ladder.top / 2
-        totals += range_sums(np.array([people, people * is_new]), middles, edges)
-    everybody, new = (list(map(_tidy, row)) for row in totals.tolist())
-    return replace(bins, people=everybody, new=new if any(new) else [])
+    lows, highs = (
+        lows - _SAME_SCORE * abs(lows),
+        np.nextafter(highs + _SAME_SCORE * abs(highs), np.inf),
+    )
+    cuts = np.unique(np.r_[-math.inf, edges, lows, highs])
+    middles = levels.score if levels.top is None else levels.score / 2 + levels.top / 2
+    below = [
+        packed.count_below(middles, np.full(len(packed), cut), inclusive=False) for cut in cuts
+    ]
+    starts = packed.starts[:, None] + np.transpose(below)
+    between = run_sums(levels.people, starts.ravel()).sum(axis=0).reshape(starts.shape)
+    is_new = lows.searchsorted(cuts, "right") == highs.searchsorted(cuts, "right")
+    in_bin = np.eye(len(edges) + 1)[edges.searchsorted(cuts, "right")]
+    return between @ in_bin, between * is_new @ in_bin
 
 
 def first_periods(sizes: Sequence[float]) -> range:
@@ -207,15 +243,15 @@ def first_periods(sizes: Sequence[float]) -> range:
     return range(start, (after if are_strays else start) + 1)
 
 
-class Counts(NamedTuple):
+class Totals(NamedTuple):
     """Some counts of people. Survey weights are taken to vary among them as among everybody."""
 
     people: Floats
     worth: float  # One person holds as much information as so many unweighted ones.
 
-    def sample(self, people: Floats | Sequence[float] | None = None) -> Sample:
-        people = self.people if people is None else np.asarray(people)
-        return Sample(people, float(people.sum()) * self.worth)
+    def sample(self, people: Floats | Sequence[float]) -> Histogram:
+        listed = people.tolist() if isinstance(people, np.ndarray) else people
+        return Histogram.of(listed, self.worth)
 
 
 @dataclass(frozen=True)
@@ -251,12 +287,12 @@ class Series:
             self.first = first_periods((worth * list(map(size, history.profiles))).tolist())
             self.baseline = self.pooled(self.first)
 
-    def pooled(self, window: range) -> Counts:
+    def pooled(self, window: range) -> Totals:
         return self._counts(self._rows[window.start : window.stop].sum(axis=0))
 
     @staticmethod
-    def _counts(row: Floats) -> Counts:
-        return Counts(row[2:], float(row[0] / row[1]))
+    def _counts(row: Floats) -> Totals:
+        return Totals(row[2:], float(row[0] / row[1]))
 
 
 def outcome_series(history: History, name: str) -> Series:
@@ -282,7 +318,7 @@ def outcome_series(history: History, name: str) -> Series:
     )
 
 
-def unusual_blanks(outcomes: Counts, usual: Counts) -> float:
+def unusual_blanks(outcomes: Totals, usual: Totals) -> float:
     """Return the blank outcomes beyond the usual share, unless chance could account for them."""
     blank, usual_blank = float(outcomes.people[2]), float(usual.people[2])
     if not (blank and usual_blank):
@@ -295,8 +331,8 @@ def unusual_blanks(outcomes: Counts, usual: Counts) -> float:
 
 
 class Movement(NamedTuple):
-    before: Sample
-    after: Sample
+    before: Histogram
+    after: Histogram
     shift: Shift
 
     @property
@@ -337,7 +373,7 @@ class Drift(Watch):
         p_value = same_distribution(movement.before, movement.after)
         if p_value >= self.error_rate:
             return None
-        return replace(self.alarm(movement.psi), shift=movement.shift, p_value=p_value)
+        return structs.replace(self.alarm(movement.psi), shift=movement.shift, p_value=p_value)
 
     def recovered(self, recent: range, raised: Raised) -> bool:
         movement = self.compared(recent)
@@ -467,11 +503,11 @@ class _Share(NamedTuple):
 
     least: float
     most: float
-    counts: Counts
+    counts: Totals
     people: float  # These have an outcome, or one of the unusual blanks.
 
     @classmethod
-    def of(cls, outcomes: Counts, usual: Counts) -> "_Share | None":
+    def of(cls, outcomes: Totals, usual: Totals) -> "_Share | None":
         positive, negative, _ = outcomes.people.tolist()
         blank = unusual_blanks(outcomes, usual)
         people = positive + negative + blank
@@ -479,7 +515,7 @@ class _Share(NamedTuple):
             return None
         return cls(positive / people, min((positive + blank) / people, 1), outcomes, people)
 
-    def at(self, share: float) -> Sample:
+    def at(self, share: float) -> Histogram:
         return self.counts.sample([share * self.people, (1 - share) * self.people])
 
 

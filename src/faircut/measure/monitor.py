@@ -1,17 +1,17 @@
 """Measure each period of a tally, watch its limits, and say what the latest period leaves open."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
-from functools import cache, cached_property
+from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from msgspec import structs
 
-from faircut.core.counts.ladder import Ladder, money_key
-from faircut.core.counts.layout import Key, LadderKey
+from faircut.core.counts.ladder import BLANK
+from faircut.core.counts.layout import Key
 from faircut.core.counts.tally import Tally, group_name
 from faircut.core.limits import Limit
 from faircut.core.messages import Message, Note
@@ -20,28 +20,27 @@ from faircut.core.rates import RATES, Cells
 from faircut.core.requirements import Requirement, find_criterion
 from faircut.core.thresholds import Rules
 from faircut.measure import figures
-from faircut.measure import judge as judging
 from faircut.measure.alarms import Raised, Watch, alone, error_rate_of_one_test, windows
 from faircut.measure.audit import refuse_unanswerable
 from faircut.measure.decided import Decided
 from faircut.measure.drift import (
     Drift,
     History,
+    Totals,
+    baseline_of,
     drift_watches,
     first_periods,
     outcome_series,
-    profile_of,
+    profiles,
     unusual_blanks,
 )
-from faircut.measure.group_counts import GroupCounts, add_sums, decided_sums, int_if_whole
+from faircut.measure.judge import Judge
 from faircut.measure.membership_checks import membership_notes
 from faircut.measure.notes import COUNTS_ARE_EXPECTED, option_warnings
-from faircut.measure.slices import Slicer
-from faircut.measure.verdicts import Judge, counter
 from faircut.options.goal import Question
 from faircut.schema.audit import Checked
-from faircut.schema.common import Rows, no_estimate
-from faircut.schema.monitor import Alarm, MonitorFindings, PeriodSlice, Profile, Watched
+from faircut.schema.common import GroupLabel, Rows, int_if_whole, no_estimate
+from faircut.schema.monitor import Alarm, MonitorFindings, PeriodSlice, Profile, ScoreBins, Watched
 from faircut.values.periods import calendar_between, in_time_order, periods_named
 
 FORMAT = 1
@@ -49,6 +48,7 @@ FORMAT = 1
 # lost at least so many.
 MOST_DROPPED, _FEW_DROPPED = 0.1, 10
 _SATURDAY = 5
+_BATCH = 200_000  # About so many parts or levels are pooled into windows at once.
 # These rates describe only the selected, or only the others.
 _ONE_SIDED = {"ppv": "ppv", "fdr": "ppv", "npv": "npv", "for": "npv"}
 
@@ -70,10 +70,10 @@ def monitor_tally(
 ) -> MonitorFindings:
     refuse_unanswerable(tally, question)
     by_stratum = any(requirement.needs_strata for requirement in question.requirements)
-    periods = Periods(tally if by_stratum else tally.pooled, question, rules)
-    calendar, names, stored = timeline(tally), periods.names, standards.baseline
-    first = periods.pooled(first_periods(periods.effective_people))
-    baseline = profile_of(first.tally, first.sums)
+    scale, calendar, stored = tally.scale(question.reverse), timeline(tally), standards.baseline
+    decided = Decided.of(tally if by_stratum else tally.pooled, rules, scale)
+    periods = Periods(decided, question, calendar.names)
+    names, baseline = periods.names, periods.baseline()
     bins = (stored and stored.scores) or baseline.scores
     history = History(names, periods.profiles(bins), stored)
     limits = list(limit_watches(periods, history, standards))
@@ -108,14 +108,14 @@ def monitor_tally(
         rows=Rows.of(tally.rows),
         confidence=question.confidence,
         every=tally.layout.every,
-        threshold=periods.threshold,
-        reverse=periods.scale.reverse,
+        threshold=scale.common(rules) if tally.layout.score else None,
+        reverse=scale.reverse,
         adverse=question.adverse,
         by_policy=False,
         baseline=stored or baseline,
         watched=[watch.watched for watch in (*limits, *drifts)],
         periods=list(slices.values()),
-        notes=list(_notes(tally, question, rules)),
+        notes=list(_notes(tally, question, decided)),
     )
 
 
@@ -143,7 +143,7 @@ def _conclude(watch: Watch, latest: int, alarm: Alarm | None, lacking: str | Non
         watched.unproven = None if watched.reason else watch.unproven(latest)
 
 
-def _notes(tally: Tally, question: Question, rules: Rules) -> Iterator[Message]:
+def _notes(tally: Tally, question: Question, decided: Decided) -> Iterator[Message]:
     yield from option_warnings(tally, question)
     yield from membership_notes(tally)
     yield from tally.notes
@@ -153,8 +153,7 @@ def _notes(tally: Tally, question: Question, rules: Rules) -> Iterator[Message]:
             "The scores were counted in bins. The decisions are exact, but AUC is approximate, "
             "and so is PSI where a bin holds the edge of a tenth.",
         )
-    used = map(rules, tally.ladders) if callable(rules) else [rules]
-    if any(len(rule) > 1 for rule in used):
+    if decided.is_mixed:
         yield Note("counts_are_expected", COUNTS_ARE_EXPECTED)
 
 
@@ -167,7 +166,8 @@ class Timeline(NamedTuple):
 
 def timeline(tally: Tally) -> Timeline:
     (column,), every, days = tally.layout.period, tally.layout.every, tally.remainder.last_days
-    counted = {str(name) for (name,) in tally.keys_by([column])}
+    keys, _ = tally.packed.key_codes.distinct([tally.layout.categories.index(column)])
+    counted = {str(name) for _, (name,) in keys}
     emptied = {period for _, period, _ in tally.remainder.dropped_in_periods if period}
     named = sorted(counted | emptied | set(days))
     if every is None:
@@ -236,92 +236,106 @@ class _Dropped:
         return next((f"{text} {how}" for text in many), None)
 
 
-class _Period:
-    def __init__(self, tally: Tally, question: Question, rules: Rules) -> None:
-        self.tally, self.slicer = tally, Slicer(tally, question, rules)
-        self.sums = decided_sums(tally, rules, self.slicer.scale)
-        self.total = add_sums(list(self.sums.values()))
-        self.counts = GroupCounts.of({}, self.total)
-
-    @cached_property
-    def totals(self) -> dict[LadderKey, Ladder]:
-        return {key: each.joined(np.zeros(1, int)) for key, each in self.tally.ladders.items()}
-
-
 class Periods:
-    """The people of each period that has any, and how they were decided."""
+    """The decided people of each period that has any. The period is a key column of the parts."""
 
-    def __init__(self, tally: Tally, question: Question, rules: Rules) -> None:
-        self.tally, self.question, self._rules = tally, question, rules
-        parts = tally.periods()
-        self.names = [name for name in timeline(tally).names if (name,) in parts]
-        self._each = [_Period(parts[name,], question, rules) for name in self.names]
-        self.scale, self.threshold = self._each[0].slicer.scale, self._each[0].slicer.threshold
-        self.people = [period.counts.people for period in self._each]
-        self.effective_people = [period.counts.effective_people for period in self._each]
-        self.selected = [period.counts.cells.selected for period in self._each]
+    def __init__(self, decided: Decided, question: Question, calendar: Sequence[str]) -> None:
+        self.decided, self.question, self._apart = decided, question, decided.tally.layout.period
+        self.judge = Judge(decided, question, apart=self._apart)
+        periods = decided.by(self._apart)
+        # The judge has the periods in the order of their names, and not of time.
+        self._sets = {str(name): place for place, (name,) in enumerate(periods)}
+        self.names = [name for name in calendar if name in self._sets]
+        self._in_time = np.array([self._sets[name] for name in self.names])
+        self._of_part = np.argsort(self._in_time)[periods.of_part]
+        self._counts = self.judge.comparison(()).counts
+        self.people = self._counts.people[self._in_time].tolist()
+        self.selected = self._counts.selected[self._in_time].tolist()
+        self._held: dict[tuple[str, ...], dict[Key, set[int]]] = {}
 
     def spent(self, column: str) -> list[float]:
-        return [period.total[money_key(column)].selected for period in self._each]
+        return list(self._counts.spent(column)[self._in_time].tolist())
 
-    def pooled(self, window: range, *, known_only: bool = False) -> _Period:
-        each = self._each[window.start : window.stop]
-        ladders = {key: ladder for period in each for key, ladder in period.tally.ladders.items()}
-        tally = replace(self.tally, ladders=ladders)
-        return _Period(tally.known() if known_only else tally, self.question, self._rules)
+    def baseline(self) -> Profile:
+        first = first_periods(self._counts.effective_people()[self._in_time].tolist())
+        return baseline_of(self.decided.take(np.flatnonzero(np.isin(self._of_part, first))))
 
-    def profiles(self, bins: Any) -> list[Profile]:
-        return [profile_of(period.tally, period.sums, bins) for period in self._each]
+    def profiles(self, bins: ScoreBins | None) -> list[Profile]:
+        found = profiles(self.decided, bins, self._apart)
+        return [found[place] for place in self._in_time]
 
-    def holds(self, window: range, group: Mapping[str, str]) -> bool:
-        keys = (key for period in window for key in self._each[period].sums)
-        values = self.tally.layout.values
-        shares = self.tally.layout.membership
-        wanted = {column: value for column, value in group.items() if column not in shares}
-        return any(values(key, list(wanted)) == tuple(wanted.values()) for key in keys)
+    def holds(self, window: range, label: GroupLabel) -> bool:
+        """Say whether some of these periods have people of a group, or of it in a stratum."""
+        columns = tuple(name for name in label if name not in self.decided.tally.layout.membership)
+        if columns not in self._held:
+            values, self._held[columns] = self.decided.by(columns), defaultdict(set)
+            keys = list(values)
+            for value, period in zip(values.of_part.tolist(), self._of_part.tolist(), strict=True):
+                if value >= 0:
+                    self._held[columns][keys[value]].add(period)
+        return not self._held[columns][tuple(map(label.get, columns))].isdisjoint(window)
 
     def check(
         self,
-        window: range,
+        windows: Sequence[range],
         requirement: Requirement,
         question: Question,
         *,
-        quick: bool = True,
         known_only: bool = False,
-    ) -> Checked:
-        """Judge the people of these periods together, as an audit of their rows would."""
-        each, metric = self._each[window.start : window.stop], requirement.criterion.metrics[0]
-        if known_only or (metric not in RATES and len(each) > 1):
-            each = [self.pooled(window, known_only=known_only)]
-        totals = {key: ladder for period in each for key, ladder in period.totals.items()}
-        count = counter({key: cells for period in each for key, cells in period.sums.items()})
-        if metric not in RATES:
-            count = each[0].slicer.counts_for(metric)
-        return Judge(replace(self.tally, ladders=totals), question, count, quick).check(requirement)
+    ) -> dict[range, Checked]:
+        """Judge the people of each window together, as an audit of their rows would."""
+        decided, (column,) = self.decided, self._apart
+        if known_only:
+            is_known = np.arange(BLANK + 1) != BLANK
+            decided = replace(
+                decided, sums={key: sums * is_known for key, sums in decided.sums.items()}
+            )
+        # Windows overlap, so they are judged in batches. A metric of the scores copies its levels.
+        is_rate = requirement.criterion.metrics[0] in RATES
+        sizes = np.bincount(self._of_part, None if is_rate else decided.tally.packed.lengths)
+        reached = np.cumsum([sizes[window.start : window.stop].sum() for window in windows])
+        checks = {}
+        for _, batch in groupby(enumerate(windows), lambda pair: reached[pair[0]] // _BATCH):
+            named = {str(place): window for place, window in batch}
+            periods = {name: self.names[span.start : span.stop] for name, span in named.items()}
+            judge = Judge(decided.windows(column, periods), question, quick=True, apart=self._apart)
+            for (name,), checked in judge.check_each(requirement).items():
+                checks[named[str(name)]] = checked
+        return checks
 
-    def slices(self, names: Sequence[str], budgeted: Sequence[str]) -> dict[str, PeriodSlice]:
-        slices = {name: self._empty(name) for name in names}
-        for name, period in zip(self.names, self._each, strict=True):
-            judge = judging.Judge(Decided.of(period.tally, self._rules, self.scale), self.question)
-            (overall,) = figures.slices(judge.comparison(()), self.question)
-            columns = self.tally.layout.group
+    def slices(self, calendar: Sequence[str], budgeted: Sequence[str]) -> dict[str, PeriodSlice]:
+        """Return the figures of each period, also of those that have no people."""
+        judge, question, columns = self.judge, self.question, self.decided.tally.layout.group
+        slices = {name: self._empty(name) for name in calendar}
+        overall = figures.slices(judge.comparison(()), question)
+        checks = list(map(judge.check_each, question.requirements))
+        spent = {column: self._counts.spent(column).tolist() for column in budgeted}
+        for name, place in self._sets.items():
             slices[name] = structs.replace(
                 slices[name],
-                **structs.asdict(figures.without_group(overall)),
-                groups=figures.slices(judge.comparison(columns), self.question) if columns else [],
-                requirements=judge.check_all(),
-                spent={column: period.total[money_key(column)].selected for column in budgeted},
+                **structs.asdict(figures.without_group(overall[place])),
+                requirements=[each[name,] for each in checks],
+                spent={column: totals[place] for column, totals in spent.items()},
             )
+        if columns:
+            groups, names = judge.comparison(columns), list(self._sets)
+            rows = zip(
+                groups.blocks.set_of_row.tolist(), figures.slices(groups, question), strict=True
+            )
+            for place, group in rows:
+                slices[names[place]].groups.append(group)
         return slices
 
     def _empty(self, name: str) -> PeriodSlice:
-        slicer, last_day = self._each[0].slicer, self.tally.remainder.last_days.get(name)
-        cells: dict[str, Any] = dict.fromkeys(Cells._fields, 0 if slicer.has_outcomes else None)
+        tally = self.decided.tally
+        last_day = tally.remainder.last_days.get(name)
+        cells: dict[str, Any] = dict.fromkeys(Cells._fields, 0 if tally.layout.label else None)
+        metrics = figures.metric_names(tally, self.question.adverse)
         return PeriodSlice(
             **cells,
             n=0,
             selected=0,
-            metrics=dict.fromkeys(slicer.metrics, no_estimate(RATES["selection_rate"].lacks)),
+            metrics=dict.fromkeys(metrics, no_estimate(RATES["selection_rate"].lacks)),
             period=name,
             complete=True,
             last_day=last_day.isoformat() if last_day else None,
@@ -394,7 +408,7 @@ class _Blanks:
         )
 
 
-def _blanks_differ(first: Any, second: Any) -> bool:
+def _blanks_differ(first: Totals, second: Totals) -> bool:
     return bool(unusual_blanks(first, second) or unusual_blanks(second, first))
 
 
@@ -413,20 +427,52 @@ class RequirementWatch(Watch):
         self._blanks, self._strict = _Blanks(requirement, history), 1 - error_rate
         # Late outcomes are not blank at random, so an alarm must hold whatever they are.
         self._question = replace(periods.question, drop_missing=False)
-        self._check = cache(self._judge)
+        self._checks: dict[range, Checked] = {}
+        self._failed = self._failing_windows()
 
-    def _judge(self, window: range, *, strict: bool = False) -> Checked:
-        question = replace(self._question, confidence=self._strict) if strict else self._question
-        known_only = self._blanks.kind(window) == "usual"
-        return self.periods.check(window, self.requirement, question, known_only=known_only)
+    def _judge(self, spans: Iterable[range], question: Question) -> dict[range, Checked]:
+        """Judge many windows at once, which is far quicker than one by one."""
+        by_blanks: dict[bool, list[range]] = defaultdict(list)
+        for window in dict.fromkeys(spans):
+            by_blanks[self._blanks.kind(window) == "usual"].append(window)
+        checks: dict[range, Checked] = {}
+        for known_only, alike in by_blanks.items():
+            checks |= self.periods.check(alike, self.requirement, question, known_only=known_only)
+        return checks
+
+    def _check(self, window: range) -> Checked:
+        if window not in self._checks:
+            self._checks |= self._judge([window], self._question)
+        return self._checks[window]
+
+    def _failing_windows(self) -> dict[range, Checked]:
+        """Find each period's shortest window that fails, and judge what could show a recovery."""
+        periods = range(len(self.periods.names))
+        self._checks = self._judge(map(alone, periods), self._question)
+        each = (self._checks[alone(period)] for period in periods)
+        kept = [checked.met and not checked.too_small for checked in each]
+        strict, failed = replace(self._question, confidence=self._strict), {}
+        untested = {period: windows(period) for period in periods}
+        while untested:
+            # Periods that each keep the limit can break it when pooled, if their mix differs.
+            shortest = (left.pop(0) for left in untested.values())
+            tested = [window for window in shortest if not all(kept[window.start : window.stop])]
+            for window, checked in self._judge(tested, strict).items():
+                if checked.verdict == "fail" and checked.value is not None:
+                    failed[window], untested[window[-1]] = checked, []
+            untested = {period: left for period, left in untested.items() if left}
+        halves = [
+            half
+            for window in failed
+            for recent in windows(window[-1], window.start)[:-1]
+            for half in (recent, range(window.start, recent.start))
+        ]
+        self._checks |= self._judge((half for half in halves if len(half) > 1), self._question)
+        return failed
 
     def test(self, window: range) -> Alarm | None:
-        # Periods that each keep the limit can break it when pooled, if their mix of groups differs.
-        each = (self._check(alone(period)) for period in window)
-        if all(checked.met and not checked.too_small for checked in each):
-            return None
-        checked = self._check(window, strict=True)
-        if checked.verdict != "fail" or checked.value is None:
+        checked = self._failed.get(window)
+        if checked is None or checked.value is None:
             return None
         among_known = self._blanks.kind(window) != "none"
         return structs.replace(
@@ -460,14 +506,20 @@ class RequirementWatch(Watch):
         criterion, selected = self.requirement.criterion, self.periods.selected[period]
         if criterion.compares and not 0 < selected < self.periods.people[period]:
             return f"{'everybody' if selected else 'nobody'} was selected, which keeps any gap"
-        if checked.value is not None and checked.met is not None:
+        if blanks == "usual":  # A group with no outcome at all must not drop out unseen.
+            (audited,) = self.periods.check(
+                [alone(period)], self.requirement, self._question
+            ).values()
+            checked = audited if audited.left_out else checked
+        # The rates that are defined may break a limit, though its figure is undefined.
+        if checked.met is False or (checked.met and checked.value is not None):
             return None
         # The selection rate shows whether there are groups to judge, whatever their outcomes.
         name = "demographic_parity" if criterion.compares else "selection_rate_max"
         selection = find_criterion(name, adverse=False)
         anybody = replace(self.requirement, criterion=selection)
         any_size = replace(self._question, min_group_size=0)
-        present = self.periods.check(alone(period), anybody, any_size)
+        (present,) = self.periods.check([alone(period)], anybody, any_size).values()
         if present.value is None:
             return present.reason
         if self._blanks.never_known(period):
@@ -478,6 +530,8 @@ class RequirementWatch(Watch):
             pooled = self._check(windows(period)[-1])
             if pooled.value is not None and pooled.met is not None:
                 return None
+        if checked.too_small and checked.groups_compared <= criterion.compares:
+            return "the groups are under the minimum size"
         if checked.depends_on_blanks:
             return "the blank outcomes follow the decision, and could overturn it"
         if checked.left_out and not checked.reason:

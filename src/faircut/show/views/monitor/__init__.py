@@ -37,6 +37,7 @@ from faircut.show.formats import (
     figure_title,
     level,
     limit_text,
+    meaning_of_selected,
     name_of,
     percent,
 )
@@ -55,7 +56,7 @@ from faircut.show.views.monitor.headline import (
 from faircut.show.views.parts import method
 from faircut.show.views.parts.caveats import warnings_among
 from faircut.show.views.parts.groups import estimate_cell, names_column
-from faircut.show.views.parts.policies import selected_at, selected_by
+from faircut.show.views.parts.policies import selected_by
 
 _RECENT = 8
 _MOST_LINES = 8
@@ -64,16 +65,14 @@ _MOST_LINES = 8
 def monitor_view(
     findings: MonitorFindings, policy: Policy | None, layout: Layout, provenance: Provenance
 ) -> Document:
-    about = method.about_data(findings.rows, layout, adverse=findings.adverse)
+    meaning = meaning_of_selected(layout, findings.threshold, findings.reverse)
     if findings.decision is not None:
-        about.append(f"decision: {findings.decision}")
-    elif policy is not None:
-        about.append(f"the policy selects {selected_by(policy)}")
-    elif findings.threshold is not None:
-        about.append(f"selected: {selected_at(findings.threshold, findings.reverse)}")
-    elif layout.score is not None:
+        meaning = f"recorded as such in {clipped(findings.decision, 40)}"
+    elif policy is not None and findings.threshold is None:
+        meaning = f"what the policy says, which is to select {selected_by(policy)}"
+    elif layout.score is not None and findings.threshold is None:
         end = "lowest scores" if findings.reverse else "top"
-        about.append(f"selected: the {end} of each {period_noun(findings)}, up to the capacity")
+        meaning = f"the {end} of each {period_noun(findings)}, up to the capacity"
     by_group = Deferred(
         lambda: [Grid([Chart(plot) for _, plot in group_plots(findings)], "gallery")]
     )
@@ -81,9 +80,9 @@ def monitor_view(
     return Document(
         kind="Monitoring report",
         data_name=provenance.data_name,
-        about=about,
+        about=method.about_data(findings.rows, layout, adverse=False),
         confidence=findings.confidence,
-        headline=[*monitor_headline(findings, layout), *warnings_among(findings.notes)],
+        headline=[*monitor_headline(findings, layout, meaning), *warnings_among(findings.notes)],
         sections=[
             Deferred(lambda: _watched_sections(findings, layout)),
             Section(periods, anchor="periods", link="Periods", title="Each period"),

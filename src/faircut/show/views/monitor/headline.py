@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
+from typing import Literal
 
 from faircut.core.counts.layout import Layout
 from faircut.core.messages import Message
+from faircut.core.outcome import Verdict
 from faircut.core.rates import METRIC_TITLES
 from faircut.core.spelling import number_text
 from faircut.schema.audit import Checked
@@ -26,6 +28,7 @@ from faircut.show.formats import (
     clipped,
     count,
     decimal,
+    defining,
     disparity_text,
     figure_title,
     level,
@@ -92,20 +95,24 @@ def without_repeats(alarms: Sequence[Alarm]) -> list[Alarm]:
     return [alarm for alarm in alarms if not (everybody and alarm.key == "outcomes:ppv")]
 
 
-def monitor_headline(findings: MonitorFindings, layout: Layout) -> list[Paragraph]:
+def monitor_headline(findings: MonitorFindings, layout: Layout, meaning: str) -> list[Paragraph]:
     latest, verdict = findings.periods[-1], findings.outcome.verdict
     alarms = without_repeats(latest.alarms)
     alarms.sort(key=lambda alarm: latest.period not in alarm.periods)
-    lead = [_alarm_sentence(alarm, findings, layout) for alarm in alarms[:_MOST_SENTENCES]]
+    lead: list[tuple[list[str], Verdict | Literal["plain"]]] = [
+        (_alarm_sentences(alarm, findings, layout), "fail") for alarm in alarms[:_MOST_SENTENCES]
+    ]
     if more := alarms[_MOST_SENTENCES:]:
-        lead.append(f"Alarms also stand for: {', '.join(map(subject, more))}.")
-    paragraphs = [Paragraph(text, "fail") for text in lead]
+        lead.append(([f"Alarms also stand for: {', '.join(map(subject, more))}."], "fail"))
     if verdict == "pass":
-        paragraphs.append(Paragraph(_no_alarm(findings)))
-    for place, sentence in enumerate(_not_judged(findings)):
-        start = "Inconclusive. " if verdict == "inconclusive" and not place else ""
-        text = Message("{start}{sentence}", start=start, sentence=sentence)
-        paragraphs.append(Paragraph(text, "inconclusive"))
+        lead.append((_no_alarm(findings), "plain"))
+    lead += [([sentence], "inconclusive") for sentence in _not_judged(findings)]
+    opening = lead[0][0]
+    if not isinstance(opening[0], Message):  # One that names an option has two wordings.
+        opening[0] = defining(opening[0], meaning, findings.adverse)
+    if verdict == "inconclusive":
+        opening.insert(0, "Inconclusive.")
+    paragraphs = [Paragraph(Message("{said:sentences}", said=said), style) for said, style in lead]
     doubts = [*_open_requirements(findings), *_unproven_moves(findings)]
     paragraphs.append(Paragraph(" ".join(doubts), "inconclusive"))
     context = [
@@ -124,13 +131,13 @@ def monitor_headline(findings: MonitorFindings, layout: Layout) -> list[Paragrap
     return [paragraph for paragraph in paragraphs if paragraph.text]
 
 
-def _no_alarm(findings: MonitorFindings) -> str:
+def _no_alarm(findings: MonitorFindings) -> list[str]:
     latest, periods = clipped(findings.periods[-1].period, 40), len(findings.periods)
     which = f"the latest of {periods:,} {period_noun(findings)}s"
     if periods == 1:
         which = f"the only {period_noun(findings)} in the data"
     names = _subjects([watched for watched in findings.watched if watched.status == "no_alarm"])
-    return f"No alarm stands in {latest}, {which}. Watched: {listed(names, 8)}."
+    return [f"No alarm stands in {latest}, {which}.", f"Watched: {listed(names, 8)}."]
 
 
 def _subjects(watched: Sequence[Watched]) -> list[str]:
@@ -145,21 +152,20 @@ def _not_judged(findings: MonitorFindings) -> Iterator[str]:
             by_reason[watched.reason].append(watched)
     for reason, figures in list(by_reason.items())[:_MOST_SENTENCES]:
         names = [f"the {name}" for name in _subjects(figures)]
-        yield Message(
+        said = Message(
             "In {latest}, {names} could not be judged: {reason}.",
             latest=latest,
             names=listed(names, 8),
             reason=reason,
         )
+        yield said if isinstance(reason, Message) else str(said)
     if findings.not_watched:
         names = [
             name if name.startswith(BUDGET_OF) else f"the {figure_title(name)}"
             for name in findings.not_watched
         ]
-        yield Message(
-            "Not watched, for lack of a column that the policy was fitted with: {names}.",
-            names=listed(names, 8),
-        )
+        limits = listed(names, 8)
+        yield f"Not watched, for lack of a column that the policy was fitted with: {limits}."
     elif all(watched.status == "baseline" for watched in findings.watched):
         yield "Nothing was watched: there is no limit to keep, and no drift can show yet."
 
@@ -174,13 +180,14 @@ def _whose_decisions(findings: MonitorFindings) -> Iterator[str]:
         yield f"They differ from the {rule} for {people_text(findings.overridden)}."
 
 
-def _alarm_sentence(alarm: Alarm, findings: MonitorFindings, layout: Layout) -> str:
+def _alarm_sentences(alarm: Alarm, findings: MonitorFindings, layout: Layout) -> list[str]:
+    more: list[str] = []
     when = f"in {stretch(alarm.periods)}{' together' if len(alarm.periods) > 1 else ''}"
     if alarm.shift is not None:
         watched = next(figure for figure in findings.watched if figure.key == alarm.key)
-        text = _drift(alarm, alarm.shift, when, watched, layout)
+        text, *more = _drift(alarm, alarm.shift, when, watched, layout)
     elif alarm.kind == "requirement" and alarm.requirement is not None:
-        text = _broken_requirement(alarm, alarm.requirement, when, findings)
+        text, *more = _broken_requirement(alarm, alarm.requirement, when, findings)
     elif alarm.kind == "budget":
         text = (
             f"{clipped(alarm.name, 40)} adds up to {amount(alarm.value)} among the selected "
@@ -194,8 +201,8 @@ def _alarm_sentence(alarm: Alarm, findings: MonitorFindings, layout: Layout) -> 
         text = f"{share} of the people are selected {when}, over the capacity of "
         text += f"{level(alarm.limit)}."
     if alarm.waits_for:
-        text += f" {_why_it_still_stands(alarm, findings.periods[-1])}"
-    return f"Alarm since {clipped(alarm.since, 40)}: {text}"
+        more.append(_why_it_still_stands(alarm, findings.periods[-1]))
+    return [f"Alarm since {clipped(alarm.since, 40)}: {text}", *filter(None, more)]
 
 
 def _why_it_still_stands(alarm: Alarm, latest: PeriodSlice) -> str:
@@ -208,21 +215,21 @@ def _why_it_still_stands(alarm: Alarm, latest: PeriodSlice) -> str:
 
 def _broken_requirement(
     alarm: Alarm, checked: Checked, when: str, findings: MonitorFindings
-) -> str:
+) -> Iterator[str]:
     evidence = [period for period in findings.periods if period.period in alarm.periods]
     whom = _whom(checked, evidence, adverse=findings.adverse, among_known=alarm.among_known)
-    text = (
+    yield (
         f"the {subject(alarm)} must be {limit_text(checked.name, checked.limit)}, but is "
-        f"{disparity_text(checked)} {when}{whom}.{where_most_surely(checked)}"
+        f"{disparity_text(checked)} {when}{whom}."
     )
+    yield where_most_surely(checked).strip()
     latest = findings.periods[-1]
     if len(evidence) > 1 and evidence[-1] is latest:
         alone = next(own for own in latest.requirements if own.scoped_name == checked.scoped_name)
-        text += f" In {clipped(latest.period, 40)} alone"
-        if checked.by and alone.groups_compared < checked.groups_compared:
-            text += ", where fewer groups can be judged,"
-        text += f" it is {disparity_text(alone)}."
-    return text + _handover(alarm, findings)
+        has_fewer = checked.by and alone.groups_compared < checked.groups_compared
+        fewer = ", where fewer groups can be judged," if has_fewer else ""
+        yield f"In {clipped(latest.period, 40)} alone{fewer} it is {disparity_text(alone)}."
+    yield _handover(alarm, findings)
 
 
 def _named(group: GroupLabel, periods: Sequence[PeriodSlice]) -> str:
@@ -259,7 +266,7 @@ def _whom(
     return text + (f", within {clipped(quoted(checked.stratum), 60)}" if checked.stratum else "")
 
 
-def _drift(alarm: Alarm, shift: Shift, when: str, watched: Watched, layout: Layout) -> str:
+def _drift(alarm: Alarm, shift: Shift, when: str, watched: Watched, layout: Layout) -> list[str]:
     before, after = percent(shift.before), percent(shift.after)
     if shift.bounded:
         rose = shift.after > shift.before
@@ -281,14 +288,14 @@ def _drift(alarm: Alarm, shift: Shift, when: str, watched: Watched, layout: Layo
     size = f"PSI {'at least ' if shift.bounded else ''}{psi_text(alarm.value)}"
     if shift.doubled:
         size = "the rarer one has at least doubled"
-    return f"{moved} moved ({size}). The {share} is {after} {when}, against {before} {then}."
+    return [f"{moved} moved ({size}).", f"The {share} is {after} {when}, against {before} {then}."]
 
 
 def _open_requirements(findings: MonitorFindings) -> Iterator[str]:
     """No alarm is not a pass, so say where the latest period breaks a limit or cannot judge it."""
     latest = findings.periods[-1]
     name = clipped(latest.period, 40)
-    watched = {figure.key: figure for figure in findings.watched if figure.status == "no_alarm"}
+    watched = {figure.key: figure for figure in findings.watched if figure.status != "alarm"}
     quiet = [checked for checked in latest.requirements if checked.scoped_name in watched]
     broken = [
         checked
@@ -311,7 +318,11 @@ def _open_requirements(findings: MonitorFindings) -> Iterator[str]:
     for checked in [checked for checked in quiet if checked.broken_elsewhere][:_MOST_SENTENCES]:
         yield f"In {name}, {_figure(checked)} is {disparity_text(checked)}."
         yield from (broken_elsewhere(wider, checked) for wider in checked.broken_elsewhere)
-    waiting = [checked for checked in quiet if checked.met is None and checked not in broken]
+    waiting = [
+        checked
+        for checked in quiet
+        if checked.met is None and checked not in broken and not watched[checked.scoped_name].reason
+    ]
     if waiting:
         within = "is within its limit" if len(waiting) == 1 else "are within their limits"
         figures = listed(list(map(_figure, waiting)))
@@ -362,7 +373,7 @@ def _handover(alarm: Alarm, findings: MonitorFindings) -> str:
     if len(changes) < 2:
         return ""
     first, now, since = groups[changes[0]], groups[changes[-1]], clipped(changes[-1], 40)
-    return f" It began for {first}, and has been about {now} since {since}."
+    return f"It began for {first}, and has been about {now} since {since}."
 
 
 def _earlier_alarms(findings: MonitorFindings) -> Iterator[str]:
