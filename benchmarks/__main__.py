@@ -25,6 +25,8 @@ SECTIONS = {
     "time-limit": time_limit.time_limit,
     "coupled": coupled.races,
     "files": files.against_duckdb,
+    "formats": files.against_release,
+    "powers": parquet.powers,
     "large": parquet.large,
     "billion": parquet.billion,
     "monitor": monitoring.against_audit,

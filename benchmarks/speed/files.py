@@ -1,19 +1,19 @@
 """`apply` and `audit` from file to result, against the least that DuckDB could do with the file."""
 
 import os
-import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.speed.harness import WORK, run, table
+from benchmarks.speed.harness import RELEASE, WORK, run, table
 from benchmarks.speed.synthetic import _draw, group_names
 
 ROWS = int(os.environ.get("FAIRCUT_BENCH_ROWS", 5_000_000))
 _FITTED_ROWS = 100_000
 _REPEATS = 3
+_WIDE_ROWS, _WIDE_COLUMNS = 20_000, 2_000
 POLICIES = {
     "per-group": {"strategy": "per-group", "require": "equal_opportunity=0.02"},
     "randomized": {"strategy": "randomized", "require": "equalized_odds=0.01", "id": "id"},
@@ -58,17 +58,13 @@ def repeat_rows(path):
     return repeat
 
 
-def _hide_optional_libraries():
-    sys.modules.update(pandas=None, pyarrow=None)
-
-
-def _new_output(path):
+def _new_output(path, suffix=None):
     """Each run writes a new file, so that none pays for deleting the one before."""
-    return str(Path(path).with_stem(f"decided-{time.time_ns()}"))
+    return str(Path(path).with_name(f"decided-{time.time_ns()}{suffix or Path(path).suffix}"))
 
 
-def _timed(contender, path, **arguments):
-    result = run(f"files:{contender}", path=path, repeats=_REPEATS, **arguments)
+def _timed(contender, path, repeats=_REPEATS, **arguments):
+    result = run(f"files:{contender}", path=path, repeats=repeats, **arguments)
     for output in Path(path).parent.glob("decided-*"):
         output.unlink()
     return result
@@ -83,13 +79,11 @@ def _digest(rows, decision="decision"):
     return duckdb.connect().execute(query).fetchone()
 
 
-def apply(path, policy, plain):
-    if plain:
-        _hide_optional_libraries()
+def apply(path, policy, suffix=None):
     import faircut
 
     def call():
-        faircut.apply(policy, path, out=(out := _new_output(path)))
+        faircut.apply(policy, path, out=(out := _new_output(path, suffix)))
         return lambda: _digest(out)
 
     return call
@@ -111,13 +105,12 @@ def bare_copy(path):
     return call
 
 
-def audit(path):
-    _hide_optional_libraries()
+def audit(path, **options):
     import faircut
 
     def call():
         asked = {"label": "label", "score": "score", "group": "group", "threshold": 0.5}
-        overall = faircut.audit(path, **asked).to_dict()["overall"]
+        overall = faircut.audit(path, **asked, **options).to_dict()["overall"]
         return [overall["n"], overall["tp"]]
 
     return call
@@ -137,11 +130,7 @@ def _line(job, ours, bare, answer):
 
 def _applied(folder):
     answers = {}
-    for job, suffix, plain in [
-        ("CSV to CSV", "csv", True),
-        ("Parquet to Parquet", "parquet", True),
-        ("Parquet to Parquet with pyarrow", "parquet", False),
-    ]:
+    for job, suffix in [("CSV to CSV", "csv"), ("Parquet to Parquet", "parquet")]:
         path = f"{folder}/people.{suffix}"
         for name in POLICIES:
             policy = f"{folder}/{name}"
@@ -150,7 +139,7 @@ def _applied(folder):
                 answers[name] = exported.answer
             bare, ours = (
                 _timed("bare_copy", path),
-                _timed("apply", path, policy=policy, plain=plain),
+                _timed("apply", path, policy=policy),
             )
             yield _line(f"`apply`, {job}, {name}", ours, bare, answers[name])
 
@@ -167,9 +156,72 @@ def against_duckdb():
         run("files:save_files", folder=folder, rows=ROWS, repeats=1)
         lines = list(_applied(folder))
         lines.append(_audited("`audit` of the CSV", path := f"{folder}/people.csv"))
-        # Above 5,000,000 rows, scores are counted in bins, which is another route.
+        # Above 5,000,000 rows, scores are counted in bins.
         run("files:repeat_rows", path=path, repeats=1)
         lines.append(_audited("`audit` of the CSV with every row twice", path))
     header = ["", "Seconds", "DuckDB's seconds", "Ratio", "Peak MB", "Same answer"]
     table(f"Files of {ROWS:,} rows and six columns", header, lines)
+    return all(line[-1] == "yes" for line in lines)
+
+
+def save_other_files(folder, rows):
+    """Write JSON Lines, text in cp1252 and a wide table, and a policy that any release opens."""
+    import duckdb
+
+    def save():
+        save_files(folder, rows)()
+        people = duckdb.read_parquet(f"{folder}/people.parquet")
+        people.query("t", f"COPY t TO '{folder}/people.jsonl' (FORMAT json)")
+        text = Path(folder, "people.csv").read_text().replace("broker", "détaché")
+        Path(folder, "cp1252.csv").write_text(text, "cp1252")
+        more = ", ".join(f"round(random(), 6) AS x{at}" for at in range(_WIDE_COLUMNS - 6))
+        people.limit(_WIDE_ROWS).project(f"*, {more}").write_csv(f"{folder}/wide.csv")
+        duckdb.read_csv(f"{folder}/wide.csv").write_parquet(f"{folder}/wide.parquet")
+        people.limit(2_000).write_csv(f"{folder}/small.csv")
+
+    return save
+
+
+def audit_frame(path):
+    import pandas as pd
+
+    return audit(pd.read_csv(path))
+
+
+def against_release(rows=ROWS // 5):
+    """Time the other kinds of file, and small calls, beside the earlier release."""
+    WORK.mkdir(exist_ok=True)
+    with TemporaryDirectory(dir=WORK) as folder:
+        run("files:save_other_files", released=True, folder=folder, rows=rows, repeats=1)
+        to_parquet = {"policy": f"{folder}/per-group", "suffix": ".parquet"}
+        wide = f"{_WIDE_ROWS:,} rows of {_WIDE_COLUMNS:,} columns"
+        jobs = {
+            "`audit`, cp1252": ("audit", "cp1252.csv", {"encoding": "cp1252"}),
+            "`audit`, JSON Lines": ("audit", "people.jsonl", {}),
+            "`apply`, JSON Lines to CSV": (
+                "apply",
+                "people.jsonl",
+                to_parquet | {"suffix": ".csv"},
+            ),
+            "`apply`, CSV to Parquet": ("apply", "people.csv", to_parquet),
+            f"`apply`, {wide}, CSV to Parquet": ("apply", "wide.csv", to_parquet | {"repeats": 1}),
+            f"`apply`, {wide}, Parquet to Parquet": ("apply", "wide.parquet", to_parquet),
+            "`audit`, 2,000 rows of CSV": ("audit", "small.csv", {"repeats": 50}),
+            "`audit`, 2,000 rows of pandas": ("audit_frame", "small.csv", {"repeats": 50}),
+        }
+        lines = []
+        for job, (contender, name, options) in jobs.items():
+            now, then = (
+                _timed(contender, f"{folder}/{name}", released=released, **{"repeats": 2} | options)
+                for released in (False, True)
+            )
+            seconds = (
+                f"{now.seconds:.3g}",
+                f"{then.seconds:.3g}",
+                f"{then.seconds / now.seconds:.1f}",
+            )
+            memory = f"{now.megabytes:,.0f}", f"{then.megabytes:,.0f}"
+            lines.append([job, *seconds, *memory, "yes" if now.answer == then.answer else "NO"])
+    header = ["", "Seconds", "Then", "Times as fast", "Peak MB", "Then", "Same answer"]
+    table(f"Files of {rows:,} rows, against release {RELEASE}", header, lines)
     return all(line[-1] == "yes" for line in lines)

@@ -1,6 +1,7 @@
 """Runs one contender in its own environment and process, and prints the tables."""
 
 import json
+import os
 import subprocess
 import sys
 from functools import cache
@@ -9,6 +10,7 @@ from types import SimpleNamespace
 
 ROOT = Path(__file__).parents[2]
 WORK = ROOT / ".bench"
+RELEASE = "95bfeb5"  # Some figures are against this earlier release.
 # Aequitas pins libraries that the other peers cannot use.
 ENVIRONMENTS = {
     "aequitas": ["aequitas==1.1.0"],
@@ -38,11 +40,26 @@ def python_of(environment):
     return python
 
 
-def run(contender, environment=None, **arguments):
+@cache
+def released_source():
+    """Unpack the earlier release from this repository's history."""
+    (folder := WORK / RELEASE).mkdir(parents=True, exist_ok=True)
+    archive = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=ROOT)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
+    return {"PYTHONPATH": str(folder / "src")}
+
+
+def run(contender, environment=None, released=False, **arguments):
     """Seconds, peak megabytes and answer of `module:function` under benchmarks/speed."""
     command = [python_of(environment), "-m", "benchmarks.speed.worker", contender]
     done = subprocess.run(
-        [*command, json.dumps(arguments)], cwd=ROOT, capture_output=True, text=True, check=False
+        [*command, json.dumps(arguments)],
+        cwd=ROOT,
+        env=os.environ | (released_source() if released else {}),
+        capture_output=True,
+        text=True,
+        check=False,
     )
     if done.returncode:
         sys.exit(f"{contender} failed:\n{done.stderr}")

@@ -56,13 +56,26 @@ def optimize(path, **options):
     return call
 
 
-def _race(title, sizes, tasks):
+def save_powers(path, rows):
+    """Distinct scores that crowd towards 0, in four groups of one letter, as DuckDB writes them."""
+    import duckdb
+
+    scores = f"SELECT i, pow(random(), 6) AS score FROM range({rows}) AS t(i)"
+    columns = """(random() < score)::INT AS label, score, chr(65 + (i % 4)::INT) AS "group" """
+
+    def save():
+        duckdb.connect().sql(f"SELECT {columns} FROM ({scores})").write_parquet(path)
+
+    return save
+
+
+def _race(title, sizes, tasks, saver="synthetic:save_skewed_parquet"):
     lines, agreed = [], True
     WORK.mkdir(exist_ok=True)
     for rows in sizes:
         path, size = WORK / f"synthetic-skewed-{rows}.parquet", f"{rows // MILLION:,}M"
         try:
-            run("synthetic:save_skewed_parquet", path=str(path), rows=rows, repeats=1)
+            run(saver, path=str(path), rows=rows, repeats=1)
             scan = run("parquet:bare_scan", path=str(path), repeats=3)
             runs = [run("parquet:optimize", path=str(path), repeats=2, **task) for task in tasks]
         finally:
@@ -84,6 +97,11 @@ def _figures(one, scan):
 
 def large(rows=100 * MILLION):
     return _race("Optimising skewed scores in Parquet", [rows], [WITHOUT_FOLDS, *WITH_FOLDS])
+
+
+def powers(rows=100 * MILLION):
+    title = "Optimising sixth powers of uniform scores in Parquet"
+    return _race(title, [rows], [WITHOUT_FOLDS], "parquet:save_powers")
 
 
 def billion(rows=1000 * MILLION):
