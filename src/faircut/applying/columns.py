@@ -1,7 +1,9 @@
 """Write Arrow columns as lines of delimited text, or as Parquet in the types that they had."""
 
+import base64
 import json
 import os
+import struct
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -15,7 +17,7 @@ from numpy.typing import NDArray
 
 from faircut.core.arrays import Ints
 from faircut.core.errors import InputError, reason_of
-from faircut.read.formats.arrow import Parquet, in_utc, regrouped, rows_per_group
+from faircut.read.formats.arrow import INTERVAL, Parquet, in_utc, regrouped, rows_per_group
 from faircut.read.formats.dataset import Part
 from faircut.read.threads import map_ahead
 from faircut.values import arrow
@@ -86,16 +88,21 @@ def _as_text(column: Any) -> Any:
         or str(kind).startswith(("date", "decimal", "duration"))
     ):
         return column.cast(_TEXT)
-    if isinstance(kind, pa.BaseExtensionType) and kind != pa.uuid():
+    if isinstance(kind, pa.BaseExtensionType) and kind not in (pa.uuid(), INTERVAL):
         return _as_text(column.storage)
-    return arrow.from_texts(
-        [
-            json.dumps(cell, ensure_ascii=False, default=cell_text)
-            if isinstance(cell, list | dict)
-            else cell_text(cell)
-            for cell in column.to_pylist()
-        ]
-    )
+    spelt = _interval_text if kind == INTERVAL else _cell_text
+    return arrow.from_texts(["" if cell is None else spelt(cell) for cell in column.to_pylist()])
+
+
+def _cell_text(cell: object) -> str:
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=cell_text)
+    return cell_text(cell)
+
+
+def _interval_text(cell: bytes) -> str:
+    months, days, milliseconds = struct.unpack("<III", cell)
+    return f"{months} months {days} days {cell_text(milliseconds / 1000)} seconds"
 
 
 class ParquetOutput:
@@ -125,11 +132,17 @@ class ParquetOutput:
         kept = {key: metadata[key] for key in _KEPT_METADATA if key in metadata}
         self._stored = table.stored if isinstance(table, Parquet) else []
         self._schema = pa.schema([*fields, *zip(added, _ADDED_TYPES, strict=False)], kept or None)
+        # Text with few values is written from its codes, and the stored schema still calls it text.
+        coded = table.coded if isinstance(table, Parquet) else []
+        codes = pa.dictionary(pa.int32(), pa.string())
+        self._written = pa.schema(
+            field.with_type(codes) if field.name in coded else field for field in self._schema
+        )
 
     def batch(self, columns: Sequence[Any], added: Sequence[NDArray[Any]], file: str) -> Any:
         arrays = [*map(arrow.whole, columns), *map(arrow.from_numpy, added)]
         try:
-            return pa.RecordBatch.from_arrays(arrays, schema=self._schema)
+            return pa.RecordBatch.from_arrays(arrays, schema=self._written)
         except (pa.ArrowException, ValueError) as error:
             raise InputError(
                 "The columns of {file} cannot be copied in the types of the first file: {reason}. "
@@ -142,18 +155,22 @@ class ParquetOutput:
         # Spark's timestamps are instants only for as long as they are stored in its old form.
         times = [column for column in self._stored if column.logical_type.type == "TIMESTAMP"]
         old_form = not times and any(column.physical_type == "INT96" for column in self._stored)
-        groups = regrouped(batches, rows_per_group(len(self._schema)))
+        tables = regrouped(batches, rows_per_group(len(self._schema)))
+        groups = (table.unify_dictionaries() for table in tables)
         try:
             with (
-                path.open("wb") as file,
+                pa.OSFile(str(path), "wb") as file,
                 pq.ParquetWriter(
                     file,
-                    self._schema,
+                    self._written,
+                    store_schema=False,
                     dictionary_pagesize_limit=_DICTIONARY_BYTES,
                     use_deprecated_int96_timestamps=old_form,
                 ) as writer,
             ):
                 deque(map_ahead(writer.write_table, groups, threads=1), maxlen=0)
+                stored = {b"ARROW:schema": base64.b64encode(self._schema.serialize())}
+                writer.add_key_value_metadata((self._schema.metadata or {}) | stored)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             raise InputError(
                 "Parquet cannot hold these columns: {reason}. Write CSV.", reason=reason_of(error)
@@ -187,14 +204,13 @@ def _storable(kind: Any) -> Any:
     """Polars keeps text as views, which Parquet's writer does not take everywhere."""
     if pa.types.is_dictionary(kind) and kind.value_type == pa.string_view():
         return pa.dictionary(kind.index_type, pa.string(), kind.ordered)
-    return (
-        {pa.string_view(): _TEXT, pa.binary_view(): pa.large_binary()}.get(kind, kind)
-        if kind.id in _VIEWS
-        else kind
-    )
-
-
-_VIEWS = (pa.string_view().id, pa.binary_view().id)
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_storable(field.type)) for field in kind])
+    if pa.types.is_large_list(kind):
+        return pa.large_list(kind.value_field.with_type(_storable(kind.value_type)))
+    if kind == pa.binary_view():
+        return pa.large_binary()
+    return _TEXT if kind == pa.string_view() else kind
 
 
 def _values_of(kind: Any) -> Any:

@@ -19,6 +19,7 @@ from faircut.read.formats.totals import refuse_last_total
 from faircut.values import arrow
 
 COPIED_BYTES = 64_000_000  # `apply` holds about this much of a table at once.
+INTERVAL = pa.opaque(pa.binary(12), "interval", "parquet")  # pyarrow reads one as bare bytes.
 _FAILED_WRITE = re.compile(r"Could not (write|fsync|truncate) file|No space left|Cannot open file")
 
 
@@ -29,8 +30,8 @@ class TypedTable(InputTable):
         super().__init__(name)
         self.schema, self.header, self._rows, self._rows_read = schema, schema.names, rows, 0
 
-    def _read(self, positions: Sequence[int], rows: int, *, coded: bool) -> Iterator[Any]:
-        """Yield batches of at most about so many rows. If `coded`, text may come as codes."""
+    def _read(self, positions: Sequence[int], rows: int) -> Iterator[Any]:
+        """Yield record batches of at most so many rows."""
         raise NotImplementedError
 
     def _checked(self, batches: Iterable[Any]) -> Iterator[Any]:
@@ -54,19 +55,19 @@ class TypedTable(InputTable):
 
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
         self.check_single_values(positions)
-        batches = self._checked(self._read(positions, limits.BATCH_ROWS, coded=True))
+        batches = self._checked(self._read(positions, limits.BATCH_ROWS))
         return (table.columns for table in regrouped(batches, limits.BATCH_ROWS))
 
     def copies(self, positions: Sequence[int]) -> Iterator[Batch]:
         self.check_single_values(positions)
         rows = rows_per_group(len(self.header))
-        for batch in self._checked(self._read(range(len(self.header)), rows, coded=False)):
+        for batch in self._checked(self._read(range(len(self.header)), rows)):
             yield Batch([batch.column(at) for at in positions], batch.columns)
 
     def first_cells(self) -> Iterable[object]:
         if not arrow.is_text(self.schema.types[0]):
             return ()
-        head = next(self._checked(self._read([0], HEAD_ROWS, coded=False)), None)
+        head = next(self._checked(self._read([0], HEAD_ROWS)), None)
         return () if head is None else head.column(0)[:HEAD_ROWS].to_pylist()
 
     def look_for_totals(self, choice: str | None) -> None:
@@ -78,7 +79,7 @@ class TypedTable(InputTable):
 
     def _last_batches(self) -> Iterator[Any]:
         """Yield some batches of the first column, of which the last ends the table."""
-        return self._read([0], limits.BATCH_ROWS, coded=False)
+        return self._read([0], limits.BATCH_ROWS)
 
     def place(self, row: int) -> str:
         return f"{self.name} (rows count from 0), row {row}"
@@ -93,42 +94,63 @@ class Parquet(TypedTable):
         with _reading(name), self._opened() as file:
             super().__init__(name, file.schema_arrow, file.metadata.num_rows)
             self.stored = list(file.schema)  # These are the columns as Parquet describes them.
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            filled = {at: group for at, group in enumerate(groups) if group.num_rows}
+        self._groups, self.coded = list(filled), []
+        self._row_bytes = sum(group.total_byte_size for group in filled.values()) / (
+            self._rows or 1
+        )
+        # Text that is stored as a few values and their codes is far quicker to read in that form.
+        for group in list(filled.values())[:1]:
+            chunks = map(group.column, range(group.num_columns))
+            small = {
+                chunk.path_in_schema
+                for chunk in chunks
+                if chunk.total_uncompressed_size < 3 * group.num_rows
+            }
+            self.coded = [
+                field.name
+                for field in self.schema
+                if field.name in small and field.type in (pa.string(), pa.large_string())
+            ]
 
-    def _opened(self, **options: object) -> Any:
-        # Spark's old timestamps reach beyond the years that nanoseconds can hold.
-        settings = {
-            "buffer_size": 1 << 16,
-            "pre_buffer": False,
-            "coerce_int96_timestamp_unit": "us",
-        }
-        return pq.ParquetFile(pa.OSFile(str(self._path)), **settings | options)
+    def _opened(self, coded: Sequence[str] = (), unit: str = "us") -> Any:
+        return pq.ParquetFile(
+            pa.OSFile(str(self._path)),
+            read_dictionary=coded,
+            buffer_size=1 << 16,
+            pre_buffer=False,
+            coerce_int96_timestamp_unit=unit,
+        )
 
-    def _read(
-        self, positions: Sequence[int], rows: int, *, coded: bool, last: bool = False
-    ) -> Iterator[Any]:
+    def _read(self, positions: Sequence[int], rows: int, last: bool = False) -> Iterator[Any]:
         names = list(dict.fromkeys(self.header[at] for at in positions))
-        texts = [self.header[at] for at in positions if self.schema.field(at).type == pa.string()]
-        unit = "us" if coded else self.timestamp_unit
-        with self._opened(
-            read_dictionary=texts if coded else None, coerce_int96_timestamp_unit=unit
-        ) as file:
-            groups = [file.metadata.row_group(at) for at in range(file.num_row_groups)]
-            filled = [at for at, group in enumerate(groups) if group.num_rows]
-            if not coded and (size := sum(group.total_byte_size for group in groups)):
-                rows = min(rows, 1 + self._rows * COPIED_BYTES // size)
-            for batch in file.iter_batches(rows, filled[-1:] if last else filled, names):
+        places = [(self.header[at], self._namesakes(at)) for at in positions]
+        share = len(positions) / len(self.header)
+        rows = min(rows, 1 + int(COPIED_BYTES / max(self._row_bytes * share, 1)))
+        unit = self.timestamp_unit if share == 1 else "us"
+        with self._opened(self.coded, unit) as file:
+            for batch in file.iter_batches(
+                rows, self._groups[-1:] if last else self._groups, names
+            ):
                 # Several columns may have one name, and then all of them are read.
-                found = batch.schema.get_all_field_indices
-                yield batch.select(
-                    [found(self.header[at])[self._namesakes(at)] for at in positions]
-                )
+                find = batch.schema.get_all_field_indices
+                yield batch.select([find(name)[place] for name, place in places])
+
+    def copies(self, positions: Sequence[int]) -> Iterator[Batch]:
+        spans = {column.path for column in self.stored if column.converted_type == "INTERVAL"}
+        for columns, kept in super().copies(positions):
+            pairs = zip(self.header, kept, strict=True)
+            yield Batch(
+                columns, [INTERVAL.wrap_array(own) if name in spans else own for name, own in pairs]
+            )
 
     def _namesakes(self, position: int) -> int:
         """Count the columns of the same name before this one."""
         return int(self.schema.get_all_field_indices(self.header[position]).index(position))
 
     def _last_batches(self) -> Iterator[Any]:
-        return self._read([0], limits.BATCH_ROWS, coded=True, last=True)
+        return self._read([0], limits.BATCH_ROWS, last=True)
 
     @cached_property
     def timestamp_unit(self) -> str:
@@ -159,7 +181,7 @@ class ArrowFile(TypedTable):
             return orc.ORCFile(file)
         return pa.ipc.open_stream(file) if self._form == "stream" else pa.ipc.open_file(file)
 
-    def _read(self, positions: Sequence[int], rows: int, *, coded: bool) -> Iterator[Any]:
+    def _read(self, positions: Sequence[int], rows: int) -> Iterator[Any]:
         with pa.OSFile(str(self._path)) as file:
             batches = reader = self._opened(file)
             if self._form == "orc":
@@ -181,7 +203,7 @@ class Relation(TypedTable):
             super().__init__("The relation", relation.limit(0).to_arrow_reader().schema)
         self.header = list(relation.columns)
 
-    def _read(self, positions: Sequence[int], rows: int, *, coded: bool) -> Iterator[Any]:
+    def _read(self, positions: Sequence[int], rows: int) -> Iterator[Any]:
         selected = ", ".join(f"#{at + 1} AS c{place}" for place, at in enumerate(positions))
         with relation_errors():
             for batch in self._relation.project(selected).to_arrow_reader(rows):

@@ -70,7 +70,6 @@ class Delimited(TextFile):
             first = next(self._split(self._body_line), None)
         else:
             self.header = numbered_header(len(self.header))
-            self._refuse_first_record(below)
         if first and self._has_row_names(first, below):
             self.header = ["", *self.header]
         # Spreadsheets may end every row, or only the header, with spare separators.
@@ -88,6 +87,9 @@ class Delimited(TextFile):
             raise EmptyFile.named(self.name)
         self._first_line, self.header, self.separator = candidates[best]
         place = self.at_line(self._first_line)
+        by_numbers = wanted and all(map(str.isdigit, wanted))
+        if not self.has_header or (by_numbers and count_matches(self.header, wanted) < len(wanted)):
+            self._refuse_first_record(split[self.separator])
         if self.has_header:
             self.header_search_cut_short = len(head) == HEADER_WITHIN
             check_header(split[self.separator], self._first_line, wanted, place)
@@ -105,17 +107,19 @@ class Delimited(TextFile):
                 separators=fitting,
             )
 
-    def _refuse_first_record(self, below: list[list[str]]) -> None:
-        widths = set(map(len, below))
-        if len(below) > 1 and len(widths) == 1 and len(self.header) not in widths:
+    def _refuse_first_record(self, head: list[tuple[int, list[str]]]) -> None:
+        """Without a header, nothing shows whether a first row of another width is a person."""
+        (line, first), *below = [row for row in head if "".join(row[1]).strip()]
+        widths = {len(cells) for _, cells in below}
+        if len(below) > 1 and len(widths) == 1 and len(first) not in widths:
             raise InputError(
                 "{place}: the first row, {row!r}, has {cells:,} {cells:plural(cell,cells)}, and "
                 "the rows below it have {others:,}. If it describes the file, as the first record "
-                "of an HMDA filing does, remove it: tail -n +2 FILE | faircut COMMAND -",
-                place=self.at_line(self._first_line),
-                row=shorten(self.header_text.strip()),
-                cells=len(self.header),
-                others=len(below[0]),
+                "of an HMDA filing does, remove it, as with tail -n +2, and pass --no-header=True.",
+                place=self.at_line(line),
+                row=shorten(self.separator.join(first)),
+                cells=len(first),
+                others=widths.pop(),
             )
 
     def _has_row_names(self, first: Row, below: list[list[str]]) -> bool:

@@ -3,10 +3,10 @@
 import io
 import json
 import re
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -23,7 +23,6 @@ from faircut.read.formats.table import (
     EmptyFile,
     Record,
     TextFile,
-    columns_of_rows,
     count_lines,
     next_block,
 )
@@ -38,29 +37,29 @@ _NOT_A_JSON_OBJECT = (
 )
 
 
-Objects: TypeAlias = Iterator[tuple[int, dict[str, object]]]  # Each has its line or its number.
+Objects: TypeAlias = Iterable[tuple[int, dict[str, object]]]  # Each has its line or its number.
+Number: TypeAlias = Callable[[str], object]  # This reads a number that is not whole.
 _ARROW_TYPES = {str: "string", bool: "bool", int: "float64", float: "float64"}
 
 
-class _Digits(float):
-    """A number that remembers how it was written, since a float keeps only 17 digits."""
+class _Digits(str):
+    """A number as it was written, since a float keeps only 17 digits."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    __slots__ = ()
 
 
 def _json_text(value: object) -> str:
     """Write a value as JSON, with the digits that it was read with."""
-    if isinstance(value, _Digits):
-        return value.text
     if isinstance(value, list):
         return f"[{', '.join(map(_json_text, value))}]"
     if isinstance(value, dict):
         return f"{{{', '.join(f'{_json_text(key)}: {_json_text(value[key])}' for key in value)}}}"
-    return str(value) if type(value) is int else json.dumps(value, ensure_ascii=False)
+    return str(value) if type(value) in (int, _Digits) else json.dumps(value, ensure_ascii=False)
 
 
-def _written(cells: Iterable[object]) -> list[str]:
+def _written(cells: list[Any]) -> list[str]:
+    if set(map(type, cells)) <= {str, _Digits, int}:
+        return list(map(str, cells))
     return [
         cell if isinstance(cell, str) else "" if cell is None else _json_text(cell)
         for cell in cells
@@ -108,30 +107,52 @@ class JsonFile(TextFile):
             raise EmptyFile.named(name)
         self._wanted = set(map(plain_name, wanted)) - missing
 
-    def _parsed(self, number: type[float] = float) -> Objects:
+    def _parsed(self, number: Number = float) -> Objects:
         raise NotImplementedError
 
+    def _chunks(self, number: Number) -> Iterator[tuple[Sequence[int], Sequence[Any]]]:
+        """Yield the places of some objects, and those objects."""
+        objects = iter(self._parsed(number))
+        while chunk := list(islice(objects, BATCH_ROWS)):
+            yield [place for place, _ in chunk], [found for _, found in chunk]
+
     def find_every_key(self) -> None:
-        deque(self._with_keys(self._parsed()), maxlen=0)
+        for places, objects in self._chunks(float):
+            self._rows(places, objects)
 
     def all_records(self) -> Iterator[Record]:
-        return self._records_of(self._parsed())
-
-    def _records_of(self, objects: Objects) -> Iterator[Record]:
-        for line, found in self._with_keys(objects):
+        for line, found in self._with_keys(self._parsed()):
             yield line, list(map(found.get, self.header))
 
-    def _rows_of(self, objects: Objects) -> Iterator[Sequence[object]]:
-        return (cells for line, cells in self._records_of(objects) if not self.skips(line, cells))
+    def _rows(self, places: Sequence[int], objects: Sequence[Any]) -> Sequence[Any]:
+        """Note the keys of some objects, and leave out those that are totals."""
+        if self._paths or not self._keys.issuperset(chain.from_iterable(objects)):
+            objects = [found for _, found in self._with_keys(zip(places, objects, strict=True))]
+        first = set(map(type, self._columns(objects, [0])[0]))
+        if first <= {int, float, _Digits} and self._line_of_sums is None:
+            return objects
+        pairs = zip(places, objects, strict=True)
+        return [row for line, row in pairs if not self.skips(line, list(map(row.get, self.header)))]
+
+    def _columns(self, objects: Sequence[Any], positions: Iterable[int]) -> list[list[Any]]:
+        return [list(map(dict.get, objects, repeat(self.header[at]))) for at in positions]
+
+    def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
+        for chunk in self._chunks(float):
+            if rows := self._rows(*chunk):
+                yield self._columns(rows, positions)
 
     def copies(self, positions: Sequence[int]) -> Iterator[Batch]:
         from faircut.values import arrow
 
-        every_row = self._rows_of(self._parsed(_Digits))
-        while rows := list(islice(every_row, BATCH_ROWS)):
-            columns = columns_of_rows(rows, range(len(self.header)))
-            kept = [arrow.from_texts(_written(column)) for column in columns]
-            yield Batch([columns[at] for at in positions], kept)
+        for chunk in self._chunks(_Digits):
+            if rows := self._rows(*chunk):
+                cells = self._columns(rows, range(len(self.header)))
+                read = [
+                    [float(cell) if type(cell) is _Digits else cell for cell in cells[at]]
+                    for at in positions
+                ]
+                yield Batch(read, [arrow.from_texts(_written(column)) for column in cells])
 
     def _with_keys(self, objects: Objects) -> Objects:
         for line, found in objects:
@@ -164,25 +185,39 @@ class JsonFile(TextFile):
 
 
 class JsonLines(JsonFile):
-    def _parsed(self, number: type[float] = float) -> Objects:
+    def _parsed(self, number: Number = float) -> Objects:
         return self._parsed_lines(self.lines(), 1, number)
 
-    def _parsed_lines(self, lines: Iterable[str], first: int, number: type[float]) -> Objects:
-        decoder = msgspec.json.Decoder(float_hook=None if number is float else number)
+    def _parsed_lines(self, lines: Iterable[str], first: int, number: Number) -> Objects:
         for line, text in enumerate(lines, first):
             if text.isspace():
                 continue
             try:
-                try:
-                    found = decoder.decode(text)
-                except msgspec.DecodeError:  # Python's own writer puts NaN, which is not JSON.
-                    found = json.loads(text, parse_float=number)
+                found = (
+                    json.loads(text) if number is float else json.loads(text, parse_float=number)
+                )
             except (ValueError, RecursionError):
                 found = None
             if not isinstance(found, dict):
                 row = shorten(text.strip())
                 raise InputError(_NOT_A_JSON_OBJECT, place=self.at_line(line), row=row)
             yield line, found
+
+    def _chunks(self, number: Number) -> Iterator[tuple[Sequence[int], Sequence[Any]]]:
+        return (self._parsed_block(*block, number) for block in self._blocks())
+
+    def _parsed_block(
+        self, line: int, text: str, count: int | None, number: Number
+    ) -> tuple[Sequence[int], Sequence[Any]]:
+        """msgspec is quicker, but does not take empty lines or NaN, and names no line."""
+        hook = None if number is float else number
+        with suppress(msgspec.DecodeError, RecursionError):
+            decode = msgspec.json.Decoder(dict, float_hook=hook).decode
+            if count:
+                return range(line, line + count), list(map(decode, text.split("\n")[:-1]))
+        lines = self.checked_lines(io.StringIO(text, newline=""), line)
+        chunk = list(self._parsed_lines(lines, line, number))
+        return [place for place, _ in chunk], [found for _, found in chunk]
 
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
         """Arrow reads the blocks whose values have the types of the first rows' values."""
@@ -191,17 +226,15 @@ class JsonLines(JsonFile):
             yield from super().batches(positions)
             return
 
-        def split(block: tuple[int, str, int | None]) -> tuple[int, str, dict[int, Any] | None]:
-            line, text, count = block
-            return line, text, self._by_arrow(text, count, types) if count else None
+        def split(block: tuple[int, str, int | None]) -> tuple[Any, dict[int, Any] | None]:
+            _, text, count = block
+            return block, self._by_arrow(text, count, types) if count else None
 
-        for line, text, columns in map_ahead(split, self._blocks()):
+        for (line, text, count), columns in map_ahead(split, self._blocks()):
             if columns is not None:
                 yield [columns[at] for at in positions]
-                continue
-            lines = self.checked_lines(io.StringIO(text, newline=""), line)
-            if rows := list(self._rows_of(self._parsed_lines(lines, line, float))):
-                yield columns_of_rows(rows, positions)
+            elif rows := self._rows(*self._parsed_block(line, text, count, float)):
+                yield self._columns(rows, positions)
 
     def _arrow_types(self, positions: Iterable[int]) -> dict[int, str] | None:
         head, types = [found for _, found in islice(self._parsed(), HEAD_ROWS)], {}
@@ -259,6 +292,9 @@ class JsonArray(JsonFile):
 
     @cached_property
     def _items(self) -> list[Any]:
+        return self._load(float)
+
+    def _load(self, number: Number) -> list[Any]:
         text = self.start(JSON_ARRAY_CHARACTERS + 2)
         if len(text) > JSON_ARRAY_CHARACTERS:
             limit = JSON_ARRAY_CHARACTERS
@@ -269,14 +305,14 @@ class JsonArray(JsonFile):
                 limit=limit,
             )
         try:
-            return list(json.loads(text, parse_float=_Digits))
+            return list(json.loads(text, parse_float=number))
         except (ValueError, RecursionError) as error:
             raise InputError(
                 "{file} is not valid JSON: {reason}.", file=self.name, reason=str(error)
             ) from None
 
-    def _parsed(self, number: type[float] = float) -> Objects:
-        for place, found in enumerate(self._items, 1):
+    def _parsed(self, number: Number = float) -> Objects:
+        for place, found in enumerate(self._items if number is float else self._load(number), 1):
             if not isinstance(found, dict):
                 row = shorten(json.dumps(found, ensure_ascii=False))
                 raise InputError(_NOT_A_JSON_OBJECT, place=self.at_line(place), row=row)
