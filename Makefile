@@ -31,6 +31,7 @@ lint: $(INSTALLED)
 
 docs: $(INSTALLED)
 	$(VENV)/bin/python docs/write_options.py
+	$(VENV)/bin/python docs/draw_pictures.py
 
 bench: $(INSTALLED)
 	$(VENV)/bin/python -m benchmarks $(ARGS)
