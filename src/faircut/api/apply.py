@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from faircut.api.policies import pair_columns, under_policy
-from faircut.api.source import Data, Names, read_options
+from faircut.api.source import Data, Names, check_missing, read_options
 from faircut.applying.files import apply_to_files
 from faircut.applying.frames import apply_to_table, write_table
 from faircut.applying.request import Request
@@ -12,7 +12,7 @@ from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
 from faircut.options.settings import Settings, documented
-from faircut.policy.policy import Policy, rulebook
+from faircut.policy.policy import Policy, policy_numbers, rulebook
 from faircut.read.source import given_paths
 
 
@@ -30,6 +30,8 @@ def run_apply(settings: Settings) -> Any:
         fallback=settings.decisions.fallback,
         name=names.one("name", settings.output.name) or "decision",
     )
+    read = [*request.needed, *book.deciding_columns, *policy_numbers(policy)]
+    check_missing(settings.columns.missing, read)
     data, out = settings.data, settings.output.out
     if any(isinstance(item, Tally) for item in (data if isinstance(data, list) else [data])):
         raise InputError("A tally holds no rows to decide. Apply the policy to the data.")

@@ -33,7 +33,13 @@ from faircut.options.data import Amounts, Bins, Budget, Column, Shares
 from faircut.options.decisions import DEFAULT_THRESHOLD
 from faircut.options.goal import ALL_STRATEGIES, Goal
 from faircut.options.settings import Settings, documented
-from faircut.policy.policy import Policy, for_probabilities, policy_rules, thresholds_of
+from faircut.policy.policy import (
+    Policy,
+    for_probabilities,
+    policy_rules,
+    thresholds_of,
+    with_ranges,
+)
 from faircut.read.columns import columns_behind, count_matches, source_columns, stored_columns
 from faircut.read.source import can_reread
 from faircut.schema.audit import AuditFindings
@@ -358,6 +364,7 @@ def _check_before_reading(settings: Settings, source: Source, goal: Goal) -> Non
 
 def fitted_on(policy: Policy, tally: Tally) -> Policy:
     """The policy, with what it must remember of its data in order to judge later ones."""
+    policy = with_ranges(policy, tally.remainder.ends)
     return with_baseline(for_probabilities(policy, tally.has_probabilities), tally)
 
 

@@ -16,6 +16,7 @@ from faircut.core.counts.layout import IGNORED, LadderKey, Layout, Remainder, Ro
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.messages import Note
+from faircut.core.missing import blanks_of
 from faircut.core.spelling import natural_order, plain_name
 from faircut.core.thresholds import Rules, Scale, rule_of
 from faircut.read.columns import source_columns
@@ -82,7 +83,9 @@ class Recorded:
     ) -> dict[str, bool]:
         """Say of each word that is a decision whether it selects. Words are never guessed."""
         layout = self.tally.layout
-        others = set(map(normal_form, (*layout.ignore, *layout.missing)))
+        others = set(
+            map(normal_form, (*layout.ignore, *blanks_of(layout.missing, "", self.column)))
+        )
         words = {word: normal_form(word) for word in self.ladders if word is not None}
         words = {word: form for word, form in words.items() if form not in others}
         yes, no = _YES, _NO

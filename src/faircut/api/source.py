@@ -1,8 +1,8 @@
 """The data and the columns that a call names, by their names or as values, ready to be read."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -13,9 +13,11 @@ import msgspec
 
 from faircut.core.counts.layout import Layout, role_names
 from faircut.core.counts.tally import Tally
-from faircut.core.errors import InputError
+from faircut.core.errors import InputError, unknown_name
+from faircut.core.formula import parse_formula
 from faircut.core.membership import MOST_COLUMNS
 from faircut.core.messages import Message
+from faircut.core.missing import split_entry
 from faircut.core.money import Money, parse_money
 from faircut.core.spelling import fold, plain_name
 from faircut.options.data import Amounts, ColumnOptions, FileOptions
@@ -267,6 +269,8 @@ def make_source(
     _check_date(layout)
     _check_results(layout)
     _check_words(layout)
+    if layout.score or layout.decision or layout.count_selected:  # A tally names its own columns.
+        check_missing(layout.missing, [*all_columns(layout), *challengers, *also_read])
     named = data is not None
     if isinstance(columns, Arrays):
         data = columns.data if isinstance(columns, BesideFrame) else columns.found
@@ -381,6 +385,18 @@ def _check_words(layout: Layout) -> None:
                         first=first,
                         second=second,
                     )
+
+
+def check_missing(entries: Iterable[str], read: Iterable[str]) -> None:
+    """Refuse an entry for a column that is not among these columns and formulas."""
+    columns = list(read)
+    for text in list(columns):
+        with suppress(InputError):
+            columns += parse_formula(text).columns
+    for column, _ in map(split_entry, entries):
+        if column and not count_matches(columns, [column]):
+            problem = unknown_name("column in use called", column, dict.fromkeys(columns)).message
+            raise InputError("--missing names a column. {problem}", problem=problem)
 
 
 def _check_date(layout: Layout) -> None:

@@ -110,7 +110,7 @@ class _Copy:
                 "they are. Apply the policy to each kind apart."
             )
         self.request, self.first = request, parts[0].table
-        self.dataset = Dataset(parts, options, request.book.file.missing)
+        self.dataset = Dataset(parts, options, request.book.notation(options.decimal))
         self.header, orders = _shared_header(parts)
         self.orders = dict(zip(parts, orders, strict=True))
         self.counts: dict[str, int] = {}
@@ -136,7 +136,7 @@ class _Copy:
             yield output
         if not self.counts["rows"]:
             raise self.dataset.no_rows()
-        self.dataset.notation.refuse_ambiguity()
+        request.finish(self.dataset.notation)
 
     def _cells(self, batch: NamedBatch) -> list[Any]:
         """Return a batch's own columns and those of its folders, in the order of the output."""

@@ -38,7 +38,7 @@ def apply_to_table(request: Request, data: Any, options: FileOptions) -> Any:
     columns = frame.columns(request.needed)
     check_aligned(columns)
     added = request.decide(request.inputs(columns, notation))
-    notation.refuse_ambiguity()
+    request.finish(notation)
     return _with_columns(data, dict(zip(request.added, added, strict=True)))
 
 

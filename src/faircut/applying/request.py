@@ -12,6 +12,7 @@ from faircut.core.arrays import Ints
 from faircut.core.errors import InputError
 from faircut.core.formula import Formula, columns_of
 from faircut.core.messages import Message
+from faircut.core.missing import refuse_codes
 from faircut.policy.decisions import (
     Inputs,
     chances_of_refusal,
@@ -112,7 +113,10 @@ class Request:
             return [decided, 1 - refusal] if self.chances else [decided]
         except CellError as error:
             renamed = dict(zip(self.book.deciding_columns, self.groups, strict=True))
-            column = renamed.get(error.column, self.id or "")
+            renamed |= {self.book.file.columns.id or "id": self.id or ""}
+            if isinstance(self.score, str):
+                renamed[self.book.file.columns.score] = self.score
+            column = renamed.get(error.column, error.column)
             problem = error.problem
             if problem.code == "error_as_group":
                 problem = Message(
@@ -121,6 +125,12 @@ class Request:
                     text=error.text,
                 )
             raise CellError(column, error.row, error.text, problem) from None
+
+    def finish(self, notation: Notation) -> None:
+        """Refuse what shows only in all the rows. An older policy knows no range of its own."""
+        notation.refuse_ambiguity()
+        if not self.book.file.ranges:
+            refuse_codes(notation.ends, self.book.file.missing)
 
     def sql(self, dialect: Dialect, header: Sequence[str]) -> list[str]:
         """Write the `added` columns as SQL, which gives NULL for a row that it cannot decide."""

@@ -58,6 +58,17 @@ def _one_or_several(option: str, given: object) -> str | tuple[str, ...] | None:
     return values[0] if len(values) == 1 else values or None
 
 
+def _missing(option: str, given: object) -> tuple[str, ...]:
+    """A mapping gives each column's values, and becomes entries such as `age=-999`."""
+    if isinstance(given, Mapping):
+        given = [
+            f"{column}={value}"
+            for column, values in given.items()
+            for value in cell_values(option, values) or [""]
+        ]
+    return cell_values(option, given)
+
+
 def _budgets(option: str, given: object) -> dict[str, float]:
     pairs = column_pairs(option, given, "COLUMN=AMOUNT, as in amount=60000000")
     amount = number_that(lambda most: most >= 0, "an amount of 0 or more")
@@ -233,11 +244,17 @@ class ColumnOptions:
     unknown: tuple[str, ...] = _values(
         "A group value that means unknown, as a blank does.", COUNTING, section=Section.READING
     )
-    missing: tuple[str, ...] = _values(
-        "A value that is blank among numbers, labels and decisions, such as Exempt or -999.",
+    missing: tuple[str, ...] = option(
+        "VALUE",
+        "A value that is blank among numbers, labels and decisions, or in one column: "
+        "[[Exempt, or age=-999|'Exempt', or {{'age': -999}}]].",
+        Section.READING,
         READING,
-        details="NA, N/A, NULL, NaN and a full stop are always blank.",
-        section=Section.READING,
+        default=(),
+        check=_missing,
+        details="NA, N/A, NULL, NaN and a full stop are always blank. A far code such as 9999 is "
+        "refused until it is named, or kept by [[COLUMN=|an empty list for its column]].",
+        repeatable=True,
     )
 
 

@@ -13,6 +13,7 @@ from faircut.core.arrays import Floats, Ints
 from faircut.core.counts.layout import Key
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.formula import Formula, columns_of, parse_formula
+from faircut.core.missing import blanks_of
 from faircut.core.spelling import plain_name
 from faircut.core.thresholds import Rule, Scale
 from faircut.policy.rulebook import DRAW_NEEDS_ID, Rulebook, check_probabilities
@@ -27,7 +28,7 @@ from faircut.values.columns import (
     split_columns,
     table_columns,
 )
-from faircut.values.numbers import read_scores
+from faircut.values.numbers import read_numbers, read_scores
 
 # A draw is made from this many hex digits of a hash.
 HEX_DIGITS = 8
@@ -214,6 +215,8 @@ def chances_of_refusal(book: Rulebook, inputs: Inputs, *, fallback: bool) -> Flo
     notation.refuse_ambiguity()
     if book.cuts_probabilities:
         check_probabilities(score)
+    else:
+        book.refuse_codes(book.file.columns.score, score)
     scale = Scale(book.file.reverse, float32)
     if not len(score):
         return score
@@ -304,7 +307,10 @@ def _group_codes(book: Rulebook, columns: Sequence[object]) -> tuple[Ints, list[
     keys: list[Key] = [()]
     for name, column in zip(book.deciding_columns, columns, strict=True):
         edges = book.file.bins.get(name)
-        unknown = book.file.unknown + (book.file.missing if edges else [])
+        unknown = [*book.file.unknown, *blanks_of(book.file.missing, name)]
+        if edges:
+            unknown += blanks_of(book.file.missing, "")
+            book.refuse_codes(name, read_numbers(column, name, blanks=unknown)[0])
         found = read_categories(column, name, unknown=unknown, edges=edges and tuple(edges))
         names = [None, *found.names]
         used, codes = _renumbered(codes * len(names) + 1 + found.codes, len(keys) * len(names))

@@ -77,6 +77,8 @@ class PolicyFile(_Strict, kw_only=True):
     negative: list[str] = []
     ignore: list[str] = []
     missing: list[str] = []
+    # These are the least and most of each number that decides, in the data that it was fitted on.
+    ranges: dict[str, tuple[float, float]] = {}
     unknown: list[str]
     bins: dict[str, list[float]]
     threshold: JsonThreshold

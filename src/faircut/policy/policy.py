@@ -15,7 +15,9 @@ from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Group
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike, written_whole
+from faircut.core.formula import columns_of
 from faircut.core.migrations import POLICY_FORMAT
+from faircut.core.missing import split_entry
 from faircut.core.money import Money
 from faircut.core.requirements import Requirement, parse_requirements
 from faircut.core.scopes import against_reference, resolve_scopes
@@ -179,6 +181,7 @@ def make_policy(
         "money_formulas": _money_formulas(layout, money),
         "objective": None if money else goal.objective,
         "fitted": fitted,
+        "ranges": {},
     }
     content = {key: values[key] for key in PolicyFile.__struct_fields__}
     plain = msgspec.json.encode(content, enc_hook=lambda number: number.item())
@@ -214,6 +217,14 @@ def for_probabilities(policy: Policy, probabilities: bool) -> Policy:
     return Policy(replace(policy._book, file=file))
 
 
+def with_ranges(policy: Policy, ends: Mapping[str, Sequence[float]]) -> Policy:
+    """The same policy, which knows the range of each number that it reads, to refuse codes."""
+    book = policy._book
+    read = [*columns_of(book.score()), *book.deciding_columns]
+    ranges = {name: (min(ends[name]), max(ends[name])) for name in read if ends.get(name)}
+    return Policy(replace(book, file=msgspec.structs.replace(book.file, ranges=ranges)))
+
+
 def rulebook(policy: Policy) -> Rulebook:
     return policy._book
 
@@ -244,9 +255,11 @@ def written_rules(policy: Policy) -> list[GroupRule]:
 
 
 def policy_numbers(policy: Policy) -> list[str]:
-    """List the columns and formulas that a policy reads as scores, money or budgets."""
+    """List the columns and formulas that a policy reads as numbers, or that have its blanks."""
     layout = policy_layout(policy)
-    return [str(layout.score), *layout.formulas.values(), *layout.money, *policy._book.file.budget]
+    named = [column for column, _ in map(split_entry, layout.missing) if column]
+    budget = policy._book.file.budget
+    return [str(layout.score), *layout.formulas.values(), *layout.money, *budget, *named]
 
 
 def policy_layout(policy: Policy) -> Layout:

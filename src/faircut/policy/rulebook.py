@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Literal
 
 import msgspec
+import numpy as np
 
 from faircut.core.arrays import Floats
 from faircut.core.counts.layout import Key
@@ -14,13 +15,14 @@ from faircut.core.counts.tally import Group, group_name
 from faircut.core.errors import InputError
 from faircut.core.formula import Formula, columns_of, formula_among, parse_formula
 from faircut.core.messages import Message
+from faircut.core.missing import STORED_CODES, code_problem, far_codes, keeps_codes
 from faircut.core.money import Money, parse_money
 from faircut.core.requirements import parse_requirements
 from faircut.core.spelling import bin_names, fold
 from faircut.core.thresholds import JsonThreshold, Rule, Scale
 from faircut.policy.file import PolicyFile
 from faircut.schema.optimize import GroupRule
-from faircut.values.cells import RowError
+from faircut.values.cells import CellError, RowError, cell_text
 from faircut.values.formulas import evaluate
 from faircut.values.numbers import Notation, read_scores
 
@@ -103,7 +105,29 @@ class Rulebook:
         numbers = {name: read_scores(columns[name], name, notation)[0] for name in formula.columns}
         if probability := self.probability_in(formula):
             check_probabilities(numbers[probability])
+        for name in self.own_operands(formula):
+            self.refuse_codes(name, numbers[name])
         return evaluate(formula, numbers)
+
+    def own_operands(self, formula: Formula) -> list[str]:
+        """The policy's own columns in a formula. One that replaces its score has other scales."""
+        own = self.score()
+        if isinstance(own, str) or (formula != own and self.file.rank_by == "score"):
+            return []
+        return [name for name in formula.columns if name in own.columns]
+
+    def codes_of(self, column: str) -> list[float]:
+        """The codes, such as 9999, that lie far outside what a column held in the fitting data."""
+        if column not in self.file.ranges or keeps_codes(self.file.missing, column):
+            return []
+        return far_codes(STORED_CODES, *self.file.ranges[column])
+
+    def refuse_codes(self, column: str, values: Floats) -> None:
+        large = values[np.abs(values) > 99] if column in self.file.ranges else values[:0]
+        if len(large) and np.isin(large, codes := self.codes_of(column)).any():
+            row = int(np.isin(values, codes).argmax())
+            problem = code_problem(column, values[row], *self.file.ranges[column])
+            raise CellError(column, row, cell_text(values[row]), problem)
 
     def needs_columns(self) -> InputError:
         """The error for bare scores, which a policy with `rank_by` cannot decide."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeAlias
 
@@ -22,8 +23,8 @@ from faircut.read.formats.dataset import Dataset, NamedBatch
 from faircut.read.grid import Grid, Span, Split
 from faircut.read.options import ReadOptions
 from faircut.read.periods import days_of, periods_of, with_periods
-from faircut.read.quantiles import check_quantile_values, with_quantile_bins
-from faircut.read.rows import check_rows, formula_values
+from faircut.read.quantiles import TOO_MANY_FOR_QUANTILES, count_in_strata
+from faircut.read.rows import check_rows, ends_to_keep, formula_values
 from faircut.values.cells import CellError, cell_text
 from faircut.values.columns import library
 from faircut.values.distinct import Distinct, distinct, take_rows
@@ -37,43 +38,50 @@ _CHANGED = "The data changed between two readings. Save them to a file, or cache
 
 
 def count_dataset(dataset: Dataset, asked: Layout) -> Tally:
-    options, names = dataset.options, source_columns(asked)
     for part in dataset.parts:
-        part.find(names)
+        part.find(source_columns(asked))
     with dataset.placing_errors():
         calendar = _Calendar(dataset, asked) if asked.period else None
-        layout = with_quantile_bins(
-            asked, lambda name: _people_by_value(dataset, asked, name), dataset.notation
+        tally = count_in_strata(
+            asked,
+            partial(_count, dataset, calendar),
+            partial(_people_by_value, dataset, asked),
+            dataset.notation,
+            dataset.options,
         )
-
-        def count(total: _Total, spans: Sequence[Span] | None = None) -> Counts | None:
-            def count_batch(batch: NamedBatch) -> Counts | None:
-                columns = batch.columns if spans is None else _inside(batch, layout, spans)
-                if not columns:
-                    return None
-                if calendar:
-                    columns = columns | {calendar.name: calendar.periods_in(columns[calendar.name])}
-                rows = check_rows(columns, layout, batch.notation, options.drop_missing)
-                return total.prepared(Counts.of(rows, layout, batch.start))
-
-            for counts in filter(None, dataset.map(count_batch, names)):
-                total.add(counts)
-            dataset.notation.refuse_ambiguity()
-            return total.finished()
-
-        def recount(grid: Grid, spans: Sequence[Span]) -> Counts | None:
-            if (counts := count(_Total(grid, is_binned=True), spans)) is None:
-                raise InputError(_CHANGED)
-            return counts if counts.grid == grid else None
-
-        def first_count() -> Counts:
-            grid = Grid.exact_at(options.exact_at, options.fineness)
-            if (counts := count(_Total(grid, keeps_rows=dataset.parts[0].table.in_memory))) is None:
-                raise dataset.no_rows()
-            return counts
-
-        tally = refined_tally(first_count, recount, options)
     return with_periods(tally, calendar.periods) if calendar else tally
+
+
+def _count(dataset: Dataset, calendar: "_Calendar | None", layout: Layout) -> Tally:
+    options = dataset.options
+
+    def count(total: _Total, spans: Sequence[Span] | None = None) -> Counts | None:
+        def count_batch(batch: NamedBatch) -> Counts | None:
+            columns = batch.columns if spans is None else _inside(batch, layout, spans)
+            if not columns:
+                return None
+            if calendar:
+                columns = columns | {calendar.name: calendar.periods_in(columns[calendar.name])}
+            rows = check_rows(columns, layout, batch.notation, options.drop_missing)
+            return total.prepared(Counts.of(rows, layout, batch.start))
+
+        for counts in filter(None, dataset.map(count_batch, source_columns(layout))):
+            total.add(counts)
+        return total.finished()
+
+    def recount(grid: Grid, spans: Sequence[Span]) -> Counts | None:
+        if (counts := count(_Total(grid, is_binned=True), spans)) is None:
+            raise InputError(_CHANGED)
+        return counts if counts.grid == grid else None
+
+    def first_count() -> Counts:
+        grid = Grid.exact_at(options.exact_at, options.fineness)
+        if (counts := count(_Total(grid, keeps_rows=dataset.parts[0].table.in_memory))) is None:
+            raise dataset.no_rows()
+        dataset.notation.refuse_ambiguity()
+        return replace(counts, ends=ends_to_keep(layout, dataset.notation))
+
+    return refined_tally(first_count, recount, options)
 
 
 class _Total:
@@ -279,7 +287,8 @@ def _people_by_value(dataset: Dataset, layout: Layout, name: str) -> tuple[objec
         table = pa.concat_tables(tables)
         if len(table) > limits.MOST_QUANTILE_VALUES:
             table = table.group_by("value").aggregate([("people", "sum")])
-            check_quantile_values(name, len(table), limits.MOST_QUANTILE_VALUES)
+            if len(table) > (limit := limits.MOST_QUANTILE_VALUES):
+                raise InputError(TOO_MANY_FOR_QUANTILES, column=name, limit=limit)
         return table.rename_columns(["value", "people"])
 
     held: list[Any] = []

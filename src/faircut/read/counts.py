@@ -5,7 +5,7 @@ entries, each of which is a combination of raw values, and the entries are read 
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -101,6 +101,7 @@ class Counts:
     float32: bool = False
     overlap: CellError | None = None  # These two are as in Rows.
     has_fractions: bool = False
+    ends: dict[str, tuple[float, ...]] = field(default_factory=dict)  # See Remainder.
 
     @classmethod
     def of(cls, rows: Rows, layout: Layout, start: int) -> "Counts":
@@ -177,7 +178,9 @@ class Counts:
         packed = PackedLadders(valid.keys.take(owners[0]), owners[1], ladders)
         groups = packed.key_codes.distinct(range(len(layout.group)))[0]
         blank_amounts = entries.amounts_among((valid.outcomes == BLANK) & (entries.people > 0))
-        remainder = msgspec.structs.replace(valid.remainder, blank_amounts=blank_amounts)
+        remainder = msgspec.structs.replace(
+            valid.remainder, blank_amounts=blank_amounts, ends=self.ends
+        )
         remainder = remainder.regrouped(lambda group: group, {group for group, _ in groups})
         many = layout.given and len(packed) > limits.FEW_LADDERS
         return Tally(
@@ -258,6 +261,7 @@ def join(parts: Sequence[Counts]) -> Counts:
         float32,
         next((part.overlap for part in parts if part.overlap), None),
         any(part.has_fractions for part in parts),
+        parts[0].ends,
     )
 
 

@@ -18,6 +18,7 @@ from faircut.core.counts.layout import Key, Layout, Remainder, RowCounts
 from faircut.core.counts.packed import KeyCodes
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
+from faircut.core.missing import blanks_of
 from faircut.core.periods import MOST_PERIODS
 from faircut.core.spelling import commonest_spellings, fold, surely_differ
 from faircut.core.words import MISSING_WORDS
@@ -96,38 +97,42 @@ def most_raw_values(layout: Layout, name: str) -> int:
     return 2 * MOST_STRATA if only_strata else MOST_RAW_VALUES
 
 
-def too_many(layout: Layout, columns: Sequence[str]) -> InputError:
+class TooMany(InputError):
+    """The key columns have more values than can be counted."""
+
+
+def too_many(layout: Layout, columns: Sequence[str]) -> TooMany:
     named = " and ".join(map(repr, columns))
     if columns[0] in layout.group:
-        return InputError(
+        return TooMany(
             "There are too many groups in {columns}: the limit is {limit:,}, and one row each is "
             "too few. An id cannot be a group; cut a number into ranges with --bins.",
             columns=named,
             limit=MOST_GROUPS,
         )
     if columns[0] in layout.segment:
-        return InputError(
+        return TooMany(
             "There are too many segments in {columns}: the limit is {limit:,}, and one row each "
             "is too few. Cut a number into ranges with --bins.",
             columns=named,
             limit=MOST_SEGMENTS,
         )
     if columns[0] in layout.period:
-        return InputError(TOO_MANY_PERIOD_VALUES, column=columns[0], limit=MOST_PERIODS)
+        return TooMany(TOO_MANY_PERIOD_VALUES, column=columns[0], limit=MOST_PERIODS)
     if columns[0] in layout.given:
-        return InputError(
+        return TooMany(
             "There are too many strata in {columns}: the limit is {limit:,}. Give fewer or "
             "coarser columns, or cut a number into ranges with --bins.",
             columns=named,
             limit=MOST_STRATA,
         )
     if columns[0] == layout.decision:
-        return InputError(
+        return TooMany(
             "Column {columns} has thousands of values, and may have only two. If these are "
             "scores, use --score.",
             columns=named,
         )
-    return InputError(
+    return TooMany(
         "Column {columns} has thousands of values, and may have only two.", columns=named
     )
 
@@ -260,9 +265,11 @@ def _named_categories(
 ) -> tuple[Distinct, dict[str, float]]:
     """Give each group its commonest spelling, and count the people under each spelling."""
     edges = layout.bins.get(name)
-    unknown = () if edges or name in layout.period else layout.unknown
+    unknown = layout.unknown + blanks_of(layout.missing, name)
+    if edges or name in layout.period:
+        unknown = ()
     if name in layout.given and name not in layout.group + layout.segment and not edges:
-        unknown += _blanks_among_numbers(layout, column)
+        unknown += _blanks_among_numbers(layout, name, column)
     met = read_categories(column, name, unknown=unknown, edges=edges)
     sums = np.bincount(met.codes + 1, people, len(met.names) + 1)[1:].astype(np.float64)
     totals = sums if are_whole(sums) else np.array([rounded_sum(total) for total in sums])
@@ -282,9 +289,9 @@ def _named_categories(
     return Distinct([*names, None], table[met.codes]), spellings
 
 
-def _blanks_among_numbers(layout: Layout, column: Distinct) -> tuple[str, ...]:
+def _blanks_among_numbers(layout: Layout, name: str, column: Distinct) -> tuple[str, ...]:
     """In a column that otherwise holds only numbers, a word such as NA can only be a blank."""
-    words = (*MISSING_WORDS, *layout.missing)
+    words = (*MISSING_WORDS, *blanks_of(layout.missing, "", name))
     blank = {"", *map(fold, (*words, *layout.unknown))}
     texts = map(cell_text, column.values)
     only_numbers = all(
@@ -330,7 +337,7 @@ def _uncounted(groups: Sequence[Distinct], people: Floats, kept: Bools) -> Remai
     codes = np.column_stack([group.codes[entries] for group in groups])
     found, inverse = np.unique(codes, axis=0, return_inverse=True)
     if len(found) > MOST_COMBINATIONS:
-        raise InputError(_TOO_MANY_COMBINATIONS, limit=MOST_COMBINATIONS)
+        raise TooMany(_TOO_MANY_COMBINATIONS, limit=MOST_COMBINATIONS)
     totals = np.bincount(inverse.ravel(), people[entries]).tolist()
     keys: list[Key] = [
         tuple(group.values[code] for group, code in zip(groups, row, strict=True)) for row in found
@@ -368,11 +375,11 @@ def _ignored(
     return _uncounted(groups, people * ignored, ~ignored).dropped_unknown
 
 
-def too_many_combinations(layout: Layout) -> InputError:
+def too_many_combinations(layout: Layout) -> TooMany:
     if layout.categories in (layout.group, layout.given, layout.segment, layout.period):
         return too_many(layout, layout.categories)
     limit = MOST_GROUPS_IN_STRATA if layout.given else MOST_COMBINATIONS
-    return InputError(_TOO_MANY_COMBINATIONS, limit=limit)
+    return TooMany(_TOO_MANY_COMBINATIONS, limit=limit)
 
 
 def _check_sizes(layout: Layout, keys: KeyCodes, rows: Floats) -> None:
@@ -395,7 +402,7 @@ def _check_sizes(layout: Layout, keys: KeyCodes, rows: Floats) -> None:
         raise too_many(layout, layout.given)
     if groups * strata > MOST_GROUPS_TIMES_STRATA:
         limit = MOST_GROUPS_TIMES_STRATA
-        raise InputError(
+        raise TooMany(
             "There are {groups:,} groups and {strata:,} strata, and the limit on their product is "
             "{limit:,}. Give fewer or coarser --group and --given columns.",
             groups=groups,

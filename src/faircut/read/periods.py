@@ -10,6 +10,7 @@ import numpy as np
 from faircut.core.counts.ladder import Ladder, merge
 from faircut.core.counts.layout import LadderKey, Layout
 from faircut.core.counts.tally import Tally
+from faircut.core.missing import blanks_of
 from faircut.core.periods import Every
 from faircut.core.words import MISSING_WORDS
 from faircut.values.cells import CellError
@@ -25,7 +26,8 @@ def days_of(column: object, layout: Layout) -> Distinct:
 
 def periods_of(values: Sequence[object], layout: Layout, form: str | None) -> Periods:
     """Name the periods of distinct values. An error's row is a position among them."""
-    found, missing = Distinct(values, np.arange(len(values))), (*MISSING_WORDS, *layout.missing)
+    found = Distinct(values, np.arange(len(values)))
+    missing = (*MISSING_WORDS, *blanks_of(layout.missing, "", *layout.period))
     return read_periods(found, layout.period[0], layout.every, form, missing)
 
 

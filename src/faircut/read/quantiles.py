@@ -1,25 +1,30 @@
-"""Cut a numeric `given` column with many values into strata at its quantiles.
+"""Settle the strata of a numeric `given` column with many values.
 
-Ids are kept whole, since a range of them would compare people who have nothing in common.
+Each value is a stratum if most people then have somebody of another group to be compared with.
+Otherwise the column is cut into fifths, unless it holds ids, of which a range means nothing.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from faircut.core.arrays import Floats
+from faircut.core.arrays import Bools, Floats
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
-from faircut.core.errors import InputError
 from faircut.core.messages import Note
 from faircut.core.spelling import is_named_like_ids
+from faircut.read.entries import TooMany
+from faircut.read.limits import MOST_STRATA
+from faircut.read.options import ReadOptions
 from faircut.values.cells import CellError
 from faircut.values.numbers import NOT_A_NUMBER, Notation, read_numbers, shortest_decimals
 
-FEW_VALUES = 20  # Up to here, each value is a stratum of its own.
+_FEW_VALUES = 20  # Up to here, each value is a stratum of its own.
 _FIRST_SERIAL = 1_000
+_CROWD = 5  # So many people with one number, and all of one group, share an id and not a measure.
 _QUANTILES = np.arange(1, 5) / 5
 TOO_MANY_FOR_QUANTILES = (
     "{column!r} has more than {limit:,} values, which is the limit for finding quantiles outside "
@@ -27,42 +32,71 @@ TOO_MANY_FOR_QUANTILES = (
 )
 
 
-def with_quantile_bins(
-    layout: Layout,
+class _Numbers(NamedTuple):
+    """This describes a column of many numbers."""
+
+    fifths: tuple[float, ...]
+    are_ids: bool
+    are_sparse: bool  # It is plain without counting them apart that few could be compared.
+    are_crowded: bool
+
+
+def count_in_strata(
+    asked: Layout,
+    count: Callable[[Layout], Tally],
     people_by_value: Callable[[str], tuple[object, Floats | None]],
     notation: Notation,
-) -> Layout:
-    """Add bin edges to the layout for each `given` column that needs them.
+    options: ReadOptions,
+) -> Tally:
+    """Count the data, with bins for each `given` column that needs them.
 
     `people_by_value(name)` gives the column's raw values, and the people under each, or None
     for one each. A value may be repeated. A column that is listed with no edges stays whole.
     """
-    bins = dict(layout.bins)
-    for name in layout.given:
-        settled = (*bins, *layout.group, *layout.segment, layout.label, layout.decision)
-        if name not in settled and not is_named_like_ids(name):
-            column, people = people_by_value(name)
-            if edges := _edges(column, people, name, layout, notation):
-                bins[name] = edges
-    return msgspec.structs.replace(layout, bins={name: it for name, it in bins.items() if it})
+    if options.focus and options.first.counts:
+        return count(options.first.counts.layout)
+    settled = (*asked.bins, *asked.group, *asked.segment, asked.label, asked.decision)
+    columns = {
+        name: numbers
+        for name in asked.given
+        if name not in settled
+        and (numbers := _many_numbers(*people_by_value(name), name, asked, notation))
+        and not numbers.are_ids
+    }
+
+    def count_cutting(names: Collection[str]) -> Tally:
+        bins = {name: edges for name, edges in asked.bins.items() if edges}
+        bins |= {name: columns[name].fifths for name in names}
+        return count(msgspec.structs.replace(asked, bins=bins))
+
+    sparse = [name for name, numbers in columns.items() if numbers.are_sparse]
+    if len(sparse) == len(columns):
+        return count_cutting(sparse)
+    try:
+        apart = count_cutting(sparse)
+    except TooMany:
+        return count_cutting(columns)
+    if _most_are_compared(apart, asked.given):
+        return apart
+    alone = [name for name in columns if not _most_are_compared(apart, [name])]
+    measures = [name for name in columns if name not in alone or not columns[name].are_crowded]
+    return apart if measures == sparse else count_cutting(measures)
 
 
-def as_counted(layout: Layout) -> Layout:
-    """Return the layout that counts more rows into the same strata as a saved tally has."""
-    return msgspec.structs.replace(layout, bins=dict.fromkeys(layout.given, ()) | layout.bins)
+def _most_are_compared(tally: Tally, columns: Sequence[str]) -> bool:
+    """Say whether most people share their values in these columns with another group."""
+    packed, groups = tally.packed, range(len(tally.layout.group))
+    positions = [tally.layout.categories.index(name) for name in columns]
+    cells, places = packed.key_codes.distinct([*groups, *positions])
+    people = np.bincount(places, packed.totals(packed.levels.people.sum(axis=0))) * cells.known
+    strata = cells.distinct(range(len(groups), len(groups) + len(positions)))[1]
+    is_mixed = np.bincount(strata, people > 0) > 1
+    return bool(2 * people[is_mixed[strata]].sum() > people.sum())
 
 
-def _are_serial_numbers(levels: Floats) -> bool:
-    """Whole numbers of four or more digits, all of one length and with few gaps, are codes."""
-    first, last = levels[0], levels[-1]
-    if first < _FIRST_SERIAL or (levels % 1).any():
-        return False
-    return len(str(int(first))) == len(str(int(last))) and last - first < 2 * len(levels)
-
-
-def _edges(
+def _many_numbers(
     column: object, people: Floats | None, name: str, layout: Layout, notation: Notation
-) -> tuple[float, ...]:
+) -> _Numbers | None:
     # This only asks whether they are numbers. An ambiguous one is refused when it is binned.
     for attempt in (replace(notation), Notation(".", missing=notation.missing)):
         try:
@@ -70,24 +104,42 @@ def _edges(
             break
         except CellError as error:
             if error.problem == NOT_A_NUMBER:
-                return ()
+                return None
     else:
-        return ()
+        return None
     weights = np.ones(len(values)) if people is None else people
     known = np.isfinite(values) & (weights > 0) & np.isfinite(weights)
     levels, codes = np.unique(values[known], return_inverse=True)
-    if len(levels) <= FEW_VALUES or _are_serial_numbers(levels):
-        return ()
-    reached = np.cumsum(np.bincount(codes, weights[known]))
+    if len(levels) <= _FEW_VALUES:
+        return None
+    sizes = np.bincount(codes, weights[known])
+    reached = np.cumsum(sizes)
     # The margin keeps an exact fifth on one side, however its sum was rounded.
     positions = reached.searchsorted(_QUANTILES * reached[-1] * (1 + 1e-9), side="right")
     edges = levels[np.unique(positions.clip(1, len(levels) - 1))]
-    return tuple((shortest_decimals(edges, float32) + 0.0).tolist())
+    are_whole = not (levels % 1).any()
+
+    def most_are_in(chosen: Bools) -> bool:  # Survey weights do not say how many share a value.
+        return layout.weight is None and 2 * sizes[chosen].sum() > reached[-1]
+
+    return _Numbers(
+        fifths=tuple((shortest_decimals(edges, float32) + 0.0).tolist()),
+        are_ids=are_whole and (_are_serial(levels) or is_named_like_ids(name)),
+        are_sparse=len(levels) > MOST_STRATA or not layout.group or most_are_in(sizes == 1),
+        are_crowded=are_whole and most_are_in(sizes >= _CROWD),
+    )
 
 
-def check_quantile_values(name: str, count: int, limit: int) -> None:
-    if count > limit:
-        raise InputError(TOO_MANY_FOR_QUANTILES, column=name, limit=limit)
+def _are_serial(levels: Floats) -> bool:
+    """Whole numbers of four or more digits, all of one length and with few gaps, are codes."""
+    first, last = int(levels[0]), int(levels[-1])
+    same_length = len(str(first)) == len(str(last))
+    return first >= _FIRST_SERIAL and same_length and last - first < 2 * len(levels)
+
+
+def as_counted(layout: Layout) -> Layout:
+    """Return the layout that counts more rows into the same strata as a saved tally has."""
+    return msgspec.structs.replace(layout, bins=dict.fromkeys(layout.given, ()) | layout.bins)
 
 
 def with_quantile_notes(tally: Tally, asked: Layout) -> Tally:

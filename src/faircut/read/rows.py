@@ -10,6 +10,7 @@ import numpy as np
 from faircut.core.arrays import Bools, Floats
 from faircut.core.counts.ladder import FEWEST_PEOPLE
 from faircut.core.counts.layout import Layout
+from faircut.core.errors import InputError
 from faircut.core.formula import parse_formula
 from faircut.core.membership import ANY_GROUP
 from faircut.core.messages import Message
@@ -40,14 +41,38 @@ class Rows:
     has_fractions: bool
 
 
+def notation_of(layout: Layout, decimal: str | None) -> Notation:
+    summed = tuple(name for name in number_columns(layout) if name != layout.score)
+    counts = tuple(filter(None, (layout.count, layout.count_selected)))
+    return Notation(decimal, missing=layout.missing, summed=summed, counts=counts)
+
+
+def ends_to_keep(layout: Layout, notation: Notation) -> dict[str, tuple[float, ...]]:
+    """Return the ends of the numbers, but not of counts, in which 999 is just 999 people."""
+    ends = dict(sorted(notation.ends.items()))
+    applied, selected = (ends.pop(name or "", ()) for name in (layout.count, layout.count_selected))
+    if applied and selected and 0 < max(selected) < 1 < min(applied):
+        raise InputError(
+            "The numbers in {column!r} are all under 1, and look like rates. --count-selected is "
+            "how many were selected: multiply them by {count!r}.",
+            column=layout.count_selected,
+            count=layout.count,
+        )
+    return ends
+
+
 def check_rows(
     columns: Mapping[str, Any], layout: Layout, notation: Notation, drop_missing: bool
 ) -> Rows:
     """`columns` has the layout's source columns, with periods in place of dates."""
     columns = {**columns, **formula_values(columns, layout, notation, drop_missing)}
-    read = {name: read_numbers(columns[name], name, notation) for name in number_columns(layout)}
+    # The result of a formula is no code and no blank, whatever number it is.
+    written = {name: None if name in layout.formulas else notation for name in columns}
+    read = {
+        name: read_numbers(columns[name], name, written[name]) for name in number_columns(layout)
+    }
     keys = {
-        name: cut_at(columns[name], name, layout.bins[name], layout.unknown, notation)
+        name: cut_at(columns[name], name, layout.bins[name], layout.unknown, written[name])
         if name in layout.bins
         else raw_values(layout, name, columns[name])
         for name in key_columns(layout)

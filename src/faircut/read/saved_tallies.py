@@ -8,12 +8,14 @@ from itertools import zip_longest
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from faircut.core.counts.ladder import Ladder, merge, money_key, money_squared_key
 from faircut.core.counts.layout import Key, Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
+from faircut.core.missing import ends_of, split_entry
 from faircut.core.spelling import fold, plain_name
 from faircut.read.columns import all_columns, stored_columns, with_money, without_absent
 from faircut.read.options import ReadOptions
@@ -23,7 +25,10 @@ _COLUMN_LISTS = ("group", "given", "segment", "period", "money")
 
 
 def _comparable(field: str, value: Any) -> Any:
-    if field in ("unknown", "negative", "selected", "ignore", "missing") or (
+    if field == "missing":  # Keeping a column's codes changes no count.
+        pairs = map(split_entry, value)
+        return {(plain_name(column), fold(blank)) for column, blank in pairs if blank}
+    if field in ("unknown", "negative", "selected", "ignore") or (
         field == "positive" and isinstance(value, tuple)
     ):
         return set(map(fold, value))
@@ -89,6 +94,10 @@ def select_from_tally(tally: Tally, asked: Layout, options: ReadOptions) -> Tall
     if tally.layout.period and asked.every and asked.every != tally.layout.every:
         tally = regrouped(tally, asked.every, options.date_format)
     held = tally.layout
+    if held.score and held.score not in (*held.formulas, held.count, *tally.remainder.ends):
+        ends = ends_of(np.append(tally.packed.levels.score, tally.packed.levels.highest))
+        remainder = msgspec.structs.replace(tally.remainder, ends={held.score: ends})
+        tally = replace(tally, remainder=remainder)  # An earlier release kept no ends.
     formulas = {plain_name(name): text for name, text in held.formulas.items()}
     for name, text in asked.formulas.items():
         if name not in options.optional and formulas.get(plain_name(name)) != text:
@@ -118,6 +127,8 @@ def select_from_tally(tally: Tally, asked: Layout, options: ReadOptions) -> Tall
             wanted, counted = _comparable(field, want), _comparable(field, have)
             if any(edges != counted.get(name, ()) for name, edges in wanted.items()):
                 raise _refusal(field, want, have)
+        elif field == "missing" and _comparable(field, want) in (set(), _comparable(field, have)):
+            changes[field] = tuple(sorted({*want, *have}))
         elif _comparable(field, want) != _comparable(field, have):
             raise _refusal(field, want, have)
         else:

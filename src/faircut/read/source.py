@@ -12,6 +12,7 @@ from faircut.core.counts.tally import Tally
 from faircut.core.counts.tally_file import read_stored_tally
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.files import PathLike
+from faircut.core.missing import blanks_of, refuse_codes
 from faircut.read.columns import (
     all_columns,
     check_roles,
@@ -30,9 +31,11 @@ from faircut.read.formats.opening import open_parts
 from faircut.read.formats.totals import refuse_named_totals, refuse_unnamed_totals
 from faircut.read.options import FirstReading, ReadOptions
 from faircut.read.quantiles import as_counted, with_quantile_notes
+from faircut.read.rows import notation_of
 from faircut.read.saved_tallies import recount_notes, select_from_tally
 from faircut.read.workspace import Workspace
 from faircut.values.columns import library
+from faircut.values.numbers import number_or_none
 
 __all__ = ["ReadOptions", "can_reread", "describe", "given_paths", "input_paths", "read_tally"]
 
@@ -84,6 +87,14 @@ def can_reread(data: object) -> bool:
 
 def read_tally(data: Any, layout: Layout, options: ReadOptions) -> Tally:
     """Count the data. A saved tally or quantile bins may add to the layout of the result."""
+    tally = _read(data, layout, options)
+    used, ends = source_columns(tally.layout), tally.remainder.ends
+    ends = {name: ends[name] for name in ends if count_matches(used, [name])}
+    refuse_codes(ends, tally.layout.missing)
+    return tally
+
+
+def _read(data: Any, layout: Layout, options: ReadOptions) -> Tally:
     sources = _sources(data)
     options = replace(options, first=options.readings.setdefault(id(data), FirstReading()))
     if sources is None:
@@ -133,7 +144,22 @@ def _fit_to_header(layout: Layout, options: ReadOptions, header: Sequence[str]) 
         raise unknown_name("column", missing[0], dict.fromkeys(header))
     layout = with_formulas(without_absent(layout, options.optional, header), options.money, header)
     check_roles(layout)
+    _refuse_zero_for_all(layout)
     return layout
+
+
+def _refuse_zero_for_all(layout: Layout) -> None:
+    """A 0 may be the code of one column, but nearly any other column has real ones."""
+    if 0 not in map(number_or_none, blanks_of(layout.missing, "")):
+        return
+    numbers = [name for name in (*number_columns(layout), *layout.bins) if name != layout.count]
+    columns = {column for name in numbers for column in columns_behind(layout, name)}
+    if len(columns) > 1:
+        raise InputError(
+            "--missing would make every 0 blank in {columns:few}. Name each column in which 0 "
+            "stands for a blank, as in [[--missing COLUMN=0|missing='COLUMN=0']].",
+            columns=sorted(map(repr, columns)),
+        )
 
 
 def _read_files(
@@ -169,5 +195,5 @@ def _count_parts(parts: Sequence[Part], layout: Layout, options: ReadOptions) ->
     layout = _fit_to_header(layout, options, [name for part in parts for name in part.header])
     for part in parts if options.may_hold_totals(layout) else ():
         refuse_named_totals(part.table.first_cells())
-    dataset = Dataset(parts, options, layout.missing)
+    dataset = Dataset(parts, options, notation_of(layout, options.decimal))
     return dataset.account_for(count_dataset(dataset, layout), source_columns(layout))

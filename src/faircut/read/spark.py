@@ -1,10 +1,12 @@
 """Count a Spark DataFrame into a Tally. The executors sum, and only sums reach the driver."""
 
+import dataclasses
 import json
 import math
 import sys
 from collections.abc import Mapping, Sequence
 from datetime import UTC
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from faircut.core.counts.sums import Sum, sums_of
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.formula import Formula, parse_formula
+from faircut.core.missing import STORED_CODES, blanks_of, ends_of
 from faircut.policy.sql.arithmetic import formula_sql
 from faircut.policy.sql.dialect import case
 from faircut.policy.sql.engines import Spark
@@ -38,12 +41,14 @@ from faircut.read.formats.totals import refuse_named_totals
 from faircut.read.grid import Grid, Span, choice_sql, literal
 from faircut.read.options import ReadOptions
 from faircut.read.periods import periods_of, with_periods
-from faircut.read.quantiles import TOO_MANY_FOR_QUANTILES, with_quantile_bins
+from faircut.read.quantiles import TOO_MANY_FOR_QUANTILES, count_in_strata
 from faircut.read.rows import (
     check_numbers,
     check_selected,
+    ends_to_keep,
     first_overlap,
     formula_values,
+    notation_of,
     share_key,
 )
 from faircut.values.categories import range_members, stored_edges
@@ -95,8 +100,9 @@ class SparkColumns:
         self.frame = frame.toDF(*(f"c{at}" for at in range(len(frame.columns))))
         self._positions = find_columns(frame.columns, names, agree=self._agree)
         self._kinds = {name: frame.dtypes[at][1] for name, at in self._positions.items()}
-        self._notation = notation
+        self._notation, self._written = notation, names
         self._texts: list[str] = []
+        self.numbers: dict[str, str] = {}  # This has the SQL of each column read as numbers.
         for name, kind in self._kinds.items():
             if "<" in kind or kind == "vector":
                 raise InputError(
@@ -150,7 +156,9 @@ class SparkColumns:
 
     def number(self, name: str, unknown: Sequence[str] = ()) -> str:
         """Return a double that is NULL where the cell is blank, NaN or one of `unknown`."""
-        unknown = (*unknown, *self._notation.missing)
+        if name not in self._written:  # The result of a formula is no code and no blank.
+            return self.raw(name)
+        unknown = (*unknown, *blanks_of(self._notation.missing, "", name))
         number = f"nanvl(CAST({self.raw(name)} AS DOUBLE), NULL)"
         if not self._is_numeric(name):
             number = self._parsed(name, unknown)
@@ -158,6 +166,7 @@ class SparkColumns:
             if abs(code) < 1e38:
                 stored = float(np.float32(code)) if self.is_float32(name) else code
                 number = f"nullif({number}, {literal(stored)})"
+        self.numbers[name] = number
         return number
 
     def key(self, name: str, layout: Layout) -> str:
@@ -171,13 +180,21 @@ class SparkColumns:
         return f"CASE WHEN {finite} THEN {member} ELSE {number} END"
 
     def refuse_ambiguity(self) -> None:
-        """Refuse `1.234` if other cells turned out to have decimal commas."""
-        if self._notation.decimal is None and not self._notation.trusts_points:
-            for name in self._texts:
-                text = SQL.as_text(self.raw(name))
-                ambiguous = SQL.matches(text, two_readings_pattern("."))
-                if row := self.frame.where(ambiguous).selectExpr(text).first():
-                    self._notation.parse(row[0].strip(), name)
+        """Show the notation a `1.234` where it doubts one, and then a cell with a sure point."""
+        notation, ambiguous = self._notation, two_readings_pattern(".")
+
+        def show(name: str, pattern: str, unless: str = "^$") -> None:
+            text = SQL.as_text(self.raw(name))
+            chosen = f"{SQL.matches(text, pattern)} AND NOT {SQL.matches(text, unless)}"
+            if row := self.frame.where(chosen).selectExpr(text).first():
+                notation.parse(row[0].strip(), name)
+
+        for name in self._texts:
+            if notation.decimal is None and not notation.trusts_points(name):
+                show(name, ambiguous)
+        for name in self._texts:
+            if notation.ambiguity and notation.wants_proof:
+                show(name, "^ *[-+]?[0-9]*[.][0-9]+ *$", unless=ambiguous)
         self._notation.refuse_ambiguity()
 
     def name_periods(self, layout: Layout, form: str | None) -> Periods:
@@ -265,7 +282,7 @@ def read_spark(frame: Any, layout: Layout, options: ReadOptions) -> Tally:
     frame = spark_frame(frame)
     if frame.isStreaming:
         raise InputError("A stream has no end to count to. Tally each batch, and add the tallies.")
-    notation = Notation(options.decimal, missing=layout.missing)
+    notation = notation_of(layout, options.decimal)
     columns = SparkColumns(frame, source_columns(layout), notation)
     if options.may_hold_totals(layout) and frame.dtypes[0][1] == "string":
         refuse_named_totals(row.c0 for row in columns.frame.select("c0").take(HEAD_ROWS))
@@ -282,10 +299,22 @@ def read_spark(frame: Any, layout: Layout, options: ReadOptions) -> Tally:
 def _count(columns: SparkColumns, asked: Layout, notation: Notation, options: ReadOptions) -> Tally:
     numbers = {name: columns.number(name) for name in number_columns(asked)}
     weight = numbers.get(people_column(asked) or "", "1")
-    layout = with_quantile_bins(asked, lambda name: _people_by(columns, name, weight), notation)
+    count = partial(_count_strata, columns, numbers, notation, options)
+    return count_in_strata(asked, count, partial(_people_by, columns, weight), notation, options)
+
+
+def _count_strata(
+    columns: SparkColumns,
+    numbers: Mapping[str, str],
+    notation: Notation,
+    options: ReadOptions,
+    layout: Layout,
+) -> Tally:
     keys = [f"{columns.key(name, layout)} AS k{at}" for at, name in enumerate(key_columns(layout))]
     rows = columns.frame.selectExpr(
-        *keys, *(f"{sql} AS n{at}" for at, sql in enumerate(numbers.values()))
+        *keys,
+        *(f"{sql} AS n{at}" for at, sql in enumerate(numbers.values())),
+        *(f"{sql} AS x{at}" for at, sql in enumerate(columns.numbers.values())),
     )
     columns.refuse_ambiguity()
 
@@ -304,14 +333,15 @@ def _count(columns: SparkColumns, asked: Layout, notation: Notation, options: Re
         return _counts(answer, layout, grid, columns.is_float32(layout.score))
 
     def first_count() -> Counts:
-        few = _estimate_entries(rows, layout) <= limits.FEW_LEVELS or layout.score is None
+        entries = _survey(rows, layout, list(columns.numbers), notation)
+        few = entries <= limits.FEW_LEVELS or layout.score is None
         counts, grid = count(None) if few else None, None
         if counts is None and layout.score is None:
             raise too_many_combinations(layout)
         while counts is None:
             grid = grid.coarser() if grid else Grid.exact_at(options.exact_at, options.fineness)
             counts = count(grid)
-        return counts
+        return dataclasses.replace(counts, ends=ends_to_keep(layout, notation))
 
     return refined_tally(first_count, count, options)
 
@@ -377,8 +407,11 @@ def _counts(answer: Mapping[str, Any], layout: Layout, grid: Grid | None, float3
     return Counts(layout, entries, levels, grid, float32, overlap, any(answer.get("fraction", ())))
 
 
-def _estimate_entries(rows: Any, layout: Layout) -> int:
-    """Estimate the rows of an unbinned answer, and refuse bad columns before any shuffle."""
+def _survey(rows: Any, layout: Layout, watched: Sequence[str], notation: Notation) -> int:
+    """Estimate the rows of an unbinned answer, and refuse bad columns before any shuffle.
+
+    The notation learns the ends of the `watched` columns, which are x0, x1...
+    """
     keys = {name: f"k{at}" for at, name in enumerate(key_columns(layout))}
     numbers = {name: f"n{at}" for at, name in enumerate(number_columns(layout))}
     entry = [*keys.values(), *(["n0"] if layout.score else [])]
@@ -387,6 +420,7 @@ def _estimate_entries(rows: Any, layout: Layout) -> int:
         f"approx_count_distinct(xxhash64({', '.join(entry)})) AS entries",
         *(f"approx_count_distinct({key}) AS {key}" for key in keys.values()),
         *(f"array(min({number}), max({number})) AS {number}" for number in numbers.values()),
+        *(f"{_ends_sql(f'x{at}')} AS x{at}" for at in range(len(watched))),
     ).first()
     if not found["size"]:
         raise InputError("The data have no rows.")
@@ -395,10 +429,18 @@ def _estimate_entries(rows: Any, layout: Layout) -> int:
             raise too_many(layout, [name])
     for name, number in numbers.items():
         check_numbers(layout, name, read_numbers(found[number], name)[0])
+    for at, name in enumerate(watched):
+        notation.watch(name, ends_of(np.array(found[f"x{at}"], np.float64)))
     return int(min(found["size"], found["entries"]))
 
 
-def _people_by(columns: SparkColumns, name: str, weight: str) -> tuple[object, Floats]:
+def _ends_sql(number: str) -> str:
+    is_code = f"{number} IN ({', '.join(map(literal, STORED_CODES))})"
+    rest = f"CASE WHEN abs({number}) < 99 OR NOT {is_code} THEN {number} END"
+    return f"array(min({number}), max({number}), min({rest}), max({rest}))"
+
+
+def _people_by(columns: SparkColumns, weight: str, name: str) -> tuple[object, Floats]:
     values = columns.frame.groupBy(F.expr(columns.raw(name)).alias("value"))
     found = fetch(values.agg(F.expr(f"sum({weight})").alias("people")), limits.FEW_LEVELS)
     if found is None:

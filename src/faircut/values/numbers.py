@@ -6,7 +6,7 @@ Numbers are read as people write them, and a form that can mean two numbers is r
 import math
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ import numpy as np
 from faircut.core.arrays import Bools, Floats, Ints
 from faircut.core.errors import InputError
 from faircut.core.messages import Message
+from faircut.core.missing import blanks_of, ends_of
 from faircut.core.spelling import fold
 from faircut.core.words import MISSING_WORDS
 from faircut.values.cells import CellError, cell_text
@@ -36,6 +37,7 @@ _BODIES = {
 }
 _PLAIN_CHARACTERS = re.compile(r"[0-9.eE+\- ]*")
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?")
+_SURE_POINT = re.compile(r"(?<![^ ])(?![-+]?[1-9][0-9]{0,2}\.[0-9]{3}(?: |$))[-+]?[0-9]*\.[0-9]+")
 _LONGEST = 400
 NOT_A_NUMBER = Message("is not a number. If it stands for a blank, name it with --missing.")
 NOT_FINITE = Message("is not a finite number.")
@@ -43,10 +45,11 @@ NOT_FINITE = Message("is not a finite number.")
 
 @dataclass
 class Notation:
-    """This tracks the decimal mark of one table, as the user gave it or as its cells show it.
+    """This tracks what the numbers of one table have shown: their decimal mark, and their ends.
 
-    Unless it is given, `1,234` is always refused. `1.234` is a little over one, except where
-    other cells have decimal commas, or where the separator is `;` and no cell proves the point.
+    Unless the mark is given, `1,234` is always refused. `1.234` is a little over one, except where
+    other cells have decimal commas. After the separator `;`, and in a column that is added up,
+    some other cell must prove the point.
     """
 
     decimal: str | None = None
@@ -54,7 +57,11 @@ class Notation:
     seen_point: bool = False
     seen_comma: bool = False
     ambiguity: CellError | None = None
-    missing: tuple[str, ...] = ()  # The user named these values as blank.
+    missing: tuple[str, ...] = ()  # These are the entries of the option.
+    summed: tuple[str, ...] = ()  # These columns are added up, and the next ones count people.
+    counts: tuple[str, ...] = ()
+    # Copies in other threads start from this dictionary, so it is replaced and never changed.
+    ends: dict[str, tuple[float, ...]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -62,23 +69,38 @@ class Notation:
                 "The value of --decimal must be '.' or ','; got {given!r}.", given=self.decimal
             )
 
-    @property
-    def trusts_points(self) -> bool:
+    def trusts_points(self, column: str) -> bool:
         """Say whether a point can be taken as the decimal mark with no further check."""
-        settled = not self.seen_comma and (self.seen_point or not self.semicolons)
-        return self.decimal == "." or (self.decimal is None and settled)
+        proven = self.seen_point or not (self.semicolons or column in self.summed)
+        return self.decimal == "." or (self.decimal is None and proven and not self.seen_comma)
+
+    @property
+    def wants_proof(self) -> bool:
+        """Say whether it may yet matter that some cell is sure to have a decimal point."""
+        return self.decimal is None and not self.seen_point and bool(self.semicolons or self.summed)
 
     def refuse_ambiguity(self) -> None:
         """Once every cell is read, refuse a `1.234` that may have meant a thousand and more."""
-        if self.ambiguity is not None and not self.trusts_points:
+        if self.ambiguity is not None and not self.trusts_points(self.ambiguity.column):
             raise self.ambiguity
+
+    def _doubt(self, cell: CellError) -> None:
+        """Remember the first ambiguous cell, or the first one in a column that is added up."""
+        first = self.ambiguity
+        if first is None or (cell.column in self.summed and first.column not in self.summed):
+            self.ambiguity = cell
+
+    def watch(self, column: str, ends: tuple[float, ...]) -> None:
+        self.ends = self.ends | {column: ends_of(self.ends.get(column, ()) + ends)}
 
     def learn(self, batch: "Notation", start: int) -> None:
         """Take in what a copy has seen in the batch that begins at this row."""
         self.seen_point |= batch.seen_point
         self.seen_comma |= batch.seen_comma
-        if self.ambiguity is None and batch.ambiguity is not None:
-            self.ambiguity = batch.ambiguity.at(start + batch.ambiguity.row)
+        if batch.ambiguity is not None:
+            self._doubt(batch.ambiguity.at(start + batch.ambiguity.row))
+        for column, ends in batch.ends.items():
+            self.watch(column, ends)
 
     def blank_codes(self, blanks: Collection[str]) -> list[float]:
         """List the numbers among the blanks. A given decimal mark settles one such as `9,999`."""
@@ -93,15 +115,14 @@ class Notation:
 
     def parse(self, text: str, column: str = "", row: int = 0) -> float:
         meanings = _interpretations(text)
+        if meanings and column in self.counts and "%" in text.translate(_TYPOGRAPHY):
+            problem = Message("is a share, and not a number of people. Give how many they are.")
+            raise CellError(column, row, text, problem)
         if self.decimal is not None and meanings:
             if self.decimal in meanings:
                 return meanings[self.decimal]
-            raise CellError(
-                column,
-                row,
-                text,
-                Message("is not a number with --decimal={mark!r}.", mark=self.decimal),
-            )
+            problem = Message("is not a number with --decimal={mark!r}.", mark=self.decimal)
+            raise CellError(column, row, text, problem)
         if not meanings:
             raise CellError(column, row, text, NOT_A_NUMBER)
         if len(meanings) == 1:
@@ -118,7 +139,7 @@ class Notation:
             ambiguity = CellError(column, row, text, problem)
             if "," in text:
                 raise ambiguity
-            self.ambiguity = self.ambiguity or ambiguity
+            self._doubt(ambiguity)
         return meanings["."]
 
 
@@ -154,7 +175,7 @@ def read_numbers(
 ) -> tuple[Floats, bool]:
     """Return float64 values, with NaN for blanks and `blanks`, and whether they were float32."""
     own = notation or Notation()
-    float32, blanks = False, (*blanks, *own.missing)
+    float32, blanks = False, (*blanks, *blanks_of(own.missing, "", name))
     words = {*MISSING_WORDS, *map(fold, blanks)}
     column = native_column(column, name)
     values = _plain_texts(column, name, own) if isinstance(column, list | tuple) else None
@@ -173,6 +194,8 @@ def read_numbers(
         values = np.where(np.isin(values, stored), np.nan, values)
     if notation is None:
         own.refuse_ambiguity()
+    else:
+        notation.watch(name, ends_of(values))
     return values, float32
 
 
@@ -182,11 +205,13 @@ def _plain_texts(cells: Any, name: str, notation: Notation) -> Floats | None:
         joined = " ".join(cells)
         if not _PLAIN_CHARACTERS.fullmatch(joined):
             return None
-        if "." in joined and not notation.trusts_points:
+        if "." in joined and not notation.trusts_points(name):
             return None
         values = np.array([float(cell) if cell else math.nan for cell in cells], dtype=np.float64)
     except (TypeError, ValueError):
         return None
+    if notation.wants_proof and (sure := _SURE_POINT.search(joined)):
+        notation.parse(sure[0])
     if notation.decimal is None and notation.ambiguity is None and "." in joined:
         # A decimal comma further on would make `1.234` ambiguous, so remember the first one.
         for row in np.flatnonzero(np.abs(values) >= 1).tolist():
@@ -237,7 +262,7 @@ def _rows_that_show_the_mark(
     if len(rows):
         rows = rows[arrow.byte_from_end(texts, 4)[rows] == ord(mark)]
         rows = rows[arrow.matches(take_rows(texts, rows), two_readings_pattern(mark))]
-    if mark == "." and not notation.semicolons:
+    if mark == "." and not notation.wants_proof:
         return rows[:1]
     certain = plain & arrow.contains(texts, mark)
     certain[rows] = False

@@ -18,6 +18,7 @@ from faircut.values.numbers import number_or_none
 
 _PAIRS = (("1", "0"), ("1", "-1"), ("true", "false"), ("yes", "no"))
 _IS_POSITIVE = {word: position == 0 for pair in _PAIRS for position, word in enumerate(pair)}
+USUAL_WORDS = set(_IS_POSITIVE)
 POSITIVE_NEEDED = (
     "Column {column!r} holds {held}. Say which value counts as 1 with --positive. If that value "
     "is bad for a person, add --adverse=True."
@@ -59,7 +60,7 @@ class Outcomes:
 
     @property
     def is_pair(self) -> bool:
-        return self.words <= set(_IS_POSITIVE) and not {"0", "-1"} <= self.words
+        return self.words <= USUAL_WORDS and not {"0", "-1"} <= self.words
 
     def where(self, positive: Iterable[str]) -> NDArray[np.int8]:
         """Give each entry 1 if its word is one of `positive`, -1 if it is blank, and else 0."""
@@ -140,7 +141,7 @@ def read_decisions(
     """Return 1, 0, or -1 for a blank, from the label's words or from any of the usual pairs."""
     wanted = "1" if positive is None else normal_form(positive.strip())
     own = {wanted, *(label.words if label else ())}
-    if own <= set(_IS_POSITIVE):
+    if own <= USUAL_WORDS:
         own.update(word for pair in _PAIRS if own & set(pair) - {"1"} for word in pair)
     if decision.is_pair and (_IS_POSITIVE.get(wanted) or (label and not decision.words <= own)):
         if _IS_POSITIVE.get(wanted) is False:
@@ -154,20 +155,18 @@ def read_decisions(
                 )
             )
         return decision.where(_synonyms("1"))
-    numbers = [number_or_none(word) for word in decision.words - own - set(_IS_POSITIVE)]
+    numbers = [number_or_none(word) for word in decision.words - own - USUAL_WORDS]
     fractional = any(number is not None and not number.is_integer() for number in numbers)
     if None not in numbers and (fractional or len(numbers) > 2):
         raise decision.unexpected_value(
-            own | set(_IS_POSITIVE),
+            own | USUAL_WORDS,
             Message("is not a decision. These look like scores, so use --score."),
         )
     if label is None:
         return read_labels(decision, positive, notes)
     if not decision.words <= own and (len(own | decision.words) > 2 or positive is None):
         raise decision.unexpected_value(
-            decision.commonest_two()
-            if decision.words <= set(_IS_POSITIVE)
-            else own | set(_IS_POSITIVE),
+            decision.commonest_two() if decision.words <= USUAL_WORDS else own | USUAL_WORDS,
             Message(
                 "is not a decision. Use the label's words ({labels}), or 0/1, -1/1, true/false or "
                 "yes/no. The column holds {held}: name the values of the selected with --selected.",

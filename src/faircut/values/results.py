@@ -10,12 +10,14 @@ from faircut.core.arrays import Bools, Floats
 from faircut.core.counts.layout import IGNORED, Layout
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
+from faircut.core.missing import blanks_of
 from faircut.core.words import MISSING_WORDS
 from faircut.values.cells import cell_text
 from faircut.values.distinct import Distinct
 from faircut.values.numbers import number_or_none
 from faircut.values.outcomes import (
     POSITIVE_NEEDED,
+    USUAL_WORDS,
     Outcomes,
     normal_form,
     read_decisions,
@@ -49,10 +51,22 @@ def holds(column: Distinct, words: Collection[str]) -> Bools:
     return np.array(found, dtype=bool)[column.codes]
 
 
-def blank_words(layout: Layout) -> set[str]:
+def _blank_words(layout: Layout, name: str, column: Distinct) -> set[str]:
     """A word such as NA is blank, unless an option gives it another meaning."""
     named = normal_forms([*layout.positives, *layout.negative, *layout.selected, *layout.tiers])
-    return {"", *MISSING_WORDS, *normal_forms(layout.missing)} - named
+    blanks = {"", *MISSING_WORDS, *normal_forms(blanks_of(layout.missing, name))}
+    for_all = normal_forms(blanks_of(layout.missing, "")) - blanks
+    words = normal_forms(map(cell_text, column.values)) - blanks
+    for word in sorted(words & for_all & USUAL_WORDS):
+        if len(words - for_all) < 2:
+            raise InputError(
+                "--missing would make every {word} in {column!r} blank, though that is one of its "
+                "two values. Name each column in which it stands for a blank, as in "
+                "[[--missing COLUMN={word}|missing='COLUMN={word}']].",
+                word=word,
+                column=name,
+            )
+    return (blanks | for_all) - named
 
 
 def read_results(
@@ -72,7 +86,9 @@ def read_results(
     def outcomes(name: str) -> Outcomes:
         column = columns[name].occurring()
         codes = np.where(
-            gone | holds(column, blank_words(layout)), len(column.values), column.codes
+            gone | holds(column, _blank_words(layout, name, column)),
+            len(column.values),
+            column.codes,
         )
         return Outcomes(name, Distinct([*column.values, None], codes).occurring(), rows)
 

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import msgspec
 
 from faircut.core.membership import Membership, ShareSum
+from faircut.core.missing import ends_of
 from faircut.core.periods import Every
 
 IGNORED = "ignored "  # The reason for dropping an ignored row is this, and then its value.
@@ -51,7 +52,7 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
     negative: tuple[str, ...] = ()
     selected: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
-    missing: tuple[str, ...] = ()  # These are also blank among numbers.
+    missing: tuple[str, ...] = ()  # These entries also serve numbers: see `core.missing`.
     # One of `group` may be made of these columns, each holding a person's share in one group.
     membership: dict[str, tuple[str, ...]] = {}
 
@@ -132,6 +133,8 @@ class Remainder(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
     # The period is None where the date is blank.
     dropped_in_periods: tuple[tuple[Key, str | None, float], ...] = ()
     priced: bool = False  # It was counted with a payoff or a cost, which a tally does not keep.
+    # Each column of numbers that was read has its `ends_of`, by which codes are found.
+    ends: dict[str, tuple[float, ...]] = {}
 
     def __add__(self, other: "Remainder") -> "Remainder":
         amounts = {**self.blank_amounts, **other.blank_amounts}
@@ -146,6 +149,10 @@ class Remainder(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
             self.ignored + other.ignored,
             self.dropped_in_periods + other.dropped_in_periods,
             self.priced or other.priced,
+            {
+                column: ends_of(self.ends.get(column, ()) + other.ends.get(column, ()))
+                for column in sorted(self.ends | other.ends)
+            },
         )
 
     def regrouped(self, rename: Callable[[Key], Key], counted: Collection[Key]) -> "Remainder":
@@ -169,4 +176,5 @@ class Remainder(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
             tuple(sorted(ignored.items(), key=repr)),
             tuple(sorted(((*key, people) for key, people in dated.items()), key=repr)),
             self.priced,
+            self.ends,
         )

@@ -11,6 +11,7 @@ from itertools import chain, count, permutations
 
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.formula import Formula
+from faircut.core.missing import CODES, blanks_of
 from faircut.core.spelling import SPREADSHEET_ERRORS, bin_names, fold, is_whole_code, lower_letters
 from faircut.core.thresholds import Rule
 from faircut.core.words import MISSING_WORDS
@@ -57,7 +58,7 @@ class Expression:
         self._probability = self._value if book.cuts_probabilities else None
         if isinstance(score, Formula) and (column := book.probability_in(score)):
             self._probability = f"_person.number_{list(score.columns).index(column) + 1}"
-        self._keys = [self._group(at, self._cell(column)) for at, column in enumerate(groups)]
+        self._keys = [self._group(at, column) for at, column in enumerate(groups)]
         self._sign = "<=" if book.file.reverse else ">="
 
     def decision(self, id: str | None) -> str:
@@ -108,31 +109,43 @@ class Expression:
             cuts.append(self._book.threshold)
         at_most, at_least = (cuts, []) if self._book.file.reverse else ([], cuts)
         cell = self._cell(column)
-        codes = numeric_codes(self._book.file.missing)
+        fitted = self._book.file.columns.score
+        codes = numeric_codes(blanks_of(self._book.file.missing, "", column, fitted))
         number = comparable_number(
             self._sql, cell, at_least=at_least + codes, at_most=at_most + codes
         )
         self._fields["score"] = without_codes(self._sql, number, codes)
+        if not self._book.cuts_probabilities:
+            self._guard_codes("score", fitted)
         return "_person.score"
+
+    def _guard_codes(self, field: str, column: str) -> None:
+        if codes := [code for code in self._book.codes_of(column) if code in CODES]:
+            numbers = ", ".join(map(self._sql.number, codes))
+            self._guards.append(f"(_person.{field} IN ({numbers})) IS NOT TRUE")
 
     def _formula(self, formula: Formula) -> str:
         """Add a field for each column of a formula, and give the SQL for its value."""
         fields = {name: f"number_{at}" for at, name in enumerate(formula.columns, 1)}
         for name, field in fields.items():
             operand = self._sql.operand(self._cell(name))
-            codes = numeric_codes(self._book.file.missing)
+            codes = numeric_codes(blanks_of(self._book.file.missing, "", name))
             self._fields[field] = without_codes(self._sql, operand, codes)
+        for name in self._book.own_operands(formula):
+            self._guard_codes(fields[name], name)
         doubles = {name: f"_person.{field}" for name, field in fields.items()}
         value = f"({formula_sql(self._sql, formula, doubles)})"
         self._guards.append(self._sql.is_finite(value))
         return value
 
-    def _group(self, at: int, cell: str) -> str:
+    def _group(self, at: int, column: str) -> str:
         """Add the fields of one group column, and give the SQL for the group's folded name."""
         sql, unknown, field = self._sql, self._book.file.unknown, f"{self._book.kind}_{at + 1}"
-        key = f"_person.{field}"
-        if edges := self._book.file.bins.get(self._book.deciding_columns[at]):
-            unknown = [*unknown, *self._book.file.missing]
+        key, cell, fitted = f"_person.{field}", self._cell(column), self._book.deciding_columns[at]
+        unknown = [*unknown, *blanks_of(self._book.file.missing, column, fitted)]
+        if edges := self._book.file.bins.get(fitted):
+            unknown += blanks_of(self._book.file.missing, "")
+            self._guard_codes(field, fitted)
             flag, test = f"{field}_missing", is_missing(sql, cell, unknown)
             guard = f"({key} IS NOT NULL OR _person.{flag})"
             self._fields[field], key = binned(sql, cell, key, edges, unknown)

@@ -82,10 +82,10 @@ def _only_columns(part: Part, positions: Sequence[int]) -> Iterator[Batch]:
 class Dataset:
     """This holds the tables of one reading, with the options and state that they share."""
 
-    def __init__(self, parts: Sequence[Part], options: ReadOptions, missing: Sequence[str]):
+    def __init__(self, parts: Sequence[Part], options: ReadOptions, notation: Notation):
         self.parts, self.options = parts, options
         semicolons = any(part.table.semicolons for part in parts)
-        self.notation = Notation(options.decimal, semicolons, missing=tuple(missing))
+        self.notation = replace(notation, semicolons=semicolons)
         self._starts: dict[Part, int] = {}
 
     def no_rows(self) -> InputError:
