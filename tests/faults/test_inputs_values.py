@@ -83,7 +83,23 @@ def test_people_with_no_identity_are_the_group_none(cli, saved):
     assert by_group(found, "fpr") == {"gay": 0.16, "muslim": 0.15, "none": 0.001}
     assert found["requirements"][0]["value"] == pytest.approx(0.159)
     assert '"none"' in cli(line, 1).out
-    assert notes(found, "group_may_be_unknown") == []
+    assert list(by_group(cli(f"{line} --unknown none --json").json)) == ["gay", "muslim"]
+
+
+@pytest.mark.parametrize("strategy", [{}, {"segment": "site"}])
+def test_a_policy_keeps_its_limit_for_the_group_none(strategy):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({name: random.random(2000) < 0.3 for name in ("a", "b", "site")})
+    none = ~rows["a"] & ~rows["b"]
+    rows["s"] = (random.random(2000) ** np.where(none, 2, 1)).round(2)
+    rows["y"] = random.random(2000) < rows["s"]
+    asked = {"label": "y", "score": "s", "membership": {"m": ["a", "b"]}, "folds": 2}
+    best = faircut.optimize(rows, **asked, **strategy, require={"impact_ratio": 0.9})
+    decided = best.policy.predict(rows)
+    rates = [decided[group].mean() for group in (none, rows["a"], rows["b"])]
+    assert 0.9 <= rates[0] / max(rates) < 0.93
+    unchecked = faircut.optimize(rows, **asked).policy
+    assert faircut.audit(rows, policy=unchecked, require={"impact_ratio": 0.9}).verdict() == "fail"
 
 
 def test_the_group_none_is_found_in_every_source_and_kept_in_a_tally(source, tmp_path):
@@ -102,8 +118,10 @@ def test_among_probabilities_a_row_of_zeros_stays_unknown():
     rows = pd.DataFrame({"a": shares, "b": 1 - shares, "d": random.integers(0, 2, 300)})
     zeros = pd.DataFrame({"a": [0, 0, 1], "b": 0, "d": 1})
     asked = {"decision": "d", "membership": {"race": ["a", "b"]}}
-    added = faircut.tally(rows, **asked) + faircut.tally(zeros, **asked)
-    for result in (faircut.audit(pd.concat([rows, zeros]), **asked), faircut.audit(added)):
+    with pytest.raises(InputError, match="unknown='none'"):
+        faircut.tally(rows, **asked) + faircut.tally(zeros, **asked)
+    parts = [faircut.tally(part, **asked, unknown="none") for part in (rows, zeros)]
+    for result in (faircut.audit(pd.concat([rows, zeros]), **asked), faircut.audit(parts)):
         found = result.to_dict()
         assert list(by_group(found)) == ["a", "b"]
         assert found["membership"]["unknown"] == found["rows"]["unknown_group"] == 2
@@ -171,7 +189,9 @@ def test_nines_among_ordinary_numbers_are_numbers(scores):
 
 def test_naming_one_code_does_not_let_another_through():
     with pytest.raises(InputError, match="holds -999"):
-        faircut.audit(score=[1, 2, 9999, -999], threshold=2, missing="score=9999", drop_missing=True)
+        faircut.audit(
+            score=[1, 2, 9999, -999], threshold=2, missing="score=9999", drop_missing=True
+        )
 
 
 @pytest.fixture

@@ -103,7 +103,7 @@ def test_exact_columns_give_the_figures_of_a_group_column(rows):
 
 def test_people_in_two_groups_count_in_each_and_once_in_the_total(rows):
     flags = rows.assign(**{name: (rows[name] > 0.4) * 1 for name in GROUPS})
-    result = faircut.impact(flags, **DECIDED, require="impact_ratio=0.8")
+    result = faircut.impact(flags, **DECIDED, require="impact_ratio=0.8", unknown="none")
     found, known = result.to_dict(), flags[GROUPS].any(axis=1)
     expected = [[flags[name].sum(), flags[name] @ flags.approved] for name in GROUPS]
     assert [[it["n"], it["selected"]] for it in table(result)] == expected
@@ -111,6 +111,10 @@ def test_people_in_two_groups_count_in_each_and_once_in_the_total(rows):
     assert found["tables"][0]["unknown"] == (~known).sum() > 0
     assert found["requirements"][0]["n_compared"] == known.sum()
     assert "several groups" in said(result)
+    everybody = faircut.impact(flags, **DECIDED)
+    rest = [(~known).sum(), flags.approved[~known].sum()]
+    assert [[row["n"], row["selected"]] for row in table(everybody)] == [*expected, rest]
+    assert everybody.to_dict()["tables"][0]["total"]["n"] == len(flags)
     assert "linear" not in said(result)
 
 

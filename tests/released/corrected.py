@@ -82,3 +82,5 @@ CORRECTED += [
     }.items()
     for path in paths
 ]
+
+CORRECTED += [("audit fifths", "json/*", "Numbers that most people share were cut into fifths.")]

@@ -11,8 +11,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from faircut.core.counts.ladder import PEOPLE, ROWS, SCORE, SCORE_SQUARED, WEIGHT_SQUARED, Ladder
+from faircut.core.spelling import unused_name
 
-# In the key of a ladder, this stands for all the groups. People with no share at all have None.
+# In the key of a ladder, this stands for all the groups. People with no share at all have the
+# membership's `rest`, or None if the shares are probabilities.
 ANY_GROUP = "(any)"
 MOST_COLUMNS = 10
 _ROUNDING = 1e-9
@@ -70,6 +72,11 @@ class Membership(NamedTuple):
     @property
     def members(self) -> list[Member]:
         return [Member(self.name, column) for column in self.columns]
+
+    @property
+    def rest(self) -> str:
+        """Name the ordinary group of those who are in none of the others."""
+        return unused_name("none", self.columns)
 
     def keys_for(self, key: str) -> list[str]:
         """Name each member's part of the people, rows or squared weights, and then the whole."""

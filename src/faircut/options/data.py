@@ -139,7 +139,7 @@ class ColumnOptions:
     given: Column = _column(
         "Also compare the groups within each value of this column.",
         COUNTING,
-        details="A column of many numbers is cut into fifths, unless it looks like ids.",
+        details="A column of numbers that few people share is cut into fifths.",
         repeatable=True,
     )
     segment: Column = _column(

@@ -24,7 +24,7 @@ from faircut.read.grid import Grid, Span, Split
 from faircut.read.options import ReadOptions
 from faircut.read.periods import days_of, periods_of, with_periods
 from faircut.read.quantiles import TOO_MANY_FOR_QUANTILES, count_in_strata
-from faircut.read.rows import check_rows, ends_to_keep, formula_values
+from faircut.read.rows import check_rows, formula_values
 from faircut.values.cells import CellError, cell_text
 from faircut.values.columns import library
 from faircut.values.distinct import Distinct, distinct, take_rows
@@ -79,7 +79,7 @@ def _count(dataset: Dataset, calendar: "_Calendar | None", layout: Layout) -> Ta
         if (counts := count(_Total(grid, keeps_rows=dataset.parts[0].table.in_memory))) is None:
             raise dataset.no_rows()
         dataset.notation.refuse_ambiguity()
-        return replace(counts, ends=ends_to_keep(layout, dataset.notation))
+        return replace(counts, ends=dataset.notation.ends)
 
     return refined_tally(first_count, recount, options)
 

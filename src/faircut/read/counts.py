@@ -154,6 +154,11 @@ class Counts:
             raise self.overlap
         layout, levels, order = self.layout, self.levels, np.argsort(self.entries.first)
         entries = self.entries.take(order)  # The first bad entry is now that of the first bad row.
+        if (made := layout.made_group) and self.has_fractions:
+            # Among probabilities, a row of zeros only means that none could be worked out.
+            met = entries.keys[made.name]
+            known = Distinct([None if key == made.rest else key for key in met.values], met.codes)
+            entries = replace(entries, keys=entries.keys | {made.name: known})
         try:
             valid = validate(layout, entries, drop_missing)
         except CellError as error:

@@ -356,11 +356,13 @@ def _dropped_in_periods(
 ) -> tuple[tuple[Key, str | None, float], ...]:
     """A row whose count or weight is blank is taken to stand for as many people as the others."""
     dropped, kept = ~dropping.kept & ~dropping.ignored, dropping.kept
-    if not (layout.period and dropped.any()):
+    if not dropped.any():
         return ()
     uncounted = blanks.get(people_column(layout) or "", False)
     people = np.where(uncounted, rows * people[kept].sum() / rows[kept].sum(), people)
-    columns = [named[name] for name in layout.group + layout.period]
+    undated = Distinct([None], np.zeros(len(rows), np.intp))
+    period = named[layout.period[0]] if layout.period else undated
+    columns = [*(named[name] for name in layout.group), period]
     totals = _uncounted(columns, people * dropped, ~dropped).dropped_unknown
     return tuple((key[:-1], key[-1], total) for key, total in totals)
 

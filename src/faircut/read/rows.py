@@ -10,9 +10,8 @@ import numpy as np
 from faircut.core.arrays import Bools, Floats
 from faircut.core.counts.ladder import FEWEST_PEOPLE
 from faircut.core.counts.layout import Layout
-from faircut.core.errors import InputError
 from faircut.core.formula import parse_formula
-from faircut.core.membership import ANY_GROUP
+from faircut.core.membership import ANY_GROUP, Membership
 from faircut.core.messages import Message
 from faircut.core.money import LARGEST_AMOUNT
 from faircut.read.columns import key_columns, number_columns
@@ -47,20 +46,6 @@ def notation_of(layout: Layout, decimal: str | None) -> Notation:
     return Notation(decimal, missing=layout.missing, summed=summed, counts=counts)
 
 
-def ends_to_keep(layout: Layout, notation: Notation) -> dict[str, tuple[float, ...]]:
-    """Return the ends of the numbers, but not of counts, in which 999 is just 999 people."""
-    ends = dict(sorted(notation.ends.items()))
-    applied, selected = (ends.pop(name or "", ()) for name in (layout.count, layout.count_selected))
-    if applied and selected and 0 < max(selected) < 1 < min(applied):
-        raise InputError(
-            "The numbers in {column!r} are all under 1, and look like rates. --count-selected is "
-            "how many were selected: multiply them by {count!r}.",
-            column=layout.count_selected,
-            count=layout.count,
-        )
-    return ends
-
-
 def check_rows(
     columns: Mapping[str, Any], layout: Layout, notation: Notation, drop_missing: bool
 ) -> Rows:
@@ -90,7 +75,7 @@ def check_rows(
         shares = [numbers[name] for name in made.columns]
         total = sum(shares[1:], shares[0])
         unknown = [blanks.pop(name, total < 0) for name in made.columns]
-        keys[made.name] = share_key(layout, total, unknown)
+        keys[made.name] = share_key(made, total, unknown)
         overlap = first_overlap(layout, total)
         has_fractions = any(((values > 0) & (values < 1)).any() for values in shares)
     size = max([*map(len, keys.values()), *map(len, numbers.values())])
@@ -157,16 +142,16 @@ def check_selected(layout: Layout, excessive: Floats) -> None:
         raise _refusal(str(layout.count_selected), excessive, ~np.isnan(excessive), problem)
 
 
-def share_key(layout: Layout, total: Floats, blanks: Sequence[Bools]) -> Distinct:
+def share_key(made: Membership, total: Floats, blanks: Sequence[Bools]) -> Distinct:
     """Return each row's value in the group column that is made of shares."""
-    partly_blank = np.any(blanks, axis=0) & ~np.all(blanks, axis=0)
-    if partly_blank.any():
+    blank = np.all(blanks, axis=0)
+    if (partly_blank := np.any(blanks, axis=0) & ~blank).any():
         problem = Message(
             "is blank in some of these columns but not in all. Write 0 for a group that the person "
             "is not in, or leave all of them blank if the group is unknown."
         )
-        raise CellError(" + ".join(layout.share_columns), int(partly_blank.argmax()), "", problem)
-    return Distinct([None, ANY_GROUP], (total > 0).view(np.uint8))
+        raise CellError(" + ".join(made.columns), int(partly_blank.argmax()), "", problem)
+    return Distinct([None, made.rest, ANY_GROUP], np.add(~blank, total > 0, dtype=np.uint8))
 
 
 def first_overlap(layout: Layout, total: Floats) -> CellError | None:

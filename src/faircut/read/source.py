@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from faircut.core.arrays import are_whole
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.counts.tally_file import read_stored_tally
@@ -91,7 +92,22 @@ def read_tally(data: Any, layout: Layout, options: ReadOptions) -> Tally:
     used, ends = source_columns(tally.layout), tally.remainder.ends
     ends = {name: ends[name] for name in ends if count_matches(used, [name])}
     refuse_codes(ends, tally.layout.missing)
+    if tally.layout.count_selected:
+        _refuse_rates(tally)
     return tally
+
+
+def _refuse_rates(tally: Tally) -> None:
+    packed = tally.packed
+    people = packed.levels.people.sum(axis=0)
+    applied, selected = packed.totals(people), packed.totals(people * packed.levels.score)
+    if are_whole(applied.round(6)) and not are_whole(selected.round(6)):
+        raise InputError(
+            "Column {column!r} holds fractions of people, which look like rates. Give "
+            "--count-selected how many were selected. If that is a fraction, give the selected and "
+            "the others a row each, with --decision and --count.",
+            column=tally.layout.count_selected,
+        )
 
 
 def _read(data: Any, layout: Layout, options: ReadOptions) -> Tally:

@@ -45,7 +45,6 @@ from faircut.read.quantiles import TOO_MANY_FOR_QUANTILES, count_in_strata
 from faircut.read.rows import (
     check_numbers,
     check_selected,
-    ends_to_keep,
     first_overlap,
     formula_values,
     notation_of,
@@ -341,7 +340,7 @@ def _count_strata(
         while counts is None:
             grid = grid.coarser() if grid else Grid.exact_at(options.exact_at, options.fineness)
             counts = count(grid)
-        return dataclasses.replace(counts, ends=ends_to_keep(layout, notation))
+        return dataclasses.replace(counts, ends=notation.ends)
 
     return refined_tally(first_count, count, options)
 
@@ -394,7 +393,7 @@ def _counts(answer: Mapping[str, Any], layout: Layout, grid: Grid | None, float3
     keys = {name: raw_values(layout, name, answer[f"k{at}"]) for at, name in enumerate(names)}
     if made := layout.made_group:
         unknown = [blanks.pop(name, rows < 0) for name in made.columns]
-        keys[made.name] = share_key(layout, floats("total"), unknown)
+        keys[made.name] = share_key(made, floats("total"), unknown)
         overlap = first_overlap(layout, floats("total"))
     sums = {key: floats(f"s{at}") for at, (key, *_) in enumerate(sums_of(layout, binned=True))}
     amounts = {name: ends[name] for name in layout.money}

@@ -91,7 +91,8 @@ class Notation:
             self.ambiguity = cell
 
     def watch(self, column: str, ends: tuple[float, ...]) -> None:
-        self.ends = self.ends | {column: ends_of(self.ends.get(column, ()) + ends)}
+        if column not in self.counts:  # There 999 is just so many people.
+            self.ends = self.ends | {column: ends_of(self.ends.get(column, ()) + ends)}
 
     def learn(self, batch: "Notation", start: int) -> None:
         """Take in what a copy has seen in the batch that begins at this row."""

@@ -129,8 +129,8 @@ class Remainder(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
     last_days: dict[str, date] = {}
     # The people of each group whose rows were ignored.
     ignored: tuple[tuple[Key, float], ...] = ()
-    # In dated data, the people who were dropped for a blank cell, by their group and period.
-    # The period is None where the date is blank.
+    # The people who were dropped for a blank cell, by their group and period. The period is None
+    # where the date is blank, or the data have no dates.
     dropped_in_periods: tuple[tuple[Key, str | None, float], ...] = ()
     priced: bool = False  # It was counted with a payoff or a cost, which a tally does not keep.
     # Each column of numbers that was read has its `ends_of`, by which codes are found.

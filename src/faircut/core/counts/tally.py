@@ -158,7 +158,9 @@ class Tally:
     def member(self, columns: Sequence[str], group: Group) -> Member | None:
         """The membership's part in the name of a group, if it has one."""
         made = self.layout.membership_among(columns)
-        return Member(made.name, group[columns.index(made.name)]) if made else None
+        if made is None or (name := group[columns.index(made.name)]) == made.rest:
+            return None
+        return Member(made.name, name)
 
     def sums_of(
         self, columns: Sequence[str], group: Group, key: LadderKey
@@ -211,7 +213,7 @@ class Tally:
             for group, keys in found.items()
             for member in made.members
             if any(self.ladders[key].sums[member.key].any() for key in keys)
-        }
+        } | {group: keys for group, keys in found.items() if group[at] == made.rest}
 
     def split(self, columns: Sequence[str]) -> dict[Key, "Tally"]:
         """One tally for each value of some categories, in display order with the unknown last.
@@ -302,13 +304,8 @@ class Tally:
                     one=mine,
                     other=theirs,
                 )
-        if (self.has_fractions and other.has_overlap) or (self.has_overlap and other.has_fractions):
-            (name,) = self.layout.membership
-            raise InputError(
-                "These tallies do not add: in one the columns of {name:quoted} are probabilities, "
-                "and in the other they are groups that overlap.",
-                name=name,
-            )
+        self._refuse_exact_groups(other)
+        other._refuse_exact_groups(self)
         spellings: dict[str, dict[str, float]] = defaultdict(dict)
         for column, people in [*self.spellings.items(), *other.spellings.items()]:
             for spelling, amount in people.items():
@@ -336,6 +333,22 @@ class Tally:
         rows = self.rows + other.rows
         total = Tally(self.layout, ladders, rows, dict(spellings), float32, notes, remainder)
         return total.with_true_notes()
+
+    def _refuse_exact_groups(self, other: "Tally") -> None:
+        """Probabilities cannot be added to what only exact groups have."""
+        made = self.layout.made_group
+        if (
+            made
+            and self.has_fractions
+            and (other.has_overlap or (made.rest,) in other.keys_by([made.name]))
+        ):
+            raise InputError(
+                "These tallies do not add: in one the columns of {name:quoted} are probabilities, "
+                "and in the other they are groups that overlap or leave some people in none. If "
+                "those people are unknown, count both with --unknown={rest!r}.",
+                name=made.name,
+                rest=made.rest,
+            )
 
     def in_fixed_order(self) -> list[tuple[tuple[Key, Key], Ladder]]:
         # Sums of fractions depend on the order of addition, and row order must change nothing.

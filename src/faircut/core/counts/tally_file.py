@@ -26,7 +26,7 @@ from faircut.core.counts.ladder import (
 from faircut.core.counts.layout import Key, Layout, Remainder, RowCounts
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike, written_whole
-from faircut.core.membership import ANY_GROUP, MOST_COLUMNS
+from faircut.core.membership import ANY_GROUP, MOST_COLUMNS, Membership
 from faircut.core.messages import Message, coded
 from faircut.core.migrations import TALLY_FORMAT, upgraded_tally
 from faircut.core.money import LARGEST_AMOUNT
@@ -254,7 +254,8 @@ def _check_membership(header: _Header) -> None:
         _require(len(set(columns)) == len(columns) <= MOST_COLUMNS, "a membership is absurd")
         at = layout.group.index(name)
         values = {value for entry in header.ladders for value in entry.group[at : at + 1]}
-        _require(values <= {ANY_GROUP, None}, "a group does not match the columns")
+        rest = Membership(name, columns).rest
+        _require(values <= {ANY_GROUP, rest, None}, "a group does not match the columns")
 
 
 def _check_header(header: _Header) -> None:
