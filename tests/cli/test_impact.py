@@ -299,11 +299,13 @@ def test_small_categories_are_each_under_two_percent_and_fit_one_table(cli, save
     assert said.out.count("(total)") == 1
 
 
-@pytest.mark.parametrize(("column", "warned"), [("rate", True), ("share", True), ("hired", False)])
-def test_a_rate_given_as_the_number_selected_is_named(column, warned, cli, saved):
+@pytest.mark.parametrize(
+    ("column", "said"), [("rate", "is a share"), ("share", "look like rates"), ("hired", "")]
+)
+def test_a_rate_given_as_the_number_selected_is_refused(column, said, cli, saved):
     saved("g,applied,hired,rate,share\nA,200,40,20%,0.2\nB,300,120,40%,0.4\n")
-    said = cli(f"impact t.csv --group g --count applied --count-selected {column}")
-    assert ("If it is a rate, these figures are wrong" in said.prose) == warned
+    line = f"impact t.csv --group g --count applied --count-selected {column}"
+    assert said in " ".join(cli(line, 2 if said else 0).err.split())
 
 
 def test_a_sheet_of_counts_is_pointed_to_its_options(cli, saved):

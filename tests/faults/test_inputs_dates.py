@@ -126,6 +126,23 @@ def test_a_format_that_does_not_name_a_period_is_refused(form):
         periods_of(dated(["2026-05"]), date_format=form)
 
 
+@pytest.mark.parametrize("kind", ["parquet", "feather"])
+@pytest.mark.parametrize(
+    "moment",
+    [
+        pd.Timestamp("2026-01-31 23:59:59.999999999"),
+        pd.Timestamp("2026-01-31 20:00", tz="America/New_York"),
+        pd.Timestamp("2026-01-01 02:00", tz="Asia/Tokyo"),
+    ],
+    ids=str,
+)
+def test_a_file_gives_the_month_that_its_frame_gives(tmp_path, kind, moment):
+    rows = dated([moment])
+    getattr(rows, f"to_{kind}")(tmp_path / "table")
+    assert periods_of(tmp_path / "table", every="month") == ["2026-01"]
+    assert periods_of(rows, every="month") == ["2026-01"]
+
+
 SAS_DAY = (pd.Timestamp("2026-03-15") - pd.Timestamp("1960-01-01")).days
 SPSS_DAY = 86_400 * (SAS_DAY + 137_775)
 

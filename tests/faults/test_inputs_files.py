@@ -9,6 +9,7 @@ import zipfile
 from pathlib import Path
 
 import pandas as pd
+import pyreadstat
 import pytest
 import xlwt
 
@@ -163,3 +164,21 @@ def test_a_format_that_is_not_read_is_named_with_the_way_out(
     refusal = said(cli(f"audit t.csv {COLUMNS}", 2))
     assert f"t.csv is {kind}." in refusal
     assert way_out in refusal
+
+
+def test_a_program_s_codes_for_a_missing_value_are_copied_and_never_decided(tmp_path):
+    policy = faircut.optimize(label=[0, 1], score=[10, 90], folds=0).policy
+    spss, stata, out = (str(tmp_path / name) for name in ("t.sav", "t.dta", "out.csv"))
+    rows = pd.DataFrame({"score": [90.0, 10, 90], "income": [500.0, 98, 99]})
+    pyreadstat.write_sav(rows, spss, missing_ranges={"income": [98, 99]})
+    lettered = rows.assign(income=[500.0, "a", None])
+    pyreadstat.write_dta(lettered, stata, missing_user_values={"income": ["a"]})
+    for path, copied in ((spss, ["98", "99"]), (stata, [".a", ""])):
+        faircut.apply(policy, path, out=out)
+        assert Path(out).read_text().split()[1:] == [
+            "90,500,1",
+            f"10,{copied[0]},0",
+            f"90,{copied[1]},1",
+        ]
+        with pytest.raises(InputError, match="observation 2, column 'income': the cell is blank"):
+            faircut.apply(policy, path, out=out, score="income")

@@ -94,10 +94,11 @@ def test_a_policy_keeps_its_limit_for_the_group_none(strategy):
     rows["s"] = (random.random(2000) ** np.where(none, 2, 1)).round(2)
     rows["y"] = random.random(2000) < rows["s"]
     asked = {"label": "y", "score": "s", "membership": {"m": ["a", "b"]}, "folds": 2}
+    asked["payoff"] = "tp=2,fp=-1"
     best = faircut.optimize(rows, **asked, **strategy, require={"impact_ratio": 0.9})
     decided = best.policy.predict(rows)
     rates = [decided[group].mean() for group in (none, rows["a"], rows["b"])]
-    assert 0.9 <= rates[0] / max(rates) < 0.93
+    assert 0.9 <= rates[0] / max(rates) < 0.95
     unchecked = faircut.optimize(rows, **asked).policy
     assert faircut.audit(rows, policy=unchecked, require={"impact_ratio": 0.9}).verdict() == "fail"
 

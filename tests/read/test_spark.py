@@ -459,3 +459,35 @@ def test_a_challenge_finds_what_it_does_in_memory(frame_of):
     options |= {"threshold": 0.83, "payoff": "tp=200,fp=-1000", "time_limit": 3600}
     found = faircut.challenge(frame_of(table), **options).to_dict()
     assert found == faircut.challenge(table, **options).to_dict()
+
+
+def test_a_code_is_refused_in_a_score_an_operand_and_a_binned_group(frame_of):
+    frame = frame_of({"s": [1.0, 2, 3, 9999], "age": [20, 30, -999, 40], "g": list("abab")})
+    for column, options in (
+        ("s", {"score": "s"}),
+        ("s", {"score": "2 * s"}),
+        ("age", {"score": "s", "missing": "s=", "group": "age", "bins": {"age": [25]}}),
+    ):
+        with pytest.raises(faircut.InputError, match=f"'{column}' holds -?9+, which looks like a code"):
+            faircut.tally(frame, **options)
+    found = faircut.audit(frame, score="s", threshold=2, missing={"s": 9999}, drop_missing=True)
+    assert found.to_dict()["overall"]["n"] == 3
+
+
+def test_counts_in_text_are_neither_shares_nor_of_two_readings(frame_of):
+    def people(*counts):
+        frame = frame_of({"d": [1, 0], "n": list(counts)})
+        return faircut.audit(frame, decision="d", count="n").to_dict()["overall"]["n"]
+
+    assert people("2.400", "0.5") == pytest.approx(2.9)
+    for count, said in (("2.400", "can mean 2.4 or 2400"), ("50%", "is a share")):
+        with pytest.raises(faircut.InputError, match=said):
+            people(count, "600")
+
+
+def test_the_group_none_and_shared_numbers_are_as_in_memory(frame_of):
+    rows = {"a": [1, 0, 0, None] * 30, "b": [0, 1, 0, None] * 30, "d": [1, 0, 0] * 40}
+    rows |= {"ad": sorted(list(range(30)) * 4), "g": list("xy") * 60}
+    for options in ({"membership": {"m": ["a", "b"]}}, {"group": "g", "given": "ad"}):
+        found = faircut.impact(frame_of(rows), decision="d", **options).to_dict()
+        assert found["tables"] == faircut.impact(rows, decision="d", **options).to_dict()["tables"]

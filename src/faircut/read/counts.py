@@ -31,7 +31,6 @@ from faircut.core.counts.packed import PackedLadders, ranks
 from faircut.core.counts.sums import sums_of
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
-from faircut.read import limits
 from faircut.read.columns import people_column
 from faircut.read.entries import Entries, raw_values, validate
 from faircut.read.grid import Grid
@@ -187,10 +186,9 @@ class Counts:
             valid.remainder, blank_amounts=blank_amounts, ends=self.ends
         )
         remainder = remainder.regrouped(lambda group: group, {group for group, _ in groups})
-        many = layout.given and len(packed) > limits.FEW_LADDERS
         return Tally(
             layout,
-            packed if many else dict(packed),
+            packed,
             valid.rows,
             valid.spellings,
             self.float32,
