@@ -468,7 +468,9 @@ def test_a_code_is_refused_in_a_score_an_operand_and_a_binned_group(frame_of):
         ("s", {"score": "2 * s"}),
         ("age", {"score": "s", "missing": "s=", "group": "age", "bins": {"age": [25]}}),
     ):
-        with pytest.raises(faircut.InputError, match=f"'{column}' holds -?9+, which looks like a code"):
+        with pytest.raises(
+            faircut.InputError, match=f"'{column}' holds -?9+, which looks like a code"
+        ):
             faircut.tally(frame, **options)
     found = faircut.audit(frame, score="s", threshold=2, missing={"s": 9999}, drop_missing=True)
     assert found.to_dict()["overall"]["n"] == 3
