@@ -80,10 +80,11 @@ def sums_the_rest(rows: Sequence[Sequence[Any]]) -> bool:
 
     texts = list(map(cell_text, last))
     totals = {at: it for at, it in enumerate(map(number_or_none, texts)) if it is not None}
+    names = [(at, fold(text)) for at, text in enumerate(texts) if at not in totals]
+    if all(name in map(fold, column(at)) for at, name in names):
+        return False
     sums = sum(_is_sum(total, column(at)) for at, total in totals.items())
-    return (sums >= 2 or (sums == len(totals) == 1 and len(others) >= 3)) and any(
-        fold(text) not in map(fold, column(at)) for at, text in enumerate(texts) if at not in totals
-    )
+    return sums >= 2 or (sums == len(totals) == 1 and len(others) >= 3)
 
 
 def _is_sum(total: float, texts: Iterable[str]) -> bool:
