@@ -123,6 +123,6 @@ def test_a_report_names_no_folder_and_its_command_remakes_it(frame, tmp_path, mo
     line = re.search(r"faircut audit 'my data[^<]*", text)[0]
     monkeypatch.chdir(folder)
     again = command(*shlex.split(line.replace("\\\n", ""))[1:])
-    assert again.code == 0
+    assert again.code == 3  # The threshold selects everybody.
     assert again.out
     assert str(audit).replace("format(result, 'all')", "--all").startswith(again.out.rstrip())

@@ -77,11 +77,9 @@ def test_no_scope_or_metric_passes_on_the_known_alone(require):
         name: [v for v, y in zip(cells, data["good"], strict=True) if y is not None]
         for name, cells in data.items()
     }
-    assert (
-        faircut.audit(known, **COLUMNS, threshold=0.5, given="site", require=require).verdict()
-        == "pass"
-    )
-    assert faircut.audit(data, **COLUMNS, given="site", require=require).verdict() == "inconclusive"
+    asked = COLUMNS | {"threshold": 0.85, "given": "site", "require": require}
+    assert faircut.audit(known, **asked).verdict() == "pass"
+    assert faircut.audit(data, **asked).verdict() == "inconclusive"
 
 
 def test_random_blanks_are_taken_as_random_only_when_asked():

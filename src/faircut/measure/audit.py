@@ -16,6 +16,7 @@ from faircut.measure.blanks import blank_outcomes
 from faircut.measure.comparison import Comparison
 from faircut.measure.conditional import WithinStrata, stratification
 from faircut.measure.decided import FEW_KEYS, Decided
+from faircut.measure.doubts import uneven_drop_notes
 from faircut.measure.earnings import heavy_tail_notes
 from faircut.measure.figures import add_contrasts, metric_names, slices, without_group
 from faircut.measure.intervals import ConfidenceLevel
@@ -72,6 +73,7 @@ def audit_tally(tally: Tally, question: Question, rules: Rules) -> AuditFindings
     if layout.given:
         _add_strata(findings, judge, groups)
     findings.notes = audit_notes(findings, question, groups)
+    findings.notes += uneven_drop_notes(groups, question.min_group_size)
     if question.money:
         findings.notes += heavy_tail_notes(tally.packed.levels, everybody.counts, question.money)
     return findings

@@ -21,6 +21,7 @@ from faircut.measure.adjusted import adjusted_spread
 from faircut.measure.blanks import blanks_follow_decision
 from faircut.measure.comparison import Comparison, met_by_all
 from faircut.measure.decided import Decided
+from faircut.measure.doubts import doubts
 from faircut.measure.spread import Spread, undefined, worse_of
 from faircut.options.goal import Question
 from faircut.schema.audit import Checked, Disparity
@@ -113,6 +114,7 @@ class Judge:
         if not self.quick:
             self._add_more_rows(limit, spreads, checks)
         self._settle(requirement, comparison, checks)
+        self._add_doubts(requirement, comparison, checks)
         if not self.quick:
             self._add_broken_elsewhere(requirement, checks)
         return checks
@@ -171,6 +173,14 @@ class Judge:
             if not self._blanks_are_random(at):
                 sampled, observed = limit.verdict(low, high), limit.verdict(least, most)
                 _leave_open_unless(checks[at], sampled, observed)
+
+    def _add_doubts(
+        self, requirement: Requirement, comparison: Comparison, checks: list[Checked]
+    ) -> None:
+        found = doubts(requirement, comparison, self.question.min_group_size)
+        for checked, doubt in zip(checks, found, strict=True):
+            if doubt and checked.met and checked.value is not None:
+                checked.verdict, checked.doubt, checked.more_rows = "inconclusive", doubt, None
 
     def _blanks_are_random(self, at: int) -> bool:
         """Say whether the user holds that they are, and the people of one set bear that out."""

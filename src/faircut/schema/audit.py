@@ -88,6 +88,7 @@ class Checked(Disparity, kw_only=True):
     broken_elsewhere: list["Checked"] = []
     # The known outcomes alone would give a verdict, which the blank ones could overturn.
     depends_on_blanks: bool = False
+    doubt: str | None = None  # This says why it cannot pass, though the counted people keep it.
 
     @property
     def scoped_name(self) -> str:
@@ -99,7 +100,7 @@ class Checked(Disparity, kw_only=True):
             return self.verdict
         if self.met is False:
             return "fail"
-        return "pass" if self.met and self.value is not None else "inconclusive"
+        return "pass" if self.met and self.value is not None and not self.doubt else "inconclusive"
 
 
 class Pair(Finding, kw_only=True):

@@ -26,6 +26,7 @@ from faircut.measure.impact.rows import (
     standardised_means,
 )
 from faircut.measure.impact.selection import selections
+from faircut.measure.doubts import uneven_drop_notes
 from faircut.measure.judge import Judge
 from faircut.measure.membership_checks import membership_notes, membership_summary
 from faircut.measure.strata.notes import stray_words
@@ -91,6 +92,7 @@ def impact_tally(
         findings.tables += [structs.replace(table, tier=selection.tier) for table in made]
         findings.requirements += [structs.replace(found, tier=selection.tier) for found in checks]
         findings.given = stratification(decided) if tally.layout.given else None
+    findings.notes += uneven_drop_notes(judge.comparison(columns), 0)
     findings.notes += dict.fromkeys(_notes(findings, exclude_small))
     findings.notes += _rate_for_count(findings.tables[0], tally)
     # Any category that really means "unknown" would make the count of the unknown wrong.

@@ -180,6 +180,8 @@ def why_undefined(found: Disparity) -> str:
 
 
 def what_would_settle(checked: Checked) -> str:
+    if checked.doubt:
+        return checked.doubt
     if checked.depends_on_blanks:
         return why_blanks_matter(checked)
     if checked.left_out:
@@ -192,7 +194,9 @@ def what_would_settle(checked: Checked) -> str:
 def verdict_cell(checked: Checked, *, observed: bool = False, fitted: bool = False) -> Cell:
     """The verdict, with the reason if it is inconclusive."""
     verdict, remark = checked.verdict_for(observed), ""
-    if verdict == "inconclusive":
+    if checked.doubt:
+        remark = checked.doubt
+    elif verdict == "inconclusive":
         remark = what_would_settle(checked)
         if fitted and checked.met:  # More rows would only move the policy up to the limit again.
             remark = "The policy was fitted to keep the limit in these data. New data may break it."

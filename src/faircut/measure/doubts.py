@@ -1,0 +1,130 @@
+"""Reasons why a limit that the counted people keep has still not earned a pass."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from faircut.core.arrays import Bools, Floats, divide, slot_sums
+from faircut.core.counts.tally import Group, group_name
+from faircut.core.limits import Limit
+from faircut.core.messages import Note
+from faircut.core.rates import RATES
+from faircut.core.requirements import Requirement
+from faircut.measure.comparison import Comparison
+from faircut.measure.intervals import critical_z, shares_differ
+
+# Rows that are dropped at random are taken for uneven in one data set in a hundred.
+_SURELY_UNEVEN = 0.99
+_OF_DECISIONS = {*RATES, "balanced_accuracy"} - {"base_rate"}
+
+
+def doubts(
+    requirement: Requirement, comparison: Comparison, min_group_size: float
+) -> list[str | None]:
+    """Give each set of a comparison the sentence that bars a pass, or None."""
+    dropped = _Dropped.among(comparison, min_group_size)
+    if dropped and dropped.unevenness and not dropped.surely_keeps(requirement):
+        return [f"{dropped.unevenness} Their decisions could break the limit."]
+    return _decided_alike(requirement, comparison)
+
+
+def uneven_drop_notes(comparison: Comparison, min_group_size: float) -> Iterator[Note]:
+    dropped = _Dropped.among(comparison, min_group_size)
+    if dropped and dropped.unevenness:
+        yield Note("dropped_unevenly", "{finding}", finding=dropped.unevenness)
+
+
+def _decided_alike(requirement: Requirement, comparison: Comparison) -> list[str | None]:
+    """One decision for all keeps any parity, and comes of a wrong threshold or a failed export.
+
+    A record in which everybody was selected is believed, unless the others may have been dropped.
+    """
+    blocks, counts, tally = comparison.blocks, comparison.counts, comparison.rows.decided.tally
+    if not _OF_DECISIONS.issuperset(requirement.criterion.metrics):
+        return [None] * blocks.sets
+    believed = tally.layout.score is None and not tally.remainder.dropped_in_periods
+    people, selected = (
+        slot_sums(each * blocks.judged, blocks.set_of_row, blocks.sets)
+        for each in (counts.people, counts.selected)
+    )
+    found: list[str | None] = [None] * blocks.sets
+    for at in np.flatnonzero(people).tolist():
+        if selected[at] == 0 or (selected[at] == people[at] and not believed):
+            whom = "Everybody" if selected[at] else "Nobody"
+            cause = "decisions" if tally.layout.score is None else "threshold and the scores"
+            found[at] = (
+                f"{whom} is selected, so keeping the limit shows nothing. Check the {cause}."
+            )
+    return found
+
+
+@dataclass(frozen=True)
+class _Dropped:
+    """The people of each group who were dropped for a blank cell, and those who were kept."""
+
+    comparison: Comparison
+    groups: list[Group]  # After the comparison's own come those that lost everybody.
+    kept: Floats
+    lost: Floats
+    judged: Bools
+
+    @classmethod
+    def among(cls, comparison: Comparison, min_group_size: float) -> "_Dropped | None":
+        """A membership's dropped rows have no known group, and `monitor` judges its own."""
+        tally, columns = comparison.rows.decided.tally, comparison.columns
+        layout, dropped = tally.layout, tally.remainder.dropped_in_periods
+        if not dropped or comparison.sets.columns or layout.membership_among(columns):
+            return None
+        by_group = dict.fromkeys(comparison.groups, 0.0)
+        for key, _, people in dropped:
+            values = [key[layout.group.index(column)] for column in columns]
+            if None not in values:
+                group = tuple(map(str, values))
+                by_group[group] = by_group.get(group, 0) + people
+        lost = np.array(list(by_group.values()))
+        kept = slot_sums(comparison.counts.people, comparison.blocks.group, len(lost))
+        judged = Limit("min", min_group_size).keeps((kept + lost) * _heads_per_person(comparison))
+        return cls(comparison, list(by_group), kept, lost, judged & (kept + lost > 0))
+
+    @property
+    def unevenness(self) -> str | None:
+        """Name the group that lost the largest share, if that is more than chance explains."""
+        lost, people = self.lost[self.judged], (self.kept + self.lost)[self.judged]
+        if len(people) < 2:
+            return None
+        sizes = np.array([people, people.sum() - people])
+        shares = np.array([lost, lost.sum() - lost]) / sizes
+        z = critical_z(_SURELY_UNEVEN, len(people))
+        if not shares_differ(shares, sizes * _heads_per_person(self.comparison), z).any():
+            return None
+        most = shares[0].argmax()
+        name = group_name(self.groups[np.flatnonzero(self.judged)[most]])
+        return (
+            f'The rows that were dropped for a blank cell hold {shares[0, most]:.1%} of "{name}", '
+            f"against {shares[1, most]:.1%} of the others."
+        )
+
+    def surely_keeps(self, requirement: Requirement) -> bool:
+        """Say whether the limit holds whatever cells, and whatever strata, the dropped are in."""
+        blocks, limit = self.comparison.blocks, requirement.as_limit
+        if (self.judged & (self.kept == 0)).any():
+            return False
+        rows = self.judged[blocks.group]
+        lost = self.lost[blocks.group[rows]]
+        starts = np.flatnonzero(np.diff(blocks.block[rows], prepend=-1))
+        for metric in requirement.criterion.metrics:
+            if (parts := self.comparison.counts[metric].parts) is None:
+                return False
+            top, bottom = (part[rows] for part in parts)
+            least = np.minimum.reduceat(divide(top, bottom + lost), starts)
+            most = np.maximum.reduceat(divide(top + lost, bottom + lost), starts)
+            if not limit.kept_between(least, most).all():
+                return False
+        return True
+
+
+def _heads_per_person(comparison: Comparison) -> float:
+    """Under survey weights, this turns weighted people into rows."""
+    everybody = comparison.rows.decided.total
+    return float(everybody.heads[0] / everybody.people[0])
