@@ -1,14 +1,15 @@
 """What a challenge concludes, what it says, and what it refuses."""
 
 import json
+import math
 
 import duckdb
 import numpy as np
 import pytest
 
 import faircut
-from faircut.core.counts.ladder import PEOPLE
-from faircut.core.rates import Cells
+from faircut.core.counts.ladder import PEOPLE, POSITIVE
+from faircut.decide.population import Thresholds
 
 
 def said(result):
@@ -91,8 +92,9 @@ def test_a_score_that_falls_short_by_chance_is_not_ruled_out(ask, loans):
 
 def test_lucky_folds_cannot_carry_a_saved_policy_that_is_no_better(ask, monkeypatch):
     def never_wrong(paired, *_, **__):
-        people = {side: ladder.people.sum(axis=1) for side, ladder in paired.sides.items()}
-        return {side: {PEOPLE: Cells(good, 0, 0, bad)} for side, (bad, good) in people.items()}
+        sums = paired.decided(Thresholds((), math.inf, {}))
+        sums[PEOPLE][..., POSITIVE] = sums[PEOPLE][..., ::-1, POSITIVE].copy()
+        return sums
 
     monkeypatch.setattr("faircut.decide.challenge.candidates.cross_fitted", never_wrong)
     result = ask(challenger="score*score", threshold=0.6, require="impact_ratio=0.5")

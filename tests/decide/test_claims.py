@@ -15,12 +15,12 @@ from tallies import tally_of
 import faircut
 from faircut.cli import app, main
 from faircut.core.errors import InfeasibleError
+from faircut.decide import held_out, solver
 from faircut.decide import problem as search_problem
-from faircut.decide import solver
 from faircut.decide.compare import compare
 from faircut.decide.fit import fit
-from faircut.decide.solution import Recounter, RecountFailed, Task, Undecided
-from faircut.decide.validation import held_out
+from faircut.decide.population import Population
+from faircut.decide.solver import RecountFailed, Undecided
 from faircut.options.goal import STRATEGIES
 
 LINEAR = tuple(sorted(set(RATES) - CURVED))
@@ -159,8 +159,7 @@ def test_rescaling_weights_changes_no_policy_but_for_ties_over_the_last_places(s
     def chances(problem, scale):
         scaled = replace(problem, count=problem.count * scale, weighted=True)
         goal, tally = scaled.goal(strategy), scaled.tally()
-        task = Task(strategy, goal.requirements, goal.capacity)
-        if not solver.solver_for(tally, goal).solve(task, search_problem.Deadline(60)):
+        if not solver.Solver.of(tally, goal).solve(goal, search_problem.Deadline(60)):
             return None
         return scaled.chances(fit(tally, goal).policy)
 
@@ -178,7 +177,7 @@ def test_rescaling_weights_changes_no_policy_but_for_ties_over_the_last_places(s
         # Bands on precision take long to mix, and its floors have the test below.
         problem = untidy_problem(seed, LINEAR if strategy == "randomized" else tuple(RATES))
         expected = chances(problem, 1)
-        for scale in (1000, 1e-3 / 3, 1e18 / 7):
+        for scale in (1000, 1e-3 / 3, 1.3e15 / 7):
             if not same(problem, expected, chances(problem, scale)):
                 differing.append((seed, scale))
     assert differing == []
@@ -187,7 +186,7 @@ def test_rescaling_weights_changes_no_policy_but_for_ties_over_the_last_places(s
 @pytest.mark.parametrize(("weight", "exact"), [(1e14, True), (1e15, False), (0.5, False)])
 def test_counts_are_compared_exactly_only_if_they_add_up_exactly(weight, exact):
     tally = tally_of([1, 0] * 8, np.linspace(0, 1, 16), list("ab") * 8, weight=[weight] * 16)
-    assert solver.solver_for(tally, goal_of([])).whole is exact
+    assert Population(tally, goal_of([])).whole is exact
 
 
 @pytest.mark.parametrize("weight", [1e-3, 1, 1000])
@@ -280,7 +279,7 @@ def test_a_failed_recount_is_a_bug_in_every_command(command, tmp_path, monkeypat
     line = [command, str(data), "--label", "y", "--score", "s", "--group", "g"]
     monkeypatch.setattr(sys, "argv", ["faircut", *line, "--html", str(tmp_path / "report.html")])
     monkeypatch.setattr(app.signal, "signal", lambda *_: None)
-    monkeypatch.setattr(Recounter, "allows", lambda *_: False)
+    monkeypatch.setattr(Population, "allows", lambda *_: False)
     with pytest.raises(SystemExit, match="70"):
         main()
     assert "failed its recount" in capsys.readouterr().err

@@ -9,8 +9,8 @@ from tallies import tally_of
 
 from faircut.core.counts.ladder import merge
 from faircut.core.errors import InfeasibleError
+from faircut.decide.held_out import split_folds
 from faircut.decide.population import Population
-from faircut.decide.validation.held_out import split_folds
 
 
 @pytest.mark.parametrize("kind", ["count", "weight"])
@@ -18,14 +18,14 @@ def test_folds_part_the_people_without_loss(kind):
     label, score, group = scored_people(0, 3000)
     size = np.random.default_rng(0).choice([0.3, 1, 2.5, 49], 3000)
     tally = tally_of(label, score.round(2), group, money={"amount": score}, **{kind: size})
-    population = Population.of(tally, goal_of())
-    folds = list(split_folds(population, 4, seed=0))
-    for name, whole in population.parts.items():
-        sums = [merge([inside.parts[name] for _, inside in folds])]
-        sums += [merge([outside.parts[name], inside.parts[name]]) for outside, inside in folds]
+    population = Population(tally, goal_of())
+    folds = list(split_folds(population, 4, np.random.default_rng(0)))
+    for name, whole in population.tally.ladders.items():
+        sums = [merge([inside.ladders[name] for _, inside in folds])]
+        sums += [merge([outside.ladders[name], inside.ladders[name]]) for outside, inside in folds]
         for key, values in whole.sums.items():
             assert all(np.allclose(ladder.sums[key], values) for ladder in sums)
-        shares = [inside.parts[name].people.sum() / whole.people.sum() for _, inside in folds]
+        shares = [inside.ladders[name].people.sum() / whole.people.sum() for _, inside in folds]
         assert shares == pytest.approx([0.25] * 4, abs=0.1)
 
 

@@ -6,7 +6,7 @@ from tallies import tally_of
 from faircut.core.errors import InfeasibleError, InputError
 from faircut.decide import solver
 from faircut.decide.problem import SearchResult
-from faircut.decide.solution import RecountFailed
+from faircut.decide.solver import RecountFailed
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ from faircut.core import arrays
 from faircut.core.counts import ladder
 from faircut.core.counts.packed import KeyCodes, PackedLadders
 from faircut.core.spelling import fold, surely_differ
-from faircut.decide import coupled as hull
+from faircut.decide.cuts import convex_hull
 from faircut.measure import ranking
 from faircut.values.categories import read_categories
 from faircut.values.cells import CellError
@@ -94,7 +94,7 @@ def test_the_hull_of_a_long_path_has_the_area_that_qhull_finds(seed):
     weight = random.lognormal(0, 2, size) * (random.random(size) < 0.9) if seed % 2 else 1.0
     positive = random.random(size) < chance
     path = np.cumsum([np.r_[0, weight * positive], np.r_[0, weight * ~positive]], axis=1)
-    corners = path[:, hull._hull(*path)]
+    corners = path[:, convex_hull(*path)]
     assert ConvexHull(corners.T).volume == pytest.approx(ConvexHull(path.T).volume, rel=1e-12)
 
 

@@ -24,8 +24,8 @@ from faircut.core.scopes import resolve_scopes
 from faircut.core.spelling import fold, plain_name
 from faircut.decide.challenge import find_alternative
 from faircut.decide.challenge.fitting import Challenge
+from faircut.decide.held_out import absent_group_notes, validation_notes
 from faircut.decide.problem import Deadline
-from faircut.decide.validation.held_out import absent_group_notes, validation_notes
 from faircut.options.data import Amounts, Bins, Budget, Column, Shares
 from faircut.options.goal import Goal
 from faircut.options.settings import Settings, documented

@@ -24,8 +24,7 @@ from faircut.decide.assumptions import assumed
 from faircut.decide.compare import compare as compare_policies
 from faircut.decide.expected_value import calibration_notes, ranking_formula
 from faircut.decide.fit import Fit, fit
-from faircut.decide.refusals import check_solvable, usable_strategies
-from faircut.decide.solution import Task
+from faircut.decide.solver import check_solvable, usable_strategies
 from faircut.measure.audit import audit_tally
 from faircut.measure.scores.direction import direction_notes
 from faircut.measure.scores.leakage import gives_outcome_away, revealed_share
@@ -359,7 +358,7 @@ def _check_before_reading(settings: Settings, source: Source, goal: Goal) -> Non
             "Leave out --strategy or --segment; compare prices them side by side.",
             strategy=goal.strategy,
         )
-    check_solvable(Task.of(goal), layout)
+    check_solvable(goal, layout)
 
 
 def fitted_on(policy: Policy, tally: Tally) -> Policy:

@@ -15,8 +15,7 @@ from faircut.core.spelling import fold
 from faircut.core.thresholds import JsonThreshold, Rule, Scale
 from faircut.decide.assumptions import assumed
 from faircut.decide.compare import compare
-from faircut.decide.fit import fit
-from faircut.decide.notes import LEGAL_WARNING
+from faircut.decide.fit import LEGAL_WARNING, fit
 from faircut.measure.audit import audit_tally, check_requirements
 from faircut.measure.explorer.counts import (
     Part,

@@ -7,21 +7,23 @@ from dataclasses import replace
 import numpy as np
 
 from faircut.core.arrays import Floats
-from faircut.core.counts.ladder import BLANK, PEOPLE, Ladder, merge, money_key, money_squared_key
+from faircut.core.counts.ladder import BLANK, PEOPLE, Ladder, money_key, money_squared_key
 from faircut.core.counts.tally import Tally, group_name
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
 from faircut.core.money import Money, difference
+from faircut.core.rates import SELECTED
 from faircut.core.requirements import Criterion
-from faircut.core.thresholds import Rules, Scale, rule_of
+from faircut.core.thresholds import Rules, rule_of
 from faircut.measure.blanks import (
     BlankRange,
     are_apart,
     blank_outcomes,
     mostly_blank_range,
 )
-from faircut.measure.group_counts import CellSums, add_sums, decided_sums, known_sums
-from faircut.measure.verdicts import Judge, counter
+from faircut.measure.counts import Counts
+from faircut.measure.decided import Decided
+from faircut.measure.judge import Judge
 from faircut.options.goal import Goal
 from faircut.schema.audit import Checked
 from faircut.schema.outcomes import BlankOutcomes
@@ -68,12 +70,15 @@ def assumed(tally: Tally, goal: Goal) -> Tally:
             )
         _check_guarantee(goal, lambda _: blanks.treatment == "random")
         return tally
-    chance = _worst(tally, goal.money) if goal.assume == "worst" else _by_score(tally, goal.reverse)
-    chances = {key: chance(one) for key, one in tally.ladders.items() if one.has_blanks}
-    negative = not any(np.any(shares) for shares in chances.values())
-    _check_guarantee(goal, lambda it: negative and (it.metrics[0], it.kind) in _HARDER_IF_NEGATIVE)
-    ladders = {key: one.filled(chances.get(key, 0)) for key, one in tally.ladders.items()}
-    return replace(tally, ladders=ladders)
+    levels = tally.packed.levels
+    positive = (
+        _worst(tally, goal.money) if goal.assume == "worst" else _by_score(tally, goal.reverse)
+    )
+    all_negative = not positive[levels.people[BLANK] > 0].any()
+    _check_guarantee(
+        goal, lambda asked: all_negative and (asked.metrics[0], asked.kind) in _HARDER_IF_NEGATIVE
+    )
+    return replace(tally, ladders=tally.packed.keeping(levels.filled(positive)))
 
 
 def treatment_of(tally: Tally, goal: Goal) -> BlankOutcomes | None:
@@ -95,7 +100,8 @@ def _check_guarantee(goal: Goal, is_supported: Callable[[Criterion], bool]) -> N
             )
 
 
-def _by_score(tally: Tally, reverse: bool) -> Callable[[Ladder], Floats]:
+def _by_score(tally: Tally, reverse: bool) -> Floats:
+    """Return the share of each level's blank outcomes that the score expects to be positive."""
     if tally.layout.rank_by:
         raise InputError(
             "--assume='score' cannot go with --rank-by={ranking!r}, which keeps each person's "
@@ -108,18 +114,14 @@ def _by_score(tally: Tally, reverse: bool) -> Callable[[Ladder], Floats]:
             "--assume='score' needs a score that is a probability, from 0 to 1. Use "
             "--assume='worst'."
         )
+    levels = tally.packed.levels
+    score = _mean(levels.score_sums()[0], levels).clip(levels.score, levels.highest)
     # Rounding the chances to this many steps keeps every sum of whole people exactly whole.
-    people = sum(float(ladder.people.sum()) for ladder in tally.ladders.values())
-    steps = 2.0 ** min(max(52 - math.frexp(people)[1], 20), 52)
-
-    def chance(ladder: Ladder) -> Floats:
-        score = _mean(ladder.score_sums()[0], ladder).clip(ladder.score, ladder.highest)
-        return np.asarray(np.rint((1 - score if reverse else score) * steps) / steps)
-
-    return chance
+    steps = 2.0 ** min(max(52 - math.frexp(levels.people.sum())[1], 20), 52)
+    return np.asarray(np.rint((1 - score if reverse else score) * steps) / steps)
 
 
-def _worst(tally: Tally, money: Money | None) -> Callable[[Ladder], Floats]:
+def _worst(tally: Tally, money: Money | None) -> Floats:
     """Give each blank the outcome that gains less when selected. Without money it is negative."""
     # This is what selecting a positive gains over selecting a negative.
     lead = difference(*(money or Money({"tp": 1.0}, {})).gains)
@@ -130,25 +132,22 @@ def _worst(tally: Tally, money: Money | None) -> Callable[[Ladder], Floats]:
         for column, factor in factors.items()
     ]
     least, most = (fixed + sum(end[side] for end in ends) for side in (0, 1))
-
-    def chance(ladder: Ladder) -> Floats:
-        if least >= 0 or most <= 0:
-            return np.full(len(ladder), float(least < 0))
-        mean, deviation = np.full(len(ladder), float(fixed)), np.zeros(len(ladder))
-        for column, factor in factors.items():
-            first = _mean(ladder.sums[money_key(column)], ladder)
-            second = _mean(ladder.sums[money_squared_key(column)], ladder)
-            mean += factor * first
-            deviation += abs(factor) * np.sqrt(np.maximum(second * (1 - 1e-12) - first**2, 0))
-        if deviation.any():
-            raise InputError(
-                "With these amounts, the outcome that earns less may differ among people with the "
-                "same score, and a tally holds only their sums. Fill in the blank outcomes "
-                "yourself, or use --assume='score' if the score is a calibrated probability."
-            )
-        return (mean < 0).astype(np.float64)
-
-    return chance
+    levels = tally.packed.levels
+    if least >= 0 or most <= 0:
+        return np.full(len(levels), float(least < 0))
+    mean, deviation = np.full(len(levels), float(fixed)), np.zeros(len(levels))
+    for column, factor in factors.items():
+        first = _mean(levels.sums[money_key(column)], levels)
+        second = _mean(levels.sums[money_squared_key(column)], levels)
+        mean += factor * first
+        deviation += abs(factor) * np.sqrt(np.maximum(second * (1 - 1e-12) - first**2, 0))
+    if deviation.any():
+        raise InputError(
+            "With these amounts, the outcome that earns less may differ among people with the "
+            "same score, and a tally holds only their sums. Fill in the blank outcomes "
+            "yourself, or use --assume='score' if the score is a calibrated probability."
+        )
+    return (mean < 0).astype(np.float64)
 
 
 def _mean(sums: Floats, ladder: Ladder) -> Floats:
@@ -161,21 +160,19 @@ def assumed_requirements(tally: Tally, goal: Goal, rules: Rules) -> list[Checked
     """Judge a policy with the blank outcomes as assumed, which is how it was fitted."""
     if not (tally.has_blanks and goal.assume and goal.requirements):
         return []
-    filled, scale = assumed(tally, goal), Scale(goal.reverse, tally.float32)
-    return Judge(filled, goal, counter(decided_sums(filled, rules, scale))).check_all()
+    decided = Decided.of(assumed(tally, goal), rules, tally.scale(goal.reverse))
+    return Judge(decided, goal).check_all()
 
 
-def selected_blanks(sums: CellSums) -> float:
+def selected_blanks(counts: Counts) -> float:
     """Count the selected who have no outcome."""
-    return round(sums[PEOPLE].selected - known_sums(sums)[PEOPLE].selected, 6)
+    return round(float(counts.sums[PEOPLE][:, SELECTED, BLANK].sum()), 6)
 
 
-def validation_blanks(tally: Tally, goal: Goal, rules: Rules) -> Iterator[Message]:
+def validation_blanks(decided: Decided, goal: Goal) -> Iterator[Message]:
     """Say how many of the people whom a policy is checked on have no outcome."""
-    if not (tally.has_blanks and (blanks := blank_outcomes(tally, goal))):
+    if not (decided.tally.has_blanks and (blanks := blank_outcomes(decided.tally, goal))):
         return
-    scale = Scale(goal.reverse, tally.float32)
-    total = add_sums(list(decided_sums(tally, rules, scale).values()))
     yield Note(
         "validation_has_blanks",
         "In the validation data, {blank:amount} of the {people:amount} people "
@@ -184,7 +181,7 @@ def validation_blanks(tally: Tally, goal: Goal, rules: Rules) -> Iterator[Messag
         blank=blanks.blank,
         people=blanks.known + blanks.blank,
         column=blanks.column,
-        selected=selected_blanks(total),
+        selected=selected_blanks(decided.total),
         treatment=Note("blanks_assumed", "rest on --assume={assume!r}", assume=goal.assume)
         if goal.assume
         else Note("blanks_left_out", "count only the others"),
@@ -198,7 +195,7 @@ def check_supported(tally: Tally, goal: Goal, rules: Rules) -> None:
 
 
 def _why_unsupported(tally: Tally, goal: Goal, rules: Rules) -> Message | None:
-    scale, lost = Scale(goal.reverse, tally.float32), tally.lost_rows
+    scale, lost = tally.scale(goal.reverse), tally.lost_rows
     if not (tally.has_blanks or lost):
         return None
     lenient = {key: rule_of(rules, key)[-1][0] for key in tally.ladders}
@@ -248,7 +245,7 @@ def _plainly_blank(tally: Tally, chosen: Tally) -> BlankRange | None:
 
     Neither case needs a statistical test, so this also serves for very few people.
     """
-    ladder = merge(list(chosen.ladders.values()))
+    ladder = chosen.overall
     blank = ladder.people[BLANK:].any(axis=0)
     if blank.any() and are_apart(tally.overall):
         return BlankRange.of(ladder.take(np.flatnonzero(blank)))

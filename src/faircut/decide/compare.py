@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from faircut.core.counts.tally import Tally
@@ -10,23 +10,19 @@ from faircut.core.errors import FaircutError, InfeasibleError, InputError
 from faircut.core.messages import Message, Note
 from faircut.core.requirements import Requirement, named_criteria, scoped_name
 from faircut.core.scopes import against_reference, compared_columns, covering_everybody
-from faircut.decide import notes
 from faircut.decide.assumptions import Unsupported, check_supported, treatment_of
-from faircut.decide.fit import FORMAT, unit_rules, worst_value
+from faircut.decide.fit import FORMAT, LEGAL_WARNING, small_group_notes
+from faircut.decide.guarantee import NotGuaranteed, best_policy
+from faircut.decide.population import Population, Solution, looks_at_groups
 from faircut.decide.problem import Deadline, Progress
-from faircut.decide.refusals import check_scopes_solved
-from faircut.decide.solution import Recounter, Solution, Task, Undecided
-from faircut.decide.solver import solver_for
-from faircut.decide.validation.guarantee import NotGuaranteed, best_policy
-from faircut.measure.group_counts import int_if_whole
-from faircut.measure.membership import people_among
+from faircut.decide.solver import Solver, Undecided, check_scopes_solved
 from faircut.measure.membership_checks import membership_notes
 from faircut.measure.notes import option_warnings
 from faircut.measure.scores.direction import direction_notes
 from faircut.measure.segments import segment_notes, segment_overlaps
 from faircut.options.goal import Goal, Strategy
 from faircut.policy.policy import make_policy, written_rules
-from faircut.schema.common import Rows
+from faircut.schema.common import Rows, int_if_whole
 from faircut.schema.optimize import (
     ComparedPolicy,
     Comparison,
@@ -43,7 +39,9 @@ _CURVE_LIMITS = {
     "min": (1, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0),
     "max": (0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1),
 }
-_MOST_OF_THE_TIME_FOR_ONE = 4  # One task may take this many times its even share of the time.
+_MOST_OF_THE_TIME_FOR_ONE = 4  # One goal may take this many times its even share of the time.
+# Below a limit that was too strict to prove in time, a curve gets this share of its usual time.
+_SHARE_WHEN_HOPELESS = 0.1
 # With up to this many groups a row takes no time to speak of, and is tried even after the limit.
 _FEW_GROUPS = 50
 
@@ -66,32 +64,35 @@ def compare(
         strategy="per-segment" if "per-segment" in strategies else "single",
     )
     check_scopes_solved(goal.requirements)
-    whole_time = Deadline(goal.time_limit)
-    prices = _Prices(tally, goal, whole_time, progress)
-    unlimited = [Task(strategy, (), goal.capacity, goal.budget) for strategy in strategies]
+    prices = _Prices(tally, goal, progress)
+    population = prices.solver.population
     asked: dict[str, tuple[Requirement, ...]] = defaultdict(tuple)
-    for item in goal.requirements:  # The columns of `each` are priced together, as they were asked.
-        asked[item.asked_as] += (item,)
-    limited = [replace(task, requirements=one) for one in asked.values() for task in unlimited]
-    prices.plan(whole_time.part(0.5 if curves else 1), len(unlimited) + len(limited))
-    table = {task: _row(tally, prices, task, prices.of(task)) for task in unlimited + limited}
-    best = max(row.profit for row in table.values() if row.profit is not None)
-    for row in table.values():
+    for requirement in goal.requirements:  # The columns of `each` are priced together, as asked.
+        asked[requirement.asked_as] += (requirement,)
+    goals = [
+        replace(goal, strategy=strategy, requirements=limits)
+        for limits in [(), *asked.values()]
+        for strategy in strategies
+    ]
+    prices.plan(0.5 if curves else 1, len(goals))
+    results = list(map(prices.of, goals))
+    table = [_row(tally, population, *pair) for pair in zip(goals, results, strict=True)]
+    best = max(row.profit for row in table if row.profit is not None)
+    for row in table:
         if row.profit is not None:
             row.price = best - row.profit
             row.share_of_best = row.profit / best if best > 0 else None
-    prices.plan(whole_time, len(limited) * max(map(len, _CURVE_LIMITS.values())))
+    limited = goals[len(strategies) :] if curves else []
+    prices.plan(1, len(limited) * max(map(len, _CURVE_LIMITS.values())))
     # The simpler strategies go first, because they are quick and the time may run out.
-    in_turn = sorted(limited, key=lambda task: strategies.index(task.strategy)) if curves else []
-    traced = {task: prices.curve(task) for task in in_turn}
-    drawn = [curve for task in limited if (curve := traced.get(task))]
-    messages: list[Message] = []
-    if any(map(notes.looks_at_groups, strategies)):
-        messages.append(notes.LEGAL_WARNING)
+    in_turn = sorted(range(len(limited)), key=lambda place: place % len(strategies))
+    traced = {place: prices.curve(limited[place]) for place in in_turn}
+    drawn = [curve for _, curve in sorted(traced.items()) if curve]
+    messages: list[Message] = [LEGAL_WARNING] if any(map(looks_at_groups, strategies)) else []
     messages += option_warnings(tally, goal)
     messages += segment_notes(tally) if goal.strategy == "per-segment" else ()
     messages += direction_notes(tally, goal.reverse, goal.confidence)
-    messages += _unproven_notes([prices.of(task) for task in table], tally.binned)
+    messages += _unproven_notes(results, tally.binned)
     if missing := len(traced) - len(drawn):
         messages.append(
             Note(
@@ -102,21 +103,19 @@ def compare(
                 curves=len(traced),
             )
         )
-    messages += notes.small_group_notes(
-        prices.solver.population,
-        goal,
-        strategies,
-        Note("single_threshold", "the single threshold"),
-    )
+    fallback = Note("single_threshold", "the single threshold")
+    messages += small_group_notes(population, strategies, fallback)
     return Comparison(
         format=FORMAT,
         rows=Rows.of(tally.rows),
         aim=goal.aim,
         best_profit=best,
-        policies=list(table.values()),
-        curves=[curve for curve in drawn if any(p.profit is not None for p in curve.points)],
-        coverage=_coverage(prices.solver, [one for task in table for one in task.requirements]),
-        segment_overlap=list(segment_overlaps(prices.solver.population.tally, goal.min_group_size)),
+        policies=table,
+        curves=[
+            curve for curve in drawn if any(point.profit is not None for point in curve.points)
+        ],
+        coverage=_coverage(population),
+        segment_overlap=list(segment_overlaps(population.tally, goal.min_group_size)),
         notes=[*tally.notes, *membership_notes(tally), *messages],
         blank_outcomes=treatment_of(tally, goal),
     )
@@ -134,46 +133,36 @@ def usual_requirements(tally: Tally, goal: Goal) -> tuple[Requirement, ...]:
     return against_reference(usual, tally.layout, reference)
 
 
-def _coverage(solver: Recounter, requirements: Sequence[Requirement]) -> list[Coverage]:
-    population, found = solver.population, []
-    for requirement in dict.fromkeys(requirements):
-        compared = population.compared(requirement)
-        people = math.fsum(people_among(solver.nobody.counts(one)) for one in compared)
+def _coverage(population: Population) -> list[Coverage]:
+    found = []
+    for requirement in population.goal.requirements:
+        people, groups = population.coverage(requirement)
         coverage = Coverage(
             by=list(compared_columns(requirement, population.layout)),
-            n=int_if_whole(solver.people),
+            n=int_if_whole(population.people),
             n_compared=int_if_whole(people),
-            groups_compared=len({group for one in compared for group in one.groups}),
+            groups_compared=groups,
         )
-        found += [coverage] * (coverage not in found)
+        if coverage not in found:
+            found.append(coverage)
     return found
 
 
-def _unproven_notes(results: list[Solution | FaircutError], binned: bool) -> list[Message]:
-    causes = {one.cause for one in results if isinstance(one, Solution) and not one.optimal}
-    found = {
-        Note(
-            "some_bounded_by_time",
-            "Some policies are not proven the best, as the time limit ended their search. Each "
-            "carries its bound.",
-        ): "time" in causes,
-        Note(
-            "some_bounded_by_bins",
-            "Some policies are not proven the best, as the scores were binned. Each carries its "
-            "bound.",
-        ): binned and bool(causes - {"data"}),
-        Note(
-            "some_bounded_by_solver",
-            "Some policies are not proven the best, as the solver ran into numerical trouble. Each "
-            "carries its bound.",
-        ): "solver" in causes,
-        Note(
+def _unproven_notes(results: list[Solution | FaircutError], binned: bool) -> Iterator[Message]:
+    causes = {found.cause for found in results if isinstance(found, Solution) and not found.optimal}
+    words = "Some policies are not proven the best, as {}. Each carries its bound."
+    if "time" in causes:
+        yield Note("some_bounded_by_time", words.format("the time limit ended their search"))
+    if binned and causes - {"data"}:
+        yield Note("some_bounded_by_bins", words.format("the scores were binned"))
+    if "solver" in causes:
+        yield Note("some_bounded_by_solver", words.format("the solver ran into numerical trouble"))
+    if "data" in causes:
+        yield Note(
             "some_ignore_the_scores",
             "Some policies select nobody or everybody, as no other was found that these data can "
             "guarantee. Their bounds are those without the guarantee.",
-        ): "data" in causes,
-    }
-    return [note for note, applies in found.items() if applies]
+        )
 
 
 def _status(found: Solution | FaircutError) -> Status:
@@ -187,83 +176,93 @@ def _status(found: Solution | FaircutError) -> Status:
 
 
 class _Prices:
-    """This solves each task once, and shares the time among the tasks still to come."""
+    """This solves each goal once, and shares the time among the goals still to come."""
 
-    def __init__(self, tally: Tally, goal: Goal, whole_time: Deadline, progress: Progress) -> None:
-        self._tally, self._whole_time = tally, whole_time
-        self.solver, self.goal, self._progress = solver_for(tally, goal), goal, progress
-        self._known: dict[Task, Solution | FaircutError] = {}
+    def __init__(self, tally: Tally, goal: Goal, progress: Progress) -> None:
+        self._tally, self._whole_time, self._progress = tally, Deadline(goal.time_limit), progress
+        self.solver = Solver.of(tally, goal)
+        self._known: dict[object, Solution | FaircutError] = {}
 
-    def plan(self, deadline: Deadline, tasks: int) -> None:
-        self._deadline, self._to_come = deadline, tasks
+    def plan(self, share: float, goals: int) -> None:
+        self._deadline, self._to_come = self._whole_time.part(share), goals
 
-    def of(self, task: Task) -> Solution | FaircutError:
-        if task not in self._known:
+    def of(self, goal: Goal, effort: float = 1) -> Solution | FaircutError:
+        if (key := (goal.strategy, goal.requirements)) not in self._known:
             if self._progress:
-                priced = ", ".join([task.strategy, *map(str, task.requirements)])
-                self._progress(f"Pricing {priced}")
-            share = min(0.5, _MOST_OF_THE_TIME_FOR_ONE / max(self._to_come, 1))
+                self._progress(
+                    f"Pricing {', '.join([goal.strategy, *map(str, goal.requirements)])}"
+                )
+            share = effort * min(0.5, _MOST_OF_THE_TIME_FOR_ONE / max(self._to_come, 1))
             try:
-                self._known[task] = self._solve(task, self._deadline.part(share))
+                self._known[key] = self._solve(goal, self._deadline.part(share))
             except (InputError, InfeasibleError) as error:
-                if not task.requirements:
+                if not goal.requirements:
                     raise
-                self._known[task] = error
+                self._known[key] = error
         self._to_come -= 1
-        return self._known[task]
+        return self._known[key]
 
-    def _solve(self, task: Task, deadline: Deadline) -> Solution:
-        slow = task.requirements and len(self.solver.population.limited) > _FEW_GROUPS
-        if slow and self._whole_time.expired():
+    def _solve(self, goal: Goal, deadline: Deadline) -> Solution:
+        groups = self.solver.population.intersections.blocks.judged.sum()
+        if goal.requirements and groups > _FEW_GROUPS and self._whole_time.expired():
             raise Undecided.because("time")
-        if not (best := best_policy(self.solver, task, self.goal.guarantee, deadline)):
+        if not (best := best_policy(self.solver, goal, deadline)):
             raise InfeasibleError(Message("No policy of this strategy meets the limit."))
-        rules = replace(best.solution, layout=self._tally.layout).rule
-        check_supported(self._tally, self.goal, rules)
+        check_supported(self._tally, goal, best.solution.on(self._tally.layout))
         return best.solution
 
-    def curve(self, task: Task) -> PriceCurve | None:
-        """Price ever looser limits until one costs nothing. Return None if time runs out."""
-        asked = task.requirements[0]
-        criterion = asked.criterion
-        unlimited = self.of(replace(task, requirements=()))
-        limits = sorted(
-            {*_CURVE_LIMITS[criterion.kind], asked.limit}, reverse=not criterion.is_ceiling
-        )
-        points: list[PricePoint] = []
-        stricter: Solution | None = None
-        for limit in map(float, limits):
-            if self._deadline.left <= 0:
-                return None
-            moved = tuple(replace(item, limit=limit) for item in task.requirements)
-            found = self.of(replace(task, requirements=moved))
-            if not isinstance(found, Solution):
-                points.append(PricePoint(limit=limit, profit=None, status=_status(found)))
-                continue
-            if stricter and not found.optimal and stricter.profit > found.profit:
-                # The stricter policy keeps this looser limit too.
-                found = replace(stricter, bound=found.bound, cause=found.cause)
-            stricter = found
-            points.append(PricePoint(limit=limit, profit=found.profit, status=found.status))
-            past_asked = (limit >= asked.limit) == criterion.is_ceiling or limit == asked.limit
-            if past_asked and isinstance(unlimited, Solution) and found.profit >= unlimited.profit:
-                break
-        points.sort(key=lambda point: point.limit)
+    def curve(self, goal: Goal) -> PriceCurve | None:
+        """Price looser limits until one costs nothing, then stricter ones. None means no time."""
+        asked, sign = goal.requirements[0], goal.requirements[0].criterion.sign
+        unlimited = self.of(replace(goal, requirements=()))
+        limits = sorted({*map(float, _CURVE_LIMITS[asked.criterion.kind]), asked.limit})[::sign]
+        middle, effort = limits.index(asked.limit), 1.0
+        results: dict[float, Solution | FaircutError] = {}
+        for side in (limits[middle:], limits[:middle][::-1]):
+            for limit in side:
+                if self._deadline.left <= 0:
+                    return None
+                moved = tuple(replace(each, limit=limit) for each in goal.requirements)
+                found = results[limit] = self.of(replace(goal, requirements=moved), effort)
+                is_stricter = sign * limit < sign * asked.limit
+                if (
+                    is_stricter
+                    and isinstance(found, Solution | Undecided)
+                    and found.cause == "time"
+                ):
+                    effort = _SHARE_WHEN_HOPELESS
+                is_free = (
+                    isinstance(found, Solution)
+                    and isinstance(unlimited, Solution)
+                    and found.profit >= unlimited.profit
+                )
+                if is_free and not is_stricter:
+                    break
+        points, best = [], -math.inf
+        for limit in filter(results.__contains__, limits):
+            found, profit = results[limit], None
+            if isinstance(found, Solution):
+                # A policy that keeps a stricter limit keeps this one too.
+                profit = best = found.profit if found.optimal else max(best, found.profit)
+            points.append(PricePoint(limit=limit, profit=profit, status=_status(found)))
         return PriceCurve(
-            criterion=criterion.name, scope=asked.scope, strategy=task.strategy, points=points
+            criterion=asked.criterion.name,
+            scope=asked.scope,
+            strategy=goal.strategy,
+            points=points[::sign],
         )
 
 
 def _row(
-    tally: Tally, prices: _Prices, task: Task, found: Solution | FaircutError
+    tally: Tally, population: Population, goal: Goal, found: Solution | FaircutError
 ) -> ComparedPolicy:
-    requirement = task.requirements[0] if task.requirements else None
+    requirement = goal.requirements[0] if goal.requirements else None
     row = ComparedPolicy(
         criterion=requirement.criterion.name if requirement else None,
         scope=requirement.scope if requirement else None,
         versus="reference" if requirement and requirement.reference else None,
         limit=requirement.limit if requirement else None,
-        strategy=task.strategy,
+        strategy=goal.strategy,
         status=_status(found),
         profit=None,
         bound=None,
@@ -277,19 +276,18 @@ def _row(
     if not isinstance(found, Solution):
         row.reason = found.message
         return row
-    solver, goal = prices.solver, replace(prices.goal, strategy=task.strategy)
     row.profit, row.bound = found.profit, found.bound
-    row.selection_rate = found.selected / solver.people
-    if task.strategy == "single":
-        row.threshold = solver.population.scale.written(found.threshold)
-    elif task.strategy == "per-segment" or None in solver.population.units(task.strategy):
-        row.fallback_threshold = solver.population.scale.written(found.threshold)
-    rules = unit_rules(solver.population, replace(found, strategy=task.strategy))
+    row.selection_rate = found.selected / population.people
+    if goal.strategy == "single":
+        row.threshold = population.scale.written(found.threshold)
+    elif goal.strategy == "per-segment" or population.units(goal.strategy).has_rest:
+        row.fallback_threshold = population.scale.written(found.threshold)
+    rules = population.listed_rules(goal.strategy, found)
     row.groups = written_rules(make_policy(tally.layout, goal, found.threshold, rules))
-    population = solver.population
-    named = [Requirement(criterion, 0) for criterion in named_criteria(goal.adverse).values()]
-    row.gaps = {one.name: worst_value(population, [one], found) for one in named}
+    intersections = population.intersections.recounted(found.decided)
+    for name, criterion in named_criteria(goal.adverse).items():
+        row.gaps[name] = intersections.disparity(criterion, goal.confidence).value
     if requirement:
-        row.value = worst_value(population, task.requirements, found)
+        row.value = population.worst_value(goal.requirements, found.decided)
         row.gaps.setdefault(scoped_name(requirement.scope, requirement.criterion.name), row.value)
     return row

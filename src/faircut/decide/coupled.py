@@ -15,12 +15,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
-from faircut.core.arrays import Bools, Floats, Ints
-from faircut.core.counts.ladder import NEGATIVE, PEOPLE, POSITIVE
-from faircut.core.limits import TOLERANCE
-from faircut.decide.cuts import Cuts, ranges
+from faircut.core.arrays import Bools, Floats, Ints, runs
+from faircut.core.limits import TOLERANCE, Limit
+from faircut.decide.cuts import Cuts
 from faircut.decide.linear import (
     Box,
     CutTable,
@@ -31,9 +29,10 @@ from faircut.decide.linear import (
     Rows,
     least_regret,
 )
-from faircut.decide.problem import Deadline, Mix, Problem, SearchResult
+from faircut.decide.problem import Deadline, Mix, Problem, SearchResult, cells_of
 
 _GAP_AROUND_BINS = 1e-6
+_MOST_EQUAL_RATES = 20
 _NARROWEST_SPAN = 1e-11
 _MOST_FAILURES = 50  # After so many, a box that the solver fails on is no longer split.
 _WORK_IN_A_REGION = 1_000_000  # A list of choices computes about so many numbers.
@@ -41,7 +40,6 @@ _MOST_LOADS = 30_000_000
 _FEWEST_PAIRS = 8
 _PRICE_FACTORS = (0.0, 0.6, 0.85, 0.96, 1.04, 1.15, 1.5, 3.0)
 _MOST_PRICES_VARIED = 6
-_STRIDE, _LONG_PATH = 16, 5_000
 
 
 def best_coupled(
@@ -52,6 +50,14 @@ def best_coupled(
     deadline: Deadline,
 ) -> SearchResult:
     """Search from `start`, which is empty or allowed. `person` gives one's weight in each part."""
+    if pinned := _at_each_equal_rate(problem):
+        bound = -math.inf
+        for done, easier in enumerate(pinned):
+            start = best_coupled(
+                easier, units, person, start, deadline.part(1 / (len(pinned) - done))
+            )
+            bound = max(bound, start.bound)
+        return replace(start, bound=bound)
     limits, binned = LinearLimits(problem, person), problem.parts.binned
     if sum(map(len, units)) < len(problem.parts) // 2 and problem.mixing and not binned:
         # The units were cut down to their hulls, so the parts need no other cuts either.
@@ -70,6 +76,30 @@ def best_coupled(
         bounding = deadline.part(1, _GAP_AROUND_BINS)
         result.bound = _Search(problem, table, limits, result, bounding, real=False).run().bound
     return result
+
+
+def _at_each_equal_rate(problem: Problem) -> list[Problem]:
+    """Split a problem that asks whole counts for equal rates, by the value that they share.
+
+    That value is a whole multiple of one over the greatest common divisor of the denominators.
+    Few values are then left, while a linear program would see nothing to rule out.
+    """
+    shared = []
+    for at, (limit, everybody) in enumerate(zip(problem.rates, problem.everybody, strict=True)):
+        among_all = len(limit.starts) == 1 and (limit.references is None or not limit.one_sided)
+        if limit.limit in (Limit("gap", 0), Limit("ratio", 1)) and among_all and limit.rate.trend:
+            _, bottom = limit.rate.parts(cells_of(limit.rate, everybody, everybody))
+            shared.append((math.gcd(*map(int, bottom)), at))
+    if problem.mixing or not (problem.whole and shared) or min(shared)[0] > _MOST_EQUAL_RATES:
+        return []
+    (steps, at), found = min(shared), []
+    for value in [0, 1, *(step / steps for step in range(1, steps))]:
+        ends = [Limit("min", value), Limit("max", value)]
+        rates = [replace(problem.rates[at], limit=end, references=None) for end in ends]
+        found.append(
+            replace(problem, rates=[*problem.rates[:at], *rates, *problem.rates[at + 1 :]])
+        )
+    return found
 
 
 class _Region(NamedTuple):
@@ -305,7 +335,7 @@ def _affordable(
     by_regret, by_bound = np.argsort(regret), np.argsort(-bounds.min(axis=0), kind="stable")
     counts = np.searchsorted(regret[by_regret], bounds[0, by_bound] - to_beat)
     counts = counts[: max(int(np.searchsorted(np.cumsum(counts), most, "right")), 1)]
-    option = by_regret[ranges(np.zeros_like(counts), counts)]
+    option = by_regret[runs(np.zeros_like(counts), counts)]
     return np.repeat(by_bound[: len(counts)], counts), option, len(counts) == len(by_bound)
 
 
@@ -325,56 +355,3 @@ def _traced(trail: list[tuple[Ints, Ints]], last: int) -> Ints:
         cuts.append(chosen[last])
         last = state[last]
     return np.sort(cuts)
-
-
-def on_hull(unit: Cuts) -> Cuts:
-    """Keep the cuts whose mixes reach every pair of true and false positives that any mix can."""
-    people = unit.sums[PEOPLE]
-    corners = _hull(people[POSITIVE], people[NEGATIVE])
-    return unit.take(corners, np.array([0, len(corners)]))
-
-
-def _hull(tp: Floats, fp: Floats) -> Ints:
-    """Return the convex hull of a rising path. Its lower side is needed for poor scores."""
-    if len(tp) < _LONG_PATH:
-        return np.union1d(*_sides(tp, fp))
-    near = _near_the_hull(tp, fp)
-    return near.take(np.union1d(*_sides(tp[near], fp[near])))
-
-
-def _near_the_hull(tp: Floats, fp: Floats) -> Ints:
-    """Leave out the stretches of a path that lie well inside the hull of a sample of its points."""
-    ends = np.r_[0 : len(tp) - 1 : _STRIDE, len(tp) - 1]
-    end_tp, end_fp = tp[ends], fp[ends]
-    sample = _hull(end_tp, end_fp)
-    upper, lower = (sample[side] for side in _sides(end_tp[sample], end_fp[sample]))
-
-    def height(side: Ints, people: Floats) -> Floats:
-        return np.asarray(np.interp(people, end_tp[side] + end_fp[side], end_tp[side]))
-
-    # A stretch reaches highest if its positives come first, and lowest if they come last.
-    margin = 1e-9 * (tp[-1] + fp[-1])
-    high = end_tp[1:] + margin >= height(upper, end_tp[1:] + end_fp[:-1])
-    low = end_tp[:-1] - margin <= height(lower, end_tp[:-1] + end_fp[1:])
-    inside = (ends[:-1][high | low, None] + np.arange(_STRIDE)).ravel()
-    return np.append(inside[inside < len(tp) - 1], len(tp) - 1)
-
-
-def _sides(tp: Floats, fp: Floats) -> list[Ints]:
-    """Return the corners of the hull's upper side, and those of its lower side."""
-    if len(tp) <= 2:
-        return [np.arange(len(tp))] * 2
-    more_tp = np.diff(tp)
-    more_people = np.diff(fp) + more_tp
-    if not more_people.all():
-        moves = np.flatnonzero(np.r_[True, more_people > 0])
-        return [moves[side] for side in _sides(tp[moves], fp[moves])]
-    purity = np.divide(more_tp, more_people, out=more_tp)
-    sides = []
-    for increasing, turns in ((False, np.greater), (True, np.less)):
-        corners = np.flatnonzero(np.r_[True, turns(purity[:-1], purity[1:]), True])
-        corner_tp = np.diff(tp[corners])
-        people = corner_tp + np.diff(fp[corners])
-        fit = isotonic_regression(corner_tp / people, weights=people, increasing=increasing)
-        sides.append(corners[fit.blocks])
-    return sides

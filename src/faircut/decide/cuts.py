@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from faircut.core.arrays import Bools, Floats, Ints, map_threads, pieces
+from faircut.core.arrays import Bools, Floats, Ints, map_threads, pieces, runs
 from faircut.core.counts.ladder import (
     NEGATIVE,
     PEOPLE,
@@ -21,11 +21,13 @@ from faircut.core.counts.ladder import (
     money_key,
     money_squared_key,
 )
+from faircut.core.counts.packed import PackedLadders
 from faircut.core.money import Money
 from faircut.core.thresholds import Scale
 
 # A sum of amounts that can be negative is also held as the difference of two that only grow.
 _RISES, _FALLS = "rises of ", "falls of "
+_STRIDE, _LONG_PATH = 16, 5_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +48,13 @@ class Cuts:
 
     @classmethod
     def of(
-        cls, levels: Ladder, starts: Ints, keys: Iterable[str], money: Iterable[str], scale: Scale
+        cls, packed: PackedLadders, keys: Iterable[str], money: Iterable[str], scale: Scale
     ) -> "Cuts":
-        """Each part's levels begin at one of `starts`. Sum those `keys` and columns of `money`."""
+        """Make a part of each ladder, with the sums of those `keys` and columns of `money`."""
+        levels, starts, lengths = packed.levels, packed.starts, packed.lengths
         steps = {key: levels.sums[key] for key in keys}
         for column in money:
             steps |= _steps_of_money(levels, column)
-        lengths = np.diff(starts, append=len(levels))
         first = np.r_[0, np.cumsum(lengths + 1)]
         sign, order = rank_sign(scale), slice(None, None, rank_sign(scale))
         best, worst = (levels.score, levels.highest)[order]
@@ -98,6 +100,11 @@ class Cuts:
         """Return a sum as factors on sums that no further cut can lower."""
         return {_RISES + key: 1, _FALLS + key: -1} if _RISES + key in self.sums else {key: 1}
 
+    def size(self, key: str, outcomes: int | slice = slice(None)) -> float:
+        """Return a figure that no sum over the selected can pass, either way."""
+        lasts = self.first[1:] - 1
+        return sum(float(self.sums[name][outcomes, lasts].sum()) for name in self.growing(key))
+
     def at(self, ranks: Any, parts: Ints | None = None, *, touched: bool = False) -> Ints:
         """Return the cut that each rank makes in its part, or by default in every part.
 
@@ -112,9 +119,6 @@ class Cuts:
             cuts = np.where(ends[ahead] <= ranks, ahead, cuts)
         return cuts
 
-    def of_parts(self, parts: Ints) -> Ints:
-        return ranges(self.first[parts], self.first[parts + 1])
-
     def take(self, cuts: Ints | slice, first: Ints) -> "Cuts":
         reach = self.reach[cuts]
         sums = {key: rows[:, cuts] for key, rows in self.sums.items()}
@@ -125,7 +129,7 @@ class Cuts:
         if len(parts) == 1:
             start, stop = self.first[parts[0] : parts[0] + 2]
             return self.take(slice(start, stop), np.array([0, stop - start]))
-        cuts = ranges(self.first[parts] + 1, self.first[parts + 1])
+        cuts = runs(self.first[parts] + 1, np.diff(self.first)[parts] - 1)
         cuts = cuts[np.argsort(self.opens[cuts], kind="stable")]
         opens, reach = self.opens[cuts], np.maximum.accumulate(self.reach[cuts])
         is_new = np.r_[True, opens[1:] > reach[:-1]]
@@ -138,15 +142,14 @@ class Cuts:
         opens = np.r_[-math.inf, opens[is_new]] if self.binned else reach
         return Cuts(np.array([0, len(reach)]), opens, reach, sums)
 
+    def on_hull(self) -> "Cuts":
+        """Keep only the cuts of one part whose mixes select any counts that other mixes can."""
+        corners = convex_hull(self.sums[PEOPLE][POSITIVE], self.sums[PEOPLE][NEGATIVE])
+        return self.take(corners, np.array([0, len(corners)]))
+
     def priced(self, money: Money, charge: float) -> "Cuts":
         """Return these cuts with their values. Each selected person costs `charge` extra."""
-        gains = [
-            (PEOPLE if column is None else money_key(column), outcome, factor)
-            for outcome, terms in zip((POSITIVE, NEGATIVE), money.gains, strict=True)
-            for column, factor in terms.items()
-            if factor
-        ]
-        value = np.empty(len(self))
+        gains, value = gains_of(money), np.empty(len(self))
         for piece in pieces(len(self)):
             own = np.multiply(-charge, self.sums[PEOPLE][:, piece].sum(axis=0), out=value[piece])
             for key, outcome, factor in gains:
@@ -187,10 +190,14 @@ def rank_sign(scale: Scale) -> int:
     return 1 if scale.reverse else -1
 
 
-def ranges(starts: Ints, stops: Ints) -> Ints:
-    """Return the whole numbers from each start up to its stop, end to end."""
-    lengths = stops - starts
-    return np.asarray(np.arange(lengths.sum()) + np.repeat(stops - np.cumsum(lengths), lengths))
+def gains_of(money: Money) -> list[tuple[str, int, float]]:
+    """Return what selecting people gains, as factors on some sums of one outcome each."""
+    return [
+        (PEOPLE if column is None else money_key(column), outcome, factor)
+        for outcome, terms in zip((POSITIVE, NEGATIVE), money.gains, strict=True)
+        for column, factor in terms.items()
+        if factor
+    ]
 
 
 def _between(accepted: float, rejected: float, scale: Scale) -> float:
@@ -226,3 +233,51 @@ def _alike_runs(sources: Ints, targets: Ints, lengths: Ints) -> Iterator[tuple[A
         else:
             for start, end in zip(source.tolist(), target.tolist(), strict=True):
                 yield slice(start, start + length), slice(end, end + length)
+
+
+def convex_hull(tp: Floats, fp: Floats) -> Ints:
+    """Return the convex hull of a rising path. Its lower side is needed for poor scores."""
+    if len(tp) < _LONG_PATH:
+        return np.union1d(*_sides(tp, fp))
+    near = _near_the_hull(tp, fp)
+    return near.take(np.union1d(*_sides(tp[near], fp[near])))
+
+
+def _near_the_hull(tp: Floats, fp: Floats) -> Ints:
+    """Leave out the stretches of a path that lie well inside the hull of a sample of its points."""
+    ends = np.r_[0 : len(tp) - 1 : _STRIDE, len(tp) - 1]
+    end_tp, end_fp = tp[ends], fp[ends]
+    sample = convex_hull(end_tp, end_fp)
+    upper, lower = (sample[side] for side in _sides(end_tp[sample], end_fp[sample]))
+
+    def height(side: Ints, people: Floats) -> Floats:
+        return np.asarray(np.interp(people, end_tp[side] + end_fp[side], end_tp[side]))
+
+    # A stretch reaches highest if its positives come first, and lowest if they come last.
+    margin = 1e-9 * (tp[-1] + fp[-1])
+    high = end_tp[1:] + margin >= height(upper, end_tp[1:] + end_fp[:-1])
+    low = end_tp[:-1] - margin <= height(lower, end_tp[:-1] + end_fp[1:])
+    inside = (ends[:-1][high | low, None] + np.arange(_STRIDE)).ravel()
+    return np.append(inside[inside < len(tp) - 1], len(tp) - 1)
+
+
+def _sides(tp: Floats, fp: Floats) -> list[Ints]:
+    """Return the corners of the hull's upper side, and those of its lower side."""
+    from scipy.optimize import isotonic_regression
+
+    if len(tp) <= 2:
+        return [np.arange(len(tp))] * 2
+    more_tp = np.diff(tp)
+    more_people = np.diff(fp) + more_tp
+    if not more_people.all():
+        moves = np.flatnonzero(np.r_[True, more_people > 0])
+        return [moves[side] for side in _sides(tp[moves], fp[moves])]
+    purity = np.divide(more_tp, more_people, out=more_tp)
+    sides = []
+    for increasing, turns in ((False, np.greater), (True, np.less)):
+        corners = np.flatnonzero(np.r_[True, turns(purity[:-1], purity[1:]), True])
+        corner_tp = np.diff(tp[corners])
+        people = corner_tp + np.diff(fp[corners])
+        fit = isotonic_regression(corner_tp / people, weights=people, increasing=increasing)
+        sides.append(corners[fit.blocks])
+    return sides

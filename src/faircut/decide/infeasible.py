@@ -4,12 +4,14 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from faircut.core.counts.ladder import money_key
 from faircut.core.errors import InfeasibleError
 from faircut.core.messages import Message
 from faircut.core.spelling import number_text
+from faircut.decide.population import Cause
 from faircut.decide.problem import Deadline
-from faircut.decide.solution import Cause, Task, Undecided
-from faircut.decide.solver import Solver
+from faircut.decide.solver import Solver, Undecided
+from faircut.options.goal import Goal
 
 _CAPACITY, _BUDGET = "capacity", "budget "
 _STEPS_OF_MONEY = 100
@@ -27,46 +29,44 @@ class _Nearest(NamedTuple):
     unsettled_by: Cause | None  # Without a cause, it is proven that nothing nearer can be met.
 
 
-def explain_infeasible(
-    solver: Solver, task: Task, deadline: Deadline, guaranteeing: bool = False
-) -> InfeasibleError:
-    """Word the error for a task that is proven infeasible."""
+def explain_infeasible(solver: Solver, goal: Goal, deadline: Deadline) -> InfeasibleError:
+    """Word the error for a goal that is proven infeasible."""
     search = _LimitSearch(solver, deadline)
-    conflict = search.smallest_conflict(task)
-    nearest = {name: search.nearest(task, name) for name in _limits(conflict)}
+    conflict = search.smallest_conflict(goal)
+    nearest = {name: search.nearest(goal, name) for name in _limits(conflict)}
     more_conflicts = False
-    if conflict != task and all(one == (None, None) for one in nearest.values()):
+    if conflict is not goal and all(found == (None, None) for found in nearest.values()):
         nearest = {name: search.nearest(conflict, name) for name in nearest}
-        more_conflicts = any(one.limit is not None for one in nearest.values())
+        more_conflicts = any(found.limit is not None for found in nearest.values())
 
     asked = [f"{name}={number_text(limit)}" for name, limit in _limits(conflict).items()]
     error = Message(
         "No {policy} meets {limits:join( and )}{limits:plural(, together)}. {advice}",
-        policy=_POLICIES[task.strategy],
+        policy=_POLICIES[goal.strategy],
         limits=asked,
-        advice=_advice(nearest, guaranteeing),
+        advice=_advice(nearest, bool(goal.guarantee)),
     )
     return InfeasibleError(
         Message("{error} The other requirements are in conflict too.", error=error)
         if more_conflicts
         else error,
-        {name: one.limit for name, one in nearest.items()},
-        [name for name, one in nearest.items() if one.unsettled_by],
+        {name: found.limit for name, found in nearest.items()},
+        [name for name, found in nearest.items() if found.unsettled_by],
     )
 
 
 @dataclass
 class _LimitSearch:
-    """This solves a task again and again, with one limit dropped or moved."""
+    """This solves a goal again and again, with one limit dropped or moved."""
 
     solver: Solver
     deadline: Deadline
-    untested: Cause | None = None  # This is set if the task could not be settled without a limit.
+    untested: Cause | None = None  # This is set if the goal could not be settled without a limit.
 
-    def smallest_conflict(self, task: Task) -> Task:
-        """Drop each limit without which the task is still infeasible."""
-        conflict = task
-        for name in _limits(task) if len(_limits(task)) > 1 else ():
+    def smallest_conflict(self, goal: Goal) -> Goal:
+        """Drop each limit without which the goal is still infeasible."""
+        conflict = goal
+        for name in _limits(goal) if len(_limits(goal)) > 1 else ():
             answer = self._possible(smaller := _with_limit(conflict, name, None))
             if answer is False:
                 conflict = smaller
@@ -74,94 +74,91 @@ class _LimitSearch:
                 self.untested = answer
         return conflict
 
-    def nearest(self, task: Task, name: str) -> _Nearest:
-        """Loosen one limit by bisection, until the task can be met."""
-        steps, missed, met = self._range(task, name)
-        answer = self._possible(_with_limit(task, name, met / steps))
+    def nearest(self, goal: Goal, name: str) -> _Nearest:
+        """Loosen one limit by bisection, until the goal can be met."""
+        steps, missed, met = self._range(goal, name)
+        answer = self._possible(_with_limit(goal, name, met / steps))
         if answer is not True:
             # The conflict may hold a smaller one, so nothing is known of why this limit fails.
             return _Nearest(None, answer or self.untested)
         cause = None
         while abs(met - missed) > 1:
             middle = (met + missed) // 2
-            answer = self._possible(_with_limit(task, name, middle / steps))
+            answer = self._possible(_with_limit(goal, name, middle / steps))
             if answer is True:
                 met = middle
             else:  # A proof at this limit covers all the stricter ones, settled or not.
                 missed, cause = middle, answer or None
         return _Nearest(met / steps, cause)
 
-    def _range(self, task: Task, name: str) -> tuple[int, int, int]:
+    def _range(self, goal: Goal, name: str) -> tuple[int, int, int]:
         """Return the steps in one unit, and in those steps the limit asked and the loosest one."""
-        limit, solver = _limits(task)[name], self.solver
-        if any(one.name == name and not one.criterion.is_ceiling for one in task.requirements):
+        limit, solver = _limits(goal)[name], self.solver
+        if any(
+            asked.name == name and not asked.criterion.is_ceiling for asked in goal.requirements
+        ):
             return _STEPS, math.ceil(limit * _STEPS), 0
         steps, loosest = _STEPS, 1.0
-        if name in map(_budget_name, task.budget):
-            steps, loosest = _STEPS_OF_MONEY, solver.amount_at_stake(name.removeprefix(_BUDGET))
+        if name in map(_budget_name, goal.budget):
+            steps, loosest = (
+                _STEPS_OF_MONEY,
+                solver.cuts.size(money_key(name.removeprefix(_BUDGET))),
+            )
         elif limit > 1:  # This capacity is a number of people.
-            steps = 1 if solver.whole and task.strategy != "randomized" else _STEPS
-            loosest = solver.people
+            steps = 1 if solver.population.whole and goal.strategy != "randomized" else _STEPS
+            loosest = solver.population.people
         return steps, math.floor(limit * steps), math.ceil(loosest * steps)
 
-    def _possible(self, task: Task) -> bool | Cause:
+    def _possible(self, goal: Goal) -> bool | Cause:
         """Return the proven answer, or the cause of there being none."""
         if self.deadline.expired():
             return "time"
         try:
-            return self.solver.solve(task, self.deadline.part(0.3, gap=math.inf)) is not None
+            return self.solver.solve(goal, self.deadline.part(0.3, gap=math.inf)) is not None
         except Undecided as error:
             return error.cause
 
 
 def _advice(nearest: dict[str, _Nearest], guaranteeing: bool) -> Message:
     met = [
-        f"{name}={number_text(one.limit)}" for name, one in nearest.items() if one.limit is not None
+        f"{name}={number_text(found.limit)}"
+        for name, found in nearest.items()
+        if found.limit is not None
     ]
-    causes = {one.unsettled_by for one in nearest.values()} - {None}
-    if causes:
-        why = Message("The search could not settle which limit is the nearest.")
-        if "time" in causes:
-            why = Message(
-                "Time ran out before the nearest limit was found; --time-limit gives it longer."
-            )
-        advice = (
-            Message("{limits:join( or, instead, )} can be met. {why}", limits=met, why=why)
-            if met
-            else why
-        )
+    causes = {found.unsettled_by for found in nearest.values()} - {None}
+    words = "No other limit would help, because some group's rate stays undefined."
+    if "time" in causes:
+        words = "Time ran out before the nearest limit was found; --time-limit gives it longer."
+    elif causes:
+        words = "The search could not settle which limit is the nearest."
+    if met and causes:
+        words = "{limits:join( or, instead, )} can be met. " + words
     elif met:
-        advice = Message(
-            "The nearest that can be met is {limits:join( or, instead, )}.", limits=met
-        )
-    else:
-        advice = Message("No other limit would help, because some group's rate stays undefined.")
-    return (
-        Message("{advice} That is without the guarantee, which needs more room.", advice=advice)
-        if met and guaranteeing
-        else advice
-    )
+        words = "The nearest that can be met is {limits:join( or, instead, )}."
+    if met and guaranteeing:
+        words += " That is without the guarantee, which needs more room."
+    return Message(words, limits=met)
 
 
 def _budget_name(budget: tuple[str, float]) -> str:
     return _BUDGET + budget[0]
 
 
-def _limits(task: Task) -> dict[str, float]:
-    limits = {item.name: item.limit for item in task.requirements}
-    limits |= {_budget_name(budget): budget[1] for budget in task.budget}
-    return limits if task.capacity is None else {**limits, _CAPACITY: task.capacity}
+def _limits(goal: Goal) -> dict[str, float]:
+    limits = {asked.name: asked.limit for asked in goal.requirements}
+    limits |= {_budget_name(budget): budget[1] for budget in goal.budget}
+    return limits if goal.capacity is None else {**limits, _CAPACITY: goal.capacity}
 
 
-def _with_limit(task: Task, name: str, limit: float | None) -> Task:
-    """Return the task with one limit changed, or dropped if `limit` is None."""
+def _with_limit(goal: Goal, name: str, limit: float | None) -> Goal:
+    """Return the goal with one limit changed, or dropped if `limit` is None."""
     if name == _CAPACITY:
-        return replace(task, capacity=limit)
-    if name in map(_budget_name, task.budget):
-        kept = tuple(budget for budget in task.budget if _budget_name(budget) != name)
+        return replace(goal, capacity=limit)
+    if name in map(_budget_name, goal.budget):
+        kept = tuple(budget for budget in goal.budget if _budget_name(budget) != name)
         new = () if limit is None else ((name.removeprefix(_BUDGET), limit),)
-        return replace(task, budget=kept + new)
-    changed = next(item for item in task.requirements if item.name == name)
-    others = tuple(item for item in task.requirements if item is not changed)
+        return replace(goal, budget=kept + new)
+    changed = next(asked for asked in goal.requirements if asked.name == name)
+    others = tuple(asked for asked in goal.requirements if asked is not changed)
     added = () if limit is None else (replace(changed, limit=limit),)
-    return replace(task, requirements=others + added)
+    return replace(goal, requirements=others + added)

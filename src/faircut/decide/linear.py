@@ -19,9 +19,9 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from faircut.core.arrays import Floats, Ints
+from faircut.core.arrays import Floats, Ints, runs
 from faircut.core.counts.ladder import PEOPLE
-from faircut.decide.cuts import Cuts, ranges
+from faircut.decide.cuts import Cuts
 from faircut.decide.problem import ROUNDING, Deadline, Problem, RateLimit, cells_of
 
 Box: TypeAlias = list[tuple[float, float]]  # Each band's bottom edge lies within its span.
@@ -35,7 +35,8 @@ _STAKE = 1e3  # The money at stake is scaled to this, well above the solver's to
 _PENALTIES = (1e5, 1e7, 1e10)
 _TOLERANCE = 1e-10
 _CONVERGED = 1e-8
-_FIRST_COLUMNS = 120
+# The first program is kept this small, since the clock cannot stop one from being set up.
+_FIRST_COLUMNS, _FIRST_ENTRIES = 120, 500_000
 # The neighbours of a unit's best cut join it in the program, which saves most of the rounds.
 _NEIGHBOURS = np.array([-64, -16, -4, -1, 0, 1, 4, 16, 64])
 _SMALLEST_SHARE = 1e-12
@@ -89,7 +90,7 @@ class LinearLimits:
         for limit, everybody in zip(problem.rates, problem.everybody, strict=True):
             self._add_rate(limit, everybody, person)
         for key, (most, room) in problem.totals.items():
-            size, signs = problem.size(key) or 1, parts.growing(key)
+            size, signs = parts.size(key) or 1, parts.growing(key)
             members = np.repeat(list(signs.values()), parts.parts)[None] / size
             total = self._form(list(signs), sparse.coo_array(members), np.ones((self._outcomes, 1)))
             aim = min(most, room - ROUNDING * size) if problem.mixing else room
@@ -116,19 +117,19 @@ class LinearLimits:
         slack = self._slack * (1 if limit.rate.fixed_denominator else 2 * _MAGNIFY)
         if not limit.rate.fixed_denominator:
             self._add(self._constant(self._least_denominator(limit, person()) / unit) - bottom)
-        groups = np.arange(top.shape[0])
+        most_groups = np.bincount(limit.strata).max()
         on_low, on_high, constant = _factors(limit)
         if limit.limit.kind in ("min", "max"):
             self._add((on_low + on_high) * top + constant * bottom, slack)
         elif not limit.rate.fixed_denominator:
             self._curved.append((limit, top, bottom))
-        elif pairs := _pairs(limit):
-            low, high = pairs
+        elif limit.references is not None or limit.has_negative_factors or most_groups <= 2:
+            low, high = limit.pairs()
             self._add(on_low * top[low] + on_high * top[high] + constant * bottom[low], slack)
         else:
             band = max(int(bands.max(initial=0)) for bands in self._bands) + 1 + limit.strata
-            self._add(-top, slack / 2, band[groups], 1)
-            self._add(on_high * top + constant * bottom, slack / 2, band[groups], on_low)
+            self._add(-top, slack / 2, band, 1)
+            self._add(on_high * top + constant * bottom, slack / 2, band, on_low)
 
     def _add(self, forms: Any, slack: float = 0, band: Ints | int = 0, side: float = 0) -> None:
         """Add rows that may be at most `slack`."""
@@ -207,23 +208,6 @@ def _factors(limit: RateLimit) -> tuple[float, float, float]:
     return on_low, on_high, constant
 
 
-def _pairs(limit: RateLimit) -> tuple[Ints, Ints] | None:
-    """Return each pair, with the group first that may be lower, unless a band serves better."""
-    groups = np.arange(len(limit.strata))
-    if limit.references is not None:
-        others = np.setdiff1d(groups, limit.references)
-        against = limit.references[limit.strata[others]]
-        if limit.one_sided:
-            return others, against
-        return np.r_[others, against], np.r_[against, others]
-    sizes = np.bincount(limit.strata)[limit.strata]
-    if sizes.max() > 2 and not limit.has_negative_factors:
-        return None
-    starts = limit.starts[limit.strata]
-    low, high = np.repeat(groups, sizes), ranges(starts, starts + sizes)
-    return low[low != high], high[low != high]
-
-
 class CutTable:
     """The units' cuts are numbered in one run, with what each earns and adds to every amount.
 
@@ -261,7 +245,10 @@ class CutTable:
     def amounts(self, cuts: Ints) -> Any:
         """Return a sparse matrix of what each of some cuts adds to each amount."""
         starts, stops = (self._first_member[self.unit[cuts] + end] for end in (0, 1))
-        members, owners = self._members[ranges(starts, stops)], np.repeat(cuts, stops - starts)
+        members, owners = (
+            self._members[runs(starts, stops - starts)],
+            np.repeat(cuts, stops - starts),
+        )
         made = [self._parts.at(reach[owners], members) for reach in self._ends]
         entries = np.column_stack([sums[at] for at in made for sums in self._sums])
         lines, parts = entries.shape[1], self._parts.parts
@@ -273,39 +260,50 @@ class CutTable:
 
     def cost(self, cuts: Ints, charges: Floats) -> Floats:
         """Return what each of some cuts costs, given the charge on each amount."""
-        cost: Floats = np.cumsum(self._steps @ charges)
+        parts = self._parts
+        if len(cuts) == len(parts) and self.units == parts.parts and len(self._ends) == 1:
+            # Each unit is one part, so its amounts are at hand.
+            cost, by_part = np.zeros(len(cuts)), charges.reshape(-1, parts.parts)
+            for unit, part in enumerate(self._members.tolist()):
+                own = cost[self.starts[unit] : self.starts[unit + 1]]
+                for line in np.flatnonzero(by_part[:, part]).tolist():
+                    own += by_part[line, part] * self._sums[line][slice(*parts.first[part:][:2])]
+            return cost
+        cost = np.cumsum((self._steps @ charges)[:-1])
         return cost if len(cuts) == len(cost) else cost[np.searchsorted(self._open, cuts)]
 
     def narrow_to(self, cuts: Ints) -> None:
         """Promise that only these cuts are asked about from now on, which makes `cost` quicker."""
         if 2 * len(cuts) < len(self._open):
-            steps = self._steps
-            ends = np.r_[0, steps.indptr[np.searchsorted(self._open, cuts) + 1]]
-            joined = sparse.csr_array(
-                (steps.data, steps.indices, ends), (len(cuts), steps.shape[1])
+            steps, moved = self._steps, np.append(cuts.searchsorted(self._open), len(cuts))
+            entries = steps.data, moved[steps.indices], steps.indptr
+            self._open, self._steps = (
+                cuts,
+                sparse.csc_array(entries, (len(cuts) + 1, steps.shape[1])),
             )
-            joined.sum_duplicates()
-            self._open, self._steps = cuts, joined
+            self._steps.sum_duplicates()
 
     @cached_property
     def _steps(self) -> Any:
         """Return how each amount changes from one cut to the next. It falls to 0 after its unit."""
-        parts, size = self._parts, len(self.value)
-        owners, blocks = np.repeat(np.arange(parts.parts), np.diff(parts.first)), []
+        parts, values, rows, sizes = self._parts, [], [], [np.zeros(1, np.intp)]
+        firsts, lasts = parts.first[:-1], parts.first[1:] - 1
         for reach in self._ends:
-            enters = np.empty(len(parts), np.intp)
+            enters = np.empty(len(parts), np.int32)
             for unit, (start, stop) in enumerate(itertools.pairwise(self.starts.tolist())):
                 members = self._members[self._first_member[unit] : self._first_member[unit + 1]]
-                own = parts.of_parts(members)
-                enters[own] = start + reach[start:stop].searchsorted(parts.reach[own])
-                enters[parts.first[members]] = stop
+                own = runs(firsts[members] + 1, lasts[members] - firsts[members])
+                enters[own - 1] = start + reach[start:stop].searchsorted(parts.reach[own])
+                enters[lasts[members]] = stop
             for sums in self._sums:
-                steps = np.diff(sums, prepend=0)
-                steps[parts.first[:-1]] = -sums[parts.first[1:] - 1]
+                steps = np.diff(sums, append=0)
                 moves = np.flatnonzero(steps)
-                entries = steps[moves], (enters[moves], owners[moves])
-                blocks.append(sparse.csr_array(entries, (size + 1, parts.parts)))
-        return sparse.hstack(blocks, "csr")[:size]
+                values.append(steps[moves])
+                rows.append(enters[moves])
+                sizes.append(np.diff(moves.searchsorted(firsts), append=len(moves)))
+        ends = np.cumsum(np.concatenate(sizes))
+        entries = np.concatenate(values), np.concatenate(rows), ends
+        return sparse.csc_array(entries, (len(self.value) + 1, len(ends) - 1))
 
 
 class Priced(NamedTuple):
@@ -357,7 +355,8 @@ class Program:
         """Improve on some prices by column generation. Each unit has one of the `cuts`."""
         table, penalties = self.table, list(_PENALTIES)
         mix: tuple[Ints, Floats, Floats] = cuts[:0], np.empty(0), np.empty(0)
-        count, edges = max(2, _FIRST_COLUMNS // table.units), table.edges(cuts)
+        affordable = _FIRST_ENTRIES // max(self.forms[0].nnz, 1)
+        count, edges = max(2, min(_FIRST_COLUMNS // table.units, affordable)), table.edges(cuts)
         spread = np.linspace(edges[:-1], edges[1:] - 1, count).astype(np.intp)
         pool = cuts[np.union1d(spread, least_regret(table, cuts, best.regret.min(axis=0), count))]
         while penalties and best.bound > to_beat and not deadline.expired():

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from faircut.core.arrays import Bools, Floats, Ints, are_whole
+from faircut.core.arrays import Bools, Floats, Ints, are_whole, runs
 from faircut.core.counts.ladder import BLANK, NEGATIVE, PEOPLE, POSITIVE
 from faircut.core.limits import TOLERANCE, Limit, exact
 from faircut.core.rates import Cells, Rate
@@ -67,6 +67,18 @@ class RateLimit:
     def has_negative_factors(self) -> bool:
         """A linear estimate has them, so its rates may lie outside 0 to 1."""
         return bool(self.members.data.min() < 0)
+
+    def pairs(self) -> tuple[Ints, Ints]:
+        """Return each pair of groups that is compared, with the one first that may be lower."""
+        groups = np.arange(len(self.strata))
+        sizes = np.bincount(self.strata)[self.strata]
+        if self.references is None:
+            low, high = np.repeat(groups, sizes), runs(self.starts[self.strata], sizes)
+        else:
+            low, high = groups, self.references[self.strata]
+            if not self.one_sided:
+                low, high = np.r_[low, high], np.r_[high, low]
+        return low[low != high], high[low != high]
 
     def lines(self, parts: Cuts, cuts: Ints) -> Floats:
         """Return the sums at some cuts of every part, by outcome and column of `members`."""
@@ -146,11 +158,6 @@ class Problem:
         last = self.parts.first[1:] - 1
         return [rate.pooled(rate.lines(self.parts, last)) for rate in self.rates]
 
-    def size(self, key: str) -> float:
-        """Return a figure that no sum over the selected can pass, either way."""
-        last = self.parts.first[1:] - 1
-        return sum(float(self.parts.sums[name][:, last].sum()) for name in self.parts.growing(key))
-
     def may_hold(self, strict: Floats, lenient: Floats) -> Bools:
         """Return False where no one threshold between two ranks keeps the limits."""
         parts, allowed = self.parts, np.ones(len(strict), dtype=np.bool_)
@@ -163,7 +170,7 @@ class Problem:
                 sign * parts.sums[name].take(fewest if sign > 0 else most, axis=1).sum(axis=(0, 1))
                 for name, sign in parts.growing(key).items()
             )
-            allowed &= least <= room + ROUNDING * self.size(key)
+            allowed &= least <= room + ROUNDING * parts.size(key)
         for limit, everybody in zip(self.rates, self.everybody, strict=True):
             lines = limit.lines(parts, fewest)
             low = high = limit.pooled(lines)

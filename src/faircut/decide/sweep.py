@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from faircut.core.arrays import Floats, Ints
-from faircut.decide.cuts import Cuts, ranges
+from faircut.core.arrays import Floats, Ints, pieces, runs
+from faircut.core.counts.ladder import NEGATIVE, PEOPLE, POSITIVE
+from faircut.decide.cuts import Cuts, convex_hull
 from faircut.decide.problem import Deadline, Problem, SearchResult
 
 _FIRST_STRETCHES = 256
@@ -24,6 +25,26 @@ def best_single(problem: Problem, cuts: Cuts, deadline: Deadline) -> SearchResul
     return replace(sweep.best, bound=max(sweep.best.value, sweep.most_untried))
 
 
+def allowed_corners(problem: Problem, everybody: Cuts) -> Floats:
+    """Return the ranks at the corners of the hull of the single thresholds that keep the limits."""
+    ranks, batch = everybody.reach, max(1, _BATCH_ELEMENTS // problem.parts.parts)
+
+    def may_hold(strict: Floats, lenient: Floats) -> Ints:
+        found = [
+            problem.may_hold(strict[some], lenient[some]) for some in pieces(len(strict), batch)
+        ]
+        return np.flatnonzero(np.concatenate([np.zeros(0, np.bool_), *found]))
+
+    firsts = np.arange(0, len(ranks), _FIRST_STRETCHES)
+    lasts = np.minimum(firsts + _FIRST_STRETCHES, len(ranks)) - 1
+    opened = may_hold(ranks[firsts], ranks[lasts])
+    cuts = runs(firsts[opened], lasts[opened] + 1 - firsts[opened])
+    cuts = cuts[may_hold(ranks[cuts], ranks[cuts])]
+    people = everybody.sums[PEOPLE][:, cuts]
+    corners = ranks[cuts[convex_hull(people[POSITIVE], people[NEGATIVE])]].tolist()
+    return np.array([rank for rank in corners if problem.keeps([[(rank, 1.0)]])])
+
+
 @dataclass
 class _Sweep:
     problem: Problem
@@ -38,7 +59,7 @@ class _Sweep:
         """Try every `step`-th cut in some stretches, then open the pieces that could do better."""
         cuts, parts = self.cuts, self.problem.parts.parts
         starts, stops = (cuts.at(end).ravel() // step + 1 for end in (strict, lenient))
-        edges = np.unique(np.r_[strict, lenient, cuts.reach[ranges(starts, stops) * step]])
+        edges = np.unique(np.r_[strict, lenient, cuts.reach[runs(starts, stops - starts) * step]])
         whole = cuts.at(edges)
         touched = cuts.at(edges, touched=True) if cuts.binned else whole
         self._try(edges, whole, touched)

@@ -27,16 +27,11 @@ from faircut.decide.challenge.candidates import (
 )
 from faircut.decide.challenge.choice import choose
 from faircut.decide.challenge.fitting import MOST_SCORES, Challenge
-from faircut.decide.challenge.paired import Paired, sums_by_part
-from faircut.decide.fit import worst_value
-from faircut.decide.notes import shared_level_notes
+from faircut.decide.challenge.paired import Paired
+from faircut.decide.held_out import shared_level_notes
 from faircut.decide.population import Population
 from faircut.decide.problem import Deadline
-from faircut.decide.refusals import check_defined, check_solvable
-from faircut.decide.solution import Solution, Task
-from faircut.decide.solver import Solver, solver_for
-from faircut.measure.group_counts import cell_sums, int_if_whole
-from faircut.measure.membership import people_among
+from faircut.decide.solver import Solver, check_solvable
 from faircut.measure.membership_checks import membership_notes
 from faircut.measure.notes import option_warnings
 from faircut.measure.scores.direction import direction_notes
@@ -51,7 +46,7 @@ from faircut.schema.challenge import (
     Sought,
     Today,
 )
-from faircut.schema.common import Rows
+from faircut.schema.common import Rows, int_if_whole
 
 FORMAT = 1
 _SEARCH_TIME = 0.7  # The rest is for setting the best candidates against simpler ones.
@@ -68,14 +63,13 @@ def find_alternative(
     Unless today's policy or threshold is `given`, it is taken to be the champion's best.
     """
     goal, segment = challenge.goal, tally.layout.segment
-    task = replace(Task.of(goal), strategy="per-segment" if segment else "single")
-    check_solvable(task, tally.layout)
+    check_solvable(replace(goal, strategy="per-segment" if segment else "single"), tally.layout)
     policy = _todays_policy(tally, given, challenge, time.part(0.2))
     counted = scores.count(challenge.champion, policy)
     today, compared, notes = _today(counted, given, policy, challenge)
     if tally.layout.membership and not scores.has_validation:
         followed = challenge.goal_for("single", reverse=goal.reverse)
-        notes += shared_level_notes(Population.of(tally, followed), followed)
+        notes += shared_level_notes(Population(tally, followed))
     sought: Sought = "impact_ratio"
     if goal.requirements:
         sought = "profit" if today.meets_requirements else "limits"
@@ -159,8 +153,8 @@ def _todays_policy(
         return given
     goal = replace(challenge.goal, requirements=(), guarantee=None)
     if given is None:
-        solver = solver_for(tally, goal)
-        given = (solver.solve(Task.of(goal), time) or solver.nobody).threshold
+        best = Solver.of(tally, goal).solve(goal, time)
+        given = best.threshold if best else tally.scale(goal.reverse).nobody
     return make_policy(tally.layout, goal, given, {})
 
 
@@ -169,54 +163,43 @@ def _today(
 ) -> tuple[Today, list[RatioScope], list[Message]]:
     goal = challenge.goal
     paired = Paired.of(counted.split, challenge.goal_for("single", reverse=counted.reverse))
-    population, scale = paired.population, paired.population.scale
-    solver = Solver(population, challenge.money, "accuracy")
+    population, decided = paired.population, paired.by_other_policy
     for requirement in (*goal.requirements, *challenge.ratios):
-        check_defined(requirement, population.compared(requirement), solver.nobody.count)
-    sums = {
-        side: cell_sums(ladder, ((scale.everybody if side[1] else scale.nobody, 1.0),), scale)
-        for side, ladder in paired.sides.items()
-    }
-    decided = replace(solver.nobody, sums=sums_by_part(sums))
+        population.check_defined(requirement)
     today = Today(
-        profit=solver.earned(decided, challenge.money) + 0.0,
-        impact_ratio=worst_value(population, challenge.ratios, decided),
+        profit=paired.other_profit(challenge.money),
+        impact_ratio=population.worst_value(challenge.ratios, decided),
         given_as="best" if given is None else "policy" if given is policy else "threshold",
         score=rulebook(policy).file.columns.score,
         threshold=None if rulebook(policy).deciding_columns else policy.threshold,
-        n=int_if_whole(solver.people),
-        selected=int_if_whole(decided.selected),
+        n=int_if_whole(population.people),
+        selected=int_if_whole(decided.total.selected[0]),
         values=values_of(population, challenge, decided),
         pair=ratio_pair(population, challenge.ratios, decided),
         estimates=estimates_of(population, challenge, decided),
-        meets_requirements=solver.allows(Task("single", goal.requirements), decided)
+        meets_requirements=population.allows(replace(goal, capacity=None, budget=()), decided)
         if goal.requirements
         else None,
     )
     notes: list[Message] = []
-    if not solver.allows(replace(Task.of(goal), requirements=()), decided):
+    if not population.allows(replace(goal, requirements=()), decided):
         notes.append(
             Note(
                 "today_over_portfolio_limits",
                 "Today's policy does not keep the capacity or budget, and every candidate must.",
             )
         )
-    return today, list(_ratio_scopes(population, challenge, decided)), notes
+    return today, list(_ratio_scopes(population, challenge)), notes
 
 
-def _ratio_scopes(
-    population: Population, challenge: Challenge, decided: Solution
-) -> Iterator[RatioScope]:
+def _ratio_scopes(population: Population, challenge: Challenge) -> Iterator[RatioScope]:
     for ratio in challenge.ratios:
-        comparisons = population.compared(ratio)
-        people = sum(people_among(decided.counts(comparison)) for comparison in comparisons)
+        people, groups = population.coverage(ratio)
         yield RatioScope(
             name=ratio.name,
             by=list(compared_columns(ratio, population.layout)),
             reference=group_name(ratio.reference) if ratio.reference else None,
-            groups_compared=len(
-                {group for comparison in comparisons for group in comparison.groups}
-            ),
+            groups_compared=groups,
             n_compared=int_if_whole(people),
         )
 

@@ -5,15 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Protocol
 
 import msgspec
-import numpy as np
 
-from faircut.core.counts.ladder import KNOWN, Ladder
+from faircut.core.counts.ladder import PEOPLE, Ladder
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
 from faircut.core.requirements import Requirement
 from faircut.core.scopes import compared_columns
 from faircut.core.spelling import number_text
-from faircut.core.thresholds import rule_of
 from faircut.decide.assumptions import Unsupported, check_supported
 from faircut.decide.challenge.choice import against_simpler
 from faircut.decide.challenge.fitting import (
@@ -34,25 +32,21 @@ from faircut.decide.challenge.paired import (
     Paired,
     PairedSums,
     SplitTally,
-    sums_by_part,
     swap_counts,
     swaps_by_group,
     swaps_in_blanks,
 )
-from faircut.decide.fit import unit_rules, worst_comparison, worst_value
-from faircut.decide.population import Population
+from faircut.decide.guarantee import best_policy
+from faircut.decide.held_out import has_enough_for_folds, scaled
+from faircut.decide.population import Population, Solution, Thresholds
 from faircut.decide.problem import Deadline
-from faircut.decide.solution import Solution, Task, Undecided
-from faircut.decide.solver import Solver
-from faircut.decide.validation.folds import units
-from faircut.decide.validation.guarantee import best_policy
-from faircut.decide.validation.held_out import scaled_task
-from faircut.measure.disparities import disparity
-from faircut.measure.group_counts import cell_sums, int_if_whole
+from faircut.decide.solver import Solver, Undecided
+from faircut.measure.decided import Decided
+from faircut.measure.intervals import critical_z
+from faircut.measure.judge import Judge
 from faircut.measure.scores.direction import direction_notes
 from faircut.measure.scores.leakage import gives_outcome_away, revealed_share
-from faircut.measure.stats.intervals import critical_z
-from faircut.measure.verdicts import Judge, counter
+from faircut.options.goal import Goal
 from faircut.policy import file
 from faircut.policy.policy import Policy, make_policy, policy_rules, written_rules
 from faircut.schema.challenge import (
@@ -67,7 +61,7 @@ from faircut.schema.challenge import (
     Swap,
     Today,
 )
-from faircut.schema.common import Estimate
+from faircut.schema.common import Estimate, int_if_whole
 
 _CURVE_STEPS = 100
 _FOLD_LACKS_PEOPLE = (
@@ -110,7 +104,7 @@ class Trial:
     candidate: Candidate
     policy: Policy | None = None
     solution: Solution | None = None
-    task: Task | None = None  # A guarantee tightens the limits in this.
+    goal: Goal | None = None  # A guarantee tightens the limits in this.
 
 
 class _HeldOut(NamedTuple):
@@ -175,7 +169,7 @@ class Search:
         """Trace a score's thresholds, and note if it seems to be the wrong column."""
         coarse = paired.stepped(paired.edges(_CURVE_STEPS)).population
         candidate.curve = tradeoff_curve(coarse, self.challenge)
-        tally, name = replace(coarse.tally, ladders=coarse.parts), candidate.name
+        tally, name = coarse.tally, candidate.name
         ladder, reverse = tally.overall.known(), coarse.scale.reverse
         if candidate.kind == "champion":
             self._champion = ladder
@@ -211,9 +205,9 @@ class Search:
         )
         share = people_in(paired) / self.today.n
         self.sampled = people_in(paired) if share < 1 - 1e-9 else None
-        task = scaled_task(Task.of(self.challenge.goal), share)
+        goal = scaled(self.challenge.goal, share)
         today = paired.other_profit(self.challenge.money)
-        weights = fit_weights(paired, columns, self.challenge, task, today, time).tolist()
+        weights = fit_weights(paired, columns, self.challenge, goal, today, time).tolist()
         return {name: it for name, it in zip(self.blend_of, weights, strict=True) if it}
 
     def blend_formula(self, weights: Mapping[str, float]) -> str:
@@ -225,15 +219,15 @@ class Search:
     ) -> AgainstSimpler | None:
         """Compare a held-out candidate with a simpler one as fitted, which favours the simpler."""
         candidate, challenge = trial.candidate, self.challenge
-        if not (rival.policy and trial.task) or time.expired():
+        if not (rival.policy and trial.goal) or time.expired():
             return None
         paired = self._paired(self.scores.count(str(candidate.formula), rival.policy), trial)
         lead = self.today.profit - (rival.candidate.profit or 0)
-        limits = trial.task.requirements or challenge.ratios_at(min(candidate.impact_ratio or 0, 1))
+        limits = trial.goal.requirements or challenge.ratios_at(min(candidate.impact_ratio or 0, 1))
         stepped = paired.stepped(paired.edges(STEPS[candidate.strategy]))
         try:
-            task = replace(trial.task, requirements=limits)
-            price = price_of_margin(stepped, challenge, task, time.part(0.3, 1e-4))
+            goal = replace(trial.goal, requirements=limits)
+            price = price_of_margin(stepped, challenge, goal, time.part(0.3, 1e-4))
             held_out = self._held_out(trial, paired, rival.policy, lead, time)
         except Undecided:
             return None
@@ -261,13 +255,14 @@ class Search:
         candidate, challenge, population = trial.candidate, self.challenge, paired.population
         goal = replace(challenge.goal, strategy=candidate.strategy, reverse=counted.reverse)
         goal = replace(goal, reverse_probability=challenge.goal.reverse and not counted.reverse)
-        task = Task.of(goal)
         if goal.guarantee:
-            solver = Solver(population, challenge.money, "accuracy")
-            best = best_policy(solver, task, goal.guarantee, time)
-            task, fitted = (best.task, Fitted.of(best.solution)) if best else (task, Fitted(None))
+            best = best_policy(Solver(population), goal, time)
+            trial.goal, fitted = (
+                (best.goal, Fitted.of(best.solution)) if best else (goal, Fitted(None))
+            )
         else:
-            fitted = fit_thresholds(paired, challenge, task, self.today.profit, time)
+            trial.goal = goal
+            fitted = fit_thresholds(paired, challenge, goal, self.today.profit, time)
         candidate.bound, candidate.impact_ratio_bound = fitted.bound, fitted.ratio_bound
         if (solution := fitted.solution) is None:
             candidate.status = "infeasible"
@@ -275,12 +270,12 @@ class Search:
                 candidate.most_profitable = self._most_profitable(paired, fitted.most_profitable)
             return
         status: Literal["optimal", "bounded"] = "optimal" if fitted.proven else "bounded"
-        values = values_of(population, challenge, solution)
+        values = values_of(population, challenge, solution.decided)
         kept = {requirement.name: values[requirement.name] for requirement in goal.requirements}
         bound = solution.bound if fitted.bound is None else fitted.bound
         facts = file.Fitted(self.today.n, solution.selected, solution.profit, bound, status, kept)
         layout = next(iter(counted.split.values())).layout
-        rules = unit_rules(population, solution)
+        rules = population.listed_rules(goal.strategy, solution)
         policy = make_policy(layout, goal, solution.threshold, rules, facts)
         if population.tally.has_blanks:
             rules_by_key = policy_rules(policy, population.layout, fallback=True)
@@ -288,11 +283,11 @@ class Search:
         if swaps_in_blanks(sums := paired.decided(solution)):
             candidate.status = "unsupported"
             return
-        trial.policy, trial.solution, trial.task = policy, solution, task
+        trial.policy, trial.solution = policy, solution
         candidate.status, candidate.profit, candidate.values = status, solution.profit, values
-        candidate.impact_ratio = worst_value(population, challenge.ratios, solution)
-        candidate.pair = ratio_pair(population, challenge.ratios, solution)
-        candidate.estimates = estimates_of(population, challenge, solution)
+        candidate.impact_ratio = population.worst_value(challenge.ratios, solution.decided)
+        candidate.pair = ratio_pair(population, challenge.ratios, solution.decided)
+        candidate.estimates = estimates_of(population, challenge, solution.decided)
         candidate.threshold, candidate.segments = policy.threshold, written_rules(policy)
         candidate.selected = int_if_whole(solution.selected)
         candidate.swaps, candidate.swapped_in, candidate.swapped_out = self._swaps(paired, sums)
@@ -300,7 +295,7 @@ class Search:
     def _most_profitable(self, paired: Paired, solution: Solution) -> MostProfitable:
         levels = [critical_z(self.challenge.goal.confidence)]
         (found,) = differences(paired, self.challenge, paired.decided(solution), levels)
-        ratio = worst_value(paired.population, self.challenge.ratios, solution)
+        ratio = paired.population.worst_value(self.challenge.ratios, solution.decided)
         figures = msgspec.structs.asdict(found)
         return MostProfitable(**figures, profit=solution.profit, impact_ratio=ratio)
 
@@ -310,7 +305,7 @@ class Search:
             compared_columns(ratio, population.layout) for ratio in self.challenge.ratios
         )
         swaps = [swap for columns in by for swap in swaps_by_group(population, sums, columns)]
-        _, _, swapped_in, swapped_out = map(int_if_whole, swap_counts(sums, population.parts))
+        _, _, swapped_in, swapped_out = swap_counts(sums[PEOPLE].sum(axis=0))
         return swaps, swapped_in, swapped_out
 
     def _at_same_threshold(
@@ -318,7 +313,7 @@ class Search:
     ) -> SameThreshold | None:
         if not all(tally.has_probabilities for tally in counted.split.values()):
             return None
-        sums = paired.decided(Solution("single", paired.population.layout, threshold, {}, {}, 0, 0))
+        sums = paired.decided(Thresholds((), threshold, {}))
         if swaps_in_blanks(sums):
             return None
         (found,) = differences(
@@ -330,8 +325,7 @@ class Search:
 
     def _judge(self, trial: Trial, paired: Paired, time: Deadline) -> None:
         candidate, goal = trial.candidate, self.challenge.goal
-        outcomes = sum(units(side)[KNOWN].sum(axis=1) for side in paired.sides.values())
-        if not self.scores.has_validation and np.min(outcomes) < 2 * goal.folds:
+        if not (self.scores.has_validation or has_enough_for_folds(paired.population, goal.folds)):
             candidate.held_out_status = "too_few_data"
             return
         try:
@@ -352,7 +346,7 @@ class Search:
         if trial.solution and not self.scores.has_validation:
             fitted = differences(paired, self.challenge, paired.decided(trial.solution), levels)
             alone, together = map(widened, (alone, together), fitted)
-        judge = Judge(judged.population.tally, goal, counter(sums_by_part(sums)), quick=True)
+        judge = Judge(judged.by_this_policy(sums), goal, quick=True)
         candidate.held_out_status = "bounded" if time.ran_out else "done"
         candidate.held_out = HeldOutDifferences(
             **msgspec.structs.asdict(alone),
@@ -367,83 +361,88 @@ class Search:
     ) -> _HeldOut:
         """`paired` holds everybody, apart by the decisions of `other`."""
         candidate, challenge = trial.candidate, self.challenge
-        policy, solution, task = trial.policy, trial.solution, trial.task
-        if not (policy and solution and task):
+        policy, solution, goal = trial.policy, trial.solution, trial.goal
+        if not (policy and solution and goal):
             raise Undecided.because("solver")
         if self.scores.has_validation:
             counted = self.scores.validation(str(candidate.formula), other, policy)
             later = self._paired(counted, trial)
             return _HeldOut(later, _decided_by(later, policy), 1)
         if candidate.kind != "blend":
-            return _HeldOut(paired, cross_fitted(paired, challenge, task, time, lead=lead), 1)
+            return _HeldOut(paired, cross_fitted(paired, challenge, goal, time, lead=lead), 1)
         counted, columns = self.scores.sample(self.blend_of, other)
 
         def scoring(
-            outside: Paired, own_task: Task, today: float, own_time: Deadline
+            outside: Paired, own_goal: Goal, today: float, own_time: Deadline
         ) -> Callable[[Paired], Paired]:
-            weights = fit_weights(outside, columns, challenge, own_task, today, own_time)
+            weights = fit_weights(outside, columns, challenge, own_goal, today, own_time)
             return lambda people: blended(people, columns, weights)
 
         sample = self._paired(counted, trial)
         share = people_in(sample) / self.today.n
-        task = scaled_task(task, share)
-        sums = cross_fitted(sample, challenge, task, time, lead=lead * share, scoring=scoring)
+        goal = scaled(goal, share)
+        sums = cross_fitted(sample, challenge, goal, time, lead=lead * share, scoring=scoring)
         return _HeldOut(sample, sums, 1 / share)
 
 
 def values_of(
-    population: Population, challenge: Challenge, solution: Solution
+    population: Population, challenge: Challenge, decided: Decided
 ) -> dict[str, float | None]:
     """Return a policy's value for each impact ratio and each requirement."""
-    asked = {one.name: one for one in (*challenge.ratios, *challenge.goal.requirements)}
-    return {name: worst_value(population, [one], solution) for name, one in asked.items()}
+    asked = {limit.name: limit for limit in (*challenge.ratios, *challenge.goal.requirements)}
+    return {name: population.worst_value([limit], decided) for name, limit in asked.items()}
 
 
 def estimates_of(
-    population: Population, challenge: Challenge, solution: Solution
+    population: Population, challenge: Challenge, decided: Decided
 ) -> dict[str, Estimate]:
     """Return the lowest impact ratio by each estimate, where the groups are probabilities."""
     ratios = [
-        disparity(ratio.criterion, solution.counts(one), challenge.goal.confidence, one.reference)
+        population.compared(ratio, decided).disparity(ratio.criterion, challenge.goal.confidence)
         for ratio in challenge.ratios
-        for one in population.compared(ratio)
-        if population.layout.membership_among(one.columns)
+        if population.compared(ratio).rows.membership
     ]
     found = {}
     for name in ("weighted", "linear"):
-        if each := [one for ratio in ratios if (one := getattr(ratio, name))]:
-            lowest = min(each, key=lambda one: one.value or 0)
+        if each := [getattr(ratio, name) for ratio in ratios if getattr(ratio, name)]:
+            lowest = min(each, key=lambda estimate: estimate.value or 0)
             found[name] = Estimate(value=lowest.value, low=lowest.low, high=lowest.high)
     return found
 
 
 def _decided_by(paired: Paired, policy: Policy) -> PairedSums:
     """Other data may spell a segment otherwise, so the policy itself finds each rule."""
-    population = paired.population
-    rules = policy_rules(policy, population.layout, fallback=True)
-    return {
-        side: cell_sums(ladder, rule_of(rules, side[0]), population.scale)
-        for side, ladder in paired.sides.items()
-    }
+    scale = paired.population.scale
+    rules = policy_rules(policy, paired.population.layout, fallback=True)
+    return paired.gathered(
+        [(chosen, Decided.of(side, rules, scale)) for chosen, side in paired.sides.items()]
+    )
 
 
 def ratio_pair(
-    population: Population, ratios: Sequence[Requirement], solution: Solution
+    population: Population, ratios: Sequence[Requirement], decided: Decided
 ) -> RatioPair | None:
     """Return None if the ratio is undefined, or if the rates are equal."""
-    if (worst := worst_comparison(population, ratios, solution)) is None:
+    values = {ratio: population.worst_value([ratio], decided) for ratio in ratios}
+    if not (defined := {ratio: value for ratio, value in values.items() if value is not None}):
         return None
-    found, compared = worst
+    worst = min(defined, key=defined.__getitem__)
+    comparison = population.compared(worst, decided)
+    found, blocks = comparison.disparity(worst.criterion, 0.95), comparison.blocks
     if found.lowest is None or found.highest is None:
         return None
-    group, comparator = map(compared.labels.index, (found.lowest, found.highest))
-    if group == compared.reference:
+    spreads = comparison.spreads(worst.criterion, 0.95)
+    block = spreads[found.estimate == "linear"].worst_blocks[0] or 0
+    first = int(blocks.block.searchsorted(block))
+    group, comparator = (
+        comparison.labels.index(end, first) for end in (found.lowest, found.highest)
+    )
+    if blocks.is_reference is not None and blocks.is_reference[group]:
         group, comparator = comparator, group
-    counts = solution.counts(compared)
     return RatioPair(
-        group=counts[group].label,
-        comparator=counts[comparator].label,
-        n=int_if_whole(counts[group].people),
-        comparator_n=int_if_whole(counts[comparator].people),
-        stratum=dict(zip(population.layout.given, compared.stratum, strict=False)),
+        group=comparison.labels[group],
+        comparator=comparison.labels[comparator],
+        n=int_if_whole(comparison.counts.people[group]),
+        comparator_n=int_if_whole(comparison.counts.people[comparator]),
+        stratum=comparison.stratum(block),
     )

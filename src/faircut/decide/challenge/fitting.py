@@ -1,11 +1,10 @@
 """Fit a candidate's thresholds and a blend's weights, on everybody or fold by fold."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -13,25 +12,24 @@ from scipy.special import expit
 
 from faircut.core.arrays import Floats
 from faircut.core.counts.ladder import Ladder, money_key
+from faircut.core.counts.packed import PackedLadders
+from faircut.core.limits import Limit
 from faircut.core.money import RIGHT_DECISIONS, Money
 from faircut.core.requirements import Requirement
 from faircut.decide.challenge.paired import (
     Margins,
     Paired,
     PairedSums,
-    Side,
     margin_difference,
     profit_difference,
 )
 from faircut.decide.cuts import Cuts
-from faircut.decide.fit import worst_value
-from faircut.decide.population import Population
+from faircut.decide.held_out import scaled
+from faircut.decide.population import Population, Solution, Thresholds
 from faircut.decide.problem import Deadline
-from faircut.decide.solution import Solution, Task, Undecided
-from faircut.decide.solver import Solver
-from faircut.decide.validation.folds import split_folds
-from faircut.decide.validation.held_out import scaled_task
-from faircut.measure.group_counts import CellSums, add_sums
+from faircut.decide.solver import Solver, Undecided
+from faircut.measure.decided import Decided
+from faircut.measure.earnings import earned
 from faircut.options.goal import Goal
 from faircut.schema.challenge import Differences
 from faircut.schema.common import Estimate
@@ -48,8 +46,8 @@ _LEAST_SHARE = 0.005  # A score with less of the blend than this is left out.
 # In a fold, thresholds are chosen among about so many steps of the scores.
 STEPS = {"single": 2_000, "per-segment": 400}
 _GAP_IN_FOLDS = 1e-4
-# It is given the fitting people, their task and today's profit, and returns a way to score anybody.
-Scoring: TypeAlias = Callable[[Paired, Task, float, Deadline], Callable[[Paired], Paired]]
+# It is given the fitting people, their goal and today's profit, and returns a way to score anybody.
+Scoring: TypeAlias = Callable[[Paired, Goal, float, Deadline], Callable[[Paired], Paired]]
 
 
 @dataclass(frozen=True)
@@ -97,44 +95,42 @@ class Fitted:
 
 
 def fit_thresholds(
-    paired: Paired, challenge: Challenge, task: Task, today: float, time: Deadline
+    paired: Paired, challenge: Challenge, goal: Goal, today: float, time: Deadline
 ) -> Fitted:
     """`today` is what today's policy earns from these people. It may raise Undecided."""
-    solver = Solver(paired.population, challenge.money, "accuracy")
-    if task.requirements:
-        return Fitted.of(solver.solve(task, time))
+    solver = Solver(paired.population)
+    if goal.requirements:
+        return Fitted.of(solver.solve(goal, time))
     least = challenge.least_profit(today)
     least -= _ROUNDING * abs(least)
-    found = _highest_ratio(solver, challenge, task, least)
-    if task.strategy == "single" and found and not _is_binned(paired):
-        return Fitted(found, found.profit, worst_value(solver.population, challenge.ratios, found))
-    return _bisect(solver, challenge, task, least, found, time)
-
-
-def _is_binned(paired: Paired) -> bool:
-    return any(ladder.top is not None for ladder in paired.sides.values())
+    found = _highest_ratio(solver, challenge, goal, least)
+    if goal.strategy == "single" and found and not paired.population.tally.binned:
+        return Fitted(
+            found, found.profit, solver.population.worst_value(challenge.ratios, found.decided)
+        )
+    return _bisect(solver, challenge, goal, least, found, time)
 
 
 def _highest_ratio(
-    solver: Solver, challenge: Challenge, task: Task, least: float
+    solver: Solver, challenge: Challenge, goal: Goal, least: float
 ) -> Solution | None:
     """Try every single threshold that earns enough. Of equal ratios, the higher profit wins."""
     population = solver.population
     overall, profits = _every_cut(solver, challenge.money)
-    allowed = (profits >= least) & (overall.selected <= solver.max_selected(task))
-    for column, most in solver.max_spent(task).items():
-        allowed &= overall.sums[money_key(column)].sum(axis=0) <= most
+    allowed = (profits >= least) & (overall.selected <= population.places(goal))
+    for column, most in goal.budget:
+        allowed &= Limit.budget(most).keeps(overall.sums[money_key(column)].sum(axis=0))
     if not len(cuts := np.flatnonzero(allowed)):
         return None
     ratios = np.nan_to_num(_ratios_at(solver, challenge, overall.reach[cuts]), nan=-1)
     best = cuts[ratios >= ratios.max() - _ROUNDING]
     rank = overall.reach[best[profits[best].argmax()]]
-    return solver.evaluate("single", overall.threshold(rank, np.arange(1), population.scale), {})
+    return population.at_threshold(overall.threshold(rank, np.arange(1), population.scale))
 
 
 def tradeoff_curve(population: Population, challenge: Challenge) -> list[tuple[float, float]]:
     """Return the impact ratio and the profit at each threshold, from the strictest."""
-    solver = Solver(population, challenge.money, "accuracy")
+    solver = Solver(population)
     overall, profits = _every_cut(solver, challenge.money)
     ratios = _ratios_at(solver, challenge, overall.reach)
     points = zip(ratios.tolist(), profits.tolist(), strict=True)
@@ -144,7 +140,7 @@ def tradeoff_curve(population: Population, challenge: Challenge) -> list[tuple[f
 def _every_cut(solver: Solver, money: Money) -> tuple[Cuts, Floats]:
     """Return everybody's cuts, and the profit at each."""
     overall = solver.cuts.merged(np.arange(solver.cuts.parts)).priced(money, 0)
-    return overall, solver.earned(solver.nobody, money) + overall.value
+    return overall, earned(solver.population.nobody.total, money) + overall.value
 
 
 def _ratios_at(solver: Solver, challenge: Challenge, ranks: Floats) -> Floats:
@@ -171,7 +167,7 @@ def _ratios_at(solver: Solver, challenge: Challenge, ranks: Floats) -> Floats:
 def _bisect(
     solver: Solver,
     challenge: Challenge,
-    task: Task,
+    goal: Goal,
     least: float,
     best: Solution | None,
     time: Deadline,
@@ -179,12 +175,12 @@ def _bisect(
     """Halve the range of ratios, and ask the solver for the most profit at each."""
 
     def ratio(solution: Solution) -> float:
-        return worst_value(solver.population, challenge.ratios, solution) or 0.0
+        return solver.population.worst_value(challenge.ratios, solution.decided) or 0.0
 
     def solve(limit: float) -> Solution | None:
-        return solver.solve(replace(task, requirements=challenge.ratios_at(limit)), time.part(0.3))
+        return solver.solve(replace(goal, requirements=challenge.ratios_at(limit)), time.part(0.3))
 
-    most_profitable = solver.solve(task, time.part(0.3))
+    most_profitable = solver.solve(goal, time.part(0.3))
     if most_profitable is None or most_profitable.bound < least:
         return Fitted(
             None,
@@ -208,27 +204,23 @@ def _bisect(
         else:
             high = limit
             ruled_out = limit if found is None or found.bound < least else ruled_out
-    if task.strategy == "per-segment" and best.strategy == "single":
-        units = solver.population.units(task.strategy)
-        rules = {unit: best.rule(parts[0]) for unit, parts in units.items() if unit is not None}
-        best = replace(best, strategy=task.strategy, rules=rules)
     return Fitted(best, max(bound, best.profit), ruled_out, proven=False)
 
 
-def price_of_margin(paired: Paired, challenge: Challenge, task: Task, time: Deadline) -> float:
-    """Return the profit that one unit of margin costs, near the limits of a task."""
-    solver = Solver(paired.population, challenge.money, "accuracy")
+def price_of_margin(paired: Paired, challenge: Challenge, goal: Goal, time: Deadline) -> float:
+    """Return the profit that one unit of margin costs, near the limits of a goal."""
+    solver = Solver(paired.population)
     profits: dict[float, float] = {}
     for step in (-_PRICE_STEP, _PRICE_STEP, 0):
         limits = tuple(
             replace(
                 requirement, limit=min(max(requirement.limit + (-step if ceiling else step), 0), 1)
             )
-            for requirement in task.requirements
+            for requirement in goal.requirements
             for ceiling in [requirement.criterion.is_ceiling]
         )
         if len(profits) < 2:
-            found = solver.solve(replace(task, requirements=limits), time.part(0.5))
+            found = solver.solve(replace(goal, requirements=limits), time.part(0.5))
             # A limit that only selecting nobody keeps says nothing about the slope.
             profits |= {step: found.profit} if found and found.selected else {}
     if len(profits) < 2:
@@ -240,12 +232,13 @@ def price_of_margin(paired: Paired, challenge: Challenge, task: Task, time: Dead
 def blended(paired: Paired, columns: Sequence[str], weights: Floats) -> Paired:
     """Return the same people, with the weighted sum as their score."""
     sides, unwanted = {}, set(map(money_key, columns))
-    for side, ladder in paired.sides.items():
+    for chosen, tally in paired.sides.items():
+        packed = tally.packed
         # Single precision hides the rounding of the sums, which would otherwise split ties.
-        score = (_scores(ladder, columns) @ weights).astype(np.float32).astype(np.float64)
-        sums = {key: rows for key, rows in ladder.sums.items() if key not in unwanted}
-        ordered = Ladder(score, sums).take(np.argsort(score, kind="stable"))
-        sides[side] = ordered.joined(np.flatnonzero(np.diff(ordered.score, prepend=-np.inf)))
+        score = (_scores(packed.levels, columns) @ weights).astype(np.float32).astype(np.float64)
+        sums = {key: rows for key, rows in packed.levels.sums.items() if key not in unwanted}
+        ladders = PackedLadders.from_levels(packed.key_codes, packed.owners, Ladder(score, sums))
+        sides[chosen] = replace(tally, ladders=ladders)
     return paired.holding(sides)
 
 
@@ -258,12 +251,12 @@ def fit_weights(
     paired: Paired,
     columns: Sequence[str],
     challenge: Challenge,
-    task: Task,
+    goal: Goal,
     today: float,
     time: Deadline,
 ) -> Floats:
     """Return rounded weights of 0 or more. They are found, not proven the best."""
-    problem = _Smoothed(paired, columns, challenge, task, today)
+    problem = _Smoothed(paired, columns, challenge, goal, today)
     point = problem.start()
     for width in _WIDTHS:
         point = problem.improved(point, width, time)
@@ -276,10 +269,10 @@ class _Smoothed:
     """A point holds the weights of the standardised scores, the threshold and the ratio sought."""
 
     def __init__(
-        self, paired: Paired, columns: Sequence[str], challenge: Challenge, task: Task, today: float
+        self, paired: Paired, columns: Sequence[str], challenge: Challenge, goal: Goal, today: float
     ) -> None:
         population = paired.population
-        ladders = [ladder.with_blank_row() for ladder in population.parts.values()]
+        ladders = [ladder.with_blank_row() for ladder in population.tally.packed.each]
         people = np.hstack([ladder.people for ladder in ladders])
         size, total = people.sum(axis=0), people.sum()
         scores = np.vstack([_scores(ladder, columns) for ladder in ladders])
@@ -287,8 +280,8 @@ class _Smoothed:
         deviations = np.sqrt(size @ scores**2 / total)
         self.deviations = np.where(deviations > 0, deviations, 1)
         self._scores = scores / self.deviations * (-1 if population.scale.reverse else 1)
-        self._seeks_ratio = not task.requirements
-        self._margins = Margins(population, task.requirements or challenge.ratios)
+        self._seeks_ratio = not goal.requirements
+        self._margins = Margins(population, goal.requirements or challenge.ratios)
         part = np.repeat(np.arange(len(ladders)), list(map(len, ladders)))
         keys = population.people_sums
         lines = np.hstack([np.vstack([ladder.sums[key] for key in keys]) for ladder in ladders])
@@ -304,10 +297,10 @@ class _Smoothed:
         # Each total over the selected, less its floor, is a share that must not be negative.
         totals = [gain / stake]
         floors = [(challenge.least_profit(today) - (fn + tn).sum()) / stake]
-        if task.capacity is not None:
+        if goal.capacity is not None:
             totals.append(-size / total)
-            floors.append(-task.capacity / (total if task.capacity > 1 else 1))
-        for column, most in task.budget:
+            floors.append(-goal.capacity / (total if goal.capacity > 1 else 1))
+        for column, most in goal.budget:
             spent = np.hstack([ladder.sums[money_key(column)].sum(axis=0) for ladder in ladders])
             totals.append(-spent / (np.abs(spent).sum() or 1))
             floors.append(-most / (np.abs(spent).sum() or 1))
@@ -392,13 +385,13 @@ class _Smoothed:
 
 
 def people_in(paired: Paired) -> float:
-    return float(sum(ladder.people.sum() for ladder in paired.sides.values()))
+    return paired.population.people
 
 
 def cross_fitted(
     paired: Paired,
     challenge: Challenge,
-    task: Task,
+    goal: Goal,
     time: Deadline,
     *,
     lead: float = 0,
@@ -408,37 +401,30 @@ def cross_fitted(
 
     Today's policy earns `lead` more from these people than the policy that they are paired with.
     """
-    steps, folds, people = STEPS[task.strategy], challenge.goal.folds, people_in(paired)
+    steps, folds, people = STEPS[goal.strategy], challenge.goal.folds, people_in(paired)
     # The folds give people of one step their average shares, so a membership is stepped later.
     is_stepped = scoring is None and not paired.population.layout.membership
     if is_stepped:
         paired = paired.stepped(paired.edges(steps))
-    decided: dict[Side, list[CellSums]] = defaultdict(list)
-    for fold, (outside, inside) in enumerate(_folds(paired, folds, challenge.goal.seed)):
+    decided: list[tuple[bool, Decided]] = []
+    for fold, (outside, inside) in enumerate(paired.folds(folds, challenge.goal.seed)):
         share, own_time = people_in(outside) / people, time.part(1 / (folds - fold), _GAP_IN_FOLDS)
-        own_task = scaled_task(task, share)
+        own_goal = scaled(goal, share)
         today = outside.other_profit(challenge.money) + lead * share
         if scoring:
-            score = scoring(outside, own_task, today, own_time.part(0.7))
+            score = scoring(outside, own_goal, today, own_time.part(0.7))
             outside, inside = score(outside), score(inside)
         if not is_stepped:
             edges = outside.edges(steps)
             outside, inside = outside.stepped(edges), inside.stepped(edges)
-        solution = fit_thresholds(outside, challenge, own_task, today, own_time).solution
+        solution = fit_thresholds(outside, challenge, own_goal, today, own_time).solution
         if solution is None:
             # A fold without a policy counts too: leaving it out would flatter the candidate.
-            solver = Solver(outside.population, challenge.money, "accuracy")
-            solution = solver.solve(replace(own_task, requirements=()), own_time) or solver.nobody
-        for side, sums in inside.decided(solution).items():
-            decided[side].append(sums)
-    return {side: add_sums(sums) for side, sums in decided.items()}
-
-
-def _folds(paired: Paired, folds: int, seed: int) -> Iterator[tuple[Paired, Paired]]:
-    sides: Any = paired.sides  # The folds need nothing of the keys.
-    for outside, inside in split_folds(replace(paired.population, parts=sides), folds, seed):
-        halves: Any = outside.parts, inside.parts
-        yield paired.holding(halves[0]), paired.holding(halves[1])
+            solution = Solver(outside.population).solve(
+                replace(own_goal, requirements=()), own_time
+            )
+        decided += inside.each_side(solution or Thresholds((), paired.population.scale.nobody, {}))
+    return paired.gathered(decided)
 
 
 def differences(

@@ -1,81 +1,113 @@
 """Compare two policies on the same people: who is swapped, and what that changes."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from faircut.core.arrays import Floats, Ints
-from faircut.core.counts.ladder import PEOPLE, SCORE, SCORE_SQUARED, WEIGHT_SQUARED, Ladder, merge
-from faircut.core.counts.layout import Key, LadderKey
+from faircut.core.counts.ladder import (
+    BLANK,
+    KNOWN,
+    PEOPLE,
+    POSITIVE,
+    SCORE,
+    SCORE_SQUARED,
+    WEIGHT_SQUARED,
+    Ladder,
+    merge,
+)
+from faircut.core.counts.packed import PackedLadders
 from faircut.core.counts.tally import Tally
 from faircut.core.membership import share_key
 from faircut.core.money import Money
-from faircut.core.rates import RATES, Cells
+from faircut.core.rates import RATES, REFUSED, SELECTED, Cells
 from faircut.core.requirements import Requirement
-from faircut.decide.assumptions import selected_blanks
-from faircut.decide.population import Population, can_be_judged
-from faircut.decide.solution import Solution
-from faircut.measure.group_counts import CellSums, add_sums, cell_sums, int_if_whole, known_sums
-from faircut.measure.profit import large_amounts, per_person
+from faircut.decide.held_out import dealing_order, split_folds
+from faircut.decide.population import Population, Thresholds
+from faircut.decide.problem import RateLimit
+from faircut.measure.comparison import Comparison
+from faircut.measure.counts import Counts
+from faircut.measure.decided import Decided
+from faircut.measure.earnings import amounts, earned
 from faircut.options.goal import Goal
 from faircut.schema.challenge import Swap
-from faircut.schema.common import Estimate, no_estimate
+from faircut.schema.common import Estimate, int_if_whole, no_estimate
 
-# This is a part of the population, and whether the other policy selects these people.
-Side: TypeAlias = tuple[LadderKey, bool]
-PairedSums: TypeAlias = dict[Side, CellSums]
 # These are the people whom the other policy refuses (False) and selects (True).
 SplitTally: TypeAlias = Mapping[bool, Tally]
-_TP, _FP, _FN, _TN = range(4)
+# The axes of each sum are the part, the other policy's decision, this policy's and the outcome.
+PairedSums: TypeAlias = dict[str, Floats]
 _STEP = 1e-7  # A rate's slope is measured over this share of its people.
 
 
 @dataclass(frozen=True)
 class Paired:
     population: Population
-    sides: dict[Side, Ladder]
+    sides: SplitTally
 
     @classmethod
     def of(cls, split: SplitTally, goal: Goal) -> "Paired":
-        halves = {chosen: Population.of(split[chosen], goal) for chosen in sorted(split)}
-        sides = {
-            (key, chosen): ladder
-            for chosen, half in halves.items()
-            for key, ladder in half.parts.items()
-        }
-        whole = replace(next(iter(halves.values())).tally, ladders=_merged(sides))
-        return cls(Population.of(whole, goal), sides)
+        sides = {chosen: Population(split[chosen], goal).tally for chosen in sorted(split)}
+        return cls(Population(_merged(sides), goal), sides)
 
-    def holding(self, sides: dict[Side, Ladder]) -> "Paired":
+    def holding(self, sides: SplitTally) -> "Paired":
         """Return some of these people, or the same people with other scores."""
-        parts = _merged(sides)
-        ordered = {key: parts[key] for key in self.population.parts if key in parts}
-        return Paired(replace(self.population, parts=ordered), sides)
+        sides = {chosen: tally for chosen, tally in sides.items() if tally.ladders}
+        return Paired(self.population.holding(_merged(sides)), sides)
 
-    def decided(self, solution: Solution) -> PairedSums:
-        solution, scale = replace(solution, layout=self.population.layout), self.population.scale
-        return {
-            side: cell_sums(ladder, solution.rule(side[0]), scale)
-            for side, ladder in self.sides.items()
-        }
+    def folds(self, folds: int, seed: int) -> Iterator[tuple["Paired", "Paired"]]:
+        """Yield the people outside and inside each fold."""
+        generator, goal = np.random.default_rng(seed), self.population.goal
+        dealt = [
+            split_folds(Population(side, goal), folds, generator) for side in self.sides.values()
+        ]
+        for fold in zip(*dealt, strict=True):
+            outside, inside = (
+                dict(zip(self.sides, half, strict=True)) for half in zip(*fold, strict=True)
+            )
+            yield self.holding(outside), self.holding(inside)
+
+    def decided(self, given: Thresholds) -> PairedSums:
+        return self.gathered(self.each_side(given))
+
+    def each_side(self, given: Thresholds) -> list[tuple[bool, Decided]]:
+        scale = self.population.scale
+        return [(chosen, given.decide(side, scale)) for chosen, side in self.sides.items()]
+
+    def gathered(self, decisions: Sequence[tuple[bool, Decided]]) -> PairedSums:
+        """Add up decisions about some of these people, each with that of the other policy."""
+        tally = self.population.tally
+        sums = {key: np.zeros((len(tally.packed), 2, 2, BLANK + 1)) for key in decisions[0][1].sums}
+        for chosen, decided in decisions:
+            for key, values in Decided.adding(tally, [decided]).sums.items():
+                sums[key][:, int(chosen)] += values
+        return sums
+
+    def by_this_policy(self, sums: PairedSums) -> Decided:
+        return replace(
+            self.population.nobody, sums={key: table.sum(axis=1) for key, table in sums.items()}
+        )
+
+    @cached_property
+    def by_other_policy(self) -> Decided:
+        sums = self.decided(Thresholds((), self.population.scale.nobody, {}))
+        return replace(
+            self.population.nobody, sums={key: table.sum(axis=2) for key, table in sums.items()}
+        )
 
     def other_profit(self, money: Money) -> float:
         """Return what the other policy earns."""
-        scale = self.population.scale
-        return sum(
-            money.profit(ladder, ((scale.everybody if chosen else scale.nobody, 1.0),), scale)
-            for (_, chosen), ladder in self.sides.items()
-        )
+        return float(earned(self.by_other_policy.total, money)[0]) + 0.0
 
     def edges(self, steps: int) -> Floats:
         """Return scores that cut the people into about so many steps, and split no tie or bin."""
-        ladders = list(self.population.parts.values())
+        each = self.population.tally.packed.each
+        ladders = [each[part] for part in dealing_order(self.population)]
         if any(ladder.top is not None for ladder in ladders):
             ladders = [merge(ladders)]
         if sum(map(len, ladders)) <= steps:
@@ -91,67 +123,62 @@ class Paired:
     def stepped(self, edges: Floats) -> "Paired":
         """Replace each score by the number of its step, which makes a search quick."""
         sides = {}
-        for side, ladder in self.sides.items():
-            starts = np.unique(np.r_[0, ladder.score.searchsorted(edges)])
-            starts = starts[starts < len(ladder)]
-            sums = {key: it for key, it in ladder.sums.items() if key not in (SCORE, SCORE_SQUARED)}
-            joined = Ladder(ladder.score, sums).joined(starts)
-            steps = edges.searchsorted(joined.score, "right").astype(np.float64)
-            sides[side] = replace(joined, score=steps)
+        for chosen, tally in self.sides.items():
+            packed = tally.packed
+            steps = edges.searchsorted(packed.levels.score, "right").astype(np.float64)
+            sums = {
+                key: rows
+                for key, rows in packed.levels.sums.items()
+                if key not in (SCORE, SCORE_SQUARED)
+            }
+            is_new = np.diff(steps, prepend=-1) != 0
+            is_new[packed.starts] = True
+            firsts = np.flatnonzero(is_new)
+            levels = Ladder(steps, sums).joined(firsts)
+            stepped = PackedLadders(packed.key_codes, firsts.searchsorted(packed.starts), levels)
+            sides[chosen] = replace(tally, ladders=stepped)
         return self.holding(sides)
 
 
-def _merged(sides: Mapping[Side, Ladder]) -> dict[LadderKey, Ladder]:
-    return {key: merge(ladders) for key, ladders in _by_part(sides).items()}
+def _merged(sides: SplitTally) -> Tally:
+    tallies = list(sides.values())
+    keys = dict.fromkeys(key for tally in tallies for key in tally.ladders)
+    ladders = {
+        key: merge([tally.ladders[key] for tally in tallies if key in tally.ladders])
+        for key in keys
+    }
+    return replace(tallies[0], ladders=ladders)
 
 
-def _by_part(sides: Mapping[Side, object]) -> dict[LadderKey, list]:  # type: ignore[type-arg]
-    found = defaultdict(list)
-    for (key, _), value in sides.items():
-        found[key].append(value)
-    return found
+def swap_counts(people: Floats) -> list[float]:
+    """Return the people, those whom the other policy selects, and those swapped in and out.
 
-
-def sums_by_part(sums: PairedSums) -> dict[LadderKey, CellSums]:
-    return {key: add_sums(both) for key, both in _by_part(sums).items()}
-
-
-def swap_counts(
-    sums: PairedSums, parts: Iterable[LadderKey], key: str = PEOPLE
-) -> tuple[float, float, float, float]:
-    """Return the people, those whom the other policy selects, and those swapped in and out."""
-    people = before = swapped_in = swapped_out = 0.0
-    for part in parts:
-        if refused := sums.get((part, False)):
-            people += sum(refused[key])
-            swapped_in += refused[key].selected
-        if chosen := sums.get((part, True)):
-            people += sum(chosen[key])
-            before += sum(chosen[key])
-            swapped_out += chosen[key].fn + chosen[key].tn
-    return people, before, swapped_in, swapped_out
+    The axes of `people` are the other policy's decision, this policy's and the outcome.
+    """
+    swapped = people[REFUSED, SELECTED], people[SELECTED, REFUSED]
+    return [int_if_whole(part.sum()) for part in (people, people[SELECTED], *swapped)]
 
 
 def swaps_in_blanks(sums: PairedSums) -> bool:
     """Say whether most of the people who are swapped in have no outcome, as the refused do."""
-    refused = [one for (_, chosen), one in sums.items() if not chosen]
-    return 2 * sum(map(selected_blanks, refused)) > sum(one[PEOPLE].selected for one in refused)
+    swapped_in = sums[PEOPLE][:, REFUSED, SELECTED]
+    return bool(2 * swapped_in[:, BLANK].sum() > swapped_in.sum())
 
 
 def swaps_by_group(
     population: Population, sums: PairedSums, columns: tuple[str, ...]
 ) -> Iterable[Swap]:
     """Count the swaps in each group of these columns, and then among the people in none."""
-    groups: dict[Key, list[LadderKey]] = dict(population.tally.keys_by(columns).items())
-    placed = {key for keys in groups.values() for key in keys}
-    if unknown := [key for key in population.parts if key not in placed]:
-        groups[(None,) * len(columns)] = unknown
-    for group, parts in groups.items():
-        member = None if None in group else population.tally.member(columns, tuple(map(str, group)))
-        counts = swap_counts(sums, parts, member.key if member else PEOPLE)
-        people, before, swapped_in, swapped_out = map(int_if_whole, counts)
+    groups = Comparison.by(population.nobody, columns)
+    labels: list[dict[str, Any]] = list(groups.labels)
+    tables = list(groups.rows.own(lambda key: groups.rows.pooled(sums[key])))
+    if (unknown := groups.rows.pool_of_part < 0).any():
+        labels.append(dict.fromkeys(columns))
+        tables.append(sums[PEOPLE][unknown].sum(axis=0))
+    for label, table in zip(labels, tables, strict=True):
+        people, before, swapped_in, swapped_out = swap_counts(table)
         yield Swap(
-            group=dict(zip(columns, group, strict=True)),
+            group=label,
             n=people,
             selected_today=before,
             swapped_in=swapped_in,
@@ -166,32 +193,21 @@ class Margins:
     """
 
     def __init__(self, population: Population, requirements: Sequence[Requirement]) -> None:
-        lines = product(population.parts, population.people_sums)
-        place = {line: at for at, line in enumerate(lines)}
-        members: list[tuple[int, int, float]] = []
+        parts, keys = len(population.nobody), len(population.people_sums)
+        members, terms = [sparse.csr_array((0, parts * keys))], [np.empty((6, 0))]
         metrics: list[str] = []
-        terms = [np.empty((6, 0))]
         for requirement in requirements:
-            for compared in population.compared(requirement):
-                for metric in requirement.criterion.metrics * can_be_judged(requirement, compared):
-                    for estimate in population.estimates(metric, compared):
-                        rates = len(metrics) + np.arange(len(compared.groups))
-                        groups = zip(
-                            rates.tolist(), compared.groups.values(), estimate, strict=True
-                        )
-                        members += [
-                            (rate, place[part, key], factor)
-                            for rate, parts, factors in groups
-                            for part, (key, factor) in product(parts, factors.items())
-                        ]
-                        metrics += [metric] * len(rates)
-                        terms.append(_terms(requirement, rates, compared.reference))
-        rows, columns, weights = np.array(members).reshape(-1, 3).T
-        shape = len(metrics), len(place)
+            each = zip(requirement.criterion.metrics, population.rates(requirement), strict=False)
+            for metric, estimates in each:
+                for limit in estimates:
+                    entries, rates = limit.members.tocoo(), limit.members.shape[0]
+                    key, part = np.divmod(entries.col, parts)
+                    places = entries.row, part * keys + key
+                    members.append(sparse.csr_array((entries.data, places), (rates, parts * keys)))
+                    terms.append(_terms(limit, len(metrics)))
+                    metrics += [metric] * rates
         # Each row has the factors of the lines whose people make up one rate.
-        places = rows.astype(np.intp), columns.astype(np.intp)
-        self.members = sparse.csr_array((weights, places), shape=shape)
-        self._metrics = np.array(metrics)
+        self.members, self._metrics = sparse.vstack(members, "csr"), np.array(metrics)
         first, second, is_ratio, self._signs, self._other_signs, self._bounds = np.hstack(terms)
         self.first, self.second = first.astype(np.intp), second.astype(np.intp)
         self._is_ratio = is_ratio > 0
@@ -235,17 +251,13 @@ class Margins:
         )
 
 
-def _terms(requirement: Requirement, rates: Ints, reference: int | None) -> Floats:
-    criterion, first, second = requirement.criterion, rates, rates
-    if criterion.compares:
-        wanted = ~np.eye(len(rates), dtype=bool)
-        if reference is not None:
-            against = np.arange(len(rates)) == reference
-            wanted &= against | (against[:, None] & (not criterion.one_sided))
-        first, second = (rates[at] for at in np.nonzero(wanted))
-    signs = {"ratio": (1, 0), "gap": (1, -1), "min": (1, 0), "max": (-1, 0)}[criterion.kind]
-    bound = -requirement.limit if criterion.is_ceiling else requirement.limit
-    return np.array(np.broadcast_arrays(first, second, criterion.kind == "ratio", *signs, bound))
+def _terms(limited: RateLimit, earlier_rates: int) -> Floats:
+    limit, each = limited.limit, np.arange(len(limited.strata))
+    first, second = limited.pairs() if limit.kind in ("gap", "ratio") else (each, each)
+    signs = {"ratio": (1, 0), "gap": (1, -1), "min": (1, 0), "max": (-1, 0)}[limit.kind]
+    rates = earlier_rates + first, earlier_rates + second
+    bound = -limit.bound if limit.is_ceiling else limit.bound
+    return np.array(np.broadcast_arrays(*rates, limit.kind == "ratio", *signs, bound))
 
 
 def _margin(variance: Floats | float, one_person: Floats | float, z: Floats | float) -> Floats:
@@ -255,30 +267,29 @@ def _margin(variance: Floats | float, one_person: Floats | float, z: Floats | fl
 
 def profit_difference(sums: PairedSums, money: Money, levels: Sequence[float]) -> list[Estimate]:
     """Return the profit minus the other policy's, with an interval for each z of `levels`."""
-    everybody = known_sums(add_sums(list(sums.values())))
-    people = sum(everybody[PEOPLE])
-    weights = sum(everybody.get(WEIGHT_SQUARED, everybody[PEOPLE]))
-    swapped = []  # Each trial has people, their squared weights, and a gain's mean and deviation.
-    for chosen, sign, cells in ((False, 1, (_TP, _FP)), (True, -1, (_FN, _TN))):
-        if side := [one for (_, before), one in sums.items() if before == chosen]:
-            total = known_sums(add_sums(side))
-            for cell, gain in zip(cells, money.gains, strict=True):
-                if size := total[PEOPLE][cell]:
-                    mean, deviation = per_person(total, gain, [cell])
-                    squares = total.get(WEIGHT_SQUARED, total[PEOPLE])[cell]
-                    swapped.append((size, squares, sign * mean, deviation))
-    value = math.fsum(size * mean for size, _, mean, _ in swapped) + 0.0
+    totals = {key: table.sum(axis=0) for key, table in sums.items()}
+    square_key = WEIGHT_SQUARED if WEIGHT_SQUARED in sums else PEOPLE
+    people, weights = (float(totals[key][..., KNOWN].sum()) for key in (PEOPLE, square_key))
+    # Each row is one decision of the other policy, so these cells hold the swapped.
+    sides, swaps = Counts(totals), ([0, 1, 2, 3], [REFUSED, REFUSED, SELECTED, SELECTED])
+    gains = amounts(sides, Cells(*money.gains, *money.gains))
+    size, squares = (np.array(sides.cells(key, known=True))[swaps] for key in (PEOPLE, square_key))
+    mean, deviation = np.nan_to_num([gains.mean[swaps] * [1, 1, -1, -1], gains.deviation[swaps]])
+    value = math.fsum(size * mean) + 0.0
     centre = value / people
-    variance = (weights - sum(squares for _, squares, _, _ in swapped)) * centre**2
-    variance += sum(squares * ((mean - centre) ** 2 + sd**2) for _, squares, mean, sd in swapped)
-    largest = max(
-        abs(amount)
-        for gain in money.gains
-        for amount in (
-            math.hypot(*per_person(everybody, gain, range(4))),
-            *large_amounts(everybody, gain, range(4), people / weights),
-        )
+    variance = (weights - squares.sum()) * centre**2 + squares @ (
+        (mean - centre) ** 2 + deviation**2
     )
+    # Anybody could be swapped, so a large gain is looked for among them all, as one cell.
+    together = {key: np.zeros((1, 2, BLANK + 1)) for key in totals}
+    for key, table in totals.items():
+        together[key][0, SELECTED, POSITIVE] = table[..., KNOWN].sum()
+    largest = 0.0
+    for gain in money.gains:
+        usual, spread, *large = (
+            cells[0, 0] for cells in amounts(Counts(together), Cells(*[gain] * 4))
+        )
+        largest = max(largest, math.hypot(usual, spread), *map(abs, large))
     margins = (float(_margin(max(variance, 0), largest * weights / people, z)) for z in levels)
     return [Estimate(value=value, low=value - margin, high=value + margin) for margin in margins]
 
@@ -290,9 +301,9 @@ def margin_difference(
 
     Nobody knows which term is truly the least, so each end holds whichever it is.
     """
-    people = np.stack([_table(population, sums, key) for key in population.people_sums], axis=1)
+    people = np.stack([sums[key] for key in population.people_sums], axis=1)
     squares = _squares(population, sums)
-    weight = _table(population, sums, _square_key(population)).sum() / people[:, 0].sum()
+    weight = sums[_square_key(population)].sum() / people[:, 0].sum()
     people = people.reshape(-1, 2, 2, 3)
     new, old = (_Linearised(margins, people, of_other) for of_other in (False, True))
     if not (np.isfinite(new.terms).any() and np.isfinite(old.terms).any()):
@@ -335,32 +346,14 @@ def _squares(population: Population, sums: PairedSums) -> Any:
     """Return the products of the table's cells. Only a part's own lines share people."""
     terms = [(), *((column,) for column in population.layout.share_columns)]
     tables = [
-        [
-            _table(population, sums, _square_key(population, *term, *other)).ravel()
-            for other in terms
-        ]
-        for term in terms
+        [sums[_square_key(population, *term, *other)].ravel() for other in terms] for term in terms
     ]
     products = np.array(tables)
     first, second, place = np.nonzero(products)
     start = place // 12 * 12 * len(terms) + place % 12
     size = products[0].size
-    trials = products[first, second, place], (start + 12 * first, start + 12 * second)
-    return sparse.csr_array(trials, shape=(size, size))
-
-
-def _table(population: Population, sums: PairedSums, key: str) -> Floats:
-    """Return sums by part, the other policy's decision, this policy's decision and outcome."""
-    table = np.zeros((len(population.parts), 2, 2, 3))
-    for at, part in enumerate(population.parts):
-        for chosen in (False, True):
-            if one := sums.get((part, chosen)):
-                every, known = one[key], known_sums(one)[key]
-                table[at, int(chosen)] = [
-                    [known.tn, known.fn, every.tn - known.tn],
-                    [known.fp, known.tp, every.fp - known.fp],
-                ]
-    return table
+    entries = products[first, second, place], (start + 12 * first, start + 12 * second)
+    return sparse.csr_array(entries, shape=(size, size))
 
 
 class _Linearised:

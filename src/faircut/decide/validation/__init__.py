@@ -1,1 +1,0 @@
-"""Check how a fitted policy will do on new data."""
