@@ -17,6 +17,7 @@ from faircut.core.requirements import named_criteria
 from faircut.core.scopes import with_columns_alone
 from faircut.measure.conditional import stratification
 from faircut.measure.decided import Decided
+from faircut.measure.doubts import uneven_drop_notes
 from faircut.measure.group_names import doubtful_groups
 from faircut.measure.impact.rows import (
     fill_adjusted,
@@ -26,7 +27,6 @@ from faircut.measure.impact.rows import (
     standardised_means,
 )
 from faircut.measure.impact.selection import selections
-from faircut.measure.doubts import uneven_drop_notes
 from faircut.measure.judge import Judge
 from faircut.measure.membership_checks import membership_notes, membership_summary
 from faircut.measure.strata.notes import stray_words
@@ -94,7 +94,6 @@ def impact_tally(
         findings.given = stratification(decided) if tally.layout.given else None
     findings.notes += uneven_drop_notes(judge.comparison(columns), 0)
     findings.notes += dict.fromkeys(_notes(findings, exclude_small))
-    findings.notes += _rate_for_count(findings.tables[0], tally)
     # Any category that really means "unknown" would make the count of the unknown wrong.
     categories = [row.group for table in findings.tables for row in table.rows]
     findings.notes += doubtful_groups(categories, categories)
@@ -174,18 +173,6 @@ def _named(tally: Tally, columns: Sequence[str]) -> list[GroupLabel]:
         tally.layout.values((group, ()), columns) for group in tally.remainder.empty_groups
     )
     return [dict(zip(columns, map(str, name), strict=True)) for name in names if None not in name]
-
-
-def _rate_for_count(table: ImpactTable, tally: Tally) -> Iterator[Message]:
-    """Warn of fractions among the selected, since a column of rates may have been named."""
-    column, rows = tally.layout.count_selected, table.rows
-    if column and any(row.selected % 1 for row in rows) and not any(row.n % 1 for row in rows):
-        yield Note(
-            "selected_are_not_whole",
-            "{column!r} holds fractions of people. If it is a rate, these figures are wrong: give "
-            "--count-selected the number who were selected.",
-            column=column,
-        )
 
 
 def _notes(findings: ImpactFindings, exclude_small: SmallBase | None) -> Iterator[Message]:

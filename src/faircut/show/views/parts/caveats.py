@@ -34,7 +34,6 @@ _IN_THE_FINDING = frozenset(
         "recorded_decisions_differ",
         "reversed_worse_than_chance",
         "segment_reveals_outcome",
-        "selected_are_not_whole",
         "selection_looks_adverse",
         "today_over_portfolio_limits",
         "trivial_found",
