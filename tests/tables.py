@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import zipfile
 
 import duckdb
 import numpy as np
@@ -122,3 +123,21 @@ def by_group(result):
         " / ".join(entry["group"].values()): tuple(entry[cell] for cell in ("tp", "fp", "fn", "tn"))
         for entry in result.to_dict()["groups"]
     }
+
+
+def rewritten(path, entry, change):
+    with zipfile.ZipFile(path) as archive:
+        entries = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in entries.items():
+            archive.writestr(name, change(content.decode()) if name == entry else content)
+    return path
+
+
+def to_excel(frame, path, engine=None, **options):
+    """pandas 2.1 puts the text of an ods cell where only a number may stand, so that is mended."""
+    frame.to_excel(path, engine=engine, **options)
+    if engine == "odf":
+        wrong, right = '"string" office:value=', '"string" office:string-value='
+        rewritten(path, "content.xml", lambda xml: xml.replace(wrong, right))
+    return path

@@ -12,6 +12,7 @@ import pandas as pd
 import pyreadstat
 import pytest
 import xlwt
+from tables import to_excel
 
 import faircut
 from faircut import InputError
@@ -113,8 +114,7 @@ def test_a_checksum_is_of_the_file_that_was_counted(cli, saved, monkeypatch, cha
 
 
 def test_an_ods_file_is_read(tmp_path):
-    FOUR.to_excel(tmp_path / "t.ods", index=False)
-    assert people(tmp_path / "t.ods") == 4
+    assert people(to_excel(FOUR, tmp_path / "t.ods", "odf", index=False)) == 4
 
 
 def test_an_error_in_an_xls_file_is_no_unknown_group(tmp_path):

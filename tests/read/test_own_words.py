@@ -212,9 +212,10 @@ def in_tokyo(monkeypatch):
 
 
 @pytest.mark.parametrize("zone", ["America/Lima", None])
-def test_a_timestamp_is_one_group_in_every_zone_and_container(zone, tmp_path, in_tokyo):
+@pytest.mark.parametrize("unit", ["us", "ns"])
+def test_a_timestamp_is_one_group_in_every_zone_and_container(zone, unit, tmp_path, in_tokyo):
     moments = pd.to_datetime(["2026-01-01 00:00:00.0", "2026-01-01 00:00:00.5"]).tz_localize(zone)
-    frame = pd.DataFrame({"s": [0.5, 0.5], "g": moments})
+    frame = pd.DataFrame({"s": [0.5, 0.5], "g": moments.as_unit(unit)})
     names = ["2026-01-01 05:00:00+00:00", "2026-01-01 05:00:00.500000+00:00"]
     names = names if zone else [str(datetime.date(2026, 1, 1)), "2026-01-01 00:00:00.500000"]
     policy = policy_of(dict(zip(names, (0.1, 0.9), strict=True)), score="s", group=["g"])

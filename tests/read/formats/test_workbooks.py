@@ -1,14 +1,13 @@
 """What a sheet shows is what is read: merged cells, formulas and errors."""
 
 import re
-import zipfile
 
 import openpyxl
 import pandas as pd
 import pytest
 import xlsxwriter
 import xlwt
-from tables import as_workbook
+from tables import as_workbook, rewritten, to_excel
 
 import faircut
 from faircut import InputError
@@ -17,15 +16,6 @@ from faircut import InputError
 def rates(path, **options):
     groups = faircut.audit(path, decision="d", group="g", **options).to_dict()["groups"]
     return {group["group"]["g"]: (group["selected"], group["n"]) for group in groups}
-
-
-def rewritten(path, entry, change):
-    with zipfile.ZipFile(path) as archive:
-        entries = {name: archive.read(name) for name in archive.namelist()}
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, content in entries.items():
-            archive.writestr(name, change(content.decode()) if name == entry else content)
-    return path
 
 
 def merged(rows, ranges, path):
@@ -40,7 +30,7 @@ def merged(rows, ranges, path):
 def test_a_grouped_table_of_pandas_keeps_its_ratio(engine, tmp_path):
     name = "t.ods" if engine == "odf" else "t.xlsx"
     counts = pd.DataFrame({"g": list("aabb"), "d": [1, 0, 1, 0], "n": [50, 50, 10, 90]})
-    counts.groupby(["g", "d"]).sum().to_excel(tmp_path / name, engine=engine)
+    to_excel(counts.groupby(["g", "d"]).sum(), tmp_path / name, engine=engine)
     assert rates(tmp_path / name, count="n") == {"a": (50, 100), "b": (10, 100)}
 
 
@@ -120,7 +110,7 @@ def test_a_cell_that_does_not_say_where_it_is_is_checked_too(tags, cell, shown, 
 
 
 def as_ods(path, old, new):
-    pd.DataFrame({"d": [1, 0], "g": ["a", "b"]}).to_excel(path, index=False, engine="odf")
+    to_excel(pd.DataFrame({"d": [1, 0], "g": ["a", "b"]}), path, index=False, engine="odf")
     return rewritten(path, "content.xml", lambda xml: xml.replace(old, new))
 
 

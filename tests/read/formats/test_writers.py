@@ -18,7 +18,7 @@ import pyreadstat
 import pytest
 import xlwt
 from policies import policy_of
-from tables import awkward_loans, by_group, rows_of
+from tables import awkward_loans, by_group, rows_of, to_excel
 
 import faircut
 from faircut import InputError
@@ -55,7 +55,7 @@ def by_pyreadstat(method, **options):
 def grouped(**options):
     """pandas merges the cells of an index's outer levels."""
     table = pd.DataFrame(TABLE).fillna({"g": ""}).set_index(["g", "y", "age", "id"]).sort_index()
-    return lambda path: table.to_excel(path, **options)
+    return lambda path: to_excel(table, path, **options)
 
 
 def by_xlwt(path):
@@ -96,7 +96,7 @@ WRITERS = {
     "pandas.dta": by_pandas("to_stata", version=118),
     "pandas-openpyxl.xlsx": by_pandas("to_excel", engine="openpyxl"),
     "pandas-xlsxwriter.xlsx": by_pandas("to_excel", engine="xlsxwriter"),
-    "pandas.ods": by_pandas("to_excel", engine="odf"),
+    "pandas.ods": lambda path: to_excel(pd.DataFrame(TABLE), path, "odf"),
     "grouped-openpyxl.xlsx": grouped(engine="openpyxl"),
     "grouped-xlsxwriter.xlsx": grouped(engine="xlsxwriter", startrow=2, startcol=1),
     "grouped.ods": grouped(engine="odf"),

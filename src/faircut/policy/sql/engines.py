@@ -27,7 +27,7 @@ class DuckDB(Dialect):
     float_types = ("FLOAT", "DOUBLE")
     timestamp_types = (
         ("'timestamp', 'timestamp_s', 'timestamp_ms', 'timestamp_ns'", "TIMESTAMP"),
-        ("'timestamp with time zone'", "TIMESTAMPTZ"),
+        ("'timestamp with time zone', 'timestamptz_ns'", "TIMESTAMPTZ"),
     )
     cast = "TRY_CAST"
     rounds_decimals_badly = True
