@@ -10,6 +10,7 @@ from faircut.api.policies import policy_source, read_for_policy, under_policy
 from faircut.api.provenance import Origin, origin_of
 from faircut.api.question import (
     CAPACITY_AND_THRESHOLD,
+    THRESHOLD_ASSUMED,
     check_assumed,
     check_decisions,
     check_scopes,
@@ -33,8 +34,7 @@ from faircut.measure.audit import audit_tally
 from faircut.measure.group_counts import add_sums, decided_sums
 from faircut.measure.scores import curves
 from faircut.options.data import Amounts, Bins, Column, Shares
-from faircut.options.decisions import DEFAULT_THRESHOLD
-from faircut.options.goal import Goal, Question
+from faircut.options.goal import DEFAULT_THRESHOLD, Goal, Question
 from faircut.options.settings import Settings, documented
 from faircut.policy.policy import Policy, policy_goal
 from faircut.schema.audit import AuditFindings, Slice
@@ -124,13 +124,7 @@ def run_audit(settings: Settings) -> AuditResult:
         tally, notes = source.read(exact_at=(threshold,)), []
         check_threshold(tally, decisions.threshold)
         if decisions.threshold is None and question.requirements and tally.layout.score is not None:
-            notes.append(
-                Note(
-                    "default_threshold",
-                    "No --threshold was given, so the verdicts are for {threshold}.",
-                    threshold=threshold,
-                )
-            )
+            notes.append(THRESHOLD_ASSUMED)
     question = for_tally(question, tally, settings.comparisons)
     findings = audit_tally(tally, question, ((threshold, 1.0),))
     if decisions.threshold is None and question.capacity is None and tally.layout.score:

@@ -24,8 +24,7 @@ from faircut.core.requirements import RequireOption
 from faircut.core.thresholds import Scale
 from faircut.measure.impact.findings import impact_tally
 from faircut.options.data import Bins, Column, Shares
-from faircut.options.decisions import SmallBase
-from faircut.options.goal import Question, Versus
+from faircut.options.goal import Question, SmallBase, Versus
 from faircut.options.settings import Settings, documented
 from faircut.read.source import can_reread
 from faircut.schema.impact import ImpactFindings

@@ -8,6 +8,7 @@ from faircut.api.baseline import comparable_part, stored_baseline
 from faircut.api.policies import fitted_reference, policy_source, read_for_policy, under_policy
 from faircut.api.provenance import Origin, origin_of
 from faircut.api.question import (
+    THRESHOLD_ASSUMED,
     check_assumed,
     check_decisions,
     check_scopes,
@@ -31,8 +32,7 @@ from faircut.core.spelling import fold
 from faircut.core.thresholds import Rules, Scale
 from faircut.measure.monitor import Standards, monitor_tally
 from faircut.options.data import Amounts, Bins, Budget, Column, Shares
-from faircut.options.decisions import DEFAULT_THRESHOLD
-from faircut.options.goal import Goal
+from faircut.options.goal import DEFAULT_THRESHOLD, Goal
 from faircut.options.settings import Settings, documented
 from faircut.policy.policy import Policy, policy_layout, rulebook
 from faircut.read.source import can_reread
@@ -129,7 +129,7 @@ def run_monitor(asked: Settings) -> MonitorResult:
         tally, rules = recorded.decided(meanings, scale, drop_missing=settings.files.drop_missing)
 
     findings = monitor_tally(tally, question, rules, reading.standards)
-    if any(note.code == "default_threshold" for note in reading.notes):
+    if THRESHOLD_ASSUMED in reading.notes:
         selected = sum(period.selected for period in findings.periods)
         people = sum(period.n for period in findings.periods)
         check_assumed(f"{DEFAULT_THRESHOLD} was assumed", selected / people)
@@ -188,13 +188,7 @@ def _read(settings: Settings, column: str | None) -> _Reading:
         return reading._replace(rules=rules, standards=replace(standards, capacity=None))
     check_threshold(tally, given)
     if lacks_threshold:
-        reading.notes.append(
-            Note(
-                "default_threshold",
-                "No --threshold was given, so the verdicts are for {threshold}.",
-                threshold=threshold,
-            )
-        )
+        reading.notes.append(THRESHOLD_ASSUMED)
     return reading
 
 

@@ -29,8 +29,7 @@ from faircut.measure.audit import audit_tally
 from faircut.measure.scores.direction import direction_notes
 from faircut.measure.scores.leakage import gives_outcome_away, revealed_share
 from faircut.options.data import Amounts, Bins, Budget, Column, Shares
-from faircut.options.decisions import DEFAULT_THRESHOLD
-from faircut.options.goal import ALL_STRATEGIES, Goal
+from faircut.options.goal import ALL_STRATEGIES, DEFAULT_THRESHOLD, Goal
 from faircut.options.settings import Settings, documented
 from faircut.policy.policy import (
     Policy,

@@ -22,11 +22,16 @@ from faircut.core.thresholds import Scale
 from faircut.measure.membership_checks import check_estimable
 from faircut.measure.notes import refuse_unclear_harm
 from faircut.options.declaration import cell_value, several
-from faircut.options.goal import Comparisons, Goal
+from faircut.options.goal import DEFAULT_THRESHOLD, Comparisons, Goal
 from faircut.options.settings import Settings
 from faircut.read.columns import stored_columns
 
 _FEWEST_SELECTED = 0.01
+THRESHOLD_ASSUMED = Note(
+    "default_threshold",
+    "No --threshold was given, so the verdicts are for {threshold}.",
+    threshold=DEFAULT_THRESHOLD,
+)
 SEGMENT_WITHOUT_POLICY = (
     "Here --segment names the column of a policy's segments, and there is no policy by segments. "
     "To compare the groups within each value of a column, use --given."

@@ -8,7 +8,7 @@ import msgspec
 from faircut.api.source import Data, make_source
 from faircut.core.counts.tally import Tally
 from faircut.options.data import Amounts, Bins, Budget, Column, Shares
-from faircut.options.decisions import DEFAULT_THRESHOLD
+from faircut.options.goal import DEFAULT_THRESHOLD
 from faircut.options.settings import Settings, documented
 
 

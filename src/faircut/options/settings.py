@@ -9,7 +9,6 @@ from functools import cache, cached_property
 from typing import Any, Self, TypeVar, cast
 
 from faircut.options.data import ColumnOptions, FileOptions
-from faircut.options.decisions import DecisionOptions
 from faircut.options.declaration import (
     ANALYSES,
     Option,
@@ -20,7 +19,7 @@ from faircut.options.declaration import (
     several,
     switch,
 )
-from faircut.options.goal import Comparisons, Goal
+from faircut.options.goal import Comparisons, DecisionOptions, Goal
 
 _Group = TypeVar("_Group")
 _Function = TypeVar("_Function", bound=Callable[..., Any])

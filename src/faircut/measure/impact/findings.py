@@ -30,8 +30,7 @@ from faircut.measure.impact.selection import selections
 from faircut.measure.judge import Judge
 from faircut.measure.membership_checks import membership_notes, membership_summary
 from faircut.measure.strata.notes import stray_words
-from faircut.options.decisions import SmallBase
-from faircut.options.goal import Question
+from faircut.options.goal import Question, SmallBase
 from faircut.schema.common import GroupLabel, Rows, int_if_whole
 from faircut.schema.impact import ImpactFindings, ImpactTable, Total
 
