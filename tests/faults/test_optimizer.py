@@ -158,3 +158,16 @@ def test_mixes_never_earn_less_than_thresholds_under_weights_a_budget_and_a_floo
     assert selected @ rows.amount <= budget * (1 + 1e-9)
     precision = (selected * rows.y).groupby(rows.g).sum() / selected.groupby(rows.g).sum()
     assert precision.min() >= floor - 1e-9
+
+
+def test_validation_data_in_which_nobody_is_selected_settle_nothing(folder):
+    people([-9, -9], seed=1).to_csv("later.csv", index=False)
+    done = optimized(people([0.5, 0.4]), "--require demographic_parity=0.1 --validate later.csv")
+    assert (done.code, (folder / "p.json").exists()) == (3, False)
+    assert "The validation data settle nothing. Nobody is selected" in prose(done.out)
+
+
+def test_a_group_whose_scores_were_dropped_leaves_the_limit_unjudged():
+    rows = people([0.5, 0.4, -2])
+    done = optimized(rows.assign(s=rows.s.where(rows.g != "C")), f"{LIMIT} --drop-missing")
+    assert (done.code, 'hold 100.0% of "C"' in prose(done.out)) == (3, True)

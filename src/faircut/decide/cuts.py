@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ from faircut.core.thresholds import Scale
 
 # A sum of amounts that can be negative is also held as the difference of two that only grow.
 _RISES, _FALLS = "rises of ", "falls of "
+_FEW_PARTS = 32
 _STRIDE, _LONG_PATH = 16, 5_000
 
 
@@ -68,10 +70,15 @@ class Cuts:
             if opens is not reach:
                 opens[target] = sign * best[source][..., order]
             for key, rows in steps.items():
-                if isinstance(target, slice):
-                    rows[:, source][..., order].cumsum(axis=-1, out=sums[key][:, target])
-                else:
+                if not isinstance(target, slice):
                     sums[key][:, target] = rows[:, source][..., order].cumsum(axis=-1)
+                elif key == PEOPLE and levels.outcomes is not None:
+                    # Each level is one person, and whole numbers accumulate faster than floats.
+                    negatives, positives = sums[key][:, target]
+                    positives[:] = levels.outcomes[source][order].cumsum()
+                    np.subtract(np.arange(1.0, len(positives) + 1), positives, out=negatives)
+                else:
+                    rows[:, source][..., order].cumsum(axis=-1, out=sums[key][:, target])
 
         map_threads(fill, list(_alike_runs(starts, first[:-1] + 1, lengths)), len(levels))
         return cls(first, opens, reach, sums)
@@ -110,10 +117,22 @@ class Cuts:
 
         A rank inside a bin stops short of it, unless the bins that are `touched` are wanted.
         """
-        parts = np.arange(self.parts)[:, None] if parts is None else parts
         ends = self.opens if touched else self.reach
+        if parts is None and self.parts <= _FEW_PARTS:
+            each = zip(
+                pairwise(self.first.tolist()),
+                np.broadcast_to(ranks, (self.parts, np.shape(ranks)[-1])),
+                strict=True,
+            )
+            return np.array(
+                [
+                    start + ends[start + 1 : stop].searchsorted(own, "right")
+                    for (start, stop), own in each
+                ]
+            )
+        parts = np.arange(self.parts)[:, None] if parts is None else parts
         cuts, last = self.first[parts], self.first[parts + 1] - 1
-        # One bisection serves all the parts, which may be too many for a loop.
+        # One bisection serves all the parts, where a loop over them would be slow.
         for power in reversed(range(int((last - cuts).max(initial=1)).bit_length())):
             ahead = np.minimum(cuts + (1 << power), last)
             cuts = np.where(ends[ahead] <= ranks, ahead, cuts)

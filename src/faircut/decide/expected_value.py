@@ -9,7 +9,8 @@ from faircut.core.formula import Formula, parse_formula, quoted_name
 from faircut.core.messages import Message, Note
 from faircut.core.money import Money, Terms
 from faircut.core.spelling import number_text
-from faircut.measure.scores.calibration import Calibrator
+from faircut.measure.comparison import Comparison
+from faircut.measure.decided import Decided
 from faircut.options.goal import Goal
 
 # A calibration error matters from this size, or from this share of the rarer outcome's rate.
@@ -39,20 +40,22 @@ def ranking_formula(layout: Layout, money: Money, goal: Goal) -> Formula:
 
 def calibration_notes(tally: Tally, reverse: bool) -> Iterator[Message]:
     """Warn when the score misses the outcome's rate by more than noise, and by enough to matter."""
-    if not len(ladder := tally.overall.known()):
+    everybody = Comparison.by(Decided.nobody(tally, reverse=reverse), ()).counts
+    if not (everybody.scores and everybody.known_people[0]):
         return
-    calibrator = Calibrator(tally, [ladder], reverse)
-    error = calibrator.score_metrics(calibrator.sums(ladder))["calibration_error"]
-    rarer = float(ladder.people.sum(axis=1).min() / ladder.people.sum())
-    least = error.value - error.bias - 2 * error.error - error.binning_error
-    if least > 0 and error.value - error.bias > min(_POOR_CALIBRATION, _SHARE_OF_RARER * rarer):
+    error = everybody.scores.metric("calibration_error")
+    value, (base_rate,) = float(error.value[0]), everybody["base_rate"].value
+    beyond_noise = value - error.bias
+    doubt = 2 * error.error + (0 if error.binning_error is None else error.binning_error)
+    matters = min(_POOR_CALIBRATION, _SHARE_OF_RARER * min(base_rate, 1 - base_rate))
+    if beyond_noise > doubt and beyond_noise > matters:
         yield Note(
             "ranked_on_poor_probabilities",
             "{score:quoted} is poorly calibrated: on average it misses the rate of the outcome by "
             "{error:.3f}. The expected gains are then off, and a calibrated score may earn more. "
             "The profit is counted from the true outcomes, so it stands.",
             score=tally.layout.score,
-            error=error.value,
+            error=value,
         )
 
 

@@ -91,8 +91,9 @@ class LinearLimits:
             self._add_rate(limit, everybody, person)
         for key, (most, room) in problem.totals.items():
             size, signs = parts.size(key) or 1, parts.growing(key)
-            members = np.repeat(list(signs.values()), parts.parts)[None] / size
-            total = self._form(list(signs), sparse.coo_array(members), np.ones((self._outcomes, 1)))
+            key_of, part = np.divmod(np.arange(len(signs) * parts.parts), parts.parts)
+            entries = 0 * part, key_of, part, np.array(list(signs.values()))[key_of] / size
+            total = self._form(list(signs), entries, np.ones((self._outcomes, 1)))
             aim = min(most, room - ROUNDING * size) if problem.mixing else room
             self._add(total - self._constant(np.array([min(aim / size, 2)])), _ROUNDING)
         # Bands on one rate share a position, the lowest group's rate, which spares a dimension.
@@ -164,9 +165,9 @@ class LinearLimits:
         selected = np.eye(self._outcomes, self._outcomes + 1, 1)[..., None] * size
         top, bottom = rate.parts(cells_of(rate, selected, everybody))
         unit = bottom[0] if rate.fixed_denominator else size / _MAGNIFY
-        members = limit.members.tocoo()
+        entries = limit.entries()
         top, moving = (
-            self._form(limit.keys, members, (part[1:] - part[0]) / size / unit)
+            self._form(limit.keys, entries, (part[1:] - part[0]) / size / unit)
             + self._constant(part[0] / unit)
             for part in (top, bottom)
         )
@@ -174,7 +175,7 @@ class LinearLimits:
 
     def _least_denominator(self, limit: RateLimit, person: Floats) -> Floats:
         """Return the least denominator of a defined rate: one person, or less if a cut has less."""
-        parts, members, least = self._parts, limit.members, []
+        parts, least = self._parts, []
         for key in limit.keys:
             sums = parts.sums[key]
             everybody = np.repeat(sums[:, parts.first[1:] - 1], np.diff(parts.first), axis=1)
@@ -182,19 +183,21 @@ class LinearLimits:
             least.append(
                 np.minimum.reduceat(np.where(bottom > 0, bottom, np.inf), parts.first[:-1])
             )
-        lightest = np.minimum.reduceat(np.concatenate(least)[members.indices], members.indptr[:-1])
-        heaviest = np.maximum.reduceat(person[members.indices % parts.parts], members.indptr[:-1])
-        return np.asarray(np.minimum(lightest, heaviest))
+        group, key_of, part, _ = limit.entries()
+        starts = np.flatnonzero(np.diff(group, prepend=-1))
+        lightest = np.minimum.reduceat(np.array(least)[key_of, part], starts)
+        return np.asarray(np.minimum(lightest, np.maximum.reduceat(person[part], starts)))
 
-    def _form(self, keys: list[str], members: Any, factors: Floats) -> Any:
+    def _form(
+        self, keys: list[str], entries: tuple[Ints, Ints, Ints, Floats], factors: Floats
+    ) -> Any:
         """Return the groups' sums over their selected, with a factor for each outcome and group."""
-        parts = self._parts.parts
-        key, part = np.divmod(members.col, parts)
+        group, key, part, weight = entries
         line = np.array([self.keys.index(name) for name in keys])[key] * self._outcomes
-        columns = (line + np.arange(self._outcomes)[:, None]) * parts + part
-        places = np.tile(members.row, self._outcomes), columns.ravel()
-        entries = (members.data * factors[:, members.row]).ravel()
-        return sparse.csr_array((entries, places), (members.shape[0], self._width))
+        columns = (line + np.arange(self._outcomes)[:, None]) * self._parts.parts + part
+        places = np.tile(group, self._outcomes), columns.ravel()
+        values = (weight * factors[:, group]).ravel()
+        return sparse.csr_array((values, places), (factors.shape[1], self._width))
 
     def _constant(self, values: Floats) -> Any:
         columns, rows = np.full(len(values), self._width - 1), np.arange(len(values) + 1)

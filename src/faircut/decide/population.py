@@ -25,7 +25,7 @@ from faircut.core.requirements import Requirement
 from faircut.core.scopes import is_plain
 from faircut.core.thresholds import Rule, Rules, Scale
 from faircut.decide.problem import RateLimit
-from faircut.measure.comparison import Comparison
+from faircut.measure.comparison import Comparison, Rows
 from faircut.measure.counts import Counts
 from faircut.measure.decided import Decided
 from faircut.measure.earnings import earned
@@ -208,16 +208,17 @@ class Population:
         whom, criterion = replace(requirement, limit=0), requirement.criterion
         if whom not in self._rates:
             comparison, rows = self.compared(whom), self.rows(whom)
-            blocks, keys = comparison.blocks, comparison.rows.keys
+            blocks, pools = comparison.blocks, comparison.rows
             starts = np.flatnonzero(np.diff(blocks.block[rows], prepend=-1))
             references = None
             if blocks.is_reference is not None:
                 references = np.flatnonzero(blocks.is_reference[rows])
-            whom_it_limits = starts, references, criterion.one_sided
+            groups = pools.keys, pools.pool_of_part, pools.pool[rows]
+            strata = starts, references, criterion.one_sided
             self._rates[whom] = [
                 [
-                    RateLimit(RATES[metric], whom.as_limit, keys, members[rows], *whom_it_limits)
-                    for members in comparison.rows.matrices(metric)
+                    RateLimit(RATES[metric], whom.as_limit, *groups, factors[rows], *strata)
+                    for factors in _factors(pools, metric)
                 ]
                 for metric in criterion.metrics
                 if len(rows)
@@ -329,6 +330,17 @@ def floor_or_ceiling(metric: str) -> str:
 def row_name(comparison: Comparison, row: int) -> str:
     stratum = comparison.stratum(int(comparison.blocks.block[row]))
     return group_name((*comparison.groups[comparison.blocks.group[row]], *stratum.values()))
+
+
+def _factors(rows: Rows, metric: str) -> list[Floats]:
+    """Return, for each estimate of a metric, each row's factor on each of its pool's sums."""
+    if not (shares := rows.counts.shares):
+        return [np.ones((len(rows.pool), 1))]
+    moments = shares.moments(known=RATES[metric].needs_outcomes)
+    estimates = [moments.factors("weighted")]
+    if moments.has_fractions:
+        estimates.append(moments.factors("linear"))
+    return [factors[rows.pool, rows.member] for factors in estimates]
 
 
 def _nobody_to_compare(requirement: Requirement, comparison: Comparison) -> InputError:

@@ -50,9 +50,11 @@ class RateLimit:
 
     rate: Rate
     limit: Limit
+    # A group is some sums of a pool of parts, with a factor on each of the `keys`.
     keys: list[str]
-    # This sparse matrix has a row for each group, and a column for each of the `keys` in each part.
-    members: Any
+    pool_of_part: Ints  # This is -1 for a part that is in no pool.
+    pool: Ints
+    factors: Floats
     starts: Ints  # Each stratum's groups begin at one of these rows.
     references: Ints | None  # In each stratum, the others are set only against this row.
     one_sided: bool  # A group may do any amount better than the reference.
@@ -60,13 +62,13 @@ class RateLimit:
     @cached_property
     def strata(self) -> Ints:
         """Return each group's stratum."""
-        sizes = np.diff(self.starts, append=self.members.shape[0])
+        sizes = np.diff(self.starts, append=len(self.pool))
         return np.repeat(np.arange(len(sizes)), sizes)
 
     @cached_property
     def has_negative_factors(self) -> bool:
         """A linear estimate has them, so its rates may lie outside 0 to 1."""
-        return bool(self.members.data.min() < 0)
+        return bool(self.factors.min() < 0)
 
     def pairs(self) -> tuple[Ints, Ints]:
         """Return each pair of groups that is compared, with the one first that may be lower."""
@@ -80,13 +82,33 @@ class RateLimit:
                 low, high = np.r_[low, high], np.r_[high, low]
         return low[low != high], high[low != high]
 
-    def lines(self, parts: Cuts, cuts: Ints) -> Floats:
-        """Return the sums at some cuts of every part, by outcome and column of `members`."""
-        return np.concatenate([parts.sums[key].take(cuts, axis=1) for key in self.keys], axis=1)
+    @cached_property
+    def members(self) -> tuple[Ints, Ints]:
+        """Return the parts of each group, end to end, and where each group begins among them."""
+        order = np.argsort(self.pool_of_part, kind="stable")
+        firsts, stops = (self.pool_of_part[order].searchsorted(self.pool + end) for end in (0, 1))
+        return order[runs(firsts, stops - firsts)], np.r_[0, np.cumsum(stops - firsts)[:-1]]
 
-    def pooled(self, lines: Floats, members: Any = None) -> Floats:
-        members = self.members if members is None else members
-        return np.array([members @ outcome for outcome in lines])
+    def entries(self) -> tuple[Ints, Ints, Ints, Floats]:
+        """Return the group, the key, the part and the factor of each sum that is in a group."""
+        parts, starts = self.members
+        groups = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(parts)))
+        member, key = np.nonzero(self.factors[groups])
+        return groups[member], key, parts[member], self.factors[groups[member], key]
+
+    def selected(self, parts: Cuts, cuts: Ints, shares: Floats | None = None) -> Floats:
+        """Add up some cuts of every part, by key, outcome, group and cut. `shares` mix them."""
+        members, starts = self.members
+        sums = np.array([parts.sums[key].take(cuts[members], axis=1) for key in self.keys])
+        if shares is not None:
+            sums = (sums * shares[members]).sum(axis=-1, keepdims=True)
+        return sums if len(starts) == len(members) else np.add.reduceat(sums, starts, axis=2)
+
+    def people(self, fewest: Floats, most: Floats) -> Floats:
+        """Return the least that each group's selected can be between two results of `selected`."""
+        factors = self.factors.T[:, None, :, None]
+        sums = np.where(factors < 0, most, fewest) if self.has_negative_factors else fewest
+        return np.asarray((factors * sums).sum(axis=0))
 
     def excess(self, least: Floats, most: Floats) -> Floats:
         """Return each stratum's least possible excess, given the range of each group's rate."""
@@ -155,13 +177,16 @@ class Problem:
     @cached_property
     def everybody(self) -> list[Floats]:
         """Return the people of each limit's groups, by outcome."""
-        last = self.parts.first[1:] - 1
-        return [rate.pooled(rate.lines(self.parts, last)) for rate in self.rates]
+        lasts = self.parts.first[1:, None] - 1
+        each = [limit.selected(self.parts, lasts) for limit in self.rates]
+        return [
+            limit.people(sums, sums)[..., 0] for limit, sums in zip(self.rates, each, strict=True)
+        ]
 
     def may_hold(self, strict: Floats, lenient: Floats) -> Bools:
         """Return False where no one threshold between two ranks keeps the limits."""
         parts, allowed = self.parts, np.ones(len(strict), dtype=np.bool_)
-        if not (self.rates or self.totals):
+        if not (len(strict) and (self.rates or self.totals)):
             return allowed
         fewest = parts.at(strict)
         most = fewest if lenient is strict else parts.at(lenient, touched=True)
@@ -172,13 +197,10 @@ class Problem:
             )
             allowed &= least <= room + ROUNDING * parts.size(key)
         for limit, everybody in zip(self.rates, self.everybody, strict=True):
-            lines = limit.lines(parts, fewest)
-            low = high = limit.pooled(lines)
-            if most is not fewest:
-                more = limit.lines(parts, most) - lines
-                high = low + limit.pooled(more, limit.members.maximum(0))
-                if limit.has_negative_factors:
-                    low = low + limit.pooled(more, limit.members.minimum(0))
+            sums = limit.selected(parts, fewest)
+            more = sums if most is fewest else limit.selected(parts, most)
+            low = limit.people(sums, more)
+            high = low if most is fewest else limit.people(more, sums)
             excess = limit.excess(*rate_range(limit.rate, low, high, everybody[..., None]))
             # An undefined rate gives NaN, which keeps no limit.
             allowed &= excess.max(axis=0) <= self.slack
@@ -199,8 +221,8 @@ class Problem:
             if (self.parts.sums[key].take(cuts, axis=1) * shares).sum() > room:
                 return list(range(len(mixes)))
         for limit, everybody in zip(self.rates, self.everybody, strict=True):
-            lines = limit.lines(self.parts, cuts) * np.tile(shares, (len(limit.keys), 1))
-            cells = cells_of(limit.rate, limit.pooled(lines.sum(axis=-1)), everybody)
+            sums = limit.selected(self.parts, cuts, shares)
+            cells = cells_of(limit.rate, limit.people(sums, sums)[..., 0], everybody)
             rates = limit.rate.of(cells)
             excess, groups = limit.excess(rates, rates), None
             if not excess.max() <= self.slack:
@@ -208,7 +230,7 @@ class Problem:
             elif self.whole:
                 groups = limit.exact_breach(cells, excess)
             if groups is not None:
-                return list(self.unit_of[limit.members[groups].indices % self.parts.parts])
+                return list(self.unit_of[np.isin(limit.pool_of_part, limit.pool[groups])])
         return None
 
 

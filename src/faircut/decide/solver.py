@@ -82,6 +82,7 @@ class Solver:
     def __init__(self, population: Population) -> None:
         self.population = population
         self._merged: dict[object, list[Cuts]] = {}
+        self._last_priced: dict[Cuts, tuple[Money, list[Cuts]]] = {}
         self._singles: dict[object, Solution | None] = {}
         # A search by groups starts from one of these, which need not be proven the best.
         self._starts: dict[object, Solution | None] = {}
@@ -225,8 +226,8 @@ class Solver:
         problem, baseline = self._problem(goal, stake or 1), _earned(population.nobody, money)
         charge = _TIE_CHARGE * problem.stake / population.people
         if start is None:
-            cuts = self.cuts if self.cuts.parts <= _MANY_PARTS else self._unit_cuts("single")[0]
-            result = best_single(problem, cuts.priced(money, charge), deadline)
+            everybody = [self.cuts] if self.cuts.parts <= _MANY_PARTS else self._unit_cuts("single")
+            result = best_single(problem, self._priced(everybody, money, charge)[0], deadline)
         else:
             known = SearchResult()
             if population.allows(goal, start.decided):
@@ -290,7 +291,7 @@ class Solver:
             parts.binned or population.tally.has_blanks
         )
         units = self._unit_cuts(goal.strategy, hulls=problem.mixing and by_people)
-        units = map_threads(lambda cuts: cuts.priced(money, charge), units, sum(map(len, units)))
+        units = self._priced(units, money, charge)
         compares_units = looks_at_groups(goal.strategy) and population.is_plain(goal.requirements)
         if (compares_units or not goal.requirements) and not (goal.budget or problem.mixing):
             return best_per_group(problem, units, start, deadline)
@@ -307,6 +308,14 @@ class Solver:
             else:
                 self._merged[key] = map_threads(self.cuts.merged, units.members, size)
         return self._merged[key]
+
+    def _priced(self, units: list[Cuts], money: Money, charge: float) -> list[Cuts]:
+        if units[0] not in self._last_priced or self._last_priced[units[0]][0] != money:
+            priced = map_threads(
+                lambda cuts: cuts.priced(money, charge), units, sum(map(len, units))
+            )
+            self._last_priced[units[0]] = money, priced
+        return self._last_priced[units[0]][1]
 
     def _person(self) -> Floats:
         """Return one person's weight in each part: under survey weights, the heaviest row's."""

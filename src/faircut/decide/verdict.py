@@ -31,7 +31,7 @@ _SECONDS_FOR_ALTERNATIVES = 20
 
 class _Doubt(NamedTuple):
     about: str
-    reason: str  # This is a template, which may use the name of what it is about.
+    reason: str  # This is a Message, or a template that may use the name of what it is about.
     verdict: Verdict = "inconclusive"
 
 
@@ -49,6 +49,8 @@ def outcome_of(
         if check.depends_on_blanks and check.met is None:
             words = "Whether {name} is kept depends on outcomes that are not known."
             doubts.append(_Doubt(check.scoped_name, words))
+        elif check.doubt:
+            doubts.append(_Doubt(check.scoped_name, Message("{doubt}", doubt=check.doubt)))
         elif not check.met:
             doubts.append(_Doubt(check.scoped_name, "{name} could not be judged for everybody."))
     doubts += _about_other_people(checked)
@@ -57,8 +59,10 @@ def outcome_of(
     judged += [(doubt.about, doubt.verdict) for doubt in doubts]
     asked = [_POLICY, *(requirement.name for requirement in population.goal.requirements)]
     outcome = Outcome.of(asked, judged)
-    doubt = next((doubt for doubt in doubts if doubt.verdict == outcome.verdict), None)
-    return outcome, doubt and Message(doubt.reason, name=doubt.about)
+    for name, reason, verdict in doubts:
+        if verdict == outcome.verdict:
+            return outcome, reason if isinstance(reason, Message) else Message(reason, name=name)
+    return outcome, None
 
 
 def _about_the_policy(
@@ -131,6 +135,9 @@ def _about_other_people(checked: HeldOutCheck) -> Iterator[_Doubt]:
             words = "On people whom the policy was not fitted to, {name} is clearly broken."
             # The folds try other policies than this one, so they can only cast doubt on it.
             yield _Doubt(check.scoped_name, words, "fail" if validated else "inconclusive")
+        elif validated and check.doubt:
+            words = Message("The validation data settle nothing. {doubt}", doubt=check.doubt)
+            yield _Doubt(check.scoped_name, words)
         elif validated and check.met is None:
             words = "The validation data cannot show whether {name} is kept."
             yield _Doubt(check.scoped_name, words)

@@ -200,10 +200,9 @@ class Margins:
             each = zip(requirement.criterion.metrics, population.rates(requirement), strict=False)
             for metric, estimates in each:
                 for limit in estimates:
-                    entries, rates = limit.members.tocoo(), limit.members.shape[0]
-                    key, part = np.divmod(entries.col, parts)
-                    places = entries.row, part * keys + key
-                    members.append(sparse.csr_array((entries.data, places), (rates, parts * keys)))
+                    (group, key, part, factor), rates = limit.entries(), len(limit.pool)
+                    entries = factor, (group, part * keys + key)
+                    members.append(sparse.csr_array(entries, (rates, parts * keys)))
                     terms.append(_terms(limit, len(metrics)))
                     metrics += [metric] * rates
         # Each row has the factors of the lines whose people make up one rate.
