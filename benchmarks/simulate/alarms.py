@@ -100,6 +100,20 @@ def steady_blanks(approved, bad, blank):
     return Target(measure, case, endless(case, alarmed), 0.05, False)
 
 
+def sampled_outcomes():
+    """A tenth of the bad loans are kept, and each of them weighs ten."""
+    case = "2,000 rows, with weights that follow the outcome"
+
+    def alarmed(random):
+        bad = random.random(2_000 * PERIODS) < 0.005
+        rows = {"t": np.arange(PERIODS).repeat(2_000), "d": bad | True, "y": ~bad, "w": 1 + 9 * bad}
+        return _standing(rows, ["outcomes"], label="y", decision="d", weight="w").any()
+
+    return Target(
+        "an unchanged run raises a drift alarm", case, endless(case, alarmed), 0.05, False
+    )
+
+
 def late_fall(sizes):
     rates = [(0.85 * 0.6, 0.6)] * FALL_AFTER + [(0.7 * 0.6, 0.6)] * CAUGHT_WITHIN
 
@@ -127,5 +141,6 @@ def alarms(quick):
     yield from (on_the_limit(*case) for case in ON_THE_LIMIT[cases])
     yield from (unchanged(*case) for case in UNCHANGED[cases])
     yield from (steady_blanks(*case) for case in STEADY_BLANKS[cases])
+    yield sampled_outcomes()
     yield from map(late_fall, [(500, 1500), (20_000, 60_000)][cases])
     yield late_rise()

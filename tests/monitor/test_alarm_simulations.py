@@ -24,7 +24,7 @@ def test_the_same_runs_would_raise_many_without_the_divided_error_rate(monkeypat
     assert share(alarms.on_the_limit(*alarms.ON_THE_LIMIT[0]), 30) > 0.4
 
 
-@pytest.mark.parametrize("case", alarms.UNCHANGED[1::3], ids=str)
+@pytest.mark.parametrize("case", alarms.UNCHANGED[:3] + alarms.UNCHANGED[4:], ids=str)
 def test_few_unchanged_populations_raise_a_drift_alarm(case):
     assert share(alarms.unchanged(*case), 80) <= 0.05
 
@@ -32,6 +32,10 @@ def test_few_unchanged_populations_raise_a_drift_alarm(case):
 @pytest.mark.parametrize("case", alarms.STEADY_BLANKS, ids=str)
 def test_few_runs_with_steady_blanks_and_rare_outcomes_raise_an_alarm(case):
     assert share(alarms.steady_blanks(*case), 60) <= 0.05
+
+
+def test_few_runs_whose_weights_follow_the_outcome_raise_an_alarm():
+    assert share(alarms.sampled_outcomes(), 100) <= 0.05
 
 
 def test_a_late_rise_of_a_rare_outcome_is_caught_within_five_periods():

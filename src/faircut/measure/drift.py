@@ -4,13 +4,14 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import structs
 
 from faircut.core.arrays import Floats, rounded_sum, run_sums, slot_sums
-from faircut.core.counts.ladder import PEOPLE, Ladder
+from faircut.core.counts.ladder import PEOPLE, WEIGHT_SQUARED, Ladder
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.limits import Limit
@@ -28,6 +29,7 @@ from faircut.schema.monitor import (
     AlarmKind,
     GroupMix,
     OutcomeCounts,
+    PeriodSlice,
     Profile,
     ScoreBins,
     Shift,
@@ -36,6 +38,7 @@ from faircut.schema.monitor import (
 from faircut.values.numbers import shortest_decimals
 
 FEW_SCORES = 20  # Up to here each distinct score is a bin of its own.
+_REPEATS = 5  # Scores are taken for grades if each has so many people on average.
 _MOST_STRAYS = 30
 _TENTHS = np.arange(1, 10) / 10
 _MOST_LEVELS = 50_000  # Beyond this, the tenths are found among evenly spaced levels.
@@ -121,9 +124,12 @@ def score_bins(tally: Tally) -> ScoreBins:
         # The margin keeps an exact tenth on one side, however its sum was rounded.
         last = reached.searchsorted(_TENTHS * reached[-1] * (1 - 1e-9))
         above = np.unique(np.minimum(last + 1, len(lowest) - 1)).tolist()
-        held = [_rounded_outwards(*tally.score_range)]
     else:
         above = list(range(1, len(lowest)))
+    # Scores that hardly repeat are few only because the people are.
+    if len(lowest) > min(FEW_SCORES, max(tally.packed.levels.headcount / _REPEATS, 1)):
+        held = [_rounded_outwards(*tally.score_range)]
+    else:
         ends = (shortest_decimals(scores, tally.float32).tolist() for scores in (lowest, highest))
         held = list(zip(*ends, strict=True))
     between = Scale(float32=tally.float32).threshold_between
@@ -193,12 +199,16 @@ def profiles(decided: Decided, bins: ScoreBins | None, apart: Sequence[str] = ()
                 edges=bins.edges, people=in_bins, new=outside if any(outside) else []
             )
     if layout.label is not None:
-        cells = counts.sums[PEOPLE]
-        for name, outcomes in (("base_rate", cells.sum(axis=1)), ("ppv", cells[:, SELECTED])):
-            for profile, (negative, positive, blank) in zip(found, _tidy(outcomes), strict=True):
+        for name, decisions in (("base_rate", slice(None)), ("ppv", slice(SELECTED, None))):
+            cells = _tidy(counts.sums[PEOPLE][:, decisions].sum(axis=1))
+            for profile, (negative, positive, blank) in zip(found, cells, strict=True):
                 profile.outcomes[name] = OutcomeCounts(
                     positive=positive, negative=negative, blank=blank
                 )
+            if counts.is_weighted:
+                cells = _tidy(counts.sums[WEIGHT_SQUARED][:, decisions].sum(axis=1))
+                for profile, (negative, positive, _) in zip(found, cells, strict=True):
+                    profile.outcomes[name].squares = positive, negative
     return found
 
 
@@ -249,9 +259,8 @@ class Totals(NamedTuple):
     people: Floats
     worth: float  # One person holds as much information as so many unweighted ones.
 
-    def sample(self, people: Floats | Sequence[float]) -> Histogram:
-        listed = people.tolist() if isinstance(people, np.ndarray) else people
-        return Histogram.of(listed, self.worth)
+    def sample(self, people: Floats) -> Histogram:
+        return Histogram.of(people.tolist(), self.worth)
 
 
 @dataclass(frozen=True)
@@ -295,39 +304,68 @@ class Series:
         return Totals(row[2:], float(row[0] / row[1]))
 
 
-def outcome_series(history: History, name: str) -> Series:
-    """Count the positive, negative and blank outcomes of those whom a rate describes.
+class Outcomes(NamedTuple):
+    """The outcomes of some people, and the sums of their squared weights."""
 
-    They are everybody for `base_rate`, the selected for `ppv`, and the others for `npv`.
-    """
+    positive: float
+    negative: float
+    blank: float
+    positive_squares: float
+    negative_squares: float
+    worth: float  # This is as in `Totals`.
 
-    def counts(profile: Profile) -> list[float]:
-        everybody, selected = (
-            np.array([found.positive, found.negative, found.blank], np.float64)
-            for found in (profile.outcomes["base_rate"], profile.outcomes["ppv"])
-        )
-        rest = np.maximum(everybody - selected, 0)
-        return list({"base_rate": everybody, "ppv": selected, "npv": rest}[name])
+    @property
+    def known(self) -> float:
+        return self.positive + self.negative
 
-    is_stored = bool(history.stored and history.stored.outcomes)
-    return Series(
-        history,
-        counts,
-        is_stored=is_stored,
-        size=lambda profile: profile.outcomes["base_rate"].known,
-    )
+    def unusual_blanks(self, usual: "Outcomes") -> float:
+        """Return the blanks beyond the usual share, unless chance could account for them."""
+        if not (self.blank and usual.blank):
+            return self.blank
+        excess = self.blank - usual.blank * (self.known + self.blank) / (usual.known + usual.blank)
+        if excess <= 0:
+            return 0.0
+        sides = (Histogram.of([side.known, side.blank], side.worth) for side in (usual, self))
+        return excess if same_distribution(*sides) < _CHANCE else 0.0
+
+    def differ_in_blanks(self, other: "Outcomes") -> bool:
+        return bool(self.unusual_blanks(other) or other.unusual_blanks(self))
+
+    def worth_beside(self, other: "Outcomes") -> float:
+        """Return a person's worth in the share of positives. Weights often follow the outcome."""
+        positive, negative, _, positive_squares, negative_squares, _ = map(add, self, other)
+        if not (positive and negative):
+            return self.worth
+        weight = negative * positive_squares / positive + positive * negative_squares / negative
+        return float((positive + negative) / weight)
 
 
-def unusual_blanks(outcomes: Totals, usual: Totals) -> float:
-    """Return the blank outcomes beyond the usual share, unless chance could account for them."""
-    blank, usual_blank = float(outcomes.people[2]), float(usual.people[2])
-    if not (blank and usual_blank):
-        return blank
-    excess = blank - usual_blank * float(outcomes.people.sum() / usual.people.sum())
-    if excess <= 0:
-        return 0.0
-    samples = (side.sample([side.people[:2].sum(), side.people[2]]) for side in (usual, outcomes))
-    return excess if same_distribution(*samples) < _CHANCE else 0.0
+class OutcomeSeries(Series):
+    """The outcomes of everybody for `base_rate`, the selected for `ppv`, or the rest for `npv`."""
+
+    def __init__(self, history: History, name: str) -> None:
+        def listed(found: OutcomeCounts, weight: float) -> Floats:
+            squares = found.squares or (found.positive * weight, found.negative * weight)
+            return np.array([found.positive, found.negative, found.blank, *squares], np.float64)
+
+        def counts(profile: Profile) -> list[float]:
+            weight = profile.people / profile.effective_people
+            everybody, selected = (
+                listed(profile.outcomes[key], weight) for key in ("base_rate", "ppv")
+            )
+            rest = np.maximum(everybody - selected, 0)
+            return list({"base_rate": everybody, "ppv": selected, "npv": rest}[name])
+
+        def known(profile: Profile) -> float:
+            return profile.outcomes["base_rate"].known
+
+        is_stored = bool(history.stored and history.stored.outcomes)
+        super().__init__(history, counts, is_stored=is_stored, size=known)
+        self.usual = Outcomes._make([*self.baseline.people.tolist(), self.baseline.worth])
+
+    def outcomes(self, window: range) -> Outcomes:
+        people, worth = self.pooled(window)
+        return Outcomes._make([*people.tolist(), worth])
 
 
 class Movement(NamedTuple):
@@ -361,6 +399,10 @@ class Drift(Watch):
     @abstractmethod
     def compared(self, window: range) -> Movement | None:
         """Set the periods, pooled, against the baseline."""
+
+    @abstractmethod
+    def describe(self, period: PeriodSlice, place: int) -> None:
+        """Write down how far one period alone is from the baseline."""
 
     def psi(self, period: int) -> float:
         movement = self.compared(alone(period))
@@ -398,6 +440,9 @@ class ScoreDrift(Drift):
         super().__init__(name, history, Series(history, counts, is_stored=is_stored))
         self.edges = edges
 
+    def describe(self, period: PeriodSlice, place: int) -> None:
+        period.psi = self.psi(place)
+
     def compared(self, window: range) -> Movement | None:
         if not self.edges:
             return None
@@ -408,7 +453,10 @@ class ScoreDrift(Drift):
         shift = Shift(before=float(before[at]), after=float(after[at]), edge=self.edges[at])
         if new.any():
             within = np.maximum(now - new, 0)
-            apart = baseline.sample([old.sum(), 0]), pooled.sample([within.sum(), new.sum()])
+            apart = (
+                baseline.sample(np.r_[old.sum(), 0]),
+                pooled.sample(np.r_[within.sum(), new.sum()]),
+            )
             if same_distribution(*apart) < _CHANCE:
                 share = float(new.sum() / now.sum())
                 if share > abs(shift.after - shift.before) + 1e-9:
@@ -438,6 +486,9 @@ class GroupDrift(Drift):
 
         super().__init__(column, history, Series(history, counts, is_stored=stored is not None))
 
+    def describe(self, period: PeriodSlice, place: int) -> None:
+        period.group_psi[self.watched.name] = self.psi(place)
+
     def compared(self, window: range) -> Movement | None:
         baseline, pooled = self.series.baseline, self.series.pooled(window)
         # Small groups stand together, so that the test joins them with each other.
@@ -454,16 +505,23 @@ class OutcomeDrift(Drift):
     """Blanks beyond the usual share are filled in against the alarm, so they cannot cause it."""
 
     kind = "outcomes"
+    series: OutcomeSeries
 
     def __init__(self, name: str, history: History) -> None:
-        super().__init__(name, history, outcome_series(history, name))
-        positive, negative, _ = self.series.baseline.people.tolist()
-        if positive + negative:
-            self.watched.baseline_rate = positive / (positive + negative)
+        super().__init__(name, history, OutcomeSeries(history, name))
+        if self.series.usual.known:
+            self.watched.baseline_rate = self.series.usual.positive / self.series.usual.known
+
+    def describe(self, period: PeriodSlice, place: int) -> None:
+        if self.series.outcomes(alone(place)).unusual_blanks(self.series.usual):
+            period.outcomes_late = True
+
+    def _shares(self, window: range) -> "tuple[_Share | None, _Share | None]":
+        usual, pooled = self.series.usual, self.series.outcomes(window)
+        return _Share.of(usual, pooled), _Share.of(pooled, usual)
 
     def compared(self, window: range) -> Movement | None:
-        baseline, pooled = self.series.baseline, self.series.pooled(window)
-        old, new = _Share.of(baseline, pooled), _Share.of(pooled, baseline)
+        old, new = self._shares(window)
         if old is None or new is None:
             return None
         if old.most < new.least:
@@ -472,12 +530,7 @@ class OutcomeDrift(Drift):
 
     def recovered(self, recent: range, raised: Raised) -> bool:
         """Blanks are no sign of recovery, so here they are filled in for the alarm."""
-        baseline, pooled, shift = (
-            self.series.baseline,
-            self.series.pooled(recent),
-            raised.alarm.shift,
-        )
-        old, new = _Share.of(baseline, pooled), _Share.of(pooled, baseline)
+        (old, new), shift = self._shares(recent), raised.alarm.shift
         if shift is None or old is None or new is None:
             return False
         rose = shift.after > shift.before
@@ -486,13 +539,12 @@ class OutcomeDrift(Drift):
         if movement.matters or not shift.doubled:
             return not movement.matters
         # A few periods often hold few rare outcomes by chance, so the fall must be clear.
-        evidence = self.series.pooled(raised.window)
-        then = evidence.sample(evidence.people[:2])
-        return same_distribution(then, movement.after) < 0.05
+        _, then = self._shares(raised.window)
+        return then is not None and same_distribution(then.at(shift.after), movement.after) < 0.05
 
     def lacks_outcomes(self, recent: range, raised: Raised) -> bool:
-        pooled, evidence = map(self.series.pooled, (recent, raised.window))
-        return not pooled.people[:2].any() or unusual_blanks(pooled, evidence) > 0
+        pooled, evidence = map(self.series.outcomes, (recent, raised.window))
+        return not pooled.known or pooled.unusual_blanks(evidence) > 0
 
     def unproven(self, period: int) -> None:
         return None
@@ -503,28 +555,25 @@ class _Share(NamedTuple):
 
     least: float
     most: float
-    counts: Totals
-    people: float  # These have an outcome, or one of the unusual blanks.
+    size: float
+    among_known: bool  # The usual blanks were left out.
 
     @classmethod
-    def of(cls, outcomes: Totals, usual: Totals) -> "_Share | None":
-        positive, negative, _ = outcomes.people.tolist()
-        blank = unusual_blanks(outcomes, usual)
-        people = positive + negative + blank
+    def of(cls, outcomes: Outcomes, other: Outcomes) -> "_Share | None":
+        blank = outcomes.unusual_blanks(other)
+        people = outcomes.known + blank
         if not people:
             return None
-        return cls(positive / people, min((positive + blank) / people, 1), outcomes, people)
+        least, most = outcomes.positive / people, min((outcomes.positive + blank) / people, 1)
+        return cls(least, most, people * outcomes.worth_beside(other), blank < outcomes.blank)
 
     def at(self, share: float) -> Histogram:
-        return self.counts.sample([share * self.people, (1 - share) * self.people])
+        return Histogram([share, 1 - share], self.size)
 
 
 def _movement(old: _Share, before: float, new: _Share, after: float) -> Movement:
-    shift = Shift(before=before, after=after)
+    shift = Shift(before=before, after=after, among_known=old.among_known or new.among_known)
     shift.bounded = old.least < old.most or new.least < new.most
-    shift.among_known = any(
-        side.people < side.counts.people.sum() * (1 - 1e-9) for side in (old, new)
-    )
     movement = Movement(old.at(before), new.at(after), shift)
     rare_before, rare_after = (before, after) if after > before else (1 - before, 1 - after)
     if after != before and not movement.matters:

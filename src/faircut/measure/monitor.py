@@ -24,15 +24,12 @@ from faircut.measure.alarms import Raised, Watch, alone, error_rate_of_one_test,
 from faircut.measure.audit import refuse_unanswerable
 from faircut.measure.decided import Decided
 from faircut.measure.drift import (
-    Drift,
     History,
-    Totals,
+    OutcomeSeries,
     baseline_of,
     drift_watches,
     first_periods,
-    outcome_series,
     profiles,
-    unusual_blanks,
 )
 from faircut.measure.judge import Judge
 from faircut.measure.membership_checks import membership_notes
@@ -81,7 +78,9 @@ def monitor_tally(
 
     slices = periods.slices(calendar.names, [column for column, _ in standards.budget])
     for place, name in enumerate(names):
-        _add_drift(slices[name], place, history, drifts)
+        slices[name].profile = history.profiles[place]
+        for drift in drifts:
+            drift.describe(slices[name], place)
     latest, dropped = slices[calendar.names[-1]], _Dropped(tally, slices)
     latest.complete = calendar.last_is_complete
     for period in slices.values():
@@ -117,17 +116,6 @@ def monitor_tally(
         periods=list(slices.values()),
         notes=list(_notes(tally, question, decided)),
     )
-
-
-def _add_drift(period: PeriodSlice, place: int, history: History, drifts: Sequence[Drift]) -> None:
-    period.profile = history.profiles[place]
-    for drift in drifts:
-        if drift.kind == "scores":
-            period.psi = drift.psi(place)
-        elif drift.kind == "groups":
-            period.group_psi[drift.watched.name] = drift.psi(place)
-        elif unusual_blanks(drift.series.pooled(alone(place)), drift.series.baseline):
-            period.outcomes_late = True
 
 
 def _conclude(watch: Watch, latest: int, alarm: Alarm | None, lacking: str | None) -> None:
@@ -379,7 +367,7 @@ class _Blanks:
         names = [side] if side else ["ppv", "npv"]
         if not requirement.criterion.needs_outcomes:
             names = []
-        self._sides = [outcome_series(history, name) for name in names]
+        self._sides = [OutcomeSeries(history, name) for name in names]
 
     def kind(self, window: range) -> Literal["none", "late", "usual", "uneven"]:
         """Blanks are usual if they are as common as in the baseline, and else taken to be late.
@@ -387,29 +375,25 @@ class _Blanks:
         Usual blanks that follow the decision are uneven: a rate of both the selected and the
         others would then be wrong among the known outcomes.
         """
-        pooled = [side.pooled(window) for side in self._sides]
-        if not any(outcomes.people[2] for outcomes in pooled):
+        pooled = [side.outcomes(window) for side in self._sides]
+        if not any(outcomes.blank for outcomes in pooled):
             return "none"
         for side, outcomes in zip(self._sides, pooled, strict=True):
-            if window.stop <= side.first.stop or _blanks_differ(outcomes, side.baseline):
+            if window.stop <= side.first.stop or outcomes.differ_in_blanks(side.usual):
                 return "late"
-        if not any(outcomes.people[:2].any() for outcomes in pooled):
+        if not any(outcomes.known for outcomes in pooled):
             return "late"
-        return "uneven" if len(pooled) > 1 and _blanks_differ(*pooled) else "usual"
+        return "uneven" if pooled[0].differ_in_blanks(pooled[-1]) else "usual"
 
     def never_known(self, latest: int) -> bool:
         """Say whether some of the people have had no outcome in any of several periods."""
-        so_far = (side.pooled(range(latest + 1)).people for side in self._sides)
-        return latest > 0 and any(blank and not (good or bad) for good, bad, blank in so_far)
+        so_far = (side.outcomes(range(latest + 1)) for side in self._sides)
+        return latest > 0 and any(outcomes.blank and not outcomes.known for outcomes in so_far)
 
     def are_fewer(self, recent: range, earlier: range) -> bool:
         return any(
-            unusual_blanks(side.pooled(recent), side.pooled(earlier)) for side in self._sides
+            side.outcomes(recent).unusual_blanks(side.outcomes(earlier)) for side in self._sides
         )
-
-
-def _blanks_differ(first: Totals, second: Totals) -> bool:
-    return bool(unusual_blanks(first, second) or unusual_blanks(second, first))
 
 
 class RequirementWatch(Watch):

@@ -30,6 +30,8 @@ class OutcomeCounts(Finding, kw_only=True):
     positive: _People
     negative: _People
     blank: _People
+    # With survey weights, these are the sums of their squares among the positive and the negative.
+    squares: tuple[_People, _People] | None = None
 
     @property
     def known(self) -> float:
