@@ -106,6 +106,13 @@ def test_a_tally_keeps_the_recorded_decisions_as_a_stratum(rows):
     columns = {"label": "y", "score": "s", "group": "g", "date": "day", "every": "day"}
     faircut.tally(overridden(rows)[0], given="decision", **columns).save("days.tally")
     assert command("monitor days.tally --policy policy.json --every month").code == 1
+    assert command(f"monitor days.tally --threshold 0.5 {LIMIT} --every month").code == 1
+
+
+def test_a_tally_of_the_decisions_themselves_needs_no_option(rows):
+    columns = {"decision": "decision", "group": "g", "date": "day", "every": "month"}
+    faircut.tally(overridden(rows)[0], **columns).save("months.tally")
+    assert command(f"monitor months.tally {LIMIT}").code == 1
 
 
 def test_an_audit_of_a_policy_stays_a_what_if_and_says_for_how_many_it_differs(rows):
@@ -343,4 +350,4 @@ def test_a_budget_that_only_each_period_alone_keeps_has_two_readings(rows):
 def test_decisions_that_select_nobody_leave_a_gap_open(rows):
     options = f"--decision d --group g --require demographic_parity=0.1 {MONTHS}"
     code, _, text = watch(rows.assign(d=(rows.s > 0.5) & (rows.day < APRIL)), options)
-    assert (code, "could not be judged: nobody was selected" in text) == (3, True)
+    assert (code, "could not be judged: nobody is selected" in text) == (3, True)

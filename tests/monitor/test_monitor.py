@@ -242,13 +242,14 @@ def test_an_empty_period_is_listed_with_undefined_rates_and_breaks_no_alarm():
     ("options", "said"),
     [
         ({"date": None, "every": None}, "Name the column of dates with date="),
-        ({"require": "strata:impact_ratio=0.8", "given": "w"}, "Give its edges with bins="),
+        ({"require": "strata:impact_ratio=0.8", "given": "amount"}, "Give its edges with bins="),
         ({"require": "impact_ratio=0.8", "group": None}, "group="),
     ],
 )
 def test_what_cannot_be_watched_is_refused(options, said):
+    rows = wandering(0)
     with pytest.raises(faircut.InputError, match=said):
-        faircut.monitor(wandering(0), **{**ASKED, **options})
+        faircut.monitor(rows.assign(amount=np.random.default_rng(0).random(len(rows))), **{**ASKED, **options})
 
 
 def test_a_tally_without_periods_is_refused():

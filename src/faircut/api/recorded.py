@@ -4,26 +4,30 @@ Their column is read as one more stratum, so that one reading counts both on eve
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeAlias
 
+import numpy as np
 from msgspec import structs
 
 from faircut.api.source import Source
-from faircut.core.counts.ladder import Ladder, merge
-from faircut.core.counts.layout import IGNORED, LadderKey, Layout, Remainder, RowCounts
+from faircut.core.counts.ladder import PEOPLE
+from faircut.core.counts.layout import IGNORED, Remainder, RowCounts
+from faircut.core.counts.packed import PackedLadders
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.messages import Note
 from faircut.core.missing import blanks_of
 from faircut.core.spelling import natural_order, plain_name
 from faircut.core.thresholds import Rules, Scale, rule_of
+from faircut.measure.decided import Decided
 from faircut.read.columns import source_columns
 from faircut.values.outcomes import normal_form
 
 APPLIED = "decision"  # `apply` writes its decisions under this name.
 _YES, _NO = {"1", "true", "yes"}, {"0", "-1", "false", "no"}
+_Meanings: TypeAlias = Mapping[str | None, bool]  # Each word that is a decision selects or not.
 
 
 def read_with_recorded(
@@ -36,57 +40,41 @@ def read_with_recorded(
         raise InputError("{column:quoted} is the --decision, so it has no other role.", column=name)
     if in_use or not source.named or layout.decision is not None:
         return source.read(exact_at=exact_at), None
-    optional = source.options.optional if column else (*source.options.optional, name)
-    tally = replace(
-        source,
-        layout=structs.replace(layout, given=(*layout.given, name), bins=layout.bins | {name: ()}),
-        options=replace(source.options, optional=optional),
-    ).read(exact_at=exact_at)
-    if name not in tally.layout.given:
+    if layout.score is not None:  # Otherwise the data are a saved tally, which has its own strata.
+        optional = source.options.optional if column else (*source.options.optional, name)
+        layout = structs.replace(layout, given=(*layout.given, name), bins=layout.bins | {name: ()})
+        source = replace(source, layout=layout, options=replace(source.options, optional=optional))
+    tally = source.read(exact_at=exact_at)
+    if name not in tally.layout.given or tally.layout.score is None:
         return tally, None
-    recorded = Recorded.among(tally, name)
+    recorded = Recorded(tally, name)
     return recorded.tally, recorded
 
 
-@dataclass(frozen=True)
 class Recorded:
     """People by their recorded decision, as the data word it. A blank one is None."""
 
-    column: str
-    tally: Tally  # It holds everybody, without that column.
-    ladders: dict[str | None, dict[LadderKey, Ladder]]
-
-    @classmethod
-    def among(cls, tally: Tally, column: str) -> "Recorded":
-        counted = tally.layout
+    def __init__(self, counted: Tally, column: str) -> None:
         layout = structs.replace(
-            counted,
-            given=tuple(name for name in counted.given if name != column),
-            bins={name: edges for name, edges in counted.bins.items() if name != column},
+            counted.layout,
+            given=tuple(name for name in counted.layout.given if name != column),
+            bins={name: edges for name, edges in counted.layout.bins.items() if name != column},
         )
-        by_word: dict[str | None, dict[LadderKey, Ladder]] = defaultdict(dict)
-        parts: dict[LadderKey, list[Ladder]] = defaultdict(list)
-        for key, ladder in tally.in_fixed_order():
-            plain = key[0], counted.values(key, layout.splits)
-            by_word[counted.values(key, [column])[0]][plain] = ladder
-            parts[plain].append(ladder)
-        everybody = replace(
-            tally,
-            layout=layout,
-            ladders={key: merge(ladders) for key, ladders in parts.items()},
-            spellings={name: met for name, met in tally.spellings.items() if name != column},
-        )
-        return cls(column, everybody, dict(by_word))
+        spellings = {name: met for name, met in counted.spellings.items() if name != column}
+        counted = replace(counted, spellings=spellings)
+        self.column, self.tally = column, counted.narrowed(layout)
+        # As a segment the column can decide people, and no limit on strata takes it for one.
+        self._by_word = counted.narrowed(structs.replace(layout, segment=(column, *layout.segment)))
+        self._place = len(layout.given)
+        self._words = [splits[self._place] for _, splits in self._by_word.packed]
 
-    def meanings(
-        self, selected: Sequence[str] = (), negative: Sequence[str] = ()
-    ) -> dict[str, bool]:
+    def meanings(self, selected: Sequence[str] = (), negative: Sequence[str] = ()) -> _Meanings:
         """Say of each word that is a decision whether it selects. Words are never guessed."""
         layout = self.tally.layout
         others = set(
             map(normal_form, (*layout.ignore, *blanks_of(layout.missing, "", self.column)))
         )
-        words = {word: normal_form(word) for word in self.ladders if word is not None}
+        words = {word: normal_form(word) for word in set(self._words) if word is not None}
         words = {word: form for word, form in words.items() if form not in others}
         yes, no = _YES, _NO
         if selected:
@@ -103,15 +91,16 @@ class Recorded:
             )
         return {word: form in yes for word, form in words.items()}
 
-    def differing(self, meanings: dict[str, bool], rules: Rules, scale: Scale) -> float:
+    def differing(self, meanings: _Meanings, rules: Rules, scale: Scale) -> float:
         """Count the people whom the rules surely decide otherwise. A draw can go either way."""
-        people = []
-        for word, chosen in meanings.items():
-            for key, ladder in self.ladders[word].items():
-                (strictest, _), (loosest, _) = rule_of(rules, key)[0], rule_of(rules, key)[-1]
-                cells = scale.cells(ladder, ((loosest if chosen else strictest, 1.0),))
-                people.append(cells.fn + cells.tn if chosen else cells.selected)
-        return math.fsum(people)
+        people, place, cuts = self._by_word, self._place, []
+        for (group, splits), word in zip(people.packed, self._words, strict=True):
+            strictest_first = rule_of(rules, (group, splits[:place] + splits[place + 1 :]))
+            cuts.append(strictest_first[-1 if meanings.get(word) else 0][0])
+        decided = Decided.at(people, np.array([cuts]), np.ones((1, len(cuts))), scale)
+        refused, selected = decided.sums[PEOPLE].sum(axis=2).T
+        chosen = np.array([meanings.get(word) for word in self._words], np.float64)
+        return math.fsum([*refused[chosen == 1], *selected[chosen == 0]])
 
     def what_if_notes(self, rules: Rules, scale: Scale) -> Iterator[Note]:
         """An audit of a policy works out its decisions, so say if others were recorded."""
@@ -130,55 +119,43 @@ class Recorded:
             )
 
     def decided(
-        self, meanings: dict[str, bool], scale: Scale, *, drop_missing: bool
+        self, meanings: _Meanings, scale: Scale, *, drop_missing: bool
     ) -> tuple[Tally, Rules]:
         """Return the people with a decision, and rules that give each the recorded one."""
-        layout = structs.replace(
-            self.tally.layout, segment=(*self.tally.layout.segment, self.column)
-        )
-        place = len(layout.given) + len(layout.segment) - 1
-        ladders = {
-            (group, (*splits[:place], word, *splits[place:])): ladder
-            for word in meanings
-            for (group, splits), ladder in self.ladders[word].items()
-        }
-        tally = replace(self.tally, layout=layout, ladders=ladders)
-        for word in self.ladders.keys() - meanings.keys():
+        tally = self._by_word
+        if not meanings:
+            raise InputError("The column {column:quoted} holds no decision.", column=self.column)
+        if undecided := set(self._words) - meanings.keys():
+            tally = replace(tally, ladders=self._ladders_of(meanings))
+        for word in undecided:
             tally = self._leaving_out(word, tally, drop_missing=drop_missing)
         rules = {
             word: ((scale.everybody if chosen else scale.nobody, 1.0),)
             for word, chosen in meanings.items()
         }
-        return tally, lambda key: rules[str(key[1][place])]
+        return tally, lambda key: rules[key[1][self._place]]
+
+    def _ladders_of(self, words: Container[str | None]) -> PackedLadders:
+        return self._by_word.packed.take(np.flatnonzero([word in words for word in self._words]))
 
     def _leaving_out(self, word: str | None, tally: Tally, *, drop_missing: bool) -> Tally:
         """Account for the people whose decision is blank or ignored."""
-        layout, ladders = self.tally.layout, self.ladders[word]
+        layout, ladders = tally.layout, self._ladders_of([word])
         ignored = word is not None and normal_form(word) in map(normal_form, layout.ignore)
-        if not tally.ladders:
-            raise InputError("The column {column:quoted} holds no decision.", column=self.column)
         if not (ignored or drop_missing):
             raise InputError(
                 "The recorded decisions in {column:quoted} are judged, and some are blank. Fill "
                 "them in, or leave those rows out with --drop-missing=True.",
                 column=self.column,
             )
-        reason = IGNORED + str(word) if ignored else f"blank {self.column}"
-        lost = Remainder(
-            dropped_in_periods=tuple(
-                (key[0], key[1][-1], float(ladder.people.sum()))
-                for key, ladder in ladders.items()
-                if not ignored
+        if not ignored:
+            lost = [(key[0], key[1][-1], float(each.people.sum())) for key, each in ladders.items()]
+            tally = replace(
+                tally, remainder=tally.remainder + Remainder(dropped_in_periods=tuple(lost))
             )
-        )
-        rows = tally.rows + _moved_to_dropped(ladders, layout, reason)
-        return replace(tally, rows=rows, remainder=tally.remainder + lost).counting_people()
-
-
-def _moved_to_dropped(ladders: dict[LadderKey, Ladder], layout: Layout, reason: str) -> RowCounts:
-    """With a count column the tally knows only the people, and not their rows."""
-    if layout.count is not None:
-        return RowCounts(0)
-    rows = round(sum(ladder.headcount for ladder in ladders.values()))
-    unknown = round(sum(ladder.headcount for key, ladder in ladders.items() if None in key[0]))
-    return RowCounts(-rows, -unknown, {reason: rows})
+        if layout.count is not None:  # The tally then knows only the people, and not their rows.
+            return tally.counting_people()
+        rows = round(ladders.levels.headcount)
+        unknown = round(sum(each.headcount for key, each in ladders.items() if None in key[0]))
+        reason = IGNORED + str(word) if ignored else f"blank {self.column}"
+        return replace(tally, rows=tally.rows + RowCounts(-rows, -unknown, {reason: rows}))

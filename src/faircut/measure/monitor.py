@@ -487,9 +487,9 @@ class RequirementWatch(Watch):
 
     def why_not_judged(self, period: int) -> str | None:
         checked, blanks = self._check(alone(period)), self._blanks.kind(alone(period))
-        criterion, selected = self.requirement.criterion, self.periods.selected[period]
-        if criterion.compares and not 0 < selected < self.periods.people[period]:
-            return f"{'everybody' if selected else 'nobody'} was selected, which keeps any gap"
+        criterion = self.requirement.criterion
+        if checked.doubt:
+            return checked.doubt[0].lower() + checked.doubt[1:].removesuffix(".")
         if blanks == "usual":  # A group with no outcome at all must not drop out unseen.
             (audited,) = self.periods.check(
                 [alone(period)], self.requirement, self._question
