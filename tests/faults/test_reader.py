@@ -113,6 +113,12 @@ def test_half_of_a_character_in_json_is_shown_as_its_escape(saved, size):
     assert "Cannot write '\\ud83d'" in refusal("apply p.json t.csv --out o.csv")
 
 
+@pytest.mark.parametrize("first", ["# exported in May", "// rows", "```json"])
+def test_a_line_above_json_is_named_as_the_cause(first, saved):
+    saved(first + '\n{"d": 1, "g": "a"}\n')
+    assert f"line 1: {first!r} is not a JSON object" in refusal("audit t.csv --decision d")
+
+
 def test_half_of_a_character_in_python_is_shown_as_its_escape():
     found = faircut.audit(decision=[1, 0], group=["a\ud83d", "b"]).to_dict()
     assert "a\\\\ud83d" in json.dumps(found, ensure_ascii=False).encode().decode()

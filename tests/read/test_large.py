@@ -1,5 +1,7 @@
 """Scores that an engine counts in bins, against the same rows counted exactly."""
 
+from pathlib import Path
+
 import duckdb
 import numpy as np
 import pytest
@@ -105,3 +107,19 @@ def test_data_that_change_between_readings_are_refused():
     query = f"SELECT s, random() < s AS y FROM (SELECT random() AS s FROM range({ROWS}))"
     with pytest.raises(InputError, match="changed between two readings"):
         faircut.optimize(duckdb.connect().sql(query), label="y", score="s", folds=0)
+
+
+def test_a_stored_binned_tally_adds_to_a_new_one_bin_by_bin(tmp_path):
+    """Bins with other edges would overlap in a chain, and run together into a few wide ones."""
+    stored = faircut.tally(Path(__file__).with_name("frozen") / "format-1-standard-bins.tally")
+    random = np.random.default_rng(1)
+    centres = random.choice([0.5, 3, -0.5, -3], ROWS)
+    columns = {"s": centres + random.normal(size=ROWS) / 20, "y": random.random(ROWS) < 0.5}
+    new = faircut.tally(as_parquet(columns, tmp_path / "t"), label="y", score="s")
+    errors = [
+        faircut.audit(counted, threshold=0.5).to_dict()["overall"]["metrics"]["auc"][
+            "binning_error"
+        ]
+        for counted in (stored, new, stored + new)
+    ]
+    assert errors[2] < 1.2 * max(errors[:2]) < 0.002

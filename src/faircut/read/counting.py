@@ -23,7 +23,7 @@ from faircut.read.formats.dataset import Dataset, NamedBatch
 from faircut.read.grid import Grid, Span, Split
 from faircut.read.options import ReadOptions
 from faircut.read.periods import days_of, periods_of, with_periods
-from faircut.read.quantiles import TOO_MANY_FOR_QUANTILES, count_in_strata
+from faircut.read.quantiles import TOO_MANY_FOR_QUANTILES, as_numbers, count_in_strata
 from faircut.read.rows import check_rows, formula_values
 from faircut.values.cells import CellError, cell_text
 from faircut.values.columns import library
@@ -273,9 +273,12 @@ def _people_by_value(dataset: Dataset, layout: Layout, name: str) -> tuple[objec
         return batch.columns[name], people
 
     batches = dataset.map(read, [name, weight] if weight else [name])
-    head = list(islice(batches, 2))
-    if len(head) < 2:
-        return head[0] if head else ([], None)
+    head = list(islice(batches, 1))
+    if not head or as_numbers(head[0][0], name, layout, dataset.notation) is None:
+        return [], None
+    head += islice(batches, 1)
+    if len(head) == 1:
+        return head[0]
     import pyarrow as pa
 
     from faircut.values import arrow

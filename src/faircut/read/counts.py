@@ -305,7 +305,9 @@ def group_entries(
 
 
 def _sums(slots: Ints, addends: Floats | None, size: int) -> Floats:
-    return np.bincount(slots, addends, size).astype(np.float64, copy=False)
+    sums = np.zeros(size)
+    np.add.at(sums, slots, 1.0 if addends is None else addends)  # This is quicker than bincount.
+    return sums
 
 
 def _ends(slots: Ints, size: int, low: Floats, high: Floats) -> tuple[Floats, Floats]:
@@ -322,11 +324,11 @@ def _count_codes(codes: Ints, span: int) -> Floats:
         pairs = _count_codes(codes[:even].view(np.uint16), 256 * span).reshape(span, 256)
         last = np.bincount(codes[even:], minlength=span)
         return np.asarray(pairs.sum(axis=0)[:span] + pairs.sum(axis=1) + last)
-    counts = np.zeros(span)
     # numpy copies codes to a wider type to use them as indexes. Small copies stay in the cache.
-    for piece in pieces(len(codes), max(CACHED_ELEMENTS, 8 * span)):
-        counts += np.bincount(codes[piece], minlength=span)
-    return counts
+    step = max(CACHED_ELEMENTS, 8 * span)
+    return sum(
+        (_sums(codes[piece], None, span) for piece in pieces(len(codes), step)), np.zeros(span)
+    )
 
 
 def _look_up(table: NDArray[np.generic], codes: Ints) -> np.ndarray:
@@ -345,7 +347,8 @@ def _packed(
 ) -> tuple[tuple[Ints, Ints], Ladder]:
     """Sort the levels by key and score. Return the keys and their starts, and the ladders."""
     is_plain = levels.high is None and len(sums_of(layout, binned=False)) == 1 and not levels.values
-    if is_plain and outcomes.max() < BLANK and len(levels) > _ROWS_WORTH_A_SORT * keys:
+    few_keys = len(levels) > _ROWS_WORTH_A_SORT * keys
+    if is_plain and few_keys and outcomes.max() < BLANK:
         return _packed_people(levels.low, codes, outcomes == POSITIVE, keys)
     binned = levels.high is not None and bool((levels.low < levels.high).any())
     score: NDArray[Any] = levels.low
@@ -353,8 +356,12 @@ def _packed(
         ends = np.unique(np.append(levels.low, levels.top), return_inverse=True)[1].reshape(2, -1)
         low, high = ends + codes.astype(np.float64) * ends.size
         score = np.asarray(Levels(codes, low, high, {}).whole_bins()[0].searchsorted(low, "right"))
-    order = np.argsort(score)
-    order = order[stable_order(codes[order])]
+    if few_keys:
+        each = _rows_of_each(codes, keys)
+        order = np.concatenate(map_threads(lambda own: own[score[own].argsort()], each, len(score)))
+    else:
+        order = np.argsort(score)
+        order = order[stable_order(codes[order])]
     codes, sorted_score = codes[order], score[order]
     new_key = np.append(True, codes[1:] != codes[:-1])
     is_new = new_key | np.append(True, sorted_score[1:] != sorted_score[:-1])
@@ -375,14 +382,17 @@ def _packed(
     return (codes[new_key], slots[new_key]), ladders
 
 
+def _rows_of_each(codes: Ints, keys: int) -> list[Ints]:
+    if keys <= _FEW_KEYS:
+        return map_threads(lambda code: np.flatnonzero(codes == code), range(keys), len(codes))
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+
+
 def _packed_people(
     score: Floats, codes: Ints, positive: Bools, keys: int
 ) -> tuple[tuple[Ints, Ints], Ladder]:
     """Where each row is one person, the outcome can be sorted along in a spare bit of the score."""
-    if keys <= _FEW_KEYS:
-        rows = map_threads(lambda code: np.flatnonzero(codes == code), range(keys), len(codes))
-    else:
-        rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    rows = _rows_of_each(codes, keys)
     bounds = np.cumsum([0, *map(len, rows)])
     runs = [slice(*ends) for ends in pairwise(bounds.tolist())]
     scores, marks, is_new = np.empty(len(score)), np.empty_like(positive), np.ones_like(positive)

@@ -94,19 +94,25 @@ def _most_are_compared(tally: Tally, columns: Sequence[str]) -> bool:
     return bool(2 * people[is_mixed[strata]].sum() > people.sum())
 
 
+def as_numbers(
+    column: object, name: str, layout: Layout, notation: Notation
+) -> tuple[Floats, bool] | None:
+    """This only asks whether they are numbers. An ambiguous one is refused when it is binned."""
+    for attempt in (replace(notation), Notation(".", missing=notation.missing)):
+        try:
+            return read_numbers(column, name, attempt, layout.unknown)
+        except CellError as error:
+            if error.problem == NOT_A_NUMBER:
+                break
+    return None
+
+
 def _many_numbers(
     column: object, people: Floats | None, name: str, layout: Layout, notation: Notation
 ) -> _Numbers | None:
-    # This only asks whether they are numbers. An ambiguous one is refused when it is binned.
-    for attempt in (replace(notation), Notation(".", missing=notation.missing)):
-        try:
-            values, float32 = read_numbers(column, name, attempt, layout.unknown)
-            break
-        except CellError as error:
-            if error.problem == NOT_A_NUMBER:
-                return None
-    else:
+    if (numbers := as_numbers(column, name, layout, notation)) is None:
         return None
+    values, float32 = numbers
     weights = np.ones(len(values)) if people is None else people
     known = np.isfinite(values) & (weights > 0) & np.isfinite(weights)
     levels, codes = np.unique(values[known], return_inverse=True)

@@ -1,17 +1,17 @@
 """Use a saved tally in place of data."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import zip_longest
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from faircut.core.counts.ladder import Ladder, merge, money_key, money_squared_key
-from faircut.core.counts.layout import Key, Layout
+from faircut.core.counts.layout import Layout
+from faircut.core.counts.packed import PackedLadders
+from faircut.core.counts.sums import sums_of
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
@@ -148,27 +148,22 @@ def select_from_tally(tally: Tally, asked: Layout, options: ReadOptions) -> Tall
 
 
 def _narrowed(tally: Tally, layout: Layout, names: dict[str, str]) -> Tally:
-    held = tally.layout
-
-    def positions(old: Sequence[str], new: Sequence[str]) -> list[int]:
-        return [[names.get(name, name) for name in old].index(name) for name in new]
-
-    groups, strata = positions(held.group, layout.group), positions(held.splits, layout.splits)
-    renamed = {
-        key(name): key(new) if (new := names.get(name, name)) in layout.money else None
-        for name in held.money
-        for key in (money_key, money_squared_key)
-    }
-    kept_shares = [one.key for one in layout.share_sums]
-    renamed |= {old.key: new for old, new in zip_longest(held.share_sums, kept_shares) if old}
-    found: dict[tuple[Key, Key], list[Ladder]] = defaultdict(list)
-    for (group, stratum), ladder in tally.in_fixed_order():
-        sums = {
-            kept: values for key, values in ladder.sums.items() if (kept := renamed.get(key, key))
-        }
-        key = tuple(group[at] for at in groups), tuple(stratum[at] for at in strata)
-        found[key].append(replace(ladder, sums=sums))
-    ladders = {key: merge(parts) for key, parts in found.items()}
+    held, packed = tally.layout, tally.packed
+    categories = [names.get(name, name) for name in held.categories]
+    groups = list(map(categories.index, layout.group))
+    # The sums are listed in one order, so those that are kept pair up with their new names.
+    money = tuple({names.get(old, old): old for old in held.money}[new] for new in layout.money)
+    kept = msgspec.structs.replace(
+        held, money=money, membership=held.membership if layout.membership else {}
+    )
+    pairs = zip(*(sums_of(each, binned=tally.binned) for each in (kept, layout)), strict=True)
+    levels = replace(
+        packed.levels, sums={new.key: packed.levels.sums[old.key] for old, new in pairs}
+    )
+    keys, places = packed.key_codes.distinct(list(map(categories.index, layout.categories)))
+    ladders = replace(packed, levels=levels).pooled(
+        replace(keys, group_columns=len(groups)), places
+    )
     rows = tally.rows
     if len(layout.group) < len(held.group) and rows.unknown_group:
         rows = replace(rows, unknown_group=_unknown_rows(ladders, layout))
@@ -193,7 +188,7 @@ def _narrowed(tally: Tally, layout: Layout, names: dict[str, str]) -> Tally:
     return replace(narrowed, remainder=remainder).with_true_notes()
 
 
-def _unknown_rows(ladders: dict[tuple[Key, Key], Ladder], layout: Layout) -> int:
+def _unknown_rows(ladders: PackedLadders, layout: Layout) -> int:
     unknown = [ladder for (group, _), ladder in ladders.items() if None in group]
     if unknown and layout.count is not None:
         raise InputError(

@@ -288,21 +288,17 @@ def read_spark(frame: Any, layout: Layout, options: ReadOptions) -> Tally:
     try:
         columns.add_formulas(layout)
         periods = columns.name_periods(layout, options.date_format) if layout.period else None
-        tally = _count(columns, layout, notation, options)
+        numbers = {name: columns.number(name) for name in number_columns(layout)}
+        people_by = partial(_people_by, columns, numbers.get(people_column(layout) or "", "1"))
+        count = partial(_count, columns, numbers, notation, options)
+        tally = count_in_strata(layout, count, people_by, notation, options)
     except CellError as error:
         cause = columns.cause_of(error, layout) if error.column in layout.formulas else error
         raise cause.at(0, PLACE) from None  # Spark's rows have no numbers.
     return with_periods(tally, periods) if periods else tally
 
 
-def _count(columns: SparkColumns, asked: Layout, notation: Notation, options: ReadOptions) -> Tally:
-    numbers = {name: columns.number(name) for name in number_columns(asked)}
-    weight = numbers.get(people_column(asked) or "", "1")
-    count = partial(_count_strata, columns, numbers, notation, options)
-    return count_in_strata(asked, count, partial(_people_by, columns, weight), notation, options)
-
-
-def _count_strata(
+def _count(
     columns: SparkColumns,
     numbers: Mapping[str, str],
     notation: Notation,

@@ -151,3 +151,16 @@ def encoded(column: Any) -> tuple[list[Any], Ints] | None:
     if not column.null_count:
         return values, to_numpy(column.indices)
     return [*values, None], to_numpy(column.indices.cast(pa.int32()), len(values))
+
+
+def days(column: Any, time_of_day: str) -> Any:
+    """Return numpy's days for moments in their own zone, and take the pattern out of text."""
+    if pa.types.is_timestamp(column.type):
+        column = pc.local_timestamp(column)
+    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+        numbers = whole(column.cast(pa.date32(), safe=False)).view(pa.int32()).cast(pa.int64())
+        return to_numpy(numbers, np.iinfo(np.int64).min).view("datetime64[D]")
+    is_plain = column.type in (pa.string(), pa.large_string())
+    if is_plain and (pc.max(pc.binary_length(column)).as_py() or 0) > len("2026-01-31"):
+        return pc.replace_substring_regex(column, time_of_day, "", max_replacements=1)
+    return column

@@ -6,7 +6,7 @@ Numbers are read as people write them, and a form that can mean two numbers is r
 import math
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,7 @@ _PLAIN_CHARACTERS = re.compile(r"[0-9.eE+\- ]*")
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?")
 _SURE_POINT = re.compile(r"(?<![^ ])(?![-+]?[1-9][0-9]{0,2}\.[0-9]{3}(?: |$))[-+]?[0-9]*\.[0-9]+")
 _LONGEST = 400
+_FIRST_CELLS = 4
 NOT_A_NUMBER = Message("is not a number. If it stands for a blank, name it with --missing.")
 NOT_FINITE = Message("is not a finite number.")
 
@@ -231,10 +232,12 @@ def _from_arrow(column: Any, name: str, notation: Notation, blanks: set[str]) ->
         return arrow.to_numpy(column.cast("float64", safe=False))
     if not arrow.is_text(column.type) or not len(column):
         return None
-    texts, mark = arrow.whole(arrow.plain(column)), notation.decimal or "."
+    # Arrow is slow to fail, so the first cells show whether these are numbers, and with which mark.
+    texts, trial = arrow.whole(arrow.plain(column)), replace(notation)
+    head = distinct(texts[:_FIRST_CELLS], name)
+    _cell_by_cell(head, np.arange(len(head)), name, trial, blanks)
+    mark = notation.decimal or ("," if trial.seen_comma else ".")
     values = arrow.to_floats(texts, mark)
-    if values is None and notation.decimal is None and arrow.contains(texts, ",").any():
-        values = arrow.to_floats(texts, mark := ",")
     if values is None:
         texts = arrow.trimmed(texts)
         rows = np.flatnonzero(arrow.matches(texts, plain_number_pattern(mark)))

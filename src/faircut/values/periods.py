@@ -10,7 +10,6 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
-from importlib import import_module
 from itertools import islice, pairwise
 from typing import Any
 
@@ -22,7 +21,7 @@ from faircut.core.messages import Message, Note
 from faircut.core.periods import MOST_PERIODS, Every, Period
 from faircut.core.spelling import fold, natural_order
 from faircut.values.cells import CellError, cell_text, is_nested, is_spreadsheet_error, shorten
-from faircut.values.columns import as_array, library, single_column
+from faircut.values.columns import as_array, library, native_column
 from faircut.values.dates import (
     NOT_A_DATE,
     SPREADSHEET_DAYS,
@@ -238,7 +237,7 @@ def _places_by_numbers(names: Sequence[str]) -> list[list[list[int]]] | None:
 
 def distinct_days(column: Any, name: str) -> Distinct:
     """The distinct values of a column without times of day, so that timestamps become few."""
-    column = single_column(column, name)
+    column = native_column(column, name)
     native = {"pandas": _pandas_days, "polars": _polars_days, "pyarrow": _arrow_days}
     if shorten := native.get(library(column)):
         column = shorten(column)
@@ -280,8 +279,6 @@ def _from_datetimes(moments: NDArray[Any]) -> Distinct:
 
 def _pandas_days(column: Any) -> Any:
     pandas = sys.modules["pandas"]
-    if hasattr(column.dtype, "pyarrow_dtype") or getattr(column.dtype, "storage", "") == "pyarrow":
-        return _arrow_days(sys.modules["pyarrow"].array(column))
     if isinstance(column.dtype, pandas.PeriodDtype):
         codes, periods = pandas.factorize(column)
         return Distinct([None, *map(str, periods)], codes + 1)
@@ -298,11 +295,6 @@ def _polars_days(column: Any) -> Any:
 
 
 def _arrow_days(column: Any) -> Any:
-    compute, types = import_module("pyarrow.compute"), sys.modules["pyarrow"].types
-    if types.is_timestamp(column.type):
-        column = compute.local_timestamp(column)
-    if types.is_timestamp(column.type) or types.is_date(column.type):
-        return np.asarray(column.to_numpy(zero_copy_only=False))
-    if types.is_string(column.type) or types.is_large_string(column.type):
-        return compute.replace_substring_regex(column, TIME_OF_DAY, "", max_replacements=1)
-    return column
+    from faircut.values import arrow
+
+    return arrow.days(column, TIME_OF_DAY)
