@@ -1,49 +1,25 @@
-"""Audits straight from arrays or counts, for testing the statistics below the readers."""
+"""Audits of tallies, each of which is also checked for figures that cannot be right."""
 
 import csv
-import json
-from dataclasses import replace
 
-import msgspec
 import numpy as np
 import pytest
-from tallies import tally_of
+from tallies import as_found, tally_of
 
-from faircut.core.messages import Message
-from faircut.core.money import parse_money
-from faircut.core.requirements import parse_requirements
-from faircut.core.scopes import resolve_scopes
-from faircut.measure.audit import audit_tally
-from faircut.options.goal import Question
+import faircut
 
 
-def audit(tally, threshold=0.5, *, require=None, payoff=None, rules=None, **options):
-    requirements = parse_requirements(require, options.get("adverse", False))
-    question = Question(
-        requirements=resolve_scopes(requirements, tally.layout),
-        money=parse_money(payoff, None),
-        **options,
-    )
-    findings = audit_tally(tally, question, rules or ((threshold, 1.0),))
-    check_sound(findings)
-    return findings
+def audit(scores, threshold=0.5, **options):
+    return sound(faircut.audit(scores, threshold=threshold, **options))
 
 
-def plain(findings):
-    """Only a message may need converting: a numpy number in a result is an error."""
-
-    def text(message):
-        assert isinstance(message, Message)
-        return str(message)
-
-    return msgspec.to_builtins(findings, enc_hook=text)
+def audit_decisions(decisions, **options):
+    return sound(faircut.audit(decisions, **options))
 
 
-def check_sound(findings):
-    """Strict JSON of plain Python values, in which every interval holds its value."""
-    tree = plain(findings)
-    json.dumps(tree, allow_nan=False)
-    nodes = [tree]
+def sound(result):
+    """Give a result's JSON, in which every interval must hold its value."""
+    nodes = [found := as_found(result)]
     while nodes:
         node = nodes.pop()
         if isinstance(node, dict):
@@ -53,20 +29,17 @@ def check_sound(findings):
                 assert node["low"] <= node["value"]
                 assert node["high"] is None or node["value"] <= node["high"]
             assert 0 <= (node.get("p_value") or 0) <= 1
-            nodes += node.values()
+            nodes += [child for key, child in node.items() if key != "note_codes"]
         elif isinstance(node, list):
             nodes += node
-
-
-def as_decisions(tally):
-    return replace(tally, layout=msgspec.structs.replace(tally.layout, score=None, decision="d"))
+    return found
 
 
 def selections(*groups):
     """A tally of decisions from (selected, people) for the groups a, b, c..."""
     names = [chr(ord("a") + at) for at in range(len(groups)) for _ in range(2)]
     count = [part for selected, people in groups for part in (selected, people - selected)]
-    return as_decisions(tally_of(None, [1, 0] * len(groups), names, count=count))
+    return tally_of(None, group=names, decision=[1, 0] * len(groups), count=count)
 
 
 def random_rows(seed, size=400, digits=2):
@@ -93,7 +66,7 @@ def assert_close(first, second, ignore=()):
         else:
             yield path, node
 
-    first, second = (dict(leaves(plain(it), "")) for it in (first, second))
+    first, second = (dict(leaves(found, "")) for found in (first, second))
     assert first.keys() == second.keys()
     for path, value in second.items():
         close = pytest.approx(value, rel=1e-6, abs=1e-7) if isinstance(value, float) else value

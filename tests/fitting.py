@@ -1,11 +1,11 @@
 """Synthetic scored people, and a short way to fit a policy to a tally."""
 
 import numpy as np
+from tallies import as_found
 
-from faircut.core.money import parse_money
-from faircut.core.requirements import parse_requirements
-from faircut.decide.fit import fit
-from faircut.options.goal import Goal
+import faircut
+
+STRATEGIES = ["single", "per-group", "randomized"]
 
 
 def scored_people(seed, rows, groups=3):
@@ -16,11 +16,13 @@ def scored_people(seed, rows, groups=3):
     return (rng.random(rows) < score).astype(int), score, np.array(list("abcdefgh"))[group]
 
 
-def goal_of(require=None, payoff="tp=3,fp=-4", **options):
-    requirements = parse_requirements(require, options.get("adverse", False))
-    money = parse_money(payoff, None)
-    return Goal(requirements=requirements, money=money, **{"folds": 0, **options})
+def fitted(data, require=None, payoff="tp=3,fp=-4", folds=0, **options):
+    """Give the JSON of `optimize`, with the Policy itself in place of its content."""
+    result = faircut.optimize(data, require=require, payoff=payoff, folds=folds, **options)
+    found = as_found(result)
+    found["policy"] = result.policy
+    return found
 
 
-def fitted(tally, require=None, **options):
-    return fit(tally, goal_of(require, **options))
+def compared(data, require=None, payoff="tp=3,fp=-4", **options):
+    return as_found(faircut.compare(data, require=require, payoff=payoff, **options))

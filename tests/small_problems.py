@@ -11,9 +11,7 @@ import numpy as np
 from scipy.optimize import linprog
 from tallies import tally_of
 
-from faircut.core.money import parse_money
-from faircut.core.requirements import parse_requirements
-from faircut.options.goal import Goal
+import faircut
 
 RATES = {
     "selection_rate": lambda tp, fp, fn, tn: (tp + fp, tp + fp + fn + tn),
@@ -84,18 +82,19 @@ class SmallProblem:
     def known_groups(self):
         return np.array([name or None for name in self.group.tolist()], dtype=object)
 
-    def goal(self, strategy, **changes):
-        options = {
-            "strategy": strategy,
-            "money": parse_money(self.payoff, None),
-            "objective": self.objective,
-            "requirements": parse_requirements(self.require, self.adverse),
-            "capacity": self.capacity and float(self.capacity),
-            "reverse": self.reverse,
-            "adverse": self.adverse,
-            "folds": 0,
-        }
-        return Goal(**options | changes)
+    def optimize(self, strategy, **options):
+        aim = {"payoff": self.payoff} if self.payoff else {"objective": self.objective}
+        return faircut.optimize(
+            self.tally(),
+            strategy=strategy,
+            require=self.require,
+            capacity=self.capacity and float(self.capacity),
+            reverse=self.reverse,
+            adverse=self.adverse,
+            folds=0,
+            **aim,
+            **options,
+        )
 
     def limits(self):
         """(rate, kind, limit) for everything that is required."""

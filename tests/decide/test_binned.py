@@ -1,13 +1,13 @@
 """A binned tally's policy is counted exactly, and its bound holds for the unbinned scores."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from fitting import fitted, goal_of, scored_people
-from tallies import tally_of
+from fitting import fitted, scored_people
+from sizes import bin_scores
+from tables import as_parquet
+from tallies import binned_tally, tally_of
 
-from faircut.decide.fit import fit
+import faircut
 
 TASKS = [
     ("equal_opportunity=0.15", None),
@@ -17,16 +17,6 @@ TASKS = [
     ("tpr_min=0.8", None),
     (None, 0.1),
 ]
-
-
-def binned(tally, bins, focus=()):
-    ladders = {}
-    for key, ladder in tally.ladders.items():
-        is_new = np.r_[True, np.diff(np.floor(ladder.score * bins)) > 0]
-        for low, high in focus:
-            is_new |= (low <= ladder.score) & (ladder.score <= high)
-        ladders[key] = ladder.as_binned().joined(np.flatnonzero(is_new))
-    return replace(tally, ladders=ladders)
 
 
 @pytest.mark.parametrize("strategy", ["single", "per-group", "randomized"])
@@ -44,20 +34,27 @@ def test_the_bound_holds_and_the_profit_is_real(strategy, seed):
         "reverse": reverse,
         "payoff": "tp=3*amount,fp=-4" if by_amount else "tp=3,fp=-4",
     }
-    best = fitted(tally, require, **options).optimum.profit
-    found = fitted(binned(tally, 10 + 17 * seed), require, folds=2, **options)
+    best = fitted(tally, require, **options).profit
+    binned = binned_tally(label, score, group, bins=score * (10 + 17 * seed) // 1, amount=amount)
+    found = fitted(binned, require, folds=2, **options)
     chance = found.policy.probability(score=score, group=group)
-    assert chance @ np.where(label, 3 * amount, -4) == pytest.approx(found.optimum.profit)
-    assert found.optimum.profit - 1e-6 <= best <= found.optimum.bound + 1e-6
+    assert chance @ np.where(label, 3 * amount, -4) == pytest.approx(found.profit)
+    assert found.profit - 1e-6 <= best <= found.bound + 1e-6
 
 
 @pytest.mark.parametrize("strategy", ["single", "per-group", "randomized"])
-def test_a_second_look_near_the_thresholds_narrows_the_gap(strategy):
-    tally = tally_of(*scored_people(1, 30_000, groups=2))
-    goal, coarse = goal_of("equal_opportunity=0.25", strategy=strategy), binned(tally, 300)
-    before = fit(coarse, goal).optimum
-    after = fit(coarse, goal, refine=lambda focus: binned(tally, 300, focus)).optimum
+def test_a_second_look_near_the_thresholds_narrows_the_gap(strategy, tmp_path, monkeypatch):
+    columns = dict(
+        zip(("label", "score", "group"), scored_people(1, 30_000, groups=2), strict=True)
+    )
+    names, options = {name: name for name in columns}, {"strategy": strategy}
+    options["require"] = "equal_opportunity=0.25"
+    exact = fitted(columns, **names, **options)
+    path = as_parquet(columns, tmp_path / "rows.parquet")
+    bin_scores(monkeypatch, most_levels=10_000)
+    before = fitted(faircut.tally(path, **names), **options)
+    after = fitted(path, **names, **options)
     assert before.status == "bounded"
     assert any("binned" in note for note in before.notes)
-    assert after.profit == pytest.approx(fit(tally, goal).optimum.profit)
+    assert after.profit == pytest.approx(exact.profit)
     assert after.bound - after.profit < (before.bound - before.profit) / 10

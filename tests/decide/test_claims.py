@@ -8,20 +8,20 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import scipy.optimize
-from fitting import fitted, goal_of, scored_people
+from fitting import STRATEGIES, compared, fitted, scored_people
 from small_problems import CURVED, RATES, untidy_problem
-from tallies import tally_of
+from tallies import as_found, tally_of
 
 import faircut
+from faircut import InfeasibleError
 from faircut.cli import app, main
-from faircut.core.errors import InfeasibleError
+from faircut.core.counts.ladder import merge
 from faircut.decide import held_out, solver
 from faircut.decide import problem as search_problem
-from faircut.decide.compare import compare
-from faircut.decide.fit import fit
 from faircut.decide.population import Population
+from faircut.decide.problem import SearchResult
 from faircut.decide.solver import RecountFailed, Undecided
-from faircut.options.goal import STRATEGIES
+from faircut.options.goal import Goal
 
 LINEAR = tuple(sorted(set(RATES) - CURVED))
 
@@ -43,8 +43,8 @@ def ticking(monkeypatch):
     monkeypatch.setattr(search_problem, "time", SimpleNamespace(monotonic=lambda: next(clock)))
 
 
-def codes(notes):
-    return [note.code for note in notes]
+def codes(found):
+    return [note and note.code for note in found.note_codes]
 
 
 def best_of(problem, strategy):
@@ -68,7 +68,7 @@ def test_unknown_people_do_not_take_the_places_that_a_requirement_needs(strategy
             fitted(tally, "tpr_min=1", capacity=0.5)
     else:
         found = fitted(tally, "tpr_min=1", capacity=0.5, strategy=strategy)
-        assert (found.optimum.status, found.optimum.profit) == ("optimal", 6)
+        assert (found.status, found.profit) == ("optimal", 6)
         assert found.policy.threshold == "nobody"
 
 
@@ -113,25 +113,25 @@ def test_a_price_is_called_exact_only_when_it_is_proven(ticking, tmp_path):
 
 def outcome(problem, strategy, seconds):
     try:
-        return fit(problem.tally(), problem.goal(strategy, time_limit=seconds))
-    except (Undecided, InfeasibleError) as error:
+        return problem.optimize(strategy, time_limit=seconds)
+    except faircut.FaircutError as error:
         return error
 
 
 def check_claims(problem, strategy, best, found):
     """Check what is said against the `best` profit by brute force, and return its kind."""
-    if isinstance(found, Undecided):
+    if isinstance(found, faircut.InputError):
         assert "Time ran out" in str(found)
         return "out of time"
     if isinstance(found, InfeasibleError):
         assert best is None
         check_nearest(problem, strategy, found)
         return "unsettled" if found.unsettled else "infeasible"
-    optimum, chance = found.optimum, problem.chances(found.policy)
+    optimum, chance = as_found(found), problem.chances(found.policy)
     assert problem.allowed(chance, slack=2e-9)
     assert problem.profit(chance) == pytest.approx(optimum.profit, abs=1e-9)
     assert optimum.profit - 1e-7 <= best <= optimum.bound + 1e-7
-    assert (optimum.status == "bounded") == ("bounded_by_time" in codes(optimum.notes))
+    assert (optimum.status == "bounded") == ("bounded_by_time" in codes(optimum))
     free = best_of(replace(problem, require={}), strategy)
     assert optimum.unconstrained_profit - 1e-7 <= free <= optimum.unconstrained_bound + 1e-7
     return optimum.status
@@ -158,10 +158,10 @@ def check_nearest(problem, strategy, error):
 def test_rescaling_weights_changes_no_policy_but_for_ties_over_the_last_places(strategy, seeds):
     def chances(problem, scale):
         scaled = replace(problem, count=problem.count * scale, weighted=True)
-        goal, tally = scaled.goal(strategy), scaled.tally()
-        if not solver.Solver.of(tally, goal).solve(goal, search_problem.Deadline(60)):
+        try:
+            return scaled.chances(scaled.optimize(strategy).policy)
+        except InfeasibleError:
             return None
-        return scaled.chances(fit(tally, goal).policy)
 
     def same(problem, first, second):
         if first is None or second is None:
@@ -186,20 +186,20 @@ def test_rescaling_weights_changes_no_policy_but_for_ties_over_the_last_places(s
 @pytest.mark.parametrize(("weight", "exact"), [(1e14, True), (1e15, False), (0.5, False)])
 def test_counts_are_compared_exactly_only_if_they_add_up_exactly(weight, exact):
     tally = tally_of([1, 0] * 8, np.linspace(0, 1, 16), list("ab") * 8, weight=[weight] * 16)
-    assert Population(tally, goal_of([])).whole is exact
+    assert Population(tally, Goal()).whole is exact
 
 
 @pytest.mark.parametrize("weight", [1e-3, 1, 1000])
 def test_a_floor_on_precision_needs_a_whole_row_whatever_it_weighs(weight):
     tally = tally_of([1, 0, 1, 0], [0.9, 0.2, 0.8, 0.3], list("aabb"), weight=[weight] * 4)
     found = fitted(tally, "ppv_min=0.5", payoff="tp=-1,fp=-1", strategy="randomized")
-    assert found.optimum.profit == pytest.approx(-2 * weight)
+    assert found.profit == pytest.approx(-2 * weight)
 
 
 def test_compare_calls_infeasible_only_what_it_has_proven(people):
     asked = ["auc_gap=0.1", "tpr_min=0.99", "ppv_gap=0.0001"]
-    goal = goal_of(asked, capacity=0.2, time_limit=1e-9)
-    rows = {(r.criterion, r.strategy): r for r in compare(people, goal, STRATEGIES).policies}
+    found = compared(people, asked, capacity=0.2, time_limit=1e-9)
+    rows = {(r.criterion, r.strategy): r for r in found.policies}
     assert {rows["auc_gap", strategy].status for strategy in STRATEGIES} == {"not_tried"}
     assert rows["tpr_min", "single"].status == "infeasible"
     assert rows["tpr_min", "randomized"].status == "out_of_time"
@@ -215,7 +215,7 @@ def test_a_price_curve_says_where_time_ran_out(people, monkeypatch):
         return solve(self, task, deadline)
 
     monkeypatch.setattr(solver.Solver, "solve", slow_when_strict)
-    (curve,) = compare(people, goal_of("demographic_parity=0.1"), ["single"]).curves
+    (curve,) = compared(people, "demographic_parity=0.1", strategy="single").curves
     assert [point.status for point in curve.points[:2]] == ["out_of_time", "optimal"]
 
 
@@ -232,10 +232,10 @@ def test_the_table_of_prices_shows_each_status():
 
 
 def test_a_held_out_check_without_time_does_not_blame_the_data(people):
-    found = fitted(people, folds=5, time_limit=1e-9).optimum
+    found = fitted(people, folds=5, time_limit=1e-9)
     assert (found.held_out, found.held_out_status) == (None, "out_of_time")
     assert "Time ran out before the held-out check" in found.notes[-1]
-    assert fitted(people, folds=5).optimum.held_out_status == "done"
+    assert fitted(people, folds=5).held_out_status == "done"
 
 
 def test_folds_that_were_hurried_are_no_forecast(people, monkeypatch):
@@ -244,15 +244,15 @@ def test_folds_that_were_hurried_are_no_forecast(people, monkeypatch):
             return super().solve(task, deadline.part(0))
 
     monkeypatch.setattr(held_out, "Solver", Hurried)
-    found = fitted(people, "equalized_odds=0.01", strategy="per-group", folds=3).optimum
+    found = fitted(people, "equalized_odds=0.01", strategy="per-group", folds=3)
     assert found.held_out_status == "bounded"
     assert "Time ran out in 3 of the 3 folds" in found.notes[-1]
-    assert "held_out_profit_lower" not in codes(found.notes)
+    assert "held_out_profit_lower" not in codes(found)
 
 
 def test_a_guarantee_without_time_does_not_blame_the_data(people):
-    found = fitted(people, "demographic_parity=0.3", guarantee=0.95, time_limit=1e-9).optimum
-    assert codes(found.notes)[0] == "guarantee_out_of_time"
+    found = fitted(people, "demographic_parity=0.3", guarantee=0.95, time_limit=1e-9)
+    assert codes(found)[0] == "guarantee_out_of_time"
 
 
 @pytest.mark.parametrize("require", ["tpr_min=0.5", "ppv_gap=0.0001"])
@@ -267,9 +267,9 @@ def test_a_model_error_of_the_solver_is_no_proof(people, monkeypatch, require):
 
     monkeypatch.setattr("faircut.decide.linear.linprog", faulty)
     monkeypatch.setattr("faircut.decide.coupled._MOST_FAILURES", 2)
-    found = fitted(people, require, strategy="randomized").optimum
+    found = fitted(people, require, strategy="randomized")
     assert found.status == "bounded"
-    assert "bounded_by_solver" in codes(found.notes)
+    assert "bounded_by_solver" in codes(found)
 
 
 @pytest.mark.parametrize("command", ["optimize", "compare", "audit"])
@@ -292,14 +292,14 @@ def test_notes_under_a_guarantee_promise_what_the_guarantee_gives():
     options = {"payoff": "tp=1,fp=-4", "guarantee": 0.95}
     checked = 0
     for asked in ("equal_opportunity=0.01", "equal_opportunity=0.1", "impact_ratio=0.6"):
-        for note in fitted(tally, asked, **options).optimum.notes:
-            for other in note.values.get("alternatives", [])[:-1]:
+        for note in filter(None, fitted(tally, asked, **options).note_codes):
+            for other in note["values"].get("alternatives", [])[:-1]:
                 require, strategy = (
-                    other.values.get("limits", asked),
-                    other.values.get("strategy", "single"),
+                    other["values"].get("limits", asked),
+                    other["values"].get("strategy", "single"),
                 )
                 again = fitted(tally, require, strategy=strategy, **options)
-                assert other.values["profit"] == again.optimum.profit
+                assert other["values"]["profit"] == again.profit
                 checked += 1
     assert checked >= 3
 
@@ -310,7 +310,7 @@ def test_the_nearest_limit_is_not_promised_under_a_guarantee(people):
 
 
 def test_a_policy_of_nobody_is_not_called_the_best_if_everybody_earns_more(people):
-    found = fitted(people, "selection_rate_max=0", payoff="tp=1,fp=1").optimum
+    found = fitted(people, "selection_rate_max=0", payoff="tp=1,fp=1")
     assert "selects nobody" in found.notes[0]
     assert "With no requirement the best is 600." in found.notes[0]
 
@@ -320,11 +320,11 @@ def test_scores_that_run_the_wrong_way_are_named(reverse):
     label, score, group = scored_people(0, 600)
     tally = tally_of(label, score if reverse else 1 - score, group)
     advice, options = f"{'leave out' if reverse else 'use'} --reverse", {"reverse": reverse}
-    assert advice in fitted(tally, **options).optimum.notes[0]
-    assert advice in compare(tally, goal_of(**options), ["single"], curves=False).notes[0]
+    assert advice in fitted(tally, **options).notes[0]
+    assert advice in compared(tally, "impact_ratio=0.5", strategy="single", **options).notes[0]
     with pytest.raises(InfeasibleError, match="reverse=True"):
         fitted(tally, "ppv_min=0.9", **options)
-    assert "--reverse" not in " ".join(fitted(tally, reverse=not reverse).optimum.notes)
+    assert "--reverse" not in " ".join(fitted(tally, reverse=not reverse).notes)
 
 
 def test_the_audit_of_a_fitted_policy_says_that_it_is_in_sample():
@@ -336,3 +336,31 @@ def test_the_audit_of_a_fitted_policy_says_that_it_is_in_sample():
     assert "in-sample" in format(found, "all")
     assert "in-sample" in str(found.audit)
     assert "in_sample" not in faircut.audit(**columns).to_dict()
+
+
+@pytest.mark.parametrize(("require", "overstated"), [("tpr_min=0.9", 0), (None, 1)])
+def test_a_wrong_search_result_is_never_returned(people, monkeypatch, require, overstated):
+    def wrong(problem, units, start, deadline):
+        mixes = [[(cuts.reach[5], 1.0)] for cuts in units]
+        value = sum(cuts.value[5] for cuts in units) + overstated
+        return SearchResult(mixes, value, value)
+
+    monkeypatch.setattr(solver, "best_per_group", wrong)
+    with pytest.raises(RecountFailed, match="failed its recount"):
+        fitted(people, require, strategy="per-group")
+
+
+@pytest.mark.parametrize("kind", ["count", "weight"])
+def test_folds_are_alike_in_size_and_each_completes_the_rest(kind):
+    label, score, group = scored_people(0, 3000)
+    size = np.random.default_rng(0).choice([0.3, 1, 2.5, 49], 3000)
+    tally = tally_of(label, score.round(2), group, money={"amount": score}, **{kind: size})
+    population = Population(tally, Goal())
+    folds = list(held_out.split_folds(population, 4, np.random.default_rng(0)))
+    for name, whole in population.tally.ladders.items():
+        sums = [merge([inside.ladders[name] for _, inside in folds])]
+        sums += [merge([outside.ladders[name], inside.ladders[name]]) for outside, inside in folds]
+        for key, values in whole.sums.items():
+            assert all(np.allclose(ladder.sums[key], values) for ladder in sums)
+        shares = [inside.ladders[name].people.sum() / whole.people.sum() for _, inside in folds]
+        assert shares == pytest.approx([0.25] * 4, abs=0.1)

@@ -1,21 +1,17 @@
 import pytest
-from fitting import fitted, goal_of, scored_people
+from fitting import compared, fitted, scored_people
 from tallies import tally_of
-
-from faircut.decide.compare import compare
-from faircut.options.goal import STRATEGIES
 
 
 def test_rows_and_curves_agree_with_optimising_each_alone():
     tally = tally_of(*scored_people(0, 600))
-    goal = goal_of(["impact_ratio=0.85", "equalized_odds=0.04"], capacity=0.5)
-    found = compare(tally, goal, STRATEGIES)
+    found = compared(tally, ["impact_ratio=0.85", "equalized_odds=0.04"], capacity=0.5)
     assert len(found.policies) == 9
     assert len(found.curves) == 6
 
     def alone(name, limit, strategy):
         require = name and {name: limit}
-        return fitted(tally, require, strategy=strategy, capacity=0.5).optimum.profit
+        return fitted(tally, require, strategy=strategy, capacity=0.5).profit
 
     for row in found.policies:
         assert row.profit == pytest.approx(alone(row.criterion, row.limit, row.strategy))
@@ -32,7 +28,7 @@ def test_rows_and_curves_agree_with_optimising_each_alone():
 
 def test_a_criterion_that_is_undefined_is_a_row_with_its_reason():
     tally = tally_of([0, 1, 0, 0], [0.2, 0.9, 0.3, 0.6], list("aabb"))
-    rows = {row.criterion: row for row in compare(tally, goal_of(), ["per-group"]).policies}
+    rows = {row.criterion: row for row in compared(tally, strategy="per-group").policies}
     assert rows["demographic_parity"].status == "optimal"
     assert rows["equal_opportunity"].status == "infeasible"
     assert "'b' has no positive outcomes" in rows["equal_opportunity"].reason
@@ -40,7 +36,7 @@ def test_a_criterion_that_is_undefined_is_a_row_with_its_reason():
 
 def test_without_time_the_table_is_whole_and_the_missing_curves_are_disclosed():
     tally = tally_of(*scored_people(0, 600))
-    found = compare(tally, goal_of("impact_ratio=0.85", time_limit=1e-9), STRATEGIES)
+    found = compared(tally, "impact_ratio=0.85", time_limit=1e-9)
     assert all(row.profit is not None for row in found.policies)
     assert found.curves == []
     assert any("3 of the 3 curves are left out" in note for note in found.notes)

@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from mixed_problems import mixed_problem
+from mixed_problems import LENDER, applicants, mixed_problem
 
 import faircut
 from faircut.decide import coupled, fit
@@ -74,3 +74,12 @@ def test_survey_weights_of_any_scale_give_the_optimum_of_the_counts(no_search_fo
             found = None
         expected = problem.brute_force()
         assert found == (expected and pytest.approx(expected[0], abs=1e-7)), seed
+
+
+def test_the_optimum_does_not_rest_on_the_linear_solver(monkeypatch):
+    rows = applicants(0, 3000)[:300]
+    best = faircut.optimize(rows, **LENDER, segment="product")
+    failure = type("Failure", (), {"success": False})
+    monkeypatch.setattr("faircut.decide.linear.linprog", lambda *_, **__: failure)
+    found = faircut.optimize(rows, **LENDER, segment="product")
+    assert (found.profit, found.status) == (best.profit, "optimal")

@@ -1,13 +1,11 @@
 import os
 from functools import cache
-from unittest import mock
 
 import numpy as np
 import pytest
 from small_problems import CURVED, RATES, small_problem, untidy_problem
 
-from faircut.core.errors import InfeasibleError
-from faircut.decide.fit import fit
+from faircut import InfeasibleError
 
 PROBLEMS = int(os.environ.get("FAIRCUT_SMALL_PROBLEMS", 400))
 # `make test` tries the first problems, and `make simulate` tries them all.
@@ -26,18 +24,16 @@ some_or_all = pytest.mark.parametrize(
 def solved(make, seed, strategy, rates=tuple(RATES)):
     """The profit and the number selected, recounted from the rows, or None if infeasible."""
     problem = make(seed, rates)
-    # The search for the nearest limits is slow, and has a test of its own.
-    with mock.patch("faircut.decide.fit.explain_infeasible", return_value=InfeasibleError("")):
-        try:
-            found = fit(problem.tally(), problem.goal(strategy))
-        except InfeasibleError:
-            return None
+    try:
+        found = problem.optimize(strategy)
+    except InfeasibleError:
+        return None
     chance = problem.chances(found.policy)
     assert problem.allowed(chance, slack=2e-9 if strategy == "randomized" else 0)
-    assert problem.profit(chance) == pytest.approx(found.optimum.profit, abs=1e-9)
-    assert (found.optimum.status, found.optimum.bound) == ("optimal", found.optimum.profit)
-    assert found.optimum.unconstrained_profit >= found.optimum.profit
-    return found.optimum.profit, problem.count @ chance
+    assert problem.profit(chance) == pytest.approx(found.profit, abs=1e-9)
+    assert (found.status, found.bound) == ("optimal", found.profit)
+    assert found.unconstrained_profit >= found.profit
+    return found.profit, problem.count @ chance
 
 
 def curved_bands(problem):
@@ -101,7 +97,7 @@ def test_the_nearest_limit_can_be_met_and_a_stricter_one_cannot(strategy, make):
         if best() is not None:
             continue
         with pytest.raises(InfeasibleError) as raised:
-            fit(problem.tally(), problem.goal(strategy))
+            problem.optimize(strategy)
         name, limit = next(iter(raised.value.nearest.items()))
         if "in conflict too" in str(raised.value) or limit is None:
             continue

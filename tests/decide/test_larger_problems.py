@@ -21,7 +21,7 @@ def test_the_single_threshold_equals_a_sweep_of_every_score(seed, reverse):
     expected = running(7 * label - 4, score)[allowed].max()
     tally = tally_of(label, -score if reverse else score, group)
     found = fitted(tally, {"equal_opportunity": limit}, capacity=capacity, reverse=reverse)
-    assert found.optimum.profit == expected
+    assert found.profit == expected
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -51,7 +51,7 @@ def test_per_group_with_amounts_and_a_capacity_equals_a_mixed_integer_program(se
         payoff="tp=amount,fp=-0.8*amount",
         strategy="per-group",
         capacity=0.3,
-    ).optimum
+    )
     assert (found.status, found.profit) == ("optimal", pytest.approx(-best.fun))
 
 
@@ -61,16 +61,16 @@ def test_a_ratio_is_settled_exactly_where_floats_cannot_tell(strategy, short, me
     scale = 10**13
     count = [60 * scale - short, 40 * scale + short, 75 * scale, 25 * scale]
     tally = tally_of([1, 0, 1, 0], [0.9, 0.1, 0.9, 0.1], list("aabb"), count=count)
-    found = fitted(tally, "impact_ratio=0.8", strategy=strategy).optimum
+    found = fitted(tally, "impact_ratio=0.8", strategy=strategy)
     assert (found.profit == found.unconstrained_profit) is met
 
 
 def test_with_no_time_the_policy_is_allowed_and_the_bound_holds():
     tally = tally_of(*scored_people(0, 6000, groups=5))
     options = {"strategy": "per-group", "capacity": 0.25}
-    best = fitted(tally, "equalized_odds=0.03", **options).optimum
-    single = fitted(tally, "equalized_odds=0.03", capacity=0.25).optimum
-    hurried = fitted(tally, "equalized_odds=0.03", time_limit=1e-9, **options).optimum
+    best = fitted(tally, "equalized_odds=0.03", **options)
+    single = fitted(tally, "equalized_odds=0.03", capacity=0.25)
+    hurried = fitted(tally, "equalized_odds=0.03", time_limit=1e-9, **options)
     assert (best.status, hurried.status) == ("optimal", "bounded")
     assert single.profit <= hurried.profit <= best.profit <= hurried.bound
     assert any("--time-limit" in note for note in hurried.notes)

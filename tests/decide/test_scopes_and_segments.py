@@ -7,10 +7,9 @@ import pandas as pd
 import pytest
 from mixed_problems import LENDER, applicants
 from scipy.stats.contingency import association
+from sizes import bin_scores
 
 import faircut
-from faircut.decide.problem import Deadline
-from faircut.read import limits
 
 ROWS = applicants(0, 3000)
 BY_PRODUCT = LENDER | {"segment": "product"}
@@ -116,33 +115,22 @@ def test_on_binned_scores_the_profit_is_real_and_the_bound_holds(seed):
 def test_large_data_are_read_again_near_each_segments_threshold(saved, monkeypatch):
     rows = applicants(1, 20_000)
     exact = faircut.optimize(rows, **BY_PRODUCT)
-    monkeypatch.setattr(limits, "SMALL_BYTES", -1)
-    monkeypatch.setattr(limits, "EXACT_ROWS", 1000)
-    monkeypatch.setattr(limits, "FEW_LEVELS", 1000)
+    bin_scores(monkeypatch)
     path = saved(rows.to_csv(index=False))
     found = faircut.optimize(path, **BY_PRODUCT | {"validate": path})
-    assert found._fit.tally.binned
+    assert "counted in bins" in " ".join(found.to_dict()["audit"]["notes"])
     assert profit(rows, found.policy.predict(rows)) == found.profit
     assert found.to_dict()["held_out"]["profit"] == found.profit
     assert exact.profit * 0.999 <= found.profit <= exact.profit <= found.bound
 
 
-def test_without_time_the_policy_is_bounded_and_never_called_optimal(monkeypatch):
+def test_without_time_the_policy_is_bounded_and_never_called_optimal():
     best = faircut.optimize(ROWS, **BY_PRODUCT)
-    monkeypatch.setattr(Deadline, "left", 0)
-    found = faircut.optimize(ROWS, **BY_PRODUCT)
+    found = faircut.optimize(ROWS, **BY_PRODUCT, time_limit=1e-9)
     assert found.status == "bounded"
     assert found.profit < best.profit <= found.bound
     assert ratio(ROWS, found.policy.predict(ROWS)) >= 0.8
     assert "The search stopped before it had proved" in " ".join(found.notes)
-
-
-def test_the_optimum_does_not_rest_on_the_linear_solver(monkeypatch):
-    best = faircut.optimize(ROWS[:300], **BY_PRODUCT)
-    failure = type("Failure", (), {"success": False})
-    monkeypatch.setattr("faircut.decide.linear.linprog", lambda *_, **__: failure)
-    found = faircut.optimize(ROWS[:300], **BY_PRODUCT)
-    assert (found.profit, found.status) == (best.profit, "optimal")
 
 
 def test_the_output_names_the_segments_and_how_closely_they_follow_the_groups(tmp_path):

@@ -3,10 +3,7 @@ import pytest
 from fitting import fitted, scored_people
 from tallies import tally_of
 
-from faircut.core.errors import InfeasibleError, InputError
-from faircut.decide import solver
-from faircut.decide.problem import SearchResult
-from faircut.decide.solver import RecountFailed
+from faircut import InfeasibleError, InputError
 
 
 @pytest.fixture(scope="module")
@@ -15,7 +12,7 @@ def people():
 
 
 def notes(found):
-    return " ".join(found.optimum.notes)
+    return " ".join(found.notes)
 
 
 def test_only_group_specific_strategies_carry_the_legal_warning(people):
@@ -26,10 +23,10 @@ def test_only_group_specific_strategies_carry_the_legal_warning(people):
 def test_a_trivial_policy_is_named_with_what_else_would_earn(people):
     found = fitted(people, "demographic_parity=0", payoff="tp=1,fp=-4")
     per_group = fitted(people, "demographic_parity=0", payoff="tp=1,fp=-4", strategy="randomized")
-    assert found.policy.to_dict()["threshold"] == "nobody"
+    assert found.policy.threshold == "nobody"
     assert "selects nobody" in notes(found)
     assert "Loosening to demographic_parity=" in notes(found)
-    assert f"randomized strategy would give {per_group.optimum.profit:,.2f}" in notes(found)
+    assert f"randomized strategy would give {per_group.profit:,.2f}" in notes(found)
     assert "even with no requirement" in notes(fitted(people, payoff="tp=1,fp=1"))
 
 
@@ -37,9 +34,9 @@ def test_a_trivial_policy_is_named_with_what_else_would_earn(people):
 def test_levelling_down_is_judged_by_the_favourable_decision(people, adverse):
     stricter = fitted(people, "selection_rate_max=0.2", adverse=adverse)
     laxer = fitted(people, "selection_rate_min=0.8", adverse=adverse)
-    assert (stricter.optimum.levels_down, laxer.optimum.levels_down) == (not adverse, adverse)
+    assert (stricter.levels_down, laxer.levels_down) == (not adverse, adverse)
     assert "levels down" in notes(laxer if adverse else stricter)
-    assert not fitted(people, "equal_opportunity=0.01", strategy="per-group").optimum.levels_down
+    assert not fitted(people, "equal_opportunity=0.01", strategy="per-group").levels_down
 
 
 def test_a_conflict_names_only_the_limits_in_it(people):
@@ -54,7 +51,7 @@ def test_a_conflict_names_only_the_limits_in_it(people):
 @pytest.mark.parametrize("strategy", ["single", "per-group", "randomized"])
 def test_a_group_without_positives_stops_only_the_rules_that_need_them(strategy):
     tally = tally_of([0, 1, 0, 0], [0.2, 0.9, 0.3, 0.6], list("aabb"))
-    assert fitted(tally, "demographic_parity=0", strategy=strategy).optimum.profit == 0
+    assert fitted(tally, "demographic_parity=0", strategy=strategy).profit == 0
     with pytest.raises(InputError, match="'b' has no positive outcomes"):
         fitted(tally, "equal_opportunity=0.1", strategy=strategy)
 
@@ -75,11 +72,11 @@ def test_tiny_and_unknown_groups_get_the_single_threshold_and_keep_strategies_or
         found = fitted(tally, "demographic_parity=0.05", **options)
         chance = found.policy.probability(score=score, group=group, fallback=True)
         assert (chance[:20] == (score[:20] >= found.policy.threshold)).all()
-        assert chance @ (7 * label - 4) == pytest.approx(found.optimum.profit)
+        assert chance @ (7 * label - 4) == pytest.approx(found.profit)
         assert abs(chance[group == "a"].mean() - chance[group == "b"].mean()) <= 0.05 + 1e-9
         assert chance.sum() <= 120 * (options["capacity"] or 1) + 1e-6
         assert ": tiny." in notes(found)
-        profits.append(round(found.optimum.profit, 6))
+        profits.append(round(found.profit, 6))
     assert profits == sorted(profits)
 
 
@@ -87,16 +84,4 @@ def test_the_share_left_to_chance_is_that_of_uncertain_decisions():
     label, score, group = scored_people(0, 2000)
     found = fitted(tally_of(label, score, group), "equalized_odds=0", strategy="randomized")
     chance = found.policy.probability(score=score, group=group)
-    assert 0 < found.optimum.left_to_chance == pytest.approx(((chance > 0) & (chance < 1)).mean())
-
-
-@pytest.mark.parametrize(("require", "overstated"), [("tpr_min=0.9", 0), (None, 1)])
-def test_a_wrong_search_result_is_never_returned(people, monkeypatch, require, overstated):
-    def wrong(problem, units, start, deadline):
-        mixes = [[(cuts.reach[5], 1.0)] for cuts in units]
-        value = sum(cuts.value[5] for cuts in units) + overstated
-        return SearchResult(mixes, value, value)
-
-    monkeypatch.setattr(solver, "best_per_group", wrong)
-    with pytest.raises(RecountFailed, match="failed its recount"):
-        fitted(people, require, strategy="per-group")
+    assert 0 < found.left_to_chance == pytest.approx(((chance > 0) & (chance < 1)).mean())

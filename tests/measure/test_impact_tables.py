@@ -1,19 +1,14 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from audits import check_sound, read_columns, selections
-from tallies import tally_of
+from audits import read_columns, selections, sound
+from tallies import binned_tally, tally_of
 
-from faircut.core.errors import InputError
-from faircut.measure.impact.findings import impact_tally
-from faircut.options.goal import Question
+import faircut
+from faircut import InputError
 
 
-def impact(tally, adverse=False, reverse=False, exclude_small=False):
-    question = Question(adverse=adverse, reverse=reverse)
-    findings = impact_tally(tally, question, None, "all" if exclude_small else None)
-    check_sound(findings)
+def impact(tally, **options):
+    findings = sound(faircut.impact(tally, **options))
     for row in findings.tables[0].rows:
         if row.impact_ratio is not None:
             assert row.impact_ratio_low <= row.impact_ratio <= row.impact_ratio_high <= 1
@@ -86,11 +81,8 @@ def test_the_median_rule_equals_deciding_each_row(seed, reverse):
 
 def test_a_binned_tally_is_exact_or_refused():
     def binned(size, starts):
-        tally = tally_of(None, range(size), "a" * size)
-        ladders = {
-            key: it.as_binned().joined(np.array(starts)) for key, it in tally.ladders.items()
-        }
-        return replace(tally, ladders=ladders)
+        bins = np.searchsorted(starts, range(size), "right")
+        return binned_tally(None, range(size), "a" * size, bins=bins)
 
     assert impact(binned(8, [0, 4])).median == 3.5
     assert impact(binned(7, [0, 4])).tables[0].rows[0].selected == 3

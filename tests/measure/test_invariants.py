@@ -1,11 +1,7 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from audits import assert_close, audit, random_rows
-from tallies import tally_of
-
-from faircut.core.counts.ladder import Ladder
+from tallies import binned_tally, tally_of
 
 ASKED = {"payoff": "tp=3,fp=-7", "require": "equalized_odds=0.3,auc_gap=0.2,tpr_min=0.5"}
 
@@ -82,23 +78,19 @@ def test_binning_errors_hold_for_any_order_inside_bins(seed, reverse):
     for inside in (label, ~label, 0.5):  # positives last, first, and as they come
         moved = (bins + (inside + score) / 2.01) / 14
         exact = tally_of(label, moved)
-        ladder = exact.overall.as_binned()
-        starts = np.flatnonzero(np.diff((ladder.score * 14 + 1e-9).astype(int), prepend=-1))
-        binned = replace(exact, ladders={((), ()): ladder.joined(starts)})
+        binned = binned_tally(label, moved, bins=bins)
         truth, found = (audit(it, 2 / 14, reverse=reverse) for it in (exact, binned))
         for name, estimate in found.overall.metrics.items():
             error = abs(estimate.value - truth.overall.metrics[name].value)
-            assert error <= (estimate.binning_error or 0) + 1e-12
+            assert error <= (estimate.get("binning_error", 0)) + 1e-12
             assert estimate.low <= truth.overall.metrics[name].value + 1e-12
         assert any("counted in bins" in note for note in found.notes)
 
 
 def test_bins_of_one_score_have_no_error():
-    exact = tally_of(*random_rows(0))
-    binned = replace(
-        exact, ladders={key: Ladder.as_binned(it) for key, it in exact.ladders.items()}
-    )
-    assert_close(audit(binned), audit(exact), ["notes"])
+    label, score, group = random_rows(0)
+    binned, exact = binned_tally(label, score, group, bins=score), tally_of(label, score, group)
+    assert_close(audit(binned), audit(exact), ["notes", "note_codes"])
 
 
 @pytest.mark.parametrize("seed", range(150))

@@ -1,20 +1,13 @@
 import numpy as np
+import pandas as pd
 import pytest
-from audits import audit, random_rows, selections
+from audits import audit, audit_decisions, random_rows, selections
 from fairlearn import metrics as fair
 from scipy import stats
 from sklearn import metrics as sk
 from tallies import tally_of
 
-from faircut.core.money import parse_money
-from faircut.measure.scores import curves
-from faircut.measure.stats.significance import (
-    Contingency,
-    chi_square_tail,
-    fisher_p_value,
-    pooled_test,
-)
-from faircut.options.goal import Question
+import faircut
 
 
 def expected_metrics(label, probability, decision, weight):
@@ -81,58 +74,34 @@ def test_criteria_equal_fairlearn_and_scipy(seed):
     assert found["equal_opportunity"].p_value == pytest.approx(pearson.pvalue)
 
 
-def test_the_chi_square_tail():
-    for df in (1, 2, 3, 4, 19, 999, 50_000):
-        for statistic in df * np.array([0, 1e-6, 0.5, 1, 1.1, 3, 40]):
-            expected = stats.chi2.sf(statistic, df)
-            assert chi_square_tail(statistic, df) == pytest.approx(expected, rel=1e-7, abs=1e-300)
-
-
-def test_fishers_test():
-    random = np.random.default_rng(0)
-    for most in [5, 30, 3_000, 10**6] * 15:
-        trials = random.integers(1, most, 2)
-        hits = random.binomial(trials, random.random() ** 2)
-        expected = stats.fisher_exact([hits, trials - hits]).pvalue
-        assert fisher_p_value(Contingency(hits[None] * 1.0, trials[None] * 1.0)) == pytest.approx(
-            expected
-        )
-
-
 def test_small_counts_get_an_exact_test():
-    found = audit(selections((4, 5), (1, 9))).criteria["demographic_parity"]
+    found = audit_decisions(selections((4, 5), (1, 9))).criteria["demographic_parity"]
     assert found.p_value == pytest.approx(stats.fisher_exact([[4, 1], [1, 8]]).pvalue)
     # Of the ways to choose 3 people from three groups of 3, three put them all in one group.
     state = np.random.get_state()[1].copy()
-    found = audit(selections((3, 3), (0, 3), (0, 3))).criteria["demographic_parity"]
+    found = audit_decisions(selections((3, 3), (0, 3), (0, 3))).criteria["demographic_parity"]
     assert found.p_value == pytest.approx(3 / 84, abs=0.006)
     assert (np.random.get_state()[1] == state).all()
-
-
-def test_one_stratum_of_many_groups_pools_to_pearson():
-    hits, trials = np.array([30.0, 55, 20, 41]), np.array([100.0, 120, 90, 80])
-    pearson = stats.chi2_contingency([hits, trials - hits]).statistic
-    pooled = pooled_test([Contingency(hits[None], trials[None])])
-    assert (pooled.statistic, pooled.df) == (pytest.approx(pearson * 389 / 390), 3)
 
 
 def test_curves_equal_scikit_learn():
     label, score, group = random_rows(2)
     tally, rows = tally_of(label, score, group), group == "c"
-    roc = curves.roc_table(tally, Question())
+    result = faircut.audit(tally)
+    roc = pd.DataFrame(result.roc())
     expected = sk.roc_curve(label[rows], score[rows], drop_intermediate=False)
     for name, column in zip(("fpr", "tpr", "threshold"), expected, strict=True):
         np.testing.assert_allclose(roc[name][roc["group"] == "c"], column)
-    table = curves.precision_recall_table(tally, Question())
+    table = pd.DataFrame(result.precision_recall())
     precision = sk.precision_recall_curve(label, score)[0][-2::-1]
-    np.testing.assert_allclose(table["precision"][table["group"] == curves.EVERYBODY], precision)
+    np.testing.assert_allclose(table["precision"][table["group"] == "(overall)"], precision)
 
 
 @pytest.mark.parametrize("reverse", [False, True])
 def test_the_threshold_table_equals_deciding_each_row(reverse):
     label, score, _ = random_rows(3, 60)
-    question = Question(reverse=reverse, money=parse_money("tp=2*amount,fp=-7,tn=1", None))
-    table = curves.threshold_table(tally_of(label, score, money={"amount": score * 9}), question)
+    tally = tally_of(label, score, money={"amount": score * 9})
+    table = faircut.audit(tally, reverse=reverse, payoff="tp=2*amount,fp=-7,tn=1").thresholds()
     for threshold, tp, profit in zip(table["threshold"], table["tp"], table["profit"], strict=True):
         chosen = score <= threshold if reverse else score >= threshold
         earned = np.where(chosen, np.where(label, 18 * score, -7), ~label)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from audits import as_decisions, audit, read_columns, selections
+from audits import audit, audit_decisions, read_columns, selections
 from tallies import tally_of
 
 
@@ -14,7 +14,7 @@ def cells(part):
 
 def test_ten_decisions():
     label, decision = [1] * 7 + [0] * 3, [1] * 5 + [0, 0] + [1, 0, 0]
-    overall = audit(as_decisions(tally_of(label, decision))).overall
+    overall = audit_decisions(tally_of(label, decision=decision)).overall
     assert repr(cells(overall)) == "(2, 1, 2, 5)"
     expected = {"accuracy": 7 / 10, "tpr": 5 / 7, "fnr": 2 / 7, "fpr": 1 / 3, "tnr": 2 / 3}
     expected |= {"ppv": 5 / 6, "npv": 2 / 4, "f1": 10 / 13, "f1_negative": 4 / 7}
@@ -47,13 +47,13 @@ def test_compas(reference):
 
 def test_wilson(reference):
     for x, n, low, high in np.loadtxt(reference / "wilson.csv", delimiter=",", skiprows=1):
-        rate = audit(selections((x, n))).overall.metrics["selection_rate"]
+        rate = audit_decisions(selections((x, n))).overall.metrics["selection_rate"]
         assert (rate.low, rate.high) == pytest.approx((low, high), abs=5e-5)
 
 
 def test_newcombe(reference):
     for *counts, low, high in np.loadtxt(reference / "newcombe.csv", delimiter=",", skiprows=1):
-        found = audit(selections(counts[:2], counts[2:]), reference=("b",))
+        found = audit_decisions(selections(counts[:2], counts[2:]), reference=("b",))
         signed = found.groups[0].versus_reference["selection_rate"].difference
         assert (signed.low, signed.high) == pytest.approx((low, high), abs=5e-5)
         gap = found.criteria["demographic_parity"]
@@ -73,9 +73,13 @@ def test_berkeley(reference):
 
     rows = read_columns(reference / "berkeley.csv")
     tally = tally_of(
-        None, rows["admitted"], rows["gender"], given=rows["dept"], count=rows["count"]
+        None,
+        decision=rows["admitted"],
+        group=rows["gender"],
+        given=rows["dept"],
+        count=rows["count"],
     )
-    found = audit(as_decisions(tally))
+    found = audit_decisions(tally)
     assert chi2.isf(found.criteria["demographic_parity"].p_value, 1) == pytest.approx(92.205, 1e-5)
     given = found.conditional["demographic_parity"]
     assert (given.pooled.statistic, given.pooled.p_value) == pytest.approx((1.5246, 0.2169), 2e-4)
@@ -91,8 +95,8 @@ def test_berkeley(reference):
 def test_the_kidney_stone_study_reverses():
     # Charig et al. (1986): cures by treatment, for small and for large stones.
     count = [81, 6, 192, 71, 234, 36, 55, 25]
-    tally = tally_of(None, [1, 0] * 4, "aaaabbbb", given="ssllssll", count=count)
-    given = audit(as_decisions(tally)).conditional["demographic_parity"]
+    tally = tally_of(None, decision=[1, 0] * 4, group="aaaabbbb", given="ssllssll", count=count)
+    given = audit_decisions(tally).conditional["demographic_parity"]
     assert given.simpson == "reversed"
     weights = np.array([87 * 270 / 357, 263 * 80 / 343])
     differences = [81 / 87 - 234 / 270, 192 / 263 - 55 / 80]

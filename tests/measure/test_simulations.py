@@ -2,12 +2,10 @@ from itertools import cycle
 
 import numpy as np
 import pytest
-from audits import audit, selections
-from tallies import tally_of
+from audits import audit, audit_decisions, selections
 
 from benchmarks.simulate import __main__ as command
 from benchmarks.simulate.targets import false_alarms
-from faircut.measure.score_tests import score_tests
 
 
 @pytest.mark.simulation
@@ -30,8 +28,8 @@ def test_sufficiency_holds_in_many_distinct_skewed_scores_until_a_group_is_misca
 
     def sufficiency(offset):
         label, score = draw < log_odds + offset * group, 1 / (1 + np.exp(-log_odds))
-        ladders = tally_of(label, score, group).groups
-        return score_tests([[it] for it in ladders.values()], len(group), True)["sufficiency"]
+        found = audit({"y": label, "s": score, "g": group}, label="y", score="s", group="g")
+        return found.score_criteria.sufficiency
 
     assert sufficiency(0).p_value > 0.01
     assert sufficiency(0.2).p_value < 1e-4
@@ -39,4 +37,4 @@ def test_sufficiency_holds_in_many_distinct_skewed_scores_until_a_group_is_misca
 
 def test_a_few_hits_in_a_tiny_group_are_no_gap_among_many_groups():
     groups = [(2, 5), (0, 100), *[(2, 100)] * 25]
-    assert audit(selections(*groups)).criteria["demographic_parity"].low == 0
+    assert audit_decisions(selections(*groups)).criteria["demographic_parity"].low == 0

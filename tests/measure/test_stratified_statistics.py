@@ -1,10 +1,17 @@
-"""The statistics of two groups inside strata, against statsmodels and in simulation."""
+"""The statistical routines themselves, against scipy and statsmodels."""
 
 import numpy as np
 import pytest
+from scipy import stats
 from statsmodels.stats.contingency_tables import StratifiedTable as TheirTable
 
 from faircut.measure.stats.homogeneity import breslow_day
+from faircut.measure.stats.significance import (
+    Contingency,
+    chi_square_tail,
+    fisher_p_value,
+    pooled_test,
+)
 from faircut.measure.stats.stratified import StratifiedTable
 
 # statsmodels divides by zero in figures that are not used here.
@@ -66,3 +73,28 @@ def test_a_group_that_shares_no_stratum_has_no_figure():
 def test_strata_with_no_variation_do_not_make_a_rate_certain():
     pairs = pairs_of([[3, 3], [3, 3]], [[3, 3], [3, 3]])
     assert pairs.standardised(pairs.people[0])[1][:, 0] == pytest.approx([6, 6])
+
+
+def test_the_chi_square_tail():
+    for df in (1, 2, 3, 4, 19, 999, 50_000):
+        for statistic in df * np.array([0, 1e-6, 0.5, 1, 1.1, 3, 40]):
+            expected = stats.chi2.sf(statistic, df)
+            assert chi_square_tail(statistic, df) == pytest.approx(expected, rel=1e-7, abs=1e-300)
+
+
+def test_fishers_test():
+    random = np.random.default_rng(0)
+    for most in [5, 30, 3_000, 10**6] * 15:
+        trials = random.integers(1, most, 2)
+        hits = random.binomial(trials, random.random() ** 2)
+        expected = stats.fisher_exact([hits, trials - hits]).pvalue
+        assert fisher_p_value(Contingency(hits[None] * 1.0, trials[None] * 1.0)) == pytest.approx(
+            expected
+        )
+
+
+def test_one_stratum_of_many_groups_pools_to_pearson():
+    hits, trials = np.array([30.0, 55, 20, 41]), np.array([100.0, 120, 90, 80])
+    pearson = stats.chi2_contingency([hits, trials - hits]).statistic
+    pooled = pooled_test([Contingency(hits[None], trials[None])])
+    assert (pooled.statistic, pooled.df) == (pytest.approx(pearson * 389 / 390), 3)
