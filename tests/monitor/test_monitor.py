@@ -249,7 +249,9 @@ def test_an_empty_period_is_listed_with_undefined_rates_and_breaks_no_alarm():
 def test_what_cannot_be_watched_is_refused(options, said):
     rows = wandering(0)
     with pytest.raises(faircut.InputError, match=said):
-        faircut.monitor(rows.assign(amount=np.random.default_rng(0).random(len(rows))), **{**ASKED, **options})
+        faircut.monitor(
+            rows.assign(amount=np.random.default_rng(0).random(len(rows))), **{**ASKED, **options}
+        )
 
 
 def test_a_tally_without_periods_is_refused():

@@ -23,7 +23,7 @@ from faircut.core.formula import quoted_name
 from faircut.core.spelling import bin_names, number_text, plain_name, unused_name
 from faircut.core.thresholds import Scale, rule_of
 from faircut.decide.assumptions import assumed
-from faircut.decide.challenge.candidates import ScoreCounts
+from faircut.decide.challenge.paired import ScoreCounts
 from faircut.options.goal import Goal
 from faircut.policy.policy import Policy, policy_rules, rulebook, thresholds_of
 from faircut.read.columns import all_columns, columns_behind

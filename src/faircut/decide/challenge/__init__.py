@@ -16,7 +16,6 @@ from faircut.core.messages import Message, Note
 from faircut.core.scopes import compared_columns
 from faircut.decide.assumptions import treatment_of
 from faircut.decide.challenge.candidates import (
-    ScoreCounts,
     Scores,
     Search,
     Trial,
@@ -27,7 +26,7 @@ from faircut.decide.challenge.candidates import (
 )
 from faircut.decide.challenge.choice import choose
 from faircut.decide.challenge.fitting import MOST_SCORES, Challenge
-from faircut.decide.challenge.paired import Paired
+from faircut.decide.challenge.paired import ScoreCounts
 from faircut.decide.held_out import shared_level_notes
 from faircut.decide.population import Population
 from faircut.decide.problem import Deadline
@@ -162,7 +161,7 @@ def _today(
     counted: ScoreCounts, given: Policy | float | None, policy: Policy, challenge: Challenge
 ) -> tuple[Today, list[RatioScope], list[Message]]:
     goal = challenge.goal
-    paired = Paired.of(counted.split, challenge.goal_for("single", reverse=counted.reverse))
+    paired = challenge.paired(counted, "single")
     population, decided = paired.population, paired.by_other_policy
     for requirement in (*goal.requirements, *challenge.ratios):
         population.check_defined(requirement)

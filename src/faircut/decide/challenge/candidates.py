@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import msgspec
 
@@ -23,7 +23,6 @@ from faircut.decide.challenge.fitting import (
     differences,
     fit_thresholds,
     fit_weights,
-    people_in,
     price_of_margin,
     tradeoff_curve,
     widened,
@@ -31,7 +30,7 @@ from faircut.decide.challenge.fitting import (
 from faircut.decide.challenge.paired import (
     Paired,
     PairedSums,
-    SplitTally,
+    ScoreCounts,
     swap_counts,
     swaps_by_group,
     swaps_in_blanks,
@@ -52,6 +51,7 @@ from faircut.policy.policy import Policy, make_policy, policy_rules, written_rul
 from faircut.schema.challenge import (
     AgainstSimpler,
     Candidate,
+    Differences,
     HeldOutDifferences,
     Kind,
     MostProfitable,
@@ -70,13 +70,6 @@ _FOLD_LACKS_PEOPLE = (
     "no_stratum_to_limit",
     "no_segment_known",
 )
-
-
-class ScoreCounts(NamedTuple):
-    """These are the people by one score, apart by how another policy decides them."""
-
-    split: SplitTally
-    reverse: bool
 
 
 class Scores(Protocol):
@@ -116,7 +109,6 @@ class _HeldOut(NamedTuple):
 def new_trial(
     score: str, suffix: str, kind: Kind, strategy: Literal["single", "per-segment"]
 ) -> Trial:
-    unknown = dict.fromkeys(("profit", "bound", "impact_ratio", "held_out"))
     return Trial(
         Candidate(
             name=score + suffix,
@@ -124,10 +116,13 @@ def new_trial(
             strategy=strategy,
             formula=None if kind == "blend" else score,
             status="not_tried",
+            profit=None,
+            bound=None,
+            impact_ratio=None,
+            held_out=None,
             held_out_status="not_tried",
             swaps=[],
             reason="not_judged",
-            **unknown,  # type: ignore[arg-type]
         )
     )
 
@@ -151,7 +146,8 @@ class Search:
         self, trial: Trial, counted: ScoreCounts, time: Deadline, same: float | None = None
     ) -> None:
         """Fit and judge a candidate. `same` is today's threshold, if it may suit the score."""
-        candidate, paired = trial.candidate, self._paired(counted, trial)
+        candidate = trial.candidate
+        paired = self.challenge.paired(counted, candidate.strategy)
         if same is not None:
             candidate.same_threshold = self._at_same_threshold(counted, paired, same)
         try:
@@ -200,19 +196,17 @@ class Search:
 
     def fit_blend(self, time: Deadline) -> dict[str, float]:
         counted, columns = self.scores.sample(self.blend_of, self.today_policy)
-        paired = Paired.of(
-            counted.split, self.challenge.goal_for("single", reverse=counted.reverse)
-        )
-        share = people_in(paired) / self.today.n
-        self.sampled = people_in(paired) if share < 1 - 1e-9 else None
+        paired = self.challenge.paired(counted, "single")
+        share = paired.people / self.today.n
+        self.sampled = paired.people if share < 1 - 1e-9 else None
         goal = scaled(self.challenge.goal, share)
         today = paired.other_profit(self.challenge.money)
         weights = fit_weights(paired, columns, self.challenge, goal, today, time).tolist()
-        return {name: it for name, it in zip(self.blend_of, weights, strict=True) if it}
+        return {name: weight for name, weight in zip(self.blend_of, weights, strict=True) if weight}
 
     def blend_formula(self, weights: Mapping[str, float]) -> str:
-        parts = (f"{number_text(it)}*{self.scores.operand(name)}" for name, it in weights.items())
-        return " + ".join(parts)
+        operand = self.scores.operand
+        return " + ".join(f"{number_text(weights[name])}*{operand(name)}" for name in weights)
 
     def compare(
         self, trial: Trial, rival: Trial, sought: Sought, time: Deadline
@@ -221,7 +215,8 @@ class Search:
         candidate, challenge = trial.candidate, self.challenge
         if not (rival.policy and trial.goal) or time.expired():
             return None
-        paired = self._paired(self.scores.count(str(candidate.formula), rival.policy), trial)
+        counted = self.scores.count(str(candidate.formula), rival.policy)
+        paired = challenge.paired(counted, candidate.strategy)
         lead = self.today.profit - (rival.candidate.profit or 0)
         limits = trial.goal.requirements or challenge.ratios_at(min(candidate.impact_ratio or 0, 1))
         stepped = paired.stepped(paired.edges(STEPS[candidate.strategy]))
@@ -231,13 +226,8 @@ class Search:
             held_out = self._held_out(trial, paired, rival.policy, lead, time)
         except Undecided:
             return None
-        (found,) = differences(
-            held_out.paired, challenge, held_out.sums, [self._z], held_out.growth
-        )
-        if trial.solution and not self.scores.has_validation:
-            (fitted,) = differences(paired, challenge, paired.decided(trial.solution), [self._z])
-            found = widened(found, fitted)
-        price *= people_in(held_out.paired) * held_out.growth / self.today.n
+        (found,) = self._differences(trial, paired, held_out, [self._z])
+        price *= held_out.paired.people * held_out.growth / self.today.n
         result = against_simpler(rival.candidate.name, found, price, sought)
         # A search that was cut short can show a lead, but not the lack of one.
         is_whole = candidate.held_out_status == "done" and not time.ran_out
@@ -246,10 +236,6 @@ class Search:
     @property
     def _z(self) -> float:
         return critical_z(self.challenge.goal.confidence, self.candidates)
-
-    def _paired(self, counted: ScoreCounts, trial: Trial) -> Paired:
-        goal = self.challenge.goal_for(trial.candidate.strategy, reverse=counted.reverse)
-        return Paired.of(counted.split, goal)
 
     def _fit(self, trial: Trial, counted: ScoreCounts, paired: Paired, time: Deadline) -> None:
         candidate, challenge, population = trial.candidate, self.challenge, paired.population
@@ -292,11 +278,16 @@ class Search:
         candidate.selected = int_if_whole(solution.selected)
         candidate.swaps, candidate.swapped_in, candidate.swapped_out = self._swaps(paired, sums)
 
+    def _as_fitted(self, paired: Paired, sums: PairedSums) -> dict[str, Any]:
+        """Return the fields of the differences on the fitting data."""
+        (found,) = differences(
+            paired, self.challenge, sums, [critical_z(self.challenge.goal.confidence)]
+        )
+        return msgspec.structs.asdict(found)
+
     def _most_profitable(self, paired: Paired, solution: Solution) -> MostProfitable:
-        levels = [critical_z(self.challenge.goal.confidence)]
-        (found,) = differences(paired, self.challenge, paired.decided(solution), levels)
         ratio = paired.population.worst_value(self.challenge.ratios, solution.decided)
-        figures = msgspec.structs.asdict(found)
+        figures = self._as_fitted(paired, paired.decided(solution))
         return MostProfitable(**figures, profit=solution.profit, impact_ratio=ratio)
 
     def _swaps(self, paired: Paired, sums: PairedSums) -> tuple[list[Swap], float, float]:
@@ -316,11 +307,8 @@ class Search:
         sums = paired.decided(Thresholds((), threshold, {}))
         if swaps_in_blanks(sums):
             return None
-        (found,) = differences(
-            paired, self.challenge, sums, [critical_z(self.challenge.goal.confidence)]
-        )
         swaps, swapped_in, swapped_out = self._swaps(paired, sums)
-        figures = msgspec.structs.asdict(found)
+        figures = self._as_fitted(paired, sums)
         return SameThreshold(**figures, swapped_in=swapped_in, swapped_out=swapped_out, swaps=swaps)
 
     def _judge(self, trial: Trial, paired: Paired, time: Deadline) -> None:
@@ -329,7 +317,9 @@ class Search:
             candidate.held_out_status = "too_few_data"
             return
         try:
-            judged, sums, growth = self._held_out(trial, paired, self.today_policy, 0, time)
+            judged, sums, growth = held_out = self._held_out(
+                trial, paired, self.today_policy, 0, time
+            )
         except Undecided as error:
             candidate.held_out_status = error.status
             return
@@ -342,19 +332,26 @@ class Search:
             candidate.held_out_status = "too_few_data"
             return
         levels = critical_z(goal.confidence), self._z
-        alone, together = differences(judged, self.challenge, sums, levels, growth)
-        if trial.solution and not self.scores.has_validation:
-            fitted = differences(paired, self.challenge, paired.decided(trial.solution), levels)
-            alone, together = map(widened, (alone, together), fitted)
+        alone, together = self._differences(trial, paired, held_out, levels)
         judge = Judge(judged.by_this_policy(sums), goal, quick=True)
         candidate.held_out_status = "bounded" if time.ran_out else "done"
         candidate.held_out = HeldOutDifferences(
             **msgspec.structs.asdict(alone),
-            n=int_if_whole(people_in(judged)),
+            n=int_if_whole(judged.people),
             today_profit=judged.other_profit(self.challenge.money) * growth,
             simultaneous=together,
             requirements=judge.check_all(),
         )
+
+    def _differences(
+        self, trial: Trial, paired: Paired, held_out: _HeldOut, levels: Sequence[float]
+    ) -> list[Differences]:
+        """Return the held-out differences for each z. Those of folds also hold the fitted ones."""
+        found = differences(held_out.paired, self.challenge, held_out.sums, levels, held_out.growth)
+        if trial.solution is None or self.scores.has_validation:
+            return found
+        fitted = differences(paired, self.challenge, paired.decided(trial.solution), levels)
+        return list(map(widened, found, fitted))
 
     def _held_out(
         self, trial: Trial, paired: Paired, other: Policy, lead: float, time: Deadline
@@ -366,7 +363,7 @@ class Search:
             raise Undecided.because("solver")
         if self.scores.has_validation:
             counted = self.scores.validation(str(candidate.formula), other, policy)
-            later = self._paired(counted, trial)
+            later = challenge.paired(counted, candidate.strategy)
             return _HeldOut(later, _decided_by(later, policy), 1)
         if candidate.kind != "blend":
             return _HeldOut(paired, cross_fitted(paired, challenge, goal, time, lead=lead), 1)
@@ -378,8 +375,8 @@ class Search:
             weights = fit_weights(outside, columns, challenge, own_goal, today, own_time)
             return lambda people: blended(people, columns, weights)
 
-        sample = self._paired(counted, trial)
-        share = people_in(sample) / self.today.n
+        sample = challenge.paired(counted, candidate.strategy)
+        share = sample.people / self.today.n
         goal = scaled(goal, share)
         sums = cross_fitted(sample, challenge, goal, time, lead=lead * share, scoring=scoring)
         return _HeldOut(sample, sums, 1 / share)

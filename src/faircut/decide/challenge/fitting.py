@@ -20,6 +20,7 @@ from faircut.decide.challenge.paired import (
     Margins,
     Paired,
     PairedSums,
+    ScoreCounts,
     margin_difference,
     profit_difference,
 )
@@ -74,6 +75,9 @@ class Challenge:
         """Return a goal whose population tells apart all the groups that will be compared."""
         requirements = (*self.goal.requirements, *self.ratios)
         return replace(self.goal, strategy=strategy, reverse=reverse, requirements=requirements)
+
+    def paired(self, counted: ScoreCounts, strategy: Literal["single", "per-segment"]) -> Paired:
+        return Paired.of(counted.split, self.goal_for(strategy, reverse=counted.reverse))
 
     def ratios_at(self, limit: float) -> tuple[Requirement, ...]:
         return tuple(replace(ratio, limit=limit) for ratio in self.ratios)
@@ -212,21 +216,21 @@ def price_of_margin(paired: Paired, challenge: Challenge, goal: Goal, time: Dead
     solver = Solver(paired.population)
     profits: dict[float, float] = {}
     for step in (-_PRICE_STEP, _PRICE_STEP, 0):
-        limits = tuple(
-            replace(
-                requirement, limit=min(max(requirement.limit + (-step if ceiling else step), 0), 1)
-            )
-            for requirement in goal.requirements
-            for ceiling in [requirement.criterion.is_ceiling]
-        )
         if len(profits) < 2:
+            limits = tuple(_tightened(requirement, step) for requirement in goal.requirements)
             found = solver.solve(replace(goal, requirements=limits), time.part(0.5))
             # A limit that only selecting nobody keeps says nothing about the slope.
-            profits |= {step: found.profit} if found and found.selected else {}
+            if found and found.selected:
+                profits[step] = found.profit
     if len(profits) < 2:
         return 0.0
     loosest, tightest = min(profits), max(profits)
     return max(profits[loosest] - profits[tightest], 0) / (tightest - loosest)
+
+
+def _tightened(requirement: Requirement, step: float) -> Requirement:
+    limit = requirement.limit - step * requirement.criterion.sign
+    return replace(requirement, limit=min(max(limit, 0), 1))
 
 
 def blended(paired: Paired, columns: Sequence[str], weights: Floats) -> Paired:
@@ -272,26 +276,24 @@ class _Smoothed:
         self, paired: Paired, columns: Sequence[str], challenge: Challenge, goal: Goal, today: float
     ) -> None:
         population = paired.population
-        ladders = [ladder.with_blank_row() for ladder in population.tally.packed.each]
-        people = np.hstack([ladder.people for ladder in ladders])
-        size, total = people.sum(axis=0), people.sum()
-        scores = np.vstack([_scores(ladder, columns) for ladder in ladders])
+        packed = population.tally.packed
+        levels = packed.levels.with_blank_row()
+        size, total = levels.people.sum(axis=0), levels.people.sum()
+        scores = _scores(levels, columns)
         scores -= size @ scores / total
         deviations = np.sqrt(size @ scores**2 / total)
         self.deviations = np.where(deviations > 0, deviations, 1)
         self._scores = scores / self.deviations * (-1 if population.scale.reverse else 1)
         self._seeks_ratio = not goal.requirements
         self._margins = Margins(population, goal.requirements or challenge.ratios)
-        part = np.repeat(np.arange(len(ladders)), list(map(len, ladders)))
-        keys = population.people_sums
-        lines = np.hstack([np.vstack([ladder.sums[key] for key in keys]) for ladder in ladders])
+        lines = np.vstack([levels.sums[key] for key in population.people_sums])
         line, level = np.nonzero(lines)
         self._cells = sparse.csr_array(
-            (lines[line, level], (len(lines) * part[level] + line, level)),
-            shape=(len(lines) * len(ladders), len(size)),
+            (lines[line, level], (len(lines) * packed.owners[level] + line, level)),
+            shape=(len(lines) * len(packed), len(size)),
         )
         self._everybody = self._cells @ np.ones((len(size), 1))
-        tp, fp, fn, tn = np.hstack([challenge.money.earned(ladder) for ladder in ladders])
+        tp, fp, fn, tn = challenge.money.earned(levels)
         gain = tp - fn + fp - tn
         stake = np.abs(gain).sum() or 1.0
         # Each total over the selected, less its floor, is a share that must not be negative.
@@ -301,7 +303,7 @@ class _Smoothed:
             totals.append(-size / total)
             floors.append(-goal.capacity / (total if goal.capacity > 1 else 1))
         for column, most in goal.budget:
-            spent = np.hstack([ladder.sums[money_key(column)].sum(axis=0) for ladder in ladders])
+            spent = levels.sums[money_key(column)].sum(axis=0)
             totals.append(-spent / (np.abs(spent).sum() or 1))
             floors.append(-most / (np.abs(spent).sum() or 1))
         self._totals, self._floors = np.array(totals), np.array(floors)
@@ -384,10 +386,6 @@ class _Smoothed:
         return np.asarray(found if usable else point)
 
 
-def people_in(paired: Paired) -> float:
-    return paired.population.people
-
-
 def cross_fitted(
     paired: Paired,
     challenge: Challenge,
@@ -401,14 +399,14 @@ def cross_fitted(
 
     Today's policy earns `lead` more from these people than the policy that they are paired with.
     """
-    steps, folds, people = STEPS[goal.strategy], challenge.goal.folds, people_in(paired)
+    steps, folds, people = STEPS[goal.strategy], challenge.goal.folds, paired.people
     # The folds give people of one step their average shares, so a membership is stepped later.
     is_stepped = scoring is None and not paired.population.layout.membership
     if is_stepped:
         paired = paired.stepped(paired.edges(steps))
     decided: list[tuple[bool, Decided]] = []
     for fold, (outside, inside) in enumerate(paired.folds(folds, challenge.goal.seed)):
-        share, own_time = people_in(outside) / people, time.part(1 / (folds - fold), _GAP_IN_FOLDS)
+        share, own_time = outside.people / people, time.part(1 / (folds - fold), _GAP_IN_FOLDS)
         own_goal = scaled(goal, share)
         today = outside.other_profit(challenge.money) + lead * share
         if scoring:
@@ -460,7 +458,7 @@ def widened(held_out: Differences, fitted: Differences) -> Differences:
     def around(ours: Estimate, theirs: Estimate | None) -> Estimate:
         if theirs is None or None in (ours.value, theirs.value):
             return ours
-        ends = [end for one in (ours, theirs) for end in (one.low, one.high) if end is not None]
+        ends = [end for end in (ours.low, ours.high, theirs.low, theirs.high) if end is not None]
         return Estimate(value=ours.value, low=min(ends), high=max(ends))
 
     margin = held_out.margin_difference
@@ -474,5 +472,7 @@ def widened(held_out: Differences, fitted: Differences) -> Differences:
 
 
 def _times(estimate: Estimate, factor: float) -> Estimate:
-    value, low, high = (it and it * factor for it in (estimate.value, estimate.low, estimate.high))
+    value, low, high = (
+        end and end * factor for end in (estimate.value, estimate.low, estimate.high)
+    )
     return Estimate(value=value, low=low, high=high)

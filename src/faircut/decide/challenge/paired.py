@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -45,6 +45,13 @@ PairedSums: TypeAlias = dict[str, Floats]
 _STEP = 1e-7  # A rate's slope is measured over this share of its people.
 
 
+class ScoreCounts(NamedTuple):
+    """These are the people by one score, apart by how another policy decides them."""
+
+    split: SplitTally
+    reverse: bool
+
+
 @dataclass(frozen=True)
 class Paired:
     population: Population
@@ -54,6 +61,10 @@ class Paired:
     def of(cls, split: SplitTally, goal: Goal) -> "Paired":
         sides = {chosen: Population(split[chosen], goal).tally for chosen in sorted(split)}
         return cls(Population(_merged(sides), goal), sides)
+
+    @property
+    def people(self) -> float:
+        return self.population.people
 
     def holding(self, sides: SplitTally) -> "Paired":
         """Return some of these people, or the same people with other scores."""
@@ -223,10 +234,8 @@ class Margins:
         found = np.empty((len(pooled), pooled.shape[-1]))
         for metric in np.unique(self._metrics).tolist():
             rows, rate = self._metrics == metric, RATES[metric]
-            (tn, fn, refused), (fp, tp, chosen) = pooled[rows].transpose(1, 2, 0, 3)
-            if not rate.needs_outcomes:  # The blank outcomes count too.
-                fp, tn = fp + chosen, tn + refused
-            found[rows] = rate.of(Cells(tp, fp, fn, tn))
+            cells = Cells.of(np.moveaxis(pooled[rows], -1, 1), known=rate.needs_outcomes)
+            found[rows] = rate.of(cells)
         return found
 
     def terms(self, rates: Floats) -> Floats:
@@ -319,7 +328,7 @@ def margin_difference(
         margin = _margin(variance, one_person, levels_down)
         return gaps - margin, gaps + margin
 
-    ours, theirs = (np.flatnonzero(np.isfinite(one.terms)) for one in (new, old))
+    ours, theirs = (np.flatnonzero(np.isfinite(policy.terms)) for policy in (new, old))
     our_least, their_least = int(new.terms.argmin()), int(old.terms.argmin())
     # Our least term, less any term of theirs, is at most the difference. Likewise from above.
     below, above = bounds(
