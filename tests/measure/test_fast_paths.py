@@ -19,8 +19,7 @@ from faircut.core.spelling import fold, surely_differ
 from faircut.decide.cuts import convex_hull
 from faircut.measure import ranking
 from faircut.values.categories import read_categories
-from faircut.values.cells import CellError
-from faircut.values.distinct import Distinct, combine, distinct
+from faircut.values.cells import CellError, Distinct, combine, distinct
 from faircut.values.numbers import Notation, number_or_none
 
 SCORES = {

@@ -10,8 +10,8 @@ import pytest
 
 from faircut import InputError
 from faircut.core.periods import EVERY, Period
-from faircut.values.distinct import distinct
-from faircut.values.periods import distinct_days, read_periods
+from faircut.values.cells import distinct
+from faircut.values.dates import distinct_days, read_periods
 
 
 def periods(column, every="day", form=None):

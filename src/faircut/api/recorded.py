@@ -23,7 +23,7 @@ from faircut.core.spelling import natural_order, plain_name
 from faircut.core.thresholds import Rules, Scale, rule_of
 from faircut.measure.decided import Decided
 from faircut.read.columns import source_columns
-from faircut.values.outcomes import normal_form
+from faircut.values.categories import normal_form
 
 APPLIED = "decision"  # `apply` writes its decisions under this name.
 _YES, _NO = {"1", "true", "yes"}, {"0", "-1", "false", "no"}

@@ -25,14 +25,14 @@ from faircut.options.declaration import declared_in, invalid, is_array
 from faircut.read.columns import all_columns, count_matches, same_cells
 from faircut.read.formats.frames import Frame, WithColumns, is_records
 from faircut.read.source import ReadOptions, read_tally
-from faircut.values.columns import (
+from faircut.values.categories import normal_form
+from faircut.values.cells import (
     check_aligned,
     frame_columns,
     is_frame,
     split_columns,
     table_columns,
 )
-from faircut.values.outcomes import normal_form
 
 # The share of the data read so far, from 0 to 1.
 on_reading: ContextVar[Callable[[float], None] | None] = ContextVar("on_reading", default=None)

@@ -19,15 +19,13 @@ from faircut.core.files import PathLike, written_whole
 from faircut.core.spelling import plain_name
 from faircut.policy.decisions import count_without_rule
 from faircut.read.columns import find_columns
-from faircut.read.formats.dataset import Dataset, NamedBatch, Part
+from faircut.read.formats.dataset import Dataset, NamedBatch, Part, open_parts
 from faircut.read.formats.delimited import Delimited
-from faircut.read.formats.files import list_files, unchanged
+from faircut.read.formats.files import Workspace, list_files, unchanged
 from faircut.read.formats.json_files import JsonFile
-from faircut.read.formats.opening import open_parts
 from faircut.read.formats.table import Batch
 from faircut.read.options import ReadOptions
 from faircut.read.source import input_paths
-from faircut.read.workspace import Workspace
 
 _Output = TypeVar("_Output")
 # These name kinds of table that `apply` does not write.

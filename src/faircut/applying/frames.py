@@ -15,7 +15,7 @@ from faircut.core.messages import Message
 from faircut.options.data import FileOptions
 from faircut.read.columns import find_columns
 from faircut.read.formats.frames import Frame
-from faircut.values.columns import check_aligned, frame_columns, library
+from faircut.values.cells import check_aligned, frame_columns, library
 
 _UNDECIDED = Message(
     "faircut cannot decide a row: its score or id is blank or unreadable, or the policy has no "

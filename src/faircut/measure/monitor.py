@@ -38,7 +38,7 @@ from faircut.options.goal import Question
 from faircut.schema.audit import Checked
 from faircut.schema.common import GroupLabel, Rows, int_if_whole, no_estimate
 from faircut.schema.monitor import Alarm, MonitorFindings, PeriodSlice, Profile, ScoreBins, Watched
-from faircut.values.periods import calendar_between, in_time_order, periods_named
+from faircut.values.dates import calendar_between, in_time_order, periods_named
 
 FORMAT = 1
 # A period is not judged if more than this share of its people were dropped, or of a group that

@@ -18,8 +18,8 @@ from faircut.core.spelling import plain_name
 from faircut.core.thresholds import Rule, Scale
 from faircut.policy.rulebook import DRAW_NEEDS_ID, Rulebook, check_probabilities
 from faircut.values.categories import read_categories, read_ids
-from faircut.values.cells import RowError
-from faircut.values.columns import (
+from faircut.values.cells import (
+    RowError,
     as_array,
     check_aligned,
     frame_columns,

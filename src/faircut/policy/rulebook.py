@@ -23,8 +23,7 @@ from faircut.core.thresholds import JsonThreshold, Rule, Scale
 from faircut.policy.file import PolicyFile
 from faircut.schema.optimize import GroupRule
 from faircut.values.cells import CellError, RowError, cell_text
-from faircut.values.formulas import evaluate
-from faircut.values.numbers import Notation, read_scores
+from faircut.values.numbers import Notation, evaluate, read_scores
 
 MAX_STEPS = 100
 _SHARE_TOLERANCE = 1e-9

@@ -11,8 +11,7 @@ from faircut.core.formula import formula_among, parse_formula
 from faircut.core.messages import Message
 from faircut.core.money import Money
 from faircut.core.spelling import fold, plain_name
-from faircut.values.cells import cell_text
-from faircut.values.distinct import combine, distinct
+from faircut.values.cells import cell_text, combine, distinct
 
 
 def _present(names: Iterable[str | None]) -> list[str]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,43 +15,44 @@ from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.thresholds import Scale
 from faircut.read import limits
-from faircut.read.columns import people_column, source_columns
+from faircut.read.columns import source_columns
 from faircut.read.counts import Counts, join
 from faircut.read.entries import too_many_combinations
 from faircut.read.formats.dataset import Dataset, NamedBatch
 from faircut.read.grid import Grid, Span, Split
 from faircut.read.options import ReadOptions
-from faircut.read.periods import days_of, periods_of, with_periods
-from faircut.read.quantiles import TOO_MANY_FOR_QUANTILES, as_numbers, count_in_strata
 from faircut.read.rows import check_rows, formula_values
-from faircut.values.cells import CellError, cell_text
-from faircut.values.columns import library
-from faircut.values.distinct import Distinct, distinct, take_rows
+from faircut.read.survey import (
+    CHANGED,
+    Calendar,
+    count_in_strata,
+    people_by_value,
+    with_periods,
+)
+from faircut.values.cells import take_rows
 from faircut.values.numbers import read_numbers
-from faircut.values.periods import MOST_DATES, Periods
 
 # This counts the rows inside some spans on a grid, and gives None if there are too many levels.
 Recount: TypeAlias = Callable[[Grid, Sequence[Span]], Counts | None]
 _CROWDED_SHARE = 0.02
-_CHANGED = "The data changed between two readings. Save them to a file, or cache the frame."
 
 
 def count_dataset(dataset: Dataset, asked: Layout) -> Tally:
     for part in dataset.parts:
         part.find(source_columns(asked))
     with dataset.placing_errors():
-        calendar = _Calendar(dataset, asked) if asked.period else None
+        calendar = Calendar(dataset, asked) if asked.period else None
         tally = count_in_strata(
             asked,
             partial(_count, dataset, calendar),
-            partial(_people_by_value, dataset, asked),
+            partial(people_by_value, dataset, asked),
             dataset.notation,
             dataset.options,
         )
     return with_periods(tally, calendar.periods) if calendar else tally
 
 
-def _count(dataset: Dataset, calendar: "_Calendar | None", layout: Layout) -> Tally:
+def _count(dataset: Dataset, calendar: Calendar | None, layout: Layout) -> Tally:
     options = dataset.options
 
     def count(total: _Total, spans: Sequence[Span] | None = None) -> Counts | None:
@@ -71,7 +71,7 @@ def _count(dataset: Dataset, calendar: "_Calendar | None", layout: Layout) -> Ta
 
     def recount(grid: Grid, spans: Sequence[Span]) -> Counts | None:
         if (counts := count(_Total(grid, is_binned=True), spans)) is None:
-            raise InputError(_CHANGED)
+            raise InputError(CHANGED)
         return counts if counts.grid == grid else None
 
     def first_count() -> Counts:
@@ -198,7 +198,7 @@ def _recounted(
     )
     before, after = counts.levels.values[PEOPLE][replaced].sum(), inside.levels.values[PEOPLE].sum()
     if abs(before - after) > 1e-10 * before or not spliced.entries.rows.all():
-        raise InputError(_CHANGED)
+        raise InputError(CHANGED)
     return spliced if len(spliced.levels) <= limits.MOST_LEVELS else None
 
 
@@ -229,79 +229,3 @@ def _into_single_scores(ladder: Ladder, levels: Sequence[int]) -> list[Split]:
         for low, high, size in bins
         if low < high
     ]
-
-
-class _Calendar:
-    """Whether 3/4 is in March depends on the other dates, so all are read before the counting."""
-
-    def __init__(self, dataset: Dataset, layout: Layout) -> None:
-        (self.name,), self._layout = layout.period, layout
-        self._in_memory: Distinct | None = None
-        first_rows: dict[object, int] = {}
-
-        def days(batch: NamedBatch) -> tuple[int, Distinct]:
-            return batch.start, days_of(batch.columns[self.name], layout)
-
-        for start, found in dataset.map(days, [self.name]):
-            for day, row in zip(found.values, found.first_rows().tolist(), strict=True):
-                first_rows.setdefault(day, start + row)
-            self._in_memory = found if dataset.parts[0].table.in_memory else None
-            if len(first_rows) > MOST_DATES:
-                break
-        listed = sorted(first_rows, key=first_rows.__getitem__)
-        try:
-            self.periods: Periods = periods_of(listed, layout, dataset.options.date_format)
-        except CellError as error:
-            raise error.at(first_rows[listed[error.row]]) from None
-        self._names = dict(zip(map(cell_text, listed), self.periods.names, strict=True))
-
-    def periods_in(self, column: object) -> Distinct:
-        days = self._in_memory or days_of(column, self._layout)
-        try:
-            names = distinct([self._names[cell_text(day)] for day in days.values], self.name)
-        except KeyError:
-            raise InputError(_CHANGED) from None
-        return Distinct(names.values, names.codes[days.codes])
-
-
-def _people_by_value(dataset: Dataset, layout: Layout, name: str) -> tuple[object, Floats | None]:
-    """Return a column's raw values, which may repeat, and the people under each or None for one."""
-    weight = people_column(layout)
-
-    def read(batch: NamedBatch) -> tuple[Any, Floats | None]:
-        people = read_numbers(batch.columns[weight], weight, batch.notation)[0] if weight else None
-        return batch.columns[name], people
-
-    batches = dataset.map(read, [name, weight] if weight else [name])
-    head = list(islice(batches, 1))
-    if not head or as_numbers(head[0][0], name, layout, dataset.notation) is None:
-        return [], None
-    head += islice(batches, 1)
-    if len(head) == 1:
-        return head[0]
-    import pyarrow as pa
-
-    from faircut.values import arrow
-
-    def joined(tables: list[Any]) -> Any:
-        if len({table.schema for table in tables}) > 1:
-            as_text = pa.schema({"value": pa.large_string(), "people": pa.float64()})
-            tables = [table.cast(as_text) for table in tables]
-        table = pa.concat_tables(tables)
-        if len(table) > limits.MOST_QUANTILE_VALUES:
-            table = table.group_by("value").aggregate([("people", "sum")])
-            if len(table) > (limit := limits.MOST_QUANTILE_VALUES):
-                raise InputError(TOO_MANY_FOR_QUANTILES, column=name, limit=limit)
-        return table.rename_columns(["value", "people"])
-
-    held: list[Any] = []
-    for column, people in chain(head, batches):
-        if library(column) != "pyarrow":
-            column = arrow.from_texts(list(map(cell_text, column)))
-        people = np.ones(len(column)) if people is None else np.nan_to_num(people)
-        columns = [arrow.plain(column), arrow.from_numpy(people)]
-        held.append(pa.Table.from_arrays(columns, ["value", "people"]))
-        if sum(map(len, held[1:])) > limits.MOST_QUANTILE_VALUES:
-            held = [joined(held)]
-    table = joined(held)
-    return table[0], arrow.to_numpy(table[1])

@@ -35,8 +35,7 @@ from faircut.read.columns import people_column
 from faircut.read.entries import Entries, raw_values, validate
 from faircut.read.grid import Grid
 from faircut.read.rows import Rows
-from faircut.values.cells import CellError
-from faircut.values.distinct import Distinct, combine, concatenate
+from faircut.values.cells import CellError, Distinct, combine, concatenate
 from faircut.values.numbers import shortest_decimals
 
 _FEW_KEYS = 8  # Up to this many keys, a scan for each is faster than a sort.

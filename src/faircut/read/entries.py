@@ -31,13 +31,16 @@ from faircut.read.limits import (
     MOST_SEGMENTS,
     MOST_STRATA,
 )
-from faircut.values.categories import read_categories
-from faircut.values.cells import BLANK, CellError, cell_text
-from faircut.values.distinct import Distinct, distinct
+from faircut.values.categories import (
+    holds,
+    normal_form,
+    normal_forms,
+    read_categories,
+    read_results,
+)
+from faircut.values.cells import BLANK, CellError, Distinct, cell_text, distinct
+from faircut.values.dates import TOO_MANY_PERIOD_VALUES
 from faircut.values.numbers import number_or_none
-from faircut.values.outcomes import normal_form
-from faircut.values.periods import TOO_MANY_PERIOD_VALUES
-from faircut.values.results import holds, normal_forms, read_results
 
 MOST_RAW_VALUES = 20 * MOST_GROUPS  # This is for one column, before spellings are merged.
 _IDS_FROM = 100  # This many groups of one row each are taken for ids.

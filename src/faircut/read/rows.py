@@ -18,10 +18,8 @@ from faircut.read.columns import key_columns, number_columns
 from faircut.read.entries import raw_values
 from faircut.read.limits import MOST_PEOPLE
 from faircut.values.categories import cut_at
-from faircut.values.cells import BLANK, CellError, cell_text
-from faircut.values.distinct import Distinct
-from faircut.values.formulas import evaluate
-from faircut.values.numbers import NOT_FINITE, Notation, read_numbers
+from faircut.values.cells import BLANK, CellError, Distinct, cell_text
+from faircut.values.numbers import NOT_FINITE, Notation, evaluate, read_numbers
 
 _MOST_SHARES = 1.05  # Rounded probabilities may add up to this.
 

@@ -1,6 +1,6 @@
 """Use a saved tally in place of data."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,17 +9,20 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from faircut.core.counts.layout import Layout
+from faircut.core.counts.ladder import Ladder, merge
+from faircut.core.counts.layout import LadderKey, Layout
 from faircut.core.counts.packed import PackedLadders
 from faircut.core.counts.sums import sums_of
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
 from faircut.core.missing import ends_of, split_entry
+from faircut.core.periods import Every
 from faircut.core.spelling import fold, plain_name
 from faircut.read.columns import all_columns, stored_columns, with_money, without_absent
 from faircut.read.options import ReadOptions
-from faircut.read.periods import regrouped
+from faircut.read.survey import periods_of, with_periods
+from faircut.values.cells import CellError
 
 _COLUMN_LISTS = ("group", "given", "segment", "period", "money")
 
@@ -92,7 +95,7 @@ def recount_notes(tallies: Sequence[Tally]) -> list[Message]:
 def select_from_tally(tally: Tally, asked: Layout, options: ReadOptions) -> Tally:
     """Keep only the asked groups and strata, if any are asked, under the names as asked."""
     if tally.layout.period and asked.every and asked.every != tally.layout.every:
-        tally = regrouped(tally, asked.every, options.date_format)
+        tally = _regrouped(tally, asked.every, options.date_format)
     held = tally.layout
     if held.score and held.score not in (*held.formulas, held.count, *tally.remainder.ends):
         ends = ends_of(np.append(tally.packed.levels.score, tally.packed.levels.highest))
@@ -196,3 +199,34 @@ def _unknown_rows(ladders: PackedLadders, layout: Layout) -> int:
             "unknown in only some of its group columns. Leave --group out."
         )
     return round(sum(ladder.headcount for ladder in unknown))
+
+
+def _regrouped(tally: Tally, every: Every, form: str | None) -> Tally:
+    """Join a tally's periods into longer ones, such as its days into months."""
+    layout = msgspec.structs.replace(tally.layout, every=every)
+    dropped = tally.remainder.dropped_in_periods
+    named = {key[1][-1] for key in tally.ladders} | {period for _, period, _ in dropped}
+    names = sorted(filter(None, named))
+    try:
+        periods = periods_of(names, layout, None if tally.layout.every else form)
+    except CellError as error:
+        raise error.at(0, "In the tally") from None
+    longer = dict(zip(names, map(str, periods.names), strict=True))
+    found: dict[LadderKey, list[Ladder]] = defaultdict(list)
+    for (group, splits), ladder in tally.in_fixed_order():
+        found[group, (*splits[:-1], longer[str(splits[-1])])].append(ladder)
+    days = sorted(tally.remainder.last_days.items())
+    last_days = {longer[name]: day for name, day in days if name in longer}
+    joined = replace(
+        tally,
+        layout=layout,
+        remainder=msgspec.structs.replace(
+            tally.remainder,
+            dropped_in_periods=tuple(
+                (group, period and longer[period], people) for group, period, people in dropped
+            ),
+        ),
+        ladders={key: merge(parts) for key, parts in found.items()},
+        spellings={name: met for name, met in tally.spellings.items() if name not in layout.period},
+    )
+    return with_periods(joined, replace(periods, last_days=periods.last_days | last_days))

@@ -25,17 +25,15 @@ from faircut.read.columns import (
     without_absent,
 )
 from faircut.read.counting import count_dataset
-from faircut.read.formats.dataset import Dataset, Part
-from faircut.read.formats.files import File, list_files, path_of, unchanged
+from faircut.read.formats.dataset import Dataset, Part, open_parts
+from faircut.read.formats.files import File, Workspace, list_files, path_of, unchanged
 from faircut.read.formats.frames import Frame, WithColumns
-from faircut.read.formats.opening import open_parts
-from faircut.read.formats.totals import refuse_named_totals, refuse_unnamed_totals
+from faircut.read.formats.table import refuse_named_totals, refuse_unnamed_totals
 from faircut.read.options import FirstReading, ReadOptions
-from faircut.read.quantiles import as_counted, with_quantile_notes
 from faircut.read.rows import notation_of
 from faircut.read.saved_tallies import recount_notes, select_from_tally
-from faircut.read.workspace import Workspace
-from faircut.values.columns import library
+from faircut.read.survey import as_counted, with_quantile_notes
+from faircut.values.cells import library
 from faircut.values.numbers import number_or_none
 
 __all__ = ["ReadOptions", "can_reread", "describe", "given_paths", "input_paths", "read_tally"]

@@ -36,12 +36,9 @@ from faircut.read.columns import (
 from faircut.read.counting import refined_tally
 from faircut.read.counts import Counts, Levels, group_entries, selected_and_others
 from faircut.read.entries import most_raw_values, raw_values, too_many, too_many_combinations
-from faircut.read.formats.table import HEAD_ROWS
-from faircut.read.formats.totals import refuse_named_totals
+from faircut.read.formats.table import HEAD_ROWS, refuse_named_totals
 from faircut.read.grid import Grid, Span, choice_sql, literal
 from faircut.read.options import ReadOptions
-from faircut.read.periods import periods_of, with_periods
-from faircut.read.quantiles import TOO_MANY_FOR_QUANTILES, count_in_strata
 from faircut.read.rows import (
     check_numbers,
     check_selected,
@@ -50,16 +47,16 @@ from faircut.read.rows import (
     notation_of,
     share_key,
 )
+from faircut.read.survey import TOO_MANY_FOR_QUANTILES, count_in_strata, periods_of, with_periods
 from faircut.values.categories import range_members, stored_edges
 from faircut.values.cells import BLANK, CellError
-from faircut.values.dates import TIME_OF_DAY
+from faircut.values.dates import MOST_DATES, TIME_OF_DAY, Periods
 from faircut.values.numbers import (
     Notation,
     plain_number_pattern,
     read_numbers,
     two_readings_pattern,
 )
-from faircut.values.periods import MOST_DATES, Periods
 
 PLACE = "In the Spark DataFrame"
 SQL = Spark()

@@ -34,8 +34,7 @@ from faircut.options.settings import options_of, with_keywords
 from faircut.policy.decisions import find_header
 from faircut.policy.policy import for_probabilities, rulebook
 from faircut.read.columns import same_cells
-from faircut.values.cells import cell_text
-from faircut.values.columns import check_aligned, frame_columns, library, split_columns
+from faircut.values.cells import cell_text, check_aligned, frame_columns, library, split_columns
 
 _Params = dict[str, Any]
 

@@ -22,8 +22,7 @@ from faircut.sklearn.classifier import (
     money_columns,
     positive_class,
 )
-from faircut.values.formulas import formula_scores
-from faircut.values.numbers import read_scores
+from faircut.values.numbers import formula_scores, read_scores
 
 
 def profit_scorer(

@@ -1,1 +1,1 @@
-"""These rules turn cells into scores (numbers.py), labels (outcomes.py) and groups."""
+"""These rules turn cells into numbers, groups, outcomes and dates."""

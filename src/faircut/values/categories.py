@@ -1,20 +1,48 @@
-"""Read cells as groups, strata and ids."""
+"""Read cells as groups, ids, labels and decisions, in the words that the user has for them."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from faircut.core.arrays import Ints
-from faircut.core.messages import Message
-from faircut.core.spelling import bin_names, fold
+from faircut.core.arrays import Bools, Floats, Ints
+from faircut.core.counts.layout import IGNORED, Layout
+from faircut.core.errors import InputError
+from faircut.core.messages import Message, Note
+from faircut.core.missing import blanks_of
+from faircut.core.spelling import bin_names, fold, natural_order, number_text
 from faircut.core.thresholds import Scale
-from faircut.values.cells import CellError, cell_text, is_nested, is_spreadsheet_error
-from faircut.values.columns import as_array
-from faircut.values.distinct import Distinct, distinct
-from faircut.values.numbers import NOT_FINITE, Notation, read_numbers
+from faircut.core.words import MISSING_WORDS
+from faircut.values.cells import (
+    CellError,
+    Distinct,
+    as_array,
+    cell_text,
+    distinct,
+    is_nested,
+    is_spreadsheet_error,
+    shorten,
+)
+from faircut.values.numbers import NOT_FINITE, Notation, number_or_none, read_numbers
+
+_PAIRS = (("1", "0"), ("1", "-1"), ("true", "false"), ("yes", "no"))
+_IS_POSITIVE = {word: position == 0 for pair in _PAIRS for position, word in enumerate(pair)}
+USUAL_WORDS = set(_IS_POSITIVE)
+POSITIVE_NEEDED = (
+    "Column {column!r} holds {held}. Say which value counts as 1 with --positive. If that value "
+    "is bad for a person, add --adverse=True."
+)
+_LARGEST_CODE = 9  # Larger whole numbers in a decision are more likely counts of people.
+_UNACCOUNTED_VALUE = (
+    "is a value that no option accounts for. The column holds {held}. Give it to {option:option} "
+    "or --negative, to --ignore if such rows belong in no rate, or to --missing if the result is "
+    "not known."
+)
 
 
 @dataclass(frozen=True)
@@ -120,3 +148,379 @@ def read_ids(column: object, name: str) -> list[str]:
         )
         raise CellError(name, row, text, problem)
     return [texts[code] for code in found.codes.tolist()]
+
+
+def normal_form(text: str) -> str:
+    """Return the form in which `1`, `1.0` and `1,0` agree, and so do `Yes` and `YES`."""
+    number = number_or_none(text)
+    return fold(text) if number is None else number_text(number)
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """This is a label or decision column. `rows` says how many rows each entry stands for."""
+
+    name: str
+    column: Distinct
+    rows: Floats
+
+    def __post_init__(self) -> None:
+        for code, value in enumerate(self.column.values):
+            if is_spreadsheet_error(text := cell_text(value)):
+                row = self.column.first_row(code)
+                raise CellError(
+                    self.name,
+                    row,
+                    text,
+                    Message("is a spreadsheet error. Correct it."),
+                )
+
+    @cached_property
+    def _words(self) -> list[str]:
+        return [normal_form(cell_text(value)) for value in self.column.values]
+
+    @cached_property
+    def words(self) -> set[str]:
+        return set(self._words) - {""}
+
+    @property
+    def is_pair(self) -> bool:
+        return self.words <= USUAL_WORDS and not {"0", "-1"} <= self.words
+
+    def where(self, positive: Iterable[str]) -> NDArray[np.int8]:
+        """Give each entry 1 if its word is one of `positive`, -1 if it is blank, and else 0."""
+        ones = set(positive)
+        table = [int(word in ones) if word else -1 for word in self._words]
+        return np.array(table, dtype=np.int8)[self.column.codes]
+
+    def texts(self) -> list[str]:
+        spelt = dict(sorted(zip(self._words, map(cell_text, self.column.values), strict=True)))
+        return sorted((text for text in spelt.values() if text), key=natural_order)
+
+    def listed(self) -> str:
+        texts = self.texts()
+        more = f" and {len(texts) - 8:,} more" if len(texts) > 8 else ""
+        return ", ".join(repr(shorten(text)) for text in texts[:8]) + more
+
+    def unexpected_value(self, expected: Iterable[str], problem: Message) -> CellError:
+        """Make the error for the first row that holds none of the expected words."""
+        allowed = {"", *expected}
+        codes = [code for code, word in enumerate(self._words) if word not in allowed]
+        row = self.column.first_row(*codes)
+        text = cell_text(self.column.values[self.column.codes[row]])
+        return CellError(self.name, row, text, problem)
+
+    def commonest_two(self) -> list[str]:
+        totals: Counter[str] = Counter()
+        for word, rows in zip(self._words, np.bincount(self.column.codes, self.rows), strict=True):
+            totals[word] += rows
+        return sorted(self.words, key=lambda word: (-totals[word], word))[:2]
+
+
+def _synonyms(word: str) -> list[str]:
+    return [other for other, truth in _IS_POSITIVE.items() if truth == _IS_POSITIVE[word]]
+
+
+def read_labels(label: Outcomes, positive: str | None, notes: list[Message]) -> NDArray[np.int8]:
+    """Return 1, 0, or -1 for a blank. Words other than the usual pairs are never guessed."""
+    wanted = "1" if positive is None else normal_form(positive.strip())
+    if label.is_pair and wanted in _IS_POSITIVE:
+        return label.where(_synonyms(wanted))
+    if len(label.words) > 2:
+        raise label.unexpected_value(
+            label.commonest_two(),
+            Message(
+                "is a third value. The column holds {held}. Name the values that count as 1 with "
+                "--positive, those that count as 0 with --negative, those that stand for no known "
+                "outcome, as for the refused, with --missing, and those whose rows belong in no "
+                "rate with --ignore.",
+                held=label.listed(),
+            ),
+        )
+    if positive is None:
+        raise InputError(POSITIVE_NEEDED, column=label.name, held=label.listed())
+    if label.words and wanted not in label.words:
+        if len(label.words) == 2 or label.is_pair:
+            raise InputError(
+                "--positive={positive!r} was given, but column {column!r} holds {held}.",
+                positive=shorten(positive),
+                column=label.name,
+                held=label.listed(),
+            )
+        only = shorten(label.texts()[0])
+        notes.append(
+            Note(
+                "positive_never_occurs",
+                "No row of {column!r} holds the positive value {positive!r}: all are {only!r}.",
+                column=label.name,
+                positive=positive,
+                only=only,
+            )
+        )
+    return label.where([wanted])
+
+
+def read_decisions(
+    decision: Outcomes, label: Outcomes | None, positive: str | None, notes: list[Message]
+) -> NDArray[np.int8]:
+    """Return 1, 0, or -1 for a blank, from the label's words or from any of the usual pairs."""
+    wanted = "1" if positive is None else normal_form(positive.strip())
+    own = {wanted, *(label.words if label else ())}
+    if own <= USUAL_WORDS:
+        own.update(word for pair in _PAIRS if own & set(pair) - {"1"} for word in pair)
+    if decision.is_pair and (_IS_POSITIVE.get(wanted) or (label and not decision.words <= own)):
+        if _IS_POSITIVE.get(wanted) is False:
+            notes.append(
+                Note(
+                    "decision_in_other_words",
+                    "{column!r} does not use the label's words, so its 1, true or yes is read as "
+                    "deciding for {positive!r}.",
+                    column=decision.name,
+                    positive=positive,
+                )
+            )
+        return decision.where(_synonyms("1"))
+    numbers = [number_or_none(word) for word in decision.words - own - USUAL_WORDS]
+    fractional = any(number is not None and not number.is_integer() for number in numbers)
+    if None not in numbers and (fractional or len(numbers) > 2):
+        raise decision.unexpected_value(
+            own | USUAL_WORDS,
+            Message("is not a decision. These look like scores, so use --score."),
+        )
+    if label is None:
+        return read_labels(decision, positive, notes)
+    if not decision.words <= own and (len(own | decision.words) > 2 or positive is None):
+        raise decision.unexpected_value(
+            decision.commonest_two() if decision.words <= USUAL_WORDS else own | USUAL_WORDS,
+            Message(
+                "is not a decision. Use the label's words ({labels}), or 0/1, -1/1, true/false or "
+                "yes/no. The column holds {held}: name the values of the selected with --selected.",
+                labels=label.listed(),
+                held=decision.listed(),
+            ),
+        )
+    if wanted in _IS_POSITIVE and decision.is_pair:
+        return decision.where(_synonyms(wanted))
+    return read_labels(decision, positive, [])
+
+
+def read_tiers(decision: Outcomes, tiers: Sequence[str], notes: list[Message]) -> NDArray[np.int8]:
+    """Give each entry its tier's rank, which is 0 for the last tier, or -1 if it is blank."""
+    words = list(map(normal_form, tiers))
+    if len(set(words)) < len(words):
+        raise InputError("Two of the --tiers ({tiers:list}) are the same value.", tiers=tiers)
+    if not decision.words <= set(words):
+        problem = Note(
+            "not_a_tier",
+            "is not one of the --tiers ({tiers:list}). The column holds {held}: name each tier, "
+            "from the top down, and give --ignore any value whose rows belong in no rate.",
+            tiers=tiers,
+            held=decision.listed(),
+        )
+        raise decision.unexpected_value(words, problem)
+    if absent := [t for t, word in zip(tiers, words, strict=True) if word not in decision.words]:
+        notes.append(
+            Note(
+                "empty_tiers",
+                "No row of {column!r} holds the {tiers:plural(tier,tiers)} {tiers:few}.",
+                tiers=absent,
+                column=decision.name,
+            )
+        )
+    ranks = decision.where(words[:-1])
+    for top in range(1, len(words) - 1):
+        ranks += decision.where(words[:top]) > 0
+    return ranks
+
+
+@dataclass(frozen=True)
+class Results:
+    """`values` has 1, 0, or -1 for a blank, for each entry of the label and of the decision."""
+
+    values: dict[str, NDArray[np.int8]]
+    ignored: dict[str, Bools]  # The keys are reasons for dropping rows.
+
+
+def normal_forms(values: Iterable[str]) -> set[str]:
+    return set(map(normal_form, values))
+
+
+def holds(column: Distinct, words: Collection[str]) -> Bools:
+    """Say which entries hold one of the words, which are in normal form."""
+    found = [normal_form(cell_text(value)) in words for value in column.values]
+    return np.array(found, dtype=bool)[column.codes]
+
+
+def _blank_words(layout: Layout, name: str, column: Distinct) -> set[str]:
+    """A word such as NA is blank, unless an option gives it another meaning."""
+    named = normal_forms([*layout.positives, *layout.negative, *layout.selected, *layout.tiers])
+    blanks = {"", *MISSING_WORDS, *normal_forms(blanks_of(layout.missing, name))}
+    for_all = normal_forms(blanks_of(layout.missing, "")) - blanks
+    words = normal_forms(map(cell_text, column.values)) - blanks
+    for word in sorted(words & for_all & USUAL_WORDS):
+        if len(words - for_all) < 2:
+            raise InputError(
+                "--missing would make every {word} in {column!r} blank, though that is one of its "
+                "two values. Name each column in which it stands for a blank, as in "
+                "[[--missing COLUMN={word}|missing='COLUMN={word}']].",
+                word=word,
+                column=name,
+            )
+    return (blanks | for_all) - named
+
+
+def read_results(
+    layout: Layout, columns: Mapping[str, Distinct], rows: Floats, notes: list[Message]
+) -> Results:
+    names = [name for name in (layout.label, layout.decision) if name is not None]
+    ignored, gone = {}, np.zeros(len(rows), dtype=bool)
+    for value in layout.ignore:
+        entries = np.any([holds(columns[name], {normal_form(value)}) for name in names], axis=0)
+        if (new := entries & ~gone).any():
+            ignored[IGNORED + value] = new
+            gone = gone | new
+    if gone.all():
+        raise InputError("No rows are left after --ignore.")
+    notes += _ignored_outcomes(layout, columns)
+
+    def outcomes(name: str) -> Outcomes:
+        column = columns[name].occurring()
+        codes = np.where(
+            gone | holds(column, _blank_words(layout, name, column)),
+            len(column.values),
+            column.codes,
+        )
+        return Outcomes(name, Distinct([*column.values, None], codes).occurring(), rows)
+
+    label, decision = (
+        None if it is None else outcomes(it) for it in (layout.label, layout.decision)
+    )
+    values = {}
+    if label:
+        # --negative may be meant for the decision alone.
+        of_decision = (
+            layout.selected and decision and normal_forms(layout.negative) <= decision.words
+        )
+        values[label.name] = _label(label, layout, not of_decision, notes)
+    if decision:
+        values[decision.name] = _decision(decision, label, layout, notes)
+        if label and label.name != decision.name and not layout.selected:
+            _refuse_flipped(decision, values[decision.name])
+    return Results(values, ignored)
+
+
+def _ignored_outcomes(layout: Layout, columns: Mapping[str, Distinct]) -> Iterator[Message]:
+    """Warn of people who have a score or a decision, and are left out for their outcome alone."""
+    if layout.label is None or not layout.ignore:
+        return
+    undecided: Bools | np.bool_ = np.False_
+    if layout.decision is not None:
+        undecided = holds(columns[layout.decision], normal_forms([*layout.ignore, ""]))
+    for value in layout.ignore:
+        if (holds(columns[layout.label], {normal_form(value)}) & ~undecided).any():
+            yield Note(
+                "ignored_for_outcome",
+                "People whose {column!r} is {value:quoted} are ignored, also in selection rates "
+                "and impact ratios. If they were refused, that hides the refusals and a limit can "
+                "pass wrongly: use --missing={value:quoted} in place of --ignore.",
+                column=layout.label,
+                value=value,
+            )
+
+
+def _label(label: Outcomes, layout: Layout, strict: bool, notes: list[Message]) -> NDArray[np.int8]:
+    zeros = normal_forms(layout.negative)
+    zeros = zeros if strict else zeros & label.words
+    if len(layout.positives) < 2 and not zeros:
+        return read_labels(label, next(iter(layout.positives), None), notes)
+    if layout.positives:
+        return _named(label, "positive", layout.positives, zeros, notes)
+    rest = label.words - zeros
+    if len(rest) > 1 or not (label.words & zeros or rest <= {"1", "true", "yes"}):
+        raise InputError(POSITIVE_NEEDED, column=label.name, held=label.listed())
+    return label.where(rest)
+
+
+def _decision(
+    decision: Outcomes, label: Outcomes | None, layout: Layout, notes: list[Message]
+) -> NDArray[np.int8]:
+    ones, zeros = normal_forms(layout.positives), normal_forms(layout.negative)
+    if layout.tiers:
+        return read_tiers(decision, layout.tiers, notes)
+    if layout.selected:
+        own = zeros & decision.words - normal_forms(layout.selected) if label else zeros
+        return _named(decision, "selected", layout.selected, own, notes)
+    if not ones and not zeros and not decision.words <= (label.words if label else set()):
+        _refuse_counts(decision, layout)
+    if len(ones) < 2 and not zeros:
+        return read_decisions(decision, label, next(iter(layout.positives), None), notes)
+    if label is None:
+        return _label(decision, layout, True, notes)
+    ones = ones or label.words - zeros
+    if decision.is_pair and not (ones & {"0", "-1", "false", "no"} or zeros & {"1", "true", "yes"}):
+        return read_decisions(decision, None, None, notes)
+    if not decision.words <= ones | zeros | label.words:
+        problem = Message(_UNACCOUNTED_VALUE, held=decision.listed(), option="selected")
+        raise decision.unexpected_value(ones | zeros | label.words, problem)
+    return decision.where(ones)
+
+
+def _refuse_flipped(decision: Outcomes, read: NDArray[np.int8]) -> None:
+    """A 1 may predict the label's value 1, or may mark the selected, as in what `apply` writes."""
+    if decision.is_pair and not np.array_equal(read, decision.where(["1", "true", "yes"])):
+        raise InputError(
+            "Column {column!r} holds {held}, and the label's words would turn their usual meaning "
+            "around. Name the value of the selected with --selected, such as 1 if it marks those "
+            "who were approved.",
+            column=decision.name,
+            held=decision.listed(),
+        )
+
+
+def _named(
+    column: Outcomes, option: str, named: Collection[str], zeros: set[str], notes: list[Message]
+) -> NDArray[np.int8]:
+    """The `named` values are 1. Without `zeros`, one other value may be there, and is 0."""
+    ones = normal_forms(named)
+    rest = column.words - ones - zeros
+    if len(rest) > 1 and not ones & column.words:
+        raise InputError(
+            "{option:option} names {values:list}, but column {column!r} holds {held}.",
+            option=option,
+            values=list(named),
+            column=column.name,
+            held=column.listed(),
+        )
+    if len(rest) > (0 if zeros else 1):
+        problem = Message(_UNACCOUNTED_VALUE, held=column.listed(), option=option)
+        raise column.unexpected_value(ones | zeros, problem)
+    if rest and (absent := [value for value in named if normal_form(value) not in column.words]):
+        notes.append(
+            Note(
+                "named_value_absent",
+                "{option:option} names {values:list}, which no row holds.",
+                option=option,
+                values=absent,
+            )
+        )
+    return column.where(ones)
+
+
+def _refuse_counts(decision: Outcomes, layout: Layout) -> None:
+    numbers = [number_or_none(word) for word in decision.words]
+    whole = [it for it in numbers if it is not None and it >= 0 and it.is_integer()]
+    is_few = layout.count is not None or len(whole) < 3  # Many values with no count are scores.
+    if (
+        is_few
+        and len(whole) == len(numbers)
+        and max(whole, default=0) > (2 if layout.count else _LARGEST_CODE)
+    ):
+        held = decision.listed()
+        raise InputError(
+            "Column {column!r} holds {held}. If these are how many people were selected, use "
+            "[[faircut impact|faircut.impact]] with --count-selected={column!r}, and --count for "
+            "how many applied. If they are scores, use --score. If they are codes, name those of "
+            "the selected with --selected.",
+            column=decision.name,
+            held=held,
+        )

@@ -14,8 +14,7 @@ import pyarrow.parquet as pq
 
 from faircut.core.errors import InputError, reason_of
 from faircut.read import limits
-from faircut.read.formats.table import HEAD_ROWS, Batch, InputTable
-from faircut.read.formats.totals import refuse_last_total
+from faircut.read.formats.table import HEAD_ROWS, Batch, InputTable, refuse_last_total
 from faircut.values import arrow
 
 COPIED_BYTES = 64_000_000  # `apply` holds about this much of a table at once.

@@ -23,17 +23,19 @@ from faircut.core.messages import Message
 from faircut.options.data import FileOptions
 from faircut.read import limits
 from faircut.read.columns import count_matches
-from faircut.read.formats.headers import best_header, check_header, numbered_header
 from faircut.read.formats.table import (
     Batch,
     EmptyFile,
     Record,
     TextFile,
+    best_header,
+    check_header,
     columns_of_rows,
     count_lines,
+    may_be_empty_or_totals,
     next_block,
+    numbered_header,
 )
-from faircut.read.formats.totals import may_be_empty_or_totals
 from faircut.read.limits import HEADER_WITHIN, LONGEST_ROW
 from faircut.read.threads import map_ahead
 from faircut.values.cells import shorten

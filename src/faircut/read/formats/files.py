@@ -1,4 +1,4 @@
-"""Find the files that paths name, unpack them, and refuse those that cannot count as they are."""
+"""Find the files that paths name, and copy to a scratch folder those that cannot be read twice."""
 
 import bz2
 import glob
@@ -15,7 +15,9 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import IO, Any, TypeAlias
 from urllib.parse import unquote
 
@@ -23,7 +25,6 @@ from faircut.core.counts.tally_file import MAGIC
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
 from faircut.read.limits import ARCHIVE_BYTES
-from faircut.read.workspace import Workspace
 
 # For each path that a command was given, this is the state of its files when first read.
 Stamps: TypeAlias = dict[Path, list[tuple[Path, int, int, int, int]]]
@@ -58,6 +59,29 @@ _FOREIGN = {
 _ENCRYPTED = 1
 # Python unpacks the other methods with no bound on memory.
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+
+
+class Workspace:
+    """This makes a scratch folder on first use, and `close` removes it."""
+
+    @cached_property
+    def _folder(self) -> TemporaryDirectory[str]:
+        return TemporaryDirectory(prefix="faircut-", ignore_cleanup_errors=True)
+
+    @contextmanager
+    def new_file(self) -> Iterator[IO[bytes]]:
+        """Open a scratch file for writing. If that fails, the input is not to blame."""
+        try:
+            with NamedTemporaryFile(dir=self._folder.name, delete=False) as file:
+                yield file
+        except OSError as error:
+            raise InputError(
+                "Cannot write a temporary file: {reason}.", reason=error.strerror
+            ) from None
+
+    def close(self) -> None:
+        if "_folder" in vars(self):
+            self._folder.cleanup()
 
 
 @dataclass(frozen=True)

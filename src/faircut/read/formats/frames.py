@@ -9,9 +9,8 @@ from faircut.core.errors import InputError
 from faircut.core.spelling import plain_name
 from faircut.read.columns import find_columns, same_cells
 from faircut.read.formats.json_files import nested_values
-from faircut.read.formats.table import HEAD_ROWS, InputTable
-from faircut.read.formats.totals import refuse_last_total
-from faircut.values.columns import check_aligned, library, table_columns
+from faircut.read.formats.table import HEAD_ROWS, InputTable, refuse_last_total
+from faircut.values.cells import check_aligned, library, table_columns
 
 
 @dataclass(frozen=True)

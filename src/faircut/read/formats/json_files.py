@@ -24,9 +24,9 @@ from faircut.read.formats.table import (
     Record,
     TextFile,
     count_lines,
+    may_be_empty_or_totals,
     next_block,
 )
-from faircut.read.formats.totals import may_be_empty_or_totals
 from faircut.read.limits import JSON_ARRAY_CHARACTERS, MOST_COLUMNS
 from faircut.read.threads import map_ahead
 from faircut.values.cells import shorten

@@ -1,8 +1,10 @@
-"""What every source is opened as: a header, and rows that come in batches of columns."""
+"""What every source is opened as: a header, and batches of rows without those of totals."""
 
 import codecs
 import gzip
 import io
+import math
+import re
 import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,16 +18,26 @@ from typing import IO, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from faircut.core.counts.ladder import merge
+from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.messages import Message
+from faircut.core.spelling import fold, plain_name
+from faircut.core.words import TOTALS_WORDS
 from faircut.read import limits
-from faircut.read.formats.totals import begins_with_total, sums_the_rest
+from faircut.read.columns import count_matches
 from faircut.read.limits import LONGEST_ROW
-from faircut.values.cells import UNSAVED_FORMULA, cell_text, shorten
+from faircut.values.cells import UNSAVED_FORMULA, cell_text, shorten, take_rows
+from faircut.values.numbers import number_or_none
 
 Record: TypeAlias = tuple[int, Sequence[Any]]  # A row has a line number and cells.
 BATCH_ROWS = 20_000  # So many rows of Python's own cells are held at once.
 HEAD_ROWS = 1_000
+# These are the people of no group over the others, after a ROLLUP or a CUBE of one or two columns.
+_SHARES_OF_TOTALS = (0.5, 1, 2, 3)
+_WORD = re.compile(TOTALS_WORDS)
+# A cell that ends in such a byte is neither blank nor a word for a total.
+_ENDS_A_VALUE = np.array([32 < byte < 127 and chr(byte) not in "lsetLSET:" for byte in range(256)])
 
 
 class Batch(NamedTuple):
@@ -279,3 +291,173 @@ def count_lines(data: bytes) -> int | None:
     if b"\0" in data or data.startswith(codecs.BOM_UTF8):
         return None
     return int(np.count_nonzero(ends))
+
+
+def best_header(candidates: Iterable[tuple[int, list[str]]], wanted: Sequence[str]) -> int | None:
+    """Pick the first (line, cells) that holds the wanted columns, or else the likeliest one."""
+    ranks = {}
+    for at, (line, cells) in enumerate(candidates):
+        found, filled = count_matches(cells, wanted), len(_filled(cells))
+        if filled:
+            ranks[at] = (found, -line, filled) if found == len(wanted) else (found, filled, -line)
+    return max(ranks, key=ranks.__getitem__, default=None)
+
+
+def numbered_header(width: int) -> list[str]:
+    return [str(number) for number in range(1, width + 1)]
+
+
+def check_header(
+    head: Sequence[tuple[int, list[str]]], line: int, wanted: Sequence[str], place: str
+) -> None:
+    """Refuse the header on this line if it, or the row above it, looks like the rows below."""
+    rows = [(number, list(map(plain_name, cells))) for number, cells in head if _filled(cells)]
+    header = dict(rows)[line]
+    if not wanted or count_matches(header, wanted) < len(wanted):
+        return
+    named = [header.index(plain_name(name)) for name in wanted]
+    above = [cells for number, cells in rows if number < line]
+    below = [cells for number, cells in rows if number > line and cells != header]
+
+    def column(at: int) -> list[str]:
+        return [cells[at] for cells in below if at < len(cells)]
+
+    def is_data(cells: list[str], positions: Iterable[int]) -> bool:
+        return all(
+            cells[at] in column(at) or (_is_number(cells[at]) and any(map(_is_number, column(at))))
+            for at in positions
+        )
+
+    filled = _filled(header)
+    data_above = above and set(_filled(above[-1])) >= set(filled) and is_data(above[-1], named)
+    # A column may be named after one of its values, so a name in words needs more evidence.
+    in_numbers = all(_is_number(header[at]) for at in named)
+    recurs = all(header[at] in column(at) for at in named)
+    if data_above or (recurs and (in_numbers or is_data(header, filled))):
+        raise InputError(
+            "{place}: {row!r} holds the columns that you named, but {fault} a row of data. If the "
+            "table has no header, pass --no-header=True and name the columns 1, 2, 3 and so on. "
+            "If this is the header, {remedy}.",
+            place=place,
+            row=shorten(",".join(dict(head)[line])),
+            fault="comes after" if data_above else "looks like",
+            remedy="move it to the top" if data_above else "give its columns other names",
+        )
+
+
+def _filled(cells: Sequence[str]) -> list[int]:
+    return [at for at, cell in enumerate(cells) if cell.strip()]
+
+
+def _is_number(text: str) -> bool:
+    return number_or_none(text) is not None
+
+
+def begins_with_total(cells: Iterable[Any]) -> bool:
+    """Say whether the first filled cell of a row is a word such as Total."""
+    for cell in cells:
+        if cell is not None and cell != "":
+            if not isinstance(cell, str):
+                return False
+            if not cell.isspace():
+                return _WORD.match(cell) is not None
+    return False
+
+
+def may_be_empty_or_totals(columns: Iterable[Any], *, totals: bool) -> bool:
+    """Say whether a row is blank in all these Arrow columns, or first has a word such as Total."""
+    from faircut.values import arrow
+
+    rows = None  # These rows are blank so far.
+    for column in columns:
+        cells = arrow.whole(column if rows is None else take_rows(column, rows))
+        if arrow.is_text(cells.type):
+            unsure = np.flatnonzero(~_ENDS_A_VALUE.take(arrow.byte_from_end(cells, 1)))
+            texts = arrow.trimmed(take_rows(cells, unsure))
+            if totals and arrow.matches(texts.unique(), TOTALS_WORDS).any():
+                return True
+            blank = unsure[arrow.byte_from_end(texts, 1) == 0]
+        else:
+            blank = np.flatnonzero(arrow.to_numpy(cells.is_null()))
+        rows = blank if rows is None else rows[blank]
+        if not len(rows):
+            return False
+    return True
+
+
+def refuse_last_total(first_cell: object, place: str) -> None:
+    """Refuse the last row of a frame or a typed table, from which no row is ever skipped."""
+    if isinstance(first_cell, str) and _WORD.match(first_cell):
+        raise InputError(
+            "{place}: the last row is called {text:quoted}, as a row of totals is. Remove it, or "
+            "read it as data with --totals='keep'.",
+            place=place,
+            text=first_cell,
+        )
+
+
+def sums_the_rest(rows: Sequence[Sequence[Any]]) -> bool:
+    """Say whether the last row holds the sums of the others, whatever it is called.
+
+    One sum may be chance, so it counts only if it is of three rows and is the row's only number.
+    """
+    if len(rows) < 3:
+        return False
+    *others, last = rows
+
+    def column(at: int) -> Iterator[str]:
+        return (cell_text(cells[at]) if at < len(cells) else "" for cells in others)
+
+    texts = list(map(cell_text, last))
+    totals = {at: it for at, it in enumerate(map(number_or_none, texts)) if it is not None}
+    names = [(at, fold(text)) for at, text in enumerate(texts) if at not in totals]
+    if all(name in map(fold, column(at)) for at, name in names):
+        return False
+    sums = sum(_is_sum(total, column(at)) for at, total in totals.items())
+    return sums >= 2 or (sums == len(totals) == 1 and len(others) >= 3)
+
+
+def _is_sum(total: float, texts: Iterable[str]) -> bool:
+    parts = []
+    for text in filter(None, texts):
+        number = number_or_none(text)
+        if number is None or number == total:
+            return False
+        parts.append(number)
+    return total != 0 and math.isclose(sum(parts), total, rel_tol=1e-6)
+
+
+def refuse_named_totals(first_cells: Iterable[object]) -> None:
+    for cell in first_cells:
+        if isinstance(cell, str) and begins_with_total([cell]):
+            raise InputError(
+                "A row is called {text:quoted}, as a row of totals is. Remove it, or read it as "
+                "data with --totals='keep'.",
+                text=cell,
+            )
+
+
+def refuse_unnamed_totals(tally: Tally) -> None:
+    """SQL leaves the groups of a total blank, and those rows then mirror all the others."""
+    ladders = [(group, ladder) for (group, _), ladder in tally.pooled.ladders.items() if group]
+    blank = [ladder for group, ladder in ladders if set(group) == {None}]
+    known = [ladder for group, ladder in ladders if None not in group]
+    if not blank or len(known) < 2:
+        return
+    people, others = (math.fsum(one.people.sum() for one in side) for side in (blank, known))
+    if not any(math.isclose(people, share * others) for share in _SHARES_OF_TOTALS):
+        return
+    total, rest = merge(blank), merge(known)
+    if (
+        np.array_equal(total.score, rest.score)
+        and total.people.shape == rest.people.shape
+        and np.allclose(total.people * others, rest.people * people, rtol=1e-9, atol=0)
+    ):
+        columns = tally.layout.group
+        raise InputError(
+            "The rows with no {columns:join( and )} ({people:amount} people) mirror the sum of "
+            "the others, as rows of totals do. Remove them, or read them as data with "
+            "--totals='keep'.",
+            columns=columns,
+            people=people,
+        )

@@ -21,8 +21,15 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, Password
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.spelling import SPREADSHEET_ERRORS, plain_name
 from faircut.read.columns import count_matches
-from faircut.read.formats.headers import best_header, check_header, numbered_header
-from faircut.read.formats.table import BATCH_ROWS, EmptyFile, InputTable, Record
+from faircut.read.formats.table import (
+    BATCH_ROWS,
+    EmptyFile,
+    InputTable,
+    Record,
+    best_header,
+    check_header,
+    numbered_header,
+)
 from faircut.read.limits import HEADER_WITHIN, WORKBOOK_BYTES, WORKBOOK_CELLS
 from faircut.read.options import ReadOptions
 from faircut.values.cells import UNSAVED_FORMULA, cell_text

@@ -1,12 +1,13 @@
-"""Settle the strata of a numeric `given` column with many values.
+"""Settle what a first look at a column must decide: the bins of strata, and the periods of dates.
 
-Each value is a stratum if most people then have somebody of another group to be compared with.
-Otherwise the column is cut into fifths, unless it holds ids, of which a range means nothing.
+Each value of a numeric `given` column is a stratum if most people then have somebody of another
+group to be compared with. Otherwise it is cut into fifths, unless it holds ids.
 """
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -14,14 +15,22 @@ import numpy as np
 from faircut.core.arrays import Bools, Floats
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
+from faircut.core.errors import InputError
 from faircut.core.messages import Note
+from faircut.core.missing import blanks_of
 from faircut.core.spelling import is_named_like_ids
+from faircut.core.words import MISSING_WORDS
+from faircut.read import limits
+from faircut.read.columns import people_column
 from faircut.read.entries import TooMany
+from faircut.read.formats.dataset import Dataset, NamedBatch
 from faircut.read.limits import MOST_STRATA
 from faircut.read.options import ReadOptions
-from faircut.values.cells import CellError
+from faircut.values.cells import CellError, Distinct, cell_text, distinct, library
+from faircut.values.dates import MOST_DATES, Periods, distinct_days, read_periods
 from faircut.values.numbers import NOT_A_NUMBER, Notation, read_numbers, shortest_decimals
 
+CHANGED = "The data changed between two readings. Save them to a file, or cache the frame."
 _FEW_VALUES = 20  # Up to here, each value is a stratum of its own.
 _FIRST_SERIAL = 1_000
 _CROWD = 5  # So many people with one number, and all of one group, share an id and not a measure.
@@ -44,13 +53,13 @@ class _Numbers(NamedTuple):
 def count_in_strata(
     asked: Layout,
     count: Callable[[Layout], Tally],
-    people_by_value: Callable[[str], tuple[object, Floats | None]],
+    people_by: Callable[[str], tuple[object, Floats | None]],
     notation: Notation,
     options: ReadOptions,
 ) -> Tally:
     """Count the data, with bins for each `given` column that needs them.
 
-    `people_by_value(name)` gives the column's raw values, and the people under each, or None
+    `people_by(name)` gives the column's raw values, and the people under each, or None
     for one each. A value may be repeated. A column that is listed with no edges stays whole.
     """
     if options.focus and options.first.counts:
@@ -60,7 +69,7 @@ def count_in_strata(
         name: numbers
         for name in asked.given
         if name not in settled
-        and (numbers := _many_numbers(*people_by_value(name), name, asked, notation))
+        and (numbers := _many_numbers(*people_by(name), name, asked, notation))
         and not numbers.are_ids
     }
 
@@ -94,7 +103,7 @@ def _most_are_compared(tally: Tally, columns: Sequence[str]) -> bool:
     return bool(2 * people[is_mixed[strata]].sum() > people.sum())
 
 
-def as_numbers(
+def _as_numbers(
     column: object, name: str, layout: Layout, notation: Notation
 ) -> tuple[Floats, bool] | None:
     """This only asks whether they are numbers. An ambiguous one is refused when it is binned."""
@@ -110,7 +119,7 @@ def as_numbers(
 def _many_numbers(
     column: object, people: Floats | None, name: str, layout: Layout, notation: Notation
 ) -> _Numbers | None:
-    if (numbers := as_numbers(column, name, layout, notation)) is None:
+    if (numbers := _as_numbers(column, name, layout, notation)) is None:
         return None
     values, float32 = numbers
     weights = np.ones(len(values)) if people is None else people
@@ -163,3 +172,97 @@ def with_quantile_notes(tally: Tally, asked: Layout) -> Tally:
         if name not in asked.bins
     ]
     return replace(tally, notes=(*tally.notes, *notes)) if notes else tally
+
+
+def _days_of(column: object, layout: Layout) -> Distinct:
+    """Return the distinct values of the column of dates, without times of day where none matter."""
+    (name,) = layout.period
+    return distinct_days(column, name) if layout.every else distinct(column, name).occurring()
+
+
+def periods_of(values: Sequence[object], layout: Layout, form: str | None) -> Periods:
+    """Name the periods of distinct values. An error's row is a position among them."""
+    found = Distinct(values, np.arange(len(values)))
+    missing = (*MISSING_WORDS, *blanks_of(layout.missing, "", *layout.period))
+    return read_periods(found, layout.period[0], layout.every, form, missing)
+
+
+def with_periods(tally: Tally, periods: Periods) -> Tally:
+    remainder = msgspec.structs.replace(tally.remainder, last_days=periods.last_days)
+    return replace(tally, remainder=remainder, notes=(*tally.notes, *periods.notes))
+
+
+class Calendar:
+    """Whether 3/4 is in March depends on the other dates, so all are read before the counting."""
+
+    def __init__(self, dataset: Dataset, layout: Layout) -> None:
+        (self.name,), self._layout = layout.period, layout
+        self._in_memory: Distinct | None = None
+        first_rows: dict[object, int] = {}
+
+        def days(batch: NamedBatch) -> tuple[int, Distinct]:
+            return batch.start, _days_of(batch.columns[self.name], layout)
+
+        for start, found in dataset.map(days, [self.name]):
+            for day, row in zip(found.values, found.first_rows().tolist(), strict=True):
+                first_rows.setdefault(day, start + row)
+            self._in_memory = found if dataset.parts[0].table.in_memory else None
+            if len(first_rows) > MOST_DATES:
+                break
+        listed = sorted(first_rows, key=first_rows.__getitem__)
+        try:
+            self.periods: Periods = periods_of(listed, layout, dataset.options.date_format)
+        except CellError as error:
+            raise error.at(first_rows[listed[error.row]]) from None
+        self._names = dict(zip(map(cell_text, listed), self.periods.names, strict=True))
+
+    def periods_in(self, column: object) -> Distinct:
+        days = self._in_memory or _days_of(column, self._layout)
+        try:
+            names = distinct([self._names[cell_text(day)] for day in days.values], self.name)
+        except KeyError:
+            raise InputError(CHANGED) from None
+        return Distinct(names.values, names.codes[days.codes])
+
+
+def people_by_value(dataset: Dataset, layout: Layout, name: str) -> tuple[object, Floats | None]:
+    """Return a column's raw values, which may repeat, and the people under each or None for one."""
+    weight = people_column(layout)
+
+    def read(batch: NamedBatch) -> tuple[Any, Floats | None]:
+        people = read_numbers(batch.columns[weight], weight, batch.notation)[0] if weight else None
+        return batch.columns[name], people
+
+    batches = dataset.map(read, [name, weight] if weight else [name])
+    head = list(islice(batches, 1))
+    if not head or _as_numbers(head[0][0], name, layout, dataset.notation) is None:
+        return [], None
+    head += islice(batches, 1)
+    if len(head) == 1:
+        return head[0]
+    import pyarrow as pa
+
+    from faircut.values import arrow
+
+    def joined(tables: list[Any]) -> Any:
+        if len({table.schema for table in tables}) > 1:
+            as_text = pa.schema({"value": pa.large_string(), "people": pa.float64()})
+            tables = [table.cast(as_text) for table in tables]
+        table = pa.concat_tables(tables)
+        if len(table) > limits.MOST_QUANTILE_VALUES:
+            table = table.group_by("value").aggregate([("people", "sum")])
+            if len(table) > (limit := limits.MOST_QUANTILE_VALUES):
+                raise InputError(TOO_MANY_FOR_QUANTILES, column=name, limit=limit)
+        return table.rename_columns(["value", "people"])
+
+    held: list[Any] = []
+    for column, people in chain(head, batches):
+        if library(column) != "pyarrow":
+            column = arrow.from_texts(list(map(cell_text, column)))
+        people = np.ones(len(column)) if people is None else np.nan_to_num(people)
+        columns = [arrow.plain(column), arrow.from_numpy(people)]
+        held.append(pa.Table.from_arrays(columns, ["value", "people"]))
+        if sum(map(len, held[1:])) > limits.MOST_QUANTILE_VALUES:
+            held = [joined(held)]
+    table = joined(held)
+    return table[0], arrow.to_numpy(table[1])
