@@ -16,6 +16,7 @@ from faircut.core.thresholds import JsonThreshold, Rule, Scale
 from faircut.decide.assumptions import assumed
 from faircut.decide.compare import compare
 from faircut.decide.fit import LEGAL_WARNING, fit
+from faircut.decide.solver import Solver, check_solvable
 from faircut.measure.audit import audit_tally, check_requirements
 from faircut.measure.explorer.counts import (
     Part,
@@ -251,6 +252,10 @@ def gather(tally: Tally, goal: Goal, choices: Sequence[Choice]) -> ReportData:
     ]
     by_group = [choice for choice in shown if not choice.by_segment]
     wanted = [Scale(goal.reverse).read(choice.preset.threshold) for choice in (*fallback, *shown)]
+    solver = _solver_for(tally, goal)
+    if solver:
+        for limited in {(), goal.requirements}:
+            wanted += solver.corner_thresholds(replace(goal, requirements=limited))
     explorer = explore(
         tally,
         goal,
@@ -280,6 +285,16 @@ def gather(tally: Tally, goal: Goal, choices: Sequence[Choice]) -> ReportData:
     )
     if tally.layout.label is None:
         return report
+    if solver:
+        stops = [stop for stop in explorer.overall.thresholds if not isinstance(stop, str)]
+        by_payoffs = not ((goal.money and goal.money.columns) or tally.binned)
+        report = replace(
+            report,
+            ruled_out=frozenset(solver.ruled_out(goal, stops)),
+            has_best=by_payoffs or explorer.has_every_score,
+        )
+    if any(limit.unchecked for limit in explorer.limits):
+        report = replace(report, has_best=False)
     # Beside a membership the parts are not the groups of the findings.
     traced = replace(explorer, parts=[]) if tally.layout.membership else explorer
     return replace(
@@ -288,6 +303,17 @@ def gather(tally: Tally, goal: Goal, choices: Sequence[Choice]) -> ReportData:
         precision_recall=rate_curves(traced, "tpr", "ppv"),
         profit=profit_curve(explorer, goal, goal.aim),
     )
+
+
+def _solver_for(tally: Tally, goal: Goal) -> Solver | None:
+    """A search among single thresholds, unless the data or the limits allow none."""
+    if len(_known_budgets(tally, goal)) < len(goal.budget):
+        return None
+    try:
+        check_solvable(replace(goal, strategy="single"), tally.layout)
+        return Solver.of(tally, goal)
+    except FaircutError:
+        return None
 
 
 def _priced(goal: Goal) -> tuple[Requirement, ...]:

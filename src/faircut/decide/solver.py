@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -143,6 +144,12 @@ class Solver:
         everybody, scale = self._unit_cuts("single")[0], self.population.scale
         ranks = allowed_corners(problem, everybody).tolist()
         return [everybody.threshold(rank, np.arange(1), scale) for rank in ranks]
+
+    def ruled_out(self, goal: Goal, thresholds: Sequence[float]) -> list[float]:
+        """Return those of some thresholds that break a limit when they serve everybody."""
+        problem, scale = self._problem(replace(goal, strategy="single"), 1), self.population.scale
+        ranks = rank_sign(scale) * np.array([scale.boundary(threshold) for threshold in thresholds])
+        return list(compress(thresholds, ~problem.may_hold(ranks, ranks)))
 
     def _per_segment(self, goal: Goal, deadline: Deadline) -> Solution | None:
         """Start from the best single threshold within the limits, which is also the fallback."""

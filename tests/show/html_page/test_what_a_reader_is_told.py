@@ -112,3 +112,38 @@ def test_a_right_to_left_name_keeps_the_sentence_in_order(open_report):
         })"""
     )
     assert lefts == sorted(lefts)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_best_threshold_for_edited_payoffs_is_that_of_optimize(open_report, seed):
+    data, random = synthetic(size=4000, seed=seed, places=6), np.random.default_rng(seed)
+    asked = {**COLUMNS, "require": "impact_ratio=0.7", "folds": 0}
+    page = open_report(faircut.optimize(data, **asked, payoff=PAYOFF))
+    for tp, fp in random.integers(1, 1000, (3, 2)).tolist():
+        payoff = {"tp": tp, "fp": -fp, "fn": 0}
+        for cell, amount in payoff.items():
+            page.fill(f"[data-payoff={cell}]", str(amount))
+        best = faircut.optimize(data, **asked, payoff=payoff)
+        for button, profit in [("free", best.unconstrained_profit), ("limited", best.profit)]:
+            page.click(f"[data-best={button}]")
+            assert read_explorer(page)["profit"]["value"] == profit
+    assert "too coarse" not in page.inner_text("#explorer")
+
+
+def test_the_page_says_when_it_may_lack_the_best_threshold(open_report):
+    data = synthetic(size=4000, places=6)
+    page = open_report(faircut.audit(data, **COLUMNS, payoff={"tp": "amount", "fp": -900}))
+    page.fill("[data-payoff=fp]", "-500")
+    assert "too coarse" in page.inner_text("#best")
+
+
+def test_the_opening_picture_shows_the_thresholds_that_the_limits_rule_out(open_report):
+    best = faircut.optimize(DATA, **COLUMNS, payoff=PAYOFF, require="impact_ratio=0.7", folds=0)
+    assert "Ruled out by the limits" in open_report(best).inner_text(".opening")
+    points = best.chart("profit").to_dict()["datasets"].popitem()[1]
+    kept = {point["x"] for point in points if point["series"] > 0 and point["joined"]}
+    for point in [point for point in points if point["series"] == 0][::20]:
+        audit = faircut.audit(DATA, **COLUMNS, threshold=point["x"], require="impact_ratio=0.7")
+        assert audit.to_dict()["requirements"][0]["met"] == (point["x"] in kept)
+    free = faircut.optimize(DATA, **COLUMNS, payoff=PAYOFF, folds=0)
+    assert "Ruled out" not in open_report(free).inner_text(".opening")

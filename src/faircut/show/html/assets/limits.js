@@ -88,7 +88,7 @@ function checkRequirement(limit, decided) {
   if (brokenBy("least", "most")) return open("it depends on the blank outcomes");
   if (!pairs.length) return open("too few groups");
   if (!pairs.every(isDefined)) return open("a group's rate is undefined");
-  if (value === null) return open("every rate is zero");
+  if (value === null) return { ...open("every rate is zero"), isUnbroken: true };
   return limit.incomplete ? open("some people cannot be compared") : { verdict: "met", value };
 }
 
@@ -119,7 +119,7 @@ function bestThreshold(payoffs, counts) {
     const profit = profitOf(decided, payoffs);
     if (best && profit - best.profit <= 1e-12 * Math.abs(profit)) continue;
     const checks = checkLimits(decided).filter(({ limit }) => counts(limit));
-    if (checks.every(({ verdict }) => verdict === "met")) best = { threshold, profit };
+    if (checks.every(({ verdict, isUnbroken }) => verdict === "met" || isUnbroken)) best = { threshold, profit };
   }
   return best?.threshold;
 }
