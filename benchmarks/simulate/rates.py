@@ -48,7 +48,7 @@ def spread(name, cells):
     everybody = np.ones(len(cells), bool)
     labels = [{"group": str(at)} for at in groups]
     blocks = Blocks(labels, groups, 0 * groups, everybody, np.zeros(1, int), everybody[None])
-    return Spread(criterion, [Counts(sums)[metric] for metric in criterion.metrics], blocks, 0.95)
+    return Spread([criterion], [Counts(sums)[metric] for metric in criterion.metrics], blocks, 0.95)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -58,7 +58,7 @@ def estimate(name, cells):
 
 @lru_cache(maxsize=1 << 14)
 def p_value(name, cells):
-    return spread(name, cells).p_value()
+    return spread(name, cells).p_values()[0]
 
 
 def samples(figure, name, case, sizes, rates):

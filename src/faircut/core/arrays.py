@@ -57,7 +57,7 @@ def stable_order(codes: Ints) -> Ints:
 
 def run_sums(values: Floats, starts: Ints) -> Floats:
     """Add up the last axis from each start to the next. The starts rise, and a run may be empty."""
-    filled = starts < np.append(starts[1:], values.shape[-1])
+    filled = starts < np.concatenate([starts[1:], [values.shape[-1]]])
     sums = np.zeros((*values.shape[:-1], len(starts)))
     sums[..., filled] = np.add.reduceat(values, starts[filled], axis=-1)
     return sums
@@ -65,21 +65,22 @@ def run_sums(values: Floats, starts: Ints) -> Floats:
 
 def runs(starts: Ints, lengths: Ints) -> Ints:
     """List the positions in several runs, one run after another."""
-    ends = np.cumsum(lengths)
-    return np.asarray(np.repeat(starts - ends + lengths, lengths) + np.arange(lengths.sum()))
+    offsets = (starts - lengths.cumsum() + lengths).repeat(lengths)
+    return np.asarray(offsets + np.arange(len(offsets)))
 
 
 def slot_sums(values: Floats, slots: Ints, size: int) -> Floats:
     """Add up the first axis by slot. The slot -1 is left out."""
     width = math.prod(values.shape[1:])
-    places = (slots[:, None] + 1) * width + np.arange(width)
-    sums = np.bincount(places.ravel(), values.ravel(), (size + 1) * width)
-    return sums[width:].astype(np.float64, copy=False).reshape(size, *values.shape[1:])
+    sums, columns, places = np.empty((width, size)), values.reshape(-1, width).T, slots + 1
+    for total, column in zip(sums, columns, strict=True):
+        total[:] = np.bincount(places, column, size + 1)[1:]
+    return sums.T.reshape(size, *values.shape[1:])
 
 
 def divide(top: Floats | float, bottom: Floats) -> Floats:
     """Divide where the bottom is above 0. Elsewhere the quotient is NaN."""
-    return np.asarray(top / np.where(bottom > 0, bottom, np.nan))
+    return top / np.where(bottom > 0, bottom, np.nan)
 
 
 def are_whole(values: Floats) -> bool:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
 from faircut.core.arrays import Ints
@@ -116,7 +117,8 @@ _ALIASES = {
 }
 
 
-def named_criteria(adverse: bool) -> dict[str, Criterion]:
+@cache
+def named_criteria(adverse: bool) -> Mapping[str, Criterion]:
     criteria = [
         Criterion(
             "demographic_parity",

@@ -135,7 +135,7 @@ def adjusted_spread(
         MetricValues.proportion(name, shares.ravel(), sizes.ravel())
         for name, shares, sizes in zip(criterion.metrics, rates, trials, strict=True)
     ]
-    return Spread(criterion, metrics, paired, confidence, narrow=narrow)
+    return Spread([criterion], metrics, paired, confidence, narrow=narrow)
 
 
 def agreement(comparison: Comparison, pairs: Pairs, group: int, level: float) -> Agreement:

@@ -159,18 +159,31 @@ def _criteria(
     groups: Comparison, question: Question, *, shuffle: bool = True
 ) -> list[dict[str, Disparity]]:
     """Measure and test each named criterion in each set."""
-    found: list[dict[str, Disparity]] = [{} for _ in range(groups.blocks.sets)]
-    for name, criterion in named_criteria(question.adverse).items():
-        if criterion.needs_outcomes and groups.rows.decided.tally.layout.label is None:
-            for criteria in found:
-                criteria[name] = undefined(criterion, "the data have no outcomes")
-            continue
-        spreads = groups.spreads(criterion, question.confidence)
-        each = [spread.disparities(tested=True, shuffle=shuffle) for spread in spreads]
-        for criteria, weighted, *linear in zip(found, *each, strict=True):
-            criteria[name] = weighted
-            weighted.linear = linear[0] if linear else None
-    return found
+    if not groups.blocks.sets:
+        return []
+    named, sets = named_criteria(question.adverse), groups.blocks.sets
+    has_outcomes = groups.rows.decided.tally.layout.label is not None
+    measured = [
+        criterion for criterion in named.values() if has_outcomes or not criterion.needs_outcomes
+    ]
+    found: dict[str, list[Disparity]] = {}
+    for kind in ("gap", "ratio"):
+        criteria = [criterion for criterion in measured if criterion.kind == kind]
+        spreads = groups.spreads_of(criteria, question.confidence)
+        weighted, *linear = (spread.disparities(tested=True, shuffle=shuffle) for spread in spreads)
+        for disparity, other in zip(weighted, linear[0] if linear else (), strict=False):
+            disparity.linear = other
+        for at, criterion in enumerate(criteria):
+            found[criterion.name] = weighted[at * sets : (at + 1) * sets]
+    return [
+        {
+            name: found[name][at]
+            if name in found
+            else undefined(criterion, "the data have no outcomes")
+            for name, criterion in named.items()
+        }
+        for at in range(sets)
+    ]
 
 
 def leading_pair(

@@ -3,6 +3,7 @@
 Scopes, references, strata and periods only change the rows that the parts are added up in.
 """
 
+import math
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +13,6 @@ import numpy as np
 
 from faircut.core.arrays import Bools, Floats, Ints, slot_sums
 from faircut.core.counts.ladder import KNOWN, PEOPLE, ROWS, WEIGHT_SQUARED
-from faircut.core.counts.packed import ranks
 from faircut.core.counts.tally import Group
 from faircut.core.limits import Limit
 from faircut.core.membership import ANY_GROUP, Membership
@@ -69,7 +69,8 @@ class Rows:
                 squares = np.array([pooled[member.square_key] for member in listed if member])
                 sums[WEIGHT_SQUARED] = squares[self.member, self.pool]
         else:
-            sums = {key: values[self.pool] for key, values in pooled.items()}
+            is_each = len(self.pool) == len(pooled[PEOPLE])
+            sums = {key: values if is_each else values[self.pool] for key, values in pooled.items()}
         scores = None
         if tally.layout.score is not None:
             parts = np.flatnonzero(self.pool_of_part >= 0)
@@ -152,13 +153,17 @@ class Comparison:
     ) -> "Comparison":
         """Compare the groups of some columns `within` strata. Each value `apart` is a set."""
         sets, strata, keys = decided.by(apart), decided.by(within), decided.by(columns)
-        set_of_block, stratum_of_block, block_of_part = _pairs(sets.of_part, strata.of_part)
-        block_of_pool, key_of_pool, pool_of_part = _pairs(block_of_part, keys.of_part)
+        set_of_block, stratum_of_block, block_of_part = _pairs(
+            sets.of_part, strata.of_part, len(sets), len(strata)
+        )
+        block_of_pool, key_of_pool, pool_of_part = _pairs(
+            block_of_part, keys.of_part, len(set_of_block), len(keys)
+        )
         groups = [tuple(map(str, key)) for key in keys]
         seen = ROWS if ROWS in decided.sums else PEOPLE
         made = decided.tally.layout.membership_among(columns)
         seen_keys = made.keys_for(seen) if made else [seen]
-        heads = np.stack([np.einsum("pdo->p", decided.sums[key]) for key in seen_keys], axis=1)
+        heads = np.array(list(map(decided.totals, seen_keys))).T
         if made:
             at = columns.index(made.name)
             heads[:, -1] *= np.array([*(key[at] != ANY_GROUP for key in groups), False])[
@@ -259,10 +264,18 @@ class Comparison:
         self, criterion: Criterion, confidence: float, comparisons: Ints | None = None
     ) -> list[Spread]:
         """Return a spread for each estimate. Groups that are probabilities have two."""
-        for_ratios = criterion.kind == "ratio"
-        each = [self.counts.estimates(name, for_ratios=for_ratios) for name in criterion.metrics]
+        return self.spreads_of([criterion], confidence, comparisons)
+
+    def spreads_of(
+        self, criteria: Sequence[Criterion], confidence: float, comparisons: Ints | None = None
+    ) -> list[Spread]:
+        """Several criteria must be of one kind, and about proportions."""
+        names = [name for criterion in criteria for name in criterion.metrics]
+        each = [
+            self.counts.estimates(name, for_ratios=criteria[0].kind == "ratio") for name in names
+        ]
         return [
-            Spread(criterion, metrics, self.blocks, confidence, comparisons=comparisons)
+            Spread(criteria, metrics, self.blocks, confidence, comparisons=comparisons)
             for metrics in zip(*each, strict=True)
         ]
 
@@ -286,7 +299,7 @@ class Comparison:
         if not each:
             return np.full((4, self.blocks.sets), np.nan)
         least, most = zip(*each, strict=True)
-        return Spread(criterion, least, self.blocks, confidence).range_up_to(most)
+        return Spread([criterion], least, self.blocks, confidence).range_up_to(most)
 
     @property
     def has_blanks(self) -> Bools:
@@ -303,11 +316,14 @@ def met_by_all(spreads: Sequence[Spread], limit: Limit) -> list[bool | None]:
     return [False if False in met else None if None in met else True for met in each]
 
 
-def _pairs(first: Ints, second: Ints) -> tuple[Ints, Ints, Ints]:
+def _pairs(first: Ints, second: Ints, *sizes: int) -> tuple[Ints, Ints, Ints]:
     """Return the distinct pairs of two codes in order, and each item's place. -1 stays -1."""
-    known = np.flatnonzero((first >= 0) & (second >= 0))
-    places = np.full(len(first), -1)
-    places[known] = ranks(first[known] * (second.max(initial=0) + 1) + second[known])
-    examples = np.zeros(places.max(initial=-1) + 1, np.intp)
-    examples[places[known]] = known
-    return first[examples], second[examples], places
+    codes = np.where((first >= 0) & (second >= 0), first * sizes[1] + second, -1)
+    if math.prod(sizes) > 8 * len(codes):
+        distinct = np.unique(codes[codes >= 0])
+        return *np.divmod(distinct, sizes[1]), np.where(codes < 0, -1, distinct.searchsorted(codes))
+    places = np.zeros(math.prod(sizes) + 1, np.intp)
+    places[codes] = 1
+    distinct = places[:-1].nonzero()[0]
+    places[distinct], places[-1] = np.arange(len(distinct)), -1
+    return *np.divmod(distinct, sizes[1] or 1), places[codes]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -48,6 +49,7 @@ class MetricValues:
     overlap: Overlap | None = None  # This is given if the rows share some of their people.
     outside: Bools | None = None  # These linear estimates lie outside 0 to 1.
     binning_error: Floats | None = None
+    errors: tuple[Floats, Floats] | None = None  # A linear estimate has its error and its size.
     known_only: bool = False  # Some outcomes are blank, and the metric describes the others.
 
     @classmethod
@@ -55,19 +57,32 @@ class MetricValues:
         return cls(name, share, lambda level: level.share(share, trials), (share, trials))
 
     @classmethod
-    def joined(cls, several: Sequence["MetricValues"]) -> "MetricValues":
-        """Put the rows of several proportions end to end."""
+    def linear(cls, name: str, value: Floats, errors: tuple[Floats, Floats]) -> "MetricValues":
+        error, one_person, share = errors[0], divide(1, errors[1]), value.clip(0, 1)
 
         def bounds(level: ConfidenceLevel) -> Bounds:
-            if several[0].binomial:
-                return level.share(*np.concatenate([rate.binomial for rate in several], axis=1))
-            low, high = np.concatenate([rate.bounds(level) for rate in several], axis=1)
-            return low, high
+            below = level.margin(error, one_person * share)
+            return value - below, value + level.margin(error, one_person * (1 - share))
 
-        top, bottom = np.concatenate([rate.parts for rate in several], axis=1)
-        overlaps = [rate.overlap for rate in several if rate.overlap]
-        overlap = Overlap(*map(np.concatenate, zip(*overlaps, strict=True))) if overlaps else None
-        return cls("", divide(top, bottom), bounds, parts=(top, bottom), overlap=overlap)
+        return cls(name, value, bounds, errors=errors)
+
+    @classmethod
+    def joined(cls, several: Sequence["MetricValues"]) -> "MetricValues":
+        """Put the rows of several proportions end to end."""
+        if len(several) == 1:
+            return several[0]
+
+        def join(field: str) -> Any:
+            each = [getattr(rate, field) for rate in several]
+            return each[0] and tuple(map(np.concatenate, zip(*each, strict=True)))
+
+        parts, overlap = join("parts"), join("overlap")
+        value = np.concatenate([rate.value for rate in several])
+        if binomial := join("binomial"):
+            found = cls.proportion("", *binomial)
+        else:
+            found = cls.linear("", value, join("errors"))
+        return replace(found, parts=parts, overlap=overlap and Overlap(*overlap))
 
     @property
     def lacks(self) -> str:
@@ -77,7 +92,8 @@ class MetricValues:
     def exact(self, row: int) -> Fraction:
         if self.parts is None:
             return Fraction(self.value[row])
-        return Fraction(self.parts[0][row]) / Fraction(self.parts[1][row])
+        (top, over), (bottom, under) = (part[row].as_integer_ratio() for part in self.parts)
+        return Fraction(top * under, over * bottom)
 
     def are_whole(self, rows: Ints) -> Bools:
         """Say of each row whether its counts are whole, so that they carry no rounding error."""
@@ -90,8 +106,10 @@ class MetricValues:
         """Say whether each pair of rows keeps a limit. Whole counts are compared exactly."""
         ends = self.value[lowest], self.value[highest]
         kept: Bools = limit.kept_between(*ends)
-        close = np.flatnonzero((abs(limit.excess(*ends)) <= limit.tolerance) & (ends[1] != 0))
-        for at in close[self.are_whole(lowest[close]) & self.are_whole(highest[close])]:
+        close = ((abs(limit.excess(*ends)) <= limit.tolerance) & (ends[1] != 0)).nonzero()[0]
+        if len(close):
+            close = close[self.are_whole(lowest[close]) & self.are_whole(highest[close])]
+        for at in close:
             kept[at] = limit.kept_between(self.exact(lowest[at]), self.exact(highest[at]))
         return kept
 
@@ -112,8 +130,8 @@ class MetricValues:
             return np.asarray(top[first] * bottom[second] / (top[second] * bottom[first]))
 
     def intervals(self, level: ConfidenceLevel) -> Intervals:
-        outer = self.bounds(level._replace(conservative=True))
-        usual = outer if np.all(level.conservative) else self.bounds(level)
+        outer = self.bounds(ConfidenceLevel(level.z, True, level.growth))
+        usual = outer if level.conservative is True else self.bounds(level)
         return Intervals(self.value, *usual, *outer, self.overlap)
 
 
@@ -133,13 +151,17 @@ class Counts:
         self.sums, self.shares, self.scores = sums, shares, scores
         self._everybody = everybody  # They show the weight of people whom a row has none of.
         self._is_survey = ROWS in sums
+        self._cells: dict[tuple[str, bool], Cells[Floats]] = {}
+        self._any_blanks = bool(sums[PEOPLE][..., BLANK].any())
         self._measured: dict[str, MetricValues] = {}
 
     def __len__(self) -> int:
         return len(self.sums[PEOPLE])
 
     def cells(self, key: str = PEOPLE, *, known: bool) -> Cells[Floats]:
-        return Cells.of(self.sums[key], known=known)
+        if (key, known) not in self._cells:
+            self._cells[key, known] = Cells.of(self.sums[key], known=known)
+        return self._cells[key, known]
 
     def sample(
         self, *, known: bool, marks: Floats | None = None, rows: Ints | slice = slice(None)
@@ -183,6 +205,8 @@ class Counts:
 
     def effective_people(self, *, known: bool = False) -> Floats:
         """Return Kish's effective size, which says how much the weights vary."""
+        if not self.is_weighted:
+            return self.known_people if known else self.people
         return self.sample(known=known).kish_size
 
     def size(self, variance: Floats) -> Floats:
@@ -212,7 +236,7 @@ class Counts:
     def __getitem__(self, name: str) -> MetricValues:
         if name not in self._measured:
             self._measured[name] = self._measure(name)
-            if needs_outcomes(name) and self.has_blanks.any():
+            if self._any_blanks and needs_outcomes(name):
                 self._measured[name] = replace(self._measured[name], known_only=True)
         return self._measured[name]
 
@@ -251,9 +275,11 @@ class Counts:
 
     def _f1(self, name: str) -> MetricValues:
         """F1 is 2J / (1 + J), where J is the share of hits among the hits and the mistakes."""
-        parts = RATES[name].parts(self.cells(known=True))
-        value, (hits, among) = divide(*parts), np.sign(RATES[name].cells)
-        binomial = value / (2 - value), self._trials(hits, among, known=True)
+        top, bottom = parts = RATES[name].parts(self.cells(known=True))
+        value, trials = divide(top, bottom), bottom - top / 2
+        if self.is_weighted:
+            trials = self._trials(*np.sign(RATES[name].cells), known=True)
+        binomial = value / (2 - value), trials
 
         def bounds(level: ConfidenceLevel) -> Bounds:
             low, high = (2 * share / (1 + share) for share in level.share(*binomial))
@@ -267,7 +293,7 @@ class Counts:
         if self._is_survey:
             padded = shares + divide(0.5, trials)  # An empty cell has its part in the variance too.
             padded /= padded.sum(axis=0)
-            trials = self.size(padded * _phi_influence(padded) ** 2)
+            trials = self.size(_phi_variance(padded, _phi(padded)))
         return _correlation(shares, trials)
 
     @property
@@ -287,17 +313,9 @@ class Counts:
         top, bottom = np.where(bottom > 0, [top, bottom], 0)
         outside = is_out_of_range(divide(top, bottom))
         top = np.maximum(top, 0) if for_ratios else top
-        value, (variance, sizes, overlap) = divide(top, bottom), self.shares.errors("linear", rate)
-        share, one_person = value.clip(0, 1), divide(1, sizes)
-
-        def bounds(level: ConfidenceLevel) -> Bounds:
-            below = level.margin(variance**0.5, one_person * share)
-            return value - below, value + level.margin(variance**0.5, one_person * (1 - share))
-
-        return [
-            self[name],
-            MetricValues(name, value, bounds, None, (top, bottom), overlap, outside),
-        ]
+        variance, sizes, overlap = self.shares.errors("linear", rate)
+        linear = MetricValues.linear(name, divide(top, bottom), (variance**0.5, sizes))
+        return [self[name], replace(linear, parts=(top, bottom), overlap=overlap, outside=outside)]
 
     def with_any_blanks(self, name: str) -> tuple[MetricValues, MetricValues] | None:
         """Return a metric with each row's blanks filled in for its least, and for its most.
@@ -359,8 +377,8 @@ def _correlation(shares: Floats, trials: Floats) -> MetricValues:
         counts = shares * (trials * level.growth) + level.z**2 / 8
         size = counts.sum(axis=0)
         padded = counts / size
-        variance = (padded * _phi_influence(padded) ** 2).sum(axis=0)
-        centre = np.clip(_phi(padded), -1 + 1e-15, 1 - 1e-15)
+        centre = np.minimum(np.maximum(_phi(padded), -1 + 1e-15), 1 - 1e-15)
+        variance = _phi_variance(padded, centre).sum(axis=0)
         margin = level.z * np.sqrt(variance / size) / (1 - centre**2)
         low, high = (np.tanh(np.arctanh(centre) + side * margin) for side in (-1, 1))
         return np.minimum(low, value), np.maximum(high, value)
@@ -372,17 +390,17 @@ def _phi(shares: Floats) -> Floats:
     """Return the correlation of a two-by-two table of shares."""
     tp, fp, fn, tn = shares
     spreads = np.sqrt((tp + fp) * (fn + tn)) * np.sqrt((tp + fn) * (fp + tn))
-    return np.clip(divide(tp * tn - fp * fn, spreads), -1, 1)
+    return np.minimum(np.maximum(divide(tp * tn - fp * fn, spreads), -1), 1)
 
 
-def _phi_influence(shares: Floats) -> Floats:
-    """Return how far a person of each cell moves the correlation."""
+def _phi_variance(shares: Floats, phi: Floats) -> Floats:
+    """Return what each cell adds to the variance of the correlation. No cell may be empty."""
     tp, fp, fn, tn = shares
-    selected, positive = np.sqrt(divide(fn + tn, tp + fp)), np.sqrt(divide(fp + tn, tp + fn))
-    refused, negative = -divide(1, selected), -divide(1, positive)
+    selected, positive = np.sqrt((fn + tn) / (tp + fp)), np.sqrt((fp + tn) / (tp + fn))
+    refused, negative = -1 / selected, -1 / positive
     decision = np.array([selected, selected, refused, refused])  # These are standard scores.
     outcome = np.array([positive, negative, positive, negative])
-    return np.asarray(decision * outcome - _phi(shares) / 2 * (decision**2 + outcome**2))
+    return np.asarray(shares * (decision * outcome - phi / 2 * (decision**2 + outcome**2)) ** 2)
 
 
 def _gini(auc: MetricValues) -> MetricValues:

@@ -15,6 +15,7 @@ from faircut.core.thresholds import Rules, Scale
 from faircut.measure.counts import Counts
 
 FEW_KEYS = 1_000  # Up to this many are put in display order. More keep the order of their text.
+_NO_COLUMNS = KeyCodes([], np.zeros((0, 1), np.intp), 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +49,13 @@ class Decided:
         """The axes of `thresholds` and of their `shares` are the step of a mix and the part."""
         packed = tally.packed
         sums = {
-            key: np.zeros((len(packed), 2, BLANK + 1))
+            key: np.zeros((2, BLANK + 1, len(packed))).transpose(2, 0, 1)  # Parts lie together.
             for key in packed.levels.sums
             if key not in (SCORE, SCORE_SQUARED)
         }
         for threshold, share in zip(thresholds, shares, strict=True):
             cuts = packed.starts + scale.levels_below(packed, threshold)
-            starts = np.column_stack([packed.starts, cuts]).ravel()
+            starts = np.array([packed.starts, cuts]).T.ravel()
             for key, total in sums.items():
                 sides = run_sums(packed.levels.sums[key], starts).T.reshape(len(packed), 2, -1)
                 sides = sides[:, ::-1] if scale.reverse else sides
@@ -114,6 +115,9 @@ class Decided:
         """Return the people of each part."""
         return np.asarray(np.einsum("pdo->p", self.sums[PEOPLE]))
 
+    def totals(self, key: str) -> Floats:
+        return self.people if key == PEOPLE else np.asarray(np.einsum("pdo->p", self.sums[key]))
+
     def by(self, columns: Sequence[str]) -> "Values":
         """Find the known values of some key columns, and where each part is among them."""
         if tuple(columns) not in self._values:
@@ -125,6 +129,8 @@ class Decided:
         return {}
 
     def _by(self, columns: tuple[str, ...]) -> "Values":
+        if not columns:
+            return Values((), _NO_COLUMNS, np.zeros(len(self), np.intp))
         keys, places = self.keys.distinct(list(map(self.tally.layout.categories.index, columns)))
         known = np.flatnonzero(keys.known)
         if 1 < len(known) <= FEW_KEYS:

@@ -90,9 +90,11 @@ class ConfidenceLevel(NamedTuple):
         sides = np.array([share, 1 - share])
         trials = trials * self.growth
         lower = _wilson_lower(sides, trials, self.z)
-        if np.any(self.conservative):
+        if self.conservative is not False:
             exact = np.minimum(lower, _beta_lower(sides, trials, self.z))
-            lower = np.where(self.conservative, exact, lower)
+            lower = (
+                exact if self.conservative is True else np.where(self.conservative, exact, lower)
+            )
         return np.minimum(lower[0], share), np.maximum(1 - lower[1], share)
 
     def margin(self, error: Floats | float, pull: Floats | float) -> Floats:
@@ -129,7 +131,7 @@ class Overlap(NamedTuple):
     member: Ints
     correlations: Floats
 
-    def take(self, rows: Ints) -> "Overlap":
+    def take(self, rows: Ints | slice) -> "Overlap":
         return Overlap(self.pool[rows], self.member[rows], self.correlations[rows])
 
     def correlation(self, other: "Overlap") -> Floats:
@@ -147,11 +149,15 @@ class Intervals(NamedTuple):
     outer_high: Floats
     overlap: Overlap | None = None
 
-    def take(self, rows: Ints) -> "Intervals":
+    def take(self, rows: Ints | slice) -> "Intervals":
         """The rows may have two axes, so that broadcasting makes every ordered pair."""
         value, low, high = self.value[rows], self.outer_low[rows], self.outer_high[rows]
         usual = (low, high) if self.low is self.outer_low else (self.low[rows], self.high[rows])
         return Intervals(value, *usual, low, high, self.overlap and self.overlap.take(rows))
+
+    def swapped(self) -> "Intervals":
+        """Turn round pairs of estimates, which lie along the first axis."""
+        return self.take(slice(None, None, -1))
 
 
 def difference_lower(first: Intervals, second: Intervals) -> Floats:

@@ -156,7 +156,9 @@ def _about_base_rates(findings: AuditFindings, groups: Comparison) -> Iterator[M
     if np.count_nonzero(~np.isnan(rates)) < 2:
         return
     criterion = find_criterion("base_rate_gap", findings.adverse)
-    if rejects(groups.spreads(criterion, findings.confidence)[0].p_value(), findings.confidence):
+    if rejects(
+        groups.spreads(criterion, findings.confidence)[0].p_values()[0], findings.confidence
+    ):
         ends = np.nanargmin(rates), len(rates) - 1 - np.nanargmax(rates[::-1])
         low, high = (float(rates[at]) for at in ends)
         lowest, highest = (group_in_message(groups.labels[at]) for at in ends)

@@ -45,6 +45,8 @@ class RowScores:
         if not packed.is_many(self.ladders):
             return None
         pools = KeyCodes.numbered(self.pool_of.max() + 1)
+        if len(pools) == len(self.ladders):
+            return replace(packed.take(self.ladders[self.pool_of.argsort()]), key_codes=pools)
         taken = packed.take(self.ladders)
         return PackedLadders.from_levels(pools, self.pool_of[taken.owners], taken.levels)
 

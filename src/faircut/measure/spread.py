@@ -8,13 +8,14 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
-from typing import NamedTuple
+from itertools import accumulate, compress
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
-from faircut.core.arrays import CACHED_ELEMENTS, Bools, Floats, Ints, runs
+from faircut.core.arrays import Bools, Floats, Ints, runs
 from faircut.core.counts.tally import group_in_message
 from faircut.core.limits import Limit
 from faircut.core.messages import Message
@@ -22,7 +23,6 @@ from faircut.core.rates import METRIC_TITLES
 from faircut.core.requirements import Criterion
 from faircut.measure.counts import MetricValues
 from faircut.measure.intervals import (
-    Bounds,
     ConfidenceLevel,
     Intervals,
     critical_z,
@@ -30,11 +30,12 @@ from faircut.measure.intervals import (
     ratio_lower,
     shares_differ,
 )
-from faircut.measure.stats.significance import Contingency, any_stratum_test, chi_square_tail
+from faircut.measure.stats.significance import Contingency, any_stratum_p_values, chi_square_tail
 from faircut.schema.audit import Disparity
 from faircut.schema.common import GroupLabel, finite_or_none
 
 _ROUNDING = 1e-12  # Rates of fractional counts are tied if they differ by less than this share.
+_PAIRS_IN_BATCH = 1 << 13  # The bounds of so many fit in the processor's cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,86 +65,27 @@ class Blocks:
     def judged_in(self, at: int) -> Ints:
         """Return the rows of one set that are judged."""
         start, stop = self.set_of_row.searchsorted([at, at + 1])
-        return np.asarray(start + np.flatnonzero(self.judged[start:stop]))
+        return np.asarray(start + self.judged[start:stop].nonzero()[0])
 
 
 class _Pairs(NamedTuple):
-    """These pairs of rows may be the worst of their blocks. For a floor or ceiling one counts."""
+    """Each column is two rows. Those of `blocks[i]` begin at `starts[i]`."""
 
-    metric: Ints
-    behind: Ints
-    ahead: Ints
-    value: Floats
-
-
-class _Metric:
-    """These are the rows in which one metric of a criterion is compared."""
-
-    def __init__(self, criterion: Criterion, values: MetricValues, blocks: Blocks, judged: Bools):
-        self.values, self.blocks, self._criterion = values, blocks, criterion
-        self.defined = judged & ~np.isnan(values.value)
-        self.sizes = self._compared(self.defined)
-        self.held = self._compared(judged)  # This also counts the rows of undefined value.
-        self.undefined = judged & ~self.defined
-        # A negative value, such as a correlation may have, leaves a ratio without meaning.
-        self.negative = np.zeros(len(self.sizes), np.bool_)
-        if criterion.kind == "ratio":
-            self.negative[blocks.block[self.defined & (values.value < 0)]] = True
-        self.rows = np.flatnonzero(self.defined & ((self.sizes > 0) & ~self.negative)[blocks.block])
-
-    def _compared(self, rows: Bools) -> Ints:
-        """Count these rows in each block, or give 0 where they have nothing to be compared with."""
-        blocks, size = self.blocks, len(self.blocks.set_of_block)
-        sizes = np.bincount(blocks.block[rows], minlength=size)
-        if blocks.is_reference is not None:
-            sizes *= np.bincount(blocks.block[rows & blocks.is_reference], minlength=size)
-        return sizes * (sizes > self._criterion.compares)
-
-    def pairs(self, rows: Ints) -> Iterator[tuple[Ints, Ints]]:
-        """Yield each pair of some rows once, in batches. A reference row comes second."""
-        block, is_reference = self.blocks.block[rows], self.blocks.is_reference
-        if is_reference is not None:
-            is_reference = is_reference[rows]
-            places = block[is_reference].searchsorted(block[~is_reference])
-            yield rows[~is_reference], rows[is_reference][places]
-            return
-        following = np.arange(1, len(rows) + 1)
-        later = block.searchsorted(block, "right") - following
-        batches = [slice(None)]
-        if later.sum() > CACHED_ELEMENTS:
-            ends = np.flatnonzero(np.diff(later.cumsum() // (CACHED_ELEMENTS // 4))) + 1
-            batches = list(map(slice, [0, *ends], [*ends, None]))
-        for batch in batches:
-            yield rows[batch].repeat(later[batch]), rows[runs(following[batch], later[batch])]
-
-    def candidates(self, *, directed: bool) -> tuple[Ints, Ints, Floats]:
-        """Return the pairs that may be the worst of their blocks, with their values."""
-        rows, is_reference, kind = self.rows, self.blocks.is_reference, self._criterion.kind
-        others = rows if is_reference is None else rows[~is_reference[rows]]
-        # Even when all are equal, the lowest and the highest are two rows.
-        order = others[np.lexsort([self.values.value[others], self.blocks.block[others]])]
-        block = self.blocks.block[order]
-        is_new = np.ones(len(order) + 1, np.bool_)
-        is_new[1:-1] = block[1:] != block[:-1]
-        behind, ahead = order[is_new[:-1]], order[is_new[1:]]
-        if is_reference is not None and directed:
-            ahead = rows[is_reference[rows]]
-        elif is_reference is not None:
-            reference = rows[is_reference[rows]]
-            behind, ahead = np.append(behind, reference), np.append(reference, ahead)
-        if kind == "gap":
-            return behind, ahead, self.values.difference(ahead, behind)
-        if kind == "ratio":
-            return behind, ahead, self.values.ratio(behind, ahead)
-        return behind, ahead, self.values.value[behind if kind == "min" else ahead]
+    rows: Ints
+    blocks: Ints
+    starts: Ints
 
 
 class Spread:
-    """This measures how the metrics of one criterion differ among the rows of each set."""
+    """This measures how some criteria of one kind differ among the rows of each set.
+
+    The rows and blocks are repeated for each metric. There is an answer for each criterion and
+    set, in that order.
+    """
 
     def __init__(
         self,
-        criterion: Criterion,
+        criteria: Sequence[Criterion],
         metrics: Sequence[MetricValues],
         blocks: Blocks,
         confidence: float,
@@ -151,290 +93,369 @@ class Spread:
         comparisons: Ints | None = None,
         narrow: Bools | None = None,
     ) -> None:
-        """A set's intervals hold for its own comparisons at once, or for so many `comparisons`.
+        """An answer's intervals hold for its own comparisons at once, or for so many `comparisons`.
 
         A block that is `narrow` for a metric speaks for few of its groups' people. It gives the
         set its value only if it shows a clear difference.
         """
-        self.criterion, self.blocks, self._confidence = criterion, blocks, confidence
-        judged = blocks.judged if blocks.judged.ndim > 1 else [blocks.judged] * len(metrics)
-        self._metrics = [
-            _Metric(criterion, values, blocks, rows)
-            for values, rows in zip(metrics, judged, strict=True)
-        ]
-        self._narrow = narrow
-        self._one_sided = (
-            blocks.is_reference is not None and criterion.one_sided and not blocks.directed
+        self.criteria, self.criterion, self.blocks = criteria, criteria[0], blocks
+        self._metrics, self._values = metrics, MetricValues.joined(metrics)
+        self._confidence, self._narrow = confidence, narrow
+        self._firsts = [0, *accumulate(len(criterion.metrics) for criterion in criteria)]
+        self._shape = len(metrics), len(blocks.block)
+        self._block = blocks.block
+        if len(metrics) > 1:
+            offsets = len(blocks.set_of_block) * np.arange(len(metrics))
+            self._block = (blocks.block + offsets[:, None]).ravel()
+        has_reference = blocks.is_reference is not None
+        self._is_reference = (
+            None if blocks.is_reference is None else self._repeated(blocks.is_reference)
         )
+        self._one_sided = has_reference and self.criterion.one_sided and not blocks.directed
         self._directed = self._one_sided or blocks.directed
-        self._lower, self._equal = (
-            (ratio_lower, 1) if criterion.kind == "ratio" else (difference_lower, 0)
-        )
-        self.comparisons = (
-            self._count(lambda metric: metric.sizes) if comparisons is None else comparisons
-        )
+        self._is_ratio = self.criterion.kind == "ratio"
+        self._lower = ratio_lower if self._is_ratio else difference_lower
+        self._judged = self._repeated(blocks.judged)
+        self._defined = self._judged & ~np.isnan(self._values.value)
+        self._sizes = self._compared(self._defined)
+        self._is_compared = self._defined & (self._sizes > 0)[self._block]
+        # A negative value, such as a correlation may have, leaves a ratio without meaning.
+        self._is_negative = None
+        if self._is_ratio and (negative := self._is_compared & (self._values.value < 0)).any():
+            self._is_negative = np.bincount(self._block[negative], minlength=len(self._sizes)) > 0
+            self._is_compared &= ~self._is_negative[self._block]
+        self._rows = self._is_compared.nonzero()[0]
+        self.comparisons = self._count(self._sizes) if comparisons is None else comparisons
 
-    def _count(self, sizes: Callable[[_Metric], Ints]) -> Ints:
-        against_one = self.blocks.is_reference is not None
-        each = sum(self.criterion.comparisons(sizes(m), against_one) for m in self._metrics)
+    def _repeated(self, by_row: NDArray[Any]) -> NDArray[Any]:
+        return by_row.ravel() if by_row.ndim > 1 else np.concatenate([by_row] * len(self._metrics))
+
+    @cached_property
+    def _answer(self) -> Ints:
+        """Return the answer that each row counts towards."""
+        owners = [at for at, criterion in enumerate(self.criteria) for _ in criterion.metrics]
+        return np.ravel(self.blocks.set_of_row + self.blocks.sets * np.array(owners)[:, None])
+
+    def _by_set(self, by_block: NDArray[Any], join: np.ufunc, empty: float) -> NDArray[Any]:
+        """Join the blocks of each metric and set."""
+        by_block = by_block.reshape(len(self._metrics), -1)
+        if not self.blocks.given:
+            return by_block
+        found = np.full((len(by_block), self.blocks.sets), empty, by_block.dtype)
+        for joined, each in zip(found, by_block, strict=True):
+            join.at(joined, self.blocks.set_of_block, each)
+        return found
+
+    def _by_answer(self, by_block: NDArray[Any], join: np.ufunc, empty: float = 0) -> NDArray[Any]:
+        found = self._by_set(by_block, join, empty)
+        return (join.reduceat(found, self._firsts[:-1]) if len(found) > 1 else found).ravel()
+
+    def _compared(self, rows: Bools) -> Ints:
+        """Count these rows in each block, or give 0 where they have nothing to be compared with."""
+        size = len(self._metrics) * len(self.blocks.set_of_block)
+        sizes = np.bincount(self._block[rows], minlength=size)
+        if self._is_reference is not None:
+            sizes *= np.bincount(self._block[rows & self._is_reference], minlength=size)
+        return sizes * (sizes > self.criterion.compares)
+
+    def _count(self, sizes: Ints) -> Ints:
+        each = self.criterion.comparisons(sizes, self._is_reference is not None)
         # A pair that is taken both ways round is in two blocks.
-        return np.asarray(self._by_set(each).astype(np.intp) // (1 + self.blocks.directed))
-
-    def _by_set(self, by_block: Floats | Ints | Bools | int) -> Floats:
-        totals = np.bincount(self.blocks.set_of_block, by_block, self.blocks.sets)
-        return totals.astype(np.float64, copy=False)
+        return np.asarray(self._by_answer(each, np.add) // (1 + self.blocks.directed))
 
     def _level(self, confidence: float, growth: Floats | None = None) -> ConfidenceLevel:
-        if self.blocks.sets == 1:
+        if len(self.comparisons) == 1:
             level = ConfidenceLevel.of(confidence, int(self.comparisons[0]))
-            return level if growth is None else level._replace(growth=float(growth[0]))
+            return level if growth is None else ConfidenceLevel(*level[:2], float(growth[0]))
         z = np.array([critical_z(confidence, count) for count in self.comparisons.tolist()])
-        sets = self.blocks.set_of_row
-        several = (self.comparisons > 1)[sets]
-        return ConfidenceLevel(z[sets], several, 1.0 if growth is None else growth[sets])
+        several = bool(self.comparisons.min() > 1) or (self.comparisons > 1)[self._answer]
+        return ConfidenceLevel(
+            z[self._answer], several, 1.0 if growth is None else growth[self._answer]
+        )
+
+    def _pairs(self, rows: Ints) -> Iterator[_Pairs]:
+        """Yield each pair of some rows once, in batches. A reference row comes second."""
+        block = self._block[rows]
+        if self._is_reference is not None:
+            is_reference = self._is_reference[rows]
+            others = block[~is_reference]
+            references = rows[is_reference][block[is_reference].searchsorted(others)]
+            starts = _changes(others)[:-1].nonzero()[0]
+            yield _Pairs(np.array([rows[~is_reference], references]), others[starts], starts)
+            return
+        following = np.arange(1, len(rows) + 1)
+        later = block.searchsorted(block, "right") - following
+        batches = [slice(None)]
+        if later.sum() > _PAIRS_IN_BATCH:
+            ends = np.flatnonzero(np.diff(later.cumsum() // _PAIRS_IN_BATCH)) + 1
+            batches = list(map(slice, [0, *ends], [*ends, None]))
+        for batch in batches:
+            counts = later[batch]
+            pairs = np.array([rows[batch].repeat(counts), rows[runs(following[batch], counts)]])
+            firsts = _changes(block[batch])[:-1] & (counts > 0)
+            yield _Pairs(pairs, block[batch][firsts], (counts.cumsum() - counts)[firsts])
 
     @cached_property
-    def _intervals(self) -> list[Intervals]:
-        level = self._level(self._confidence)
-        return [metric.values.intervals(level) for metric in self._metrics]
-
-    @cached_property
-    def _ends(self) -> Floats:
-        """Return the ends of each block's interval, by end, metric and block."""
-        level = self._level(self._confidence)
-        ends = [
-            self._block_ends(metric, metric.rows, intervals, level)
-            for metric, intervals in zip(self._metrics, self._intervals, strict=True)
-        ]
-        return np.stack(ends, axis=1)
+    def _few_pairs(self) -> list[_Pairs] | None:
+        return list(self._pairs(self._rows)) if self.comparisons.sum() <= _PAIRS_IN_BATCH else None
 
     def _block_ends(
-        self, metric: _Metric, rows: Ints, intervals: Intervals, level: ConfidenceLevel
-    ) -> Floats:
-        least, most = self._lower_bounds(metric, rows, intervals, intervals, self._lower)
-        binomial = metric.values.binomial
-        if self.criterion.compares and binomial and not (intervals.overlap or self.blocks.given):
-            # For two small groups the bounds alone claim a difference a little too readily.
-            two = rows[metric.sizes[self.blocks.block[rows]] == 2].reshape(-1, 2).T
-            if two.size:
-                z = level.z[two[0]] if isinstance(level.z, np.ndarray) else level.z
-                differ = shares_differ(binomial[0][two], (binomial[1] * level.growth)[two], z)
-                alike = self.blocks.block[two[0, ~differ]]
-                least[alike] = np.minimum(least[alike], self._equal)
-                most[alike] = np.minimum(most[alike], self._equal)
-        return self._as_interval(least, most)
-
-    def _lower_bounds(
         self,
-        metric: _Metric,
-        rows: Ints,
         first: Intervals,
         second: Intervals,
         lower: Callable[[Intervals, Intervals], Floats],
-    ) -> Bounds:
+        wanted: Bools | None = None,
+    ) -> Floats:
         """Return the least and the most `lower` bound of each block's ordered pairs.
 
         A floor or ceiling has no pairs, and gets its interval at once. An empty block gets NaN.
         """
-        least, most = np.full((2, len(self.blocks.set_of_block)), np.nan)
+        least, most = ends = np.full((2, len(self._sizes)), np.nan)
+        rows = self._rows
         if not self.criterion.compares:
             worst = np.fmax if self.criterion.is_ceiling else np.fmin
-            worst.at(least, self.blocks.block[rows], first.low[rows])
-            worst.at(most, self.blocks.block[rows], second.high[rows])
-            return least, most
-        for one, other in metric.pairs(rows):
-            sides = first.take(one), second.take(other)
-            forth = lower(*sides)
-            sides = sides if first is second else (second.take(one), first.take(other))
-            back = lower(*sides[::-1])
+            worst.at(least, self._block[rows], first.low[rows])
+            worst.at(most, self._block[rows], second.high[rows])
+            return ends
+        if wanted is not None and not self._few_pairs:
+            rows = rows[wanted[self._answer[rows]]]
+        for pairs, blocks, starts in self._few_pairs or self._pairs(rows):
+            sides = first.take(pairs)
+            forth, back = lower(sides, (sides if first is second else second.take(pairs)).swapped())
             if not self._directed:
                 forth, back = np.minimum(forth, back), np.maximum(forth, back)
-            block = self.blocks.block[one]
-            starts = np.flatnonzero(block != np.append(-1, block[:-1]))
-            block = block[starts]
-            least[block] = np.fmin(least[block], np.minimum.reduceat(forth, starts))
-            most[block] = np.fmax(most[block], np.maximum.reduceat(back, starts))
-        return least, most
+            least[blocks] = np.fmin(least[blocks], np.minimum.reduceat(forth, starts))
+            most[blocks] = np.fmax(most[blocks], np.maximum.reduceat(back, starts))
+        return ends
 
-    def _as_interval(self, least: Floats, most: Floats) -> Floats:
+    def _as_interval(self, ends: Floats) -> Floats:
         """A one-sided ratio has an infinite upper end if the reference's rate may be 0."""
+        least, most = ends
         if not self.criterion.compares:
-            return np.array([least, most])
+            return ends
+        if not self._is_ratio:
+            return np.array([np.maximum(most, 0), 0.0 - least])
         if not self._one_sided:
-            most = np.maximum(most, self._equal)
-        if self.criterion.kind == "gap":
-            return np.array([most, 0.0 - least])
+            return np.array([least, 1 / np.maximum(most, 1)])
         with np.errstate(divide="ignore"):
             return np.array([least, 1 / most])
 
-    def _worst_ends(self, ends: Floats) -> Floats:
-        """Return the interval of each set's worst value, from those of its metrics and blocks."""
-        worst = np.fmax if self.criterion.is_ceiling else np.fmin
-        found = np.full((2, self.blocks.sets), np.nan)
-        for end, by_block in zip(found, worst.reduce(ends, axis=1), strict=True):
-            worst.at(end, self.blocks.set_of_block, by_block)
-        return found
+    @cached_property
+    def _lone_pairs(self) -> Ints:
+        """Return the pairs of separate people that are alone in their blocks, as columns."""
+        values = self._values
+        if self.blocks.given or values.overlap or not (values.binomial and self.criterion.compares):
+            return np.zeros((2, 0), np.intp)
+        return np.asarray(self._rows[self._sizes[self._block[self._rows]] == 2].reshape(-1, 2).T)
+
+    def _ends_at(
+        self, level: ConfidenceLevel, intervals: Intervals, wanted: Bools | None = None
+    ) -> Floats:
+        """Return the lower and the upper end of each block's interval."""
+        ends, two = self._block_ends(intervals, intervals, self._lower, wanted), self._lone_pairs
+        if two.size and self._values.binomial:
+            # For two small groups the bounds alone claim a difference a little too readily.
+            shares, trials = self._values.binomial
+            z = level.z[two[0]] if isinstance(level.z, np.ndarray) else level.z
+            alike = self._block[
+                two[0, ~shares_differ(shares[two], (trials * level.growth)[two], z)]
+            ]
+            ends[:, alike] = np.minimum(ends[:, alike], 1 if self._is_ratio else 0)
+        return self._as_interval(ends)
 
     @cached_property
-    def _has_negative(self) -> Bools:
-        return self._by_set(sum(metric.negative for metric in self._metrics)) > 0
+    def _intervals(self) -> tuple[ConfidenceLevel, Intervals]:
+        level = self._level(self._confidence)
+        return level, self._values.intervals(level)
+
+    @cached_property
+    def _ends(self) -> Floats:
+        return self._ends_at(*self._intervals)
+
+    def _worst_ends(self, ends: Floats) -> Floats:
+        """Return the interval of each answer's worst value, from those of its blocks."""
+        if len(self._metrics) == 1 and not self.blocks.given:
+            return ends
+        worst = np.fmax if self.criterion.is_ceiling else np.fmin
+        return np.array([self._by_answer(end, worst, np.nan) for end in ends])
 
     def interval(self, growth: Floats | None = None) -> Floats:
-        """Return each set's lower and upper end, with `growth` times its people at the same rates.
+        """Return each answer's two ends, with `growth` times its people at the same rates.
 
-        A set whose growth is NaN is passed over.
+        An answer whose growth is NaN may be passed over.
         """
         if growth is None:
-            ends = self._ends
+            found = self._worst_ends(self._ends)
         else:
-            level, wanted = self._level(self._confidence, growth), ~np.isnan(growth)
-            each = []
-            for metric in self._metrics:
-                rows = metric.rows[wanted[self.blocks.set_of_row[metric.rows]]]
-                each.append(self._block_ends(metric, rows, metric.values.intervals(level), level))
-            ends = np.stack(each, axis=1)
-        found = self._worst_ends(ends)
-        found[0, self._has_negative] = 0  # A ratio without meaning may be any.
+            level = self._level(self._confidence, growth)
+            found = self._worst_ends(
+                self._ends_at(level, self._values.intervals(level), growth > 0)
+            )
+        if self._is_negative is not None:  # A ratio without meaning may be any.
+            found[0, self._by_answer(self._is_negative, np.logical_or)] = 0
         return found
 
     def range_up_to(self, most: Sequence[MetricValues]) -> Floats:
-        """Bound the criterion, if each row may have any value from its own up to `most`.
+        """Bound each answer, if each row may have any value from its own up to `most`.
 
-        The rows are the least and the most that it could be, and the same with sampling error.
+        The lines are the least and the most that it could be, and the same with sampling error.
         """
-        self.comparisons = self._count(lambda metric: metric.held)
-        level, ends = self._level(self._confidence), []
-        exact = _plain_ratio if self.criterion.kind == "ratio" else _plain_difference
-        for metric, values in zip(self._metrics, most, strict=True):
-            sides = metric.values.intervals(level), values.intervals(level)
-            first, second = (side._replace(low=side.value, high=side.value) for side in sides)
-            observed = self._lower_bounds(metric, metric.rows, first, second, exact)
-            sampled = self._lower_bounds(metric, metric.rows, *sides, self._lower)
-            ends.append([self._as_interval(*observed), self._as_interval(*sampled)])
-        return np.vstack(list(map(self._worst_ends, np.transpose(ends, (1, 2, 0, 3))))) + 0.0
+        self.comparisons = self._count(self._compared(self._judged))
+        level = self._level(self._confidence)
+        sides = self._values.intervals(level), MetricValues.joined(most).intervals(level)
+        first, second = (side._replace(low=side.value, high=side.value) for side in sides)
+        observed = self._block_ends(
+            first, second, _plain_ratio if self._is_ratio else _plain_difference
+        )
+        ends = observed, self._block_ends(*sides, self._lower)
+        return np.vstack([self._worst_ends(self._as_interval(two)) for two in ends]) + 0.0
 
     @cached_property
-    def _candidates(self) -> _Pairs:
-        each = [metric.candidates(directed=self._directed) for metric in self._metrics]
-        metric = np.repeat(np.arange(len(each)), [len(rows) for rows, _, _ in each])
-        behind, ahead, value = map(np.concatenate, zip(*each, strict=True))
+    def _candidates(self) -> tuple[Ints, Ints]:
+        """Return the rows behind and ahead of the pairs that may be the worst of their blocks.
+
+        For a floor or a ceiling only one of the two counts.
+        """
+        rows, is_reference = self._rows, self._is_reference
+        others = rows if is_reference is None else rows[~is_reference[rows]]
+        block = self._block[others]
+        # Even when all are equal, the lowest and the highest are two rows.
+        order, is_new = others[np.lexsort([self._values.value[others], block])], _changes(block)
+        lowest, highest = order[is_new[:-1]], order[is_new[1:]]
+        if is_reference is None:
+            return lowest, highest
+        reference = rows[is_reference[rows]]
+        if self._directed:
+            return lowest, reference
+        return np.c_[lowest, reference].ravel(), np.c_[reference, highest].ravel()
+
+    @cached_property
+    def _figures(self) -> Floats:
+        """Return the value of each candidate."""
+        (behind, ahead), values = self._candidates, self._values
+        if not self.criterion.compares:
+            return values.value[ahead if self.criterion.is_ceiling else behind]
+        found = values.ratio(behind, ahead) if self._is_ratio else values.difference(ahead, behind)
         if self.blocks.directed:  # The other way round counts too, so none is better than equal.
-            value = np.fmax(value, 0) if self.criterion.is_ceiling else np.minimum(value, 1)
-        return _Pairs(metric, behind, ahead, value)
+            return np.minimum(found, 1) if self._is_ratio else np.maximum(found, 0)
+        return found
 
     @cached_property
     def _counting(self) -> Bools:
-        """Say which of the candidates may give their set its value."""
-        pairs = self._candidates
-        counting = np.isfinite(pairs.value)
+        """Say which of the candidates may give their answer its value."""
+        counting = np.isfinite(self._figures)
         if self._narrow is not None:
-            places = pairs.metric, self.blocks.block[pairs.behind]
-            low, high = self._ends[:, *places]
-            clear = low > 0 if self.criterion.is_ceiling else high < 1
-            sets, broad = self.blocks.set_of_row[pairs.behind], ~self._narrow[places] | clear
-            has_broad = np.bincount(sets[broad & counting], minlength=self.blocks.sets) > 0
-            counting &= broad | ~has_broad[sets]
+            block, answer = self._block[self._candidates[0]], self._answer[self._candidates[0]]
+            clear = self._ends[1, block] < 1 if self._is_ratio else self._ends[0, block] > 0
+            broad = ~self._narrow.ravel()[block] | clear
+            has_broad = np.bincount(answer[broad & counting], minlength=len(self.comparisons)) > 0
+            counting &= broad | ~has_broad[answer]
         return counting
 
     @cached_property
     def _worst(self) -> Ints:
-        """Return each set's worst candidate, or -1 where the criterion is undefined."""
-        pairs, blocks, found = self._candidates, self.blocks, np.flatnonzero(self._counting)
-        sets = blocks.set_of_row[pairs.behind[found]]
-        order = np.argsort(-self.criterion.sign * pairs.value[found], kind="stable")[::-1]
-        worst = np.full(blocks.sets, -1)
-        worst[sets[order]] = found[order]  # The last to be written stays.
-        if not blocks.given:  # Without strata, each of the metrics is needed.
-            measured = np.zeros((len(self._metrics), blocks.sets), np.bool_)
-            measured[pairs.metric[found], sets] = True
-            worst[~measured.all(axis=0)] = -1
+        """Return each answer's worst candidate, or -1 where the criterion is undefined."""
+        found = self._counting.nonzero()[0]
+        found = found[(-self.criterion.sign * self._figures[found]).argsort(kind="stable")[::-1]]
+        rows, worst = self._candidates[0][found], np.full(len(self.comparisons), -1)
+        worst[self._answer[rows]] = found  # The last to be written stays.
+        if len(self._metrics) > len(self.criteria) and not self.blocks.given:
+            # Without strata, each metric of a criterion is needed.
+            measured = np.bincount(self._block[rows], minlength=len(self._sizes)) > 0
+            worst[~self._by_answer(measured, np.logical_and)] = -1
         return worst
 
     @cached_property
-    def left_out(self) -> Bools:
-        """Say, by set and group, who could not be judged in full."""
-        blocks = self.blocks
-        left_out = np.zeros_like(blocks.expected)
-        for metric in self._metrics:
-            undefined = metric.undefined
-            if blocks.given:
-                undefined = undefined & (metric.held > 0)[blocks.block]
-                compared = metric.defined & (metric.held > 0)[blocks.block]
-                missing = blocks.expected.copy()
-                missing[blocks.set_of_row[compared], blocks.group[compared]] = False
-                left_out |= missing
-            left_out[blocks.set_of_row[undefined], blocks.group[undefined]] = True
-        return left_out
+    def _is_held(self) -> Bools:
+        """Say of each block whether it has rows to compare, be their values defined or not."""
+        return self._compared(self._judged) > 0
+
+    @cached_property
+    def left_out(self) -> dict[int, list[GroupLabel]]:
+        """Return, by answer, the groups that could not be judged in full."""
+        blocks, undefined = self.blocks, self._judged & ~self._defined
+        if not (blocks.given or undefined.any()):
+            return {}
+        left_out = np.zeros((len(self._metrics), *blocks.expected.shape), np.bool_)
+        if blocks.given:  # A group must be compared in some stratum.
+            left_out[:], is_held = blocks.expected, self._is_held[self._block]
+            metric, row = (self._defined & is_held).reshape(self._shape).nonzero()
+            left_out[metric, blocks.set_of_row[row], blocks.group[row]] = False
+            undefined &= is_held
+        metric, row = undefined.reshape(self._shape).nonzero()
+        left_out[metric, blocks.set_of_row[row], blocks.group[row]] = True
+        left_out = np.concatenate(list(np.logical_or.reduceat(left_out, self._firsts[:-1])))
+        answers = np.flatnonzero(left_out.any(axis=1)).tolist()
+        return {at: list(compress(blocks.labels, left_out[at].tolist())) for at in answers}
 
     def coverage(self) -> tuple[Bools, Bools]:
         """Say which rows are judged by some value, and which blocks have something to compare."""
-        first = self._metrics[0]
-        if self.blocks.given and self.criterion.compares_proportions:
-            return first.defined & (first.sizes > 0)[self.blocks.block], first.sizes > 0
-        rows = np.any([metric.defined for metric in self._metrics], axis=0)
-        return rows & (first.held > 0)[
-            self.blocks.block
-        ] if self.blocks.given else rows, first.held > 0
+        defined, blocks = self._defined.reshape(self._shape), self.blocks
+        if blocks.given and self.criterion.compares_proportions:
+            strata = self._sizes[: len(blocks.set_of_block)] > 0
+            return defined[0] & strata[blocks.block], strata
+        strata = self._is_held[: len(blocks.set_of_block)]
+        return np.asarray(
+            defined.any(axis=0) & (strata[blocks.block] if blocks.given else True)
+        ), strata
 
     def met(self, limit: Limit) -> list[bool | None]:
-        """Say whether each set's values keep a limit. It is None if an undefined one may not."""
-        pairs, sets = self._candidates, self.blocks.set_of_row[self._candidates.behind]
-        broken = np.zeros(len(sets), np.bool_)
-        for at, metric in enumerate(self._metrics):
-            own = pairs.metric == at
-            broken[own] = ~metric.values.keep(limit, pairs.behind[own], pairs.ahead[own])
-        incomplete = self.left_out.any(axis=1) | self._has_negative
-        for metric in self._metrics:
-            incomplete |= self._by_set(metric.sizes) == 0
+        """Say whether each answer's values keep a limit. It is None if an undefined one may not."""
+        broken = ~self._values.keep(limit, *self._candidates)
+        answer, compared = self._answer[self._candidates[0]], self._by_set(self._sizes, np.add, 0)
+        incomplete = np.logical_or.reduceat(compared == 0, self._firsts[:-1]).ravel()
+        incomplete[list(self.left_out)] = True
+        if self._is_negative is not None:
+            incomplete |= self._by_answer(self._is_negative, np.logical_or)
         if self._narrow is not None:  # A limit that only a narrow pair breaks is left open.
-            incomplete[sets[broken]] = True
+            incomplete[answer[broken]] = True
             broken &= self._counting
-        failed = np.bincount(sets[broken], minlength=self.blocks.sets) > 0
+        failed = set(answer[broken].tolist())
         return [
-            False if fails else None if is_open else True
-            for fails, is_open in zip(failed.tolist(), incomplete.tolist(), strict=True)
+            False if at in failed else None if is_open else True
+            for at, is_open in enumerate(incomplete.tolist())
         ]
 
     @property
     def worst_blocks(self) -> list[int | None]:
-        blocks = self.blocks.block[self._candidates.behind]
+        blocks = self._repeated(self.blocks.block)[self._candidates[0]]
         return [None if at < 0 else int(blocks[at]) for at in self._worst.tolist()]
 
     def disparities(
         self, *, tested: bool = False, limit: Limit | None = None, shuffle: bool = True
     ) -> list[Disparity]:
-        """Return each set's worst value. Only a `tested` one has a p-value.
+        """Return each answer's worst value. Only a `tested` one has a p-value.
 
         The extremes may be small groups while larger ones prove a gap, or that a `limit` fails.
         Those are then named too.
         """
-        found = []
-        for at, (worst, low, high) in enumerate(
-            zip(self._worst, *self.interval().tolist(), strict=True)
-        ):
+        found, given = [], self.blocks.given
+        tested = tested and self.criterion.compares and not given
+        p_values = self.p_values(shuffle=shuffle) if tested else [None] * len(self.comparisons)
+        each = zip(self._worst.tolist(), *self.interval().tolist(), p_values, strict=True)
+        for at, (worst, low, high, p_value) in enumerate(each):
+            criterion = self.criteria[at // self.blocks.sets]
             if worst < 0:
-                disparity = undefined(self.criterion, self._why_undefined(at))
+                disparity = undefined(criterion, self._why_undefined(at))
             else:
-                disparity = self._disparity(worst, low, high)
-                if tested and self.criterion.compares and not self.blocks.given:
-                    disparity.p_value = self.p_value(at, shuffle=shuffle)
-                described = self.blocks.given or (tested and len(self._metrics) == 1)
+                disparity = self._disparity(worst, low, high, p_value)
+                described = given or (tested and len(criterion.metrics) == 1)
                 fails = limit and limit.verdict(disparity.low, disparity.high) == "fail"
                 if fails or (described and disparity.kind == "gap" and disparity.low):
                     disparity.surest = self._surest_besides(at, disparity)
-            if self.left_out[at].any():
-                disparity.left_out = list(compress(self.blocks.labels, self.left_out[at]))
+            disparity.left_out = self.left_out.get(at, [])
             found.append(disparity)
         return found
 
-    def _disparity(self, worst: int, low: float, high: float) -> Disparity:
-        metric, behind, ahead, value = (column[worst].item() for column in self._candidates)
-        values = self._metrics[metric].values
+    def _disparity(self, worst: int, low: float, high: float, p_value: float | None) -> Disparity:
+        metric, behind = divmod(self._candidates[0].item(worst), self._shape[1])
+        ahead, value = self._candidates[1].item(worst) % self._shape[1], self._figures.item(worst)
+        values = self._metrics[metric]
         found = Disparity(
             value=value,
             low=min(low, value),
             high=finite_or_none(max(high, value)),
-            p_value=None,
+            p_value=p_value,
             kind=self.criterion.kind,
             metric=values.name,
             lowest=None,
@@ -442,105 +463,112 @@ class Spread:
             out_of_range=values.outside is not None and bool(values.outside[[behind, ahead]].any()),
         )
         if behind == ahead or not _tied(values, behind, ahead):
-            lowest, highest = sorted([behind, ahead], key=values.value.__getitem__)
+            lowest, highest = sorted([behind, ahead], key=values.value.item)
             found.lowest, found.highest = self._label(lowest) or None, self._label(highest) or None
         return found
 
     def _label(self, row: int) -> GroupLabel:
-        return self.blocks.labels[int(self.blocks.group[row])]
+        return self.blocks.labels[int(self.blocks.group.item(row % self._shape[1]))]
 
-    def _rows_in(self, metric: _Metric, at: int) -> Ints:
-        start, stop = metric.rows.searchsorted(self.blocks.set_of_row.searchsorted([at, at + 1]))
-        return metric.rows[start:stop]
+    def _rows_by_metric(self, at: int, among: Bools) -> dict[int, Ints]:
+        """Return those of some rows that count towards an answer."""
+        criterion, of_set = divmod(at, self.blocks.sets)
+        ends = self.blocks.set_of_row.searchsorted([of_set, of_set + 1])
+        found = {}
+        for metric in range(*self._firsts[criterion : criterion + 2]):
+            start, stop = ends + metric * self._shape[1]
+            found[metric] = start + among[start:stop].nonzero()[0]
+        return found
 
     def _surest_besides(self, at: int, found: Disparity) -> tuple[GroupLabel, GroupLabel] | None:
         """Return the surest pair, unless it is the one that gives the value."""
         ends = {"min": (found.lowest,) * 2, "max": (found.highest,) * 2}
         extremes = ends.get(found.kind, (found.lowest, found.highest))
-        if None in extremes or (self.criterion.compares and self.comparisons[at] == 1):
+        if None in extremes or self.comparisons[at] == 1:
             return None
         _, lower, higher = self.surest(at)
         pair = self._label(lower), self._label(higher)
         return None if pair == extremes else pair
 
     def surest(self, at: int) -> tuple[float, int, int]:
-        """Return how bad a set's surest pair is at least, with its lower and its higher row.
+        """Return how bad an answer's surest pair is at least, with its lower and its higher row.
 
-        For a floor or a ceiling they are one row.
+        For a floor or a ceiling they are one row. Of equally sure pairs the first is taken.
         """
+        rows = np.concatenate(list(self._rows_by_metric(at, self._is_compared).values()))
+        _, intervals = self._intervals
+        if not self.criterion.compares:
+            least = (intervals.low if self.criterion.is_ceiling else -intervals.high)[rows]
+            return float(least.max()), int(rows[least.argmax()]), int(rows[least.argmax()])
         found = []
-        for metric, intervals in zip(self._metrics, self._intervals, strict=True):
-            rows = self._rows_in(metric, at)
-            if not self.criterion.compares:
-                least = (intervals.low if self.criterion.is_ceiling else -intervals.high)[rows]
-                found.append((least.max(), -rows[least.argmax()], -rows[least.argmax()]))
-                continue
-            for lower, higher in metric.pairs(rows):
-                if not self._directed:
-                    lower, higher = np.append(lower, higher), np.append(higher, lower)
-                if len(lower):
-                    least = self._lower(intervals.take(higher), intervals.take(lower))
-                    ties = np.flatnonzero(least == least.max())
-                    first = ties[np.lexsort([lower[ties], higher[ties]])[0]]
-                    found.append((least[first], -higher[first], -lower[first]))
-        badness, higher_row, lower_row = max(found)
-        return float(badness), -int(lower_row), -int(higher_row)
+        for pairs, _, _ in self._pairs(rows):
+            sides, ways = intervals.take(pairs), 1 if self._directed else 2
+            least = self._lower(sides.swapped(), sides)[:ways]
+            badness = least.max(initial=-np.inf)
+            lower, higher = (
+                ends[:ways][least == badness].tolist() for ends in (pairs, pairs[::-1])
+            )
+            found += [(-float(badness), *pair) for pair in zip(higher, lower, strict=True)]
+        negated, higher_row, lower_row = min(found)
+        return -negated, lower_row, higher_row
 
     def _why_undefined(self, at: int) -> str:
-        blocks, compares = self.blocks, self.criterion.compares
-        if blocks.given and self.criterion.compares_proportions:
+        given, compares = self.blocks.given, self.criterion.compares
+        if given and self.criterion.compares_proportions:
             if self.comparisons[at]:
                 words = "the rate is 0 in every stratum of {given:join( and )} that can be compared"
             else:
                 words = "no stratum of {given:join( and )} holds two groups to compare"
-            return str(Message(words, given=blocks.given))
-        rows = blocks.judged_in(at)
-        for metric in self._metrics:
-            values, title = metric.values, METRIC_TITLES[metric.values.name]
-            if not metric.sizes[blocks.block[rows]].any():
-                lacking = [
-                    group_in_message(self._label(row)) for row in rows[metric.undefined[rows]]
-                ]
-                if lacking and len(rows) > compares:
+            return str(Message(words, given=given))
+        for metric, rows in self._rows_by_metric(at, self._judged).items():
+            values, title = self._metrics[metric], METRIC_TITLES[self._metrics[metric].name]
+            if not self._sizes[self._block[rows]].any():
+                lacking = map(self._label, rows[~self._defined[rows]].tolist())
+                names = list(dict.fromkeys(map(group_in_message, lacking)))
+                if names and len(rows) > compares:
                     words = "{groups:few} {groups:plural(has,have)} {reason}"
-                    return str(
-                        Message(words, groups=list(dict.fromkeys(lacking)), reason=values.lacks)
-                    )
+                    return str(Message(words, groups=names, reason=values.lacks))
                 return "fewer than two groups to compare" if compares else "no group to judge"
-            if metric.negative[blocks.block[rows]].any():
+            if self._is_negative is not None and self._is_negative[self._block[rows]].any():
                 return f"a group's {title} is negative"
-        title = METRIC_TITLES[self.criterion.metrics[0]]
-        if np.nansum(self._metrics[0].values.value[rows]):
-            return f"the {title} is 0 in the reference group"
-        return f"the {title} is 0 in every group"
+        whose = "the reference group" if np.nansum(self._values.value[rows]) else "every group"
+        return f"the {title} is 0 in {whose}"
 
-    @cached_property
-    def _tables(self) -> Contingency | None:
-        """Return the counts to test, by metric and row, if the rows hold separate people."""
-        each = [metric.values for metric in self._metrics]
-        if any(values.binomial is None or values.overlap for values in each):
-            return None
-        return Contingency.of(*np.swapaxes(np.array([values.binomial for values in each]), 0, 1))
+    def p_values(self, *, shuffle: bool = True) -> list[float | None]:
+        """Test, for each answer without strata, that every group has the same value."""
+        values, blocks = self._values, self.blocks
+        if values.binomial is None or values.overlap:
+            return self._furthest_pair_p_values()
+        rows = (self._defined & (self._worst >= 0)[self._answer]).nonzero()[0]
+        metric, row = np.divmod(rows, self._shape[1])
+        lines = np.array(
+            [at for criterion in self.criteria for at in range(len(criterion.metrics))]
+        )
+        tables = np.zeros((2, len(self.comparisons), lines.max() + 1, len(blocks.labels)))
+        places = self._answer[rows], lines[metric], blocks.group[row]
+        tables[:, *places] = values.binomial[0][rows], values.binomial[1][rows]
+        return any_stratum_p_values(Contingency.of(*tables), shuffle=shuffle)
 
-    def p_value(self, at: int = 0, *, shuffle: bool = True) -> float | None:
-        """Test that every group of a set without strata has the same value."""
-        if self._tables is not None:
-            rows = self.blocks.judged_in(at)
-            table = Contingency(self._tables.hits[:, rows], self._tables.trials[:, rows])
-            return any_stratum_test(table, shuffle=shuffle).p_value
-        # Test the pair that is furthest apart for its margin, and correct for the number of pairs.
-        comparisons, deviate = int(self.comparisons[at]), 0.0
-        for metric, intervals in zip(self._metrics, self._usual_intervals, strict=True):
-            rows = self._rows_in(metric, at)
-            first, second = intervals.take(rows[:, None]), intervals.take(rows[None])
-            gaps = first.value - second.value
-            margins = np.maximum(gaps - difference_lower(first, second), math.ulp(1))
-            deviate = max(deviate, critical_z(0.95, comparisons) * float((gaps / margins).max()))
-        return min(comparisons * chi_square_tail(deviate**2, 1), 1.0)
+    def _furthest_pair_p_values(self) -> list[float | None]:
+        """Test the pair that is furthest apart for its margin, and correct for the pairs."""
+        intervals, found = self._values.intervals(self._level(0.95)), []
+        for at, comparisons in enumerate(self.comparisons.tolist()):
+            deviate = 0.0
+            for rows in self._rows_by_metric(at, self._is_compared).values():
+                first, second = intervals.take(rows[:, None]), intervals.take(rows[None])
+                gaps = first.value - second.value
+                margins = np.maximum(gaps - difference_lower(first, second), math.ulp(1))
+                deviate = max(deviate, float((gaps / margins).max(initial=0)))
+            tail = chi_square_tail((critical_z(0.95, comparisons) * deviate) ** 2, 1)
+            found.append(min(comparisons * tail, 1.0) if comparisons else None)
+        return found
 
-    @cached_property
-    def _usual_intervals(self) -> list[Intervals]:
-        return [metric.values.intervals(self._level(0.95)) for metric in self._metrics]
+
+def _changes(codes: Ints) -> Bools:
+    """Say where a code differs from the one before. Both ends count as changes."""
+    changes = np.ones(len(codes) + 1, np.bool_)
+    changes[1:-1] = codes[1:] != codes[:-1]
+    return changes
 
 
 def _plain_difference(first: Intervals, second: Intervals) -> Floats:

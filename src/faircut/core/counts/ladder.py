@@ -76,6 +76,12 @@ class Ladder:
         alone = np.array_equal(self.people[NEGATIVE], ~positive)
         return positive if alone and np.array_equal(self.people[POSITIVE], positive) else None
 
+    @cached_property
+    def ranks(self) -> Ints:
+        """The rank of each level's score, and after them that of each bin's top."""
+        ends = self.score if self.top is None else np.append(self.score, self.top)
+        return np.unique(ends, return_inverse=True)[1]
+
     def people_in(self, levels: slice) -> Floats:
         """The people of each outcome in a run of levels."""
         if self.outcomes is None:

@@ -136,7 +136,7 @@ class PackedLadders(Mapping[LadderKey, Ladder]):
         """
         ends = levels.score if levels.top is None else np.r_[levels.score, levels.top]
         whole = ends.min() >= 0 and ends.max() < _MOST_RANKS and are_whole(ends)
-        rank = ends.astype(np.intp) if whole else np.unique(ends, return_inverse=True)[1]
+        rank = ends.astype(np.intp) if whole else levels.ranks
         # These whole numbers order the levels by their key first and by their score second.
         offsets = owners.astype(np.int64) * (rank.max() + 1)
         low, high = offsets + rank[: len(levels)], offsets + rank[len(rank) - len(levels) :]
@@ -192,10 +192,21 @@ class PackedLadders(Mapping[LadderKey, Ladder]):
     def running_totals(self, values: Floats, *, from_top: bool) -> Floats:
         """Accumulate the last axis within each ladder.
 
-        Each pass doubles the levels that are covered. One sum over all ladders would be quicker,
-        but a heavy ladder would then drown a light one in rounding error.
+        For fractions, each pass doubles the levels that are covered. In one sum over all ladders,
+        a heavy ladder would drown a light one in rounding error.
         """
         order = slice(None, None, -1 if from_top else 1)
+        if are_whole(values) and np.abs(values).sum() < 2**53:  # Whole numbers add up exactly.
+            reached = values.cumsum(axis=-1)
+            if from_top:
+                return np.asarray(
+                    reached[..., self.starts + self.lengths - 1].repeat(self.lengths, -1)
+                    - reached
+                    + values
+                )
+            return np.asarray(
+                reached - (reached - values)[..., self.starts].repeat(self.lengths, -1)
+            )
         totals, owners, step = values[..., order].copy(), self.owners[order], 1
         while (same := owners[step:] == owners[:-step]).any():
             totals[..., step:] += totals[..., :-step] * same
@@ -203,6 +214,8 @@ class PackedLadders(Mapping[LadderKey, Ladder]):
         return totals[..., order]
 
     def take(self, ladders: Ints) -> "PackedLadders":
+        if np.array_equal(ladders, np.arange(len(self))):
+            return self
         lengths = self.lengths[ladders]
         levels = self.levels.take(runs(self.starts[ladders], lengths))
         starts = np.cumsum(lengths) - lengths

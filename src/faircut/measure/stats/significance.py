@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from faircut.core.arrays import Floats, Ints
+from faircut.core.arrays import Bools, Floats, Ints, divide
 
 _ENOUGH_EXPECTED, _ENOUGH_PEOPLE = 5, 40  # These are Cochran's conditions for a chi-square test.
 _MOST_CELLS_TO_SHUFFLE = 120
@@ -15,6 +15,7 @@ _MOST_PEOPLE_TO_SHUFFLE = 10**9 - 1  # This is numpy's limit.
 # Each batch of shuffles has a size, and a p-value above which no more are drawn.
 _SHUFFLES = ((399, 0.25), (1_600, 0.08), (8_000, 0))
 _WIDEST_FISHER = 2_000  # Beyond this standard deviation, Pearson's test is as good.
+_FEW_TERMS = 60  # Up to here, Python adds the terms of a chi-square tail faster than numpy.
 _NOTHING_TO_COMPARE = "no two groups can be compared"
 
 
@@ -83,6 +84,36 @@ def any_stratum_test(given: Contingency, *, shuffle: bool = True) -> Significanc
     return _with_p_value(
         table, statistic, df, "Pearson's chi-square" if enough else None, starts, shuffle
     )
+
+
+def any_stratum_p_values(tables: Contingency, *, shuffle: bool = True) -> list[float | None]:
+    """Run `any_stratum_test` on each table of the first axis. Only exact tests go one by one."""
+    hits, people = (counts.sum(axis=2, keepdims=True) for counts in tables)
+    informative = (hits > 0) & (hits < people) & ((tables.trials > 0).sum(2, keepdims=True) > 1)
+    rate, trials = np.where(informative, divide(hits, people), 0.5), tables.trials * informative
+    present, expected = trials > 0, trials * rate
+    terms = (tables.hits - expected) ** 2 / np.where(present, expected * (1 - rate), np.inf)
+    statistics = terms.sum(axis=(1, 2))
+    freedom = present.sum(axis=(1, 2)) - informative.sum(axis=(1, 2))
+    is_rare = present & (trials * np.minimum(rate, 1 - rate) < _ENOUGH_EXPECTED - 1e-9)
+    is_small = is_rare.any(axis=(1, 2)) | (trials.sum(axis=(1, 2)) < _ENOUGH_PEOPLE)
+    if is_small.any():
+        cells = informative.sum(axis=(1, 2)) * present.any(axis=1).sum(axis=1)
+        sparse = is_small & (cells > (_MOST_CELLS_TO_SHUFFLE if shuffle else 2))
+        if sparse.any():
+            usable, *moments = _partitioned((tables.hits * informative)[sparse], trials[sparse])
+            varies = moments[1] > 1e-9
+            terms = np.zeros(varies.shape)
+            terms[varies] = _squared_deviates(*(values[varies] for values in moments))
+            statistics[sparse], freedom[sparse] = terms.sum(axis=(1, 2)), varies.sum(axis=(1, 2))
+            is_small[sparse] = ~usable.any(axis=(1, 2))
+    each = zip(statistics.tolist(), freedom.tolist(), is_small.tolist(), strict=True)
+    return [
+        any_stratum_test(Contingency(tables.hits[at], tables.trials[at]), shuffle=shuffle).p_value
+        if small
+        else chi_square_tail(statistic, df)
+        for at, (statistic, df, small) in enumerate(each)
+    ]
 
 
 def pooled_test(blocks: Sequence[Contingency]) -> Significance:
@@ -214,22 +245,10 @@ def partition_test(hits: Floats, trials: Floats, starts: Ints) -> Significance:
     Neighbouring strata are pooled in blocks that begin at `starts`. Differences add up within a
     block, and may point another way in the next.
     """
-    # In single precision equal groups stay equal, however their weights were rounded.
-    order = np.argsort(-trials.sum(axis=0).astype(np.float32), kind="stable")
-    hits, trials = hits[:, order], trials[:, order]
-    pool_hits, pool = hits.cumsum(axis=1)[:, 1:], trials.cumsum(axis=1)[:, 1:]
-    hits, trials = hits[:, 1:], trials[:, 1:]
-    usable = (pool > 1 + 1e-9) & (trials > 0) & (trials < pool)
+    usable, *moments = _partitioned(hits, trials)
     if not usable.any():
         return Significance(statistic=None, df=None, p_value=None, reason=_NOTHING_TO_COMPARE)
-    pool = np.where(usable, pool, 2)
-    rate = np.minimum(pool_hits / pool, 1) * usable
-    variance = trials * (pool - trials) / (pool - 1) * rate * (1 - rate)
-    third = variance * (1 - 2 * rate) * (pool - 2 * trials) / np.maximum(pool - 2, 1)
-    excess, variance, third = (
-        np.add.reduceat(values, starts, axis=0)
-        for values in ((hits - trials * rate) * usable, variance, third)
-    )
+    excess, variance, third = (np.add.reduceat(values, starts, axis=0) for values in moments)
     varies = variance > 1e-9
     statistic = float(_squared_deviates(excess[varies], variance[varies], third[varies]).sum())
     df = int(varies.sum())
@@ -237,6 +256,22 @@ def partition_test(hits: Floats, trials: Floats, starts: Ints) -> Significance:
     return Significance(
         statistic=statistic, df=df, p_value=p_value, method="partitioned chi-square"
     )
+
+
+def _partitioned(hits: Floats, trials: Floats) -> tuple[Bools, Floats, Floats, Floats]:
+    """Say which groups can be set against the larger ones, with the moments of their excess."""
+    # In single precision equal groups stay equal, however their weights were rounded.
+    sizes = trials.sum(axis=-2, keepdims=True).astype(np.float32)
+    order = np.argsort(-sizes, kind="stable")
+    hits, trials = (np.take_along_axis(counts, order, -1) for counts in (hits, trials))
+    pool_hits, pool = hits.cumsum(axis=-1)[..., 1:], trials.cumsum(axis=-1)[..., 1:]
+    hits, trials = hits[..., 1:], trials[..., 1:]
+    usable = (pool > 1 + 1e-9) & (trials > 0) & (trials < pool)
+    pool = np.where(usable, pool, 2)
+    rate = np.minimum(pool_hits / pool, 1) * usable
+    variance = trials * (pool - trials) / (pool - 1) * rate * (1 - rate)
+    third = variance * (1 - 2 * rate) * (pool - 2 * trials) / np.maximum(pool - 2, 1)
+    return usable, (hits - trials * rate) * usable, variance, third
 
 
 def _squared_deviates(excess: Floats, variance: Floats, third: Floats) -> Floats:
@@ -255,8 +290,13 @@ def chi_square_tail(statistic: float, df: int) -> float:
         return 1.0
     first_power = df % 2 / 2
     tail = math.erfc(math.sqrt(half)) if df % 2 else 0.0
-    if df > 1:
-        first = first_power * math.log(half) - half - math.lgamma(first_power + 1)
+    first = first_power * math.log(half) - half - math.lgamma(first_power + 1)
+    if df > _FEW_TERMS:
         steps = np.log(half / (first_power + np.arange(1, df // 2)))
         tail += math.exp(first) + float(np.exp(first + steps.cumsum()).sum())
+    elif df > 1:
+        tail += math.exp(first)
+        for step in range(1, df // 2):
+            first += math.log(half / (first_power + step))
+            tail += math.exp(first)
     return min(tail, 1.0)

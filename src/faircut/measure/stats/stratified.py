@@ -54,12 +54,16 @@ class StratifiedTable:
     def against(self, comparator: int, first: int = 0) -> "Pairs":
         """Pair the comparator with each group from `first` on, in every stratum that holds both."""
         rows = np.flatnonzero(self.people[:, comparator])
-        shared = (self.people > 0)[rows]
-        shared[:, :first] = shared[:, comparator] = False
-        group, row = np.nonzero(shared.T)
-        stratum, counts = rows[row], (self.hits, self.people, self.trials, self._sizes)
-        sides = (np.array([table[stratum, group], table[stratum, comparator]]) for table in counts)
-        return Pairs(self.people.shape[1], group, stratum, *sides)
+        shared = self.people.T[first:, rows] > 0
+        if comparator >= first:
+            shared[comparator - first] = False
+        group, row = shared.nonzero()
+        group, stratum, width = group + first, rows[row], self.people.shape[1]
+        places = np.array([group, np.full(len(group), comparator)]) + stratum * width
+        hits, people = self.hits.take(places), self.people.take(places)
+        trials = people if self.trials is self.people else self.trials.take(places)
+        sizes = trials if self.sizes is None else self.sizes.take(places)
+        return Pairs(width, group, stratum, hits, people, trials, sizes)
 
 
 @dataclass(frozen=True)
