@@ -84,58 +84,66 @@ def adjusted_rates(
     return AdjustedRates(groups, rates[:, met], trials[:, met], broad)
 
 
-def _every_pair(
-    comparison: Comparison, metric: str, *, own_mix: bool
-) -> Iterator[tuple[Ints, AdjustedRates]]:
-    """Yield the pairs of each set and comparator. Each pair has a code that says whose it is."""
-    blocks = comparison.blocks
-    for at in range(blocks.sets):
-        table, groups = strata_table(comparison, metric, at), np.flatnonzero(blocks.expected[at])
-        comparators = np.arange(len(groups))
-        if blocks.is_reference is not None:
-            comparators = comparators[np.isin(groups, blocks.group[blocks.is_reference])]
-        for comparator in comparators.tolist():
-            once = blocks.is_reference is None and not own_mix
-            pairs = table.against(comparator, comparator + 1 if once else 0)
-            if len(pairs.group):
-                found = adjusted_rates(table, pairs, comparator, own_mix=own_mix)
-                group, other = groups[found.groups]
-                yield (at * len(blocks.labels) + other) * len(blocks.labels) + group, found
+class LikeWithLike:
+    """This gives each pair of a comparison's groups one mix of strata, as `adjusted_rates` does."""
 
+    def __init__(self, comparison: Comparison, *, own_mix: bool = False) -> None:
+        self._comparison, self._own_mix = comparison, own_mix
+        self._pairs: dict[str, list[tuple[Ints, AdjustedRates]]] = {}
 
-def adjusted_spread(
-    comparison: Comparison, criterion: Criterion, confidence: float, *, own_mix: bool = False
-) -> Spread:
-    """Each pair of groups is a block of two rows, whose rates are those of one mix of strata."""
-    blocks = comparison.blocks
-    each = [list(_every_pair(comparison, name, own_mix=own_mix)) for name in criterion.metrics]
-    listed = [codes for batches in each for codes, _ in batches]
-    pairs = np.unique(np.concatenate([np.zeros(0, np.intp), *listed]))
-    rates, trials = np.full((2, len(each), len(pairs), 2), np.nan)
-    narrow = np.zeros((len(each), len(pairs)), np.bool_)
-    for metric, batches in enumerate(each):
-        for codes, found in batches:
-            at = metric, pairs.searchsorted(codes)
-            rates[at], trials[at], narrow[at] = found.rates.T, found.trials.T, ~found.broad
-    rest, group = np.divmod(pairs, len(blocks.labels) or 1)
-    sets, comparator = np.divmod(rest, len(blocks.labels) or 1)
-    has_reference = blocks.is_reference is not None
-    paired = Blocks(
-        labels=blocks.labels,
-        group=np.column_stack([group, comparator]).ravel(),
-        block=np.arange(len(pairs)).repeat(2),
-        judged=~np.isnan(rates.reshape(len(each), -1)),
-        set_of_block=sets,
-        expected=blocks.expected,
-        is_reference=np.tile([False, True], len(pairs)) if has_reference or own_mix else None,
-        directed=own_mix and not has_reference,
-        given=blocks.given,
-    )
-    metrics = [
-        MetricValues.proportion(name, shares.ravel(), sizes.ravel())
-        for name, shares, sizes in zip(criterion.metrics, rates, trials, strict=True)
-    ]
-    return Spread([criterion], metrics, paired, confidence, narrow=narrow)
+    def _every_pair(self, metric: str) -> Iterator[tuple[Ints, AdjustedRates]]:
+        """Yield the pairs of each set and comparator, with codes that say whose they are."""
+        comparison, own_mix = self._comparison, self._own_mix
+        blocks = comparison.blocks
+        for at in range(blocks.sets):
+            table, groups = (
+                strata_table(comparison, metric, at),
+                np.flatnonzero(blocks.expected[at]),
+            )
+            comparators = np.arange(len(groups))
+            if blocks.is_reference is not None:
+                comparators = comparators[np.isin(groups, blocks.group[blocks.is_reference])]
+            for comparator in comparators.tolist():
+                once = blocks.is_reference is None and not own_mix
+                pairs = table.against(comparator, comparator + 1 if once else 0)
+                if len(pairs.group):
+                    found = adjusted_rates(table, pairs, comparator, own_mix=own_mix)
+                    group, other = groups[found.groups]
+                    yield (at * len(blocks.labels) + other) * len(blocks.labels) + group, found
+
+    def spread(self, criterion: Criterion, confidence: float) -> Spread:
+        """Each pair of groups is a block of two rows, with the rates of one mix of strata."""
+        blocks, own_mix = self._comparison.blocks, self._own_mix
+        for name in set(criterion.metrics) - self._pairs.keys():
+            self._pairs[name] = list(self._every_pair(name))
+        each = [self._pairs[name] for name in criterion.metrics]
+        listed = [codes for batches in each for codes, _ in batches]
+        pairs = np.unique(np.concatenate([np.zeros(0, np.intp), *listed]))
+        rates, trials = np.full((2, len(each), len(pairs), 2), np.nan)
+        narrow = np.zeros((len(each), len(pairs)), np.bool_)
+        for metric, batches in enumerate(each):
+            for codes, found in batches:
+                at = metric, pairs.searchsorted(codes)
+                rates[at], trials[at], narrow[at] = found.rates.T, found.trials.T, ~found.broad
+        rest, group = np.divmod(pairs, len(blocks.labels) or 1)
+        sets, comparator = np.divmod(rest, len(blocks.labels) or 1)
+        has_reference = blocks.is_reference is not None
+        paired = Blocks(
+            labels=blocks.labels,
+            group=np.column_stack([group, comparator]).ravel(),
+            block=np.arange(len(pairs)).repeat(2),
+            judged=~np.isnan(rates.reshape(len(each), -1)),
+            set_of_block=sets,
+            expected=blocks.expected,
+            is_reference=np.tile([False, True], len(pairs)) if has_reference or own_mix else None,
+            directed=own_mix and not has_reference,
+            given=blocks.given,
+        )
+        metrics = [
+            MetricValues.proportion(name, shares.ravel(), sizes.ravel())
+            for name, shares, sizes in zip(criterion.metrics, rates, trials, strict=True)
+        ]
+        return Spread([criterion], metrics, paired, confidence, narrow=narrow)
 
 
 def agreement(comparison: Comparison, pairs: Pairs, group: int, level: float) -> Agreement:

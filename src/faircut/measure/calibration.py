@@ -162,10 +162,12 @@ class Calibrator:
             ranges = np.where(few, np.arange(len(levels)) - packed.starts[owners], ranges)
         else:
             ranges = self._edges_for([]).searchsorted(levels.score, "right")
-        slots = owners * RANGES + ranges
-        sums = np.zeros((len(_SUMS), 2, len(packed) * RANGES))
-        for total, term in zip(sums, self._terms(levels), strict=False):
-            total[:] = [np.bincount(slots, side, sums.shape[2]) for side in term]
+        slots, sums = owners * RANGES + ranges, np.zeros((len(_SUMS), 2, len(packed) * RANGES))
+        for piece in pieces(len(levels), _PIECE):
+            # The levels of one range lie together.
+            starts = np.flatnonzero(np.diff(slots[piece], prepend=-1))
+            totals = np.add.reduceat(self._terms(levels.take(piece)), starts, axis=-1)
+            sums[:_STRADDLING, :, slots[piece][starts]] += totals
         return sums.reshape(len(_SUMS), 2, -1, RANGES).transpose(2, 0, 1, 3)
 
     def _terms(self, ladder: Ladder) -> Floats:

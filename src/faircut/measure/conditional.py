@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 
 from faircut.core.limits import Limit
 from faircut.core.requirements import Criterion
-from faircut.measure.adjusted import adjusted_rates, adjusted_spread, agreement, strata_table
+from faircut.measure.adjusted import LikeWithLike, adjusted_rates, agreement, strata_table
 from faircut.measure.comparison import Comparison
 from faircut.measure.decided import Decided
 from faircut.measure.intervals import ConfidenceLevel, critical_z
@@ -55,6 +55,7 @@ class WithinStrata:
         """`favourable` is the rate of the good decision."""
         self._comparison, self._confidence, self._favourable = comparison, confidence, favourable
         self._groups = list(compress(comparison.blocks.labels, comparison.blocks.expected[0]))
+        self._adjusted = LikeWithLike(comparison)
         self._tables: dict[str, StratifiedTable] = {}
 
     def _table(self, metric: str) -> StratifiedTable:
@@ -67,9 +68,7 @@ class WithinStrata:
         if overall.reason:
             adjusted = undefined(criterion, overall.reason)
         else:
-            (adjusted,) = adjusted_spread(
-                self._comparison, criterion, self._confidence
-            ).disparities()
+            (adjusted,) = self._adjusted.spread(criterion, self._confidence).disparities()
         found = Conditional(
             pooled=Test(**pooled_test(tables)._asdict()),
             any_stratum=Test(**any_stratum_test(stack(tables))._asdict()),

@@ -15,7 +15,7 @@ from faircut.measure.intervals import Bounds, ConfidenceLevel, differences, rati
 from faircut.measure.shares import is_out_of_range
 from faircut.options.goal import Question
 from faircut.schema.audit import Contrast, GroupSlice, LinearSlice, Slice
-from faircut.schema.common import Estimate, finite_or_none, int_if_whole, no_estimate
+from faircut.schema.common import Estimate, counts_of, finite_or_none, no_estimate
 from faircut.schema.membership import LinearRate
 
 
@@ -47,8 +47,8 @@ def slices(comparison: Comparison, question: Question) -> list[GroupSlice]:
         GroupSlice(
             group=label,
             exempt=not judged,
-            n=int_if_whole(people),
-            selected=int_if_whole(selected),
+            n=people,
+            selected=selected,
             tp=None,
             fp=None,
             fn=None,
@@ -58,16 +58,16 @@ def slices(comparison: Comparison, question: Question) -> list[GroupSlice]:
         for label, judged, people, selected, estimates in zip(
             comparison.labels,
             comparison.blocks.judged.tolist(),
-            counts.people.tolist(),
-            counts.selected.tolist(),
+            counts_of(counts.people),
+            counts_of(counts.selected),
             zip(*metrics, strict=True),
             strict=True,
         )
     ]
     if tally.layout.label is not None:
-        cells = np.transpose([*counts.cells(known=True), counts.known_people]).tolist()
-        for row, known in zip(found, cells, strict=True):
-            row.tp, row.fp, row.fn, row.tn, row.outcomes_known = map(int_if_whole, known)
+        cells = counts_of(np.concatenate([*counts.cells(known=True), counts.known_people]))
+        for at, row in enumerate(found):
+            row.tp, row.fp, row.fn, row.tn, row.outcomes_known = cells[at :: len(found)]
     if counts.is_weighted:
         for row, size in zip(found, counts.effective_people().tolist(), strict=True):
             row.effective_n = size

@@ -17,7 +17,7 @@ from faircut.core.limits import Limit
 from faircut.core.outcome import Verdict
 from faircut.core.requirements import Requirement
 from faircut.core.scopes import by_column, compared_columns
-from faircut.measure.adjusted import adjusted_spread
+from faircut.measure.adjusted import LikeWithLike
 from faircut.measure.blanks import blanks_follow_decision
 from faircut.measure.comparison import Comparison, met_by_all
 from faircut.measure.decided import Decided
@@ -80,8 +80,8 @@ class Judge:
         spreads = comparison.spreads(criterion, self.question.confidence)
         coverage = _coverage(comparison, spreads[0])
         if requirement.scope == "adjusted":
-            confidence = self.question.confidence
-            spreads = [adjusted_spread(comparison, criterion, confidence, own_mix=self.own_mix)]
+            adjusted = LikeWithLike(comparison, own_mix=self.own_mix)
+            spreads = [adjusted.spread(criterion, self.question.confidence)]
         each = [spread.disparities(tested=not self.quick, limit=limit) for spread in spreads]
         found = [worse_of(criterion, estimates) for estimates in zip(*each, strict=True)]
         reference = None

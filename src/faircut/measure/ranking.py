@@ -158,10 +158,11 @@ def _placement_sums_of_each(packed: PackedLadders, reverse: bool) -> Floats:
     """Return the figures of `_placement_sums` for each of many short ladders."""
     people = packed.levels.people
     reached = packed.running_totals(people, from_top=not reverse)
-    shares = reached / np.maximum(packed.totals(people), FEWEST_PEOPLE)[:, packed.owners]
+    shares = reached / np.maximum(packed.totals(people), FEWEST_PEOPLE).repeat(packed.lengths, 1)
     widest = np.maximum.reduceat(abs(shares[1] - shares[0]), packed.starts)
     others = (reached - 0.5 * people)[::-1]
-    terms = people * others, people * others**2, reached[1] / reached.sum(axis=0) * people[1]
+    above = people * others
+    terms = above, above * others, reached[1] / (reached[0] + reached[1]) * people[1]
     return np.vstack([*map(packed.totals, terms), widest])
 
 

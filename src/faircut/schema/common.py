@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import msgspec
 import numpy as np
 
+from faircut.core.arrays import Floats, are_whole
 from faircut.core.counts.layout import RowCounts
 from faircut.core.messages import coded
 
@@ -36,6 +37,13 @@ def no_estimate(reason: str) -> Estimate:
 def int_if_whole(count: float) -> float:
     """Return a whole count as an int, so that JSON writes it without a decimal point."""
     return int(count) if float(count).is_integer() and abs(count) <= 2**53 else float(count)
+
+
+def counts_of(counts: Floats) -> list[float]:
+    """Apply `int_if_whole` to many counts."""
+    if are_whole(counts) and counts.max(initial=0) <= 2**53:
+        return list(counts.astype(np.int64).tolist())
+    return list(map(int_if_whole, counts.tolist()))
 
 
 def finite_or_none(value: float) -> float | None:

@@ -151,7 +151,7 @@ def _whitening(table: Contingency) -> Floats:
     sizes = table.trials.sum(axis=1, keepdims=True)
     rate = table.hits.sum(axis=1, keepdims=True) / sizes
     scaled = table.trials * (rate * (1 - rate) / (sizes - 1))
-    shared = scaled.T @ table.trials
+    shared = np.einsum("sg,sh->gh", scaled, table.trials)  # This starts no threads, unlike `@`.
     np.fill_diagonal(shared, 0)
     variances = shared.sum(axis=1)
     spread = np.sqrt(np.where(variances > 0, variances, 1))
