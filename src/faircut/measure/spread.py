@@ -35,6 +35,7 @@ from faircut.schema.audit import Disparity
 from faircut.schema.common import GroupLabel, finite_or_none
 
 _ROUNDING = 1e-12  # Rates of fractional counts are tied if they differ by less than this share.
+_FAR_TAIL = 0.999
 _PAIRS_IN_BATCH = 1 << 13  # The bounds of so many fit in the processor's cache.
 
 
@@ -164,14 +165,16 @@ class Spread:
         return np.asarray(self._by_answer(each, np.add) // (1 + self.blocks.directed))
 
     def _level(self, confidence: float, growth: Floats | None = None) -> ConfidenceLevel:
+        # Far in its tail, Wilson's interval for one rate alone is too narrow.
+        fewest = 1 if confidence > _FAR_TAIL and not self.criterion.compares else 2
         if len(self.comparisons) == 1:
-            level = ConfidenceLevel.of(confidence, int(self.comparisons[0]))
-            return level if growth is None else ConfidenceLevel(*level[:2], float(growth[0]))
+            count = int(self.comparisons[0])
+            times = 1.0 if growth is None else float(growth[0])
+            return ConfidenceLevel(critical_z(confidence, count), count >= fewest, times)
         z = np.array([critical_z(confidence, count) for count in self.comparisons.tolist()])
-        several = bool(self.comparisons.min() > 1) or (self.comparisons > 1)[self._answer]
-        return ConfidenceLevel(
-            z[self._answer], several, 1.0 if growth is None else growth[self._answer]
-        )
+        many = self.comparisons >= fewest
+        conservative = bool(many.all()) or many[self._answer]
+        return ConfidenceLevel(z[self._answer], conservative, 1.0 if growth is None else growth[self._answer])
 
     def _pairs(self, rows: Ints) -> Iterator[_Pairs]:
         """Yield each pair of some rows once, in batches. A reference row comes second."""
