@@ -68,8 +68,8 @@ def test_a_gap_covers_and_a_true_null_is_seldom_rejected(weights, record_propert
         both = [sampled(draw, population(shift), weights, 2000) for shift in (0, -0.1)]
         rows = pd.concat(both, keys=["a", "b"], names=["g"]).reset_index()
         columns = {"label": "good", "score": "score", "weight": "weight", "group": "g"}
-        found = faircut.audit(rows, **columns, threshold=0.5).to_dict()
-        gaps.append(found["criteria"]["predictive_parity"])
+        found = faircut.audit(rows, **columns, threshold=0.5, reference="a").to_dict()
+        gaps.append(found["groups"][1]["versus_reference"]["fdr"]["difference"])
         alarms.append(found["score_criteria"]["sufficiency"]["p_value"] < 0.05)
     covered = coverage(gaps, figures(population(-0.1))["fdr"] - figures(population())["fdr"])
     record_property("gap", covered)
