@@ -12,7 +12,9 @@ def rare_outcomes(size=40_000):
     """The scores hardly vary, while the true risk runs from 0 to twice their mean."""
     draw = np.random.default_rng(0)
     place = draw.random(size)
-    return pd.DataFrame({"y": (draw.random(size) < 0.088 * place) * 1, "risk": 0.037 + 0.014 * place})
+    return pd.DataFrame(
+        {"y": (draw.random(size) < 0.088 * place) * 1, "risk": 0.037 + 0.014 * place}
+    )
 
 
 def error_in_tenths(rows):
@@ -40,7 +42,9 @@ def test_a_small_group_has_ranges_of_its_own(strata):
     risk = draw.uniform(0.2, 1, 60_000)
     many = pd.DataFrame({"y": (draw.random(len(risk)) < risk) * 1, "risk": risk, "g": "many"})
     rows = pd.concat([few, many]).assign(k=lambda rows: "k" + (rows.index % strata).astype(str))
-    found = faircut.audit(rows, label="y", score="risk", threshold=0.5, group="g", given="k").to_dict()
+    found = faircut.audit(
+        rows, label="y", score="risk", threshold=0.5, group="g", given="k"
+    ).to_dict()
     first = rows[(rows.g == "few") & (rows.k == "k0")]
     for group, own in [(found["groups"][0], few), (found["strata"][0]["groups"][0], first)]:
         assert group["metrics"]["calibration_error"]["value"] == pytest.approx(error_in_tenths(own))
@@ -93,4 +97,6 @@ def test_a_group_that_is_ahead_of_the_reference_is_called_the_higher(scope):
 def test_a_group_in_no_stratum_keeps_a_floor_on_the_strata_from_passing():
     data = {"g": list("aab"), "d": [1, 0, 0], "n": [800, 200, 1000], "k": ["x", "x", None]}
     asked = {"given": "k", "require": "strata:selection_rate_min=0.5"}
-    assert faircut.audit(data, decision="d", count="n", group="g", **asked).verdict() == "inconclusive"
+    assert (
+        faircut.audit(data, decision="d", count="n", group="g", **asked).verdict() == "inconclusive"
+    )

@@ -54,7 +54,9 @@ def test_intervals_cover_93_to_98_percent(weights, spread, record_property):
         found = faircut.audit(rows, **columns, threshold=0.5, payoff="tp=1,fp=-8")
         groups += found.to_dict()["groups"]
     for group in groups:
-        group["metrics"]["profit"] = {end: group["profit"][end] / group["n"] for end in ("low", "high")}
+        group["metrics"]["profit"] = {
+            end: group["profit"][end] / group["n"] for end in ("low", "high")
+        }
     for name, truth in figures(population()).items():
         covered = coverage((group["metrics"][name] for group in groups), truth)
         record_property(name, covered)

@@ -57,11 +57,15 @@ def test_an_audit_of_packed_ladders_is_that_of_plain_ones(frame, monkeypatch, op
     frame["y"] = frame.y.mask(blanks & (frame.s < 0.2))
     options = {"label": "y", "score": "s", "group": "g", "given": "req", **options}
     expected = faircut.audit(frame, **options).to_dict()
-    monkeypatch.setattr(limits, "FEW_LADDERS", 0)
+    one_by_one(monkeypatch)
     found = faircut.audit(frame, **options)
-    assert isinstance(found._tally.ladders, PackedLadders)
     assert_same(found.to_dict(), expected)
     assert faircut.audit(frame[::-1], **options).to_dict() == found.to_dict()
+
+
+def one_by_one(monkeypatch):
+    """Take each ladder alone, as if there were few."""
+    monkeypatch.setattr(PackedLadders, "is_many", lambda *_: False)
 
 
 IMPACTS = [
@@ -77,7 +81,7 @@ def test_impact_is_the_same_on_every_engine(frame, tmp_path, monkeypatch, option
     options = {"group": "g", "given": "req", **options}
     expected = faircut.impact(frame, **options).to_dict()
     frame.to_csv(path := tmp_path / "t.csv", index=False)
-    monkeypatch.setattr(limits, "FEW_LADDERS", 0)
+    one_by_one(monkeypatch)
     if engine != "packed":
         monkeypatch.setattr(limits, "SMALL_BYTES", 0)
     if engine == "summed":
@@ -90,7 +94,7 @@ def test_binned_scores_give_the_exact_tables(frame, tmp_path, monkeypatch):
     options = {"score": "s", "threshold": 0.6, "group": "g", "given": "req"}
     expected = faircut.impact(frame, **options).to_dict()["tables"]
     frame.to_parquet(path := tmp_path / "t.parquet")
-    for name, value in (("FEW_LADDERS", 0), ("SMALL_BYTES", 0), ("EXACT_ROWS", 100)):
+    for name, value in (("SMALL_BYTES", 0), ("EXACT_ROWS", 100)):
         monkeypatch.setattr(limits, name, value)
     monkeypatch.setattr(limits, "FEW_LEVELS", 0)
     assert faircut.tally(path, **options).binned
@@ -120,7 +124,7 @@ def test_more_strata_than_a_small_integer_can_number(tmp_path, monkeypatch):
 
 
 def test_packed_tallies_save_and_add(frame, tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "FEW_LADDERS", 0)
+    one_by_one(monkeypatch)
     options = {"score": "s", "group": "g", "given": "req"}
     faircut.tally(frame[:400], **options).save(path := tmp_path / "t.tally")
     added = faircut.impact([path, faircut.tally(frame[400:], **options)]).to_dict()

@@ -22,16 +22,15 @@ from faircut.api.question import (
 )
 from faircut.api.result import Charts, GatedResult
 from faircut.api.source import Data, make_source
-from faircut.core.counts.ladder import money_key
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
 from faircut.core.limits import Limit
 from faircut.core.messages import Message, Note
 from faircut.core.requirements import RequireOption
-from faircut.core.thresholds import Rules, Scale
+from faircut.core.thresholds import Rules
 from faircut.measure.audit import audit_tally
-from faircut.measure.group_counts import add_sums, decided_sums
+from faircut.measure.decided import Decided
 from faircut.measure.scores import curves
 from faircut.options.data import Amounts, Bins, Column, Shares
 from faircut.options.goal import DEFAULT_THRESHOLD, Goal, Question
@@ -139,7 +138,7 @@ def _audit_policy(settings: Settings) -> AuditResult:
     tally, question, rules, own, notes, recorded = read_for_policy(policy, source, settings)
     question = replace(question, capacity=None)  # In an audit it would select the top scores.
     if recorded:
-        notes += recorded.what_if_notes(rules, Scale(question.reverse, tally.float32))
+        notes += recorded.what_if_notes(rules, tally.scale(question.reverse))
     asked = len(question.requirements)
     budget = tuple((name, most) for name, most in fitted.budget if name in tally.layout.money)
     whole = replace(question, requirements=question.requirements + own, budget=budget)
@@ -171,10 +170,9 @@ def _over_capacity(overall: Slice, capacity: float | None) -> Iterator[Message]:
 
 def _over_budget(tally: Tally, question: Goal, rules: Rules) -> Iterator[Message]:
     if question.budget:
-        sums = decided_sums(tally.pooled, rules, Scale(question.reverse, tally.float32))
-        total = add_sums(list(sums.values()))
+        total = Decided.of(tally, rules, tally.scale(question.reverse)).total
         for column, limit in question.budget:
-            used = total[money_key(column)].selected
+            used = float(total.spent(column)[0])
             if not Limit.budget(limit).keeps(used):
                 yield Note(
                     "policy_over_budget",

@@ -19,7 +19,7 @@ from faircut.core.requirements import Criterion, Requirement
 from faircut.core.scopes import covering_everybody
 from faircut.core.spelling import fold, plain_name
 from faircut.core.thresholds import Rules
-from faircut.measure.slices import metric_names
+from faircut.measure.figures import metric_names
 from faircut.options.data import ColumnOptions
 from faircut.options.declaration import several
 from faircut.options.goal import Goal

@@ -12,13 +12,13 @@ from faircut.core.money import Money
 from faircut.core.requirements import parse_requirements
 from faircut.core.scopes import (
     against_reference,
+    check_group_count,
     check_reference,
     covering_everybody,
     find_group,
     resolve_scopes,
 )
 from faircut.core.spelling import fold
-from faircut.core.thresholds import Scale
 from faircut.measure.membership_checks import check_estimable
 from faircut.measure.notes import refuse_unclear_harm
 from faircut.options.declaration import cell_value, several
@@ -98,6 +98,7 @@ def for_tally(goal: Goal, tally: Tally, comparisons: Comparisons) -> Goal:
     requirements, columns = resolve_scopes(goal.requirements, tally.layout), tally.layout.group
     requirements = covering_everybody(requirements, tally, goal.min_group_size)
     goal = replace(goal, requirements=requirements)
+    check_group_count(tally, requirements, by_group=goal.strategy in ("per-group", "randomized"))
     check_estimable(tally, requirements)
     refuse_unclear_harm(tally, goal)
     if comparisons.reference is None and (goal.versus == "all" or not columns):
@@ -209,7 +210,7 @@ def read_top(source: Source, settings: Settings, capacity: float) -> tuple[Tally
     if tally.layout.score is None:
         raise InputError("--capacity selects by score, and these are decisions: use --score.")
     ladder = tally.overall
-    top = top_of(ladder, capacity, Scale(settings.goal.reverse, tally.float32))
+    top = top_of(ladder, capacity, tally.scale(settings.goal.reverse))
     if top.open_bin is not None:
         low, high = ladder.score[top.open_bin], ladder.highest[top.open_bin]
         raise InputError(

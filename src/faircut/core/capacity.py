@@ -6,18 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from faircut.core.counts.ladder import Ladder
-from faircut.core.requirements import FRACTIONAL_SLACK, exact
+from faircut.core.limits import Limit
 from faircut.core.thresholds import Scale
 
 
 def places(capacity: float, people: float, *, whole: bool) -> float:
-    """The most people who may be selected. A capacity above 1 is their number, else their share.
-
-    Whole counts are compared exactly, and fractional ones get room for their rounding error.
-    """
-    if whole:
-        return math.floor(capacity if capacity > 1 else exact(capacity) * int(people))
-    return (capacity if capacity > 1 else capacity * people) + FRACTIONAL_SLACK / 2 * people
+    """The most people who keep a capacity. Of `whole` people that is a whole number."""
+    limit = Limit.capacity(capacity, people)
+    return math.floor(limit.bound) if whole else limit.bound + limit.tolerance / 2
 
 
 @dataclass(frozen=True)
@@ -49,7 +45,7 @@ def top_of(ladder: Ladder, capacity: float, scale: Scale) -> Top:
     if taken:
         threshold = scale.threshold_between(float(worst[taken - 1]), float(best[taken]))
         selected = float(reached[taken - 1])
-    if room - selected <= (0 if whole else FRACTIONAL_SLACK * reached[-1]):
+    if Limit("min", room).keeps(selected):
         return Top(threshold, room, selected)
     if lowest[taken] < highest[taken]:
         return Top(threshold, room, selected, open_bin=range(len(ladder))[order][taken])

@@ -4,9 +4,8 @@ People cannot be sorted into ladders by their shares. So the shares, and the pro
 are further sums of a ladder, and a group's figures are taken from those sums.
 """
 
-from collections.abc import Mapping
 from itertools import combinations, combinations_with_replacement
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +17,6 @@ from faircut.core.spelling import unused_name
 ANY_GROUP = "(any)"
 MOST_COLUMNS = 10
 _ROUNDING = 1e-9
-_Sum = TypeVar("_Sum")
 
 
 class ShareSum(NamedTuple):
@@ -43,21 +41,17 @@ class Member(NamedTuple):
     def square_key(self) -> str:
         return share_key(self.name, self.column, self.column)
 
-    def own_sums(self, sums: Mapping[str, _Sum]) -> dict[str, _Sum]:
-        """Return this group's part of some sums. A share then acts as a survey weight does."""
-        name, column = self
-        squares = sums.get(share_key(name, column, column, power=2))
-        if squares is not None:
-            rows = sums[share_key(name, column, power=0)]
-            return {PEOPLE: sums[self.key], ROWS: rows, WEIGHT_SQUARED: squares}
-        people, squares = sums[self.key], sums[self.square_key]
-        if np.array_equal(people, squares):  # type: ignore[arg-type]
-            return {PEOPLE: people}
-        return {PEOPLE: people, WEIGHT_SQUARED: squares}
-
     def ladder(self, whole: Ladder) -> Ladder:
-        """Return this group's part of a ladder. Within a bin it has everybody's mean score."""
-        sums = self.own_sums(whole.sums)
+        """Return this group's part of a ladder. Within a bin it has everybody's mean score.
+
+        A share then acts as a survey weight does.
+        """
+        sums = {PEOPLE: whole.sums[self.key], WEIGHT_SQUARED: whole.sums[self.square_key]}
+        if ROWS in whole.sums:
+            alone = Membership(self.name, (self.column,))
+            sums |= {key: whole.sums[alone.keys_for(key)[0]] for key in (ROWS, WEIGHT_SQUARED)}
+        elif np.array_equal(sums[PEOPLE], sums[WEIGHT_SQUARED]):
+            del sums[WEIGHT_SQUARED]
         if whole.top is not None:
             share = sums[PEOPLE] / np.where(whole.people > 0, whole.people, 1)
             sums |= {key: whole.sums[key] * share for key in (SCORE, SCORE_SQUARED)}
@@ -114,14 +108,3 @@ def share_key(name: str, *columns: str, power: int = 1) -> str:
     if not columns:
         return (ROWS, PEOPLE, WEIGHT_SQUARED)[power]
     return "\0".join([f"share {power}", name, *sorted(columns)])
-
-
-def member_in(label: Mapping[str, str], sums: Mapping[str, object]) -> Member | None:
-    """Return the group of a membership that a label names, if it names one."""
-    return next((one for one in map(Member._make, label.items()) if one.key in sums), None)
-
-
-def membership_in(name: str, sums: Mapping[str, object]) -> Membership:
-    start = share_key(name, "")
-    rest = (key.removeprefix(start) for key in sums if key.startswith(start))
-    return Membership(name, tuple(sorted(column for column in rest if "\0" not in column)))

@@ -6,19 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
 from faircut.core.arrays import Ints
 from faircut.core.errors import InputError, nearest_name, unknown_name
-from faircut.core.limits import TOLERANCE, Limit
-from faircut.core.limits import Kind as Kind
-from faircut.core.limits import exact as exact
+from faircut.core.limits import Kind, Limit
 from faircut.core.rates import (
     ADVERSE_SYNONYMS,
     METRIC_SYNONYMS,
     METRIC_TITLES,
-    RATES,
-    Cells,
     favourable_rate,
     is_proportion,
     needs_outcomes,
@@ -33,9 +29,6 @@ _KINDS: dict[str, Kind] = {
     "min": "min",
     "max": "max",
 }
-# Whole counts are compared exactly. Fractional ones carry rounding error, and get this much.
-FRACTIONAL_SLACK = TOLERANCE
-FOUR_FIFTHS = 0.8
 # Any other scope is the name of a group column.
 SCOPE_WORDS = ("each", "joint", "overall", "strata", "adjusted")
 _REQUIREMENT_FORM = (
@@ -88,22 +81,6 @@ class Criterion:
         if not self.compares:
             return groups
         return groups - (groups > 0) if against_one else groups * (groups - 1) // 2
-
-    def excess(self, lowest: Any, highest: Any, limit: Any) -> Any:
-        """How far the lowest and highest of the groups' values go past a limit."""
-        if self.kind == "gap":
-            return highest - lowest - limit
-        if self.kind == "ratio":
-            return limit * highest - lowest
-        return limit - lowest if self.kind == "min" else highest - limit
-
-    def excesses_against(self, value: Any, reference: Any, limit: Any) -> list[Any]:
-        """How far a group's value goes past a limit against the reference's, in each direction.
-
-        Each is linear in the two values, and the limit is kept when none is above 0.
-        """
-        below = self.excess(value, reference, limit)
-        return [below] if self.one_sided else [below, self.excess(reference, value, limit)]
 
 
 _ALIASES = {
@@ -222,40 +199,6 @@ class Requirement:
 
     def __str__(self) -> str:
         return f"{self.name}={self.limit:.10g}"
-
-    def kept_by(self, lowest: Fraction, highest: Fraction, slack: float = 0) -> bool:
-        """Whether the lowest and highest of the groups' values keep the limit."""
-        return bool(self.criterion.excess(lowest, highest, exact(self.limit)) <= slack)
-
-    def kept_among(self, values: Sequence[Fraction], reference: int | None, slack: float) -> bool:
-        """Whether the groups' values keep the limit. `reference` is a position among them."""
-        limit, ends = exact(self.limit), (min(values), max(values))
-        if reference is None:
-            return self.kept_by(*ends, slack)
-        against = self.criterion.excesses_against
-        return all(max(against(end, values[reference], limit)) <= slack for end in ends)
-
-    def met(self, groups: Sequence[Cells[float]], reference: int | None = None) -> bool | None:
-        """Whether the groups' counts keep a limit on rates. `reference` is a position among them.
-
-        None when the defined rates keep it but some group's rate is undefined. Rates that are
-        all zero keep any ratio.
-        """
-        # Past 2**53 every float is whole, though it carries rounding error.
-        whole = all(float(n).is_integer() and n <= 2**53 for cells in groups for n in cells)
-        slack = 0 if whole else FRACTIONAL_SLACK
-        fractions = [Cells(*map(int if whole else Fraction, cells)) for cells in groups]
-        complete = len(groups) >= 1 + self.criterion.compares
-        for metric in self.criterion.metrics:
-            parts = enumerate(map(RATES[metric].parts, fractions))
-            rates = {group: Fraction(top, bottom) for group, (top, bottom) in parts if bottom}
-            complete = complete and len(rates) == len(groups)
-            if not rates or (reference is not None and reference not in rates):
-                continue
-            position = None if reference is None else list(rates).index(reference)
-            if not self.kept_among(list(rates.values()), position, slack):
-                return False
-        return complete or None
 
 
 def scoped_name(scope: str | None, criterion: str) -> str:

@@ -1,71 +1,18 @@
-"""Who is compared: a requirement's scope and reference, as sets of a tally's ladders.
+"""Whom a requirement is about: its scope's columns, its reference, and the groups that count."""
 
-The audit and the solvers both ask `compared_groups`, so they cannot disagree about it.
-"""
-
-import math
-from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
-from typing import TypeAlias
+from itertools import chain
 
-from faircut.core.counts.ladder import PEOPLE, ROWS
-from faircut.core.counts.layout import LadderKey, Layout
+from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Group, Tally, group_name
 from faircut.core.errors import InputError, unknown_name
+from faircut.core.limits import Limit
 from faircut.core.requirements import SCOPE_WORDS, Requirement, each_once, scoped_name
 from faircut.core.spelling import fold
 
-KeysByGroup: TypeAlias = Mapping[Group, list[LadderKey]]
-
-
-@dataclass(frozen=True)
-class ComparedGroups:
-    """The groups that one limit judges together, in the whole tally or in one stratum."""
-
-    columns: tuple[str, ...]  # With none, everybody is the one group ().
-    groups: KeysByGroup  # In display order. People who are unknown in a column are in none.
-    reference: int | None  # A position in `groups`. It is None too if the tally lacks that group.
-    too_small: tuple[Group, ...]  # These are under the minimum size, and not in `groups`.
-    stratum: Group = ()
-
-    @property
-    def labels(self) -> list[dict[str, str]]:
-        return [dict(zip(self.columns, group, strict=True)) for group in self.groups]
-
-
-def compared_groups(
-    tally: Tally,
-    requirement: Requirement,
-    min_group_size: float = 0,
-    excluded: Container[Group] = (),
-) -> list[ComparedGroups]:
-    """Whom a resolved requirement judges: one set of groups, or one for each stratum.
-
-    A group's size is that in the whole tally. Groups that are `excluded` count as too small
-    whatever their size. Strata with nothing to compare are left out.
-    """
-    columns = compared_columns(requirement, tally.layout)
-    members = tally.keys_by(columns)
-    small = set(small_groups(tally, members, min_group_size, columns) if columns else ())
-    too_small = tuple(group for group in members if group in small or group in excluded)
-    members = {group: keys for group, keys in members.items() if group not in too_small}
-    reference = requirement.reference and _spelt(requirement.reference, members)
-
-    def among(groups: KeysByGroup, stratum: Group = ()) -> ComparedGroups:
-        position = list(groups).index(reference) if reference and reference in groups else None
-        return ComparedGroups(columns, groups, position, too_small, stratum)
-
-    if not requirement.needs_strata:
-        return [among(members)]
-    within = (among(groups, stratum) for stratum, groups in _by_stratum(tally, members))
-    return [
-        one
-        for one in within
-        if len(one.groups) > requirement.criterion.compares
-        if requirement.reference is None or one.reference is not None
-    ]
+MOST_GROUPS = 1_000  # Every pair of them is compared.
 
 
 def compared_columns(requirement: Requirement, layout: Layout) -> tuple[str, ...]:
@@ -81,23 +28,27 @@ def is_plain(requirement: Requirement, layout: Layout) -> bool:
     return compared_columns(requirement, layout) == layout.group and not layout.made_group
 
 
-def small_groups(
-    tally: Tally, members: KeysByGroup, min_group_size: float, columns: Sequence[str] = ()
-) -> tuple[Group, ...]:
-    """`columns` are needed if a membership is among those that make the groups."""
-    if not min_group_size:
-        return ()
-    if (fitted := tally.sized_by) is not None:
-        return groups_outside(members, large_groups(fitted, min_group_size, columns))
-    return tuple(
-        g for g, keys in members.items() if headcount(tally, columns, g, keys) < min_group_size
-    )
-
-
 def large_groups(tally: Tally, min_group_size: float, columns: Sequence[str]) -> list[Group]:
-    members = tally.pooled.keys_by(columns)
-    small = set(small_groups(tally.pooled, members, min_group_size, columns))
-    return [group for group in members if group not in small]
+    sizes, least = tally.sizes(columns, heads=True), Limit("min", min_group_size)
+    return [group for group, size in sizes.items() if least.keeps(size)]
+
+
+def check_group_count(tally: Tally, requirements: Sequence[Requirement], *, by_group: bool) -> None:
+    """Refuse too many intersections, unless nothing compares them or gives them thresholds."""
+    if tally.group_count <= MOST_GROUPS:
+        return
+    layout = tally.layout
+    compared = [compared_columns(requirement, layout) for requirement in requirements]
+    if by_group or layout.given or not compared or layout.group in compared:
+        raise InputError(
+            "There are too many groups in {columns:join( and )}: the limit is {limit:,}, and they "
+            "make {count:,}. Give fewer columns, or judge each alone with a limit such as "
+            "[[--require each:impact_ratio=0.8|require={{'each:impact_ratio': 0.8}}]], which "
+            "allows no --given and no thresholds by group.",
+            columns=list(map(repr, layout.group)),
+            limit=MOST_GROUPS,
+            count=tally.group_count,
+        )
 
 
 def groups_outside(groups: Iterable[Group], others: Iterable[Group]) -> tuple[Group, ...]:
@@ -108,7 +59,7 @@ def groups_outside(groups: Iterable[Group], others: Iterable[Group]) -> tuple[Gr
 
 def resolve_scopes(requirements: Iterable[Requirement], layout: Layout) -> tuple[Requirement, ...]:
     """Give `each` one requirement for each column, and refuse a scope that the columns lack."""
-    return each_once(one for asked in requirements for one in _for_columns(asked, layout))
+    return each_once(chain.from_iterable(_for_columns(asked, layout) for asked in requirements))
 
 
 def covering_everybody(
@@ -118,9 +69,9 @@ def covering_everybody(
     columns = tally.layout.group
     if len(columns) < 2 or all(requirement.scope for requirement in requirements):
         return tuple(requirements)
-    tally = tally.pooled
-    partly_known = any(None in group and any(group) for group, _ in tally.ladders)
-    if partly_known or small_groups(tally, tally.keys_by(columns), min_group_size, columns):
+    groups, _ = tally.packed.key_codes.distinct(range(len(columns)))
+    partly_known = any(None in group and any(group) for group, _ in groups)
+    if partly_known or len(large_groups(tally, min_group_size, columns)) < tally.group_count:
         return with_columns_alone(requirements, columns)
     return tuple(requirements)
 
@@ -151,21 +102,16 @@ def against_reference(
 ) -> tuple[Requirement, ...]:
     """Set each gap and ratio against the reference, which has a value for each of its columns."""
     return tuple(
-        replace(one, reference=tuple(reference[name] for name in compared_columns(one, layout)))
-        if one.criterion.compares
-        else one
-        for one in requirements
+        replace(asked, reference=tuple(reference[name] for name in compared_columns(asked, layout)))
+        if asked.criterion.compares
+        else asked
+        for asked in requirements
     )
 
 
 def find_group(tally: Tally, columns: Sequence[str], wanted: Group | None) -> Group | None:
     """The reference group as the data spell it. If none is wanted it is the largest, if any."""
-    tally = tally.pooled
-    sizes = {
-        group: math.fsum(tally.sums_of(columns, group, key)[PEOPLE].sum() for key in keys)
-        for group, keys in tally.keys_by(columns).items()
-    }
-    return choose_reference(sizes, wanted)
+    return choose_reference(tally.sizes(columns), wanted)
 
 
 def choose_reference(sizes: Mapping[Group, float], wanted: Group | None) -> Group | None:
@@ -182,9 +128,10 @@ def check_reference(tally: Tally, requirement: Requirement, min_group_size: floa
     """Refuse a requirement whose reference group is absent, or too small to be judged."""
     if requirement.reference is None:
         return
-    tally, columns = tally.pooled, compared_columns(requirement, tally.layout)
+    columns = compared_columns(requirement, tally.layout)
     group = find_group(tally, columns, requirement.reference) or ()
-    if (people := headcount(tally, columns, group, tally.keys_by(columns)[group])) < min_group_size:
+    people = tally.sizes(columns, heads=True)[group]
+    if Limit("min", min_group_size).broken_by(people):
         raise InputError(
             "The reference group of {requirement}, {group:quoted}, has {people:amount} people, "
             "fewer than --min-group-size ({size:number}). Lower that, or choose another "
@@ -238,24 +185,6 @@ def _for_columns(asked: Requirement, layout: Layout) -> Iterator[Requirement]:
         )
 
 
-def _by_stratum(tally: Tally, members: KeysByGroup) -> Iterator[tuple[Group, KeysByGroup]]:
-    strata = tally.strata()
-    stratum_of = {key: name for name, stratum in strata.items() for key in stratum.ladders}
-    found: dict[Group, dict[Group, list[LadderKey]]] = {name: defaultdict(list) for name in strata}
-    for group, keys in members.items():
-        for key in keys:
-            if key in stratum_of:
-                found[stratum_of[key]][group].append(key)
-    return ((name, dict(groups)) for name, groups in found.items())
-
-
 def _spelt(wanted: Group, groups: Iterable[Group]) -> Group | None:
     folded = tuple(map(fold, wanted))
     return next((group for group in groups if tuple(map(fold, group)) == folded), None)
-
-
-def headcount(
-    tally: Tally, columns: Sequence[str], group: Group, keys: Iterable[LadderKey]
-) -> float:
-    each = (tally.sums_of(columns, group, key) for key in keys)
-    return math.fsum(sums.get(ROWS, sums[PEOPLE]).sum() for sums in each)

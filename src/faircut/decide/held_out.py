@@ -307,7 +307,7 @@ def absent_group_notes(
             compared_columns(limit, fitted.layout) for limit in requirements
         )
         for group in groups_outside(
-            large_groups(fitted, min_group_size, columns), other.pooled.keys_by(columns)
+            large_groups(fitted, min_group_size, columns), other.sizes(columns)
         )
     ]
     if absent:

@@ -10,7 +10,7 @@ from faircut.core.counts.tally import Group, Tally
 from faircut.core.errors import InputError
 from faircut.core.rates import METRIC_TITLES, favourable_rate
 from faircut.core.requirements import Criterion, named_criteria
-from faircut.core.scopes import choose_reference
+from faircut.core.scopes import MOST_GROUPS, choose_reference
 from faircut.core.thresholds import Rules
 from faircut.measure.blanks import blank_outcomes
 from faircut.measure.comparison import Comparison
@@ -66,7 +66,18 @@ def audit_tally(tally: Tally, question: Question, rules: Rules) -> AuditFindings
         blank_outcomes=blank_outcomes(tally, question),
         membership=membership_summary(tally),
     )
-    if layout.group:
+    if len(layout.group) > 1:
+        findings.attributes = [
+            _breakdown(
+                judge.comparison([column]),
+                question,
+                question.reference and (question.reference[at],),
+            )
+            for at, column in enumerate(layout.group)
+        ]
+    if tally.group_count > MOST_GROUPS:
+        groups = groups.among()
+    elif layout.group:
         _add_groups(findings, judge, groups)
     elif question.reference is not None:
         raise InputError("--reference names a group, but there are none: add --group.")
@@ -119,15 +130,6 @@ def _add_groups(findings: AuditFindings, judge: Judge, groups: Comparison) -> No
     findings.reference, findings.groups = found.reference, found.groups
     findings.criteria, findings.pair = found.criteria, found.pair
     findings.calibration += _calibration(groups, question)
-    if len(columns) > 1:
-        findings.attributes = [
-            _breakdown(
-                judge.comparison([column]),
-                question,
-                question.reference and (question.reference[at],),
-            )
-            for at, column in enumerate(columns)
-        ]
     judged, scores = groups.blocks.judged, groups.counts.scores
     separate = not (tally.has_fractions or tally.has_overlap)  # The tests of the scores need that.
     if scores and separate and np.count_nonzero(judged) > 1:

@@ -8,8 +8,9 @@ import numpy as np
 
 from faircut.core.counts.ladder import BLANK, KNOWN, WEIGHT_SQUARED, Ladder
 from faircut.core.counts.tally import Tally
-from faircut.measure.group_counts import effective_size, int_if_whole
+from faircut.measure.intervals import kish_size
 from faircut.options.goal import Question
+from faircut.schema.common import int_if_whole
 from faircut.schema.outcomes import BlankOutcomes, Treatment
 
 # Blanks are not at random if their scores differ from the others' with a p-value under the first
@@ -23,14 +24,14 @@ def blank_outcomes(tally: Tally, question: Question) -> BlankOutcomes | None:
     """Describe the blank outcomes, or return None if every outcome is known."""
     if tally.layout.label is None or not (tally.has_blanks or tally.lost_rows):
         return None
-    totals = [ladder.people.sum(axis=1) for _, ladder in tally.in_fixed_order()]
+    people = tally.packed.levels.people
     treatment: Treatment = "bounded"
     if question.drop_missing:
         treatment = "not_random" if blanks_follow_decision(tally) else "random"
     return BlankOutcomes(
         column=tally.layout.label,
-        known=int_if_whole(math.fsum(total[KNOWN].sum() for total in totals)),
-        blank=int_if_whole(math.fsum(total[BLANK:].sum() for total in totals)),
+        known=int_if_whole(people[KNOWN].sum()),
+        blank=int_if_whole(people[BLANK:].sum()),
         treatment=treatment,
         lost_rows=tally.lost_rows,
     )
@@ -44,7 +45,7 @@ def blanks_follow_decision(tally: Tally) -> bool:
     """
     if not tally.has_blanks:
         return False
-    ladders = [one for one in (tally.overall, *tally.groups.values()) if one.has_blanks]
+    ladders = [ladder for ladder in (tally.overall, *tally.groups.values()) if ladder.has_blanks]
     needed = math.log(2 * len(ladders) / _CHANCE)
     return are_apart(tally.overall) or any(_evidence(ladder) > needed for ladder in ladders)
 
@@ -65,7 +66,7 @@ def _evidence(ladder: Ladder) -> float:
     known, blank = sides.cumsum(axis=1) / totals[:, None]
     distance = float(np.abs(known - blank).max())
     squares = ladder.sums.get(WEIGHT_SQUARED)
-    sizes = effective_size(
+    sizes = kish_size(
         totals, None if squares is None else np.array([squares[KNOWN].sum(), squares[BLANK].sum()])
     )
     return 2 * distance**2 / float((1 / sizes).sum()) if distance >= _LEAST_DISTANCE else 0

@@ -52,7 +52,7 @@ def pooled_ladder(ladders: Sequence[Ladder], levels: int = _POOLED_LEVELS) -> La
         if len(ladder) <= levels:
             return Ladder(ladder.score, {PEOPLE: ladder.people})
         starts = np.arange(0, len(ladder), len(ladder) // levels)
-        return Ladder(ladder.score[starts], {PEOPLE: ladder.people_from(starts)})
+        return Ladder(ladder.score[starts], {PEOPLE: ladder.sums_from(starts)})
 
     if any(ladder.top is not None for ladder in ladders):
         return merge(ladders)

@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,20 +15,16 @@ from faircut.core.counts.ladder import KNOWN, PEOPLE, ROWS, WEIGHT_SQUARED
 from faircut.core.counts.tally import Group
 from faircut.core.limits import Limit
 from faircut.core.membership import ANY_GROUP, Membership
-from faircut.core.rates import needs_outcomes
 from faircut.core.requirements import Criterion, Requirement
 from faircut.core.scopes import compared_columns, groups_outside, large_groups
 from faircut.core.spelling import fold
 from faircut.measure.counts import Counts
 from faircut.measure.decided import Decided, Values
 from faircut.measure.ranking import RowScores
-from faircut.measure.shares import Method, Shares
+from faircut.measure.shares import Shares
 from faircut.measure.spread import Blocks, Spread, worse_of
 from faircut.schema.audit import Disparity
 from faircut.schema.common import GroupLabel
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,34 +77,8 @@ class Rows:
     @property
     def keys(self) -> list[str]:
         """Return the keys of the sums that a row may be made of."""
-        return (
-            [PEOPLE, *(member.key for member in self.membership.members)]
-            if self.membership
-            else [PEOPLE]
-        )
-
-    def matrices(self, metric: str) -> list["csr_array"]:
-        """Return, for each estimate of a metric, each row's factor on each sum of each part.
-
-        The columns run over `keys`, and within each over the parts.
-        """
-        from scipy import sparse
-
-        factors = [np.ones((len(self.pool), 1))]
-        if shares := self.counts.shares:
-            moments = shares.moments(known=needs_outcomes(metric))
-            methods: list[Method] = (
-                ["weighted", "linear"] if moments.has_fractions else ["weighted"]
-            )
-            factors = [moments.factors(method)[self.pool, self.member] for method in methods]
-        parts = np.flatnonzero(self.pool_of_part >= 0)
-        shape = self.pool_of_part.max(initial=-1) + 1, len(self.pool_of_part)
-        pools = sparse.csr_array((np.ones(len(parts)), (self.pool_of_part[parts], parts)), shape)
-        rows = pools[self.pool]
-        return [
-            sparse.hstack([rows.multiply(factor[:, None]) for factor in each.T], format="csr")
-            for each in factors
-        ]
+        members = self.membership.members if self.membership else ()
+        return [PEOPLE, *(member.key for member in members)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,6 +208,16 @@ class Comparison:
     def too_small(self) -> Bools:
         """Say, by set and group, who has people and is not judged."""
         return (self.sizes > 0) & ~self.blocks.expected
+
+    def compared(self, criterion: Criterion) -> Bools:
+        """Say which rows a criterion judges. In a stratum, a row needs others to be set against."""
+        blocks, size = self.blocks, len(self.blocks.set_of_block)
+        held = np.bincount(blocks.block[blocks.judged], minlength=size)
+        if blocks.is_reference is not None:
+            held *= np.bincount(blocks.block[blocks.judged & blocks.is_reference], minlength=size)
+        return np.asarray(
+            blocks.judged & (held > (criterion.compares and bool(blocks.given)))[blocks.block]
+        )
 
     def stratum(self, block: int) -> GroupLabel:
         return self.strata.label(int(self.stratum_of_block[block]))

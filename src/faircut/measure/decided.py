@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from faircut.core.arrays import Floats, Ints, run_sums, runs, slot_sums, stable_order
+from faircut.core.arrays import Floats, Ints, runs, slot_sums, stable_order
 from faircut.core.counts.ladder import BLANK, PEOPLE, SCORE, SCORE_SQUARED
 from faircut.core.counts.layout import Key
 from faircut.core.counts.packed import KeyCodes
@@ -57,7 +57,7 @@ class Decided:
             cuts = packed.starts + scale.levels_below(packed, threshold)
             starts = np.array([packed.starts, cuts]).T.ravel()
             for key, total in sums.items():
-                sides = run_sums(packed.levels.sums[key], starts).T.reshape(len(packed), 2, -1)
+                sides = packed.levels.sums_from(starts, key).T.reshape(len(packed), 2, -1)
                 sides = sides[:, ::-1] if scale.reverse else sides
                 total[..., : sides.shape[-1]] += sides * share[:, None, None]
         parts = np.arange(len(packed))

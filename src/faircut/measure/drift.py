@@ -144,7 +144,7 @@ def _levels(ladders: Sequence[Ladder]) -> tuple[Floats, Floats]:
     many = max(map(len, ladders)) > FEW_SCORES**2
     step = math.ceil(sum(map(len, ladders)) / _MOST_LEVELS) if many else 1
     scores = np.concatenate([ladder.score[::step] for ladder in ladders])
-    people = [ladder.people_from(np.arange(0, len(ladder), step)).sum(axis=0) for ladder in ladders]
+    people = [ladder.sums_from(np.arange(0, len(ladder), step)).sum(axis=0) for ladder in ladders]
     distinct, codes = np.unique(scores, return_inverse=True)
     return distinct, np.bincount(codes, np.concatenate(people)).astype(np.float64)
 

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
+from faircut.core.counts.tally import Tally
 from faircut.core.messages import Message, Note
+from faircut.core.scopes import MOST_GROUPS
 from faircut.core.spelling import fold
 from faircut.core.words import TOTALS_WORDS, UNKNOWN_NAMES
 
@@ -30,3 +32,13 @@ def doubtful_groups(leading: Iterable[_Label | None], every: Iterable[_Label]) -
                 column=column,
                 name=name,
             )
+
+
+def too_many_intersections(tally: Tally) -> Iterator[Message]:
+    if tally.group_count > MOST_GROUPS:
+        yield Note(
+            "intersections_not_compared",
+            "The group columns make {count:,} intersections, which are too many to compare. Each "
+            "column is shown and judged alone.",
+            count=tally.group_count,
+        )

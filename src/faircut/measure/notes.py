@@ -13,7 +13,7 @@ from faircut.core.rates import METRIC_TITLES, RATES
 from faircut.core.requirements import find_criterion, named_criteria
 from faircut.core.spelling import fold
 from faircut.measure.comparison import Comparison
-from faircut.measure.group_names import doubtful_groups
+from faircut.measure.group_names import doubtful_groups, too_many_intersections
 from faircut.measure.membership_checks import membership_notes
 from faircut.measure.scores.direction import auc_notes
 from faircut.measure.stats.significance import rejects
@@ -45,6 +45,7 @@ def audit_notes(findings: AuditFindings, question: Question, groups: Comparison)
         *option_warnings(tally, question),
         *tally.notes,
         *membership_notes(tally),
+        *too_many_intersections(tally),
         *_who_is_left_out(findings, question, groups),
         *_about_names(findings),
         *_about_the_scores(findings, tally, groups),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from faircut.core.arrays import Floats, divide, map_threads, run_sums
+from faircut.core.arrays import Floats, divide, map_threads
 from faircut.core.counts.ladder import BLANK, KNOWN, PEOPLE, WEIGHT_SQUARED, Ladder
 from faircut.measure.calibration import equal_blocks, pooled_ladder, quantile_levels, range_starts
 from faircut.measure.intervals import Sample, kish_size
@@ -29,11 +29,7 @@ def score_tests(
             total = np.zeros((BLANK + 1, len(edges) + 1))
             for ladder in group:
                 starts = range_starts(ladder.score, edges)
-                total[: len(ladder.people)] += (
-                    ladder.people_from(starts)
-                    if key == PEOPLE
-                    else run_sums(ladder.sums[key], starts)
-                )
+                total[: len(ladder.people)] += ladder.sums_from(starts, key)
             return total
 
         return np.stack(map_threads(sums, groups, sum(map(len, ladders))), axis=-1)

@@ -174,7 +174,9 @@ class Spread:
         z = np.array([critical_z(confidence, count) for count in self.comparisons.tolist()])
         many = self.comparisons >= fewest
         conservative = bool(many.all()) or many[self._answer]
-        return ConfidenceLevel(z[self._answer], conservative, 1.0 if growth is None else growth[self._answer])
+        return ConfidenceLevel(
+            z[self._answer], conservative, 1.0 if growth is None else growth[self._answer]
+        )
 
     def _pairs(self, rows: Ints) -> Iterator[_Pairs]:
         """Yield each pair of some rows once, in batches. A reference row comes second."""

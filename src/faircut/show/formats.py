@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from msgspec.structs import replace
 
 from faircut.core.counts.layout import Layout
-from faircut.core.limits import FOUR_FIFTHS_RULE
+from faircut.core.limits import FOUR_FIFTHS_RULE, Kind
 from faircut.core.rates import METRIC_TITLES, RATES, is_proportion
-from faircut.core.requirements import Kind, find_criterion
+from faircut.core.requirements import find_criterion
 from faircut.core.spelling import number_text
 from faircut.core.thresholds import JsonThreshold
 from faircut.options.goal import Goal, Question, Strategy

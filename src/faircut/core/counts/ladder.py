@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -89,12 +90,16 @@ class Ladder:
         positives = np.count_nonzero(run := self.outcomes[levels])
         return np.array([len(run) - positives, positives], np.float64)
 
-    def people_from(self, starts: Ints) -> Floats:
-        """The people of each outcome from each of some rising levels up to the next."""
-        if self.outcomes is None:
-            return run_sums(self.people, starts)
+    def sums_from(self, starts: Ints, key: str = PEOPLE) -> Floats:
+        """One of the sums of each outcome, from each of some rising levels up to the next."""
+        if key != PEOPLE or self.outcomes is None:
+            return run_sums(self.sums[key], starts)
         ends = np.append(starts, len(self))
-        positives = np.diff(np.flatnonzero(self.outcomes).searchsorted(ends))
+        if len(starts) * LONG_LADDER < len(self):
+            runs = pairwise(ends.tolist())
+            positives = np.array([np.count_nonzero(self.outcomes[slice(*run)]) for run in runs])
+        else:
+            positives = np.diff(np.flatnonzero(self.outcomes).searchsorted(ends))
         return np.array([np.diff(ends) - positives, positives], np.float64)
 
     @property
@@ -123,14 +128,6 @@ class Ladder:
             return self
         shares = np.stack([1 - np.atleast_1d(positive), np.atleast_1d(positive)])
         sums = {key: rows[KNOWN] + shares * rows[BLANK] for key, rows in self.sums.items()}
-        return Ladder(self.score, sums, self.top)
-
-    def blanked(self) -> "Ladder":
-        """The same people, with every outcome blank."""
-        sums = {
-            key: np.vstack([np.zeros((BLANK, len(self))), rows.sum(axis=0)])
-            for key, rows in self.sums.items()
-        }
         return Ladder(self.score, sums, self.top)
 
     def with_blank_row(self) -> "Ladder":

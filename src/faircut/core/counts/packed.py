@@ -242,6 +242,13 @@ class PackedLadders(Mapping[LadderKey, Ladder]):
             parts[place].append(ladder)
         return self._end_to_end(keys, map_threads(merge, parts, len(self.levels)))
 
+    def merged(self, ladders: Ints) -> Ladder:
+        """Add up some of the ladders."""
+        if self.is_many(ladders):
+            taken = self.take(ladders)
+            return self.from_levels(KeyCodes.numbered(1), taken.owners * 0, taken.levels).levels
+        return merge(list(map(self.ladder, ladders.tolist())))
+
     def forgetting(self, columns: Sequence[int]) -> "PackedLadders":
         """Make these key columns unknown, and add up the ladders that then have one key."""
         names, codes = list(self.key_codes.names), self.key_codes.codes.copy()

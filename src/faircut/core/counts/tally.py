@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias, TypeVar
@@ -10,7 +10,8 @@ from typing import TypeAlias, TypeVar
 import msgspec
 import numpy as np
 
-from faircut.core.counts.ladder import KNOWN, POSITIVE, Ladder, merge
+from faircut.core.arrays import Ints, stable_order
+from faircut.core.counts.ladder import KNOWN, PEOPLE, POSITIVE, ROWS, Ladder, merge
 from faircut.core.counts.layout import Key, LadderKey, Layout, Remainder, RowCounts
 from faircut.core.counts.packed import PackedLadders
 from faircut.core.counts.tally_file import StoredTally, write_tally
@@ -22,7 +23,7 @@ from faircut.core.counts.tally_notes import (
 )
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
-from faircut.core.membership import Member
+from faircut.core.membership import ANY_GROUP, Member
 from faircut.core.messages import Message, Note
 from faircut.core.spelling import bin_names, commonest_spellings, natural_order, plain_name
 from faircut.core.thresholds import Scale
@@ -54,7 +55,7 @@ class Tally:
     sized_by: "Tally | None" = None
 
     def __repr__(self) -> str:
-        return f"<faircut.Tally of {self.rows.used:,} rows in {len(self.groups):,} groups>"
+        return f"<faircut.Tally of {self.rows.used:,} rows in {self.group_count:,} groups>"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ladders", PackedLadders.of(self.ladders))
@@ -129,7 +130,7 @@ class Tally:
     @cached_property
     def overall(self) -> Ladder:
         """Everybody in one ladder. Merging millions of levels takes time: ask only if needed."""
-        return merge(self._ladders_where(lambda _: True))
+        return self.packed.merged(np.arange(len(self.packed)))
 
     @cached_property
     def groups(self) -> dict[Group, Ladder]:
@@ -137,37 +138,60 @@ class Tally:
         return self.by(self.layout.group) if self.layout.group else {}
 
     @cached_property
+    def group_count(self) -> int:
+        """The number of `groups`, found without merging their ladders."""
+        if self.layout.made_group:
+            return len(self.sizes(self.layout.group))
+        groups, _ = self.packed.key_codes.distinct(range(len(self.layout.group)))
+        return int(groups.known.sum()) if self.layout.group else 0
+
+    @cached_property
     def ungrouped(self) -> Ladder | None:
         """The people who are in none of `groups`."""
-        ladders = self._ladders_where(lambda group: None in group or not group)
-        return merge(ladders) if ladders else None
+        groups, places = self.packed.key_codes.distinct(range(len(self.layout.group)))
+        ladders = np.flatnonzero(~groups.known[places] | (not self.layout.group))
+        return self.packed.merged(ladders) if len(ladders) else None
 
     def by(self, columns: Sequence[str]) -> dict[Group, Ladder]:
         """One ladder for each value of some categories, without rows unknown in one of them."""
-        tally = self.pooled if set(columns).isdisjoint(self.layout.given) else self
+        found = {}
+        for group, ladders, member in self._groups_by(columns):
+            ladder = self.packed.merged(ladders)
+            found[group] = member.ladder(ladder) if member else ladder
+        return {group: ladder for group, ladder in found.items() if len(ladder)}
+
+    def sizes(self, columns: Sequence[str], *, heads: bool = False) -> dict[Group, float]:
+        """The people of each group that `by` gives. Under survey weights, `heads` are the rows."""
+        sums, made = self.packed.levels.sums, self.layout.membership_among(columns)
+        whole = ROWS if heads and ROWS in sums else PEOPLE
+        keys = (
+            zip([*made.members, None], made.keys_for(whole), strict=True)
+            if made
+            else [(None, whole)]
+        )
+        totals = {member: self.packed.totals(sums[key]).sum(axis=0) for member, key in keys}
         return {
-            group: tally.merged(columns, group, keys)
-            for group, keys in tally.keys_by(columns).items()
+            group: size
+            for group, ladders, member in self._groups_by(columns)
+            if (size := math.fsum(totals[member][ladders]))
         }
 
-    def merged(self, columns: Sequence[str], group: Group, keys: Sequence[LadderKey]) -> Ladder:
-        """One of the ladders that `by` gives."""
-        ladder, member = merge([self.ladders[key] for key in keys]), self.member(columns, group)
-        return member.ladder(ladder) if member else ladder
-
-    def member(self, columns: Sequence[str], group: Group) -> Member | None:
-        """The membership's part in the name of a group, if it has one."""
+    def _groups_by(self, columns: Sequence[str]) -> Iterator[tuple[Group, Ints, Member | None]]:
+        """Yield the ladders of each known value. The groups of a membership share theirs."""
         made = self.layout.membership_among(columns)
-        if made is None or (name := group[columns.index(made.name)]) == made.rest:
-            return None
-        return Member(made.name, name)
+        for group, ladders in _known(self._ladders_by(columns)).items():
+            if made is None or group[at := columns.index(made.name)] != ANY_GROUP:
+                yield group, ladders, None
+            else:
+                for member in made.members:
+                    yield (*group[:at], member.column, *group[at + 1 :]), ladders, member
 
-    def sums_of(
-        self, columns: Sequence[str], group: Group, key: LadderKey
-    ) -> Mapping[str, np.ndarray]:
-        """The sums of a group's own people in one of the ladders that `keys_by` lists for it."""
-        sums, member = self.ladders[key].sums, self.member(columns, group)
-        return member.own_sums(sums) if member else sums
+    def _ladders_by(self, columns: Sequence[str]) -> dict[Key, Ints]:
+        positions = list(map(self.layout.categories.index, columns))
+        keys, places = self.packed.key_codes.distinct(positions)
+        each = np.split(stable_order(places), np.bincount(places).cumsum()[:-1])
+        found = {group + rest: ladders for (group, rest), ladders in zip(keys, each, strict=False)}
+        return {values: found[values] for values in self.display_order(found, columns)}
 
     @cached_property
     def has_fractions(self) -> bool:
@@ -185,7 +209,10 @@ class Tally:
         """The same people, with only the group columns that sort them into ladders."""
         if (made := self.layout.made_group) is None:
             return self
-        at, shares = self.layout.group.index(made.name), {it.key for it in self.layout.share_sums}
+        at, shares = (
+            self.layout.group.index(made.name),
+            {share.key for share in self.layout.share_sums},
+        )
 
         def others(group: tuple[_Part, ...]) -> tuple[_Part, ...]:
             return group[:at] + group[at + 1 :]
@@ -199,30 +226,14 @@ class Tally:
         groups = {group for group, _ in narrowed.ladders}
         return replace(narrowed, remainder=self.remainder.regrouped(others, groups))
 
-    def keys_by(self, columns: Sequence[str]) -> dict[Group, list[LadderKey]]:
-        """The keys of the ladders that `by` merges. With no columns, everybody is one group.
-
-        The groups of a membership share their ladders, and `sums_of` gives each one's own part.
-        """
-        found = _known(self._keys_under(columns))
-        if (made := self.layout.membership_among(columns)) is None:
-            return found
-        at = columns.index(made.name)
-        return {
-            (*group[:at], member.column, *group[at + 1 :]): list(keys)
-            for group, keys in found.items()
-            for member in made.members
-            if any(self.ladders[key].sums[member.key].any() for key in keys)
-        } | {group: keys for group, keys in found.items() if group[at] == made.rest}
-
     def split(self, columns: Sequence[str]) -> dict[Key, "Tally"]:
         """One tally for each value of some categories, in display order with the unknown last.
 
         `rows` stays that of the whole.
         """
         return {
-            values: replace(self, ladders={key: self.ladders[key] for key in keys})
-            for values, keys in self._keys_under(columns).items()
+            values: replace(self, ladders=self.packed.take(ladders))
+            for values, ladders in self._ladders_by(columns).items()
         }
 
     def strata(self) -> dict[Group, "Tally"]:
@@ -234,20 +245,6 @@ class Tally:
 
     def periods(self) -> dict[Key, "Tally"]:
         return self.split(self.layout.period)
-
-    def _keys_under(self, columns: Sequence[str]) -> dict[Key, list[LadderKey]]:
-        if (known := self._keys_by_columns.get(tuple(columns))) is None:
-            found: dict[Key, list[LadderKey]] = defaultdict(list)
-            for key, _ in self.in_fixed_order():
-                found[self.layout.values(key, columns)].append(key)
-            known = {values: found[values] for values in self.display_order(found, columns)}
-            self._keys_by_columns[tuple(columns)] = known
-        return {values: list(keys) for values, keys in known.items()}
-
-    @cached_property
-    def _keys_by_columns(self) -> dict[tuple[str, ...], dict[Key, list[LadderKey]]]:
-        """Sorting the keys is slow, and every requirement asks for them again."""
-        return {}
 
     def save(self, path: PathLike) -> None:
         """Write a file that is accepted wherever data is."""
@@ -340,7 +337,7 @@ class Tally:
         if (
             made
             and self.has_fractions
-            and (other.has_overlap or (made.rest,) in other.keys_by([made.name]))
+            and (other.has_overlap or (made.rest,) in other.sizes([made.name]))
         ):
             raise InputError(
                 "These tallies do not add: in one the columns of {name:quoted} are probabilities, "
@@ -353,9 +350,6 @@ class Tally:
     def in_fixed_order(self) -> list[tuple[tuple[Key, Key], Ladder]]:
         # Sums of fractions depend on the order of addition, and row order must change nothing.
         return sorted(self.ladders.items(), key=lambda item: repr(item[0]))
-
-    def _ladders_where(self, wanted: Callable[[Key], bool]) -> list[Ladder]:
-        return [ladder for (group, _), ladder in self.pooled.in_fixed_order() if wanted(group)]
 
     def display_order(self, keys: Iterable[Key], columns: Sequence[str]) -> list[Key]:
         ranks = {

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from faircut.core.arrays import Floats
+from faircut.core.arrays import Floats, Ints, run_sums
 from faircut.core.counts.ladder import BLANK, KNOWN, Ladder, money_key
 from faircut.core.counts.layout import Key, LadderKey, Layout
 from faircut.core.counts.tally import Tally
@@ -59,11 +59,11 @@ def split_by_segment(tally: Tally) -> list[Part]:
         return []
     parts = [Part("segment", key, [ladder]) for key, ladder in tally.by(columns).items()]
     blank = [
-        one for key, one in tally.in_fixed_order() if None in tally.layout.values(key, columns)
+        ladder for key, ladder in tally.ladders.items() if None in tally.layout.values(key, columns)
     ]
     if blank:
         parts.append(Part("blank segment", (None,) * len(columns), blank))
-    combined = len(parts) * min(len(tally.groups) + 1, MOST_GROUPS)
+    combined = len(parts) * min(tally.group_count + 1, MOST_GROUPS)
     return parts if len(parts) <= MOST_GROUPS and combined <= _MOST_SEGMENT_PIECES else []
 
 
@@ -77,23 +77,24 @@ def explore(
     budgets: Sequence[str] = (),
 ) -> Explorer:
     """Count each part at the shared thresholds, and at those wanted for it alone."""
-    by_stratum = any(one.scope == "strata" for one in question.requirements)
+    by_stratum = any(asked.scope == "strata" for asked in question.requirements)
     if not by_stratum or len(tally.ladders) > _MOST_LADDERS:
         tally = tally.pooled
     layout, tally = tally.layout, tally.without_membership()
-    scale = Scale(question.reverse, tally.float32)
+    scale = tally.scale(question.reverse)
     positions = _positions(tally, parts, segments)
     shared = slider_positions.shared_thresholds(
-        tally, scale, wanted, extra=min(200, 3000 // len(set(positions.values())))
+        tally, scale, wanted, extra=min(200, 3000 // len(set(positions)))
     )
     edges, spacing = slider_positions.bar_edges(tally, scale)
     counter = _Counter(tally, question, scale, edges, budgets)
     own = [exact_thresholds(part.ladders[0], [*shared, *wanted_in(part)], scale) for part in parts]
     room = _BYTES_FOR_PIECES // (len(shared) * counter.bytes_at_each_threshold)
+    marks = np.array([part * (len(segments) + 1) + (segment or 0) for part, segment in positions])
     asked = len(question.requirements)
     requirements = (*question.requirements, *_followed(question, tally.layout))
     pieces, limits = split_for_limits(
-        tally, layout, replace(question, requirements=requirements), positions, room
+        tally, layout, replace(question, requirements=requirements), marks, room
     )
     everybody = Part("everybody", (), [ladder for part in parts for ladder in part.ladders])
     return Explorer(
@@ -103,7 +104,7 @@ def explore(
         group_columns=list(tally.layout.group),
         parts=list(map(counter.track, parts, own)),
         segments=[counter.track(segment, shared) for segment in segments],
-        pieces=[counter.piece(keys, *positions[keys[0]], own) for keys in pieces],
+        pieces=[counter.piece(ladders, *positions[int(ladders[0])], own) for ladders in pieces],
         limits=limits[:asked],
         followed=[limit for limit in limits[asked:] if not limit.unchecked],
         budgets=list(budgets),
@@ -151,7 +152,7 @@ class _Counter:
     def track(self, part: Part, thresholds: list[float]) -> Track:
         layout, least = self.tally.layout, self.question.min_group_size
         columns = {"group": layout.group, "segment": layout.segment}.get(part.kind, ())
-        bars = np.sum([_bars(one, self.edges, self.scale) for one in part.ladders], axis=0)
+        bars = np.sum([_bars(ladder, self.edges, self.scale) for ladder in part.ladders], axis=0)
         return Track(
             kind=part.kind,
             group=dict(zip(columns, map(str, part.key), strict=False)),
@@ -164,15 +165,15 @@ class _Counter:
         )
 
     def piece(
-        self, keys: Sequence[LadderKey], part: int, segment: int | None, own: Sequence[list[float]]
+        self, ladders: Ints, part: int, segment: int | None, own: Sequence[list[float]]
     ) -> Piece:
         """`own` has the thresholds of each part."""
-        sums = self._sums((self.tally.ladders[key] for key in keys), own[part])
+        sums = self._sums(map(self.tally.packed.ladder, ladders.tolist()), own[part])
         return Piece(part=part, segment=segment, **self._fields(sums), spent=sums[4:].tolist())
 
     def _sums(self, ladders: Iterable[Ladder], thresholds: list[float]) -> Floats:
         money = self.money
-        each = [_running(one, thresholds, self.scale, money, self.budgets) for one in ladders]
+        each = [_running(ladder, thresholds, self.scale, money, self.budgets) for ladder in ladders]
         return np.asarray(np.sum(each, axis=0))
 
     def _fields(self, sums: Floats) -> dict[str, Any]:
@@ -187,7 +188,7 @@ class _Counter:
 
 def _positions(
     tally: Tally, parts: Sequence[Part], segments: Sequence[Part]
-) -> dict[LadderKey, tuple[int, int | None]]:
+) -> list[tuple[int, int | None]]:
     """Return the position of each ladder's part, and that of its segment."""
     part_at = {part.key: at for at, part in enumerate(parts) if part.kind == "group"}
     others = {part.kind: at for at, part in enumerate(parts)}
@@ -201,7 +202,7 @@ def _positions(
         values = tally.layout.values(key, tally.layout.segment)
         return segment_at.get(values, len(segments) - 1) if segments else None
 
-    return {key: (part_of(key[0]), segment_of(key)) for key, _ in tally.in_fixed_order()}
+    return [(part_of(key[0]), segment_of(key)) for key in tally.ladders]
 
 
 def rate_curves(explorer: Explorer, across: str, up: str) -> list[Curve]:
@@ -249,9 +250,8 @@ def _running(
 
 def _bars(ladder: Ladder, edges: list[float], scale: Scale) -> Floats:
     starts = np.r_[0, levels_below(ladder.score, edges[1:-1], scale)]
-    filled = np.diff(starts, append=len(ladder)) > 0
     bars = np.zeros((BLANK + 1, len(starts)))
-    bars[: len(ladder.people), filled] = np.add.reduceat(ladder.people, starts[filled], axis=1)
+    bars[: len(ladder.people)] = run_sums(ladder.people, starts)
     return bars
 
 

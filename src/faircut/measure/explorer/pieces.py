@@ -1,54 +1,50 @@
 """Split the people finely enough that the explorer can check each limit from sums."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TypeAlias
+from itertools import groupby
 
-from faircut.core.counts.layout import LadderKey, Layout
+import numpy as np
+
+from faircut.core.arrays import Ints, stable_order
+from faircut.core.counts.layout import Layout
+from faircut.core.counts.packed import ranks
 from faircut.core.counts.tally import Tally
 from faircut.core.rates import RATES
 from faircut.core.requirements import Requirement
-from faircut.core.scopes import ComparedGroups, compared_columns, compared_groups
+from faircut.core.scopes import compared_columns
 from faircut.measure.blanks import blanks_follow_decision
-from faircut.measure.strata.evidence import judged_by_pairs
+from faircut.measure.comparison import Comparison
+from faircut.measure.decided import Decided
 from faircut.options.goal import Question
 from faircut.schema.report_data import ComparedPieces, Limit, WhyUnchecked
 
-# Ladders with equal marks are one piece.
-Marks: TypeAlias = Mapping[LadderKey, tuple[int | None, ...]]
-
 
 def split_for_limits(
-    tally: Tally, layout: Layout, question: Question, marks: Marks, most: int
-) -> tuple[list[list[LadderKey]], list[Limit]]:
-    """Return the ladders of each piece, and the limits in terms of those pieces.
+    tally: Tally, layout: Layout, question: Question, marks: Ints, most: int
+) -> tuple[list[Ints], list[Limit]]:
+    """Split the ladders until each limit can be checked from sums. Equal `marks` begin together.
 
-    `layout` is the one that the limits were asked of, which may have a membership. A limit that
-    would take more than `most` pieces is left unchecked.
+    Return the ladders of each piece, and the limits in terms of those pieces. `layout` is the one
+    that the limits were asked of, which may have a membership. A limit that would take more than
+    `most` pieces is left unchecked.
     """
-    most = max(most, len(set(marks.values())))
-    judged: list[list[ComparedGroups] | WhyUnchecked] = []
+    decided, piece_of = Decided.nobody(tally), ranks(marks)
+    most = max(most, piece_of.max() + 1)
+    judged: list[Comparison | WhyUnchecked] = []
     for requirement in question.requirements:
         if why := _why_unchecked(tally, layout, requirement):
             judged.append(why)
             continue
-        compared = compared_groups(tally, requirement, question.min_group_size)
-        group_of = {key: at for at, keys in enumerate(_members(compared)) for key in keys}
-        finer = {key: (*mark, group_of.get(key)) for key, mark in marks.items()}
-        if len(set(finer.values())) > most:
-            judged.append("size")
-        else:
-            marks = finer
-            judged.append(compared)
-    by_mark = defaultdict(list)
-    for key, mark in marks.items():
-        by_mark[mark].append(key)
-    pieces = list(by_mark.values())
-    piece_of = {key: at for at, keys in enumerate(pieces) for key in keys}
-    return pieces, [
+        comparison = Comparison.of(decided, requirement, question.min_group_size)
+        is_compared = np.append(comparison.compared(requirement.criterion), False)
+        rows = comparison.rows.pool_of_part
+        finer = ranks(piece_of * len(is_compared) + np.where(is_compared[rows], rows + 1, 0))
+        if finer.max() < most:
+            piece_of = finer
+        judged.append(comparison if finer.max() < most else "size")
+    return np.split(stable_order(piece_of), np.bincount(piece_of).cumsum()[:-1]), [
         Limit(requirement=requirement, unchecked=found)
         if isinstance(found, str)
-        else _limit(tally, question, requirement, found, piece_of)
+        else _limit(question, requirement, found, piece_of)
         for requirement, found in zip(question.requirements, judged, strict=True)
     ]
 
@@ -62,36 +58,27 @@ def _why_unchecked(tally: Tally, layout: Layout, requirement: Requirement) -> Wh
     if metric == "balanced_accuracy" and tally.has_blanks:
         return "blanks"
     # The strata were pooled, since there are very many.
-    if requirement.scope == "strata" and not tally.keys_by(tally.layout.given):
+    if requirement.scope == "strata" and not tally.sizes(tally.layout.given):
         return "size"
     return None
 
 
-def _members(compared: Sequence[ComparedGroups]) -> Iterator[list[LadderKey]]:
-    return (keys for one in compared for keys in one.groups.values())
-
-
 def _limit(
-    tally: Tally,
-    question: Question,
-    requirement: Requirement,
-    compared: Sequence[ComparedGroups],
-    piece_of: Mapping[LadderKey, int],
+    question: Question, requirement: Requirement, comparison: Comparison, piece_of: Ints
 ) -> Limit:
-    seen = {group for one in compared for group in (*one.groups, *one.too_small)}
-    groups = tally.keys_by(compared_columns(requirement, tally.layout))
-    left_out = judged_by_pairs(requirement) and not seen.issuperset(groups)
+    tally, blocks = comparison.rows.decided.tally, comparison.blocks
+    rows = np.flatnonzero(comparison.compared(requirement.criterion))
+    compared = []
+    for _, in_block in groupby(rows.tolist(), blocks.block.item):
+        own = list(in_block)
+        pieces = [np.unique(piece_of[comparison.rows.pool_of_part == row]).tolist() for row in own]
+        reference = None if blocks.is_reference is None else int(blocks.is_reference[own].argmax())
+        compared.append(ComparedPieces(pieces, reference))
+    left_out = len(set(blocks.group[rows].tolist())) < np.count_nonzero(blocks.expected)
     uses_blanks = tally.has_blanks and requirement.criterion.needs_outcomes
     return Limit(
         requirement=requirement,
-        compared=[
-            ComparedPieces(
-                [sorted({piece_of[key] for key in keys}) for keys in one.groups.values()],
-                one.reference,
-            )
-            for one in compared
-            if requirement.reference is None or one.reference is not None
-        ],
+        compared=compared,
         bounded=uses_blanks and (not question.drop_missing or blanks_follow_decision(tally)),
-        incomplete=left_out or bool(tally.lost_rows),
+        incomplete=(requirement.needs_strata and bool(left_out)) or bool(tally.lost_rows),
     )

@@ -14,11 +14,11 @@ from faircut.core.limits import Limit
 from faircut.core.messages import Message, Note
 from faircut.core.rates import SELECTED, favourable_rate
 from faircut.core.requirements import named_criteria
-from faircut.core.scopes import with_columns_alone
+from faircut.core.scopes import MOST_GROUPS, with_columns_alone
 from faircut.measure.conditional import stratification
 from faircut.measure.decided import Decided
 from faircut.measure.doubts import uneven_drop_notes
-from faircut.measure.group_names import doubtful_groups
+from faircut.measure.group_names import doubtful_groups, too_many_intersections
 from faircut.measure.impact.rows import (
     fill_adjusted,
     fill_differences,
@@ -66,6 +66,7 @@ def impact_tally(
         notes=[
             *tally.notes,
             *stray_words(tally),
+            *too_many_intersections(tally),
             *membership_notes(tally),
             *(one.note for one in chosen if one.note),
         ],
@@ -77,14 +78,16 @@ def impact_tally(
     for selection in chosen:
         decided = Decided.of(tally, ((selection.threshold, 1.0),), selection.scale)
         judge = Judge(decided, replace(question, min_group_size=0), own_mix=True)
-        breakdowns = dict.fromkeys([*((column,) for column in columns), columns])
+        breakdowns: list[tuple[str, ...]] = [(column,) for column in columns]
+        if len(columns) > 1 and tally.group_count <= MOST_GROUPS:
+            breakdowns.append(columns)
         made = [_table(judge, by, findings.reference, exclude_small) for by in breakdowns]
         excluded = {
             tuple(table.by): {tuple(row.group.values()) for row in table.rows if row.excluded}
             for table in made
         }
         requirements = question.requirements
-        if len(columns) > 1 and excluded[columns]:
+        if len(columns) > 1 and excluded.get(columns):
             requirements = with_columns_alone(requirements, columns)
         asked = replace(question, requirements=requirements)
         checks = replace(judge, question=asked, excluded=excluded).check_all()

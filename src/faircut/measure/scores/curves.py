@@ -84,7 +84,7 @@ def _curve(tally: Tally, question: Question, rates: dict[str, str]) -> Columns:
 def _long_table(tally: Tally, question: Question, columns: Callable[[Ladder], Columns]) -> Columns:
     if tally.layout.score is None:
         raise InputError("Curves need scores, not decisions: name their column with --score.")
-    scale = Scale(question.reverse, tally.float32)
+    scale = tally.scale(question.reverse)
     named = [(group_name(group), ladder) for group, ladder in tally.groups.items()]
     tables: list[Columns] = []
     for name, ladder in [(EVERYBODY, tally.overall), *named]:

@@ -8,10 +8,11 @@ import msgspec
 import numpy as np
 
 from faircut.core import limits
+from faircut.core.limits import exact
 from faircut.core.messages import Message
 from faircut.core.money import RIGHT_DECISIONS
 from faircut.core.rates import RATES, Cells, lacks_among
-from faircut.core.requirements import Criterion, exact, named_criteria
+from faircut.core.requirements import Criterion, named_criteria
 from faircut.core.spelling import number_text
 from faircut.options.goal import Goal
 from faircut.schema.audit import AuditFindings
