@@ -182,3 +182,36 @@ def test_a_program_s_codes_for_a_missing_value_are_copied_and_never_decided(tmp_
         ]
         with pytest.raises(InputError, match="observation 2, column 'income': the cell is blank"):
             faircut.apply(policy, path, out=out, score="income")
+
+
+def test_a_month_counted_again_with_its_outcomes_is_refused():
+    def month(first_score, repaid):
+        rows = pd.DataFrame({"s": range(first_score, first_score + 40), "t": "2026-01-15"})
+        rows = rows.assign(y=[int(at < repaid) for at in range(40)])
+        return faircut.tally(rows, score="s", label="y", date="t", every="month")
+
+    with pytest.raises(InputError, match="same scores, for 2026-01"):
+        faircut.audit([month(0, 10), month(0, 30)], threshold=20)
+    branches = faircut.audit([month(0, 10), month(1, 30)], threshold=20)
+    assert branches.to_dict()["overall"]["n"] == 80
+
+
+@pytest.mark.parametrize("margin", ["All", "Overall", "Total"])
+@pytest.mark.parametrize("role", ["group", "given"])
+def test_the_margins_of_a_pivot_table_are_refused(margin, role):
+    counts = pd.DataFrame(
+        [(1, "a", 30), (0, "a", 20), (1, margin, 40), (0, margin, 60), (1, "b", 10), (0, "b", 40)],
+        columns=["d", "g", "n"],
+    )
+    counts = pd.concat([counts.assign(sex="f"), counts.assign(sex="m")], ignore_index=True)
+    options = {"decision": "d", "count": "n", "group": "sex"} | {role: "g"}
+    with pytest.raises(InputError, match=f"{margin}.*totals='keep'"):
+        faircut.audit(counts, **options)
+    assert faircut.audit(counts, **options, totals="keep").to_dict()["overall"]["n"] == 400
+
+
+def test_a_small_group_called_all_is_a_group():
+    counts = {"d": [1, 0, 1], "g": ["AML", "ALL", "CLL"], "n": [50, 20, 30]}
+    assert (
+        faircut.audit(counts, decision="d", group="g", count="n").to_dict()["overall"]["n"] == 100
+    )

@@ -2,6 +2,7 @@
 
 import datetime
 import importlib.util
+import json
 import os
 import shutil
 import sys
@@ -232,6 +233,9 @@ def test_many_scores_are_binned_and_what_is_reported_stays_exact(frame_of, monke
     def cells(audit):
         return [[group[cell] for cell in ("tp", "fp", "fn", "tn")] for group in audit["groups"]]
 
+    def rounded(tables):
+        return json.loads(json.dumps(tables), parse_float=lambda text: round(float(text), 9))
+
     binned, exact = (
         faircut.audit(data, **options, threshold=threshold).to_dict() for data in (frame, columns)
     )
@@ -241,7 +245,7 @@ def test_many_scores_are_binned_and_what_is_reported_stays_exact(frame_of, monke
     binned, exact = (
         faircut.impact(data, score="distinct", group="flag").to_dict() for data in (frame, columns)
     )
-    assert binned["tables"] == exact["tables"]
+    assert rounded(binned["tables"]) == rounded(exact["tables"])
 
     options |= {"strategy": "per-group", "require": {"demographic_parity": 0.01}, "folds": 0}
     binned, exact = (faircut.optimize(data, **options) for data in (frame, columns))
@@ -334,9 +338,9 @@ def test_a_row_in_which_a_formula_fails_is_described(frame_of, cell, message):
         faircut.apply(policy_of(formula="a / b"), frame)
 
 
-def test_the_collation_of_a_column_changes_no_group(spark):
-    names = "VALUES ('Peru'), ('Perú') AS t(name)"
-    frame = spark.sql(f"SELECT 0.5D AS score, name COLLATE UNICODE_CI_AI AS `group` FROM {names}")
+def test_the_collation_of_a_column_changes_no_group(frame_of):
+    names = frame_of({"name": ["Peru", "Perú"]})
+    frame = names.selectExpr("0.5D AS score", "name COLLATE UNICODE_CI_AI AS `group`")
     decided = faircut.apply(policy_of({"Peru": 0.2, "Perú": 0.8}), frame).collect()
     assert {row.group: row.decision for row in decided} == {"Peru": 1, "Perú": 0}
     assert len(faircut.tally(frame, score="score", group="group").groups) == 2

@@ -1,9 +1,9 @@
 """Use a saved tally in place of data."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from itertools import combinations, starmap
 from typing import Any
 
 import msgspec
@@ -25,6 +25,7 @@ from faircut.read.survey import periods_of, with_periods
 from faircut.values.cells import CellError
 
 _COLUMN_LISTS = ("group", "given", "segment", "period", "money")
+_TELLING_SCORES = 20  # Two branches never have as many people at each of this many scores.
 
 
 def _comparable(field: str, value: Any) -> Any:
@@ -43,52 +44,62 @@ def _comparable(field: str, value: Any) -> Any:
 
 
 def _refusal(field: str, asked: object, held: object) -> InputError:
-    entry = (
-        partial(
-            Message,
-            "The tally was counted with [[--{option} |{option}=]]{held!r}, so it cannot answer for "
-            "{asked!r}. Leave the option out, or count the data again.",
-        )
-        if held
-        else partial(
-            Message,
-            "The tally was counted without [[--{option}|{option}=]], so it cannot answer for "
-            "{asked!r}. Leave the option out, or count the data again.",
-        )
-    )
     if field == "money":
-        entry = partial(
-            Message,
+        return InputError(
             "The tally lacks some of the money columns {asked!r}. Leave them out, or count the "
             "data again.",
+            asked=asked,
+        )
+    option = "date" if field == "period" else field.replace("_", "-")
+    if not held:
+        return InputError(
+            "The tally was counted without [[--{option}|{option}=]], so it cannot answer for "
+            "{asked!r}. Leave the option out, or count the data again.",
+            option=option,
+            asked=asked,
         )
     return InputError(
-        entry(
-            option="date" if field == "period" else field.replace("_", "-"), held=held, asked=asked
-        )
+        "The tally was counted with [[--{option} |{option}=]]{held!r}, so it cannot answer for "
+        "{asked!r}. Leave the option out, or count the data again.",
+        option=option,
+        held=held,
+        asked=asked,
     )
 
 
-def recount_notes(tallies: Sequence[Tally]) -> list[Message]:
+def check_recounts(tallies: Sequence[Tally]) -> list[Message]:
     """Branches may share a period, but a recount with later outcomes also has the same people."""
-    dated = [tally.pooled for tally in tallies if tally.layout.period and len(tallies) > 1]
-    sizes = Counter(
-        (str(period), tuple(sorted(round(one.people.sum(), 6) for one in part.ladders.values())))
-        for tally in dated
-        for (period,), part in tally.periods().items()
-    )
-    twice = sorted({period for (period, _), times in sizes.items() if times > 1})
-    return (
-        [
-            Note(
-                "periods_counted_twice",
-                "Two tallies hold exactly as many people for {periods:few}, and were added up. If "
-                "one counts the other's people again, remove the older one.",
-                periods=twice,
+    seen: dict[tuple[str, tuple[float, ...]], list[Tally]] = defaultdict(list)
+    for tally in tallies if len(tallies) > 1 else ():
+        for (period,), part in tally.pooled.periods().items() if tally.layout.period else ():
+            sizes = sorted(round(one.people.sum(), 6) for one in part.ladders.values())
+            seen[str(period), tuple(sizes)].append(part)
+    twice = sorted({period for (period, _), parts in seen.items() if len(parts) > 1})
+    for (period, _), parts in seen.items():
+        if any(starmap(_same_people, combinations(parts, 2))):
+            raise InputError(
+                "Two tallies hold the same people, with the same scores, for {period}, so those "
+                "would count twice. Remove the older one.",
+                period=period,
             )
-        ]
-        if twice
-        else []
+    if not twice:
+        return []
+    return [
+        Note(
+            "periods_counted_twice",
+            "Two tallies hold exactly as many people for {periods:few}, and were added up. If "
+            "one counts the other's people again, remove the older one.",
+            periods=twice,
+        )
+    ]
+
+
+def _same_people(one: Tally, other: Tally) -> bool:
+    first, second = (merge(list(tally.ladders.values())) for tally in (one, other))
+    return (
+        len(first.score) >= _TELLING_SCORES
+        and np.array_equal(first.score, second.score)
+        and np.allclose(first.people.sum(axis=0), second.people.sum(axis=0))
     )
 
 

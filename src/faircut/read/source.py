@@ -28,10 +28,14 @@ from faircut.read.counting import count_dataset
 from faircut.read.formats.dataset import Dataset, Part, open_parts
 from faircut.read.formats.files import File, Workspace, list_files, path_of, unchanged
 from faircut.read.formats.frames import Frame, WithColumns
-from faircut.read.formats.table import refuse_named_totals, refuse_unnamed_totals
+from faircut.read.formats.table import (
+    refuse_group_of_totals,
+    refuse_named_totals,
+    refuse_unnamed_totals,
+)
 from faircut.read.options import FirstReading, ReadOptions
 from faircut.read.rows import notation_of
-from faircut.read.saved_tallies import recount_notes, select_from_tally
+from faircut.read.saved_tallies import check_recounts, select_from_tally
 from faircut.read.survey import as_counted, with_quantile_notes
 from faircut.values.cells import library
 from faircut.values.numbers import number_or_none
@@ -122,7 +126,7 @@ def _read(data: Any, layout: Layout, options: ReadOptions) -> Tally:
         tallies += [
             Tally(*read_stored_tally(file.path, file.name)) for file in files if file.is_tally
         ]
-        recounts = recount_notes(tallies)
+        recounts = check_recounts(tallies)
         tallies = [select_from_tally(tally, layout, options) for tally in tallies]
         if tables := [file for file in files if not file.is_tally]:
             layout = as_counted(tallies[0].layout) if tallies else _checked(layout)
@@ -135,6 +139,7 @@ def _read(data: Any, layout: Layout, options: ReadOptions) -> Tally:
 def _without_totals(tally: Tally, options: ReadOptions) -> Tally:
     if options.may_hold_totals(tally.layout):
         refuse_unnamed_totals(tally)
+        refuse_group_of_totals(tally)
     return tally
 
 

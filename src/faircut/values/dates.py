@@ -409,10 +409,6 @@ def _clock(text: str) -> str:
     return "" if clock == " 00:00:00" else clock
 
 
-def in_order(names: Sequence[str]) -> tuple[list[str], bool]:
-    return in_time_order(names, "date"), True
-
-
 def in_time_order(names: Sequence[str], column: str) -> list[str]:
     """Put periods that are values of a column in order, or refuse them if that is not certain."""
     days = [_TIME.sub("", name, 1) for name in names]

@@ -35,6 +35,8 @@ BATCH_ROWS = 20_000  # So many rows of Python's own cells are held at once.
 HEAD_ROWS = 1_000
 # These are the people of no group over the others, after a ROLLUP or a CUBE of one or two columns.
 _SHARES_OF_TOTALS = (0.5, 1, 2, 3)
+_NEARLY_HALF = 0.47  # A total may be rounded, or leave out a few people.
+_MARGINS = ("all", "overall")
 _WORD = re.compile(TOTALS_WORDS)
 # A cell that ends in such a byte is neither blank nor a word for a total.
 _ENDS_A_VALUE = np.array([32 < byte < 127 and chr(byte) not in "lsetLSET:" for byte in range(256)])
@@ -461,3 +463,21 @@ def refuse_unnamed_totals(tally: Tally) -> None:
             columns=columns,
             people=people,
         )
+
+
+def refuse_group_of_totals(tally: Tally) -> None:
+    """A pivot table calls its margins `All`, in any column, and they hold everybody again."""
+    packed = tally.packed
+    people = packed.totals(packed.levels.people.sum(axis=0))
+    keys = packed.key_codes
+    for column, names, codes in zip(tally.layout.categories, keys.names, keys.codes, strict=False):
+        sizes = np.bincount(codes, people)
+        for code in np.flatnonzero(sizes >= _NEARLY_HALF * sizes.sum()):
+            name = names[int(code)] or ""
+            if np.count_nonzero(sizes) > 2 and (_WORD.match(name) or fold(name) in _MARGINS):
+                raise InputError(
+                    "{name!r} in column {column!r} holds as many people as the others together, "
+                    "as rows of totals do. Remove them, or read them as data with --totals='keep'.",
+                    name=name,
+                    column=column,
+                )
