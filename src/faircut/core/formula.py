@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -22,13 +22,12 @@ MOST_NESTING = 7
 
 _OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 _NAME = r"[^\W\d][\w.]*"
-_TOKEN = re.compile(
+TOKEN = (
     r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
     rf"|(?P<name>{_NAME})|(?P<quoted>`(?:[^`]|``)*`)|(?P<symbol>[-+*/()])|(?P<other>\S)"
 )
-_FORMULA_NEEDS_OPERATOR = (
-    "one of + - * / must come here. Put backticks around a column name that holds spaces."
-)
+_Read = TypeVar("_Read")
+_Spelt = TypeVar("_Spelt", bound="Spelt")
 
 
 @dataclass(frozen=True)
@@ -64,17 +63,29 @@ Node: TypeAlias = float | Column | Negation | Chain
 
 
 @dataclass(frozen=True)
-class Formula:
+class Spelt:
+    """A formula or a condition, with the text that spells it."""
+
     text: str
-    root: Node
+
+    def mentions(self) -> Iterator[Column]:
+        raise NotImplementedError
 
     @cached_property
     def columns(self) -> dict[str, int]:
-        """Each column that the formula reads, and the character at which it is first named."""
+        """Each column that is read, and the character at which it is first named."""
         found: dict[str, int] = {}
-        for column in _columns_in(self.root):
+        for column in self.mentions():
             found.setdefault(column.name, column.position)
         return found
+
+
+@dataclass(frozen=True)
+class Formula(Spelt):
+    root: Node
+
+    def mentions(self) -> Iterator[Column]:
+        return _columns_in(self.root)
 
     def value(self, numbers: Mapping[str, Floats], zeros: dict[int, Bools]) -> Floats:
         """Work the formula out in doubles.
@@ -158,40 +169,56 @@ def has_formula_symbols(text: str) -> bool:
     return re.search(r"[-+*/()`^]", text) is not None
 
 
+def unquoted(text: str) -> str:
+    """What stands between two quotation marks or backticks. Inside, such a mark is doubled."""
+    return text[1:-1].replace(2 * text[0], text[0])
+
+
 @lru_cache(maxsize=256)
 def parse_formula(text: str) -> Formula:
-    if len(text) > MOST_CHARACTERS:
-        raise InputError(
-            "The formula {formula:quoted} is over the limit of {limit:,} characters.",
-            formula=text,
-            limit=MOST_CHARACTERS,
-        )
-    return Formula(text, _Parser(text).whole())
+    parser = Parser(text)
+    return parser.whole(parser.formula)
 
 
 def formula_among(name: str, header: Sequence[str]) -> Formula | None:
     """The formula that a name spells, or None if it is meant as the name of a column."""
+    return spelt_among(name, header, has_formula_symbols, parse_formula)
+
+
+def spelt_among(
+    name: str,
+    header: Sequence[str],
+    looks_so: Callable[[str], bool],
+    parse: Callable[[str], _Spelt],
+) -> _Spelt | None:
+    """Parse a name that looks like a formula or a condition, unless it is meant as a column."""
     present = set(map(plain_name, header))
-    if plain_name(name) in present or not has_formula_symbols(name):
+    if plain_name(name) in present or not looks_so(name):
         return None
     try:
-        formula = parse_formula(name)
-        for column, position in formula.columns.items():
-            if plain_name(column) not in present:
-                raise _error(name, position, unknown_name("column", column, header).message)
+        spelt = parse(name)
+        check_columns(spelt, header)
     except InputError as error:
-        alike = filter(has_formula_symbols, present)
-        if get_close_matches(plain_name(name)[:200], list(alike), cutoff=0.8):
+        if get_close_matches(plain_name(name)[:200], list(filter(looks_so, present)), cutoff=0.8):
             return None  # It is a misspelling of a column such as `risk-score`.
         raise InputError(
             "{problem} (No column has that whole text as its name.)", problem=error.message
         ) from None
-    return formula if formula.columns else None
+    return spelt if spelt.columns else None
 
 
-def _error(text: str, position: int, problem: Message) -> InputError:
+def check_columns(spelt: Spelt, header: Sequence[str]) -> None:
+    present = set(map(plain_name, header))
+    for column, position in spelt.columns.items():
+        if plain_name(column) not in present:
+            problem = unknown_name("column", column, header).message
+            raise _error(type(spelt).__name__.lower(), spelt.text, position, problem)
+
+
+def _error(kind: str, text: str, position: int, problem: Message) -> InputError:
     return InputError(
-        "Cannot read the formula {formula:quoted} at character {position}: {problem}",
+        "Cannot read the {kind} {formula:quoted} at character {position}: {problem}",
+        kind=kind,
         formula=text,
         position=position,
         problem=problem,
@@ -208,33 +235,43 @@ def _columns_in(node: Node) -> Iterator[Column]:
             yield from _columns_in(operand)
 
 
-class _Token(NamedTuple):
+class Token(NamedTuple):
     kind: str
     text: str
     position: int
 
 
-class _Parser:
+class Parser:
     """A recursive descent, in which only a bracket goes a level deeper."""
 
-    def __init__(self, text: str) -> None:
-        self._text, self._operands = text, 0
-        matches = _TOKEN.finditer(text)
-        found = [_Token(str(match.lastgroup), match[0], match.start() + 1) for match in matches]
-        self._tokens = [_Token("end", "", len(text) + 1), *reversed(found)]
+    kind, pattern = "formula", TOKEN
+    needs_operator = (
+        "one of + - * / must come here. Put backticks around a column name that holds spaces."
+    )
+    holds = "A formula holds numbers, columns, + - * / and brackets."
 
-    def whole(self) -> Node:
-        root, last = self._sum(0), self._take()
+    def __init__(self, text: str) -> None:
+        if len(text) > MOST_CHARACTERS:
+            raise InputError(
+                "The {kind} {formula:quoted} is over the limit of {limit:,} characters.",
+                kind=self.kind,
+                formula=text,
+                limit=MOST_CHARACTERS,
+            )
+        self._text, self._operands = text, 0
+        matches = re.finditer(self.pattern, text)
+        found = [Token(str(match.lastgroup), match[0], match.start() + 1) for match in matches]
+        self._tokens = [Token("end", "", len(text) + 1), *reversed(found)]
+
+    def formula(self, depth: int = 0) -> Formula:
+        return Formula(self._text, self._sum(depth))
+
+    def whole(self, read: Callable[[int], _Read]) -> _Read:
+        root, last = read(0), self._take()
         if last.text == ")":
-            raise self._error(
-                last,
-                Message("this bracket closes nothing."),
-            )
+            raise self._error(last, "this bracket closes nothing.")
         if last.kind != "end":
-            raise self._error(
-                last,
-                Message(_FORMULA_NEEDS_OPERATOR),
-            )
+            raise self._error(last, self.needs_operator)
         return root
 
     def _sum(self, depth: int) -> Node:
@@ -258,77 +295,47 @@ class _Parser:
         return Negation(operand) if negative else operand
 
     def _operand(self, depth: int) -> Node:
+        if self._tokens[-1].text == "(":
+            return self._bracketed(self._sum, depth)
         token = self._take()
-        if token.text == "(":
-            return self._bracketed(token, depth + 1)
-        if token.kind in ("symbol", "end"):
-            raise self._error(
-                token,
-                Message("a number, a column or an opening bracket must come here."),
-            )
-        self._operands += 1
-        if self._operands > MOST_OPERANDS:
-            raise self._error(
-                token,
-                Message(
-                    "it has more than {limit} numbers and columns, which is the limit.",
-                    limit=MOST_OPERANDS,
-                ),
-            )
+        if token.kind not in ("number", "name", "quoted"):
+            raise self._error(token, "a number, a column or an opening bracket must come here.")
         if token.kind == "number":
             if math.isinf(value := float(token.text)):
-                raise self._error(
-                    token,
-                    Message("this number is too large."),
-                )
+                raise self._error(token, "this number is too large.")
             return value
-        name = token.text if token.kind == "name" else token.text[1:-1].replace("``", "`")
+        name = token.text if token.kind == "name" else unquoted(token.text)
         if not name.strip():
-            raise self._error(
-                token,
-                Message("there is no name between the backticks."),
-            )
+            raise self._error(token, "there is no name between the backticks.")
         return Column(name, token.position)
 
-    def _bracketed(self, opening: _Token, depth: int) -> Node:
-        if depth > MOST_NESTING:
-            raise self._error(
-                opening,
-                Message(
-                    "brackets are nested more than {limit} deep, which is the limit.",
-                    limit=MOST_NESTING,
-                ),
-            )
-        inside, closing = self._sum(depth), self._take()
+    def _bracketed(self, read: Callable[[int], _Read], depth: int) -> _Read:
+        opening = self._take()
+        if depth >= MOST_NESTING:
+            problem = "brackets are nested more than {limit} deep, which is the limit."
+            raise self._error(opening, problem, limit=MOST_NESTING)
+        inside, closing = read(depth + 1), self._take()
         if closing.kind == "end":
-            raise self._error(
-                opening,
-                Message("this bracket is never closed."),
-            )
+            raise self._error(opening, "this bracket is never closed.")
         if closing.text != ")":
-            raise self._error(
-                closing,
-                Message(_FORMULA_NEEDS_OPERATOR),
-            )
+            raise self._error(closing, self.needs_operator)
         return inside
 
-    def _take(self) -> _Token:
+    def _take(self) -> Token:
         token = self._tokens.pop()
         if token.text == "`":
-            raise self._error(
-                token,
-                Message("this backtick is never closed."),
-            )
+            raise self._error(token, "this backtick is never closed.")
         if token.kind == "other":
-            raise self._error(
-                token,
-                Message(
-                    "{character!r} has no meaning. A formula holds numbers, columns, + - * / and "
-                    "brackets. Put backticks around a column name that holds other characters.",
-                    character=token.text,
-                ),
+            problem = (
+                "{character!r} has no meaning. {holds} Put backticks around a column name that "
+                "holds other characters."
             )
+            raise self._error(token, problem, character=token.text, holds=self.holds)
+        self._operands += token.kind not in ("symbol", "end")
+        if self._operands > MOST_OPERANDS:
+            problem = "it has more than {limit} numbers and columns, which is the limit."
+            raise self._error(token, problem, limit=MOST_OPERANDS)
         return token
 
-    def _error(self, token: _Token, problem: Message) -> InputError:
-        return _error(self._text, token.position, problem)
+    def _error(self, token: Token, problem: str, **values: object) -> InputError:
+        return _error(self.kind, self._text, token.position, Message(problem, "", **values))

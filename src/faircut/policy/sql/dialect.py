@@ -188,6 +188,10 @@ class Dialect:
             arms.append((test, case(names, of=value, otherwise="''")))
         return arms
 
+    def day_text(self, cell: str) -> str:
+        """Text that begins with the day of a date or a timestamp, as the column shows it."""
+        return self.trimmed(self.as_text(cell))
+
     def as_timestamp(self, cell: str, kind: str) -> str:
         return f"{self.cast}({self.as_text(cell)} AS {kind})"
 

@@ -1,0 +1,102 @@
+"""Work out a condition for each row, in the three values that SQL has too."""
+
+import operator
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from faircut.core.arrays import Floats
+from faircut.core.conditions import Condition, DateTest, NumberTest, Test, TextTest, is_iso_date
+from faircut.core.messages import Message
+from faircut.core.missing import blanks_of
+from faircut.core.spelling import fold
+from faircut.core.words import MISSING_WORDS
+from faircut.values.categories import read_categories
+from faircut.values.cells import CellError, Distinct, cell_text, distinct
+from faircut.values.dates import distinct_days
+from faircut.values.numbers import NOT_FINITE, Notation, number_or_none, read_numbers
+
+Truth: TypeAlias = NDArray[np.int8]
+# In this order, `and` is the least of its parts and `or` the most.
+FALSE, UNKNOWN, TRUE = 0, 1, 2
+NOT_AN_ISO_DATE = Message("is not a date written as 2026-03-31, which a condition needs.")
+_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+
+
+def truth_of(condition: Condition, columns: Mapping[str, Any], notation: Notation) -> Truth:
+    """A blank cell, a division by zero and an overflow each make a comparison UNKNOWN."""
+
+    @cache
+    def numbers(name: str) -> tuple[Floats, bool]:
+        values, float32 = read_numbers(columns[name], name, notation)
+        if (infinite := np.isinf(values)).any():
+            raise CellError(name, int(infinite.argmax()), "inf", NOT_FINITE)
+        return values, float32
+
+    def value(test: Test) -> Truth:
+        if isinstance(test, NumberTest):
+            return _compare_numbers(test, numbers)
+        name = test.column.name
+        if isinstance(test, TextTest):
+            found = read_categories(columns[name], name, unknown=blanks_of(notation.missing, name))
+            table = [TRUE if fold(text) in test.names else FALSE for text in found.names]
+            return np.array([*table, UNKNOWN], np.int8)[found.codes]
+        if isinstance(test, DateTest):
+            return _compare_days(test, distinct_days(columns[name], name), notation)
+        return _are_blank(columns[name], name, notation)
+
+    def join(word: str, parts: list[Truth]) -> Truth:
+        if word == "not":
+            return TRUE - parts[0]
+        return reduce(np.minimum if word == "and" else np.maximum, parts)
+
+    return condition.worked_out(value, join)
+
+
+def _compare_numbers(test: NumberTest, read: Callable[[str], tuple[Floats, bool]]) -> Truth:
+    numbers = {name: read(name)[0] for name in (*test.left.columns, *test.right.columns)}
+    if test.cut and read(test.cut[0])[1] and abs(test.cut[1]) < 1e38:
+        name, nearest = test.cut[0], np.float32(test.cut[1])
+        numbers[name] = np.where(numbers[name] == nearest, float(str(nearest)), numbers[name])
+    left, right = test.left.value(numbers, {}), test.right.value(numbers, {})
+    truth = _OPERATORS[test.operator](left, right) * np.int8(TRUE)
+    known = np.isfinite(left) & np.isfinite(right)
+    return np.asarray(truth if known.all() else np.where(known, truth, np.int8(UNKNOWN)))
+
+
+def _compare_days(test: DateTest, days: Distinct, notation: Notation) -> Truth:
+    name, table = test.column.name, np.full(len(days.values), UNKNOWN, np.int8)
+    is_blank = _blank_test(name, notation)
+    for code, day in enumerate(map(cell_text, days.values)):
+        if is_blank(day):
+            continue
+        if not is_iso_date(day):
+            raise CellError(name, days.first_row(code), day, NOT_AN_ISO_DATE)
+        table[code] = TRUE if _OPERATORS[test.operator](day, test.day) else FALSE
+    return table[days.codes]
+
+
+def _are_blank(column: Any, name: str, notation: Notation) -> Truth:
+    with suppress(CellError):  # Numbers are too many to look at one by one.
+        return np.isnan(read_numbers(column, name, replace(notation))[0]) * np.int8(TRUE)
+    found, is_blank = distinct(column, name), _blank_test(name, notation)
+    table = [TRUE if is_blank(cell_text(value)) else FALSE for value in found.values]
+    return np.array(table, np.int8)[found.codes]
+
+
+def _blank_test(name: str, notation: Notation) -> Callable[[str], bool]:
+    blanks = blanks_of(notation.missing, "", name)
+    words, codes = {"", *MISSING_WORDS, *map(fold, blanks)}, notation.blank_codes(blanks)
+    return lambda text: fold(text) in words or bool(codes and number_or_none(text) in codes)
