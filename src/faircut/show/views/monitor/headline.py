@@ -431,7 +431,7 @@ def _baseline(findings: MonitorFindings) -> Iterator[str]:
         first = f"the first {noun}, {first}"
     if len(by_first) < len(drifts):
         parts = listed(list(map(subject, by_first)))
-        yield f"The policy holds no baseline for the {parts}, so their baseline is {first}."
+        yield f"The policy holds no baseline for the {parts}, so the baseline for that is {first}."
     elif findings.by_policy:
         yield f"The policy holds no baseline for these columns, so their baseline is {first}."
     else:
