@@ -100,3 +100,43 @@ def test_a_group_in_no_stratum_keeps_a_floor_on_the_strata_from_passing():
     assert (
         faircut.audit(data, decision="d", count="n", group="g", **asked).verdict() == "inconclusive"
     )
+
+
+def many_columns(columns):
+    draw = np.random.default_rng(0)
+    rows = pd.DataFrame({name: draw.choice(list("wxyz"), 20_000) for name in columns})
+    rows["s"] = (draw.random(len(rows)) * np.where(rows[columns[-1]] == "z", 0.7, 1)).round(2)
+    return rows.assign(y=(draw.random(len(rows)) < rows.s) * 1, day=rows.index % 2)
+
+
+@pytest.mark.parametrize("columns", [list("abcde"), list("abcdefg")])
+def test_columns_are_judged_alone_however_many_intersections_they_make(columns):
+    rows, asked = many_columns(columns), {"group": columns, "require": "each:impact_ratio=0.8"}
+    rates = (rows.s >= 0.5).groupby(rows[columns[-1]]).mean()
+    for run in (faircut.audit, faircut.impact):
+        found = run(rows, score="s", threshold=0.5, **asked)
+        checks = found.to_dict()["requirements"]
+        assert [checked["verdict"] for checked in checks] == ["pass"] * (len(columns) - 1) + [
+            "fail"
+        ]
+        assert checks[-1]["value"] == pytest.approx(rates.min() / rates.max())
+        assert any("too many to compare" in note for note in found.to_dict()["notes"])
+        assert str(found).startswith("Fail")
+    fitted = faircut.optimize(rows, label="y", score="s", folds=0, **asked)
+    rates = pd.Series(fitted.policy.predict(rows)).groupby(rows[columns[-1]]).mean()
+    assert 0.8 <= rates.min() / rates.max() < 0.83
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"require": "impact_ratio=0.8"},
+        {"require": "each:impact_ratio=0.8", "strategy": "per-group"},
+    ],
+)
+def test_too_many_intersections_are_refused_where_they_would_be_compared(options):
+    with pytest.raises(faircut.InputError, match=r"they make 1,024\. .*each:impact_ratio"):
+        faircut.optimize(
+            many_columns("abcde"), label="y", score="s", group=list("abcde"), **options
+        )

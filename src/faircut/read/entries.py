@@ -20,12 +20,12 @@ from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
 from faircut.core.missing import blanks_of
 from faircut.core.periods import MOST_PERIODS
+from faircut.core.scopes import MOST_GROUPS
 from faircut.core.spelling import commonest_spellings, fold, surely_differ
 from faircut.core.words import MISSING_WORDS
 from faircut.read.columns import number_columns, people_column
 from faircut.read.limits import (
     MOST_COMBINATIONS,
-    MOST_GROUPS,
     MOST_GROUPS_IN_STRATA,
     MOST_GROUPS_TIMES_STRATA,
     MOST_SEGMENTS,
@@ -396,7 +396,9 @@ def _check_sizes(layout: Layout, keys: KeyCodes, rows: Floats) -> None:
 
     if len(keys) > (MOST_GROUPS_IN_STRATA if layout.given else MOST_COMBINATIONS):
         raise too_many_combinations(layout)
-    for columns, limit in ((layout.group, MOST_GROUPS), (layout.segment, MOST_SEGMENTS)):
+    # Intersections are limited only where they are compared.
+    alone = [((column,), MOST_GROUPS) for column in layout.group]
+    for columns, limit in [*alone, (layout.segment, MOST_SEGMENTS)]:
         found = sizes(columns)
         if len(found) > limit or (
             len(found) >= _IDS_FROM and not layout.count and found.max() == 1
