@@ -78,3 +78,21 @@ def test_recorded_decisions_that_select_nobody_pass_nothing(cli, saved):
     table(saved, A=(0, 900, 0), B=(0, 900, 0))
     line = "audit t.csv --decision approved --count n --group g --require demographic_parity=0.1"
     assert "Nobody is selected" in cli(line, 3).prose
+
+
+def test_validation_data_in_which_nobody_is_selected_settle_nothing(cli, saved):
+    rows = [(g, y, score) for g in "AB" for y, score in ((1, 0.8), (0, 0.2))]
+    for name, scale in (("fit.csv", 1), ("later.csv", 0.01)):
+        saved("\n".join(["g,y,s,n", *(f"{g},{y},{s * scale},500" for g, y, s in rows)]), name)
+    line = "optimize fit.csv --label y --score s --count n --group g --require impact_ratio=0.8"
+    assert (
+        "cannot show whether impact_ratio is kept" in cli(f"{line} --validate later.csv", 3).prose
+    )
+
+
+def test_a_period_that_selects_nobody_is_not_excused_by_its_late_outcomes(cli, saved):
+    cells = {"2026-01": ["1,1", "0,1", "0,0"], "2026-02": ["0,"]}
+    rows = [f"{month},{g},{cell},300" for month in cells for cell in cells[month] for g in "AB"]
+    saved("\n".join(["month,g,approved,y,n", *rows]))
+    line = "monitor t.csv --decision approved --label y --count n --group g --date month"
+    assert "nobody is selected" in cli(f"{line} --require equal_opportunity=0.1", 3).prose

@@ -138,7 +138,7 @@ def _about_other_people(checked: HeldOutCheck) -> Iterator[_Doubt]:
         elif validated and check.doubt:
             words = Message("The validation data settle nothing. {doubt}", doubt=check.doubt)
             yield _Doubt(check.scoped_name, words)
-        elif validated and check.met is None:
+        elif validated and (check.met is None or check.value is None):
             words = "The validation data cannot show whether {name} is kept."
             yield _Doubt(check.scoped_name, words)
     for note in checked.notes:

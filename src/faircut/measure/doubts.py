@@ -10,13 +10,12 @@ from faircut.core.counts.tally import Group, group_name
 from faircut.core.limits import Limit
 from faircut.core.messages import Note
 from faircut.core.rates import RATES
-from faircut.core.requirements import Requirement
+from faircut.core.requirements import Criterion, Requirement
 from faircut.measure.comparison import Comparison
 from faircut.measure.intervals import critical_z, shares_differ
 
 # Rows that are dropped at random are taken for uneven in one data set in a hundred.
 _SURELY_UNEVEN = 0.99
-_OF_DECISIONS = {*RATES, "balanced_accuracy"} - {"base_rate"}
 
 
 def doubts(
@@ -35,13 +34,17 @@ def uneven_drop_notes(comparison: Comparison, min_group_size: float) -> Iterator
         yield Note("dropped_unevenly", "{finding}", finding=dropped.unevenness)
 
 
+def follows_decisions(criterion: Criterion) -> bool:
+    return ({*RATES, "balanced_accuracy"} - {"base_rate"}).issuperset(criterion.metrics)
+
+
 def _decided_alike(requirement: Requirement, comparison: Comparison) -> list[str | None]:
     """One decision for all keeps any parity, and comes of a wrong threshold or a failed export.
 
     A record in which everybody was selected is believed, unless the others may have been dropped.
     """
     blocks, counts, tally = comparison.blocks, comparison.counts, comparison.rows.decided.tally
-    if not _OF_DECISIONS.issuperset(requirement.criterion.metrics):
+    if not follows_decisions(requirement.criterion):
         return [None] * blocks.sets
     believed = tally.layout.score is None and not tally.remainder.dropped_in_periods
     people, selected = (

@@ -23,6 +23,7 @@ from faircut.measure import figures
 from faircut.measure.alarms import Raised, Watch, alone, error_rate_of_one_test, windows
 from faircut.measure.audit import refuse_unanswerable
 from faircut.measure.decided import Decided
+from faircut.measure.doubts import follows_decisions
 from faircut.measure.drift import (
     History,
     OutcomeSeries,
@@ -489,7 +490,7 @@ class RequirementWatch(Watch):
         checked, blanks = self._check(alone(period)), self._blanks.kind(alone(period))
         criterion = self.requirement.criterion
         if checked.doubt:
-            return checked.doubt[0].lower() + checked.doubt[1:].removesuffix(".")
+            return _as_clause(checked.doubt)
         if blanks == "usual":  # A group with no outcome at all must not drop out unseen.
             (audited,) = self.periods.check(
                 [alone(period)], self.requirement, self._question
@@ -506,6 +507,8 @@ class RequirementWatch(Watch):
         (present,) = self.periods.check([alone(period)], anybody, any_size).values()
         if present.value is None:
             return present.reason
+        if present.doubt and follows_decisions(criterion):  # It needs no outcome to show.
+            return _as_clause(present.doubt)
         if self._blanks.never_known(period):
             return "the outcomes that it needs are blank in every period"
         if blanks == "late":
@@ -560,3 +563,7 @@ class TotalWatch(Watch):
             last=last,
             option=self.watched.kind,
         )
+
+
+def _as_clause(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:].removesuffix(".")
