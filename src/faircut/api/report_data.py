@@ -35,6 +35,7 @@ from faircut.policy.policy import (
     policy_goal,
     policy_requirements,
     rulebook,
+    with_ranges,
 )
 from faircut.schema.audit import AuditFindings
 from faircut.schema.optimize import ComparedPolicy, Comparison, Step
@@ -404,8 +405,9 @@ def _policy_files(tally: Tally, goal: Goal, segments: Sequence[Part]) -> dict[st
     if rules:
         by_segment = replace(plain, strategy="per-segment")
         policies["per-segment"] = make_policy(tally.layout, by_segment, 0, rules)
+    ends, probabilities = tally.remainder.ends, tally.has_probabilities
     return {
-        strategy: for_probabilities(policy, tally.has_probabilities).to_dict()
+        strategy: for_probabilities(with_ranges(policy, ends), probabilities).to_dict()
         for strategy, policy in policies.items()
     }
 
