@@ -62,9 +62,17 @@ def to_numpy(column: Any, blank: float = np.nan) -> NDArray[Any]:
 
 def from_numpy(values: NDArray[Any]) -> Any:
     if values.dtype == np.bool_:
-        return from_numpy(values.view(np.uint8)).cast(pa.bool_())
+        bits = pa.py_buffer(np.packbits(values, bitorder="little"))
+        return pa.Array.from_buffers(pa.bool_(), len(values), [None, bits])
     buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def take(column: Any, rows: Ints) -> Any:
+    """Take rows that rise. Arrow's own `take` would first join a column's chunks."""
+    chosen = np.zeros(len(column), np.bool_)
+    chosen[rows] = True
+    return column.filter(from_numpy(chosen))
 
 
 def from_texts(texts: Sequence[str]) -> Any:

@@ -364,11 +364,11 @@ def concatenate(columns: Sequence[Distinct], name: str) -> Distinct:
 
 
 def take_rows(column: Any, rows: Ints) -> Any:
-    """Take some rows of a column of a batch."""
+    """Take some rows, in rising order, of a column of a batch."""
     if library(column) == "pyarrow":
         from faircut.values import arrow
 
-        return column.take(arrow.from_numpy(rows))
+        return arrow.take(column, rows)
     return [column[row] for row in rows] if isinstance(column, Sequence) else column.take(rows)
 
 
