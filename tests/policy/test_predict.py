@@ -1,5 +1,7 @@
 import hashlib
 import operator
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -113,8 +115,22 @@ def test_a_letter_folds_alike_wherever_it_stands():
         (CROSSED, {"score": [1], "group": ["x"]}, "each of: race, sex"),
         (MIXED, {"score": [1], "group": ["b"]}, "randomized.*with id="),
         (MIXED, {"score": [1, 1], "group": ["b", "b"], "id": [1, None]}, "Row 1.*blank"),
+        (MIXED, {"score": [1], "group": ["b"], "id": pa.array([""])}, "Row 0.*blank"),
+        (MIXED, {"score": [1], "group": ["b"], "id": pa.array([None], "string")}, "Row 0.*blank"),
     ],
 )
 def test_what_cannot_be_decided_is_refused_with_the_cause(policy, given, message):
     with pytest.raises(InputError, match=message):
         policy.predict(**given)
+
+
+def test_predict_needs_neither_pyarrow_nor_scipy(tmp_path):
+    MIXED.save(tmp_path / "policy.json")
+    people = {"score": ["0.9", "0.1", "0.5"], "group": ["a", "a", "b"], "id": ["x", "y", "z"]}
+    program = f"""
+import sys
+sys.modules.update(dict.fromkeys(["pyarrow", "scipy", "duckdb", "pandas"]))
+import faircut
+assert faircut.Policy.load("policy.json").predict({people}).tolist() == [1, 0, 1]
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)

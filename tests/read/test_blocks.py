@@ -1,5 +1,6 @@
 """What Arrow splits and parses in blocks must be what a small file gives."""
 
+import json
 import random
 import re
 from collections import Counter
@@ -215,3 +216,28 @@ def test_a_blank_with_a_decimal_mark_is_blank_in_a_large_file_too(
     plain = saved()
     monkeypatch.setattr(limits, "SMALL_BYTES", -1)
     assert saved() == plain
+
+
+@pytest.mark.parametrize(
+    ("last", "said"),
+    [
+        ('{"g": "b", "s": "82%"}', None),
+        ('{"s": 0.82, "g": 12345678901234567890}', None),
+        ('{"s": 0.82, "G": "b"}', "line 301: the key 'G' is spelt differently"),
+        ('{"g": "Total", "s": 0.82}', "line 301.*row of totals"),
+        ('{"g": "b", "s": 0.8} {"g": "b", "s": 0.8}', "line 301.*not a JSON object"),
+        ('{"g": "b", "s": Infinity}', "line 301.*not a finite"),
+        ("null", "line 301.*not a JSON object"),
+    ],
+)
+def test_a_late_line_of_json_may_differ_from_the_first_ones(last, said, saved, split_rows):
+    path = saved('{"g": "a", "s": 0.25}\n' * 300 + last)
+    if said:
+        with pytest.raises(InputError, match=said):
+            faircut.tally(path, score="s", group="g")
+    else:
+        groups = faircut.audit(path, score="s", group="g", threshold=0.82).to_dict()["groups"]
+        assert {group["group"]["g"]: group["selected"] for group in groups} == {
+            "a": 0,
+            str(json.loads(last)["g"]): 1,
+        }

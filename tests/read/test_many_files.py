@@ -85,6 +85,15 @@ def test_a_bad_cell_is_found_in_its_own_file(tmp_path):
         faircut.audit(paths, **COLUMNS)
 
 
+@pytest.mark.usefixtures("route")
+def test_a_float32_beside_other_scores_still_meets_its_threshold(tmp_path):
+    kinds = {"a": np.float32, "b": np.float64, "c": str}
+    parts = [{"s": np.array([0.82, 0.81], kind), "g": [name] * 2} for name, kind in kinds.items()]
+    paths = [save(part.items(), tmp_path / f"{at}.parquet") for at, part in enumerate(parts)]
+    found = faircut.audit(paths, score="s", group="g", threshold=0.82).to_dict()
+    assert [group["selected"] for group in found["groups"]] == [1, 1, 1]
+
+
 @pytest.mark.parametrize("given", [None, "month"])
 def test_counting_needs_no_more_memory_for_more_files(given, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "EXACT_ROWS", 1000)

@@ -20,7 +20,6 @@ from faircut.policy.rulebook import DRAW_NEEDS_ID, Rulebook, check_probabilities
 from faircut.values.categories import read_categories, read_ids
 from faircut.values.cells import (
     RowError,
-    as_array,
     check_aligned,
     frame_columns,
     is_frame,
@@ -255,7 +254,7 @@ def decisions(book: Rulebook, inputs: Inputs, refusal: Floats) -> Ints:
     selected = refusal == 0
     if book.draws:
         drawn_rows = np.flatnonzero((refusal > 0) & (refusal < 1))
-        ids = _ids_at(drawn_rows, inputs.id, book.file.columns.id or "id")
+        ids = read_ids(inputs.id, book.file.columns.id or "id", drawn_rows)
         selected[drawn_rows] = _draws(book.file.seed, ids) >= refusal[drawn_rows]
     return np.asarray(selected, np.int64)
 
@@ -279,15 +278,6 @@ def _draws(seed: int, ids: Iterable[str]) -> Floats:
 def share_limits(rule: Rule) -> list[float]:
     """A person gets the first threshold whose limit is above their draw."""
     return [*(min(total, 1.0) for total in accumulate(share for _, share in rule[:-1])), 1.0]
-
-
-def _ids_at(rows: Ints, column: object, name: str) -> list[str]:
-    """Read the ids of some rows. A blank id is refused in any row."""
-    array = as_array(column, name)
-    if array.dtype.kind in "iu":  # Integers cannot be blank, so the other rows are skipped.
-        return list(map(str, array[rows].tolist()))
-    ids = read_ids(array, name)
-    return [ids[row] for row in rows.tolist()]
 
 
 def _lookup_tables(rules: Sequence[Rule], scale: Scale) -> tuple[Floats, Floats]:

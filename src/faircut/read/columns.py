@@ -96,7 +96,7 @@ def same_cells(one: object, other: object) -> bool:
     """Say whether two columns hold the same values, however each spells them."""
     rows, pairs = combine([first := distinct(one, ""), distinct(other, "")], len(first))
     present = np.unique(rows)
-    texts = [[fold(cell_text(it.values[code])) for code in it.codes[present]] for it in pairs]
+    texts = [[fold(cell_text(pair.values[code])) for code in pair.codes[present]] for pair in pairs]
     return texts[0] == texts[1]
 
 

@@ -107,6 +107,18 @@ def byte_from_end(texts: Any, distance: int) -> NDArray[np.uint8]:
     return np.asarray(data.take(positions, mode="clip") * (positions >= bounds[:-1]))
 
 
+def all_begin_plainly(column: Any) -> bool:
+    """Say whether all cells are text that begins with a digit or a letter, so none is blank."""
+    if column.type not in (pa.string(), pa.large_string()):
+        return False
+    data, bounds = text_bytes(whole(column))
+    first = data.take(bounds[:-1], mode="clip")
+    return (
+        bool(((first >= ord("0")) & (first <= ord("z")) & (bounds[1:] > bounds[:-1])).all())
+        and not column.null_count
+    )
+
+
 def matches(texts: Any, pattern: str) -> Bools:
     return to_numpy(pc.match_substring_regex(texts, pattern))
 

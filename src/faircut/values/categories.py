@@ -26,6 +26,8 @@ from faircut.values.cells import (
     distinct,
     is_nested,
     is_spreadsheet_error,
+    library,
+    native_column,
     shorten,
 )
 from faircut.values.numbers import NOT_FINITE, Notation, number_or_none, read_numbers
@@ -79,12 +81,7 @@ def read_categories(
         if not text or (not_known and fold(text) in not_known):
             continue
         if not isinstance(value, str) and is_nested(value):
-            raise CellError(
-                name,
-                found.first_row(code),
-                text,
-                Message("is not a single value."),
-            )
+            raise CellError(name, found.first_row(code), text, Message("is not a single value."))
         if is_spreadsheet_error(text):
             problem = Message(
                 "is a spreadsheet error. Correct it, or pass --unknown={text!r}.",
@@ -132,22 +129,28 @@ def stored_edges(edges: Sequence[float], float32: bool) -> list[float]:
     return [Scale(float32=float32).boundary(edge) for edge in edges]
 
 
-def read_ids(column: object, name: str) -> list[str]:
-    """Read each id as text, so that 7, 7.0 and "7" agree."""
-    if plain := _plain_texts(as_array(column, name)):
-        return plain
-    found = distinct(column, name).occurring()
+def read_ids(column: object, name: str, rows: Ints) -> list[str]:
+    """Read some rows' ids as text, so that 7, 7.0 and "7" agree. Any row's blank is refused."""
+    column = native_column(column, name)
+    if library(column) == "pyarrow":
+        from faircut.values import arrow
+
+        if arrow.all_begin_plainly(column):
+            return list(map(str.strip, arrow.take(column, rows).to_pylist()))
+    array = as_array(column, name)
+    if array.dtype.kind in "iu":
+        return list(map(str, array[rows].tolist()))
+    if _plain_texts(array):
+        return [text.strip() for text in array[rows].tolist()]
+    found = distinct(array, name).occurring()
     texts = [cell_text(value) for value in found.values]
     if bad := [code for code, text in enumerate(texts) if not text or is_spreadsheet_error(text)]:
         row = found.first_row(*bad)
         text = texts[found.codes[row]]
-        problem = (
-            Message("is a spreadsheet error, and a random draw needs an id for each row.")
-            if text
-            else Message("is blank, and a random draw needs an id for each row.")
-        )
+        fault = "a spreadsheet error" if text else "blank"
+        problem = Message("is {fault}, and a random draw needs an id for each row.", fault=fault)
         raise CellError(name, row, text, problem)
-    return [texts[code] for code in found.codes.tolist()]
+    return [texts[code] for code in found.codes[rows].tolist()]
 
 
 def normal_form(text: str) -> str:
@@ -169,10 +172,7 @@ class Outcomes:
             if is_spreadsheet_error(text := cell_text(value)):
                 row = self.column.first_row(code)
                 raise CellError(
-                    self.name,
-                    row,
-                    text,
-                    Message("is a spreadsheet error. Correct it."),
+                    self.name, row, text, Message("is a spreadsheet error. Correct it.")
                 )
 
     @cached_property
@@ -310,15 +310,16 @@ def read_tiers(decision: Outcomes, tiers: Sequence[str], notes: list[Message]) -
     if len(set(words)) < len(words):
         raise InputError("Two of the --tiers ({tiers:list}) are the same value.", tiers=tiers)
     if not decision.words <= set(words):
-        problem = Note(
-            "not_a_tier",
+        problem = Message(
             "is not one of the --tiers ({tiers:list}). The column holds {held}: name each tier, "
             "from the top down, and give --ignore any value whose rows belong in no rate.",
             tiers=tiers,
             held=decision.listed(),
         )
         raise decision.unexpected_value(words, problem)
-    if absent := [t for t, word in zip(tiers, words, strict=True) if word not in decision.words]:
+    if absent := [
+        tier for tier, word in zip(tiers, words, strict=True) if word not in decision.words
+    ]:
         notes.append(
             Note(
                 "empty_tiers",
@@ -393,7 +394,7 @@ def read_results(
         return Outcomes(name, Distinct([*column.values, None], codes).occurring(), rows)
 
     label, decision = (
-        None if it is None else outcomes(it) for it in (layout.label, layout.decision)
+        None if name is None else outcomes(name) for name in (layout.label, layout.decision)
     )
     values = {}
     if label:
@@ -508,7 +509,9 @@ def _named(
 
 def _refuse_counts(decision: Outcomes, layout: Layout) -> None:
     numbers = [number_or_none(word) for word in decision.words]
-    whole = [it for it in numbers if it is not None and it >= 0 and it.is_integer()]
+    whole = [
+        number for number in numbers if number is not None and number >= 0 and number.is_integer()
+    ]
     is_few = layout.count is not None or len(whole) < 3  # Many values with no count are scores.
     if (
         is_few

@@ -350,7 +350,7 @@ class FormulaRowError(CellError):
             place=place or f"Row {row}",
             formula=formula,
             problem=problem,
-            cells=shown[:_CELLS_SHOWN] + ["..."] * (len(shown) > _CELLS_SHOWN),
+            cells=shown[:_CELLS_SHOWN] + (["..."] if len(shown) > _CELLS_SHOWN else []),
         )
         InputError.__init__(self, message)
         self.column, self.row, self.text, self.problem = formula, row, "", problem

@@ -179,7 +179,7 @@ class Delimited(TextFile):
     def _check_quotes(self, lines: list[str], line: int) -> None:
         """Refuse an unclosed quotation mark, which would swallow the rows after it."""
         padding = rf'" +(?=[{re.escape(self.separator)}\r\n]|$)'
-        text = lines if self.separator == " " else [re.sub(padding, '"', it) for it in lines]
+        text = lines if self.separator == " " else [re.sub(padding, '"', line) for line in lines]
         try:
             next(csv.reader(text, delimiter=self.separator, skipinitialspace=True, strict=True))
         except csv.Error:

@@ -25,7 +25,7 @@ def is_records(data: object) -> bool:
     return (
         isinstance(data, list | tuple)
         and bool(data)
-        and all(isinstance(it, Mapping) for it in data)
+        and all(isinstance(row, Mapping) for row in data)
     )
 
 
@@ -50,7 +50,9 @@ class Frame(InputTable):
         self._columns = table_columns(self._data)
         if self._columns is not None:
             if added:
-                check_aligned(dict(self._columns[:1]) | {f"{it} values": added[it] for it in added})
+                check_aligned(
+                    dict(self._columns[:1]) | {f"{name} values": added[name] for name in added}
+                )
                 taken = set(map(plain_name, added))
                 own = [column for column in self._columns if plain_name(column[0]) not in taken]
                 self._columns = [*own, *added.items()]
