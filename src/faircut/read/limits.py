@@ -1,6 +1,5 @@
 """The limits on what is read, and the sizes at which it is read and counted in another way."""
 
-MOST_GROUPS = 1_000
 MOST_SEGMENTS = 1_000
 MOST_STRATA = 100_000
 MOST_COMBINATIONS = 50_000  # These are of the groups, segments and periods that occur.
@@ -17,7 +16,6 @@ MOST_PEOPLE = 1e15  # One row may stand for this many. Whole numbers are exact u
 
 MOST_QUANTILE_VALUES = 5_000_000  # This is for a numeric `given` column of a file.
 
-FEW_LADDERS = 1_000  # Above this, the ladders of a tally with strata stay packed.
 SUMMED_BYTES = 1_000_000  # In a file up to this size, the last row is compared with the sums.
 SMALL_BYTES = 1_000_000  # Python splits this much text sooner than it imports pyarrow.
 BLOCK_CHARACTERS = 1_900_000  # Arrow splits this much text at once. It is under the longest row.
