@@ -44,6 +44,7 @@ class Criterion:
     metrics: tuple[str, ...]
     # What the criterion asks for, in everyday words.
     meaning: str = ""
+    written: str | None = field(default=None, compare=False)  # The user gave it this other name.
 
     @property
     def is_ceiling(self) -> bool:
@@ -145,7 +146,9 @@ def find_criterion(name: str, adverse: bool) -> Criterion:
     stem, _, suffix = word.rpartition("_")
     metric = (ADVERSE_SYNONYMS if adverse else METRIC_SYNONYMS).get(stem, stem)
     if metric in METRIC_TITLES and suffix in _KINDS:
-        return Criterion(f"{metric}_{_KINDS[suffix]}", _KINDS[suffix], (metric,))
+        kind = _KINDS[suffix]
+        written = None if stem == metric else f"{stem}_{kind}"
+        return Criterion(f"{metric}_{kind}", kind, (metric,), written=written)
     raise _unknown_criterion(name, word, [*named, *_ALIASES])
 
 

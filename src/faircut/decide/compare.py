@@ -9,7 +9,7 @@ from faircut.core.counts.tally import Tally
 from faircut.core.errors import FaircutError, InfeasibleError, InputError
 from faircut.core.messages import Message, Note
 from faircut.core.requirements import Requirement, named_criteria, scoped_name
-from faircut.core.scopes import against_reference, compared_columns, covering_everybody
+from faircut.core.scopes import against_reference, by_column, compared_columns, covering_everybody
 from faircut.decide.assumptions import Unsupported, check_supported, treatment_of
 from faircut.decide.fit import FORMAT, LEGAL_WARNING, small_group_notes
 from faircut.decide.guarantee import NotGuaranteed, best_policy
@@ -287,6 +287,9 @@ def _row(
     intersections = population.intersections.recounted(found.decided)
     for name, criterion in named_criteria(goal.adverse).items():
         row.gaps[name] = intersections.disparity(criterion, goal.confidence).value
+        if len(columns := tally.layout.group) > 1:
+            alone = list(by_column(Requirement(criterion, 0), columns))
+            row.gaps_by_column[name] = population.worst_value(alone, found.decided)
     if requirement:
         row.value = population.worst_value(goal.requirements, found.decided)
         row.gaps.setdefault(scoped_name(requirement.scope, requirement.criterion.name), row.value)

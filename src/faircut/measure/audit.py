@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import compress, pairwise
 
 import numpy as np
+from msgspec.structs import replace
 
 from faircut.core.arrays import slot_sums
 from faircut.core.counts.tally import Group, Tally
@@ -153,6 +154,21 @@ def _breakdown(groups: Comparison, question: Question, wanted: Group | None) -> 
         reference = rows[list(sizes).index(chosen)].group
         add_contrasts(rows, groups.counts, list(sizes).index(chosen), question.confidence)
     pair = leading_pair(groups, criteria, reference if question.reference else None, question)
+    if pair and not question.reference and pair.comparator != reference:
+        favourable = favourable_rate(question.adverse)
+        copies = [
+            replace(
+                row, metrics={favourable: row.metrics[favourable]}, versus_reference={}, linear=None
+            )
+            for row in rows
+        ]
+        add_contrasts(
+            copies, groups.counts, groups.labels.index(pair.comparator), question.confidence
+        )
+        for row, copy in zip(rows, copies, strict=True):
+            row.impact_ratio = (
+                copy.versus_reference[favourable].ratio if copy.versus_reference else None
+            )
     by = " / ".join(groups.columns)
     return Attribute(by=by, reference=reference, groups=rows, criteria=criteria, pair=pair)
 

@@ -96,6 +96,7 @@ class Judge:
                 **asdict(disparity),
                 **covered,
                 name=criterion.name,
+                written=criterion.written,
                 scope=requirement.scope,
                 limit=requirement.limit,
                 met=met,

@@ -44,6 +44,8 @@ class LinearSlice(Finding, kw_only=True):
 class GroupSlice(Slice, kw_only=True):
     group: GroupLabel
     versus_reference: dict[str, Contrast] = {}
+    # This is against the finding's comparator, if that is another group than the reference.
+    impact_ratio: Estimate | None = None
     exempt: bool = False  # The group is under the minimum size.
     linear: LinearSlice | None = None  # This is given if the group is known as probabilities.
 
@@ -70,6 +72,7 @@ class Disparity(Estimate, kw_only=True):
 
 class Checked(Disparity, kw_only=True):
     name: str
+    written: str | None = None  # The user asked for it under this other name.
     limit: float
     met: bool | None  # This is None when an undefined rate leaves it open.
     verdict: Verdict
@@ -93,6 +96,10 @@ class Checked(Disparity, kw_only=True):
     @property
     def scoped_name(self) -> str:
         return scoped_name(self.by[0] if self.scope == "each" else self.scope, self.name)
+
+    @property
+    def shown_name(self) -> str:
+        return self.scoped_name.removesuffix(self.name) + (self.written or self.name)
 
     def verdict_for(self, observed: bool) -> Verdict:
         """With `observed`, the intervals are ignored."""

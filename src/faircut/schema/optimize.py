@@ -127,6 +127,8 @@ class ComparedPolicy(Finding, kw_only=True):
     groups: list[GroupRule]  # Only the other strategies have these.
     selection_rate: float | None
     gaps: dict[str, float | None]  # This gives each named criterion under this policy.
+    # With several group columns, this gives the worst that any one of them has.
+    gaps_by_column: dict[str, float | None] = {}
     reason: str | None = None  # This says why there is no policy.
     # People with no rule of their own get this threshold, if there are any such people.
     fallback_threshold: JsonThreshold | None = None

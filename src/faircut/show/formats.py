@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from faircut.core.counts.layout import Layout
 from faircut.core.limits import FOUR_FIFTHS_RULE, Kind
-from faircut.core.rates import METRIC_TITLES, RATES, is_proportion
+from faircut.core.rates import METRIC_SYNONYMS, METRIC_TITLES, RATES, is_proportion
 from faircut.core.requirements import find_criterion
 from faircut.core.spelling import number_text
 from faircut.core.thresholds import JsonThreshold
@@ -269,10 +269,15 @@ def defining(sentence: str, meaning: str, adverse: bool) -> str:
     return f"{sentence.removesuffix('.')}; selected means {meaning}{harm}."
 
 
+def _metric_title(metric: str) -> str:
+    """A user's other name for a metric, such as `bad_rate`, is its own title."""
+    return METRIC_TITLES.get(metric) or metric.replace("_", " ")
+
+
 def criterion_title(name: str) -> str:
     metric, _, kind = name.rpartition("_")
-    if metric in METRIC_TITLES and kind in _KIND_TITLES:
-        return _KIND_TITLES[kind].format(METRIC_TITLES[metric])
+    if (metric in METRIC_TITLES or metric in METRIC_SYNONYMS) and kind in _KIND_TITLES:
+        return _KIND_TITLES[kind].format(_metric_title(metric))
     return name.replace("_", " ")
 
 
@@ -287,7 +292,7 @@ def scoped_title(name: str, scope: str | None) -> str:
     if scope == "adjusted":
         return f"like-with-like {criterion_title(name)}"
     if scope == "overall":
-        return f"overall {METRIC_TITLES[name.rpartition('_')[0]]}"
+        return f"overall {_metric_title(name.rpartition('_')[0])}"
     return criterion_title(name) + words.get(scope, f" by {clipped(scope or '', 40)}")
 
 

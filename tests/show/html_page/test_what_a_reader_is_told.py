@@ -147,3 +147,14 @@ def test_the_opening_picture_shows_the_thresholds_that_the_limits_rule_out(open_
         assert audit.to_dict()["requirements"][0]["met"] == (point["x"] in kept)
     free = faircut.optimize(DATA, **COLUMNS, payoff=PAYOFF, folds=0)
     assert "Ruled out" not in open_report(free).inner_text(".opening")
+
+
+def test_the_table_of_gaps_is_about_the_columns_that_the_limits_name():
+    asked = COLUMNS | {"group": ["g", "c"], "payoff": PAYOFF}
+    prices = faircut.compare(DATA, **asked, require="each:impact_ratio=0.5", strategy="single")
+    free = prices.to_dict()["policies"][0]
+    columns = faircut.audit(DATA, **asked, threshold=free["threshold"]).to_dict()["attributes"]
+    worst = min(column["criteria"]["impact_ratio"]["value"] for column in columns)
+    table = format(prices, "all").partition("The gaps that each policy leaves")[2]
+    assert f"{worst:.3f}" in table
+    assert f"{free['gaps']['impact_ratio']:.3f}" not in table

@@ -230,7 +230,7 @@ def _held_out(optimum: Optimum, confidence: float) -> str:
 
 
 def _kept_limit(checked: Checked) -> str:
-    title = figure_title(checked.scoped_name)
+    title = figure_title(checked.shown_name)
     side = "less" if checked.kind in ("gap", "max") else "more"
     at_the_end = checked.limit == (0 if side == "less" else 1)
     size = limit_size(checked.name, checked.limit)
@@ -254,7 +254,7 @@ def _tiles(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Tiles:
         )
     for check in audit.requirements:
         limit = f"required: {limit_text(check.name, check.limit)}"
-        title_of_check = capital(requirement_title(check.scoped_name))
+        title_of_check = capital(requirement_title(check.shown_name))
         figures[title_of_check] = Cell(disparity_text(check), remark=limit)
     if optimum.held_out:
         held_out = achieved(optimum.held_out.profit, aim)
@@ -393,7 +393,7 @@ def _fitted_verdicts(optimum: Optimum, audit: AuditFindings) -> list[Paragraph]:
     for fitted in optimum.assumed_requirements or audit.requirements:
         later = held_out.get(fitted.scoped_name)
         sentences = [
-            f"As fitted, the {figure_title(fitted.scoped_name)} is {disparity_text(fitted)} "
+            f"As fitted, the {figure_title(fitted.shown_name)} is {disparity_text(fitted)} "
             f"({limit_text(fitted.name, fitted.limit)} is required){where(fitted)}.",
             *filter(None, [both_estimates(fitted, None)]),
             *([why_blanks_matter(fitted)] if fitted.depends_on_blanks else []),
@@ -407,7 +407,7 @@ def _fitted_verdicts(optimum: Optimum, audit: AuditFindings) -> list[Paragraph]:
 
 
 def _on_other_rows(checked: Checked, confidence: float) -> str:
-    opening = f"Held out, the {figure_title(checked.scoped_name)} is"
+    opening = f"Held out, the {figure_title(checked.shown_name)} is"
     if checked.value is None:
         return f"{opening} undefined."
     value = (

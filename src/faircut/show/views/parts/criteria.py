@@ -296,14 +296,14 @@ def main_table(findings: AuditFindings) -> Table:
     several = len(columns) > 1
     names = [_row_name(one.by if several else "", group) for one, group in rows]
     favourable = "rejection_rate" if findings.adverse else "selection_rate"
-    ratios = [_ratio_cell(group, favourable) for _, group in rows]
+    ratios = [_ratio_cell(group, breakdown, favourable) for breakdown, group in rows]
     table = [
         Column("" if several else columns[0].by, [*names, OVERALL], text=True),
         Column("People", [count(part.n) for part in slices]),
         *metric_columns(slices, "selection_rate", "tpr", "fpr"),
         Column("Impact ratio", [*ratios, ""], short="Ratio"),
     ]
-    legend = ["Ratio: how often the good decision is given, against the reference group."]
+    legend = ["Ratio: how often the good decision is given, against the marked group."]
     if any(_has_other_interval(check, ratios) for check in findings.requirements):
         legend.append(
             "The intervals here hold for all the groups at once, small ones too. A requirement's "
@@ -340,7 +340,14 @@ def _main_groups(breakdown: Attribute, most: int) -> list[GroupSlice]:
     )
 
 
-def _ratio_cell(group: GroupSlice, favourable: str) -> Cell:
+def _ratio_cell(group: GroupSlice, breakdown: Attribute, favourable: str) -> Cell:
+    """The table has the comparator of the finding."""
+    if any(other.impact_ratio for other in breakdown.groups):
+        return (
+            estimate_cell(group.impact_ratio, ratio_text)
+            if group.impact_ratio
+            else Cell("comparator")
+        )
     if not group.versus_reference:
         return Cell("reference")
     return estimate_cell(group.versus_reference[favourable].ratio, ratio_text)

@@ -176,22 +176,27 @@ def gaps_table(comparison: Comparison) -> Table:
     rows = [row for row in comparison.policies if row.profit is not None]
     columns = _naming_columns(rows)
     naming_columns = len(columns)
+    # The intersections may hold few people, so they are shown only if a limit is about them.
+    several = any(row.gaps_by_column for row in rows)
+    by_column = several and all(len(covered.by) < 2 for covered in comparison.coverage)
+    gaps = [row.gaps_by_column if by_column else row.gaps for row in rows]
     for name in named_criteria(adverse=False):
         values = [
-            criterion_value(name, row.gaps.get(name), row.limit if row.criterion == name else None)
-            for row in rows
+            criterion_value(name, own.get(name), row.limit if row.criterion == name else None)
+            for row, own in zip(rows, gaps, strict=True)
         ]
         heading = criterion_heading(name)
         cells = [value.removesuffix(" points") for value in values]
         columns.append(Column(heading, cells, short=_SHORT_CRITERIA[name]))
-    legend = (
-        "Gaps are in points. Each figure sets the lowest group against the highest. With several "
-        "group columns, those are the intersections, which leave out anybody unknown in one."
-    )
+    legend = "Gaps are in points. Each figure sets the lowest group against the highest"
+    if by_column:
+        legend += ", in the group column where that is worst"
+    elif several:
+        legend += ", among the intersections, which leave out anybody unknown in a column"
     return Table(
         "The gaps that each policy leaves",
         columns,
-        [legend],
+        [f"{legend}."],
         naming_columns=naming_columns,
         detail=Detail.FULL,
     )

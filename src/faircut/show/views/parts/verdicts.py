@@ -61,7 +61,7 @@ def gate_opening(
         others = [check for check in checks if check is not worst]
     for check in others:
         if check.broken_elsewhere or check.too_small:
-            figure = figure_title(check.scoped_name)
+            figure = figure_title(check.shown_name)
             yield Paragraph(joined(f"The {figure} is {disparity_text(check)}.", *about_whom(check)))
 
 
@@ -77,7 +77,7 @@ def _in_full(
 ) -> Paragraph:
     verdict, confidence = checked.verdict_for(observed), findings.confidence
     tier = f' for "{clipped(checked.tier)}" or above' if checked.tier else ""
-    figure, limit = figure_title(checked.scoped_name), limit_text(checked.name, checked.limit)
+    figure, limit = figure_title(checked.shown_name), limit_text(checked.name, checked.limit)
     first = f"{verdict.capitalize()}: the {figure}{tier} must be {limit}"
     if checked.value is None:
         first += ", but is undefined."
@@ -252,7 +252,7 @@ def extremes_text(found: Disparity) -> str:
 
 def _requirement_cell(checked: Checked) -> Cell:
     remark = joined(extremes_text(checked), coverage(checked))
-    name = checked.scoped_name
+    name = checked.shown_name
     return Cell(capital(requirement_title(name)), short=clipped(name, 40), remark=remark)
 
 
@@ -279,7 +279,7 @@ def verdicts_table(
         "and fails when none of it does."
     )
     left_open = [
-        f"the {figure_title(check.scoped_name)}" for check in checks if check.depends_on_blanks
+        f"the {figure_title(check.shown_name)}" for check in checks if check.depends_on_blanks
     ]
     blanks = f"The blank outcomes could overturn {listed(left_open)}." if left_open else ""
     return Table(title, columns, ["" if observed else rule, blanks, legend])
