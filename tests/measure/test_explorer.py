@@ -9,8 +9,7 @@ from tallies import tally_of
 
 from faircut.core.money import parse_money
 from faircut.core.thresholds import Scale
-from faircut.measure.explorer.counts import explore, profit_curve, rate_curves, split
-from faircut.measure.explorer.slider_positions import coarsened
+from faircut.measure.explorer import coarsened, explore, profit_curve, rate_curves, split
 from faircut.options.goal import Question
 from faircut.values.round_numbers import round_steps
 

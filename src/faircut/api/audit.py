@@ -30,8 +30,8 @@ from faircut.core.messages import Message, Note
 from faircut.core.requirements import RequireOption
 from faircut.core.thresholds import Rules
 from faircut.measure.audit import audit_tally
+from faircut.measure.curves import precision_recall_table, roc_table, threshold_table
 from faircut.measure.decided import Decided
-from faircut.measure.scores import curves
 from faircut.options.data import Amounts, Bins, Column, Shares
 from faircut.options.goal import DEFAULT_THRESHOLD, Goal, Question
 from faircut.options.settings import Settings, documented
@@ -63,15 +63,15 @@ class AuditResult(GatedResult):
 
     def roc(self) -> dict[str, Any]:
         """The ROC curves, overall and for each group, as columns that any DataFrame takes."""
-        return curves.roc_table(self._tally, self._question)
+        return roc_table(self._tally, self._question)
 
     def precision_recall(self) -> dict[str, Any]:
         """The precision-recall curves, overall and for each group, as columns."""
-        return curves.precision_recall_table(self._tally, self._question)
+        return precision_recall_table(self._tally, self._question)
 
     def thresholds(self) -> dict[str, Any]:
         """The counts and rates at every threshold, overall and for each group, as columns."""
-        return curves.threshold_table(self._tally, self._question)
+        return threshold_table(self._tally, self._question)
 
     def _columns(self) -> tables.Columns:
         return tables.audit_columns(self._findings)

@@ -22,7 +22,7 @@ from faircut.core.errors import InputError
 from faircut.core.files import PathLike
 from faircut.core.requirements import RequireOption
 from faircut.core.thresholds import Scale
-from faircut.measure.impact.findings import impact_tally
+from faircut.measure.impact import impact_tally
 from faircut.options.data import Bins, Column, Shares
 from faircut.options.goal import Question, SmallBase, Versus
 from faircut.options.settings import Settings, documented

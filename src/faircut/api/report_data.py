@@ -18,15 +18,15 @@ from faircut.decide.compare import compare
 from faircut.decide.fit import LEGAL_WARNING, fit
 from faircut.decide.solver import Solver, check_solvable
 from faircut.measure.audit import audit_tally, check_requirements
-from faircut.measure.explorer.counts import (
+from faircut.measure.explorer import (
     Part,
+    coarsened,
     explore,
     profit_curve,
     rate_curves,
     split,
     split_by_segment,
 )
-from faircut.measure.explorer.slider_positions import coarsened
 from faircut.options.goal import STRATEGIES, Goal, Question
 from faircut.policy.policy import (
     Policy,

@@ -18,7 +18,7 @@ from pages import (
 
 import faircut
 from faircut.core.thresholds import Scale
-from faircut.measure.explorer.slider_positions import coarsened
+from faircut.measure.explorer import coarsened
 from faircut.show import formats
 
 pytestmark = pytest.mark.usefixtures("without_price_curves")

@@ -1,26 +1,42 @@
-"""Count exactly at a bounded set of thresholds, and trace curves through those counts."""
+"""Count exactly at a few hundred thresholds, for the report's explorer and its curves."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
 
-from faircut.core.arrays import Floats, Ints, run_sums
+from faircut.core.arrays import Floats, Ints, run_sums, stable_order
 from faircut.core.counts.ladder import BLANK, KNOWN, Ladder, money_key
 from faircut.core.counts.layout import Key, LadderKey, Layout
+from faircut.core.counts.packed import ranks
 from faircut.core.counts.tally import Tally
 from faircut.core.money import Money
 from faircut.core.rates import RATES, Cells
 from faircut.core.requirements import Requirement, find_criterion
+from faircut.core.scopes import compared_columns
 from faircut.core.thresholds import Scale
-from faircut.measure.explorer import slider_positions
-from faircut.measure.explorer.pieces import split_for_limits
-from faircut.measure.explorer.slider_positions import exact_thresholds, levels_below
-from faircut.measure.scores.curves import cumulative
+from faircut.measure.blanks import blanks_follow_decision
+from faircut.measure.comparison import Comparison
+from faircut.measure.curves import cumulative
+from faircut.measure.decided import Decided
 from faircut.options.goal import Question
 from faircut.schema.optimize import Aim
-from faircut.schema.report_data import MOST_GROUPS, Curve, Explorer, PartKind, Piece, Track, largest
+from faircut.schema.report_data import (
+    MOST_GROUPS,
+    ComparedPieces,
+    Curve,
+    Explorer,
+    Limit,
+    PartKind,
+    Piece,
+    Spacing,
+    Track,
+    WhyUnchecked,
+    largest,
+)
+from faircut.values.round_numbers import round_steps
 
 _CURVE_POINTS = 120
 # These bound the size of the page, and the time that it takes to make.
@@ -28,6 +44,9 @@ _MOST_LADDERS = 2000
 _MOST_SEGMENT_PIECES = 300
 _BYTES_FOR_PIECES = 1_500_000
 _WHOLE_BYTES, _FRACTION_BYTES = 5, 19
+_ROUND_THRESHOLDS = 200
+_BARS = 50
+_STRETCHED_BARS = 40
 
 
 @dataclass(frozen=True)
@@ -83,10 +102,8 @@ def explore(
     layout, tally = tally.layout, tally.without_membership()
     scale = tally.scale(question.reverse)
     positions = _positions(tally, parts, segments)
-    shared = slider_positions.shared_thresholds(
-        tally, scale, wanted, extra=min(200, 3000 // len(set(positions)))
-    )
-    edges, spacing = slider_positions.bar_edges(tally, scale)
+    shared = shared_thresholds(tally, scale, wanted, extra=min(200, 3000 // len(set(positions))))
+    edges, spacing = bar_edges(tally, scale)
     counter = _Counter(tally, question, scale, edges, budgets)
     own = [exact_thresholds(part.ladders[0], [*shared, *wanted_in(part)], scale) for part in parts]
     room = _BYTES_FOR_PIECES // (len(shared) * counter.bytes_at_each_threshold)
@@ -108,7 +125,7 @@ def explore(
         limits=limits[:asked],
         followed=[limit for limit in limits[asked:] if not limit.unchecked],
         budgets=list(budgets),
-        has_every_score=slider_positions.has_every_score(tally, shared, scale),
+        has_every_score=has_every_score(tally, shared, scale),
     )
 
 
@@ -267,3 +284,175 @@ def _thinned(points: Floats) -> list[tuple[float, float]]:
         stretch = np.floor(travelled / (travelled[-1] or 1) * _CURVE_POINTS)
         points = points[np.r_[True, stretch[1:] > stretch[:-1]]]
     return [(across, up) for across, up in points.tolist()]
+
+
+def split_for_limits(
+    tally: Tally, layout: Layout, question: Question, marks: Ints, most: int
+) -> tuple[list[Ints], list[Limit]]:
+    """Split the ladders until each limit can be checked from sums. Equal `marks` begin together.
+
+    Return the ladders of each piece, and the limits in terms of those pieces. `layout` is the one
+    that the limits were asked of, which may have a membership. A limit that would take more than
+    `most` pieces is left unchecked.
+    """
+    decided, piece_of = Decided.nobody(tally), ranks(marks)
+    most = max(most, piece_of.max() + 1)
+    judged: list[Comparison | WhyUnchecked] = []
+    for requirement in question.requirements:
+        if why := _why_unchecked(tally, layout, requirement):
+            judged.append(why)
+            continue
+        comparison = Comparison.of(decided, requirement, question.min_group_size)
+        is_compared = np.append(comparison.compared(requirement.criterion), False)
+        rows = comparison.rows.pool_of_part
+        finer = ranks(piece_of * len(is_compared) + np.where(is_compared[rows], rows + 1, 0))
+        if finer.max() < most:
+            piece_of = finer
+        judged.append(comparison if finer.max() < most else "size")
+    return np.split(stable_order(piece_of), np.bincount(piece_of).cumsum()[:-1]), [
+        Limit(requirement=requirement, unchecked=found)
+        if isinstance(found, str)
+        else _limit(question, requirement, found, piece_of)
+        for requirement, found in zip(question.requirements, judged, strict=True)
+    ]
+
+
+def _why_unchecked(tally: Tally, layout: Layout, requirement: Requirement) -> WhyUnchecked | None:
+    if layout.membership_among(compared_columns(requirement, layout)):
+        return "membership"
+    metric = requirement.criterion.metrics[0]
+    if metric not in RATES or requirement.scope == "adjusted":
+        return "figure"
+    if metric == "balanced_accuracy" and tally.has_blanks:
+        return "blanks"
+    # The strata were pooled, since there are very many.
+    if requirement.scope == "strata" and not tally.sizes(tally.layout.given):
+        return "size"
+    return None
+
+
+def _limit(
+    question: Question, requirement: Requirement, comparison: Comparison, piece_of: Ints
+) -> Limit:
+    tally, blocks = comparison.rows.decided.tally, comparison.blocks
+    rows = np.flatnonzero(comparison.compared(requirement.criterion))
+    compared = []
+    for _, in_block in groupby(rows.tolist(), blocks.block.item):
+        own = list(in_block)
+        pieces = [np.unique(piece_of[comparison.rows.pool_of_part == row]).tolist() for row in own]
+        reference = None if blocks.is_reference is None else int(blocks.is_reference[own].argmax())
+        compared.append(ComparedPieces(pieces, reference))
+    left_out = len(set(blocks.group[rows].tolist())) < np.count_nonzero(blocks.expected)
+    uses_blanks = tally.has_blanks and requirement.criterion.needs_outcomes
+    return Limit(
+        requirement=requirement,
+        compared=compared,
+        bounded=uses_blanks and (not question.drop_missing or blanks_follow_decision(tally)),
+        incomplete=(requirement.needs_strata and bool(left_out)) or bool(tally.lost_rows),
+    )
+
+
+def levels_below(scores: Floats, thresholds: Sequence[float], scale: Scale) -> Ints:
+    """Count for each threshold how many of the ascending scores lie on its low side."""
+    boundaries = [scale.boundary(threshold) for threshold in thresholds]
+    return scores.searchsorted(boundaries, "right" if scale.reverse else "left")
+
+
+def exact_thresholds(ladder: Ladder, thresholds: Iterable[float], scale: Scale) -> list[float]:
+    """Return those of the thresholds that fall inside no bin, strictest first."""
+    ordered = sorted(set(thresholds), reverse=not scale.reverse)
+    if ladder.top is None:
+        return ordered
+    lows, tops = (levels_below(scores, ordered, scale) for scores in (ladder.score, ladder.top))
+    return [
+        threshold for threshold, low, top in zip(ordered, lows, tops, strict=True) if low == top
+    ]
+
+
+def shared_thresholds(
+    tally: Tally, scale: Scale, wanted: Iterable[float], extra: int
+) -> list[float]:
+    """Return thresholds that are exact for every group, from nobody to everybody.
+
+    They are round numbers, the wanted ones, and up to `extra` more where the scores crowd.
+    """
+    if tally.binned:
+        whole = tally.overall
+        above = _spread(len(whole) - 1, extra) + 1
+        lows, highs = whole.highest[above - 1], whole.score[above]
+    else:
+        sample = _sample(tally, extra)
+        whole, lows, highs = Ladder(sample, {}), sample[:-1], sample[1:]
+    grid = round_steps(*tally.score_range, _ROUND_THRESHOLDS, _resolution(whole.score))
+    passed_low, passed_high = (_passed(grid, scores, scale) for scores in (lows, highs))
+    crowded = passed_low == passed_high
+    between = [
+        scale.threshold_between(*((low, high) if scale.reverse else (high, low)))
+        for low, high in zip(lows[crowded].tolist(), highs[crowded].tolist(), strict=True)
+    ]
+    return exact_thresholds(whole, [scale.nobody, *grid, *between, *wanted, scale.everybody], scale)
+
+
+def bar_edges(tally: Tally, scale: Scale) -> tuple[list[float], Spacing]:
+    low, high = tally.score_range
+    sample = _sample(tally, 10 * _STRETCHED_BARS)
+    finest = _resolution(sample)
+    edges = round_steps(low, high, _BARS, finest)
+    if len(sample) < len(edges) + 1 and finest >= edges[1] - edges[0] - 1e-9:
+        # Each score is an edge, and the one at the far end needs a bar of its own.
+        ends = (round(low - finest, 2), high) if scale.reverse else (low, round(high + finest, 2))
+        return round_steps(*ends, _BARS + 2, finest), "each score"
+    in_bar = np.bincount(np.searchsorted(edges, sample))
+    if len(sample) <= 2 * _STRETCHED_BARS or np.sort(in_bar)[-3:].sum() < 0.8 * len(sample):
+        return edges, "even"
+    marks = sample[_spread(len(sample), 2 * _STRETCHED_BARS)].tolist()
+    inner = [Scale().threshold_between(upper, lower) for lower, upper in pairwise(marks)][1::2]
+    return sorted({edges[0], *inner, edges[-1]}), "stretched"
+
+
+def has_every_score(tally: Tally, thresholds: Sequence[float], scale: Scale) -> bool:
+    """Say whether each score is a threshold. Any other then acts as the next stricter one."""
+    boundaries = [scale.boundary(threshold) for threshold in thresholds]
+    return not tally.binned and all(
+        len(ladder) <= len(boundaries) and np.isin(ladder.score, boundaries).all()
+        for ladder in tally.ladders.values()
+    )
+
+
+def coarsened(tally: Tally, scale: Scale, cuts: int, wanted: Iterable[float] = ()) -> Tally:
+    """Put the tally in bins that all groups share. Counts between the bins stay exact."""
+    thresholds = shared_thresholds(tally, scale, wanted, cuts)
+
+    def join(ladder: Ladder) -> Ladder:
+        starts = np.unique(levels_below(ladder.score, thresholds, scale))
+        return ladder.as_binned().joined(starts[starts < len(ladder)])
+
+    return replace(tally, ladders={key: join(ladder) for key, ladder in tally.ladders.items()})
+
+
+def _spread(size: int, most: int) -> Ints:
+    """Return at most `most` positions, evenly from the first to the last."""
+    return np.linspace(0, size - 1, min(size, most)).round().astype(np.intp)
+
+
+def _sample(tally: Tally, most: int) -> Floats:
+    """Return ascending scores evenly spread over the levels, or all of them if they are few."""
+    ladders = tally.ladders.values()
+    stride = max(1, sum(map(len, ladders)) // 100_000)
+    scores = np.unique(np.concatenate([ladder.score[::stride] for ladder in ladders]))
+    return scores[_spread(len(scores), most)]
+
+
+def _resolution(scores: Floats) -> float:
+    """Return the step of scores that are whole numbers, tenths or hundredths, and otherwise 0."""
+    small = scores[np.abs(scores) < 1e15]
+    for places, step in enumerate((1, 0.1, 0.01)):
+        if np.allclose(small.round(places), small, rtol=1e-7, atol=0):
+            return step
+    return 0
+
+
+def _passed(thresholds: Sequence[float], scores: Floats, scale: Scale) -> Ints:
+    """Count for each score how many of the ascending thresholds have it on their high side."""
+    boundaries = [scale.boundary(threshold) for threshold in thresholds]
+    return np.searchsorted(boundaries, scores, "left" if scale.reverse else "right")

@@ -1,1 +1,0 @@
-"""Compute the counts behind the report's threshold explorer."""

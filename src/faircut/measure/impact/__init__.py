@@ -1,1 +1,0 @@
-"""Build adverse-impact tables, which set each category against a comparator."""
