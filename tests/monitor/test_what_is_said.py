@@ -245,13 +245,14 @@ def test_a_policy_given_as_data_is_pointed_to_its_option(tmp_path):
         faircut.monitor(tmp_path / "policy.json", date="t")
 
 
-@pytest.mark.parametrize(("size", "warned"), [(200, True), (150, False)])
-def test_a_month_counted_again_beside_its_old_tally_is_named(size, warned):
+def test_a_month_counted_again_beside_its_old_tally_is_refused():
     rows = people(np.random.default_rng(0), 0, 200)
     asked = {"label": "y", "score": "s", "group": "g", "date": "t", "every": "day"}
-    tallies = [faircut.tally(one, **asked) for one in (rows.assign(y=np.nan), rows[:size])]
-    result = faircut.monitor(tallies, threshold=0.5, every="month")
-    assert any("remove the older one" in note for note in result.to_dict()["notes"]) == warned
+    parts = rows.assign(y=np.nan), rows, rows[:150]
+    old, again, other = (faircut.tally(part, **asked) for part in parts)
+    with pytest.raises(faircut.InputError, match="Remove the older one"):
+        faircut.monitor([old, again], threshold=0.5, every="month")
+    assert "older one" not in said(faircut.monitor([old, other], threshold=0.5, every="month"))
 
 
 def test_an_alarm_that_passes_to_another_group_says_so_and_an_earlier_run_is_not_hidden():
