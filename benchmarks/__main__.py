@@ -37,6 +37,7 @@ SECTIONS = {
     "challenge": challenge.against_optimize,
     "challenge-large": challenge.large,
     "strata": strata.many_strata,
+    "audits": strata.against_release,
     "startup": sections.startup,
     "profits": profits.against_peers,
 }

@@ -3,7 +3,7 @@
 import numpy as np
 
 import faircut
-from benchmarks.speed.harness import WORK, run, table
+from benchmarks.speed.harness import RELEASE, WORK, run, table
 
 
 def applicants(rows, strata, groups):
@@ -64,4 +64,37 @@ def many_strata(rows=10**6, strata=50_000):
         ratio = f"{within.seconds / pooled.seconds:.1f}"
         lines.append([name, f"{within.seconds:.3g}", f"{pooled.seconds:.3g}", ratio])
     table(f"{rows:,} rows in many strata", ["", "Seconds", "Pooled", "Times the pooled"], lines)
+    return agreed
+
+
+def audit_shares(rows):
+    import pandas as pd
+
+    random, races = np.random.default_rng(0), list("abcde")
+    data = pd.DataFrame(random.dirichlet([0.4] * 5, rows), columns=races)
+    data["score"] = random.random(rows)
+    data["good"] = random.random(rows) < data["score"]
+    data["sex"] = pd.Categorical.from_codes(random.integers(0, 2, rows), ["f", "m"])
+    columns = {"label": "good", "score": "score", "group": "sex", "membership": {"race": races}}
+    return lambda: faircut.audit(data, **columns).to_dict()["overall"]
+
+
+def against_release(rows=10**6):
+    """Time audits of many cells, and of groups that are probabilities, with their JSON."""
+    strata = {"rows": rows, "strata": rows // 1000, "groups": 50, "given": "req"}
+    tasks = {
+        f"`audit`, 50 groups by {rows // 1000:,} strata": ("audit", strata),
+        f"`audit`, {2 * rows:,} rows, `--membership` of five": ("audit_shares", {"rows": 2 * rows}),
+    }
+    lines, agreed = [], True
+    for name, (contender, options) in tasks.items():
+        now, then = (
+            run(f"strata:{contender}", released=released, repeats=2, **options)
+            for released in (False, True)
+        )
+        agreed &= all(now.answer[cell] == then.answer[cell] for cell in ("tp", "fp", "fn", "tn"))
+        times = f"{now.seconds:.3g}", f"{then.seconds:.3g}", f"{then.seconds / now.seconds:.1f}"
+        lines.append([name, *times, f"{now.megabytes:,.0f}", f"{then.megabytes:,.0f}"])
+    header = ["", "Seconds", "The release", "Times as fast", "Peak MB", "The release's"]
+    table(f"Audits, against release {RELEASE}", header, lines)
     return agreed

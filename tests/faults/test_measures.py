@@ -140,3 +140,11 @@ def test_too_many_intersections_are_refused_where_they_would_be_compared(options
         faircut.optimize(
             many_columns("abcde"), label="y", score="s", group=list("abcde"), **options
         )
+
+
+def test_estimated_groups_are_audited_when_the_largest_is_not_the_most_favoured():
+    draw = np.random.default_rng(0)
+    rows = pd.DataFrame(draw.dirichlet([0.8, 0.4, 0.4], 3000), columns=list("abc"))
+    rows["d"] = draw.random(len(rows)) < 0.3 + 0.5 * rows.c
+    found = faircut.audit(rows, decision="d", membership={"m": list("abc")}).to_dict()
+    assert (found["reference"], found["pair"]["comparator"]) == ({"m": "a"}, {"m": "c"})

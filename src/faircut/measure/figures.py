@@ -128,7 +128,7 @@ def add_contrasts(
         found,
         [row.linear for row in found if row.linear],
     ]
-    for rates, rows in zip(zip(*each, strict=True), holders, strict=False):
+    for rates, rows in zip(zip(*each, strict=True), filter(None, holders), strict=False):
         # One call for all the rates is quicker than one for each.
         joined = MetricValues.joined(rates)
         places = np.arange(len(joined.value))
