@@ -9,8 +9,8 @@ from benchmarks.simulate.targets import covered, endless, false_alarms, found, s
 from faircut.core.counts.ladder import PEOPLE
 from faircut.core.requirements import find_criterion
 from faircut.measure.counts import Counts
+from faircut.measure.significance import Contingency, any_stratum_test, pooled_test
 from faircut.measure.spread import Blocks, Spread
-from faircut.measure.stats.significance import Contingency, any_stratum_test, pooled_test
 
 SIZES = [
     (10, 10),

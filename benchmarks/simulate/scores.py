@@ -12,7 +12,7 @@ from faircut.core.counts.tally import Tally
 from faircut.core.money import parse_money
 from faircut.core.rates import OTHER_METRICS
 from faircut.measure.audit import audit_tally
-from faircut.measure.score_tests import score_tests
+from faircut.measure.calibration import score_tests
 from faircut.options.goal import Question
 from faircut.read.counts import ladder_of
 

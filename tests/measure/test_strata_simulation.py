@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from faircut.measure.adjusted import adjusted_rates
 from faircut.measure.intervals import ConfidenceLevel
-from faircut.measure.stats.stratified import StratifiedTable
+from faircut.measure.strata import StratifiedTable, adjusted_rates
 
 pytestmark = pytest.mark.simulation
 RUNS, REQUISITIONS = 2_000, 2_000

@@ -5,14 +5,14 @@ import pytest
 from scipy import stats
 from statsmodels.stats.contingency_tables import StratifiedTable as TheirTable
 
-from faircut.measure.stats.homogeneity import breslow_day
-from faircut.measure.stats.significance import (
+from faircut.measure.significance import (
     Contingency,
+    breslow_day,
     chi_square_tail,
     fisher_p_value,
     pooled_test,
 )
-from faircut.measure.stats.stratified import StratifiedTable
+from faircut.measure.strata import StratifiedTable
 
 # statsmodels divides by zero in figures that are not used here.
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:statsmodels")

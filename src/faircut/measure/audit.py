@@ -14,8 +14,8 @@ from faircut.core.requirements import Criterion, named_criteria
 from faircut.core.scopes import MOST_GROUPS, choose_reference
 from faircut.core.thresholds import Rules
 from faircut.measure.blanks import blank_outcomes
+from faircut.measure.calibration import score_tests
 from faircut.measure.comparison import Comparison
-from faircut.measure.conditional import WithinStrata, stratification
 from faircut.measure.decided import FEW_KEYS, Decided
 from faircut.measure.doubts import uneven_drop_notes
 from faircut.measure.earnings import heavy_tail_notes
@@ -24,8 +24,8 @@ from faircut.measure.intervals import ConfidenceLevel
 from faircut.measure.judge import Judge
 from faircut.measure.membership_checks import membership_summary
 from faircut.measure.notes import audit_notes
-from faircut.measure.score_tests import score_tests
 from faircut.measure.spread import undefined
+from faircut.measure.strata import WithinStrata, stratification
 from faircut.options.goal import Question
 from faircut.schema.audit import (
     Attribute,

@@ -21,7 +21,7 @@ from faircut.core.thresholds import Scale
 from faircut.measure.alarms import Raised, Watch, alone, error_rate_of_one_test
 from faircut.measure.comparison import Comparison
 from faircut.measure.decided import Decided
-from faircut.measure.stats.significance import chi_square_tail
+from faircut.measure.significance import chi_square_tail
 from faircut.schema.common import int_if_whole
 from faircut.schema.monitor import (
     PSI_THAT_MATTERS,

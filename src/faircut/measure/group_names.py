@@ -1,15 +1,18 @@
-"""Warn when a finding rests on a group whose name suggests that it is no group."""
+"""Warn of groups and strata that are probably not those that were meant."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 
 from faircut.core.counts.tally import Tally
 from faircut.core.messages import Message, Note
 from faircut.core.scopes import MOST_GROUPS
-from faircut.core.spelling import fold
+from faircut.core.spelling import fold, is_named_like_ids
 from faircut.core.words import TOTALS_WORDS, UNKNOWN_NAMES
+from faircut.values.numbers import number_or_none
 
 _Label = Mapping[str, str]
+_MANY_STRATA, _FEW_WORDS = 20, 3
 
 
 def doubtful_groups(leading: Iterable[_Label | None], every: Iterable[_Label]) -> Iterator[Message]:
@@ -42,3 +45,22 @@ def too_many_intersections(tally: Tally) -> Iterator[Message]:
             "column is shown and judged alone.",
             count=tally.group_count,
         )
+
+
+def stray_words(tally: Tally) -> Iterator[Message]:
+    """A few words in a column of numbers keep it from being cut into ranges."""
+    for column in tally.layout.given:
+        values = tally.spellings.get(column, ())
+        if len(values) <= _MANY_STRATA or is_named_like_ids(column):
+            continue
+        words = list(islice((it for it in values if number_or_none(it) is None), _FEW_WORDS + 1))
+        if 0 < len(words) <= _FEW_WORDS and (numbers := len(values) - len(words)) > _MANY_STRATA:
+            yield Note(
+                "numbers_and_a_word",
+                "{column!r} holds {numbers:,} different numbers and also {word:quoted}, so each "
+                "value is a stratum of its own. If that word means unknown, add "
+                "--unknown={word:quoted}, and the numbers will be cut into ranges.",
+                column=column,
+                numbers=numbers,
+                word=min(words),
+            )

@@ -20,19 +20,17 @@ from faircut.core.rates import SELECTED, favourable_rate
 from faircut.core.requirements import named_criteria
 from faircut.core.scopes import MOST_GROUPS, with_columns_alone
 from faircut.core.thresholds import Scale
-from faircut.measure.adjusted import adjusted_rates, agreement, strata_table
 from faircut.measure.comparison import Comparison
-from faircut.measure.conditional import stratification
 from faircut.measure.counts import MetricValues
 from faircut.measure.decided import Decided
 from faircut.measure.doubts import uneven_drop_notes
-from faircut.measure.group_names import doubtful_groups, too_many_intersections
+from faircut.measure.group_names import doubtful_groups, stray_words, too_many_intersections
 from faircut.measure.intervals import ConfidenceLevel, ratio_lower
 from faircut.measure.judge import Judge
 from faircut.measure.membership_checks import membership_notes, membership_summary
 from faircut.measure.shares import is_out_of_range
-from faircut.measure.stats.significance import Contingency, two_group_p_value
-from faircut.measure.strata.notes import stray_words
+from faircut.measure.significance import Contingency, two_group_p_value
+from faircut.measure.strata import adjusted_rates, agreement, strata_table, stratification
 from faircut.options.goal import Question, SmallBase
 from faircut.schema.common import GroupLabel, Rows, finite_or_none, int_if_whole
 from faircut.schema.impact import Adjusted, ImpactFindings, ImpactRow, ImpactTable, Total

@@ -17,12 +17,12 @@ from faircut.core.limits import Limit
 from faircut.core.outcome import Verdict
 from faircut.core.requirements import Requirement
 from faircut.core.scopes import by_column, compared_columns
-from faircut.measure.adjusted import LikeWithLike
 from faircut.measure.blanks import blanks_follow_decision
 from faircut.measure.comparison import Comparison, met_by_all
 from faircut.measure.decided import Decided
 from faircut.measure.doubts import doubts
 from faircut.measure.spread import Spread, undefined, worse_of
+from faircut.measure.strata import LikeWithLike
 from faircut.options.goal import Question
 from faircut.schema.audit import Checked, Disparity
 from faircut.schema.common import int_if_whole

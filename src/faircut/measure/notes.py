@@ -13,11 +13,10 @@ from faircut.core.rates import METRIC_TITLES, RATES
 from faircut.core.requirements import find_criterion, named_criteria
 from faircut.core.spelling import fold
 from faircut.measure.comparison import Comparison
-from faircut.measure.group_names import doubtful_groups, too_many_intersections
+from faircut.measure.group_names import doubtful_groups, stray_words, too_many_intersections
 from faircut.measure.membership_checks import membership_notes
 from faircut.measure.scores.direction import auc_notes
-from faircut.measure.stats.significance import rejects
-from faircut.measure.strata.notes import stray_words
+from faircut.measure.significance import rejects
 from faircut.options.goal import Goal, Question
 from faircut.schema.audit import AuditFindings
 from faircut.values.numbers import number_or_none

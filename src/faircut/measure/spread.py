@@ -30,7 +30,7 @@ from faircut.measure.intervals import (
     ratio_lower,
     shares_differ,
 )
-from faircut.measure.stats.significance import Contingency, any_stratum_p_values, chi_square_tail
+from faircut.measure.significance import Contingency, any_stratum_p_values, chi_square_tail
 from faircut.schema.audit import Disparity
 from faircut.schema.common import GroupLabel, finite_or_none
 

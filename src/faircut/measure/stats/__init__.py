@@ -1,1 +1,0 @@
-"""Compute intervals and tests. Nothing here knows about fairness."""

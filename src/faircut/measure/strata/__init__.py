@@ -1,1 +1,0 @@
-"""Compare groups inside the strata of `--given`, for both `audit` and `impact`."""
