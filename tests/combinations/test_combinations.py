@@ -4,6 +4,7 @@ A failure prints the draw. Run it alone by its name, as in `-k "audit-17"`.
 """
 
 import json
+from itertools import chain
 from pathlib import Path
 
 import duckdb
@@ -201,8 +202,7 @@ def check_optimize(drawn, code, found):
     policy = found["policy"]
     chance = by_policy(policy)
     check_best(found, recount, require, chance)
-    counts = recount.counts(chance)
-    expected = 0 if counts["selected"] and counts["refused"] else 3
+    expected = 0 if is_recommended(found, recount, require, chance) else 3
     if drawn.has("validate"):
         later = Recount(drawn, drawn.people[LATER], recount.outcome)
         assert found["held_out"]["profit"] == near(later.profit(chance))
@@ -220,6 +220,20 @@ def check_optimize(drawn, code, found):
     for rule in [*rules, *policy.get("segments", [])]:
         check_no_better_neighbour(found, rule, recount, require)
     check_decisions(policy, recount.people, drawn.source)
+
+
+def is_recommended(found, recount, require, chance):
+    """A policy must use the scores, also in the compared groups, and lose no rows unevenly."""
+    judged = [None]
+    for scoped in require:
+        scope, _, name = scoped.rpartition(":")
+        if not name.endswith(("_min", "_max")):
+            compared = map(recount.large_groups, recount.columns_judged(scope))
+            judged += [list(chain(*groups.values())) for groups in compared]
+    if recount.drawn.has("blank_rows") and "dropped for a blank cell" in found.get("reason", ""):
+        return False
+    counts = [recount.counts(chance, people) for people in judged]
+    return all(each["selected"] and each["refused"] for each in counts)
 
 
 def check_no_better_neighbour(found, rule, recount, require):

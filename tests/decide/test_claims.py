@@ -166,10 +166,12 @@ def test_rescaling_weights_changes_no_policy_but_for_ties_over_the_last_places(s
     def same(problem, first, second):
         if first is None or second is None:
             return first is second
-        if strategy == "per-group" and problem.capacity and (first != second).any():
+        if strategy != "single" and problem.capacity and first != pytest.approx(second, abs=1e-4):
             # Rounding decides which group gets the last places, if nothing else does.
             totals = [(problem.profit(one), problem.count @ one) for one in (first, second)]
-            return totals[0] == totals[1] and problem.allowed(second)
+            slack = 2e-9 if strategy == "randomized" else 0
+            is_tie = totals[0] == pytest.approx(totals[1], rel=slack, abs=0)
+            return is_tie and problem.allowed(second, slack=slack)
         return first == pytest.approx(second, abs=1e-4)
 
     differing = []

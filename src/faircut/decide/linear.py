@@ -32,7 +32,7 @@ _ROUNDING = 1e-12
 _MAGNIFY = 1000
 _STAKE = 1e3  # The money at stake is scaled to this, well above the solver's tolerance.
 # A limit may be passed at a penalty, so that the program always has a solution and prices.
-_PENALTIES = (1e5, 1e7, 1e10)
+_PENALTIES = (1e5, 1e7, 1e10, 1e14)
 _TOLERANCE = 1e-10
 _CONVERGED = 1e-8
 # The first program is kept this small, since the clock cannot stop one from being set up.

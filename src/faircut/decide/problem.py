@@ -125,7 +125,7 @@ class RateLimit:
         """Return two groups whose whole counts break the limit by less than floats can tell."""
         top, bottom = self.rate.parts(cells)
         least_miss = 1 / float(bottom.max()) ** 2 / exact(self.limit.bound).denominator
-        if least_miss > excess.max() + ROUNDING or not are_whole(np.array(cells)):
+        if least_miss > excess.max() + ROUNDING:
             return None
         for stratum in np.flatnonzero(excess > -ROUNDING).tolist():
             rates = {}
@@ -138,7 +138,8 @@ class RateLimit:
                 reference = int(self.references[stratum])
                 pairs = [(low, reference), (reference, high)][: 1 if self.one_sided else 2]
             for pair in pairs:
-                if not self.limit.kept_between(*(rates[group] for group in pair)):
+                is_whole = are_whole(np.array(cells)[:, pair])  # A mix may leave fractions.
+                if is_whole and not self.limit.kept_between(*(rates[group] for group in pair)):
                     return np.array(pair)
         return None
 

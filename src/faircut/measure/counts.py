@@ -100,7 +100,8 @@ class MetricValues:
         if self.parts is None:
             return np.zeros(len(rows), np.bool_)
         top, bottom = (part[rows] for part in self.parts)
-        return np.asarray((top % 1 == 0) & (bottom % 1 == 0) & (bottom <= 2**53))
+        is_exact = self.parts[1].sum() <= 2**53  # Larger sums are rounded, and only look whole.
+        return np.asarray((top % 1 == 0) & (bottom % 1 == 0) & is_exact)
 
     def keep(self, limit: Limit, lowest: Ints, highest: Ints) -> Bools:
         """Say whether each pair of rows keeps a limit. Whole counts are compared exactly."""
