@@ -13,7 +13,7 @@ from docs import write_options
 from faircut.schema import audit, challenge, common, impact, monitor, optimize, strata
 
 DOCS = Path(__file__).parents[2] / "docs"
-FILES = "encoding decimal sheet separator no_header totals missing"
+FILES = "encoding decimal sheet separator no_header totals missing where join on config"
 READING = f"score group bins count weight positive negative ignore unknown drop_missing {FILES}"
 JUDGING = f"{READING} reverse adverse confidence capacity"
 ASKING = f"{JUDGING} label segment payoff cost require versus min_group_size"
@@ -44,10 +44,12 @@ COMMAND_LINE_ONLY = {
     "monitor": "json all html",
     "tally": "out",
     "apply": "",
-    "export": "sql id fallback",
+    "export": "sql id fallback config",
     "demo": "out",
 }
-OUTLETS = "to_dict to_pandas to_polars to_html to_markdown to_metrics chart"
+for command in KEYWORDS:
+    COMMAND_LINE_ONLY[command] += " save_config"
+OUTLETS = "to_dict to_pandas to_polars to_html to_markdown to_metrics chart save_config"
 MEMBERS = {
     "AuditResult": f"{OUTLETS} roc precision_recall thresholds verdict assert_requirements",
     "OptimizeResult": f"{OUTLETS} policy profit bound status unconstrained_profit notes audit "

@@ -11,6 +11,7 @@ from faircut.applying.request import Request
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
+from faircut.options.data import Keys
 from faircut.options.settings import Settings, documented
 from faircut.policy.policy import Policy, policy_numbers, rulebook
 from faircut.read.source import given_paths
@@ -29,8 +30,9 @@ def run_apply(settings: Settings) -> Any:
         id=settings.goal.id if book.draws else None,
         fallback=settings.decisions.fallback,
         name=names.one("name", settings.output.name) or "decision",
+        where=settings.columns.where,
     )
-    read = [*request.needed, *book.deciding_columns, *policy_numbers(policy)]
+    read = [*request.needed, *book.deciding_columns, *policy_numbers(policy), request.where or ""]
     check_missing(settings.columns.missing, read)
     data, out = settings.data, settings.output.out
     if any(isinstance(item, Tally) for item in (data if isinstance(data, list) else [data])):
@@ -39,7 +41,7 @@ def run_apply(settings: Settings) -> Any:
         if out is None:
             raise InputError("Name the file to write, as in --out='decided.csv'.")
         return apply_to_files(request, paths, out, read_options(settings.files))
-    decided = apply_to_table(request, data, settings.files)
+    decided = apply_to_table(request, data, read_options(settings.files))
     if out is not None:
         write_table(decided, out)
     return decided
@@ -47,8 +49,8 @@ def run_apply(settings: Settings) -> Any:
 
 @documented
 def apply(
-    policy: Policy | PathLike,
-    data: Data,
+    policy: Policy | PathLike | None = None,
+    data: Data = None,
     *,
     out: PathLike | None = None,
     score: str | None = None,
@@ -58,6 +60,10 @@ def apply(
     fallback: bool = False,
     name: str | None = None,
     missing: object = None,
+    where: str | None = None,
+    join: Data = None,
+    on: Keys = None,
+    config: PathLike | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,

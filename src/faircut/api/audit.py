@@ -32,7 +32,7 @@ from faircut.core.thresholds import Rules
 from faircut.measure.audit import audit_tally
 from faircut.measure.curves import precision_recall_table, roc_table, threshold_table
 from faircut.measure.decided import Decided
-from faircut.options.data import Amounts, Bins, Column, Shares
+from faircut.options.data import Amounts, Bins, Column, Keys, Shares
 from faircut.options.goal import DEFAULT_THRESHOLD, Goal, Question
 from faircut.options.settings import Settings, documented
 from faircut.policy.policy import Policy, policy_goal
@@ -219,6 +219,10 @@ def audit(
     unknown: object = None,
     drop_missing: bool = False,
     missing: object = None,
+    where: str | None = None,
+    join: Data = None,
+    on: Keys = None,
+    config: PathLike | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,

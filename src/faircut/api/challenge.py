@@ -26,7 +26,7 @@ from faircut.decide.challenge import find_alternative
 from faircut.decide.challenge.fitting import Challenge
 from faircut.decide.held_out import absent_group_notes, validation_notes
 from faircut.decide.problem import Deadline
-from faircut.options.data import Amounts, Bins, Budget, Column, Shares
+from faircut.options.data import Amounts, Bins, Budget, Column, Keys, Shares
 from faircut.options.goal import Goal
 from faircut.options.settings import Settings, documented
 from faircut.policy.policy import (
@@ -305,6 +305,10 @@ def challenge(
     unknown: object = None,
     drop_missing: bool = False,
     missing: object = None,
+    where: str | None = None,
+    join: Data = None,
+    on: Keys = None,
+    config: PathLike | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,

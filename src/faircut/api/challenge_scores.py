@@ -26,7 +26,7 @@ from faircut.decide.assumptions import assumed
 from faircut.decide.challenge.paired import ScoreCounts
 from faircut.options.goal import Goal
 from faircut.policy.policy import Policy, policy_rules, rulebook, thresholds_of
-from faircut.read.columns import all_columns, columns_behind
+from faircut.read.columns import all_columns, columns_behind, count_matches, outcome_columns
 
 SAMPLE_ROWS = 100_000
 # Adding this to a double and taking it away again rounds it to a whole number, on every engine.
@@ -114,7 +114,8 @@ class ChallengeScores:
             return self._counted[column].float32
         if column not in self._later_float32:
             data = self.later if later else self.source.data
-            layout = Layout(score=column, missing=self.source.layout.missing)
+            asked = self.source.layout
+            layout = Layout(score=column, missing=asked.missing, where=asked.where)
             options = replace(self.source.options, drop_missing=True)
             plain = replace(self.source, data=data, layout=layout, money=None, options=options)
             self._later_float32[column] = plain.read().float32
@@ -176,7 +177,7 @@ def check_reads(score: str, columns: Sequence[str], layout: Layout) -> None:
                 score=score,
                 column=column,
             )
-        if plain_name(column) == plain_name(layout.label or ""):
+        if count_matches(outcome_columns(layout), [column]):
             raise InputError(
                 "The score {score:quoted} reads the outcome {column:quoted}, which is not known "
                 "when a person is decided.",

@@ -23,7 +23,7 @@ from faircut.core.files import PathLike
 from faircut.core.requirements import RequireOption
 from faircut.core.thresholds import Scale
 from faircut.measure.impact import impact_tally
-from faircut.options.data import Bins, Column, Shares
+from faircut.options.data import Bins, Column, Keys, Shares
 from faircut.options.goal import Question, SmallBase, Versus
 from faircut.options.settings import Settings, documented
 from faircut.read.source import can_reread
@@ -92,6 +92,8 @@ def run_impact(settings: Settings) -> ImpactResult:
         check_assumed(f"the median, {findings.median:g}, was taken", cells.selected / sum(cells))
     findings.about = dict(settings.output.about or {})
     findings.inputs = checksums(settings.data, source.options.stamps)
+    if settings.files.join is not None:
+        findings.inputs += checksums(settings.files.join, source.options.stamps)
     findings.threshold, findings.reverse = threshold, question.reverse
     return ImpactResult(tally.layout, question, findings, origin_of(settings))
 
@@ -140,6 +142,10 @@ def impact(
     unknown: object = None,
     drop_missing: bool = False,
     missing: object = None,
+    where: str | None = None,
+    join: Data = None,
+    on: Keys = None,
+    config: PathLike | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,

@@ -31,7 +31,7 @@ from faircut.core.scopes import with_columns_alone
 from faircut.core.spelling import fold
 from faircut.core.thresholds import Rules, Scale
 from faircut.measure.monitor import Standards, monitor_tally
-from faircut.options.data import Amounts, Bins, Budget, Column, Shares
+from faircut.options.data import Amounts, Bins, Budget, Column, Keys, Shares
 from faircut.options.goal import DEFAULT_THRESHOLD, Goal
 from faircut.options.settings import Settings, documented
 from faircut.policy.policy import Policy, policy_layout, rulebook
@@ -355,6 +355,10 @@ def monitor(
     unknown: object = None,
     drop_missing: bool = False,
     missing: object = None,
+    where: str | None = None,
+    join: Data = None,
+    on: Keys = None,
+    config: PathLike | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     date_format: str | None = None,

@@ -16,6 +16,7 @@ from faircut.api.source import Data, Source, make_source, on_solving, reading_va
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
+from faircut.core.files import PathLike
 from faircut.core.messages import Message, Note, for_python
 from faircut.core.outcome import Outcome, Verdict
 from faircut.core.requirements import RequireOption
@@ -28,7 +29,7 @@ from faircut.decide.solver import check_solvable, usable_strategies
 from faircut.measure.audit import audit_tally
 from faircut.measure.scores.direction import direction_notes
 from faircut.measure.scores.leakage import gives_outcome_away, revealed_share
-from faircut.options.data import Amounts, Bins, Budget, Column, Shares
+from faircut.options.data import Amounts, Bins, Budget, Column, Keys, Shares
 from faircut.options.goal import ALL_STRATEGIES, DEFAULT_THRESHOLD, Goal
 from faircut.options.settings import Settings, documented
 from faircut.policy.policy import (
@@ -113,8 +114,9 @@ class OptimizeResult(Result):
         return self._fit.outcome
 
     def _content(self) -> object:
-        optimum = to_json(self._fit.optimum)
-        return {**optimum, "policy": self.policy.to_dict(), "audit": self.audit.to_dict()}
+        optimum, audit = to_json(self._fit.optimum), self.audit.to_dict()
+        join = {"join": audit["join"]} if "join" in audit else {}
+        return {**optimum, "policy": self.policy.to_dict(), "audit": audit, **join}
 
     def _columns(self) -> tables.Columns:
         return self.audit._columns()
@@ -425,6 +427,10 @@ def optimize(
     unknown: object = None,
     drop_missing: bool = False,
     missing: object = None,
+    where: str | None = None,
+    join: Data = None,
+    on: Keys = None,
+    config: PathLike | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
@@ -501,6 +507,10 @@ def compare(
     unknown: object = None,
     drop_missing: bool = False,
     missing: object = None,
+    where: str | None = None,
+    join: Data = None,
+    on: Keys = None,
+    config: PathLike | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,

@@ -73,6 +73,7 @@ def under_policy(settings: Settings) -> tuple[Policy, Settings]:
         "membership": file.columns.membership if asked.given is None else None,
     }
     left_out = {"threshold", "bins", "versus", "reference"}
+    left_out |= {"where", "drop_missing"}  # A policy decides every row, whichever it was fitted on.
     if settings.data is None:  # The options are then the values themselves, and not their names.
         left_out |= set(Columns.__struct_fields__)
     if asked.label is None and ("label" in left_out or not file.columns.label):

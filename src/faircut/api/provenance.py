@@ -13,7 +13,10 @@ import numpy as np
 
 from faircut.api.source import are_values
 from faircut.core.counts.tally import Tally
+from faircut.core.errors import InputError
+from faircut.core.files import PathLike, written_whole
 from faircut.core.messages import Message
+from faircut.options.config import config_text
 from faircut.options.declaration import Option, Section, is_array, several
 from faircut.options.settings import Settings, all_options, options_of
 from faircut.read.formats.files import File, Stamps, folder_files, path_of, unchanged
@@ -30,6 +33,8 @@ class Origin:
     provenance: Provenance
     # The files that no output may replace.
     inputs: tuple[Path, ...]
+    command: str
+    config: dict[str, object]  # These are the options, as `--save-config` writes them.
     observed: bool = False  # Verdicts go by the observed values, on the page as in the terminal.
 
 
@@ -40,6 +45,7 @@ def origin_of(settings: Settings) -> Origin:
         "data": [] if data is None else input_paths(data),
         "policy": [Path(policy)] if isinstance(policy, str | os.PathLike) else [],
         "validate": [] if later is None else input_paths(later),
+        "join": input_paths(settings.files.join),
     }
     paths = [path for listed in files.values() for path in listed]
     relative = dict(zip(paths, _relative_names(paths), strict=True))
@@ -49,6 +55,7 @@ def origin_of(settings: Settings) -> Origin:
         option
         for option in options_of(settings.command)
         if option.name in settings.as_written
+        and option.name != "config"  # Its options are listed one by one.
         and (option.in_python or option.section != Section.OUTPUT)
     ]
     options = {
@@ -61,12 +68,15 @@ def origin_of(settings: Settings) -> Origin:
         options["policy"] = names["policy"][0]
     if later is not None:
         options["validate"] = names["validate"] or "a frame"
+    if settings.files.join is not None:
+        options["join"] = names["join"][0] if len(names["join"]) == 1 else "a frame"
     if "tiers" in options:
         options["tiers"] = ",".join(_csv_cell(tier) for tier in settings.columns.tiers)
     # A command that lacked a file or an option would give other figures.
     from_files = 0 < len(names["data"]) == len(several(data))
     whole = (
         from_files
+        and (settings.files.join is None or len(names["join"]) == 1)
         and len(names["validate"]) == len(several(later))
         and all(_plain(settings.as_written[option.name]) is not None for option in given)
     )
@@ -75,7 +85,35 @@ def origin_of(settings: Settings) -> Origin:
     if from_files and len({path.name for path in files["data"]}) < len(files["data"]) < 4:
         name = ", ".join(names["data"])
     provenance = Provenance(name + data_remark.get(), options, command if whole else None)
-    return Origin(provenance, tuple(path.absolute() for path in paths), settings.decisions.observed)
+    inputs = tuple(path.absolute() for path in [*paths, *input_paths(settings.output.config)])
+    observed = settings.decisions.observed
+    return Origin(provenance, inputs, settings.command, config_of(settings), observed)
+
+
+def config_of(settings: Settings) -> dict[str, object]:
+    """Data in memory are left out. Any other option that a file cannot hold is None."""
+    config: dict[str, object] = {}
+    for name, value in settings.as_written.items():
+        option = next((known for known in options_of(settings.command) if known.name == name), None)
+        if option is None or option.placeholder in ("FILE", "DATA"):
+            paths = [os.fspath(path) for path in given_paths(value)]
+            whole = paths and len(paths) == len(several(value))
+            config[name] = (paths[0] if len(paths) == 1 else paths) if whole else None
+        elif isinstance(checked := settings.given.get(name), int | float):
+            config[name] = checked
+        else:
+            config[name] = _plain(_without_rows(option, settings))
+    return {name: value for name, value in config.items() if name != "data" or value}
+
+
+def write_config(
+    path: PathLike, command: str, config: Mapping[str, object], inputs: Sequence[Path] = ()
+) -> None:
+    for name in (name for name, value in config.items() if value is None):
+        raise InputError("{name:option} is held in memory, so no file can name it.", name=name)
+    with written_whole(path, inputs) as partial:
+        text = config_text(path, command, config, all_options())
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
 def _relative_names(paths: Sequence[Path]) -> list[str]:

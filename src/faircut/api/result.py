@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import Any, TypeAlias
 
-from faircut.api.provenance import Origin
+from faircut.api.provenance import Origin, write_config
 from faircut.core.errors import FaircutError, InputError, unknown_name
 from faircut.core.files import PathLike, check_output, written_whole
 from faircut.core.outcome import Outcome, Verdict
@@ -56,6 +56,10 @@ class Result(ABC):
         page = render.page(self._document())
         with written_whole(path, self._origin.inputs) as partial:
             partial.write_text(page, encoding="utf-8", errors="backslashreplace")
+
+    def save_config(self, path: PathLike) -> None:
+        """Write the options of the call as a TOML file, which `config=` reads."""
+        write_config(path, self._origin.command, self._origin.config, self._origin.inputs)
 
     def to_markdown(self) -> str:
         """The finding and its main tables as Markdown, for a pull request or a model card."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -11,10 +11,10 @@ from typing import Any, TypeAlias
 
 import msgspec
 
+from faircut.core.conditions import parse_condition
 from faircut.core.counts.layout import Layout, role_names
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError, unknown_name
-from faircut.core.formula import parse_formula
 from faircut.core.membership import MOST_COLUMNS
 from faircut.core.messages import Message
 from faircut.core.missing import split_entry
@@ -22,7 +22,13 @@ from faircut.core.money import Money, parse_money
 from faircut.core.spelling import fold, plain_name
 from faircut.options.data import Amounts, ColumnOptions, FileOptions
 from faircut.options.declaration import declared_in, invalid, is_array
-from faircut.read.columns import all_columns, count_matches, same_cells
+from faircut.read.columns import (
+    all_columns,
+    columns_spelt,
+    count_matches,
+    outcome_columns,
+    same_cells,
+)
 from faircut.read.formats.frames import Frame, WithColumns, is_records
 from faircut.read.source import ReadOptions, read_tally
 from faircut.values.categories import normal_form
@@ -226,6 +232,7 @@ def make_source(
             "Give either --count (a row stands for that many people) or --weight (a row is one "
             "person of a survey), not both."
         )
+    also_read = [*also_read, *filter(None, [options.where])]
     columns = _columns_of(data, options, also_read)
     money = parse_money(
         columns.amounts("payoff", options.payoff), columns.amounts("cost", options.cost)
@@ -261,6 +268,7 @@ def make_source(
         ignore=options.ignore,
         missing=options.missing,
         unknown=options.unknown,
+        where=options.where if options.where is None else parse_condition(options.where).text,
         bins=_bins_of([*groups, *strata, *segments], bins),
     )
     challengers = columns.many("challenger", options.challenger)
@@ -328,7 +336,7 @@ def _check_segments(layout: Layout) -> None:
                 "per-group|strategy='per-group']].",
                 column=column,
             )
-        if name == plain_name(layout.label or ""):
+        if count_matches(outcome_columns(layout), [name]):
             raise InputError(
                 "{column:quoted} is the outcome, which is not known when a person is decided, so "
                 "it cannot be a --segment.",
@@ -390,9 +398,7 @@ def _check_words(layout: Layout) -> None:
 def check_missing(entries: Iterable[str], read: Iterable[str]) -> None:
     """Refuse an entry for a column that is not among these columns and formulas."""
     columns = list(read)
-    for text in list(columns):
-        with suppress(InputError):
-            columns += parse_formula(text).columns
+    columns += [column for text in columns for column in columns_spelt(text)]
     for column, _ in map(split_entry, entries):
         if column and not count_matches(columns, [column]):
             problem = unknown_name("column in use called", column, dict.fromkeys(columns)).message

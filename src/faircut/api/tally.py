@@ -7,7 +7,8 @@ import msgspec
 
 from faircut.api.source import Data, make_source
 from faircut.core.counts.tally import Tally
-from faircut.options.data import Amounts, Bins, Budget, Column, Shares
+from faircut.core.files import PathLike
+from faircut.options.data import Amounts, Bins, Budget, Column, Keys, Shares
 from faircut.options.goal import DEFAULT_THRESHOLD
 from faircut.options.settings import Settings, documented
 
@@ -49,6 +50,10 @@ def tally(
     unknown: object = None,
     drop_missing: bool = False,
     missing: object = None,
+    where: str | None = None,
+    join: Data = None,
+    on: Keys = None,
+    config: PathLike | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     date_format: str | None = None,

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
+from msgspec.structs import asdict
 from numpy.typing import NDArray
 
 from faircut.applying.request import Request
@@ -18,14 +19,15 @@ from faircut.core.errors import InputError
 from faircut.core.files import PathLike, written_whole
 from faircut.core.spelling import plain_name
 from faircut.policy.decisions import count_without_rule
+from faircut.read.chosen import ChosenRows, Tables
 from faircut.read.columns import find_columns
-from faircut.read.formats.dataset import Dataset, NamedBatch, Part, open_parts
+from faircut.read.formats.dataset import STACKED, BatchReader, NamedBatch, Part
 from faircut.read.formats.delimited import Delimited
 from faircut.read.formats.files import Workspace, list_files, unchanged
 from faircut.read.formats.json_files import JsonFile
 from faircut.read.formats.table import Batch
 from faircut.read.options import ReadOptions
-from faircut.read.source import input_paths
+from faircut.read.source import given_paths, input_paths
 
 _Output = TypeVar("_Output")
 # These name kinds of table that `apply` does not write.
@@ -64,11 +66,11 @@ class OutputFile:
 def apply_to_files(
     request: Request, paths: Sequence[PathLike], out: PathLike, options: ReadOptions
 ) -> dict[str, int]:
-    output = OutputFile.named(out)
+    output, inputs = OutputFile.named(out), [*paths, *given_paths(options.join)]
     with (
         closing(Workspace()) as workspace,
-        written_whole(out, input_paths(paths)) as partial,
-        unchanged(paths, options.stamps),
+        written_whole(out, input_paths(inputs)) as partial,
+        unchanged(inputs, options.stamps),
     ):
         files = list_files(paths, workspace)
         for file in files:
@@ -77,9 +79,9 @@ def apply_to_files(
                     "{file} is a tally, which holds no rows to decide.", file=file.name
                 )
         options = replace(options, numbers=request.numbers)
-        parts = open_parts(files, request.needed, request.needed[:1], options, workspace)
-        # The first file settles whether the score is a column or a formula.
-        copy = _Copy(request.for_header(parts[0].header), parts, options)
+        tables = Tables(request.needed, request.where, options, workspace)
+        tables.open_files(files, request.needed[:1])
+        copy = _Copy(request.for_header(tables.header), tables)
         try:
             with copy.dataset.placing_errors():
                 (copy.write_parquet if output.parquet else copy.write_text)(partial, output)
@@ -90,17 +92,20 @@ def apply_to_files(
                 text=text,
                 encoding=options.encoding or "utf-8",
             ) from None
-    return copy.counts
+    rows = copy.dataset.left_out()
+    if rows.where:
+        copy.counts["left_out"] = rows.where.failed + rows.where.blank
+    return copy.counts | (asdict(rows.join) if rows.join else {})
 
 
 class _Copy:
     """This decides the batches of some files, and writes each row with its decision."""
 
-    def __init__(self, request: Request, parts: Sequence[Part], options: ReadOptions) -> None:
+    def __init__(self, request: Request, tables: Tables) -> None:
+        parts = tables.parts
         for part in parts:
             if isinstance(part.table, JsonFile):
                 part.table.find_every_key()
-            part.find(request.needed)
             request.refuse_name_clash(part.header)
         if len({part.table.schema is None for part in parts}) > 1:
             raise InputError(
@@ -108,7 +113,8 @@ class _Copy:
                 "they are. Apply the policy to each kind apart."
             )
         self.request, self.first = request, parts[0].table
-        self.dataset = Dataset(parts, options, request.book.notation(options.decimal))
+        self.dataset = ChosenRows(tables, request.book.notation(tables.options.decimal))
+        self.dataset.find(request.needed)
         self.header, orders = _shared_header(parts)
         self.orders = dict(zip(parts, orders, strict=True))
         self.counts: dict[str, int] = {}
@@ -116,7 +122,7 @@ class _Copy:
     def _decided(
         self,
         render: Callable[[NamedBatch, list[NDArray[Any]]], _Output],
-        read: Callable[[Part, Sequence[int]], Iterator[Batch]],
+        read: BatchReader,
     ) -> Iterator[_Output]:
         """Yield what `render` makes of each batch and its added columns."""
         request = self.request
@@ -233,7 +239,8 @@ def _shared_header(parts: Sequence[Part]) -> tuple[list[str], list[list[int]]]:
             columns = ", ".join(sorted(odd))[:200]
             raise InputError(
                 "{first} and {second} differ in their columns ({columns}), so they cannot share "
-                "one output.",
+                "one output. {advice}",
+                advice=STACKED,
                 first=first,
                 second=second,
                 columns=columns,

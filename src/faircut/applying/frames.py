@@ -1,7 +1,8 @@
 """Apply a policy to a table in Python, and return the same kind of table."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,14 @@ from faircut.applying.request import Request
 from faircut.core.errors import InputError, reason_of
 from faircut.core.files import PathLike, written_whole
 from faircut.core.messages import Message
-from faircut.options.data import FileOptions
+from faircut.read.chosen import JOIN_IN_ENGINE, ChosenRows, Tables
 from faircut.read.columns import find_columns
+from faircut.read.formats.dataset import NamedBatch, Part
+from faircut.read.formats.files import Workspace
 from faircut.read.formats.frames import Frame
-from faircut.values.cells import check_aligned, frame_columns, library
+from faircut.read.formats.table import Batch
+from faircut.read.source import ReadOptions, describe
+from faircut.values.cells import check_aligned, frame_columns, library, take_rows
 
 _UNDECIDED = Message(
     "faircut cannot decide a row: its score or id is blank or unreadable, or the policy has no "
@@ -23,7 +28,9 @@ _UNDECIDED = Message(
 )
 
 
-def apply_to_table(request: Request, data: Any, options: FileOptions) -> Any:
+def apply_to_table(request: Request, data: Any, options: ReadOptions) -> Any:
+    if options.join is not None and library(data) in ("pyspark", "duckdb"):
+        raise InputError(JOIN_IN_ENGINE, engine=describe(data))
     if library(data) == "pyspark":
         return _apply_to_spark(request, data)
     if library(data) == "duckdb":
@@ -31,6 +38,8 @@ def apply_to_table(request: Request, data: Any, options: FileOptions) -> Any:
     if library(data) == "polars" and frame_columns(data) is None and hasattr(data, "collect"):
         # Collect once, because a second run of the query may give its rows in another order.
         return apply_to_table(request, data.collect(), options).lazy()
+    if request.where or options.join is not None:
+        return _apply_to_chosen_rows(request, data, options)
     frame, notation = Frame(data, request.needed), request.book.notation(options.decimal)
     frame.look_for_totals(options.totals)
     request = request.for_header(frame.header)
@@ -40,6 +49,30 @@ def apply_to_table(request: Request, data: Any, options: FileOptions) -> Any:
     added = request.decide(request.inputs(columns, notation))
     request.finish(notation)
     return _with_columns(data, dict(zip(request.added, added, strict=True)))
+
+
+def _apply_to_chosen_rows(request: Request, data: Any, options: ReadOptions) -> Any:
+    def numbered(part: Part, positions: Sequence[int]) -> Iterator[Batch]:
+        return (Batch(own, np.arange(len(own[0]))) for own in part.table.batches(positions))
+
+    def decide(batch: NamedBatch) -> Any:
+        added = request.decide(request.inputs(batch.columns, batch.notation))
+        if isinstance(data, Mapping):
+            chosen = {name: take_rows(column, batch.kept) for name, column in data.items()}
+        else:
+            chosen = take_rows(data, batch.kept)
+        return _with_columns(chosen, dict(zip(request.added, added, strict=True)))
+
+    with closing(Workspace()) as workspace:
+        tables = Tables(request.needed, request.where, options, workspace).open_table(data)
+        request = request.for_header(tables.header)
+        request.refuse_name_clash(tables.parts[0].header)
+        dataset = ChosenRows(tables, request.book.notation(options.decimal))
+        with dataset.placing_errors():
+            if not (decided := list(dataset.map(decide, request.needed, numbered))):
+                raise dataset.no_rows()
+            request.finish(dataset.notation)
+    return decided[0]
 
 
 def _with_columns(data: Any, added: dict[str, Any]) -> Any:
@@ -78,6 +111,8 @@ def _apply_to_relation(request: Request, relation: Any) -> Any:
     positions = find_columns(relation.columns, request.needed, "The relation")
     with relation_errors():
         Relation(relation).check_single_values(list(positions.values()))
+        if request.where:
+            relation = relation.filter(request.where_sql(sql, relation.columns, "error"))
         expressions = request.sql(sql, relation.columns)
         undecided = Relation(relation.filter(f"({expressions[0]}) IS NULL").limit(1))
         for row in undecided.batches(list(positions.values())):
@@ -100,6 +135,8 @@ def _apply_to_spark(request: Request, frame: Any) -> Any:
     from faircut.read.spark import PLACE, SQL, fetch, spark_frame
 
     frame = spark_frame(frame)
+    if request.where:
+        frame = frame.where(request.where_sql(SQL, frame.columns, "raise_error"))
     request = request.for_header(frame.columns)
     added = [F.expr(sql) for sql in request.sql(SQL, frame.columns)]
     if not frame.isStreaming:

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from faircut.core.arrays import Ints
+from faircut.core.conditions import parse_condition
 from faircut.core.errors import InputError
-from faircut.core.formula import Formula, columns_of
+from faircut.core.formula import Formula, check_columns, columns_of
 from faircut.core.messages import Message
 from faircut.core.missing import refuse_codes
 from faircut.policy.decisions import (
@@ -20,6 +21,7 @@ from faircut.policy.decisions import (
     share_limits,
 )
 from faircut.policy.rulebook import DRAW_NEEDS_ID, Rulebook
+from faircut.policy.sql.conditions import ConditionSql
 from faircut.policy.sql.dialect import Dialect
 from faircut.policy.sql.expression import Expression
 from faircut.read.columns import count_matches, find_columns
@@ -41,6 +43,7 @@ class Request:
     fallback: bool
     name: str
     named_score: str | None = None  # This is what the user gave in place of the policy's score.
+    where: str | None = None  # Only the rows that meet this are decided and returned.
 
     def __post_init__(self) -> None:
         if len(self.groups) != len(self.book.deciding_columns):
@@ -141,6 +144,15 @@ class Request:
         expression = Expression(self.book, dialect, score, groups, fallback=self.fallback)
         decision = expression.decision(found.get(self.id or ""))
         return [decision, expression.probability()][: len(self.added)]
+
+    def where_sql(self, dialect: Dialect, header: Sequence[str], fail: str) -> str:
+        """Write `where` as SQL, which calls the function `fail` in a row that it cannot read."""
+        check_columns(where := parse_condition(str(self.where)), header)
+        found = find_columns(header, where.columns)
+        cells = {name: dialect.name(header[at]) for name, at in found.items()}
+        condition = ConditionSql(dialect, where, cells.__getitem__, self.book.file.missing)
+        problem = "faircut cannot read a cell of where= as a plain number, a date or a name."
+        return condition.expression(f"{fail}({dialect.text(problem)})")
 
     def refuse(self, row: Mapping[str, Any], place: str) -> NoReturn:
         """Say what is wrong with a row that an engine could not decide."""

@@ -95,7 +95,10 @@ def _dispatch(arguments: Sequence[str]) -> int:
     if (values := parser.values(words)) is None:
         show(parser.format_help().rstrip())
         return 0
-    return commands[name](Settings.of(name, values))
+    settings = Settings.of(name, values)
+    if absent := [word for word, key in parser.needed.items() if key not in settings.as_written]:
+        parser.error(f"the following arguments are required: {', '.join(absent)}")
+    return commands[name](settings)
 
 
 def _overview(commands: Mapping[str, Callable[[Settings], int]]) -> str:
@@ -121,6 +124,7 @@ class _Parser(argparse.ArgumentParser):
             allow_abbrev=False,
         )
         self.options = {option.flag: option for option in options_of(command)}
+        self.needed: dict[str, str] = {}  # A file of options may give these too.
         self.usage = " ".join([self.prog, *self._add_arguments(command), "[OPTIONS]"])
         titles = ["Main options", *(section.value for section in Section)]
         sections = {title: self.add_argument_group(title) for title in titles}
@@ -130,7 +134,8 @@ class _Parser(argparse.ArgumentParser):
             help = option.description(details=False).replace("%", "%%")
             if option.required:
                 help += " Required."
-            add = partial(section.add_argument, flag, help=help, required=option.required)
+                self.needed[flag] = option.name
+            add = partial(section.add_argument, flag, help=help)
             if option.placeholder:
                 add(action="append", metavar=option.placeholder)
             else:
@@ -140,10 +145,12 @@ class _Parser(argparse.ArgumentParser):
         section = self.add_argument_group("Arguments")
         if any(command in option.argument_of for option in all_options()):
             help = "A policy file, as written by optimize --save."
-            section.add_argument("policy", metavar="POLICY", help=help)
+            section.add_argument("policy", metavar="POLICY", nargs="?", help=help)
+            self.needed["POLICY"] = "policy"
             yield "POLICY"
         if command in READING:
-            section.add_argument("data", metavar="DATA", nargs="+", help=_data_help(command))
+            section.add_argument("data", metavar="DATA", nargs="*", help=_data_help(command))
+            self.needed["DATA"] = "data"
             yield "DATA..."
 
     def values(self, words: Sequence[str]) -> dict[str, object] | None:
@@ -162,7 +169,7 @@ class _Parser(argparse.ArgumentParser):
                 values[option.name] = _value_of(option, values[option.name])
         if "data" in values:
             paths = [path for pattern in values["data"] for path in _expanded(pattern)]
-            values["data"] = paths[0] if len(paths) == 1 else paths
+            values["data"] = paths[0] if len(paths) == 1 else paths or None
         return values
 
     def _flags_first(self, words: Sequence[str]) -> tuple[list[str], list[str]]:

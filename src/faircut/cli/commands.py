@@ -141,8 +141,14 @@ def apply(settings: Settings) -> int:
     """
     from faircut.api.apply import run_apply
 
-    counts, path = _run(run_apply, settings), printable(str(settings.output.out))
+    with written_together():
+        counts, path = _run(run_apply, settings), printable(str(settings.output.out))
+        _save_config(settings)
     tell(f"Wrote {path}: {counts['selected']:,} of {counts['rows']:,} rows selected.")
+    if "left_out" in counts:
+        tell(f"Note: Rows that do not meet --where, and were left out: {counts['left_out']:,}.")
+    if "matched" in counts:
+        tell(f"Note: Rows that matched in the table of --join: {counts['matched']:,}.")
     if counts["fallback"]:
         tell(f"Note: Rows with no rule, which got the single threshold: {counts['fallback']:,}.")
     return 0
@@ -183,7 +189,9 @@ def tally(settings: Settings) -> int:
     from faircut.show.views.parts.method import who_was_counted
 
     counted, path = _run(run_tally, settings), str(settings.output.tally)
-    counted.save(path)
+    with written_together():
+        counted.save(path)
+        _save_config(settings)
     for note in counted.notes:
         tell(f"Note: {printable(note)}")
     if settings.columns.payoff or settings.columns.cost or settings.decisions.exact_at:
@@ -205,6 +213,8 @@ def _run(run: Callable[[Settings], _Result], settings: Settings) -> _Result:
             *several(settings.data),
             *several(settings.decisions.policy),
             *several(settings.decisions.validate),
+            *several(settings.files.join),
+            *several(settings.output.config),
         ],
     )
     # Standard input may be redirected from a file, which is then an input too.
@@ -224,12 +234,22 @@ def _run(run: Callable[[Settings], _Result], settings: Settings) -> _Result:
         return run(settings)
 
 
+def _save_config(settings: Settings) -> None:
+    from faircut.api.provenance import config_of, write_config
+
+    if path := settings.output.save_config:
+        write_config(path, settings.command, config_of(settings))
+
+
 def _deliver(result: "Result", settings: Settings, **writers: Callable[[str], None] | None) -> int:
     """Write all the files or none, and then print, so that a closed pipe cannot lose them.
 
     `writers` has a function for each option that names a file. None withholds the policy.
     """
-    output, writers = settings.output, {"html": result.to_html, **writers}
+    output, writers = (
+        settings.output,
+        {"html": result.to_html, "save_config": result.save_config, **writers},
+    )
     screen = result._screen().in_full() if output.all else result._screen()
     if output.json:
         text = json.dumps(result.to_dict(), indent=2, allow_nan=False)

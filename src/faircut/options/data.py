@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
+from faircut.core.errors import InputError
 from faircut.core.periods import EVERY, Every, Period
 from faircut.core.spelling import fold
 from faircut.options.declaration import (
@@ -37,6 +38,7 @@ Column: TypeAlias = str | int | Iterable[object] | None
 Amounts: TypeAlias = Mapping[str, float | Column] | str | Iterable[str] | None
 Shares: TypeAlias = Mapping[str, Column] | str | Iterable[str] | None
 Budget: TypeAlias = Mapping[str, float] | str | Iterable[str] | None
+Keys: TypeAlias = Mapping[str, str] | str | Iterable[str] | None
 Bins: TypeAlias = Mapping[str, Iterable[float] | str] | str | Iterable[str] | None
 
 DECIDED = (*AUDITING, "impact", "tally")
@@ -91,6 +93,23 @@ def _membership(option: str, given: object) -> dict[str, object]:
     }
 
 
+def condition(option: str, given: object) -> str:
+    if not isinstance(given, str):
+        raise invalid(option, "a condition such as 'year >= 2025'", type(given).__name__)
+    return given.strip()
+
+
+def _key_pairs(option: str, given: object) -> tuple[tuple[str, str], ...]:
+    """Each key is named as in the data, and then as in the other table."""
+    if isinstance(given, Mapping):
+        names = [[str(own), str(other)] for own, other in given.items()]
+    else:
+        names = [str(key).split("=", 1) for key in several(given)]
+    if not all(name.strip() for pair in names for name in pair):
+        raise invalid(option, "a column, or two names of it, as in id=loan_id", given)
+    return tuple((pair[0].strip(), pair[-1].strip()) for pair in names)
+
+
 def _tiers(option: str, given: object) -> tuple[str, ...]:
     listed = next(csv.reader([given], skipinitialspace=True)) if isinstance(given, str) else given
     tiers = tuple(cell_value(option, tier) for tier in several(listed))
@@ -105,7 +124,7 @@ class ColumnOptions:
     """`api.source` turns these into a Layout, since it knows whether they are names or arrays."""
 
     label: Column = _column(
-        "The true outcome, such as whether a loan was repaid.",
+        "The true outcome, or a condition such as 'days_late < 90'.",
         (*ASKING, "tally"),
         details="Without it, audit gives what needs no outcomes.",
     )
@@ -118,7 +137,7 @@ class ColumnOptions:
         details="There may be up to 200.",
         repeatable=True,
     )
-    decision: Column = _column("The decision made, in place of a score.", DECIDED)
+    decision: Column = _column("The decision made, in place of a score, or a condition.", DECIDED)
     group: Column = _column(
         "The attribute to compare people by, such as sex.",
         READING,
@@ -173,12 +192,12 @@ class ColumnOptions:
         repeatable=True,
     )
     count: Column = _column(
-        "How many people a row stands for.", COUNTING, details="Fractions are allowed."
+        "How many people a row stands for.", COUNTING, details="Fractions and formulas are allowed."
     )
     count_selected: Column = _column(
         "How many of a row's people were selected.",
         ("impact",),
-        details="It goes with --count, in place of --decision.",
+        details="It goes with --count, in place of --decision, and may be a formula.",
     )
     weight: Column = _column(
         "A row's survey weight.", COUNTING, details="The row is one person, so there is no --count."
@@ -241,6 +260,14 @@ class ColumnOptions:
         details="A tally only records the column, and monitor applies it to each period.",
         repeatable=True,
     )
+    where: str | None = option(
+        "CONDITION",
+        "Use only the rows that meet this: 'year >= 2025 and product == \"card\"'.",
+        Section.READING,
+        READING,
+        check=condition,
+        details="The output counts the others.",
+    )
     unknown: tuple[str, ...] = _values(
         "A group value that means unknown, as a blank does.", COUNTING, section=Section.READING
     )
@@ -285,6 +312,22 @@ def _date_format(option: str, given: object) -> str:
 class FileOptions:
     """How cells are read. The readers get these as part of `read.options.ReadOptions`."""
 
+    join: object = option(
+        "DATA",
+        "Take further columns from this table, such as outcomes that came later.",
+        Section.READING,
+        READING,
+        details="Every row of the data stays, with blanks where nothing matches.",
+    )
+    on: tuple[tuple[str, str], ...] = option(
+        "KEY",
+        "The column that matches rows for --join, or its two names: id=loan_id.",
+        Section.READING,
+        READING,
+        default=(),
+        check=_key_pairs,
+        repeatable=True,
+    )
     drop_missing: bool = switch(
         "Drop and count rows with a blank score or decision, and take blank outcomes as random.",
         Section.READING,
@@ -341,3 +384,7 @@ class FileOptions:
         check=one_of(("skip", "keep")),
         details="Without it, such a row is refused.",
     )
+
+    def __post_init__(self) -> None:
+        if (self.join is None) == bool(self.on):
+            raise InputError("--join and --on go together: a table, and the key that it shares.")

@@ -8,9 +8,11 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any, Self, TypeVar, cast
 
+from faircut.options.config import read_config
 from faircut.options.data import ColumnOptions, FileOptions
 from faircut.options.declaration import (
     ANALYSES,
+    READING,
     Option,
     Section,
     declared_in,
@@ -68,6 +70,21 @@ def _file(help: str, *commands: str, **more: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class OutputOptions:
+    config: str | None = option(
+        "FILE",
+        "Take the options that are omitted, and the data, from this TOML file.",
+        Section.READING,
+        (*READING, "export"),
+        check=_file_name,
+    )
+    save_config: str | None = option(
+        "FILE",
+        "Write the options of this run, for --config.",
+        Section.OUTPUT,
+        READING,
+        check=_file_name,
+        in_python=False,
+    )
     save: str | None = _file("Write the policy, for apply and export.", "optimize", "challenge")
     json: bool = switch(
         "Print JSON, with every figure, and no text.", Section.OUTPUT, ANALYSES, in_python=False
@@ -123,6 +140,7 @@ class OutputOptions:
             "csv": self.csv,
             "thresholds": self.thresholds,
             "out": self.out or self.tally,
+            "save_config": self.save_config,
         }
         return {option: path for option, path in named.items() if path is not None}
 
@@ -146,7 +164,7 @@ def options_of(command: str) -> list[Option]:
 
 @dataclass(frozen=True)
 class Settings:
-    """The defaults lie under a policy's options, and those under the user's.
+    """The defaults lie under a policy's options, those under a file's, and those under the call's.
 
     An option that nobody set, or that the command lacks, has its default.
     """
@@ -157,10 +175,11 @@ class Settings:
     recorded: Mapping[str, object] = field(default_factory=dict)  # These come from a policy.
 
     @classmethod
-    def of(cls, command: str, *layers: Mapping[str, object]) -> Self:
-        """Check the user's options. Where several layers set one, the first wins."""
-        written: dict[str, object] = {}
-        for layer in layers:
+    def of(cls, command: str, call: Mapping[str, object]) -> Self:
+        """Check the user's options: those of the call, over those of the file that it names."""
+        written = _that_are_set(command, call)
+        path = _file_name("config", written["config"]) if "config" in written else None
+        for layer in read_config(path, command, all_options()) if path else ():
             written = _over(written, _that_are_set(command, layer))
         return cls(command, written, _checked(command, written))
 

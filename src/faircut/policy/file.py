@@ -12,7 +12,7 @@ from faircut.core.errors import InputError, unknown_name
 from faircut.core.files import PathLike
 from faircut.core.migrations import POLICY_FORMAT, upgraded_policy
 from faircut.core.thresholds import JsonThreshold
-from faircut.options.goal import Objective, Ranking, Strategy
+from faircut.options.goal import Assumption, Objective, Ranking, Strategy
 from faircut.schema.optimize import GroupRule, Step
 
 MAX_BYTES = 8 * 2**20
@@ -96,6 +96,10 @@ class PolicyFile(_Strict, kw_only=True):
     objective: Objective | None = None
     guarantee: _Share | None = None
     min_group_size: Annotated[float, msgspec.Meta(ge=0)] = 0.0
+    # These say how it was fitted, and change no decision.
+    assume: Assumption | None = None
+    drop_missing: bool = False
+    where: str | None = None
     fitted: Fitted | None = None
 
     def by_name(self) -> dict[str, Any]:

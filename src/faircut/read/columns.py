@@ -1,17 +1,21 @@
 """List the columns that a layout needs, and find them in a header."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 from msgspec.structs import replace
 
+from faircut.core.conditions import condition_among, has_condition_symbols, parse_condition
 from faircut.core.counts.layout import Layout
 from faircut.core.errors import InputError, unknown_name
-from faircut.core.formula import formula_among, parse_formula
+from faircut.core.formula import formula_among, has_formula_symbols, parse_formula
 from faircut.core.messages import Message
 from faircut.core.money import Money
 from faircut.core.spelling import fold, plain_name
 from faircut.values.cells import cell_text, combine, distinct
+
+_MOST_SHOWN = 40
 
 
 def _present(names: Iterable[str | None]) -> list[str]:
@@ -56,7 +60,25 @@ def stored_columns(layout: Layout) -> list[str]:
 def columns_behind(layout: Layout, name: str) -> list[str]:
     if name in layout.membership:
         return list(layout.membership[name])
+    if name in layout.conditions:
+        return list(parse_condition(name).columns)
     return list(parse_formula(layout.formulas[name]).columns) if name in layout.formulas else [name]
+
+
+def columns_spelt(name: str) -> list[str]:
+    """List the columns that a name reads, should it turn out to be a condition or a formula."""
+    with suppress(InputError):
+        if has_condition_symbols(name):
+            return list(parse_condition(name).columns)
+    with suppress(InputError):
+        if has_formula_symbols(name):
+            return list(parse_formula(name).columns)
+    return []
+
+
+def outcome_columns(layout: Layout) -> list[str]:
+    """List the label and, should it be a condition, the columns that it reads."""
+    return [layout.label, *columns_spelt(layout.label)] if layout.label else []
 
 
 def people_column(layout: Layout) -> str | None:
@@ -116,13 +138,22 @@ def _no_single_match(header: Sequence[str], name: str, found: Sequence[int]) -> 
     return unknown_name("column", name, listed).message
 
 
+def shown_columns(header: Sequence[str]) -> list[str]:
+    names = [name.strip()[:60] for name in header if name.strip()]
+    more = [f"and {len(names) - _MOST_SHOWN:,} more"] if len(names) > _MOST_SHOWN else []
+    return names[:_MOST_SHOWN] + more
+
+
 def without_absent(layout: Layout, optional: Collection[str], header: Sequence[str]) -> Layout:
     """Remove from the layout the optional columns that the header lacks."""
+
+    def has(columns: Sequence[str]) -> bool:
+        return count_matches(header, columns) == len(columns) > 0
+
     absent = {
         name
         for name in optional
-        for column in columns_behind(layout, name)
-        if not count_matches(header, [column])
+        if not (has(columns_behind(layout, name)) or has(columns_spelt(name)))
     }
     if not absent:
         return layout
@@ -152,14 +183,19 @@ def with_money(layout: Layout, money: Money | None, header: Sequence[str]) -> La
 
 
 def with_formulas(layout: Layout, money: Money | None, header: Sequence[str]) -> Layout:
-    """Take a score or an amount for a formula when the header has no column of that name."""
+    """Take a name for a formula or a condition when the header has no column of that name."""
     layout = with_money(layout, money, header)
     if layout.score and layout.probability:
         ranking = parse_formula(layout.formulas[layout.score]).expanded(layout.probability, header)
         layout = replace(layout, formulas=layout.formulas | {layout.score: ranking.text})
-    names = [name for name in (layout.score, *layout.money) if name and name not in layout.formulas]
-    found = {name: name for name in names if formula_among(name, header)}
-    return replace(layout, formulas=layout.formulas | found)
+    names = [layout.score, *layout.money, layout.count, layout.count_selected, layout.weight]
+    names = [name for name in names if name not in layout.formulas]
+    found = {name: name for name in _present(names) if formula_among(name, header)}
+    # The decisions that are recorded beside a score are read as strata that are kept whole.
+    whole = [name for name in layout.given if layout.bins.get(name) == ()]
+    results = _present([layout.label, layout.decision, *whole])
+    conditions = tuple(name for name in results if condition_among(name, header))
+    return replace(layout, formulas=layout.formulas | found, conditions=conditions)
 
 
 def check_roles(layout: Layout) -> None:

@@ -38,8 +38,7 @@ _CROWDED_SHARE = 0.02
 
 
 def count_dataset(dataset: Dataset, asked: Layout) -> Tally:
-    for part in dataset.parts:
-        part.find(source_columns(asked))
+    dataset.find(source_columns(asked))
     with dataset.placing_errors():
         calendar = Calendar(dataset, asked) if asked.period else None
         tally = count_in_strata(

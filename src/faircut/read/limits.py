@@ -12,6 +12,7 @@ ARCHIVE_BYTES = 2_000_000_000  # This is the unpacked size of the table in a zip
 HEADER_WITHIN = 100  # The header must be within this many rows.
 WORKBOOK_BYTES = 600_000_000  # This is the unpacked size.
 WORKBOOK_CELLS = 10_000_000
+MOST_JOINED_ROWS = 20_000_000  # The table of `join` is held in memory.
 MOST_PEOPLE = 1e15  # One row may stand for this many. Whole numbers are exact up to here.
 
 MOST_QUANTILE_VALUES = 5_000_000  # This is for a numeric `given` column of a file.

@@ -8,19 +8,22 @@ from typing import Any
 import numpy as np
 
 from faircut.core.arrays import Bools, Floats
+from faircut.core.conditions import parse_condition
 from faircut.core.counts.ladder import FEWEST_PEOPLE
 from faircut.core.counts.layout import Layout
 from faircut.core.formula import parse_formula
 from faircut.core.membership import ANY_GROUP, Membership
 from faircut.core.messages import Message
 from faircut.core.money import LARGEST_AMOUNT
-from faircut.read.columns import key_columns, number_columns
+from faircut.read.columns import columns_behind, key_columns, number_columns
 from faircut.read.entries import raw_values
 from faircut.read.limits import MOST_PEOPLE
 from faircut.values.categories import cut_at
 from faircut.values.cells import BLANK, CellError, Distinct, cell_text
+from faircut.values.conditions import as_outcomes, truth_of
 from faircut.values.numbers import NOT_FINITE, Notation, evaluate, read_numbers
 
+NEARLY_WHOLE = 1e-12  # 100 * 0.07 people are 7, though the product of the doubles is not.
 _MOST_SHARES = 1.05  # Rounded probabilities may add up to this.
 
 
@@ -41,6 +44,7 @@ class Rows:
 def notation_of(layout: Layout, decimal: str | None) -> Notation:
     summed = tuple(name for name in number_columns(layout) if name != layout.score)
     counts = tuple(filter(None, (layout.count, layout.count_selected)))
+    summed += tuple(column for name in counts for column in columns_behind(layout, name))
     return Notation(decimal, missing=layout.missing, summed=summed, counts=counts)
 
 
@@ -48,7 +52,9 @@ def check_rows(
     columns: Mapping[str, Any], layout: Layout, notation: Notation, drop_missing: bool
 ) -> Rows:
     """`columns` has the layout's source columns, with periods in place of dates."""
+    met = {name: truth_of(parse_condition(name), columns, notation) for name in layout.conditions}
     columns = {**columns, **formula_values(columns, layout, notation, drop_missing)}
+    columns |= {name: as_outcomes(truth) for name, truth in met.items()}
     # The result of a formula is no code and no blank, whatever number it is.
     written = {name: None if name in layout.formulas else notation for name in columns}
     read = {
@@ -92,7 +98,10 @@ def formula_values(
         for part, values in numbers.items():
             if name == layout.score and not drop_missing and np.isnan(values).any():
                 raise CellError(part, int(np.isnan(values).argmax()), "", BLANK)
-        found[name] = evaluate(formula, numbers)
+        found[name] = values = evaluate(formula, numbers)
+        if name in (layout.count, layout.count_selected):
+            whole = values.round()
+            found[name] = np.where(abs(values - whole) <= NEARLY_WHOLE * whole, whole, values)
     return found
 
 

@@ -19,7 +19,13 @@ from faircut.core.messages import Message, Note
 from faircut.core.missing import ends_of, split_entry
 from faircut.core.periods import Every
 from faircut.core.spelling import fold, plain_name
-from faircut.read.columns import all_columns, stored_columns, with_money, without_absent
+from faircut.read.columns import (
+    all_columns,
+    count_matches,
+    stored_columns,
+    with_money,
+    without_absent,
+)
 from faircut.read.options import ReadOptions
 from faircut.read.survey import periods_of, with_periods
 from faircut.values.cells import CellError
@@ -156,6 +162,8 @@ def select_from_tally(tally: Tally, asked: Layout, options: ReadOptions) -> Tall
     shares = {names.get(name, name): of for name, of in shares.items()}
     shares = {name: of for name, of in shares.items() if name in kept}
     layout = msgspec.structs.replace(held, **changes, bins=bins, membership=shares)
+    spelt = [name for name in all_columns(layout) if count_matches(held.conditions, [name])]
+    layout = msgspec.structs.replace(layout, conditions=tuple(spelt))
     used = [name for name in all_columns(layout) if plain_name(name) in formulas]
     layout = msgspec.structs.replace(layout, formulas={n: formulas[plain_name(n)] for n in used})
     return tally if layout == held else _narrowed(tally, layout, names)

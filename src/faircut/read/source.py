@@ -8,26 +8,35 @@ from pathlib import Path
 from typing import Any
 
 from faircut.core.arrays import are_whole
+from faircut.core.conditions import parse_condition
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.counts.tally_file import read_stored_tally
 from faircut.core.errors import InputError, unknown_name
-from faircut.core.files import PathLike
 from faircut.core.missing import blanks_of, refuse_codes
+from faircut.read.chosen import JOIN_IN_ENGINE, ChosenRows, Tables
 from faircut.read.columns import (
     all_columns,
     check_roles,
     columns_behind,
     count_matches,
     number_columns,
+    shown_columns,
     source_columns,
     with_formulas,
     without_absent,
 )
 from faircut.read.counting import count_dataset
-from faircut.read.formats.dataset import Dataset, Part, open_parts
-from faircut.read.formats.files import File, Workspace, list_files, path_of, unchanged
-from faircut.read.formats.frames import Frame, WithColumns
+from faircut.read.formats.files import (
+    File,
+    Workspace,
+    given_paths,
+    list_files,
+    path_of,
+    sources_of,
+    unchanged,
+)
+from faircut.read.formats.frames import WithColumns
 from faircut.read.formats.table import (
     refuse_group_of_totals,
     refuse_named_totals,
@@ -43,17 +52,6 @@ from faircut.values.numbers import number_or_none
 __all__ = ["ReadOptions", "can_reread", "describe", "given_paths", "input_paths", "read_tally"]
 
 
-def _sources(data: object) -> list[PathLike | Tally] | None:
-    """List the paths and tallies that the data consist of, or return None for a frame."""
-    items: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
-    named = all(isinstance(item, str | os.PathLike | Tally) for item in items)
-    return items if named else None
-
-
-def given_paths(data: object) -> list[PathLike]:
-    return [item for item in _sources(data) or () if not isinstance(item, Tally)]
-
-
 def input_paths(data: object) -> list[Path]:
     """List the files and folders that an output must not replace."""
     return [path_of(path) for path in given_paths(data) if os.fspath(path) != "-"]
@@ -61,7 +59,7 @@ def input_paths(data: object) -> list[Path]:
 
 def describe(data: object) -> str:
     """Name the data briefly for reports, without folders."""
-    sources = _sources(data)
+    sources = sources_of(data)
     if isinstance(data, WithColumns):
         return describe(data.table)
     if sources is None:
@@ -78,7 +76,7 @@ def describe(data: object) -> str:
 
 def can_reread(data: object) -> bool:
     """Say whether the data can be read again, to count binned scores more finely."""
-    sources = _sources(data)
+    sources = sources_of(data)
     if sources is None:
         return True
     paths = input_paths(data)
@@ -92,6 +90,7 @@ def read_tally(data: Any, layout: Layout, options: ReadOptions) -> Tally:
     """Count the data. A saved tally or quantile bins may add to the layout of the result."""
     tally = _read(data, layout, options)
     used, ends = source_columns(tally.layout), tally.remainder.ends
+    used += parse_condition(tally.layout.where).columns if tally.layout.where else ()
     ends = {name: ends[name] for name in ends if count_matches(used, [name])}
     refuse_codes(ends, tally.layout.missing)
     if tally.layout.count_selected:
@@ -100,7 +99,9 @@ def read_tally(data: Any, layout: Layout, options: ReadOptions) -> Tally:
 
 
 def _refuse_rates(tally: Tally) -> None:
-    packed = tally.packed
+    packed, layout = tally.packed, tally.layout
+    if count_matches(columns_behind(layout, str(layout.count_selected)), [str(layout.count)]):
+        return  # It is worked out from the count, and a rate may well have been rounded.
     people = packed.levels.people.sum(axis=0)
     applied, selected = packed.totals(people), packed.totals(people * packed.levels.score)
     if are_whole(applied.round(6)) and not are_whole(selected.round(6)):
@@ -113,14 +114,15 @@ def _refuse_rates(tally: Tally) -> None:
 
 
 def _read(data: Any, layout: Layout, options: ReadOptions) -> Tally:
-    sources = _sources(data)
+    sources = sources_of(data)
     options = replace(options, first=options.readings.setdefault(id(data), FirstReading()))
-    if sources is None:
-        counted = _without_totals(_read_table(data, _checked(layout), options), options)
-        return with_quantile_notes(counted, layout).counting_people()
-    if not sources:
+    if sources == []:
         raise InputError("The list of data is empty.")
-    with closing(Workspace()) as workspace, unchanged(given_paths(data), options.stamps):
+    paths = [*given_paths(data), *given_paths(options.join)]
+    with closing(Workspace()) as workspace, unchanged(paths, options.stamps):
+        if sources is None:
+            counted = _without_totals(_read_table(data, layout, options, workspace), options)
+            return with_quantile_notes(counted, layout).counting_people()
         files = list_files(given_paths(data), workspace)
         tallies = [item for item in sources if isinstance(item, Tally)]
         tallies += [
@@ -129,9 +131,11 @@ def _read(data: Any, layout: Layout, options: ReadOptions) -> Tally:
         recounts = check_recounts(tallies)
         tallies = [select_from_tally(tally, layout, options) for tally in tallies]
         if tables := [file for file in files if not file.is_tally]:
-            layout = as_counted(tallies[0].layout) if tallies else _checked(layout)
+            layout = as_counted(tallies[0].layout) if tallies else layout
             counted = _without_totals(_read_files(tables, layout, options, workspace), options)
             tallies.append(with_quantile_notes(counted, layout))
+        elif options.join is not None:
+            raise InputError("A tally holds no rows to match. Give --join when you count the data.")
     total = _total(tallies)
     return replace(total, notes=(*total.notes, *recounts)).with_true_notes().counting_people()
 
@@ -149,16 +153,19 @@ def _total(tallies: list[Tally]) -> Tally:
     return _total(tallies[:middle]) + _total(tallies[middle:]) if middle else tallies[0]
 
 
-def _checked(layout: Layout) -> Layout:
+def _check_named(layout: Layout, header: Sequence[str]) -> None:
     if [layout.score, layout.decision, layout.count_selected].count(None) != 2:
-        raise InputError("Name one column with --score or --decision.")
+        raise InputError(
+            "Name one column with --score or --decision. The data have: {columns:list}.",
+            columns=shown_columns(header),
+        )
     if layout.every and not layout.period:
         raise InputError("--every needs a column of dates. Name it with --date.")
-    return layout
 
 
 def _fit_to_header(layout: Layout, options: ReadOptions, header: Sequence[str]) -> Layout:
     """Check the header for the expected columns, drop absent optional ones, and find formulas."""
+    _check_named(layout, header)
     if missing := [name for name in options.expected if not count_matches(header, [name])]:
         raise unknown_name("column", missing[0], dict.fromkeys(header))
     layout = with_formulas(without_absent(layout, options.optional, header), options.money, header)
@@ -192,27 +199,25 @@ def _read_files(
     ]
     summed = tuple(name for name in number_columns(layout) if name != layout.score)
     options = replace(options, numbers=tuple(layout.bins), summed=summed)
-    parts = open_parts(files, needed, number_columns(layout), options, workspace)
-    return _count_parts(parts, layout, options)
+    tables = Tables(needed, layout.where, options, workspace)
+    return _count_tables(tables.open_files(files, number_columns(layout)), layout)
 
 
-def _read_table(data: Any, layout: Layout, options: ReadOptions) -> Tally:
+def _read_table(data: Any, layout: Layout, options: ReadOptions, workspace: Workspace) -> Tally:
     if library(data) == "pyspark":
         from faircut.read.spark import read_spark
 
+        if options.join is not None:
+            raise InputError(JOIN_IN_ENGINE, engine="Spark")
         return read_spark(data, _fit_to_header(layout, options, data.columns), options)
-    if library(data) == "duckdb" and hasattr(data, "project"):
-        from faircut.read.formats.arrow import Relation
-
-        return _count_parts([Part(Relation(data))], layout, options)
-    frame = Frame(data, all_columns(layout))
-    frame.look_for_totals(options.totals)
-    return _count_parts([Part(frame)], layout, options)
+    tables = Tables(all_columns(layout), layout.where, options, workspace)
+    return _count_tables(tables.open_table(data), layout)
 
 
-def _count_parts(parts: Sequence[Part], layout: Layout, options: ReadOptions) -> Tally:
-    layout = _fit_to_header(layout, options, [name for part in parts for name in part.header])
-    for part in parts if options.may_hold_totals(layout) else ():
+def _count_tables(tables: Tables, layout: Layout) -> Tally:
+    options = tables.options
+    layout = _fit_to_header(layout, options, tables.header)
+    for part in tables.parts if options.may_hold_totals(layout) else ():
         refuse_named_totals(part.table.first_cells())
-    dataset = Dataset(parts, options, notation_of(layout, options.decimal))
+    dataset = ChosenRows(tables, notation_of(layout, options.decimal))
     return dataset.account_for(count_dataset(dataset, layout), source_columns(layout))

@@ -14,17 +14,20 @@ from msgspec.structs import replace
 from pyspark.sql import functions as F
 
 from faircut.core.arrays import Floats
+from faircut.core.conditions import parse_condition
 from faircut.core.counts.ladder import PEOPLE
-from faircut.core.counts.layout import Layout
+from faircut.core.counts.layout import Filtered, Layout
 from faircut.core.counts.sums import Sum, sums_of
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
-from faircut.core.formula import Formula, parse_formula
+from faircut.core.formula import Formula, check_columns, parse_formula
 from faircut.core.missing import STORED_CODES, blanks_of, ends_of
 from faircut.policy.sql.arithmetic import formula_sql
+from faircut.policy.sql.conditions import ConditionSql
 from faircut.policy.sql.dialect import case
 from faircut.policy.sql.engines import Spark
 from faircut.read import limits
+from faircut.read.chosen import none_chosen
 from faircut.read.columns import (
     columns_behind,
     find_columns,
@@ -40,6 +43,7 @@ from faircut.read.formats.table import HEAD_ROWS, refuse_named_totals
 from faircut.read.grid import Grid, Span, choice_sql, literal
 from faircut.read.options import ReadOptions
 from faircut.read.rows import (
+    NEARLY_WHOLE,
     check_numbers,
     check_selected,
     first_overlap,
@@ -50,6 +54,7 @@ from faircut.read.rows import (
 from faircut.read.survey import TOO_MANY_FOR_QUANTILES, count_in_strata, periods_of, with_periods
 from faircut.values.categories import range_members, stored_edges
 from faircut.values.cells import BLANK, CellError
+from faircut.values.conditions import truth_of
 from faircut.values.dates import MOST_DATES, TIME_OF_DAY, Periods
 from faircut.values.numbers import (
     Notation,
@@ -117,11 +122,46 @@ class SparkColumns:
         aliases = {name: f"operand_{at}" for at, name in enumerate(names)}
         operands = [f"{self.number(name)} AS {alias}" for name, alias in aliases.items()]
         values = [_formula_sql(formula, aliases) for formula in formulas]
+        added = {
+            name: _nearly_whole(sql) if name in (layout.count, layout.count_selected) else sql
+            for name, sql in zip(layout.formulas, values, strict=True)
+        }
+        self._add(added, "double", operands)
+
+    def _add(self, added: Mapping[str, str], kind: str, operands: Sequence[str] = ()) -> None:
         own = self.frame.columns
-        named = [f"{sql} AS c{at}" for at, sql in enumerate(values, len(own))]
+        named = [f"{sql} AS c{at}" for at, sql in enumerate(added.values(), len(own))]
         self.frame = self.frame.selectExpr("*", *operands).selectExpr(*own, *named)
-        self._positions |= {name: at for at, name in enumerate(layout.formulas, len(own))}
-        self._kinds |= dict.fromkeys(layout.formulas, "double")
+        self._positions |= {name: at for at, name in enumerate(added, len(own))}
+        self._kinds |= dict.fromkeys(added, kind)
+
+    def add_conditions(self, layout: Layout) -> None:
+        added = {name: f"CAST({self._truth(name)} AS INT)" for name in layout.conditions}
+        self._add(added, "int")
+
+    def keep(self, where: str) -> Filtered:
+        """Keep the rows that meet a condition, and count the others."""
+        truth = self._truth(where)
+        rows = dict(self.frame.groupBy(F.expr(truth)).count().collect())
+        if True not in rows:
+            raise none_chosen(where)
+        self.frame = self.frame.where(truth)
+        return Filtered(where, rows.get(False, 0), rows.get(None, 0))
+
+    def _truth(self, text: str) -> str:
+        """Write a condition, once Python has refused any row in which it cannot be read."""
+        condition, missing = parse_condition(text), self._notation.missing
+        cells = {name: f"c{self._positions[name]}" for name in condition.columns}
+
+        def parsed(name: str) -> str | None:
+            number = self.number(name)  # Its codes are now watched.
+            return None if self._is_numeric(name) else number
+
+        sql = ConditionSql(SQL, condition, cells.__getitem__, missing, parsed)
+        refused = self.frame.where(f"NOT {SQL.with_person(sql.fields, sql.readable)}")
+        row = fetch(refused.select(*cells.values()).limit(1), 1) or {}
+        truth_of(condition, dict(zip(cells, row.values(), strict=True)), Notation(missing=missing))
+        return sql.expression()
 
     def cause_of(self, error: CellError, layout: Layout) -> CellError:
         """Fetch a row in which a formula has no value, so that Python can say why."""
@@ -263,6 +303,11 @@ def _day_sql(column: str, kind: str, layout: Layout) -> str:
     return f"CASE WHEN {short} THEN {text} ELSE {day} END"
 
 
+def _nearly_whole(value: str) -> str:
+    is_near = f"abs({value} - rint({value})) <= {literal(NEARLY_WHOLE)} * rint({value})"
+    return case([(is_near, f"rint({value})")], otherwise=value)
+
+
 def _formula_sql(formula: Formula, operands: Mapping[str, str]) -> str:
     """The value is NULL where an operand is blank, and infinite where Python refuses the row."""
     own, value = [operands[name] for name in formula.columns], formula_sql(SQL, formula, operands)
@@ -279,11 +324,17 @@ def read_spark(frame: Any, layout: Layout, options: ReadOptions) -> Tally:
     if frame.isStreaming:
         raise InputError("A stream has no end to count to. Tally each batch, and add the tallies.")
     notation = notation_of(layout, options.decimal)
-    columns = SparkColumns(frame, source_columns(layout), notation)
+    names = source_columns(layout)
+    if layout.where:
+        check_columns(where := parse_condition(layout.where), frame.columns)
+        names += where.columns
+    columns = SparkColumns(frame, names, notation)
     if options.may_hold_totals(layout) and frame.dtypes[0][1] == "string":
         refuse_named_totals(row.c0 for row in columns.frame.select("c0").take(HEAD_ROWS))
     try:
+        filtered = columns.keep(layout.where) if layout.where else None
         columns.add_formulas(layout)
+        columns.add_conditions(layout)
         periods = columns.name_periods(layout, options.date_format) if layout.period else None
         numbers = {name: columns.number(name) for name in number_columns(layout)}
         people_by = partial(_people_by, columns, numbers.get(people_column(layout) or "", "1"))
@@ -292,6 +343,7 @@ def read_spark(frame: Any, layout: Layout, options: ReadOptions) -> Tally:
     except CellError as error:
         cause = columns.cause_of(error, layout) if error.column in layout.formulas else error
         raise cause.at(0, PLACE) from None  # Spark's rows have no numbers.
+    tally = dataclasses.replace(tally, rows=dataclasses.replace(tally.rows, where=filtered))
     return with_periods(tally, periods) if periods else tally
 
 

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from faircut.core.arrays import Floats, are_whole
-from faircut.core.counts.layout import RowCounts
+from faircut.core.counts.layout import Filtered, Joined, RowCounts
 from faircut.core.messages import coded
 
 GroupLabel: TypeAlias = dict[str, str]  # This maps each column to its value.
@@ -66,28 +66,33 @@ class People(Finding, kw_only=True):
 
 
 class Rows(Finding, kw_only=True):
-    read: int  # This is the used plus the dropped.
+    read: int  # This is the used, the dropped, and those that `where` left out.
     used: int  # This includes `unknown_group`.
     unknown_group: int
     dropped: int
     dropped_by_reason: dict[str, int] = {}
     people: People | None = None  # This is given with a count column.
+    where: Filtered | None = None
+    join: Joined | None = None  # The JSON has this beside `rows`.
 
     @classmethod
     def of(cls, counts: RowCounts) -> "Rows":
         dropped = sum(counts.dropped.values())
+        filtered = counts.where.failed + counts.where.blank if counts.where else 0
         people = None
         if counts.people is not None:
             known = counts.people_dropped.keys() >= counts.dropped.keys()
             lost = math.fsum(counts.people_dropped.values()) if known else None
             people = People(used=counts.people[0], unknown_group=counts.people[1], dropped=lost)
         return cls(
-            read=counts.used + dropped,
+            read=counts.used + dropped + filtered,
             used=counts.used,
             unknown_group=counts.unknown_group,
             dropped=dropped,
             dropped_by_reason=dict(counts.dropped),
             people=people,
+            where=counts.where,
+            join=counts.join,
         )
 
 
@@ -96,6 +101,8 @@ def to_json(content: object) -> dict[str, Any]:
     found: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(content, enc_hook=_plain))
     if (notes := getattr(content, "notes", None)) is not None:
         found["note_codes"] = [to_json(coded(note)) for note in notes]
+    if "join" in found.get("rows", ()):
+        found["join"] = found["rows"].pop("join")
     return found
 
 

@@ -369,7 +369,11 @@ def take_rows(column: Any, rows: Ints) -> Any:
         from faircut.values import arrow
 
         return arrow.take(column, rows)
-    return [column[row] for row in rows] if isinstance(column, Sequence) else column.take(rows)
+    if isinstance(column, Sequence):
+        return [column[row] for row in rows]
+    if library(column) == "pandas" or isinstance(column, Distinct):
+        return column.take(rows)
+    return column[rows] if hasattr(column, "shape") else as_array(column, "")[rows]
 
 
 def combine(columns: Sequence[Distinct], size: int) -> tuple[Ints, list[Distinct]]:

@@ -65,6 +65,11 @@ def truth_of(condition: Condition, columns: Mapping[str, Any], notation: Notatio
     return condition.worked_out(value, join)
 
 
+def as_outcomes(truth: Truth) -> Distinct:
+    """The column of 0, blank and 1 that a condition stands for."""
+    return Distinct([0, None, 1], truth)
+
+
 def _compare_numbers(test: NumberTest, read: Callable[[str], tuple[Floats, bool]]) -> Truth:
     numbers = {name: read(name)[0] for name in (*test.left.columns, *test.right.columns)}
     if test.cut and read(test.cut[0])[1] and abs(test.cut[1]) < 1e38:

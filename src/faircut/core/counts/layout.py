@@ -1,12 +1,14 @@
 """Which columns and rows a Tally was counted from, and how their cells were understood."""
 
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from typing import TypeAlias
+from typing import Annotated, TypeAlias
 
 import msgspec
+from msgspec.structs import astuple
 
 from faircut.core.membership import Membership, ShareSum
 from faircut.core.missing import ends_of
@@ -55,6 +57,8 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
     missing: tuple[str, ...] = ()  # These entries also serve numbers: see `core.missing`.
     # One of `group` may be made of these columns, each holding a person's share in one group.
     membership: dict[str, tuple[str, ...]] = {}
+    conditions: tuple[str, ...] = ()  # These names are no columns, but spell conditions on some.
+    where: str | None = None  # Only the rows that meet this condition were counted.
 
     @property
     def made_group(self) -> Membership | None:
@@ -92,6 +96,31 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
         return tuple(whole[categories.index(column)] for column in columns)
 
 
+_Rows = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class Filtered(msgspec.Struct, frozen=True):
+    """The rows that `where` left out, because they fail it or because it is blank for them."""
+
+    condition: str
+    failed: _Rows
+    blank: _Rows
+
+    def __add__(self, other: "Filtered") -> "Filtered":
+        return Filtered(self.condition, self.failed + other.failed, self.blank + other.blank)
+
+
+class Joined(msgspec.Struct, frozen=True):
+    """The rows of the data with and without a match, and the other table's that nobody took."""
+
+    matched: _Rows
+    unmatched: _Rows
+    unused: _Rows
+
+    def __add__(self, other: "Joined") -> "Joined":
+        return Joined(*map(operator.add, astuple(self), astuple(other)))
+
+
 @dataclass(frozen=True)
 class RowCounts:
     """`used` includes the rows of unknown group. `dropped` maps a reason to its rows."""
@@ -103,6 +132,8 @@ class RowCounts:
     people_dropped: Mapping[str, float] = field(default_factory=dict)
     # The people in the `used` and the `unknown_group` rows, as `Tally.counting_people` finds them.
     people: tuple[float, float] | None = None
+    where: Filtered | None = None
+    join: Joined | None = None
 
     def __add__(self, other: "RowCounts") -> "RowCounts":
         dropped = dict(sorted((Counter(self.dropped) + Counter(other.dropped)).items()))
@@ -112,7 +143,11 @@ class RowCounts:
             if all(reason in it.people_dropped or reason not in it.dropped for it in (self, other))
         }
         unknown = self.unknown_group + other.unknown_group
-        return RowCounts(self.used + other.used, unknown, dropped, people)
+        where = (
+            self.where + other.where if self.where and other.where else self.where or other.where
+        )
+        join = self.join + other.join if self.join and other.join else self.join or other.join
+        return RowCounts(self.used + other.used, unknown, dropped, people, None, where, join)
 
 
 class Remainder(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -23,7 +23,7 @@ from faircut.core.counts.ladder import (
     money_key,
     money_squared_key,
 )
-from faircut.core.counts.layout import Key, Layout, Remainder, RowCounts
+from faircut.core.counts.layout import Filtered, Joined, Key, Layout, Remainder, RowCounts
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike, written_whole
 from faircut.core.membership import ANY_GROUP, MOST_COLUMNS, Membership
@@ -77,6 +77,8 @@ class _Header(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     people_dropped: dict[str, _People] = {}
     remainder: Remainder | None = None
     note_codes: list[Any] = []  # One for each of `notes`: its code and values, or None.
+    where: Filtered | None = None
+    join: Joined | None = None
 
     def sums(self, entry: _Entry) -> list[str]:
         """The keys of a ladder's sums, in the order in which they are stored."""
@@ -106,6 +108,8 @@ def write_tally(tally: StoredTally, path: PathLike) -> None:
         dict(tally.rows.people_dropped),
         None if tally.remainder == Remainder() else tally.remainder,
         list(map(coded, tally.notes)),
+        where=tally.rows.where,
+        join=tally.rows.join,
     )
     text = msgspec.json.encode(header, order="deterministic")
     if (
@@ -229,7 +233,15 @@ def _unpack(stream: _Unpacker, name: str, version: int) -> StoredTally:
         ladders[entry.group, entry.stratum] = Ladder(score, sums, highest if top else None)
     stream.finish()
     _require(len(ladders) == len(header.ladders), "a group is listed twice")
-    rows = RowCounts(header.used, header.unknown_group, header.dropped, header.people_dropped)
+    rows = RowCounts(
+        header.used,
+        header.unknown_group,
+        header.dropped,
+        header.people_dropped,
+        None,
+        header.where,
+        header.join,
+    )
     notes = tuple(map(_restored, header.notes, header.note_codes))
     parts = header.layout, ladders, rows, header.spellings, header.float32, notes
     return StoredTally(*parts, header.remainder or Remainder())

@@ -19,7 +19,8 @@ from faircut.policy.sql.dialect import Dialect, case
 class ConditionSql:
     """`value` is the condition, in terms of the `fields` of a `_person`.
 
-    Each of the `guards` is false in a row that Python refuses. `cell` gives the SQL of a column.
+    Each of the `guards` is false in a row that Python refuses. `cell` gives the SQL of a column,
+    and `parsed` that of its numbers, if the caller has read more forms of them than SQL does.
     """
 
     def __init__(
@@ -28,17 +29,23 @@ class ConditionSql:
         condition: Condition,
         cell: Callable[[str], str],
         missing: Sequence[str] = (),
+        parsed: Callable[[str], str | None] = lambda _: None,
     ) -> None:
         self._sql, self._cell, self._missing = sql, cell, missing
+        self._parsed = parsed
         self._names: dict[str, str] = {}
         self.fields: dict[str, str] = {}
         self.guards: list[str] = []
         self.value = condition.worked_out(self._test, _joined)
 
-    def expression(self) -> str:
-        """The condition by itself, which is NULL also in a row that Python refuses."""
-        body = case([(" AND ".join(self.guards), self.value)]) if self.guards else self.value
+    def expression(self, refused: str = "NULL") -> str:
+        """The condition by itself, which is `refused` in a row that Python refuses."""
+        body = case([(self.readable, self.value)], otherwise=refused)
         return self._sql.with_person(self.fields, body)
+
+    @property
+    def readable(self) -> str:
+        return " AND ".join(self.guards) or "TRUE"
 
     def _field(self, value: str) -> str:
         name = self._names.setdefault(value, f"cell_{len(self._names) + 1}")
@@ -75,6 +82,8 @@ class ConditionSql:
         return f"CASE WHEN {' AND '.join(map(sql.is_finite, sides))} THEN {compared} END"
 
     def _number(self, name: str, cuts: list[float]) -> str:
+        if number := self._parsed(name):
+            return self._field(number)
         sql, cell = self._sql, self._cell(name)
         codes = numeric_codes(blanks_of(self._missing, "", name))
         number, cuts = sql.operand(cell), cuts + codes

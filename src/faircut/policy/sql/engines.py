@@ -111,6 +111,12 @@ class Spark(Dialect):
         # Spark's text for an instant has no zone, so an hour that the clocks repeat would be lost.
         return f"TRY_CAST({cell} AS {kind})"
 
+    def day_text(self, cell: str) -> str:
+        # An instant has its day in UTC, as it has when it is put into periods.
+        moment = f"to_utc_timestamp({self.as_timestamp(cell, 'TIMESTAMP_LTZ')}, current_timezone())"
+        instant = (f"{self.type_of(cell)} = 'timestamp'", self.as_text(moment))
+        return case([instant], otherwise=super().day_text(cell))
+
     def name(self, value: str) -> str:
         # Spark substitutes ${...} anywhere in a statement, even between backticks.
         quoted = super().name(value)

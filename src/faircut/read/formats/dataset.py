@@ -6,24 +6,26 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from faircut.core.conditions import has_condition_symbols
 from faircut.core.counts.layout import RowCounts
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
-from faircut.core.formula import has_formula_symbols, parse_formula
-from faircut.read.columns import count_matches, find_columns, same_cells
+from faircut.core.messages import Message
+from faircut.read.columns import columns_spelt, count_matches, find_columns, same_cells
 from faircut.read.formats.delimited import Delimited
 from faircut.read.formats.files import File, Workspace, opened_zip, unpack_table
+from faircut.read.formats.frames import Frame
 from faircut.read.formats.json_files import JsonArray, JsonLines
 from faircut.read.formats.statistical import StatisticalFile
 from faircut.read.formats.table import Batch, EmptyFile, InputTable, TextFile
 from faircut.read.limits import HEADER_WITHIN
 from faircut.read.options import ReadOptions
 from faircut.read.threads import map_ahead
-from faircut.values.cells import Distinct, RowError
+from faircut.values.cells import Distinct, RowError, library
 from faircut.values.numbers import Notation
 
 _Result = TypeVar("_Result")
@@ -32,6 +34,10 @@ _JSON_START = re.compile(
     r'(?:(?:#|//|```).*\n)?\s*(?:(?P<array>\[\s*(?:\]\s*$|\{\s*["}]|\[))|\{\s*["}])'
 )
 _TEXT_START = 4096
+STACKED = Message(
+    "Several files are read one below the other. To take columns from another file, give it as "
+    "--join, and the column that they share as --on."
+)
 # Each format has a pattern for its first bytes. None may fit the name of a column of text.
 _PARQUET, _ZIP, _XLS = (
     rb"PAR1(?![ -~]*[,;|\t\r\n])",
@@ -114,7 +120,10 @@ class NamedBatch(NamedTuple):
     notation: Notation
 
 
-def _only_columns(part: Part, positions: Sequence[int]) -> Iterator[Batch]:
+BatchReader: TypeAlias = Callable[[Part, Sequence[int]], Iterator[Batch]]
+
+
+def only_columns(part: Part, positions: Sequence[int]) -> Iterator[Batch]:
     return map(Batch, part.table.batches(positions))
 
 
@@ -127,6 +136,22 @@ class Dataset:
         self.notation = replace(notation, semicolons=semicolons)
         self._starts: dict[Part, int] = {}
 
+    def own(self, names: Sequence[str]) -> list[str]:
+        """List those of the names that the parts themselves must have."""
+        return list(names)
+
+    def find(self, names: Sequence[str]) -> list[dict[str, int | str]]:
+        """Find the names in each part."""
+        names, header = self.own(names), [name for part in self.parts for name in part.header]
+        try:
+            return [part.find(names) for part in self.parts]
+        except InputError as error:
+            if min(count_matches(part.header, names) for part in self.parts) == count_matches(
+                header, names
+            ):
+                raise
+            raise InputError("{problem} {advice}", problem=error.message, advice=STACKED) from None
+
     def no_rows(self) -> InputError:
         first = self.parts[0].table.name
         name = first if len(self.parts) == 1 else f"{first} or a file given with it"
@@ -136,7 +161,7 @@ class Dataset:
         self,
         work: Callable[[NamedBatch], _Result],
         names: Sequence[str],
-        read: Callable[[Part, Sequence[int]], Iterator[Batch]] = _only_columns,
+        read: BatchReader = only_columns,
     ) -> Iterator[_Result]:
         """Work on each batch in threads, and yield the results in order.
 
@@ -153,9 +178,7 @@ class Dataset:
             self.notation.learn(batch.notation, batch.start)
             yield result
 
-    def _batches(
-        self, names: Sequence[str], read: Callable[[Part, Sequence[int]], Iterator[Batch]]
-    ) -> Iterator[NamedBatch]:
+    def _batches(self, names: Sequence[str], read: BatchReader) -> Iterator[NamedBatch]:
         start = 0
         for done, part in enumerate(self.parts):
             self._starts[part], found = start, part.find(names)
@@ -179,22 +202,34 @@ class Dataset:
         try:
             yield
         except RowError as error:
-            if not self._starts:
-                raise
-            part = self.parts[bisect(list(self._starts.values()), error.row) - 1]
-            row = error.row - self._starts[part]
-            raise error.at(row, part.table.place(row)) from None
+            raise self.place_of(error) if self._starts else error from None
+
+    def place_of(self, error: RowError) -> RowError:
+        part = self.parts[bisect(list(self._starts.values()), error.row) - 1]
+        row = error.row - self._starts[part]
+        return error.at(row, part.table.place(row))
+
+    def left_out(self) -> RowCounts:
+        skipped = sum(len(part.table.skipped_totals) for part in self.parts)
+        return RowCounts(0, dropped={"totals": skipped})
 
     def account_for(self, tally: Tally, names: Sequence[str]) -> Tally:
         """Add to a tally of these columns what only the tables know."""
         notes = list(tally.notes)
-        for part in self.parts:
-            found = part.find(names).values()
-            notes += part.table.notes([at for at in found if isinstance(at, int)])
-        rows = tally.rows
-        if skipped := sum(len(part.table.skipped_totals) for part in self.parts):
-            rows += RowCounts(0, dropped={"totals": skipped})
-        return replace(tally, rows=rows, notes=tuple(dict.fromkeys(notes)))
+        for part, found in zip(self.parts, self.find(names), strict=True):
+            notes += part.table.notes([at for at in found.values() if isinstance(at, int)])
+        return replace(tally, rows=tally.rows + self.left_out(), notes=tuple(dict.fromkeys(notes)))
+
+
+def table_part(data: Any, names: Sequence[str], options: ReadOptions) -> Part:
+    """Open a table that is already in Python."""
+    if library(data) == "duckdb" and hasattr(data, "project"):
+        from faircut.read.formats.arrow import Relation
+
+        return Part(Relation(data))
+    frame = Frame(data, names)
+    frame.look_for_totals(options.totals)
+    return Part(frame)
 
 
 def _open(
@@ -271,12 +306,13 @@ def open_parts(
     numeric: Collection[str],
     options: ReadOptions,
     workspace: Workspace,
+    joined: Sequence[str] = (),
 ) -> list[Part]:
-    """Open the files, and pass over the empty ones in a folder."""
+    """Open the files, and pass over the empty ones in a folder. They may lack the `joined`."""
     parts = []
     for file in files:
         try:
-            parts.append(_open_part(file, names, numeric, options, workspace))
+            parts.append(_open_part(file, names, numeric, options, workspace, joined))
         except EmptyFile:
             if not file.in_folder or (file is files[-1] and not parts):
                 raise
@@ -289,18 +325,19 @@ def _open_part(
     numeric: Collection[str],
     options: ReadOptions,
     workspace: Workspace,
+    joined: Sequence[str],
 ) -> Part:
-    """Open a file at the header that holds the names, of which the numeric may be formulas."""
+    """Open a file at the header that holds the names, or the columns that they spell."""
 
     def opened(wanted: Sequence[str]) -> Part:
-        numbers = (*options.numbers, *numeric, *(name for name in wanted if name not in names))
+        operands = [column for name in numeric for column in behind.get(name, ())]
+        numbers = (*options.numbers, *numeric, *(name for name in wanted if name in operands))
+        wanted = [name for name in wanted if name in names or not count_matches(joined, [name])]
         table = _open_table(file, wanted, replace(options, numbers=numbers), workspace)
         return Part(table, file.partition)
 
-    behind = {}
-    for name in filter(has_formula_symbols, set(names) & set(numeric)):
-        with suppress(InputError):
-            behind[name] = list(parse_formula(name).columns)
+    spelt = [name for name in names if name in numeric or has_condition_symbols(name)]
+    behind = {name: columns_spelt(name) for name in spelt if columns_spelt(name)}
     if behind:
         with suppress(InputError):  # The second attempt raises what is wrong with the file.
             part = opened(names)

@@ -21,6 +21,7 @@ from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import IO, Any, TypeAlias
 from urllib.parse import unquote
 
+from faircut.core.counts.tally import Tally
 from faircut.core.counts.tally_file import MAGIC
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
@@ -136,6 +137,17 @@ def _reading(name: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError("Cannot read {file}: {why}.", file=name, why=error.strerror) from None
+
+
+def sources_of(data: object) -> list[PathLike | Tally] | None:
+    """List the paths and tallies that the data consist of, or return None for a frame."""
+    items: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
+    named = all(isinstance(item, str | os.PathLike | Tally) for item in items)
+    return items if named else None
+
+
+def given_paths(data: object) -> list[PathLike]:
+    return [item for item in sources_of(data) or () if not isinstance(item, Tally)]
 
 
 def path_of(given: PathLike) -> Path:

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator, Mapping
 
-from faircut.core.counts.layout import Layout
+from faircut.core.counts.layout import Filtered, Joined, Layout
 from faircut.schema.common import Rows
 from faircut.schema.report_data import Provenance
 from faircut.show.document import Block, Bullets, Deferred, Facts, Grid, Paragraph, Section
@@ -23,7 +23,19 @@ def who_was_counted(rows: Rows, group_columns: int = 1) -> str:
     if unknown := (people or rows).unknown_group:
         whose = "unknown in some group column" if group_columns > 1 else "of unknown group"
         text += f", {count(unknown)} of them {whose}"
-    return text + (f"; {dropped} dropped" if rows.dropped else "")
+    text += f"; {dropped} dropped" if rows.dropped else ""
+    return "; ".join([text, *how_chosen(rows.where, rows.join)])
+
+
+def how_chosen(where: Filtered | None, join: Joined | None) -> Iterator[str]:
+    if where:
+        blank = f", {count(where.blank)} of them for a blank" if where.blank else ""
+        left_out = counted(where.failed + where.blank, "row")
+        yield f"only where {where.condition}, which leaves out {left_out}{blank}"
+    if join:
+        unused = f", which has {count(join.unused)} more" if join.unused else ""
+        rows = counted(join.matched + join.unmatched, "row")
+        yield f"{count(join.matched)} of {rows} matched in the joined table{unused}"
 
 
 def about_data(rows: Rows, layout: Layout | None, *, adverse: bool) -> list[str]:
@@ -58,7 +70,7 @@ def _blocks(
         "Of those, group unknown": count(rows.unknown_group),
         "Rows left out": count(rows.dropped)
         + "".join(f"; {reason}: {many:,}" for reason, many in rows.dropped_by_reason.items()),
-        **({"People": who_was_counted(rows)} if rows.people else {}),
+        **({"People": who_was_counted(rows)} if rows.people or rows.where or rows.join else {}),
         "Made with": f"faircut {version('faircut')}",
     }
     facts = [Facts("The data", data)]

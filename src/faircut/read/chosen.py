@@ -1,0 +1,192 @@
+"""The rows that a command works on: those that meet `where`, with the columns of `join`."""
+
+from bisect import bisect
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from faircut.core.arrays import Bools, Ints
+from faircut.core.conditions import parse_condition
+from faircut.core.counts.layout import Filtered, RowCounts
+from faircut.core.counts.tally import Tally
+from faircut.core.errors import InputError
+from faircut.core.formula import check_columns
+from faircut.core.missing import STORED_CODES
+from faircut.read.columns import columns_spelt, count_matches
+from faircut.read.formats.dataset import (
+    BatchReader,
+    Dataset,
+    NamedBatch,
+    Part,
+    only_columns,
+    open_parts,
+    table_part,
+)
+from faircut.read.formats.files import File, Workspace, given_paths, list_files
+from faircut.read.options import ReadOptions
+from faircut.values.cells import CellError, RowError, library, take_rows
+from faircut.values.conditions import FALSE, TRUE, UNKNOWN, truth_of
+from faircut.values.numbers import Notation
+
+if TYPE_CHECKING:
+    from faircut.read.joining import Join
+
+_Result = TypeVar("_Result")
+JOIN_IN_ENGINE = "--join cannot be used with {engine}. Join the tables there, with its own join."
+
+
+class Tables:
+    """The tables of the data, and those of `join`. The `names` are all that may be read."""
+
+    def __init__(
+        self, names: Sequence[str], where: str | None, options: ReadOptions, workspace: Workspace
+    ) -> None:
+        self.where = parse_condition(where) if where else None
+        self.options, self._workspace = options, workspace
+        self._names = [*names, *(self.where.columns if self.where else ())]
+        self.parts: list[Part] = []
+        self.others = self._open_others() if options.join is not None else []
+
+    def _open_others(self) -> list[Part]:
+        data, keys = self.options.join, [key for _, key in self.options.on]
+        if library(data) == "pyspark":
+            raise InputError(JOIN_IN_ENGINE, engine="Spark")
+        files = list_files(given_paths(data), self._workspace)
+        if isinstance(data, Tally) or any(file.is_tally for file in files):
+            raise InputError("A tally holds no rows, so --join cannot take columns from it.")
+        names = (*self._names, *self.options.optional)
+        optional = (*names, *(column for name in names for column in columns_spelt(name)))
+        options = replace(self.options, optional=optional, separator=None, no_header=False)
+        if not files:
+            return [table_part(data, [*keys, *optional], options)]
+        return open_parts(files, keys, (), options, self._workspace)
+
+    def open_files(self, files: Sequence[File], numeric: Sequence[str]) -> "Tables":
+        joined = [name for part in self.others for name in part.header]
+        own = [name for name in self._names if not count_matches(joined, [name])]
+        wanted = [*dict.fromkeys([*own, *(key for key, _ in self.options.on)])]
+        self.parts = open_parts(files, wanted, numeric, self.options, self._workspace, joined)
+        return self
+
+    def open_table(self, data: Any) -> "Tables":
+        keys = [key for key, _ in self.options.on]
+        self.parts = [table_part(data, [*self._names, *keys], self.options)]
+        return self
+
+    @property
+    def header(self) -> list[str]:
+        return [*dict.fromkeys(name for part in self.parts + self.others for name in part.header)]
+
+
+class ChosenRows(Dataset):
+    """Within a batch, the chosen rows are numbered first. `place_of` gives their true places."""
+
+    def __init__(self, tables: Tables, notation: Notation) -> None:
+        super().__init__(tables.parts, tables.options, notation)
+        self._where = tables.where
+        self._other = Dataset(tables.others, replace(self.options, progress=None), Notation())
+        self.notation.semicolons |= self._other.notation.semicolons
+        self._chosen: dict[int, Any] = {}  # Each batch, by its start, has one bit for each row.
+        self._truths: dict[int, Ints] = {}  # It also has the number of rows of each truth value.
+        if self._where:
+            check_columns(self._where, tables.header)
+
+    @cached_property
+    def _join(self) -> "Join":
+        from faircut.read.joining import Join
+
+        return Join(Dataset(self.parts, self.options, Notation()), self._other, self.options.on)
+
+    def _joined(self, names: Sequence[str]) -> list[str]:
+        keys = [key for pair in self.options.on if len(set(pair)) == 1 for key in pair]
+        theirs = [name for part in self._other.parts for name in part.header]
+        return [
+            name
+            for name in names
+            if count_matches(theirs, [name]) and not count_matches(keys, [name])
+        ]
+
+    def own(self, names: Sequence[str]) -> list[str]:
+        header, joined = self.parts[0].header, self._joined(names)
+        return [name for name in names if name not in joined or count_matches(header, [name])]
+
+    def map(
+        self,
+        work: Callable[[NamedBatch], _Result],
+        names: Sequence[str],
+        read: BatchReader = only_columns,
+    ) -> Iterator[_Result]:
+        names = [*dict.fromkeys([*names, *(self._where.columns if self._where else ())])]
+        joined, own = self._joined(names), self.own(names)
+        if self._other.parts:
+            self._join.load(joined)
+
+        def prepared(batch: NamedBatch) -> list[_Result]:
+            for name in joined:
+                rows = slice(batch.start, batch.start + len(next(iter(batch.columns.values()))))
+                batch.columns[name] = self._join.column(name, rows, batch.columns.get(name))
+            chosen = self._chosen_in(batch) if self._where else batch
+            return [work(chosen)] if chosen else []
+
+        self._chosen.clear()
+        self._truths.clear()
+        for results in super().map(prepared, own or [key for key, _ in self.options.on], read):
+            yield from results
+
+    def _chosen_in(self, batch: NamedBatch) -> NamedBatch | None:
+        assert self._where
+        notation, ends, doubt = batch.notation, batch.notation.ends, batch.notation.ambiguity
+        self._chosen[batch.start] = None
+        truth = truth_of(self._where, batch.columns, notation)
+        chosen = truth == TRUE
+        rows, blank = np.flatnonzero(chosen), np.count_nonzero(truth == UNKNOWN)
+        self._truths[batch.start] = np.array([len(truth) - len(rows) - blank, blank, len(rows)])
+        self._chosen[batch.start] = np.packbits(chosen)
+        if notation.ambiguity and notation.ambiguity is not doubt:
+            row = int((_chosen_first(chosen) == notation.ambiguity.row).argmax())
+            notation.ambiguity = notation.ambiguity.at(row)
+        if len(rows) == len(truth):
+            return batch
+        columns = {name: take_rows(column, rows) for name, column in batch.columns.items()}
+        if any(end in STORED_CODES for column in notation.ends.values() for end in column):
+            notation.ends = ends  # A code such as -999 does no harm in a row that is left out.
+            if len(rows):
+                truth_of(self._where, columns, notation)
+        kept = batch.kept
+        if kept is not None:
+            is_columns = isinstance(kept, list) and not isinstance(kept[0], str)
+            kept = [take_rows(part, rows) for part in kept] if is_columns else take_rows(kept, rows)
+        return batch._replace(columns=columns, kept=kept) if len(rows) else None
+
+    def place_of(self, error: RowError) -> RowError:
+        starts, row = sorted(self._chosen), error.row
+        if starts and (bits := self._chosen[start := starts[bisect(starts, row) - 1]]) is not None:
+            row = start + int(_chosen_first(np.unpackbits(bits).view(np.bool_))[row - start])
+        is_joined = isinstance(error, CellError) and not self.own([error.column])
+        if is_joined and self._join.matches[row] >= 0:
+            return self._other.place_of(error.at(int(self._join.matches[row])))
+        return super().place_of(error.at(row))
+
+    def no_rows(self) -> InputError:
+        if not (self._where and self._truths):
+            return super().no_rows()
+        return none_chosen(self._where.text)
+
+    def left_out(self) -> RowCounts:
+        if self._where and not self._truths:  # The counts of an earlier reading were enough.
+            list(self.map(len, []))
+        truths = sum(self._truths.values(), np.zeros(3, np.int64)).tolist()
+        where = Filtered(self._where.text, truths[FALSE], truths[UNKNOWN]) if self._where else None
+        join = self._join.counts if self._other.parts else None
+        return replace(super().left_out(), where=where, join=join)
+
+
+def none_chosen(where: str) -> InputError:
+    return InputError("No row meets --where={where:quoted}.", where=where)
+
+
+def _chosen_first(chosen: Bools) -> Ints:
+    return np.argsort(~chosen, kind="stable")

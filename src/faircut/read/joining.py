@@ -1,0 +1,168 @@
+"""Take further columns from another table, which is held in memory, by the rows' keys."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from faircut.core.arrays import Ints
+from faircut.core.counts.layout import Joined
+from faircut.core.errors import InputError
+from faircut.read import limits
+from faircut.read.columns import same_cells
+from faircut.read.formats.dataset import Dataset
+from faircut.values import arrow
+from faircut.values.cells import Distinct, as_array, cell_text, distinct, library, shorten
+
+_KEYS_AT_ONCE = 5_000_000
+_BETWEEN_KEYS = "\x1f"
+
+
+class Join:
+    """`matches` has the other table's row for each row of the data, or -1."""
+
+    def __init__(self, data: Dataset, other: Dataset, on: Sequence[tuple[str, str]]) -> None:
+        self.other, self._columns = other, dict[str, Any]()
+        own_names, other_names = map(list, zip(*on, strict=True))
+        theirs = _whole(_limited(other.map(lambda batch: _keys(batch.columns), other_names)))
+        lots = _in_lots(data.map(lambda batch: _keys(batch.columns), own_names))
+        found = [(_matches(keys, theirs), _examples(keys)) for keys in lots]
+        if not found:
+            raise data.no_rows()
+        self.matches = np.concatenate([matches for matches, _ in found])
+        used = np.zeros(len(theirs) + 1, np.bool_)
+        used[self.matches] = True
+        unmatched = int(np.count_nonzero(self.matches < 0))
+        if unmatched == len(self.matches):
+            raise InputError(
+                "No key of the data is in the table of --join. The data have {own:list} and that "
+                "table has {theirs:list}. Keys match as text, so 007 is not 7.",
+                own=found[0][1],
+                theirs=_examples(theirs),
+            )
+        unused = len(theirs) - int(np.count_nonzero(used[:-1]))
+        self.counts = Joined(len(self.matches) - unmatched, unmatched, unused)
+
+    def load(self, names: Sequence[str]) -> None:
+        if wanted := [name for name in names if name not in self._columns]:
+            batches = list(
+                self.other.map(lambda batch: list(map(_as_arrow, batch.columns.values())), wanted)
+            )
+            self._columns |= zip(wanted, map(_whole, zip(*batches, strict=True)), strict=True)
+
+    def column(self, name: str, rows: slice, own: Any = None) -> Any:
+        """Return a column for some rows of the data. If they have their `own`, both must agree."""
+        matches = self.matches[rows]
+        found = arrow.from_numpy(matches >= 0)
+        positions = pc.if_else(found, arrow.from_numpy(matches), pa.nulls(len(found), pa.int32()))
+        column = self._columns[name].take(positions)
+        if own is not None and not same_cells(_as_arrow(own).filter(found), column.filter(found)):
+            raise InputError(
+                "The data and the table of --join both have a column {column!r}, and their values "
+                "differ. Rename or remove one of them.",
+                column=name,
+            )
+        return column if own is None else own
+
+
+def _limited(batches: Iterable[Any]) -> Iterator[Any]:
+    rows = 0
+    for keys in batches:
+        rows += len(keys)
+        if rows > limits.MOST_JOINED_ROWS:
+            raise InputError(
+                "The table of --join has more than {limit:,} rows, which is the limit, since it is "
+                "held in memory. Join the tables in a database, or in parts.",
+                limit=limits.MOST_JOINED_ROWS,
+            )
+        yield keys
+    if not rows:
+        raise InputError("The table of --join has no rows.")
+
+
+def _in_lots(batches: Iterable[Any]) -> Iterator[Any]:
+    """Each lot costs a pass over the other table's keys, so a batch is far too small."""
+    lot: list[Any] = []
+    for keys in batches:
+        lot.append(keys)
+        if sum(map(len, lot)) >= _KEYS_AT_ONCE:
+            yield _whole(lot)
+            lot = []
+    if lot:
+        yield _whole(lot)
+
+
+def _as_arrow(column: Any) -> Any:
+    if library(column) == "pyarrow":
+        return arrow.whole(arrow.plain(column))
+    if not isinstance(column, Distinct) and (array := as_array(column, "")).dtype.kind in "biuf":
+        return arrow.from_numpy(array)
+    return _as_text(distinct(column, ""))
+
+
+def _as_text(column: Any) -> Any:
+    """Return each cell as `cell_text` writes it, or null for a blank."""
+    if isinstance(column, Distinct) or not (
+        arrow.is_text(column.type) or pa.types.is_integer(column.type)
+    ):
+        found = distinct(column, "")
+        texts = arrow.from_texts(list(map(cell_text, found.values)))
+        return texts.take(arrow.from_numpy(found.codes))
+    texts = arrow.trimmed(column.cast(pa.large_string()))
+    filled = pc.binary_length(texts).cast(pa.bool_())
+    return texts if filled.true_count == len(texts) else pc.if_else(filled, texts, None)
+
+
+def _whole(batches: Iterable[Any]) -> Any:
+    """Put the batches of one column end to end, as text if their types differ."""
+    arrays = list(batches)
+    if len({array.type for array in arrays}) > 1:
+        arrays = list(map(_as_text, arrays))
+    return pa.concat_arrays(arrays)
+
+
+def _keys(columns: dict[str, Any]) -> Any:
+    """Return the keys as text or, which is far quicker, as the integers that they spell."""
+    keys, *more = map(_as_arrow, columns.values())
+    if more:
+        between = arrow.from_texts([_BETWEEN_KEYS])[0]
+        return pc.binary_join_element_wise(*map(_as_text, [keys, *more]), between)
+    if keys.type == pa.int64():
+        return keys
+    keys = _as_text(keys)
+    with suppress(pa.ArrowInvalid):
+        keys[:1].cast(pa.int64())  # Arrow is slow to fail on a whole column.
+        if (integers := keys.cast(pa.int64())).cast(keys.type).equals(keys):
+            return integers
+    return keys
+
+
+def _matches(keys: Any, theirs: Any) -> Ints:
+    """A blank key matches nothing, and so may repeat."""
+    rows = np.flatnonzero(arrow.to_numpy(theirs.is_valid())).astype(np.int32)
+    both = _whole([theirs.drop_null(), keys.drop_null()])
+    codes = arrow.to_numpy(both if both.type == pa.int64() else both.dictionary_encode().indices)
+    listed, sought = codes[: len(rows)], codes[len(rows) :]
+    by_key, in_order = listed.argsort(), sought.argsort()
+    listed, sought = listed[by_key], sought[in_order]
+    if len(repeats := np.flatnonzero(listed[1:] == listed[:-1])):
+        raise InputError(
+            "The table of --join has several rows for one key, such as {keys:list}. It may have "
+            "only one. Keep one row for each, or name further key columns with --on.",
+            keys=_examples(both.take(arrow.from_numpy(by_key[repeats]))),
+        )
+    matches = np.full(len(keys), -1, np.int32)
+    if len(listed):
+        places = listed.searchsorted(sought).clip(max=len(listed) - 1)
+        asking = np.flatnonzero(arrow.to_numpy(keys.is_valid()))[in_order]
+        matches[asking] = np.where(listed[places] == sought, rows[by_key][places], -1)
+    return matches
+
+
+def _examples(keys: Any) -> list[str]:
+    first = keys.drop_null()[:1000].unique()[:3].to_pylist()
+    shown = [repr(shorten(str(key).replace(_BETWEEN_KEYS, ", "))) for key in first]
+    return shown or ["only blanks"]
