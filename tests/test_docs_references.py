@@ -77,11 +77,9 @@ def test_the_readme_links_to_every_page():
     assert set(PAGES) - {target for target, _ in links_of(README)} == {README}
 
 
-def test_the_pages_that_the_source_names_exist():
+def test_the_source_sends_nobody_to_a_page_that_they_may_lack():
     texts = (path.read_text(encoding="utf-8") for path in SOURCE.rglob("*.py"))
-    named = {name for text in texts for name in re.findall(r"docs/[\w-]+\.md", text)}
-    assert named
-    assert {ROOT / name for name in named} <= set(PAGES)
+    assert [name for text in texts for name in re.findall(r"docs/[\w-]+\.md", text)] == []
 
 
 def test_every_json_key_is_described():
