@@ -84,7 +84,7 @@ def audit_file(**options):
         (optimize, {"guarantee": 1, "require": "tpr_gap=0.1"}, "--guarantee"),
         (optimize, {"time_limit": 0}, "--time-limit"),
         (optimize, {"seed": -1}, "--seed"),
-        (optimize, {"id": [1, 2]}, "name of the column"),
+        (optimize, {"id": ""}, "name of a column"),
     ],
 )
 def test_a_bad_option_is_refused_by_name(call, options, cause):

@@ -17,7 +17,7 @@ FILES = "encoding decimal sheet separator no_header totals missing where join on
 READING = f"score group bins count weight positive negative ignore unknown drop_missing {FILES}"
 JUDGING = f"{READING} reverse adverse confidence capacity"
 ASKING = f"{JUDGING} label segment payoff cost require versus min_group_size"
-SEARCH = f"{ASKING} objective strategy rank_by assume guarantee folds time_limit id seed"
+SEARCH = f"{ASKING} objective strategy rank_by assume guarantee folds time_limit seed"
 KEYWORDS = {
     "audit": f"{ASKING} decision selected given threshold policy fallback reference",
     "optimize": f"{SEARCH} given reference budget validate",
@@ -34,7 +34,7 @@ KEYWORDS["challenge"] = (
     "policy tolerance blend"
 )
 for command in KEYWORDS.keys() - {"apply"}:
-    KEYWORDS[command] += " membership"
+    KEYWORDS[command] += " membership id"
 COMMAND_LINE_ONLY = {
     "audit": "observed json all html thresholds",
     "optimize": "save json all html",

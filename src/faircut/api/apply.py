@@ -27,7 +27,7 @@ def run_apply(settings: Settings) -> Any:
         score=book.score(score),
         named_score=score,
         groups=pair_columns(names.many(book.kind, named), book.deciding_columns),
-        id=settings.goal.id if book.draws else None,
+        id=names.one("id", settings.columns.id) if book.draws else None,
         fallback=settings.decisions.fallback,
         name=names.one("name", settings.output.name) or "decision",
         where=settings.columns.where,

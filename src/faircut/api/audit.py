@@ -120,7 +120,7 @@ def run_audit(settings: Settings) -> AuditResult:
         threshold, notes = top.threshold, tie_notes(top)
     else:
         threshold = DEFAULT_THRESHOLD if decisions.threshold is None else decisions.threshold
-        tally, notes = source.read(exact_at=(threshold,)), []
+        tally, notes = source.read(exact_at=(threshold,), only_there=True), []
         check_threshold(tally, decisions.threshold)
         if decisions.threshold is None and question.requirements and tally.layout.score is not None:
             notes.append(THRESHOLD_ASSUMED)
@@ -215,6 +215,7 @@ def audit(
     adverse: bool = False,
     count: Column = None,
     weight: Column = None,
+    id: Column = None,
     bins: Bins = None,
     unknown: object = None,
     drop_missing: bool = False,

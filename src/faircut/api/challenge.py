@@ -288,7 +288,7 @@ def challenge(
     folds: int | None = None,
     validate: Data = None,
     time_limit: float | None = None,
-    id: str | None = None,
+    id: Column = None,
     seed: int | None = None,
     reference: object = None,
     versus: str | None = None,

@@ -154,7 +154,7 @@ class ChallengeScores:
         def sampled(tally: Tally) -> Tally:
             taken = {key: whole.take(whole.score > 0) for key, whole in tally.ladders.items()}
             ladders = {
-                key: Ladder(kept.score, {k: v for k, v in kept.sums.items() if k not in unwanted})
+                key: replace(kept.without(unwanted), top=None)
                 for key, kept in taken.items()
                 if len(kept)
             }

@@ -105,7 +105,7 @@ def _read(source: Source, settings: Settings) -> tuple[Tally, float | None]:
         return replace(tally, notes=(*tally.notes, *tie_notes(top))), top.threshold
     if (threshold := settings.decisions.threshold) is None:
         return source.read(exact_median=True), None
-    tally = source.read(exact_at=(threshold,))
+    tally = source.read(exact_at=(threshold,), only_there=True)
     check_threshold(tally, threshold)
     return tally, threshold
 
@@ -138,6 +138,7 @@ def impact(
     count: Column = None,
     count_selected: Column = None,
     weight: Column = None,
+    id: Column = None,
     bins: Bins = None,
     unknown: object = None,
     drop_missing: bool = False,

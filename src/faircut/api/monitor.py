@@ -351,6 +351,7 @@ def monitor(
     adverse: bool = False,
     count: Column = None,
     weight: Column = None,
+    id: Column = None,
     bins: Bins = None,
     unknown: object = None,
     drop_missing: bool = False,

@@ -334,8 +334,10 @@ def read_for_fitting(settings: Settings) -> tuple[Source, Tally, Goal]:
     if settings.command == "optimize":
         _check_before_reading(settings, source, goal)
     source, goal = ranked(source, goal)
-    expected = (goal.id,) if goal.id and source.named else ()
-    tally = source.read(exact_at=(DEFAULT_THRESHOLD,), expected=expected)
+    # A tally that was counted without ids can still give a policy that will draw by them.
+    only_draws = goal.id and goal.strategy == "randomized" and not can_reread(source.data)
+    optional = (str(goal.id),) if only_draws else ()
+    tally = source.read(exact_at=(DEFAULT_THRESHOLD,), optional=optional)
     if tally.remainder.priced and goal.money is None and not settings.was_given("objective"):
         raise InputError(
             "This tally was counted for money, and keeps only the columns. Give its --payoff or "
@@ -410,7 +412,7 @@ def optimize(
     folds: int | None = None,
     validate: Data = None,
     time_limit: float | None = None,
-    id: str | None = None,
+    id: Column = None,
     seed: int | None = None,
     reference: object = None,
     versus: str | None = None,
@@ -490,7 +492,7 @@ def compare(
     guarantee: float | None = None,
     folds: int | None = None,
     time_limit: float | None = None,
-    id: str | None = None,
+    id: Column = None,
     seed: int | None = None,
     reference: object = None,
     versus: str | None = None,

@@ -177,7 +177,7 @@ def policy_source(policy: Policy, settings: Settings) -> Source:
         layout = msgspec.structs.replace(layout, formulas=layout.formulas | formulas)
     optional = [
         str(name)
-        for role in ("given", "label", "count", "weight", "group", "membership")
+        for role in ("given", "label", "count", "weight", "id", "group", "membership")
         if not settings.was_given(role)
         for name in several(getattr(columns, role))
     ]
@@ -256,7 +256,14 @@ def _measurable(criterion: Criterion, tally: Tally) -> bool:
 
 
 def _columns(layout: Layout) -> set[str]:
-    names = [layout.label, layout.count, layout.weight, *layout.categories, *layout.money]
+    names = [
+        layout.label,
+        layout.count,
+        layout.weight,
+        layout.id,
+        *layout.categories,
+        *layout.money,
+    ]
     return {fold(name) for name in names if name is not None}
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from faircut.api.source import Source, by_role
+from faircut.api.source import Names, Source, by_role
 from faircut.core.capacity import Top, top_of
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError, unknown_name
@@ -21,7 +21,7 @@ from faircut.core.scopes import (
 from faircut.core.spelling import fold
 from faircut.measure.membership_checks import check_estimable
 from faircut.measure.notes import refuse_unclear_harm
-from faircut.options.declaration import cell_value, several
+from faircut.options.declaration import cell_value, is_array, several
 from faircut.options.goal import DEFAULT_THRESHOLD, Comparisons, Goal
 from faircut.options.settings import Settings
 from faircut.read.columns import stored_columns
@@ -63,7 +63,8 @@ def goal_for(settings: Settings, money: Money | None) -> Goal:
             "[[each:impact_ratio=0.8|{{'each:impact_ratio': 0.8}}]]."
         )
     budget = tuple((settings.columns.budget or {}).items())
-    return replace(settings.goal, requirements=requirements, money=money, budget=budget)
+    named = None if is_array(settings.columns.id) else Names().one("id", settings.columns.id)
+    return replace(settings.goal, requirements=requirements, money=money, budget=budget, id=named)
 
 
 def check_decisions(settings: Settings) -> None:

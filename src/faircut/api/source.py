@@ -261,6 +261,8 @@ def make_source(
         count_selected=columns.one("count_selected", options.count_selected),
         tiers=options.tiers,
         weight=columns.one("weight", options.weight),
+        # Beside bare arrays, a name is that of the column which a policy will draw by.
+        id=None if data is None and isinstance(options.id, str) else columns.one("id", options.id),
         money=tuple(sorted({*(money.columns if money else ()), *(options.budget or ())})),
         positive=options.positive,
         negative=options.negative,

@@ -16,7 +16,7 @@ from faircut.options.settings import Settings, documented
 def run_tally(settings: Settings) -> Tally:
     source = make_source(settings.data, settings.columns, settings.files)
     counted = source.read(
-        exact_at=(DEFAULT_THRESHOLD, *settings.decisions.exact_at), exact_median=True
+        exact_at=(DEFAULT_THRESHOLD, *settings.decisions.exact_at), exact_median=True, to_keep=True
     )
     if source.money is None:
         return counted
@@ -46,6 +46,7 @@ def tally(
     ignore: object = None,
     count: Column = None,
     weight: Column = None,
+    id: Column = None,
     bins: Bins = None,
     unknown: object = None,
     drop_missing: bool = False,

@@ -164,7 +164,9 @@ def export(settings: Settings) -> int:
     """
     policy = faircut.Policy.load(str(settings.decisions.policy))
     expression = policy.to_sql(
-        settings.output.sql, fallback=settings.decisions.fallback, id=settings.goal.id
+        settings.output.sql,
+        fallback=settings.decisions.fallback,
+        id=None if settings.columns.id is None else str(settings.columns.id),
     )
     if is_terminal(sys.stdout):
         expression = "\n".join(map(printable, expression.split("\n")))

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from faircut.core.arrays import Floats, Ints
+from faircut.core.arrays import Bools, Floats, Ints, slot_sums
 from faircut.core.counts.ladder import BLANK, KNOWN, PEOPLE, SCORE, SCORE_SQUARED, Ladder
+from faircut.core.counts.replicates import REPLICATES
 from faircut.core.counts.tally import Tally, group_name
 from faircut.core.errors import InputError
 from faircut.core.limits import TOLERANCE, Limit
@@ -48,7 +49,11 @@ def draws(levels: Ladder) -> Floats:
 
 
 def has_enough_for_folds(population: Population, folds: int) -> bool:
-    return bool(draws(population.tally.packed.levels)[KNOWN].sum(axis=1).min() >= 2 * folds)
+    levels = population.tally.packed.levels
+    people = draws(levels)[KNOWN].sum(axis=1)
+    if found := levels.replicates:
+        people = np.array([len(set(found.replicate[row > 0])) for row in found.sums[PEOPLE][KNOWN]])
+    return bool(people.min() >= 2 * folds)
 
 
 def dealing_order(population: Population) -> Ints:
@@ -108,6 +113,30 @@ def split_folds(
         yield holding(1 - share), holding(share)
 
 
+def split_people(tally: Tally, everybody: Population, folds: int) -> Iterator[tuple[Tally, Tally]]:
+    """As `split_folds`, for some of everybody's rows. A fold is a set of whole replicates."""
+    packed, found = tally.packed, tally.packed.levels.replicates
+    whole = everybody.tally.packed.levels.replicates
+    assert found
+    assert whole
+    order = np.random.default_rng(everybody.goal.seed).permutation(np.unique(whole.replicate))
+    fold_of = np.zeros(REPLICATES, np.intp)
+    fold_of[order] = np.arange(len(order)) % folds
+
+    def holding(entries: Bools) -> Tally:
+        own, levels = found.among(entries), packed.levels
+        sums = {
+            key: slot_sums(own.sums[key][: len(rows)].T, own.level, len(levels)).T.copy()
+            for key, rows in levels.sums.items()
+            if key in own.sums
+        }
+        return replace(tally, ladders=packed.keeping(Ladder(levels.score, sums, None, own)))
+
+    for fold in range(folds):
+        inside = fold_of[found.replicate] == fold
+        yield holding(~inside), holding(inside)
+
+
 def scaled(goal: Goal, share: float) -> Goal:
     """Give a share of the people that share of the budgets, and of a number of places."""
     capacity = goal.capacity
@@ -137,6 +166,8 @@ def cross_fit(
         )
         return HeldOutCheck("too_few_data", None, [note])
     dealt = split_folds(population, folds, np.random.default_rng(goal.seed))
+    if population.tally.rows.repeated:
+        dealt = split_people(population.tally, population, folds)
     cut_short, decided = 0, []
     for fold in range(folds):
         if deadline.expired():
@@ -209,7 +240,7 @@ def shared_level_notes(population: Population) -> Iterator[Message]:
     """The folds cannot tell apart the shares of people who have one score and outcome."""
     layout, requirements = population.layout, population.goal.requirements
     compared = [name for limit in requirements for name in compared_columns(limit, layout)]
-    if made := layout.membership_among(compared):
+    if (made := layout.membership_among(compared)) and not population.tally.rows.repeated:
         people = draws(population.tally.packed.levels)
         if (share := float(people[people > 1].sum() / people.sum())) > _SHARED_LEVELS_WORTH_A_NOTE:
             yield Note(

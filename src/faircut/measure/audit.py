@@ -134,9 +134,11 @@ def _add_groups(findings: AuditFindings, judge: Judge, groups: Comparison) -> No
     judged, scores = groups.blocks.judged, groups.counts.scores
     separate = not (tally.has_fractions or tally.has_overlap)  # The tests of the scores need that.
     if scores and separate and np.count_nonzero(judged) > 1:
-        size = float(groups.counts.effective_people()[judged].sum())
+        size = float(groups.counts.effective_rows()[judged].sum())
         ladders = list(compress(scores, judged))
-        findings.score_criteria = score_tests(ladders, size, tally.layout.label is not None)
+        findings.score_criteria = score_tests(
+            ladders, size, tally.layout.label is not None, float(scores.design_effect[judged].max())
+        )
 
 
 def _breakdown(groups: Comparison, question: Question, wanted: Group | None) -> Attribute:
@@ -248,7 +250,8 @@ def _calibration(comparison: Comparison, question: Question) -> list[Calibration
     scores = comparison.counts.scores
     if scores is None or scores.tally.layout.label is None:
         return []
-    curves = scores.calibrator.curves(scores.calibration, ConfidenceLevel.of(question.confidence))
+    level = ConfidenceLevel.of(question.confidence)
+    curves = scores.calibrator.curves(scores.calibration, scores.design_effect, level)
     return [
         Calibration(group=label or None, points=points)
         for label, points in zip(comparison.labels, curves, strict=True)

@@ -22,7 +22,7 @@ from faircut.core.counts.ladder import (
 from faircut.core.counts.packed import PackedLadders
 from faircut.core.counts.tally import Tally
 from faircut.measure.intervals import ConfidenceLevel, Sample, kish_size
-from faircut.measure.significance import Significance, partition_test
+from faircut.measure.significance import Significance, chi_square_tail, partition_test
 from faircut.schema.audit import CalibrationPoint
 from faircut.schema.common import Estimate, Test, int_if_whole
 
@@ -194,7 +194,7 @@ class Calibrator:
         np.multiply(terms[_SPREAD_2], square, out=terms[_SPREAD_4])
         return terms
 
-    def metrics(self, sums: Floats) -> dict[str, ScoreMetric]:
+    def metrics(self, sums: Floats, design_effect: Floats) -> dict[str, ScoreMetric]:
         """Return the Brier score and the calibration error. The first axis is the row."""
         if not self.has_probabilities:
             return {}
@@ -202,7 +202,7 @@ class Calibrator:
         by_range = sums.sum(axis=2)
         people, squares, _, squared, second, fourth, straddling = by_range.sum(axis=2)
         people = np.where(people > 0, people, np.nan)
-        one_person = 1 / np.maximum(kish_size(people, squares), 1e-9)
+        one_person = design_effect / np.maximum(kish_size(people, squares), 1e-9)
         # Survey weights are in the spreads already. Shares in a group count by Kish's size.
         weights = squares if self._is_survey else people
         brier = np.minimum(squared / people, 1.0)
@@ -222,7 +222,9 @@ class Calibrator:
             ),
         }
 
-    def curves(self, sums: Floats, level: ConfidenceLevel) -> list[list[CalibrationPoint]]:
+    def curves(
+        self, sums: Floats, design_effect: Floats, level: ConfidenceLevel
+    ) -> list[list[CalibrationPoint]]:
         """Return each row's outcome rate and mean score in each range that has people."""
         scores = (sums[:, _ERROR] + self._perfect * sums[:, _PEOPLE]).sum(axis=1)
         sides, squares = sums[:, [_PEOPLE, _SQUARES]].transpose(1, 2, 0, 3)
@@ -231,6 +233,7 @@ class Calibrator:
         rates = divide(sides[POSITIVE], people)
         sample = Sample(sides, squares if self._is_weighted else None)
         trials = sample.trials() if self._is_survey else sample.kish_size
+        trials = trials / design_effect[:, None]
         figures = np.stack([means, people, rates, *level.share(rates, trials)], axis=-1)
         return [
             [
@@ -263,9 +266,12 @@ def _straddles(ladder: Ladder) -> Ints:
 
 
 def score_tests(
-    groups: Sequence[Sequence[Ladder]], people: float, has_outcomes: bool
+    groups: Sequence[Sequence[Ladder]], people: float, has_outcomes: bool, design_effect: float
 ) -> dict[str, Test]:
-    """Each group is a list of ladders; `people` is the effective size of all of them."""
+    """Each group is a list of ladders; `people` is the effective size of all their rows.
+
+    As in Rao and Scott's correction, each statistic is divided by the effect of repeated people.
+    """
     ladders = [ladder for group in groups for ladder in group]
     quantiles = min(math.sqrt(people) / 2 + 2, _MOST_QUANTILES, _MOST_CELLS / 3 / len(groups) + 2)
     edges = _fine_edges(pooled_ladder(ladders), _stable_floor(quantiles))
@@ -289,6 +295,12 @@ def score_tests(
         tests["separation"] = _same_distribution(by_outcome)
         known_squares = None if squares is None else squares[KNOWN]
         tests["sufficiency"] = _same_outcome_rates(counts[KNOWN], known_squares)
+    for name, test in tests.items():
+        if design_effect > 1 and test.statistic and test.df:
+            statistic = test.statistic / design_effect
+            tests[name] = test._replace(
+                statistic=statistic, p_value=chi_square_tail(statistic, test.df)
+            )
     return {name: Test(**test._asdict()) for name, test in tests.items()}
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from faircut.core.arrays import Bools, Floats, Ints, slot_sums
 from faircut.core.counts.ladder import KNOWN, PEOPLE, ROWS, WEIGHT_SQUARED
+from faircut.core.counts.replicates import replicates_key
 from faircut.core.counts.tally import Group
 from faircut.core.limits import Limit
 from faircut.core.membership import ANY_GROUP, Membership
@@ -60,6 +61,8 @@ class Rows:
             members = [listed[at] for at in self.member.tolist()]
             keys = [key for key in (PEOPLE, ROWS, WEIGHT_SQUARED) if key in pooled]
             sums = {key: self.own(pooled.__getitem__, key) for key in keys}
+            if tally.rows.repeated:
+                sums[replicates_key(PEOPLE)] = self.own(lambda key: pooled[replicates_key(key)])
             if WEIGHT_SQUARED not in sums and tally.has_fractions:  # A share acts as a weight does.
                 squares = np.array([pooled[member.square_key] for member in listed if member])
                 sums[WEIGHT_SQUARED] = squares[self.member, self.pool]

@@ -11,8 +11,17 @@ import numpy as np
 
 from faircut.core.arrays import Bools, Floats, Ints, divide
 from faircut.core.counts.ladder import BLANK, KNOWN, PEOPLE, ROWS, WEIGHT_SQUARED, money_key
+from faircut.core.counts.replicates import replicates_key
 from faircut.core.limits import Limit
-from faircut.core.rates import RATES, SELECTED, Cells, is_proportion, lacks_among, needs_outcomes
+from faircut.core.rates import (
+    RATES,
+    SELECTED,
+    Cells,
+    Rate,
+    is_proportion,
+    lacks_among,
+    needs_outcomes,
+)
 from faircut.measure.calibration import ScoreMetric
 from faircut.measure.intervals import (
     Bounds,
@@ -20,6 +29,8 @@ from faircut.measure.intervals import (
     Intervals,
     Overlap,
     Sample,
+    mean_design_effect,
+    squared_shares,
 )
 from faircut.measure.ranking import RowScores
 from faircut.measure.shares import Shares, is_out_of_range
@@ -152,6 +163,7 @@ class Counts:
         self.sums, self.shares, self.scores = sums, shares, scores
         self._everybody = everybody  # They show the weight of people whom a row has none of.
         self._is_survey = ROWS in sums
+        self.replicates = sums.get(replicates_key(PEOPLE))  # These are kept if people repeat.
         self._cells: dict[tuple[str, bool], Cells[Floats]] = {}
         self._any_blanks = bool(sums[PEOPLE][..., BLANK].any())
         self._measured: dict[str, MetricValues] = {}
@@ -205,10 +217,27 @@ class Counts:
         return WEIGHT_SQUARED in self.sums
 
     def effective_people(self, *, known: bool = False) -> Floats:
-        """Return Kish's effective size, which says how much the weights vary."""
+        """Return Kish's effective size, which says how much the people's weights or rows vary."""
+        size = self.effective_rows(known=known)
+        if self.replicates is None:
+            return size
+        people = self.replicates[..., KNOWN if known else slice(None)].sum(axis=(2, 3))
+        return np.fmin(size, divide(1, squared_shares(people)))
+
+    def effective_rows(self, *, known: bool = False) -> Floats:
+        """Return the same, as if each row were one person."""
         if not self.is_weighted:
             return self.known_people if known else self.people
         return self.sample(known=known).kish_size
+
+    def design_effect(self, rate: Rate, trials: Floats) -> Floats | float:
+        """Return the factor by which repeated people lessen the trials of a proportion."""
+        if self.replicates is None:
+            return 1.0
+        cells = np.array(Cells.of(self.replicates, known=rate.needs_outcomes))
+        hits, people = np.tensordot(np.sign(rate.cells), cells, 1)
+        share = divide(hits.sum(axis=1), people.sum(axis=1))
+        return mean_design_effect(hits, people, share * (1 - share), trials)
 
     def size(self, variance: Floats) -> Floats:
         """Return the effective size of a figure, given the part of its variance in each cell."""
@@ -269,7 +298,7 @@ class Counts:
                 hits = trials * np.minimum(share, 1 - share)
                 excess = np.nan_to_num(divide(variance * trials, share * (1 - share)), nan=1)
                 trials = trials * (hits + _HITS_TO_TRUST) / (hits * excess + _HITS_TO_TRUST)
-        binomial = share, trials
+        binomial = share, trials / self.design_effect(rate, trials)
         return MetricValues(
             name, share, lambda level: level.share(*binomial), binomial, parts, overlap
         )
@@ -280,7 +309,7 @@ class Counts:
         value, trials = divide(top, bottom), bottom - top / 2
         if self.is_weighted:
             trials = self._trials(*np.sign(RATES[name].cells), known=True)
-        binomial = value / (2 - value), trials
+        binomial = value / (2 - value), trials / self.design_effect(RATES[name], trials)
 
         def bounds(level: ConfidenceLevel) -> Bounds:
             low, high = (2 * share / (1 + share) for share in level.share(*binomial))
@@ -290,12 +319,22 @@ class Counts:
 
     def _mcc(self) -> MetricValues:
         shares = divide(np.array(self.cells(known=True)), self.known_people)
-        trials = self.effective_people(known=True)
+        trials = self.effective_rows(known=True)
         if self._is_survey:
             padded = shares + divide(0.5, trials)  # An empty cell has its part in the variance too.
             padded /= padded.sum(axis=0)
             trials = self.size(_phi_variance(padded, _phi(padded)))
+        if self.replicates is not None:  # It is made of these rates, and takes their worst effect.
+            trials = trials / np.max(
+                list(map(self.effect_on, ("tpr", "tnr", "ppv", "npv"))), axis=0
+            )
         return _correlation(shares, trials)
+
+    def effect_on(self, name: str) -> Floats:
+        """Return the design effect of a proportion by its name."""
+        rate = RATES[name]
+        trials = self._trials(*rate.cells, known=rate.needs_outcomes)
+        return np.ones(len(self)) * self.design_effect(rate, trials)
 
     @property
     def is_estimated(self) -> bool:
@@ -315,6 +354,8 @@ class Counts:
         outside = is_out_of_range(divide(top, bottom))
         top = np.maximum(top, 0) if for_ratios else top
         variance, sizes, overlap = self.shares.errors("linear", rate)
+        if self.replicates is not None:
+            variance, sizes = variance * self.effect_on(name), sizes / self.effect_on(name)
         linear = MetricValues.linear(name, divide(top, bottom), (variance**0.5, sizes))
         return [self[name], replace(linear, parts=(top, bottom), overlap=overlap, outside=outside)]
 
@@ -352,6 +393,9 @@ class Counts:
             for key, values in self.sums.items()
             if key in (PEOPLE, ROWS, WEIGHT_SQUARED)
         }
+        if self.replicates is not None and positive.ndim == 2:
+            blanks = shares[:, None] * self.replicates[..., BLANK, None]
+            sums[replicates_key(PEOPLE)] = self.replicates + blanks
         return Counts(sums, self._everybody)
 
 

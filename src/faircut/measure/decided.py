@@ -10,11 +10,15 @@ from faircut.core.arrays import Floats, Ints, runs, slot_sums, stable_order
 from faircut.core.counts.ladder import BLANK, PEOPLE, SCORE, SCORE_SQUARED
 from faircut.core.counts.layout import Key
 from faircut.core.counts.packed import KeyCodes
+from faircut.core.counts.replicates import REPLICATES, replicates_key
+from faircut.core.counts.sums import sums_of
 from faircut.core.counts.tally import Tally
+from faircut.core.errors import InputError
 from faircut.core.thresholds import Rules, Scale
 from faircut.measure.counts import Counts
 
 FEW_KEYS = 1_000  # Up to this many are put in display order. More keep the order of their text.
+_MOST_PARTS_WITH_IDS = 30_000  # Each takes 12 kB, several times over.
 _NO_COLUMNS = KeyCodes([], np.zeros((0, 1), np.intp), 0)
 
 
@@ -23,7 +27,8 @@ class Decided:
     """A part is the people of one ladder. Its key has their groups, stratum, segment and period.
 
     The axes of each sum are the part, the decision (refused, selected) and the outcome (negative,
-    positive, blank). Under a mix of thresholds the sums are expected values.
+    positive, blank). Under a mix of thresholds the sums are expected values. Where people repeat,
+    some of the sums are also kept under their `replicates_key`.
     """
 
     tally: Tally
@@ -60,6 +65,8 @@ class Decided:
                 sides = packed.levels.sums_from(starts, key).T.reshape(len(packed), 2, -1)
                 sides = sides[:, ::-1] if scale.reverse else sides
                 total[..., : sides.shape[-1]] += sides * share[:, None, None]
+        if tally.rows.repeated:
+            sums |= _by_replicate(tally, thresholds, shares, scale)
         parts = np.arange(len(packed))
         return cls(tally, scale, packed.key_codes, parts, sums, len(thresholds) > 1)
 
@@ -139,6 +146,36 @@ class Decided:
         moved = np.full(len(keys), -1)
         moved[known] = np.arange(len(known))
         return Values(columns, keys.take(known), moved[places])
+
+
+def _by_replicate(
+    tally: Tally, thresholds: Floats, shares: Floats, scale: Scale
+) -> dict[str, Floats]:
+    """Return the people, their amounts and their shares in groups, each by replicate."""
+    packed, found = tally.packed, tally.packed.levels.replicates
+    assert found, "A tally of repeated people has lost its replicates."
+    if len(packed) > _MOST_PARTS_WITH_IDS:
+        raise InputError(
+            "The groups, with their strata, segments and periods, make {parts:,} combinations, "
+            "and with --id the limit is {limit:,}. Give fewer or coarser columns.",
+            parts=len(packed),
+            limit=_MOST_PARTS_WITH_IDS,
+        )
+    part = packed.starts.searchsorted(found.level, "right") - 1
+    sums = {
+        key: np.zeros((len(packed), REPLICATES, 2, BLANK + 1))
+        for key, columns, power in sums_of(tally.layout, binned=False)
+        if power == 1 and len(columns) < 2 and key in packed.levels.sums
+    }
+    for threshold, share in zip(thresholds, shares, strict=True):
+        cuts = packed.starts + scale.levels_below(packed, threshold)
+        is_selected = (found.level >= cuts[part]) != scale.reverse
+        slots = (part * REPLICATES + found.replicate) * 2 + is_selected
+        weight = np.broadcast_to(share, len(packed))[part]
+        for key, total in sums.items():
+            for outcome, values in enumerate(found.sums[key]):
+                np.add.at(total.reshape(-1, BLANK + 1)[:, outcome], slots, values * weight)
+    return {replicates_key(key): total for key, total in sums.items()}
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,6 +21,7 @@ from faircut.core.thresholds import Scale
 from faircut.measure.alarms import Raised, Watch, alone, error_rate_of_one_test
 from faircut.measure.comparison import Comparison
 from faircut.measure.decided import Decided
+from faircut.measure.intervals import squared_shares
 from faircut.measure.significance import chi_square_tail
 from faircut.schema.common import int_if_whole
 from faircut.schema.monitor import (
@@ -206,7 +207,8 @@ def profiles(decided: Decided, bins: ScoreBins | None, apart: Sequence[str] = ()
                     positive=positive, negative=negative, blank=blank
                 )
             if counts.is_weighted:
-                cells = _tidy(counts.sums[WEIGHT_SQUARED][:, decisions].sum(axis=1))
+                repeats = (counts.effective_rows() / counts.effective_people())[:, None]
+                cells = _tidy(counts.sums[WEIGHT_SQUARED][:, decisions].sum(axis=1) * repeats)
                 for profile, (negative, positive, _) in zip(found, cells, strict=True):
                     profile.outcomes[name].squares = positive, negative
     return found
@@ -258,6 +260,7 @@ class Totals(NamedTuple):
 
     people: Floats
     worth: float  # One person holds as much information as so many unweighted ones.
+    repeats: float = 1.0  # `worth` was divided by this, as people come again in several periods.
 
     def sample(self, people: Floats) -> Histogram:
         return Histogram.of(people.tolist(), self.worth)
@@ -270,6 +273,7 @@ class History:
     names: Sequence[str]
     profiles: Sequence[Profile]
     stored: Profile | None = None
+    replicates: Floats | None = None  # Where people repeat, these are each period's rows.
 
 
 class Series:
@@ -288,6 +292,7 @@ class Series:
             return [profile.people, squares, *counts(profile)]
 
         self._rows = np.array(list(map(row, history.profiles)), np.float64)
+        self._replicates = history.replicates
         if history.stored and is_stored:
             self.first, self.baseline = range(0), self._counts(np.array(row(history.stored)))
         else:
@@ -297,11 +302,15 @@ class Series:
             self.baseline = self.pooled(self.first)
 
     def pooled(self, window: range) -> Totals:
-        return self._counts(self._rows[window.start : window.stop].sum(axis=0))
+        row = self._rows[window.start : window.stop].sum(axis=0)
+        if self._replicates is None:
+            return self._counts(row)
+        squares = squared_shares(self._replicates[window.start : window.stop].sum(axis=0))
+        return self._counts(row, max(float(squares * row[0] ** 2 / row[1]), 1))
 
     @staticmethod
-    def _counts(row: Floats) -> Totals:
-        return Totals(row[2:], float(row[0] / row[1]))
+    def _counts(row: Floats, repeats: float = 1) -> Totals:
+        return Totals(row[2:], float(row[0] / row[1]) / repeats, repeats)
 
 
 class Outcomes(NamedTuple):
@@ -313,6 +322,11 @@ class Outcomes(NamedTuple):
     positive_squares: float
     negative_squares: float
     worth: float  # This is as in `Totals`.
+
+    @classmethod
+    def of(cls, totals: Totals) -> "Outcomes":
+        counts, squares = totals.people[:3], totals.people[3:] * totals.repeats
+        return cls._make([*counts.tolist(), *squares.tolist(), totals.worth])
 
     @property
     def known(self) -> float:
@@ -361,11 +375,10 @@ class OutcomeSeries(Series):
 
         is_stored = bool(history.stored and history.stored.outcomes)
         super().__init__(history, counts, is_stored=is_stored, size=known)
-        self.usual = Outcomes._make([*self.baseline.people.tolist(), self.baseline.worth])
+        self.usual = Outcomes.of(self.baseline)
 
     def outcomes(self, window: range) -> Outcomes:
-        people, worth = self.pooled(window)
-        return Outcomes._make([*people.tolist(), worth])
+        return Outcomes.of(self.pooled(window))
 
 
 class Movement(NamedTuple):

@@ -8,11 +8,12 @@ import numpy as np
 
 from faircut.core.arrays import Floats, divide
 from faircut.core.counts.ladder import KNOWN, PEOPLE, Ladder, money_key, money_squared_key
+from faircut.core.counts.replicates import REPLICATES, replicates_key
 from faircut.core.messages import Message, Note
 from faircut.core.money import Money, Terms
 from faircut.core.rates import Cells
 from faircut.measure.counts import Counts
-from faircut.measure.intervals import ConfidenceLevel
+from faircut.measure.intervals import ConfidenceLevel, mean_design_effect
 from faircut.schema.common import Estimate, no_estimate
 
 # The weight of a tail is an amount's mean square over its squared mean: 1 if all amounts are
@@ -70,13 +71,16 @@ def amounts(counts: Counts, paid: Cells[Terms]) -> Amounts:
     return Amounts(mean, deviation, lowest, highest)
 
 
-def earned(counts: Counts, money: Money) -> Floats:
+def earned(counts: Counts, money: Money, *, by_replicate: bool = False) -> Floats:
     """Return what each row's people of known outcome earn."""
-    total = np.zeros(len(counts))
+    total = np.zeros((len(counts), REPLICATES) if by_replicate else len(counts))
     for cell, terms in enumerate(money.terms):
         for column, factor in terms.items():
             key = PEOPLE if column is None else money_key(column)
-            total += factor * counts.cells(key, known=True)[cell]
+            total += (
+                factor
+                * counts.cells(replicates_key(key) if by_replicate else key, known=True)[cell]
+            )
     return total
 
 
@@ -90,6 +94,10 @@ def profits(counts: Counts, money: Money, confidence: float) -> list[Estimate]:
     mean, shares = divide(total, people), divide(np.array(counts.cells(known=True)), people)
     variance = np.nan_to_num(shares * ((paid.mean - mean) ** 2 + paid.deviation**2))
     size = np.maximum(counts.size(variance), 1e-9)
+    if counts.replicates is not None:
+        known = counts.replicates[..., KNOWN].sum(axis=(2, 3))
+        totals = earned(counts, money, by_replicate=True)
+        size = size / mean_design_effect(totals, known, variance.sum(axis=0), size)
     reachable = np.vstack(
         [mean, paid.mean - paid.deviation, paid.mean + paid.deviation, paid.lowest, paid.highest]
     )

@@ -68,7 +68,7 @@ def slices(comparison: Comparison, question: Question) -> list[GroupSlice]:
         cells = counts_of(np.concatenate([*counts.cells(known=True), counts.known_people]))
         for at, row in enumerate(found):
             row.tp, row.fp, row.fn, row.tn, row.outcomes_known = cells[at :: len(found)]
-    if counts.is_weighted:
+    if counts.is_weighted or counts.replicates is not None:
         for row, size in zip(found, counts.effective_people().tolist(), strict=True):
             row.effective_n = size
     if question.money:

@@ -255,7 +255,9 @@ def plain_rows(groups: Comparison, question: Question) -> list[ImpactRow]:
         ImpactRow(
             group=groups.labels[at],
             n=int_if_whole(counts.people[at]),
-            effective_n=float(sizes[at]) if counts.is_weighted else None,
+            effective_n=float(sizes[at])
+            if counts.is_weighted or counts.replicates is not None
+            else None,
             selected=int_if_whole(selected[at]),
             rate=rate,
             impact_ratio=None,

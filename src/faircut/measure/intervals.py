@@ -1,7 +1,8 @@
 """The model of variance, and intervals for proportions, means, differences and ratios.
 
 Every estimate has an effective size: how many unweighted people would give it the same variance.
-The intervals and tests need nothing else, and `Sample` works it out.
+The intervals and tests need nothing else, and `Sample` works it out. Where people have several
+rows, it is then divided by their `design_effect`.
 """
 
 from functools import lru_cache
@@ -11,12 +12,14 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from faircut.core.arrays import Bools, Floats, Ints, divide
+from faircut.core.counts.replicates import REPLICATES
 
 Bounds: TypeAlias = tuple[Floats, Floats]
 
 # A cell's own weights count for half once it has this many rows, times the squared coefficient of
 # variation of the weights inside cells.
 _ROWS_TO_TRUST = 4
+_REPLICATES_TO_TRUST = 1  # With errors in so many, a measured design effect counts for half.
 _LIGHTEST = 1e-6  # No cell is taken to be lighter than this share of the usual weight.
 
 
@@ -26,6 +29,44 @@ def kish_size(people: Floats | float, squares: Floats | float | None) -> Floats:
     if squares is None:
         return people
     return np.asarray(people * (people / np.where(np.greater(squares, 0), squares, np.inf)))
+
+
+def squared_shares(people: Floats) -> Floats:
+    """Return the sum of each person's squared share of the rows, from the rows of each replicate.
+
+    People fall into replicates at random, so those differ in size just as much as people do.
+    """
+    shares = divide(people, people.sum(axis=-1, keepdims=True))
+    return np.asarray(((shares**2).sum(axis=-1) * REPLICATES - 1) / (REPLICATES - 1))
+
+
+def design_effect(errors: Floats, people: Floats, variance: Floats, size: Floats) -> Floats:
+    """Return how many times its variance an estimate has because people have several rows.
+
+    The last axis of `errors`, which add up to 0, and of `people` is the replicate. Independent
+    rows would give this `variance` and effective `size`. The jackknife measures the effect, and
+    Student's t allows for its own error. At the most all the rows of a person are alike, and the
+    fewer replicates show any error, the nearer to that it is taken to be.
+    """
+    most = np.fmax(size * squared_shares(people), 1)
+    with np.errstate(all="ignore"):
+        shares = people / people.sum(axis=-1, keepdims=True)
+        squares, crowding = (errors / (1 - shares)) ** 2, (shares**2).sum(axis=-1)
+        measured = squares.sum(axis=-1) * (1 - crowding) / variance
+        freedom = crowding**2 / (shares**4).sum(axis=-1) - 1  # This is Satterthwaite's.
+        z_squared = critical_z(0.95) ** 2
+        measured *= freedom * np.expm1(z_squared / np.maximum(freedom - 0.5, 0)) / z_squared
+        showing = np.nan_to_num(squares.sum(axis=-1) ** 2 / (squares**2).sum(axis=-1))
+        trust = showing / (showing + _REPLICATES_TO_TRUST)
+    return np.asarray(np.fmin(np.maximum(measured, 1), most) ** trust * most ** (1 - trust))
+
+
+def mean_design_effect(totals: Floats, people: Floats, spread: Floats, size: Floats) -> Floats:
+    """Return that of a mean, from each replicate's totals. One row has the variance `spread`."""
+    everybody = people.sum(axis=-1, keepdims=True)
+    mean = divide(totals.sum(axis=-1, keepdims=True), everybody)
+    errors = divide(totals - mean * people, everybody)
+    return design_effect(errors, people, divide(spread, size), size)
 
 
 class Sample(NamedTuple):

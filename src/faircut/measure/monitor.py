@@ -12,6 +12,7 @@ from msgspec import structs
 
 from faircut.core.counts.ladder import BLANK
 from faircut.core.counts.layout import Key
+from faircut.core.counts.replicates import REPLICATES
 from faircut.core.counts.tally import Tally, group_name
 from faircut.core.limits import Limit
 from faircut.core.messages import Message, Note
@@ -73,7 +74,7 @@ def monitor_tally(
     periods = Periods(decided, question, calendar.names)
     names, baseline = periods.names, periods.baseline()
     bins = (stored and stored.scores) or baseline.scores
-    history = History(names, periods.profiles(bins), stored)
+    history = History(names, periods.profiles(bins), stored, periods.replicates)
     limits = list(limit_watches(periods, history, standards))
     drifts = drift_watches(tally.layout, history, bins.edges if bins else (), question.confidence)
 
@@ -240,6 +241,8 @@ class Periods:
         self._counts = self.judge.comparison(()).counts
         self.people = self._counts.people[self._in_time].tolist()
         self.selected = self._counts.selected[self._in_time].tolist()
+        replicates = self._counts.replicates
+        self.replicates = None if replicates is None else replicates[self._in_time].sum(axis=(2, 3))
         self._held: dict[tuple[str, ...], dict[Key, set[int]]] = {}
 
     def spent(self, column: str) -> list[float]:
@@ -282,6 +285,8 @@ class Periods:
         # Windows overlap, so they are judged in batches. A metric of the scores copies its levels.
         is_rate = requirement.criterion.metrics[0] in RATES
         sizes = np.bincount(self._of_part, None if is_rate else decided.tally.packed.lengths)
+        if self.replicates is not None:
+            sizes = sizes + np.bincount(self._of_part) * REPLICATES // 8
         reached = np.cumsum([sizes[window.start : window.stop].sum() for window in windows])
         checks = {}
         for _, batch in groupby(enumerate(windows), lambda pair: reached[pair[0]] // _BATCH):

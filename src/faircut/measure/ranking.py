@@ -8,13 +8,22 @@ from typing import TypeAlias
 
 import numpy as np
 
-from faircut.core.arrays import Bools, Floats, Ints, divide, map_threads
-from faircut.core.counts.ladder import FEWEST_PEOPLE, KNOWN, PEOPLE, WEIGHT_SQUARED, Ladder, merge
+from faircut.core.arrays import Bools, Floats, Ints, divide, map_threads, runs
+from faircut.core.counts.ladder import (
+    FEWEST_PEOPLE,
+    KNOWN,
+    PEOPLE,
+    POSITIVE,
+    WEIGHT_SQUARED,
+    Ladder,
+    merge,
+)
 from faircut.core.counts.packed import KeyCodes, PackedLadders
+from faircut.core.counts.replicates import REPLICATES
 from faircut.core.counts.tally import Tally
 from faircut.core.membership import Member
 from faircut.measure.calibration import Calibrator, ScoreMetric
-from faircut.measure.intervals import kish_size
+from faircut.measure.intervals import kish_size, mean_design_effect
 
 _PIECE = 1 << 17  # This many levels are worked on together, and fit in the processor's cache.
 _SAMPLES_IN_PIECE = 64
@@ -101,8 +110,39 @@ class RowScores:
         return (self._ranking if name in ("auc", "ks", "average_precision") else self._errors)[name]
 
     @cached_property
+    def design_effect(self) -> Floats:
+        """Return the worst that repeated people do to each row's outcomes, or to either's ranks."""
+        packed, found = self.tally.packed, self.tally.packed.levels.replicates
+        if found is None:
+            return np.ones(len(self.pools))
+        starts = found.level.searchsorted(packed.starts[self.ladders])
+        lengths = found.level.searchsorted((packed.starts + packed.lengths)[self.ladders]) - starts
+        entries, pools = runs(starts, lengths), self.pool_of.max(initial=-1) + 1
+        slots = self.pool_of.repeat(lengths) * REPLICATES + found.replicate[entries]
+        score = packed.levels.score[found.level]
+        steps = np.unique(np.quantile(score, np.linspace(0, 1, 33), method="lower"))
+        rank = steps.searchsorted(score[entries])
+
+        def summed(values: Floats) -> Floats:
+            sums = [np.bincount(slots, row, pools * REPLICATES) for row in values]
+            return np.reshape(sums, (len(values), pools, REPLICATES))
+
+        own = found.sums[PEOPLE][:, entries]
+        people, first, second = (summed(own * rank**power) for power in range(3))
+        # The mean of the outcomes is taken in the same way as those of the ranks.
+        first, second = (np.vstack([sums, people[POSITIVE][None]]) for sums in (first, second))
+        people = np.vstack([people, people[KNOWN].sum(axis=0)[None]])
+        rows = people.sum(axis=2)
+        spread = divide(second.sum(axis=2), rows) - divide(first.sum(axis=2), rows) ** 2
+        if WEIGHT_SQUARED in found.sums:
+            squares = summed(found.sums[WEIGHT_SQUARED][:, entries]).sum(axis=2)
+            rows = kish_size(rows, np.vstack([squares, squares[KNOWN].sum(axis=0)]))
+        effects = mean_design_effect(first, people, spread, rows)
+        return np.asarray(effects.max(axis=0, where=spread > 0, initial=1)[self.pools])
+
+    @cached_property
     def _errors(self) -> dict[str, ScoreMetric]:
-        return self.calibrator.metrics(self.calibration)
+        return self.calibrator.metrics(self.calibration, self.design_effect)
 
     @cached_property
     def _ranking(self) -> dict[str, ScoreMetric]:
@@ -115,7 +155,8 @@ class RowScores:
         elif len(self._many[0]):
             figures[self._many[1], :6] = _placement_sums_of_each(self._many[0], self.reverse).T
         squares = None if self.squares is None else self.squares[..., KNOWN].sum(axis=1).T
-        return _metrics(figures.T, people.T, kish_size(people.T, squares), self.tally.binned)
+        sizes = kish_size(people.T, squares) / self.design_effect
+        return _metrics(figures.T, people.T, sizes, self.tally.binned)
 
 
 def _ranked(ladders: Sequence[Ladder], reverse: bool, outcomes: tuple[float, float]) -> list[float]:

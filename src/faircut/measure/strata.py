@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 from typing import Literal, NamedTuple
@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from msgspec.structs import asdict
 
-from faircut.core.arrays import Bools, Floats, Ints, stable_order
+from faircut.core.arrays import Bools, Floats, Ints, divide, slot_sums, stable_order
 from faircut.core.limits import Limit
-from faircut.core.rates import RATES
+from faircut.core.rates import RATES, Cells
 from faircut.core.requirements import Criterion
 from faircut.measure.comparison import Comparison
 from faircut.measure.counts import MetricValues
@@ -21,6 +21,7 @@ from faircut.measure.intervals import (
     ConfidenceLevel,
     critical_z,
     differences,
+    mean_design_effect,
     ratios,
 )
 from faircut.measure.significance import (
@@ -212,9 +213,31 @@ def strata_table(comparison: Comparison, name: str, at: int = 0) -> StratifiedTa
     sides = np.array([top, bottom - top])
     sample = comparison.counts.sample(known=rate.needs_outcomes, marks=sides, rows=rows)
     hits, people = placed(sample.people[0]), placed(sample.people.sum(axis=0))
-    if sample.squares is None:
+    if sample.squares is None and comparison.counts.replicates is None:
         return StratifiedTable(hits, people, people)
-    return StratifiedTable(hits, people, placed(sample.trials()), placed(sample.kish_size))
+    table = StratifiedTable(hits, people, placed(sample.trials()), placed(sample.kish_size))
+    if comparison.counts.replicates is None:
+        return table
+    cells = np.array(Cells.of(comparison.counts.replicates[rows], known=rate.needs_outcomes))
+    effects = _across_strata(table, places, *np.tensordot(rate.cells, cells, 1))
+    return replace(table, trials=table.trials / effects)
+
+
+def _across_strata(
+    table: StratifiedTable, places: tuple[Ints, Ints], hits: Floats, people: Floats
+) -> Floats:
+    """Return each group's design effect. One person's rows may lie in several strata.
+
+    `hits` and `people` are by cell and replicate. A hit counts by how far it is from its stratum.
+    """
+    (stratum, group), groups = places, table.people.shape[1]
+    usual = np.nan_to_num(divide(table.hits.sum(axis=1), table.people.sum(axis=1)))[stratum, None]
+    squares = hits * (1 - usual) ** 2 + (people - hits) * usual**2
+    totals, squares, people = (
+        slot_sums(values, group, groups) for values in (hits - usual * people, squares, people)
+    )
+    first, second = (divide(sums.sum(axis=1), table.group_sizes) for sums in (totals, squares))
+    return mean_design_effect(totals, people, second - first**2, table.trials.sum(axis=0))
 
 
 class AdjustedRates(NamedTuple):

@@ -202,6 +202,11 @@ class ColumnOptions:
     weight: Column = _column(
         "A row's survey weight.", COUNTING, details="The row is one person, so there is no --count."
     )
+    id: Column = _column(
+        "Who a row is about, so that a person's several rows are not taken as independent.",
+        (*READING, "export"),
+        details="A randomized policy also draws by it.",
+    )
     positive: str | tuple[str, ...] | None = _values(
         "A value that counts as 1.",
         COUNTING,

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
-from faircut.core.errors import InputError
 from faircut.options.declaration import (
     ANALYSES,
     ASKING,
@@ -133,15 +132,6 @@ def _capacity(option: str, given: object) -> float:
     return number_that(holds, wanted)(option, given)
 
 
-def _id_column(_option: str, given: object) -> str:
-    if isinstance(given, bool) or not isinstance(given, str | int) or not str(given).strip():
-        raise InputError(
-            "--id is the name of the column that will identify each person when the policy is "
-            "applied. In Python, the ids themselves go to policy.predict(id=...)."
-        )
-    return str(given)
-
-
 @dataclass(frozen=True, kw_only=True)
 class Goal(Question):
     """What to maximise, and how to search. Money, if there is any, replaces the objective."""
@@ -222,14 +212,7 @@ class Goal(Question):
         default=60,
         check=number_that(lambda seconds: seconds > 0, "above 0 seconds"),
     )
-    id: str | None = option(
-        "COLUMN",
-        "The column that identifies a person, for the draw of a randomized policy.",
-        Section.COLUMNS,
-        (*FITTING, "apply", "export"),
-        check=_id_column,
-        details="It has no effect on compare.",
-    )
+    id: str | None = None  # A randomized policy will draw by this column.
 
     @property
     def aim(self) -> Literal["money"] | Objective:

@@ -162,6 +162,7 @@ def make_policy(
     categories = layout.group + given + segment
     reference = goal.reference if any(limit.reference for limit in goal.requirements) else None
     values = vars(goal) | msgspec.structs.asdict(layout) | {"given": given, "segment": segment}
+    values["id"] = goal.id or layout.id
     values |= {
         "format": POLICY_FORMAT,
         "columns": {key: values[key] for key in Columns.__struct_fields__},

@@ -42,7 +42,8 @@ def number_columns(layout: Layout) -> list[str]:
 
 
 def all_columns(layout: Layout) -> list[str]:
-    return _present([layout.label, layout.decision, *number_columns(layout), *key_columns(layout)])
+    results = layout.label, layout.decision
+    return _present([*results, *number_columns(layout), *key_columns(layout), layout.id])
 
 
 def source_columns(layout: Layout) -> list[str]:
@@ -163,6 +164,7 @@ def without_absent(layout: Layout, optional: Collection[str], header: Sequence[s
         positive=None if layout.label in absent else layout.positive,
         negative=() if layout.label in absent else layout.negative,
         ignore=() if layout.label in absent else layout.ignore,
+        id=None if layout.id in absent else layout.id,
         count=None if layout.count in absent else layout.count,
         weight=None if layout.weight in absent else layout.weight,
         money=tuple(name for name in layout.money if name not in absent),

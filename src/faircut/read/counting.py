@@ -21,7 +21,8 @@ from faircut.read.entries import too_many_combinations
 from faircut.read.formats.dataset import Dataset, NamedBatch
 from faircut.read.grid import Grid, Span, Split
 from faircut.read.options import ReadOptions
-from faircut.read.rows import check_rows, formula_values
+from faircut.read.people import REPLICATE, Hashes, Ids, by_replicate, hash_ids, replicate_of
+from faircut.read.rows import Rows, check_rows, formula_values
 from faircut.read.survey import (
     CHANGED,
     Calendar,
@@ -54,39 +55,75 @@ def count_dataset(dataset: Dataset, asked: Layout) -> Tally:
 def _count(dataset: Dataset, calendar: Calendar | None, layout: Layout) -> Tally:
     options = dataset.options
 
-    def count(total: _Total, spans: Sequence[Span] | None = None) -> Counts | None:
-        def count_batch(batch: NamedBatch) -> Counts | None:
-            columns = batch.columns if spans is None else _inside(batch, layout, spans)
-            if not columns:
-                return None
-            if calendar:
-                columns = columns | {calendar.name: calendar.periods_in(columns[calendar.name])}
-            rows = check_rows(columns, layout, batch.notation, options.drop_missing)
-            return total.prepared(Counts.of(rows, layout, batch.start))
-
-        for counts in filter(None, dataset.map(count_batch, source_columns(layout))):
-            total.add(counts)
-        return total.finished()
+    def checked(batch: NamedBatch, columns: dict[str, Any]) -> Rows:
+        if calendar:
+            columns = columns | {calendar.name: calendar.periods_in(columns[calendar.name])}
+        return check_rows(columns, layout, batch.notation, options.drop_missing)
 
     def recount(grid: Grid, spans: Sequence[Span]) -> Counts | None:
-        if (counts := count(_Total(grid, is_binned=True), spans)) is None:
+        total = _Total(grid, is_binned=True)
+
+        def count(batch: NamedBatch) -> Counts | None:
+            if not (columns := _inside(batch, layout, spans)):
+                return None
+            return total.prepared(Counts.of(checked(batch, columns), layout, batch.start))
+
+        for part in filter(None, dataset.map(count, source_columns(layout))):
+            total.add(part)
+        if (counts := total.finished()) is None:
             raise InputError(CHANGED)
         return counts if counts.grid == grid else None
 
     def first_count() -> Counts:
         grid = Grid.exact_at(options.exact_at, options.fineness)
-        if (counts := count(_Total(grid, keeps_rows=dataset.parts[0].table.in_memory))) is None:
+        total, ids = _Total(grid, keeps_rows=dataset.parts[0].table.in_memory), Ids()
+        apart = _Total(replicate_grid(grid, options), is_quick=options.only_there)
+
+        def count(batch: NamedBatch) -> tuple[Counts, tuple[Counts, Hashes] | None]:
+            rows = checked(batch, batch.columns)
+            counts = total.prepared(Counts.of(rows, layout, batch.start))
+            if layout.id is None:
+                return counts, None
+            hashes = hash_ids(batch.columns[layout.id], layout.id)
+            rows = replace(rows, keys=rows.keys | {REPLICATE: replicate_of(hashes)})
+            again = Counts.of(rows, by_replicate(layout), batch.start)
+            return counts, (apart.prepared(again), hashes)
+
+        for part, again in dataset.map(count, source_columns(layout)):
+            total.add(part)
+            if again:
+                apart.add(again[0])
+                ids.add(again[1])
+        if (counts := total.finished()) is None:
             raise dataset.no_rows()
         dataset.notation.refuse_ambiguity()
+        if replicated := apart.finished():
+            counts = replace(counts, replicated=(replicated, ids.count()))
         return replace(counts, ends=dataset.notation.ends)
 
     return refined_tally(first_count, recount, options)
 
 
+def replicate_grid(grid: Grid, options: ReadOptions) -> Grid:
+    """At thresholds that are known beforehand, a dozen ranges of score show how rows repeat."""
+    return replace(grid, fineness=2**-7) if options.only_there else grid
+
+
 class _Total:
     """This keeps rows while they fit in memory, then sums by score, and at last sums by bin."""
 
-    def __init__(self, grid: Grid, *, keeps_rows: bool = False, is_binned: bool = False) -> None:
+    def __init__(
+        self,
+        grid: Grid,
+        *,
+        keeps_rows: bool = False,
+        is_binned: bool = False,
+        is_quick: bool = False,
+    ) -> None:
+        self._most_rows = limits.QUICK_ROWS if is_quick else limits.EXACT_ROWS
+        self._few_levels = (
+            min(limits.FEW_LEVELS, self._most_rows // 2) if is_quick else limits.FEW_LEVELS
+        )
         self._first_grid, self._keeps_rows = grid, keeps_rows
         self._grid, self._is_summing = grid if is_binned else None, is_binned
         self._held: list[Counts] = []
@@ -100,13 +137,11 @@ class _Total:
         self._held.append(counts)
         self._rows += int(counts.entries.rows.sum())
         self._unjoined += len(counts.levels if self._is_summing else counts.entries.rows)
-        if not (self._is_summing or self._keeps_rows) and self._rows > limits.EXACT_ROWS:
+        if not (self._is_summing or self._keeps_rows) and self._rows > self._most_rows:
             self._is_summing = True
             # The first scores usually show that bins are due, which spares sorting them all.
-            first = np.concatenate([part.levels.low for part in self._held])[
-                : 2 * limits.FEW_LEVELS
-            ]
-            if counts.layout.score and len(np.unique(first)) > limits.FEW_LEVELS:
+            first = np.concatenate([part.levels.low for part in self._held])[: 2 * self._few_levels]
+            if counts.layout.score and len(np.unique(first)) > self._few_levels:
                 self._grid = self._first_grid
             self._join()
         elif self._unjoined > limits.MOST_LEVELS:
@@ -126,7 +161,7 @@ class _Total:
             raise too_many_combinations(total.layout)
         while self._is_summing:
             self._held = [total := total.summed(self._grid)]
-            most = limits.MOST_LEVELS if self._grid else limits.FEW_LEVELS
+            most = limits.MOST_LEVELS if self._grid else self._few_levels
             if len(total.levels) <= most or total.layout.score is None:
                 break
             self._grid = self._grid.coarser() if self._grid else self._first_grid

@@ -34,6 +34,7 @@ from faircut.core.errors import InputError
 from faircut.read.columns import people_column
 from faircut.read.entries import Entries, raw_values, validate
 from faircut.read.grid import Grid
+from faircut.read.people import with_replicates
 from faircut.read.rows import Rows
 from faircut.values.cells import CellError, Distinct, combine, concatenate
 from faircut.values.numbers import shortest_decimals
@@ -100,6 +101,8 @@ class Counts:
     overlap: CellError | None = None  # These two are as in Rows.
     has_fractions: bool = False
     ends: dict[str, tuple[float, ...]] = field(default_factory=dict)  # See Remainder.
+    # With an id, these are the same rows by replicate, and the number of people if it is known.
+    replicated: "tuple[Counts, int | None] | None" = None
 
     @classmethod
     def of(cls, rows: Rows, layout: Layout, start: int) -> "Counts":
@@ -185,7 +188,7 @@ class Counts:
             valid.remainder, blank_amounts=blank_amounts, ends=self.ends
         )
         remainder = remainder.regrouped(lambda group: group, {group for group, _ in groups})
-        return Tally(
+        tally = Tally(
             layout,
             packed,
             valid.rows,
@@ -194,6 +197,9 @@ class Counts:
             tuple(valid.notes),
             remainder,
         ).with_true_notes()
+        if self.replicated is None:
+            return tally
+        return with_replicates(tally, self.replicated[0].tally(drop_missing), self.replicated[1])
 
 
 def ladder_of(
@@ -264,6 +270,7 @@ def join(parts: Sequence[Counts]) -> Counts:
         next((part.overlap for part in parts if part.overlap), None),
         any(part.has_fractions for part in parts),
         parts[0].ends,
+        parts[0].replicated,
     )
 
 

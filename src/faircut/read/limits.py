@@ -22,6 +22,7 @@ SMALL_BYTES = 1_000_000  # Python splits this much text sooner than it imports p
 BLOCK_CHARACTERS = 1_900_000  # Arrow splits this much text at once. It is under the longest row.
 BATCH_ROWS = 1_000_000  # So many rows of a table with types are counted at once.
 EXACT_ROWS = 5_000_000  # Above this, the scores of a file or a relation may be binned.
+QUICK_ROWS = 200_000  # Above this, so may the replicates of an audit's.
 FEW_LEVELS = 500_000  # They are not, if they make only this many levels.
 MOST_LEVELS = 1_500_000  # Bins are widened until they make no more than this.
 GROUP_CELLS = 4_000_000  # A row group of Parquet that `apply` writes has about so many cells.

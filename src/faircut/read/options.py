@@ -38,6 +38,8 @@ class ReadOptions(FileOptions):
     # No bin may hold the last place of this capacity, with the scores reversed or not.
     exact_top: tuple[float, bool] | None = None
     fineness: float = 1.0  # This is a power of two. The bins are so many times finer.
+    only_there: bool = False  # No other threshold than those will be judged.
+    to_keep: bool = False  # Other tallies may be added, in which the same people come again.
     # A second reading splits these ranges of scores into much finer bins.
     focus: tuple[Span, ...] = ()
     # Every reading by one command shares this, so that all of them read the same files.

@@ -179,9 +179,7 @@ def _narrowed(tally: Tally, layout: Layout, names: dict[str, str]) -> Tally:
         held, money=money, membership=held.membership if layout.membership else {}
     )
     pairs = zip(*(sums_of(each, binned=tally.binned) for each in (kept, layout)), strict=True)
-    levels = replace(
-        packed.levels, sums={new.key: packed.levels.sums[old.key] for old, new in pairs}
-    )
+    levels = packed.levels.renamed({old.key: new.key for old, new in pairs})
     keys, places = packed.key_codes.distinct(list(map(categories.index, layout.categories)))
     ladders = replace(packed, levels=levels).pooled(
         replace(keys, group_columns=len(groups)), places

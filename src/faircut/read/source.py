@@ -95,7 +95,7 @@ def read_tally(data: Any, layout: Layout, options: ReadOptions) -> Tally:
     refuse_codes(ends, tally.layout.missing)
     if tally.layout.count_selected:
         _refuse_rates(tally)
-    return tally
+    return tally if tally.rows.repeated or options.to_keep else tally.without_replicates()
 
 
 def _refuse_rates(tally: Tally) -> None:

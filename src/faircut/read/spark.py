@@ -17,12 +17,14 @@ from faircut.core.arrays import Floats
 from faircut.core.conditions import parse_condition
 from faircut.core.counts.ladder import PEOPLE
 from faircut.core.counts.layout import Filtered, Layout
+from faircut.core.counts.replicates import REPLICATES
 from faircut.core.counts.sums import Sum, sums_of
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.formula import Formula, check_columns, parse_formula
 from faircut.core.missing import STORED_CODES, blanks_of, ends_of
 from faircut.policy.sql.arithmetic import formula_sql
+from faircut.policy.sql.cells import id_text
 from faircut.policy.sql.conditions import ConditionSql
 from faircut.policy.sql.dialect import case
 from faircut.policy.sql.engines import Spark
@@ -36,12 +38,13 @@ from faircut.read.columns import (
     people_column,
     source_columns,
 )
-from faircut.read.counting import refined_tally
+from faircut.read.counting import refined_tally, replicate_grid
 from faircut.read.counts import Counts, Levels, group_entries, selected_and_others
 from faircut.read.entries import most_raw_values, raw_values, too_many, too_many_combinations
 from faircut.read.formats.table import HEAD_ROWS, refuse_named_totals
 from faircut.read.grid import Grid, Span, choice_sql, literal
 from faircut.read.options import ReadOptions
+from faircut.read.people import NO_ID, REPLICATE, by_replicate, hash_sql
 from faircut.read.rows import (
     NEARLY_WHOLE,
     check_numbers,
@@ -207,6 +210,8 @@ class SparkColumns:
 
     def key(self, name: str, layout: Layout) -> str:
         """Return a raw value or, in a binned column, the number that represents its range."""
+        if name == REPLICATE:
+            return f"pmod({self._hashed(str(layout.id))}, {REPLICATES})"
         if not (edges := layout.bins.get(name)):
             return self.raw(name)
         number, members = self.number(name, layout.unknown), range_members(edges)
@@ -214,6 +219,16 @@ class SparkColumns:
         member = choice_sql(number, cuts, list(map(literal, members)))
         finite = f"abs({number}) <= {literal(sys.float_info.max)}"
         return f"CASE WHEN {finite} THEN {member} ELSE {number} END"
+
+    def count_ids(self, name: str) -> int:
+        hashes = self.frame.selectExpr(f"{self._hashed(name)} AS id")
+        people, blank = hashes.selectExpr("count(DISTINCT id)", "max(id IS NULL)").first()
+        if blank:
+            raise CellError(name, 0, "", NO_ID)
+        return int(people)
+
+    def _hashed(self, name: str) -> str:
+        return hash_sql(id_text(SQL, f"c{self._positions[name]}"))
 
     def refuse_ambiguity(self) -> None:
         """Show the notation a `1.234` where it doubts one, and then a cell with a sure point."""
@@ -354,37 +369,50 @@ def _count(
     options: ReadOptions,
     layout: Layout,
 ) -> Tally:
-    keys = [f"{columns.key(name, layout)} AS k{at}" for at, name in enumerate(key_columns(layout))]
-    rows = columns.frame.selectExpr(
-        *keys,
-        *(f"{sql} AS n{at}" for at, sql in enumerate(numbers.values())),
-        *(f"{sql} AS x{at}" for at, sql in enumerate(columns.numbers.values())),
-    )
+    def rows_of(keyed: Layout) -> Any:
+        return columns.frame.selectExpr(
+            *(f"{columns.key(name, keyed)} AS k{at}" for at, name in enumerate(key_columns(keyed))),
+            *(f"{sql} AS n{at}" for at, sql in enumerate(numbers.values())),
+            *(f"{sql} AS x{at}" for at, sql in enumerate(columns.numbers.values())),
+        )
+
+    rows = rows_of(layout)
     columns.refuse_ambiguity()
 
-    def count(grid: Grid | None, spans: Sequence[Span] = ()) -> Counts | None:
+    def count(grid: Grid | None, spans: Sequence[Span] = (), apart: bool = False) -> Counts | None:
+        keyed = by_replicate(layout) if apart else layout
         tests = [
             f"coalesce(n0, 0e0) BETWEEN {literal(low)} AND {literal(high)}" for low, high in spans
         ]
         group_by, measures = (
             [F.expr(sql).alias(name) for name, sql in named.items()]
-            for named in _query(layout, grid)
+            for named in _query(keyed, grid)
         )
-        sums = rows.where(" OR ".join(tests) or "TRUE").groupBy(*group_by).agg(*measures)
+        chosen = rows_of(keyed) if apart else rows
+        sums = chosen.where(" OR ".join(tests) or "TRUE").groupBy(*group_by).agg(*measures)
         answer = fetch(sums, limits.MOST_LEVELS)
         if answer is None or not answer["size"]:
             return None
-        return _counts(answer, layout, grid, columns.is_float32(layout.score))
+        return _counts(answer, keyed, grid, columns.is_float32(layout.score))
 
-    def first_count() -> Counts:
-        entries = _survey(rows, layout, list(columns.numbers), notation)
-        few = entries <= limits.FEW_LEVELS or layout.score is None
-        counts, grid = count(None) if few else None, None
+    def finest(first: Grid, *, few: bool, apart: bool = False) -> Counts:
+        counts, grid = count(None, (), apart) if few or layout.score is None else None, None
         if counts is None and layout.score is None:
             raise too_many_combinations(layout)
         while counts is None:
-            grid = grid.coarser() if grid else Grid.exact_at(options.exact_at, options.fineness)
-            counts = count(grid)
+            grid = grid.coarser() if grid else first
+            counts = count(grid, (), apart)
+        return counts
+
+    def first_count() -> Counts:
+        entries = _survey(rows, layout, list(columns.numbers), notation)
+        grid = Grid.exact_at(options.exact_at, options.fineness)
+        counts = finest(grid, few=entries <= limits.FEW_LEVELS)
+        if layout.id:
+            people = columns.count_ids(layout.id)
+            few = min(counts.entries.rows.sum(), entries * REPLICATES) <= limits.QUICK_ROWS
+            replicated = finest(replicate_grid(grid, options), few=few, apart=True)
+            counts = dataclasses.replace(counts, replicated=(replicated, people))
         return dataclasses.replace(counts, ends=notation.ends)
 
     return refined_tally(first_count, count, options)

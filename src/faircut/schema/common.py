@@ -74,6 +74,8 @@ class Rows(Finding, kw_only=True):
     people: People | None = None  # This is given with a count column.
     where: Filtered | None = None
     join: Joined | None = None  # The JSON has this beside `rows`.
+    repeated: bool = False  # By their ids, some people may have several rows.
+    ids: int | None = None  # The rows that were read then hold so many people, if that is known.
 
     @classmethod
     def of(cls, counts: RowCounts) -> "Rows":
@@ -93,6 +95,8 @@ class Rows(Finding, kw_only=True):
             people=people,
             where=counts.where,
             join=counts.join,
+            repeated=counts.repeated,
+            ids=counts.ids if counts.repeated else None,
         )
 
 

@@ -4,6 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from inspect import signature
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import accuracy_score
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import StratifiedGroupKFold, check_cv
 from sklearn.utils import _safe_indexing, assert_all_finite, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
@@ -34,6 +35,7 @@ from faircut.options.settings import options_of, with_keywords
 from faircut.policy.decisions import find_header
 from faircut.policy.policy import for_probabilities, rulebook
 from faircut.read.columns import same_cells
+from faircut.read.people import hash_ids
 from faircut.values.cells import cell_text, check_aligned, frame_columns, library, split_columns
 
 _Params = dict[str, Any]
@@ -63,7 +65,7 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
     >>> model.fit(X, y, sensitive_features=sex).predict(X)
     """
 
-    __metadata_request__fit = {"sensitive_features": True, "sample_weight": True}
+    __metadata_request__fit = {"sensitive_features": True, "sample_weight": True, "id": True}
     __metadata_request__predict = {"sensitive_features": True, "id": True}
     __metadata_request__predict_proba = {"sensitive_features": True}
     __metadata_request__score = {"sensitive_features": True, "sample_weight": True, "id": True}
@@ -110,19 +112,22 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         *,
         sensitive_features: Any = None,
         sample_weight: Any = None,
+        id: Any = None,
         **params: Any,
     ) -> Self:
         """Fit the estimator and the policy.
 
         `sensitive_features` holds each row's group, or names columns of X, which `predict` then
-        reads by itself. Other parameters go to the estimator, and `groups` to the splitter.
+        reads by itself. Rows with one `id` are one person: they share a fold, and a guarantee
+        allows for them. Other parameters go to the estimator, and `groups` to the splitter.
         """
         labels, classes = _binary_labels(y)
         groups = _group_columns(X, sensitive_features)
         amounts = money_columns(X, parse_money(self.payoff, self.cost))
         weights = None if sample_weight is None else _weights(sample_weight)
-        pandas = {"y": y, "sample_weight": sample_weight}
-        check_rows(X, {"y": labels, "sample_weight": weights, **amounts, **groups})
+        pandas = {"y": y, "sample_weight": sample_weight, "id": id}
+        people = None if id is None else hash_ids(id, "id")
+        check_rows(X, {"y": labels, "sample_weight": weights, "id": people, **amounts, **groups})
         groups = _named_apart(groups, amounts)
         check_rows(X, {name: v for name, v in pandas.items() if hasattr(v, "iloc")})
         fit_params, split_params = self._route(sensitive_features, weights, params)
@@ -134,18 +139,22 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
             check_is_fitted(estimator)
             scores = _scores(estimator, X, classes, positive)
         else:
-            rows, scores = self._held_out_scores(X, labels, positive, fit_params, split_params)
+            rows, scores = self._held_out_scores(
+                X, labels, positive, fit_params, self._folds(X, labels, people, split_params)
+            )
             estimator = clone(self.estimator).fit(X, labels, **fit_params)
 
         data = {name: _take(column, rows) for name, column in (amounts | groups).items()}
         roles = {"label": labels[rows] == positive, "score": scores}
         roles |= {} if weights is None else {"weight": weights[rows]}
+        roles |= {} if id is None else {"id": _take(id, rows)}
         names = {role: unused_name(role, data) for role in roles}
         best = optimize(
             data | {names[role]: values for role, values in roles.items()},
             label=names["label"],
             score=names["score"],
             weight=names.get("weight"),
+            id=names.get("id"),
             group=list(groups),
             **{name: getattr(self, name) for name in _OPTIONS},
             folds=0,
@@ -252,14 +261,26 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
             params["sample_weight"] = weights
         return params, split_params
 
-    def _held_out_scores(
-        self, X: Any, labels: NDArray[Any], positive: object, fit_params: _Params, split: _Params
-    ) -> tuple[Ints, Floats]:
-        """The rows of every test fold, and their scores from a model that has not seen them."""
+    def _folds(self, X: Any, labels: NDArray[Any], people: Any, split: _Params) -> list[Any]:
         if get_tags(self.estimator).input_tags.pairwise:
             raise InputError("A precomputed kernel cannot be split into folds; use cv='prefit'.")
+        splitter = check_cv(self.cv, labels, classifier=True)
+        repeats = people is not None and len(np.unique(people)) < len(people)
+        if repeats and isinstance(self.cv, Integral | None):
+            splitter, split = StratifiedGroupKFold(splitter.n_splits), {"groups": people}
+        folds = list(splitter.split(*indexable(X, labels), **split))
+        if repeats and any(np.isin(people[test], people[train]).any() for train, test in folds):
+            raise InputError(
+                "cv puts one person's rows on both sides of a fold, which flatters the scores. "
+                "Give a number of folds, or a splitter that keeps each id together."
+            )
+        return folds
+
+    def _held_out_scores(
+        self, X: Any, labels: NDArray[Any], positive: object, fit_params: _Params, folds: list[Any]
+    ) -> tuple[Ints, Floats]:
+        """The rows of every test fold, and their scores from a model that has not seen them."""
         (X,) = indexable(X)
-        folds = list(check_cv(self.cv, labels, classifier=True).split(X, labels, **split))
         rows = np.concatenate([np.arange(len(labels))[test] for _, test in folds])
         if self.guarantee is not None and len(np.unique(rows)) < len(rows):
             raise InputError("A guarantee counts each row once, so test folds must not overlap.")

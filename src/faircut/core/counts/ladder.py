@@ -1,13 +1,14 @@
 """The Ladder: a histogram of one group's people by score and outcome."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from faircut.core.arrays import Bools, Floats, Ints, run_sums
+from faircut.core.counts.replicates import Replicates
 
 # Keys of `Ladder.sums`. All but ROWS and WEIGHT_SQUARED are weighted by the count or weight.
 PEOPLE = "people"
@@ -47,6 +48,7 @@ class Ladder:
     score: Floats
     sums: Mapping[str, Floats]
     top: Floats | None = None
+    replicates: Replicates | None = None  # These are kept where a person may have several rows.
 
     @classmethod
     def of_individuals(cls, score: Floats, positive: Bools) -> "Ladder":
@@ -126,15 +128,31 @@ class Ladder:
         """Everybody, with this share of each level's blank outcomes taken to be positive."""
         if not self.has_blanks:
             return self
-        shares = np.stack([1 - np.atleast_1d(positive), np.atleast_1d(positive)])
-        sums = {key: rows[KNOWN] + shares * rows[BLANK] for key, rows in self.sums.items()}
-        return Ladder(self.score, sums, self.top)
+        positive = np.broadcast_to(positive, len(self))
+        shares = np.stack([1 - positive, positive, np.full(len(self), -1)])
+        sums = {key: rows[KNOWN] + shares[KNOWN] * rows[BLANK] for key, rows in self.sums.items()}
+        if found := self.replicates:
+            own = shares[:, found.level]
+            found = found.changed(lambda rows: rows + own * rows[BLANK])
+        return Ladder(self.score, sums, self.top, found)
+
+    def renamed(self, names: Mapping[str, str]) -> "Ladder":
+        """Keep only some of the sums, under new keys."""
+
+        def kept(sums: Mapping[str, Floats]) -> dict[str, Floats]:
+            return {new: sums[old] for old, new in names.items() if old in sums}
+
+        found = self.replicates and replace(self.replicates, sums=kept(self.replicates.sums))
+        return replace(self, sums=kept(self.sums), replicates=found)
+
+    def without(self, keys: Container[str]) -> "Ladder":
+        return self.renamed({key: key for key in self.sums if key not in keys})
 
     def with_blank_row(self) -> "Ladder":
         if self.has_blanks:
             return self
         sums = {key: np.vstack([rows, np.zeros(len(self))]) for key, rows in self.sums.items()}
-        return Ladder(self.score, sums, self.top)
+        return replace(self, sums=sums)
 
     @property
     def highest(self) -> Floats:
@@ -160,14 +178,17 @@ class Ladder:
             key: values.take(levels, axis=1) if listed else values[:, levels]  # type: ignore[arg-type]
             for key, values in self.sums.items()
         }
-        taken = Ladder(self.score[levels], sums, None if self.top is None else self.top[levels])
+        top = None if self.top is None else self.top[levels]
+        replicates = self.replicates and self.replicates.take(levels, len(self))
+        taken = Ladder(self.score[levels], sums, top, replicates)
         if (outcomes := vars(self).get("outcomes")) is not None and len(taken) >= LONG_LADDER:
             vars(taken)["outcomes"] = outcomes[levels]
         return taken
 
     def as_binned(self) -> "Ladder":
         first, second = self.score_sums()
-        return Ladder(self.score, {**self.sums, SCORE: first, SCORE_SQUARED: second}, self.highest)
+        sums = {**self.sums, SCORE: first, SCORE_SQUARED: second}
+        return replace(self, sums=sums, top=self.highest)
 
     def joined(self, starts: Ints) -> "Ladder":
         """Neighbouring levels added up; each new level begins at one of `starts`."""
@@ -175,7 +196,9 @@ class Ladder:
             return self
         sums = {key: np.add.reduceat(values, starts, axis=1) for key, values in self.sums.items()}
         top = None if self.top is None else np.maximum.reduceat(self.top, starts)
-        return Ladder(self.score[starts], sums, top)
+        if found := self.replicates:
+            found = found.moved(starts.searchsorted(found.level, "right") - 1)
+        return Ladder(self.score[starts], sums, top, found)
 
 
 def end_to_end(ladders: Sequence[Ladder]) -> Ladder:
@@ -192,7 +215,11 @@ def end_to_end(ladders: Sequence[Ladder]) -> Ladder:
         key: np.concatenate([ladder.sums[key] for ladder in ladders], axis=1)
         for key in ladders[0].sums
     }
-    return Ladder(np.concatenate([ladder.score for ladder in ladders]), sums, top)
+    each = [ladder.replicates for ladder in ladders if ladder.replicates]
+    replicates = None
+    if len(each) == len(ladders):
+        replicates = Replicates.end_to_end(each, list(map(len, ladders)))
+    return Ladder(np.concatenate([ladder.score for ladder in ladders]), sums, top, replicates)
 
 
 def merge(ladders: Sequence[Ladder]) -> Ladder:

@@ -59,6 +59,7 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
     membership: dict[str, tuple[str, ...]] = {}
     conditions: tuple[str, ...] = ()  # These names are no columns, but spell conditions on some.
     where: str | None = None  # Only the rows that meet this condition were counted.
+    id: str | None = None  # Rows that agree in this column are one person's.
 
     @property
     def made_group(self) -> Membership | None:
@@ -134,6 +135,8 @@ class RowCounts:
     people: tuple[float, float] | None = None
     where: Filtered | None = None
     join: Joined | None = None
+    repeated: bool = False  # Some people may have several rows.
+    ids: int | None = None  # The rows that were read hold so many. A sum of tallies cannot know.
 
     def __add__(self, other: "RowCounts") -> "RowCounts":
         dropped = dict(sorted((Counter(self.dropped) + Counter(other.dropped)).items()))
@@ -147,7 +150,13 @@ class RowCounts:
             self.where + other.where if self.where and other.where else self.where or other.where
         )
         join = self.join + other.join if self.join and other.join else self.join or other.join
-        return RowCounts(self.used + other.used, unknown, dropped, people, None, where, join)
+        # The same person may be in both, unless the other rows were all left out.
+        repeats = (
+            (bool(self.repeated or self.ids), None) if other.used else (self.repeated, self.ids)
+        )
+        return RowCounts(
+            self.used + other.used, unknown, dropped, people, None, where, join, *repeats
+        )
 
 
 class Remainder(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -148,7 +148,8 @@ class PackedLadders(Mapping[LadderKey, Ladder]):
                 name: np.array([np.bincount(places, row) for row in rows], np.float64)
                 for name, rows in levels.sums.items()
             }
-            owners, levels = owners[first], Ladder(levels.score[first], sums)
+            found = levels.replicates and levels.replicates.moved(places[levels.replicates.level])
+            owners, levels = owners[first], Ladder(levels.score[first], sums, None, found)
         else:
             order = stable_order(low)
             reach = np.maximum.accumulate(high[order])

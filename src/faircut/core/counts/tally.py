@@ -280,6 +280,13 @@ class Tally:
             return self.score_range[1] > 0
         return bool(self.packed.levels.people[POSITIVE].any())
 
+    def without_replicates(self) -> "Tally":
+        """The same rows, each taken as one person."""
+        if self.packed.levels.replicates is None:
+            return self
+        packed = replace(self.packed, levels=replace(self.packed.levels, replicates=None))
+        return replace(self, ladders=packed, rows=replace(self.rows, repeated=False, ids=None))
+
     def counting_people(self) -> "Tally":
         """The same tally, whose `rows` also say how many people a count column stands for."""
         if self.layout.count is None:
@@ -407,7 +414,7 @@ def _as_decimals(ladder: Ladder) -> Ladder:
         values.astype(np.float32).astype(str).astype(np.float64)
         for values in (ladder.score, ladder.highest)
     )
-    return Ladder(score, ladder.sums, None if ladder.top is None else top)
+    return replace(ladder, score=score, top=None if ladder.top is None else top)
 
 
 def notes_still_true(

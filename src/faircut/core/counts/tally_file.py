@@ -16,14 +16,14 @@ from faircut.core.counts.ladder import (
     FEWEST_PEOPLE,
     PEOPLE,
     ROWS,
-    SCORE,
-    SCORE_SQUARED,
     WEIGHT_SQUARED,
     Ladder,
     money_key,
     money_squared_key,
 )
 from faircut.core.counts.layout import Filtered, Joined, Key, Layout, Remainder, RowCounts
+from faircut.core.counts.replicates import REPLICATES, Replicates
+from faircut.core.counts.sums import sums_of
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike, written_whole
 from faircut.core.membership import ANY_GROUP, MOST_COLUMNS, Membership
@@ -58,6 +58,12 @@ class _Entry(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     levels: Annotated[int, msgspec.Meta(ge=1)]
     binned: bool
     blanks: bool = False
+    replicates: _Count = 0  # So many entries of its replicates follow the ladder.
+
+    @classmethod
+    def of(cls, key: tuple[Key, Key], ladder: Ladder) -> "_Entry":
+        replicates = len(ladder.replicates.level) if ladder.replicates else 0
+        return cls(*key, len(ladder), ladder.top is not None, ladder.has_blanks, replicates)
 
     @property
     def rows(self) -> int:
@@ -79,17 +85,17 @@ class _Header(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     note_codes: list[Any] = []  # One for each of `notes`: its code and values, or None.
     where: Filtered | None = None
     join: Joined | None = None
+    repeated: bool = False
+    ids: _Count | None = None
 
-    def sums(self, entry: _Entry) -> list[str]:
+    def sums(self, *, binned: bool) -> list[str]:
         """The keys of a ladder's sums, in the order in which they are stored."""
-        keys = [PEOPLE] + [ROWS, WEIGHT_SQUARED] * (self.layout.weight is not None)
-        keys += [key(name) for name in self.layout.money for key in (money_key, money_squared_key)]
-        keys += [one.key for one in self.layout.share_sums]
-        return keys + [SCORE, SCORE_SQUARED] * entry.binned
+        return [declared.key for declared in sums_of(self.layout, binned=binned)]
 
     def numbers(self) -> int:
         return sum(
-            entry.levels * (1 + entry.binned + entry.rows * len(self.sums(entry)))
+            entry.levels * (1 + entry.binned + entry.rows * len(self.sums(binned=entry.binned)))
+            + entry.replicates * (2 + (BLANK + 1) * len(self.sums(binned=False)))
             for entry in self.ladders
         )
 
@@ -104,12 +110,14 @@ def write_tally(tally: StoredTally, path: PathLike) -> None:
         {column: dict(people) for column, people in tally.spellings.items()},
         tally.float32,
         tuple(map(str, tally.notes)),
-        [_Entry(*key, len(one), one.top is not None, one.has_blanks) for key, one in ladders],
+        [_Entry.of(key, ladder) for key, ladder in ladders],
         dict(tally.rows.people_dropped),
         None if tally.remainder == Remainder() else tally.remainder,
         list(map(coded, tally.notes)),
         where=tally.rows.where,
         join=tally.rows.join,
+        repeated=tally.rows.repeated,
+        ids=tally.rows.ids,
     )
     text = msgspec.json.encode(header, order="deterministic")
     if (
@@ -122,8 +130,12 @@ def write_tally(tally: StoredTally, path: PathLike) -> None:
         file.write(b"%b%d\n" % (MAGIC, TALLY_FORMAT))
         file.write(packer.compress(len(text).to_bytes(4, "little") + text))
         for entry, (_, ladder) in zip(header.ladders, ladders, strict=True):
-            rows = [ladder.score, *[ladder.highest] * entry.binned]
-            for values in rows + [row for key in header.sums(entry) for row in ladder.sums[key]]:
+            rows: list[Any] = [ladder.score, ladder.highest] if entry.binned else [ladder.score]
+            rows += [row for key in header.sums(binned=entry.binned) for row in ladder.sums[key]]
+            if found := ladder.replicates:
+                rows += [found.level, found.replicate]
+                rows += [row for key in header.sums(binned=False) for row in found.sums[key]]
+            for values in rows:
                 # Bytes are grouped by their position in the number, which compresses far better.
                 planes = np.ascontiguousarray(values, dtype="<f8").view(np.uint8).reshape(-1, 8).T
                 file.write(packer.compress(planes.tobytes()))
@@ -228,9 +240,12 @@ def _unpack(stream: _Unpacker, name: str, version: int) -> StoredTally:
         _require(ascending, "its scores are out of order")
         if header.layout.decision is not None:
             _require(not top and np.isin(score, (0, 1)).all(), "a decision is neither 0 nor 1")
-        sums = {key: stream.floats(entry.levels, entry.rows) for key in header.sums(entry)}
+        keys = header.sums(binned=entry.binned)
+        sums = {key: stream.floats(entry.levels, entry.rows) for key in keys}
         _check_sums(sums, header.layout)
-        ladders[entry.group, entry.stratum] = Ladder(score, sums, highest if top else None)
+        _require(bool(entry.replicates) == bool(header.layout.id), "its replicates do not match")
+        found = _replicates(stream, header, entry, sums[PEOPLE]) if entry.replicates else None
+        ladders[entry.group, entry.stratum] = Ladder(score, sums, highest if top else None, found)
     stream.finish()
     _require(len(ladders) == len(header.ladders), "a group is listed twice")
     rows = RowCounts(
@@ -241,10 +256,22 @@ def _unpack(stream: _Unpacker, name: str, version: int) -> StoredTally:
         None,
         header.where,
         header.join,
+        header.repeated,
+        header.ids,
     )
     notes = tuple(map(_restored, header.notes, header.note_codes))
     parts = header.layout, ladders, rows, header.spellings, header.float32, notes
     return StoredTally(*parts, header.remainder or Remainder())
+
+
+def _replicates(stream: _Unpacker, header: _Header, entry: _Entry, people: Floats) -> Replicates:
+    level, replicate = places = stream.floats(entry.replicates, 2)
+    inside = places.min() >= 0 and level[-1] < entry.levels and replicate.max() < REPLICATES
+    _require(inside and (np.diff(level) >= 0).all(), "its replicates are out of order")
+    sums = {key: stream.floats(entry.replicates, BLANK + 1) for key in header.sums(binned=False)}
+    _check_sums(sums, header.layout)
+    _require(np.isclose(sums[PEOPLE].sum(), people.sum(), atol=0), "its replicates do not match")
+    return Replicates(level.astype(np.intp), replicate.astype(np.uint8), sums)
 
 
 def _restored(text: str, stored: object) -> Message:

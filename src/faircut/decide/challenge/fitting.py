@@ -240,8 +240,8 @@ def blended(paired: Paired, columns: Sequence[str], weights: Floats) -> Paired:
         packed = tally.packed
         # Single precision hides the rounding of the sums, which would otherwise split ties.
         score = (_scores(packed.levels, columns) @ weights).astype(np.float32).astype(np.float64)
-        sums = {key: rows for key, rows in packed.levels.sums.items() if key not in unwanted}
-        ladders = PackedLadders.from_levels(packed.key_codes, packed.owners, Ladder(score, sums))
+        levels = replace(packed.levels.without(unwanted), score=score, top=None)
+        ladders = PackedLadders.from_levels(packed.key_codes, packed.owners, levels)
         sides[chosen] = replace(tally, ladders=ladders)
     return paired.holding(sides)
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from faircut.core.arrays import Floats, Ints
+from faircut.core.arrays import Floats, Ints, divide
 from faircut.core.counts.ladder import (
     BLANK,
     KNOWN,
@@ -18,22 +18,23 @@ from faircut.core.counts.ladder import (
     SCORE,
     SCORE_SQUARED,
     WEIGHT_SQUARED,
-    Ladder,
     merge,
 )
 from faircut.core.counts.packed import PackedLadders
+from faircut.core.counts.replicates import replicates_key
 from faircut.core.counts.tally import Tally
 from faircut.core.membership import share_key
 from faircut.core.money import Money
 from faircut.core.rates import RATES, REFUSED, SELECTED, Cells
 from faircut.core.requirements import Requirement
-from faircut.decide.held_out import dealing_order, split_folds
+from faircut.decide.held_out import dealing_order, split_folds, split_people
 from faircut.decide.population import Population, Thresholds
 from faircut.decide.problem import RateLimit
 from faircut.measure.comparison import Comparison
 from faircut.measure.counts import Counts
 from faircut.measure.decided import Decided
 from faircut.measure.earnings import amounts, earned
+from faircut.measure.intervals import design_effect, mean_design_effect
 from faircut.options.goal import Goal
 from faircut.schema.challenge import Swap
 from faircut.schema.common import Estimate, int_if_whole, no_estimate
@@ -75,7 +76,10 @@ class Paired:
         """Yield the people outside and inside each fold."""
         generator, goal = np.random.default_rng(seed), self.population.goal
         dealt = [
-            split_folds(Population(side, goal), folds, generator) for side in self.sides.values()
+            split_people(side, self.population, folds)
+            if side.rows.repeated
+            else split_folds(Population(side, goal), folds, generator)
+            for side in self.sides.values()
         ]
         for fold in zip(*dealt, strict=True):
             outside, inside = (
@@ -93,7 +97,10 @@ class Paired:
     def gathered(self, decisions: Sequence[tuple[bool, Decided]]) -> PairedSums:
         """Add up decisions about some of these people, each with that of the other policy."""
         tally = self.population.tally
-        sums = {key: np.zeros((len(tally.packed), 2, 2, BLANK + 1)) for key in decisions[0][1].sums}
+        sums = {
+            key: np.zeros((len(tally.packed), 2, *table.shape[1:]))
+            for key, table in decisions[0][1].sums.items()
+        }
         for chosen, decided in decisions:
             for key, values in Decided.adding(tally, [decided]).sums.items():
                 sums[key][:, int(chosen)] += values
@@ -108,7 +115,8 @@ class Paired:
     def by_other_policy(self) -> Decided:
         sums = self.decided(Thresholds((), self.population.scale.nobody, {}))
         return replace(
-            self.population.nobody, sums={key: table.sum(axis=2) for key, table in sums.items()}
+            self.population.nobody,
+            sums={key: np.moveaxis(table.sum(axis=-2), 1, -2) for key, table in sums.items()},
         )
 
     def other_profit(self, money: Money) -> float:
@@ -137,16 +145,13 @@ class Paired:
         for chosen, tally in self.sides.items():
             packed = tally.packed
             steps = edges.searchsorted(packed.levels.score, "right").astype(np.float64)
-            sums = {
-                key: rows
-                for key, rows in packed.levels.sums.items()
-                if key not in (SCORE, SCORE_SQUARED)
-            }
+            levels = replace(packed.levels.without((SCORE, SCORE_SQUARED)), score=steps, top=None)
             is_new = np.diff(steps, prepend=-1) != 0
             is_new[packed.starts] = True
             firsts = np.flatnonzero(is_new)
-            levels = Ladder(steps, sums).joined(firsts)
-            stepped = PackedLadders(packed.key_codes, firsts.searchsorted(packed.starts), levels)
+            stepped = PackedLadders(
+                packed.key_codes, firsts.searchsorted(packed.starts), levels.joined(firsts)
+            )
             sides[chosen] = replace(tally, ladders=stepped)
         return self.holding(sides)
 
@@ -275,7 +280,9 @@ def _margin(variance: Floats | float, one_person: Floats | float, z: Floats | fl
 
 def profit_difference(sums: PairedSums, money: Money, levels: Sequence[float]) -> list[Estimate]:
     """Return the profit minus the other policy's, with an interval for each z of `levels`."""
-    totals = {key: table.sum(axis=0) for key, table in sums.items()}
+    totals = {
+        key: table.sum(axis=0) for key, table in sums.items() if table.ndim == sums[PEOPLE].ndim
+    }
     square_key = WEIGHT_SQUARED if WEIGHT_SQUARED in sums else PEOPLE
     people, weights = (float(totals[key][..., KNOWN].sum()) for key in (PEOPLE, square_key))
     # Each row is one decision of the other policy, so these cells hold the swapped.
@@ -298,8 +305,23 @@ def profit_difference(sums: PairedSums, money: Money, levels: Sequence[float]) -
             cells[0, 0] for cells in amounts(Counts(together), Cells(*[gain] * 4))
         )
         largest = max(largest, math.hypot(usual, spread), *map(abs, large))
-    margins = (float(_margin(max(variance, 0), largest * weights / people, z)) for z in levels)
+    variance, one_person = max(variance, 0), largest * weights / people
+    if replicates_key(PEOPLE) in sums:
+        effect = _effect_on_profit(sums, money, variance / weights, people**2 / weights)
+        variance, one_person = variance * effect, one_person * effect
+    margins = (float(_margin(variance, one_person, z)) for z in levels)
     return [Estimate(value=value, low=value - margin, high=value + margin) for margin in margins]
+
+
+def _effect_on_profit(sums: PairedSums, money: Money, spread: float, size: float) -> float:
+    """Return the design effect of the difference in profit. One row has the variance `spread`."""
+    ours = Counts({key: table.sum(axis=(0, 1))[None] for key, table in sums.items()})
+    theirs = Counts(
+        {key: np.moveaxis(table.sum(axis=(0, -2)), 0, -2)[None] for key, table in sums.items()}
+    )
+    gains = earned(ours, money, by_replicate=True) - earned(theirs, money, by_replicate=True)
+    people = ours.sums[replicates_key(PEOPLE)][..., KNOWN].sum(axis=(2, 3))
+    return float(mean_design_effect(gains, people, np.array([spread]), np.array([size]))[0])
 
 
 def margin_difference(
@@ -317,7 +339,10 @@ def margin_difference(
     if not (np.isfinite(new.terms).any() and np.isfinite(old.terms).any()):
         undefined = no_estimate("a policy has no such value")
         return [undefined] * len(levels)
-    levels_down = np.array(levels)[:, None]
+    levels_down, replicates = np.array(levels)[:, None], None
+    if population.tally.rows.repeated:
+        lines = np.stack([sums[replicates_key(key)] for key in population.people_sums], axis=1)
+        replicates = np.moveaxis(lines, 3, -1).reshape(people.size, -1)
 
     def bounds(ours: Ints, theirs: Ints) -> tuple[Floats, Floats]:
         influence = new.influence[ours] - old.influence[theirs]
@@ -325,6 +350,13 @@ def margin_difference(
         with np.errstate(invalid="ignore"):
             gaps = new.terms[ours] - old.terms[theirs]
         one_person = weight * np.maximum(new.one_person[ours], old.one_person[theirs])
+        if replicates is not None:
+            # A row counts as much as it could move either term.
+            reach = abs(new.influence[ours]) + abs(old.influence[theirs])
+            rows = reach @ replicates
+            size = divide(rows.sum(axis=1) ** 2, (reach @ squares).multiply(reach).sum(axis=1))
+            effect = design_effect(influence @ replicates, rows, variance, size)
+            variance, one_person = variance * effect, one_person * effect
         margin = _margin(variance, one_person, levels_down)
         return gaps - margin, gaps + margin
 

@@ -20,6 +20,8 @@ def who_was_counted(rows: Rows, group_columns: int = 1) -> str:
         dropped = (
             counted(rows.dropped, "row") if people.dropped is None else people_text(people.dropped)
         )
+        if rows.repeated:
+            text = f"{count(people.used)} counted in {counted(rows.used, 'row')}"
     if unknown := (people or rows).unknown_group:
         whose = "unknown in some group column" if group_columns > 1 else "of unknown group"
         text += f", {count(unknown)} of them {whose}"
@@ -41,6 +43,7 @@ def how_chosen(where: Filtered | None, join: Joined | None) -> Iterator[str]:
 def about_data(rows: Rows, layout: Layout | None, *, adverse: bool) -> list[str]:
     phrases = [who_was_counted(rows, len(layout.group) if layout else 1)]
     if layout:
+        phrases += _whose_rows(rows, layout)
         columns = {
             "groups": " and ".join(layout.group),
             "outcome": layout.label,
@@ -49,6 +52,16 @@ def about_data(rows: Rows, layout: Layout | None, *, adverse: bool) -> list[str]
         }
         phrases += [f"{role}: {name}" for role, name in columns.items() if name]
     return [*phrases, "being selected harms a person"] if adverse else phrases
+
+
+def _whose_rows(rows: Rows, layout: Layout) -> Iterator[str]:
+    if rows.repeated:
+        people = f"{counted(rows.ids, 'person', 'people')}" if rows.ids else "people"
+        yield f"intervals allow for repeats: the rows are of {people}, by {layout.id}"
+    elif layout.id:
+        yield f"no {layout.id} repeats"
+    elif not layout.count:
+        yield "each row is taken as one person"
 
 
 def method_section(
@@ -88,6 +101,11 @@ def _blocks(
         "A rate with nobody to count is undefined, never zero. People of unknown group count in "
         "the figures for everybody, and in no gap or ratio.",
     ]
+    if rows.repeated:
+        methods.append(
+            "A person may have several rows. Each rate counts rows, and its interval and tests "
+            "rest on an effective size, from a jackknife over sets of whole people."
+        )
     if layout and layout.membership:
         methods.append(
             "Where groups share people, the intervals allow for that. Those of a linear estimate "
