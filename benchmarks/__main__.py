@@ -7,6 +7,7 @@ import sys
 
 from benchmarks.speed import (
     challenge,
+    chosen,
     coupled,
     files,
     monitoring,
@@ -29,6 +30,8 @@ SECTIONS = {
     "coupled": coupled.races,
     "files": files.against_duckdb,
     "formats": files.against_release,
+    "where": chosen.where,
+    "join": chosen.join,
     "powers": parquet.powers,
     "large": parquet.large,
     "billion": parquet.billion,

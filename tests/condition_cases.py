@@ -3,6 +3,7 @@
 import datetime
 import operator
 import random
+import re
 
 import numpy as np
 import pyarrow as pa
@@ -44,6 +45,11 @@ CELLS = {name: [cell for cell, _ in picks] for name, picks in _PICKS.items()}
 
 def table():
     return pa.table({name: pa.array(CELLS[name], kind) for name, (kind, _) in COLUMNS.items()})
+
+
+def missing_for(text):
+    """An entry may name only a column that is in use."""
+    return MISSING if re.search(r"\bt\b", text) else MISSING[:1]
 
 
 def _each(function, *names):

@@ -1,7 +1,5 @@
 """Filters, conditions, joins and formulas of counts, against tables prepared with pandas."""
 
-import re
-
 import duckdb
 import numpy as np
 import pandas as pd
@@ -9,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from commands import command
-from condition_cases import MISSING, ROWS, conditions, table
+from condition_cases import ROWS, conditions, missing_for, table
 from policies import policy_of
 
 import faircut
@@ -130,7 +128,7 @@ def test_apply_decides_and_keeps_only_the_chosen_rows(loans, held_as, tmp_path, 
 def test_a_condition_picks_the_same_rows_as_a_filter_and_as_a_label():
     data = table().append_column("score", pa.array(np.arange(ROWS) / ROWS))
     for text, answers in conditions(40):
-        missing = MISSING if re.search(r"\bt\b", text) else MISSING[:1]
+        missing = missing_for(text)
         found = faircut.audit(data, score="score", label=text, missing=missing, threshold=0)
         overall = found.to_dict()["overall"]
         assert (overall["tp"], overall["fp"]) == (answers.count(True), answers.count(False)), text

@@ -9,6 +9,7 @@ import sys
 from decimal import Decimal
 from pathlib import Path
 
+import condition_cases
 import duckdb
 import numpy as np
 import pytest
@@ -497,3 +498,32 @@ def test_the_group_none_and_shared_numbers_are_as_in_memory(frame_of):
     for options in ({"membership": {"m": ["a", "b"]}}, {"group": "g", "given": "ad"}):
         found = faircut.impact(frame_of(rows), decision="d", **options).to_dict()
         assert found["tables"] == faircut.impact(rows, decision="d", **options).to_dict()["tables"]
+
+
+def test_a_condition_gives_the_rows_that_a_person_would(frame_of):
+    cells = condition_cases.table()
+    columns = {name: cells[name] for name in cells.column_names}
+    frame = frame_of({**columns, "score": np.arange(len(cells), dtype=float)})
+    for at, (text, answers) in enumerate(condition_cases.conditions(12)):
+        missing = condition_cases.missing_for(text)
+        kept = faircut.apply(policy_of(), frame, where=text, missing=missing).select("score")
+        rows = sorted(int(row.score) for row in kept.collect())
+        assert rows == [row for row, met in enumerate(answers) if met], text
+        if at < 3:
+            options = {"score": "score", "label": text, "missing": missing, "threshold": 0}
+            overall = faircut.audit(frame, **options).to_dict()["overall"]
+            assert (overall["tp"], overall["fp"]) == (len(rows), answers.count(False)), text
+
+
+def test_where_and_a_formula_of_counts_agree_with_the_same_rows_in_memory(frame_of):
+    columns = loans(600)
+    options = {"score": "score", "label": 'outcome == "PAID"', "group": "re.gion`"}
+    options |= {"where": "typed < 0.9 and age >= 25", "count": "people * 0.07 * 100"}
+    frame = frame_of(columns)
+    found, wanted = (faircut.audit(data, **options).to_dict() for data in (frame, columns))
+    assert found["rows"] == wanted["rows"]
+    assert found["overall"]["tp"] == wanted["overall"]["tp"]
+    with pytest.raises(faircut.InputError, match=r"Spark DataFrame, column 'outcome'.* not a date"):
+        faircut.audit(frame, score="score", where='outcome < "2026-01-01"')
+    with pytest.raises(faircut.InputError, match="its own join"):
+        faircut.audit(frame, score="score", join=columns, on="id")

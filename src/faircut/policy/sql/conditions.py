@@ -106,7 +106,8 @@ class ConditionSql:
         sql, cell, blanks = self._sql, self._cell(name), blanks_of(self._missing, "", name)
         tests = [is_missing(sql, cell, blanks)]
         if codes := numeric_codes(blanks):
-            tests.append(f"{sql.operand(cell)} IN ({', '.join(map(sql.number, codes))})")
+            number = sql.operand(sql.as_text(cell))  # Spark casts no date to a number.
+            tests.append(f"{number} IN ({', '.join(map(sql.number, codes))})")
         return self._field(f"({' OR '.join(tests)}) IS TRUE")
 
 
