@@ -203,6 +203,8 @@ class Recount:
         alone = [[column] for column in columns]
         if scope == "" and len(columns) > 1:
             anybody_left_out = sum(map(len, self.large_groups(columns).values())) < len(self.people)
+            # A group may be too small in one period alone.
+            anybody_left_out |= self.drawn.command == "monitor" and self.drawn.has("min_group_size")
             return [columns, *alone] if anybody_left_out else [columns]
         named = {"each": alone, "overall": [[]]}
         return named.get(scope, [[scope]] if scope in columns else [columns])
