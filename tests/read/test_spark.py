@@ -342,8 +342,10 @@ def test_a_row_in_which_a_formula_fails_is_described(frame_of, cell, message):
 def test_the_collation_of_a_column_changes_no_group(frame_of):
     names = frame_of({"name": ["Peru", "Perú"]})
     frame = names.selectExpr("0.5D AS score", "name COLLATE UNICODE_CI_AI AS `group`")
-    decided = faircut.apply(policy_of({"Peru": 0.2, "Perú": 0.8}), frame).collect()
-    assert {row.group: row.decision for row in decided} == {"Peru": 1, "Perú": 0}
+    decided = faircut.apply(policy_of({"Peru": 0.2, "Perú": 0.8}), frame)
+    # PySpark 4.0.0 collects no rows at all from a frame that has a collated column.
+    plain = decided.selectExpr("CAST(CAST(`group` AS BINARY) AS STRING)", "decision")
+    assert dict(plain.collect()) == {"Peru": 1, "Perú": 0}
     assert len(faircut.tally(frame, score="score", group="group").groups) == 2
 
 
