@@ -29,6 +29,7 @@ SECTIONS = {
     "compare": searches.compare_with_segments,
     "coupled": coupled.races,
     "files": files.against_duckdb,
+    "people": files.with_ids,
     "formats": files.against_release,
     "where": chosen.where,
     "join": chosen.join,

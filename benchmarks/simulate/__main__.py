@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections import defaultdict
 
-from benchmarks.simulate import alarms, challengers, rates, scores
+from benchmarks.simulate import alarms, challengers, people, rates, scores
 
 # Each is a function from `quick` to its targets.
 SECTIONS = {
@@ -17,6 +17,9 @@ SECTIONS = {
     "power": scores.score_power,
     "alarms": alarms.alarms,
     "challenge": challengers.challenges,
+    "people": people.audits,
+    "people-challenge": people.challenges,
+    "people-monitor": people.panels,
 }
 
 

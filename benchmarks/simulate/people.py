@@ -1,11 +1,14 @@
 """People who have several rows: in no case here do the groups truly differ."""
 
+from functools import partial
+from itertools import tee
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
 import faircut
-from benchmarks.simulate.targets import LEVEL
+from benchmarks.simulate.targets import FALSE_ALARMS, LEVEL, Target, endless
 
 
 class Crowd(NamedTuple):
@@ -53,25 +56,93 @@ CROWDS = {
 }
 
 
-def audited(crowd, random, **options):
-    options = {"id": "person", "threshold": crowd.cut, "given": "product", **options}
+QUICK = "40 people of 20 rows", "rare outcomes and 5 with hundreds"
+PERIODS, NOISY = 36, 4
+
+
+def _crowds(quick):
+    return [(case, crowd) for case, crowd in CROWDS.items() if case in QUICK or not quick]
+
+
+def _never(case, measures, sample, most):
+    """`sample` says of each measure whether it made a false claim."""
+    copies = tee(endless(case, sample), len(measures))
+    for place, (measure, samples) in enumerate(zip(measures, copies, strict=True)):
+        yield Target(measure, case, map(itemgetter(place), samples), most, False)
+
+
+def gaps(crowd, random, id="person"):
+    table, asked = crowd.table(random), {"score": "score", "group": "group", "threshold": crowd.cut}
+    audit = faircut.audit(table, **asked, label="outcome", given="product", id=id).to_dict()
+    criteria, within = audit["criteria"], audit["conditional"]["demographic_parity"]
+    rows = faircut.impact(table, **asked, id=id).to_dict()["tables"][0]["rows"]
+    return (
+        bool(criteria["demographic_parity"]["low"]),
+        _rejects(criteria["equalized_odds"]),
+        bool(within["adjusted"]["low"]),
+        any(map(_rejects, rows)),
+    )
+
+
+def _rejects(test):
+    return test["p_value"] is not None and test["p_value"] < LEVEL
+
+
+def audits(quick):
+    measures = (
+        "audit shows a gap in selection",
+        "audit rejects equalized odds",
+        "audit shows a gap within strata",
+        "impact finds a difference",
+    )
+    for case, crowd in _crowds(quick):
+        yield from _never(case, measures, partial(gaps, crowd), FALSE_ALARMS)
+
+
+def recommends_noise(crowd, random, id="person"):
+    """Each challenger is today's score with noise, much of which follows the person."""
     table = crowd.table(random)
-    return faircut.audit(table, label="outcome", score="score", group="group", **options).to_dict()
+    person = table["person"] - table["person"].min()
+    table["score"] = table["score"] - 0.3 * (table["group"] == "a")
+    noisy = {
+        f"noisy_{at}": table["score"] + 0.3 * crowd.values(random, person) for at in range(NOISY)
+    }
+    found = faircut.challenge(
+        table | noisy,
+        label="outcome",
+        score="score",
+        challenger=list(noisy),
+        group="group",
+        threshold=crowd.cut,
+        id=id,
+    )
+    return (found.recommended in noisy,)
 
 
-def claims(crowd, random, **options):
-    """Say which of an audit's findings are wrong."""
-    found = audited(crowd, random, **options)
-    criteria, within = found["criteria"], found["conditional"]["demographic_parity"]
-    tests = {name: criteria[name] for name in ("demographic_parity", "equalized_odds")}
-    tests |= {"the pooled test": within["pooled"], **found["score_criteria"]}
-    wrong = {f"p of {name}": (test["p_value"] or 1) < LEVEL for name, test in tests.items()}
-    gaps = {name: criteria[name] for name in ("demographic_parity", "predictive_parity")}
-    gaps["the adjusted gap"] = within["adjusted"]
-    return wrong | {f"interval of {name}": bool(gap["low"]) for name, gap in gaps.items()}
+def challenges(quick):
+    for case, crowd in _crowds(quick)[: 1 if quick else None]:
+        yield from _never(case, ["noise is recommended"], partial(recommends_noise, crowd), LEVEL)
 
 
-def impact_alarm(crowd, random, **options):
-    options = {"id": "person", "threshold": crowd.cut, **options}
-    found = faircut.impact(crowd.table(random), score="score", group="group", **options).to_dict()
-    return any((row["p_value"] or 1) < LEVEL for row in found["tables"][0]["rows"])
+def panel_alarms(crowd, random, id="person"):
+    """The first period, which is the baseline, has other people than the panel after it."""
+    first = crowd._replace(people=4 * crowd.people, rows=1, heavy=0).table(random)
+    panel = crowd._replace(rows=max(crowd.rows, PERIODS / 2)).table(random)
+    first["period"] = np.zeros(len(first["score"]), int)
+    panel["period"] = random.integers(1, PERIODS, len(panel["score"]))
+    periods = faircut.monitor(
+        {name: np.append(first[name], panel[name]) for name in panel},
+        date="period",
+        label="outcome",
+        score="score",
+        group="group",
+        threshold=crowd.cut,
+        require="demographic_parity=0",
+        id=id,
+    ).to_dict()["periods"]
+    return (any(period["alarms"] for period in periods),)
+
+
+def panels(quick):
+    for case, crowd in _crowds(quick)[: 1 if quick else None]:
+        yield from _never(case, ["a panel raises any alarm"], partial(panel_alarms, crowd), LEVEL)

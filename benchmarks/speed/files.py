@@ -164,6 +164,38 @@ def against_duckdb():
     return all(line[-1] == "yes" for line in lines)
 
 
+def save_repeated(path, rows):
+    """Write a CSV in which a person has five rows on average, with ids of two kinds."""
+    import duckdb
+
+    def save():
+        random = np.random.default_rng(0)
+        label, score, group = _draw(random, rows, 4, 0, 1.3)
+        person = random.integers(rows // 20, size=rows) * 4 + group
+        connection = duckdb.connect()
+        connection.register("drawn", {"id": person, "label": label, "score": score, "code": group})
+        connection.sql(
+            "SELECT id, 'customer-' || id AS name, label, score, "
+            f'{group_names()}[code + 1] AS "group" FROM drawn'
+        ).write_csv(path)
+
+    return save
+
+
+def with_ids():
+    WORK.mkdir(exist_ok=True)
+    with TemporaryDirectory(dir=WORK) as folder:
+        run("files:save_repeated", path=(path := f"{folder}/people.csv"), rows=ROWS, repeats=1)
+        plain = _timed("audit", path)
+        lines = [
+            _line(f"`audit --id`, {kind}", _timed("audit", path, id=column), plain, plain.answer)
+            for kind, column in (("numbers", "id"), ("text", "name"))
+        ]
+    header = ["", "Seconds", "Without `--id`", "Ratio", "Peak MB", "Same counts"]
+    table(f"Repeated people in a CSV of {ROWS:,} rows", header, lines)
+    return all(line[-1] == "yes" for line in lines)
+
+
 def save_other_files(folder, rows):
     """Write JSON Lines, text in cp1252 and a wide table, and a policy that any release opens."""
     import duckdb

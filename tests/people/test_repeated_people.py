@@ -238,3 +238,33 @@ def test_the_estimator_keeps_a_person_in_one_fold():
     assert right[1] < 0.65 * len(table)
     with pytest.raises(faircut.InputError, match="both sides of a fold"):
         FairThresholdClassifier(LogisticRegression(), cv=KFold(3)).fit(X, y, id=table.person)
+
+
+def test_the_output_counts_rows_and_leaves_the_users_words_alone():
+    table = copies(people()).replace({"sex": {"M": "2 people", "F": "of the people"}})
+    asked = {**COLUMNS, "threshold": 0.5}
+    once, often = (
+        " ".join(str(faircut.audit(table, **asked, id=id)).split()) for id in (None, "person")
+    )
+    assert "Each row is taken as one person." in once
+    assert "of 5,400 people are selected" in once
+    assert "The rows are of 600 people, which the intervals allow for." in often
+    assert "of 5,400 rows are selected" in often
+    assert "sex Rows" in often
+    for name in ("2 people", "of the people"):
+        assert often.count(name) == once.count(name) - once.count(f"{name} with") > 1
+
+
+def test_the_detectors_have_the_errors_that_statsmodels_finds(reference):
+    """Clustered by document they are 0.0307 and 0.0058, and otherwise 0.0193 and 0.0042."""
+    found = command(
+        f"audit {reference}/detectors.csv --where \"kind == 'Human'\" --score score "
+        "--threshold 0.5 --group native --id document_id --json"
+    ).json
+    assert found["rows"]["ids"] == 399
+    assert [(group["selected"], group["n"]) for group in found["groups"]] == [
+        (394, 637),
+        (60, 1831),
+    ]
+    errors = [width(group["metrics"]["selection_rate"]) / 3.92 for group in found["groups"]]
+    assert errors == pytest.approx([0.0307, 0.0058], rel=0.1)

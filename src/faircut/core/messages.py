@@ -17,7 +17,7 @@ A template is a format string with these additions.
 """
 
 import re
-from collections.abc import Mapping, Sized
+from collections.abc import Callable, Mapping, Sized
 from string import Formatter
 from typing import Any, Self
 
@@ -52,6 +52,9 @@ class Message(str):
         message = str.__new__(cls, text)
         message.python, message.code, message.values = python, code, values
         return message
+
+    def reworded(self, change: Callable[[str], str]) -> Self:
+        return self._of(change(self), change(self.python), self.code, self.values)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._of, (str(self), self.python, self.code, self.values)

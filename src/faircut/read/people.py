@@ -169,6 +169,6 @@ def with_replicates(tally: Tally, replicated: Tally, people: int | None) -> Tall
     repeated = tally.layout.count is not None or people != rows.used + sum(rows.dropped.values())
     return replace(
         tally,
-        ladders=replace(packed, levels=replace(packed.levels, replicates=found.moved(level))),
+        ladders=replace(packed, levels=packed.levels.with_replicates(found.moved(level))),
         rows=replace(rows, repeated=repeated, ids=people),
     )

@@ -12,6 +12,7 @@ from faircut.core.outcome import Verdict
 from faircut.schema.report_data import MOST_GROUPS
 from faircut.show.charts.groups import StrataPlot
 from faircut.show.charts.plots import DotPlot, Line, LinePlot
+from faircut.show.wording import REPEATED, as_rows
 
 # A verdict, or whether the evidence of a difference is clear.
 Tone: TypeAlias = Verdict | Literal["clear", "unclear"]
@@ -200,7 +201,7 @@ class Document:
         ]
         said = {paragraph.text for paragraph in headline if paragraph.style == "warning"}
         hidden = self.background if detail == Detail.SHORT else ()
-        return replace(
+        shown = replace(
             self,
             headline=headline,
             picture=_shown(self.picture, detail),
@@ -212,6 +213,8 @@ class Document:
                 if note not in said and getattr(note, "code", None) not in hidden
             ],
         )
+        repeated = any(getattr(phrase, "code", None) == REPEATED for phrase in self.about)
+        return as_rows(shown) if repeated else shown
 
 
 def _shown(blocks: Iterable[Block], detail: Detail) -> list[Block]:

@@ -136,6 +136,12 @@ class Ladder:
             found = found.changed(lambda rows: rows + own * rows[BLANK])
         return Ladder(self.score, sums, self.top, found)
 
+    def with_replicates(self, replicates: Replicates | None) -> "Ladder":
+        ladder = replace(self, replicates=replicates)
+        if "outcomes" in vars(self):
+            vars(ladder)["outcomes"] = self.outcomes
+        return ladder
+
     def renamed(self, names: Mapping[str, str]) -> "Ladder":
         """Keep only some of the sums, under new keys."""
 

@@ -44,15 +44,17 @@ class Replicates:
     def changed(self, change: Callable[[Floats], Floats]) -> "Replicates":
         return replace(self, sums={key: change(rows) for key, rows in self.sums.items()})
 
-    def among(self, entries: Ints | Bools) -> "Replicates":
+    def among(self, entries: Ints | Bools | slice) -> "Replicates":
         sums = {key: rows[:, entries] for key, rows in self.sums.items()}
         return Replicates(self.level[entries], self.replicate[entries], sums)
 
     def take(self, levels: Ints | Bools | slice, size: int) -> "Replicates":
-        """Follow some levels of a ladder that has `size` of them."""
+        """Follow some of a ladder's `size` levels. A slice must be of neighbours."""
         if isinstance(levels, slice):
-            levels = np.arange(*levels.indices(size))
-        elif levels.dtype.kind == "b":
+            start, stop, _ = levels.indices(size)
+            taken = self.among(slice(*self.level.searchsorted([start, stop])))
+            return replace(taken, level=taken.level - start)
+        if levels.dtype.kind == "b":
             levels = np.flatnonzero(levels)
         starts = self.level.searchsorted(levels)
         lengths = self.level.searchsorted(levels, "right") - starts

@@ -4,10 +4,12 @@ import shlex
 from collections.abc import Iterator, Mapping
 
 from faircut.core.counts.layout import Filtered, Joined, Layout
+from faircut.core.messages import Note
 from faircut.schema.common import Rows
 from faircut.schema.report_data import Provenance
 from faircut.show.document import Block, Bullets, Deferred, Facts, Grid, Paragraph, Section
 from faircut.show.formats import count, counted, level, people_text
+from faircut.show.wording import REPEATED
 
 _LINE = 90  # So many characters of a command fit across a printed page.
 
@@ -42,8 +44,14 @@ def how_chosen(where: Filtered | None, join: Joined | None) -> Iterator[str]:
 
 def about_data(rows: Rows, layout: Layout | None, *, adverse: bool) -> list[str]:
     phrases = [who_was_counted(rows, len(layout.group) if layout else 1)]
+    if rows.repeated:
+        whose = f"are of {people_text(rows.ids)}" if rows.ids else "may repeat people"
+        phrases.append(
+            Note(REPEATED, "the rows {whose}, which the intervals allow for", whose=whose)
+        )
+    elif not rows.people:
+        phrases.append("each row is taken as one person")
     if layout:
-        phrases += _whose_rows(rows, layout)
         columns = {
             "groups": " and ".join(layout.group),
             "outcome": layout.label,
@@ -52,16 +60,6 @@ def about_data(rows: Rows, layout: Layout | None, *, adverse: bool) -> list[str]
         }
         phrases += [f"{role}: {name}" for role, name in columns.items() if name]
     return [*phrases, "being selected harms a person"] if adverse else phrases
-
-
-def _whose_rows(rows: Rows, layout: Layout) -> Iterator[str]:
-    if rows.repeated:
-        people = f"{counted(rows.ids, 'person', 'people')}" if rows.ids else "people"
-        yield f"intervals allow for repeats: the rows are of {people}, by {layout.id}"
-    elif layout.id:
-        yield f"no {layout.id} repeats"
-    elif not layout.count:
-        yield "each row is taken as one person"
 
 
 def method_section(
