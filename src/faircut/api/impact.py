@@ -120,6 +120,7 @@ def impact(
     membership: Shares = None,
     given: Column = None,
     tiers: str | Iterable[object] | None = None,
+    stages: str | Iterable[object] | None = None,
     threshold: float | None = None,
     capacity: float | None = None,
     reference: object = None,

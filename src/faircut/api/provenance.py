@@ -70,8 +70,8 @@ def origin_of(settings: Settings) -> Origin:
         options["validate"] = names["validate"] or "a frame"
     if settings.files.join is not None:
         options["join"] = names["join"][0] if len(names["join"]) == 1 else "a frame"
-    if "tiers" in options:
-        options["tiers"] = ",".join(_csv_cell(tier) for tier in settings.columns.tiers)
+    for name in options.keys() & {"tiers", "stages"}:
+        options[name] = ",".join(map(_csv_cell, getattr(settings.columns, name)))
     # A command that lacked a file or an option would give other figures.
     from_files = 0 < len(names["data"]) == len(several(data))
     whole = (

@@ -227,6 +227,8 @@ def make_source(
     """`also_read` has the columns and formulas that a policy reads, beside the options'."""
     if options.score is not None and options.decision is not None:
         raise InputError("Give either --score or --decision, not both.")
+    if options.tiers and options.stages:
+        raise InputError("Give either --tiers or --stages, not both.")
     if options.count is not None and options.weight is not None:
         raise InputError(
             "Give either --count (a row stands for that many people) or --weight (a row is one "
@@ -259,7 +261,8 @@ def make_source(
         every=options.every,
         count=columns.one("count", options.count),
         count_selected=columns.one("count_selected", options.count_selected),
-        tiers=options.tiers,
+        tiers=options.tiers or options.stages[::-1],
+        staged=bool(options.stages),
         weight=columns.one("weight", options.weight),
         # Beside bare arrays, a name is that of the column which a policy will draw by.
         id=None if data is None and isinstance(options.id, str) else columns.one("id", options.id),
@@ -355,7 +358,7 @@ def _check_results(layout: Layout) -> None:
             if getattr(layout, option):
                 raise InputError(
                     "--count-selected says who was selected, so leave out {option:option}.",
-                    option=option,
+                    option=layout.ordering[0] if option == "tiers" else option,
                 )
         if layout.count is None:
             raise InputError("--count-selected needs --count, the column of how many applied.")
@@ -365,8 +368,9 @@ def _check_results(layout: Layout) -> None:
             )
     if layout.tiers and (layout.decision is None or layout.positive):
         raise InputError(
-            "--tiers orders the values of a column: name it with --decision, and leave out "
-            "--score and --positive."
+            "{option:option} orders the values of a column: name it with --decision, and leave "
+            "out --score and --positive.",
+            option=layout.ordering[0],
         )
 
 
@@ -379,7 +383,8 @@ def _check_words(layout: Layout) -> None:
     for option in ("selected", "negative"):
         if getattr(layout, option) and layout.tiers:
             raise InputError(
-                "--tiers says who was selected, so {option:option} cannot be given too.",
+                "{ordering:option} says who was selected, so {option:option} cannot be given too.",
+                ordering=layout.ordering[0],
                 option=option,
             )
     words = {name: getattr(layout, name) for name in ("negative", "ignore", "missing")}

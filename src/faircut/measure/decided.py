@@ -14,6 +14,7 @@ from faircut.core.counts.replicates import REPLICATES, replicates_key
 from faircut.core.counts.sums import sums_of
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
+from faircut.core.rates import REFUSED, SELECTED
 from faircut.core.thresholds import Rules, Scale
 from faircut.measure.counts import Counts
 
@@ -93,6 +94,14 @@ class Decided:
     def take(self, parts: Ints) -> "Decided":
         sums = {key: values[parts] for key, values in self.sums.items()}
         return replace(self, keys=self.keys.take(parts), ladders=self.ladders[parts], sums=sums)
+
+    def among(self, wider: "Decided") -> "Decided":
+        """Keep only the people whom a looser rule selects, such as an earlier stage."""
+        sums = {key: values.copy() for key, values in self.sums.items()}
+        for key, values in sums.items():
+            between = wider.sums[key][..., SELECTED, :] - values[..., SELECTED, :]
+            values[..., REFUSED, :] = np.maximum(between, 0)
+        return replace(self, sums=sums)
 
     def windows(self, column: str, windows: Mapping[str, Iterable[str]]) -> "Decided":
         """Give a column new values, each for the people of some old ones. They may overlap."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from msgspec import structs
@@ -74,12 +75,13 @@ def impact_tally(
             *(one.note for one in chosen if one.note),
         ],
         median=chosen[0].median,
-        tiers=list(tally.layout.tiers),
+        tiers=[] if tally.layout.staged else list(tally.layout.tiers),
+        stages=list(tally.layout.tiers[::-1]) if tally.layout.staged else [],
         reference=reference or None,
         membership=membership_summary(tally),
     )
     for selection in chosen:
-        decided = Decided.of(tally, ((selection.threshold, 1.0),), selection.scale)
+        decided = selection.decided(tally)
         judge = Judge(decided, replace(question, min_group_size=0), own_mix=True)
         breakdowns: list[tuple[str, ...]] = [(column,) for column in columns]
         if len(columns) > 1 and tally.group_count <= MOST_GROUPS:
@@ -94,8 +96,9 @@ def impact_tally(
             requirements = with_columns_alone(requirements, columns)
         asked = replace(question, requirements=requirements)
         checks = replace(judge, question=asked, excluded=excluded).check_all()
-        findings.tables += [structs.replace(table, tier=selection.tier) for table in made]
-        findings.requirements += [structs.replace(found, tier=selection.tier) for found in checks]
+        names = {"tier": selection.tier, "stage": selection.stage, "start": selection.start}
+        findings.tables += [structs.replace(table, **names) for table in made]
+        findings.requirements += [structs.replace(found, **names) for found in checks]
         findings.given = stratification(decided) if tally.layout.given else None
     findings.notes += uneven_drop_notes(judge.comparison(columns), 0)
     findings.notes += dict.fromkeys(_notes(findings, exclude_small))
@@ -427,10 +430,27 @@ class Selection:
     tier: str | None = None
     median: float | None = None
     note: Message | None = None
+    stage: str | None = None
+    start: str | None = None
+    floor: int = 0  # Those under this rank never reached `start`, and are left out.
+
+    def decided(self, tally: Tally) -> Decided:
+        found = Decided.of(tally, ((self.threshold, 1.0),), self.scale)
+        if not self.floor:
+            return found
+        return found.among(Decided.of(tally, ((self.floor, 1.0),), self.scale))
 
 
 def selections(tally: Tally, threshold: float | None, *, reverse: bool) -> list[Selection]:
-    """There is one for each tier but the last, and otherwise only one."""
+    """There is one for each step or for each tier but the last, and otherwise only one."""
+    if tally.layout.staged:
+        stages, furthest = tally.layout.tiers[::-1], tally.score_range[1]
+        steps = dict.fromkeys([*pairwise(range(len(stages))), (0, len(stages) - 1)])
+        return [
+            Selection(end, Scale(), stage=stages[end], start=stages[start], floor=start)
+            for start, end in steps
+            if start <= furthest
+        ]
     if tiers := tally.layout.tiers:
         return [Selection(len(tiers) - 1 - at, Scale(), tier) for at, tier in enumerate(tiers[:-1])]
     if tally.layout.score is None:

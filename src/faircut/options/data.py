@@ -32,6 +32,10 @@ from faircut.options.declaration import (
 )
 
 MOST_TIERS = 20
+_ORDERS = {
+    "tiers": "from the top down, as in High,Medium,Low",
+    "stages": "from first to last, as in applied,interviewed,offered",
+}
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 # A name in the data or, where there is no data, the values themselves.
 Column: TypeAlias = str | int | Iterable[object] | None
@@ -110,12 +114,11 @@ def _key_pairs(option: str, given: object) -> tuple[tuple[str, str], ...]:
     return tuple((pair[0].strip(), pair[-1].strip()) for pair in names)
 
 
-def _tiers(option: str, given: object) -> tuple[str, ...]:
+def _ordered(option: str, given: object) -> tuple[str, ...]:
     listed = next(csv.reader([given], skipinitialspace=True)) if isinstance(given, str) else given
     tiers = tuple(cell_value(option, tier) for tier in several(listed))
     if not 2 <= len(set(map(fold, tiers))) == len(tiers) <= MOST_TIERS or not all(tiers):
-        wanted = f"2 to {MOST_TIERS} different values from the top down, as in High,Medium,Low"
-        raise invalid(option, wanted, given)
+        raise invalid(option, f"2 to {MOST_TIERS} different values {_ORDERS[option]}", given)
     return tiers
 
 
@@ -235,8 +238,18 @@ class ColumnOptions:
         Section.DECISIONS,
         ("impact",),
         default=(),
-        check=_tiers,
+        check=_ordered,
         details="There are tables for the top tier, for the top two, and so on.",
+    )
+    stages: tuple[str, ...] = option(
+        "VALUES",
+        "The stages of a process in order, where --decision is the furthest that a person "
+        "reached: [[applied,interviewed,offered|['applied', 'interviewed', 'offered']]].",
+        Section.DECISIONS,
+        ("impact",),
+        default=(),
+        check=_ordered,
+        details="There are tables for each step, among those who reached it, and for the whole.",
     )
     payoff: Amounts = option(
         "CELL=AMOUNT",

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from msgspec import field
+
 from faircut.core.messages import Message
 from faircut.core.outcome import Verdict
 from faircut.core.requirements import scoped_name
@@ -87,6 +89,8 @@ class Checked(Disparity, kw_only=True):
     strata_compared: int | None = None
     stratum: GroupLabel | None = None  # The value is that of this stratum, the worst.
     tier: str | None = None  # In `impact`, those in this tier or above count as selected.
+    stage: str | None = None  # In `impact`, those who went on to it from `start` are selected.
+    start: str | None = field(default=None, name="from")
     # The same limit is broken here: by one column alone, or with the small groups included.
     broken_elsewhere: list["Checked"] = []
     # The known outcomes alone would give a verdict, which the blank ones could overturn.

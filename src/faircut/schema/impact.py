@@ -1,5 +1,7 @@
 """These structures are the result of `impact`."""
 
+from msgspec import field
+
 from faircut.core.messages import Message
 from faircut.schema.audit import Checked
 from faircut.schema.common import Finding, GroupLabel, Rows
@@ -57,6 +59,8 @@ class Total(Finding, kw_only=True):
 class ImpactTable(Finding, kw_only=True):
     by: list[str]
     tier: str | None = None  # Those in this tier or above count as selected.
+    stage: str | None = None  # Of those who reached `start`, those who reached this are selected.
+    start: str | None = field(default=None, name="from")
     unknown: float
     comparator: GroupLabel | None
     total: Total
@@ -82,6 +86,7 @@ class ImpactFindings(Finding, kw_only=True):
     reverse: bool = False
     median: float | None = None  # This is given when scores were cut at their median.
     tiers: list[str] = []
+    stages: list[str] = []
     reference: GroupLabel | None = None
     given: Stratification | None = None
     requirements: list[Checked] = []

@@ -261,6 +261,10 @@ def meaning_of_selected(layout: Layout, threshold: JsonThreshold | None, reverse
     return f"{column} = {clipped(' or '.join(words), 40) or 1}"
 
 
+def step_name(start: str | None, stage: str) -> str:
+    return f"{clipped(start or '', 40)} to {clipped(stage, 40)}"
+
+
 def defining(sentence: str, meaning: str, adverse: bool) -> str:
     """End a report's first sentence with what "selected" means."""
     if not meaning:

@@ -17,7 +17,8 @@ _LEFT_OUT = frozenset(
 )
 _IMPLIED = ("metrics", "value")  # The figure under one of these takes the name above it.
 # An item of a list is named by those of these keys that it has.
-_NAMING = ("tier", "kind", "name", "criterion", "strategy", "by", "stratum", "group")
+_SELECTION = ("tier", "from", "stage")
+_NAMING = (*_SELECTION, "kind", "name", "criterion", "strategy", "by", "stratum", "group")
 _SIGNS = str.maketrans({"<": "lt_", ">": "gt_", "=": "eq_", "+": "_plus", "≤": "le_", "≥": "ge_"})
 _LONGEST_PIECE = 50  # MLflow takes names of up to 250 characters.
 _LONGEST_NAME = 240
@@ -53,7 +54,7 @@ def _item_name(item: Mapping[str, Any]) -> str:
     words: list[object] = []
     keys: tuple[str, ...] = _NAMING
     if "verdict" in item:  # A requirement keeps its name whichever groups it finds the worst.
-        keys = ("tier", "scope", *(["by"] if item.get("scope") == "each" else []), "name")
+        keys = (*_SELECTION, "scope", *(["by"] if item.get("scope") == "each" else []), "name")
     for key in keys:
         if value := item.get(key):
             several = value.values() if isinstance(value, Mapping) else value

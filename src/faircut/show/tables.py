@@ -144,6 +144,8 @@ def _impact_line(table: ImpactTable, row: ImpactRow, *, adjusted: bool) -> dict[
     line = {"by": None, **figures, **_naming(row.group), "unknown": table.unknown}
     del line["adjusted"], line["linear"], line["effective_n"]
     line |= {"tier": table.tier, "comparator": table.comparator and label_name(table.comparator)}
+    if table.stage is not None:
+        line |= {"from": table.start, "stage": table.stage}
     for name, key in _ADJUSTED_COLUMNS.items() if adjusted else ():
         line[name] = getattr(row.adjusted, key, None)
     if row.linear:

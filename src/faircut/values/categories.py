@@ -304,26 +304,31 @@ def read_decisions(
     return read_labels(decision, positive, [])
 
 
-def read_tiers(decision: Outcomes, tiers: Sequence[str], notes: list[Message]) -> NDArray[np.int8]:
+def read_tiers(decision: Outcomes, layout: Layout, notes: list[Message]) -> NDArray[np.int8]:
     """Give each entry its tier's rank, which is 0 for the last tier, or -1 if it is blank."""
-    words = list(map(normal_form, tiers))
+    (option, tiers), words = layout.ordering, list(map(normal_form, layout.tiers))
     if len(set(words)) < len(words):
-        raise InputError("Two of the --tiers ({tiers:list}) are the same value.", tiers=tiers)
+        raise InputError(
+            "Two of the {option:option} ({tiers:list}) are the same value.",
+            option=option,
+            tiers=tiers,
+        )
     if not decision.words <= set(words):
         problem = Message(
-            "is not one of the --tiers ({tiers:list}). The column holds {held}: name each tier, "
-            "from the top down, and give --ignore any value whose rows belong in no rate.",
+            "is not one of the {option:option} ({tiers:list}). The column holds {held}: name each "
+            "{how}, and give --ignore any value whose rows belong in no rate.",
+            option=option,
+            how="stage, from first to last" if layout.staged else "tier, from the top down",
             tiers=tiers,
             held=decision.listed(),
         )
         raise decision.unexpected_value(words, problem)
-    if absent := [
-        tier for tier, word in zip(tiers, words, strict=True) if word not in decision.words
-    ]:
+    if absent := [tier for tier in tiers if normal_form(tier) not in decision.words]:
         notes.append(
             Note(
                 "empty_tiers",
-                "No row of {column!r} holds the {tiers:plural(tier,tiers)} {tiers:few}.",
+                "No row of {column!r} holds the {noun} {tiers:few}.",
+                noun=option if len(absent) > 1 else option.removesuffix("s"),
                 tiers=absent,
                 column=decision.name,
             )
@@ -447,7 +452,7 @@ def _decision(
 ) -> NDArray[np.int8]:
     ones, zeros = normal_forms(layout.positives), normal_forms(layout.negative)
     if layout.tiers:
-        return read_tiers(decision, layout.tiers, notes)
+        return read_tiers(decision, layout, notes)
     if layout.selected:
         own = zeros & decision.words - normal_forms(layout.selected) if label else zeros
         return _named(decision, "selected", layout.selected, own, notes)

@@ -49,6 +49,7 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
     rank_by: str | None = None  # It is then "value" or "return".
     # These are the decision's values from the top down. They are held as scores, the last as 0.
     tiers: tuple[str, ...] = ()
+    staged: bool = False  # The tiers are the stages of a process, so the last stage is on top.
     count_selected: str | None = None  # This takes the place of a decision for each row.
     # These are values of the label or the decision, as the options of the same names give them.
     negative: tuple[str, ...] = ()
@@ -80,6 +81,11 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def positives(self) -> tuple[str, ...]:
         return (self.positive,) if isinstance(self.positive, str) else self.positive or ()
+
+    @property
+    def ordering(self) -> tuple[str, tuple[str, ...]]:
+        """The option that gave the tiers, and the tiers as it listed them."""
+        return ("stages", self.tiers[::-1]) if self.staged else ("tiers", self.tiers)
 
     @property
     def splits(self) -> tuple[str, ...]:

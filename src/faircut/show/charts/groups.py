@@ -31,6 +31,7 @@ from faircut.show.formats import (
     points,
     ratio_text,
     signed,
+    step_name,
 )
 
 MOST_CATEGORIES = 200
@@ -95,6 +96,7 @@ def impact_plot(table: ImpactTable, only: Sequence[ImpactRow] = ()) -> DotPlot:
         for row in only or largest(table.rows, importance, MOST_CATEGORIES)
     ]
     title = " and ".join(table.by) + ("" if table.tier is None else f", down to {table.tier}")
+    title += f", {step_name(table.start, table.stage)}" if table.stage else ""
     # A wide interval may run off the chart, but no ratio does.
     most = max([2, *(dot.estimate.value or 0 for dot in dots)])
     axis = round_axis(

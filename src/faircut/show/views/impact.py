@@ -72,15 +72,13 @@ _UNDER = Badge("Under four-fifths", "clear")
 def impact_view(
     findings: ImpactFindings, layout: Layout, provenance: Provenance, *, observed: bool = False
 ) -> Document:
-    about = method.about_data(
-        findings.rows,
-        None,
-        adverse=findings.adverse and (findings.median is not None or bool(findings.tiers)),
-    )
+    # The finding words these selections itself.
+    is_worded = findings.median is not None or bool(layout.tiers)
+    about = method.about_data(findings.rows, None, adverse=findings.adverse and is_worded)
     if findings.median is not None:
         about.append(f"the median score is {findings.median:.15g}")
     confidence, meaning = findings.confidence, ""
-    if findings.median is None and not findings.tiers:  # The finding words those two itself.
+    if not is_worded:
         meaning = meaning_of_selected(layout, findings.threshold, findings.reverse)
     first, *finding = impact_headline(findings)
     opening = [Paragraph(defining(first, meaning, findings.adverse))]
@@ -158,6 +156,8 @@ def _explanation(findings: ImpactFindings) -> Iterator[Paragraph]:
     verb = "reach a tier" if findings.tiers else favoured(findings.tables[0], findings)
     if findings.tiers and findings.adverse:
         verb = "stay below a tier"
+    if findings.stages:
+        verb = "stop before a stage" if findings.adverse else "go on from one stage to another"
     comparator = "the reference category" if findings.reference else "the most favoured category"
     text = (
         f"A category's impact ratio is the share of its people who {verb}, over that of "

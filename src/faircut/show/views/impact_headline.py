@@ -13,6 +13,7 @@ from faircut.show.formats import (
     quoted,
     short_ratio,
     span,
+    step_name,
 )
 from faircut.show.views.parts.groups import sized_name
 from faircut.show.views.parts.strata import (
@@ -30,6 +31,9 @@ _HANDFUL = 30
 
 def favoured(table: ImpactTable, findings: ImpactFindings) -> str:
     """What happens to the people who get the favourable decision, to follow "people"."""
+    if table.stage is not None:
+        start, stage = clipped(table.start or "", 40), clipped(table.stage, 40)
+        return f'{"do not " if findings.adverse else ""}go on from "{start}" to "{stage}"'
     if table.tier is not None:
         above = "" if table.tier == findings.tiers[0] else " or above"
         return f'are {"not " if findings.adverse else ""}rated "{clipped(table.tier, 40)}"{above}'
@@ -41,6 +45,8 @@ def favoured(table: ImpactTable, findings: ImpactFindings) -> str:
 
 def table_name(table: ImpactTable, findings: ImpactFindings) -> str:
     name = clipped(" and ".join(table.by))
+    if table.stage is not None:
+        return f"{name}, {step_name(table.start, table.stage)}"
     if table.tier is None:
         return name
     return (

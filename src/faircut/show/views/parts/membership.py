@@ -25,6 +25,7 @@ from faircut.show.formats import (
     ratio_text,
     short_ratio,
     span,
+    step_name,
 )
 from faircut.show.views.parts.groups import by_name, intersections
 
@@ -101,6 +102,7 @@ def impact_sentences(findings: ImpactFindings) -> Iterator[Paragraph]:
     ratio, at, row, linear = min(rated, key=lambda entry: entry[:2])
     table = tables[at]
     by = by_name(table.by) + (f', down to "{clipped(table.tier, 40)}",' if table.tier else "")
+    by += f", from {step_name(table.start, table.stage)}," if table.stage else ""
     figures = ratio, linear.impact_ratio_low, linear.impact_ratio_high
     ends = row.group, table.linear_comparator or {}
     sentences = [

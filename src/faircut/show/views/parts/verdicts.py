@@ -29,6 +29,7 @@ from faircut.show.formats import (
     percent,
     quoted,
     requirement_title,
+    step_name,
 )
 from faircut.show.views.parts.caveats import bounds_text, why_blanks_matter
 from faircut.show.views.parts.groups import by_name, share_of_people
@@ -77,6 +78,8 @@ def _in_full(
 ) -> Paragraph:
     verdict, confidence = checked.verdict_for(observed), findings.confidence
     tier = f' for "{clipped(checked.tier)}" or above' if checked.tier else ""
+    if checked.stage:
+        tier = f" from {step_name(checked.start, checked.stage)}"
     figure, limit = figure_title(checked.shown_name), limit_text(checked.name, checked.limit)
     first = f"{verdict.capitalize()}: the {figure}{tier} must be {limit}"
     if checked.value is None:
@@ -258,9 +261,11 @@ def _requirement_cell(checked: Checked) -> Cell:
 
 def requirement_columns(checks: Sequence[Checked]) -> list[Column]:
     tiers = [check.tier or "" for check in checks]
+    steps = [step_name(check.start, check.stage) for check in checks if check.stage]
     return [
         Column("Requirement", [_requirement_cell(check) for check in checks], text=True),
         *([Column("Down to tier", tiers, text=True)] if any(tiers) else []),
+        *([Column("Step", steps, text=True)] if steps else []),
         Column("Limit", [limit_text(check.name, check.limit) for check in checks]),
     ]
 
@@ -268,10 +273,12 @@ def requirement_columns(checks: Sequence[Checked]) -> list[Column]:
 def verdicts_table(
     title: str, checks: Sequence[Checked], confidence: float, *, observed: bool, legend: str = ""
 ) -> Table:
+    by_step = any(check.stage for check in checks)  # Its name takes the room of two columns.
+    further = Detail.FULL if by_step else Detail.SHORT
     columns = [
         *requirement_columns(checks),
-        Column("Value", [disparity_cell(check) for check in checks]),
-        Column("Covers", [percent(check.n_compared / check.n) for check in checks]),
+        Column("Value", [disparity_cell(check) for check in checks], intervals=further),
+        Column("Covers", [percent(check.n_compared / check.n) for check in checks], detail=further),
         Column("Verdict", [verdict_cell(check, observed=observed) for check in checks], text=True),
     ]
     rule = (
@@ -282,4 +289,6 @@ def verdicts_table(
         f"the {figure_title(check.shown_name)}" for check in checks if check.depends_on_blanks
     ]
     blanks = f"The blank outcomes could overturn {listed(left_open)}." if left_open else ""
-    return Table(title, columns, ["" if observed else rule, blanks, legend])
+    return Table(
+        title, columns, ["" if observed else rule, blanks, legend], naming_columns=1 + by_step
+    )
