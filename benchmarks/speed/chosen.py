@@ -15,7 +15,8 @@ def save(folder, key):
 
     def write():
         people = f"""
-            SELECT {_KEYS[key]} AS id, hash(range) % 10000 / 10000 AS score, hash(range, 1) AS place,
+            SELECT {_KEYS[key]} AS id, hash(range) % 10000 / 10000 AS score,
+                hash(range, 1) AS place,
                 (hash(range, 2) % 10000 < hash(range) % 10000)::INT AS label,
                 ['a', 'b', 'c', 'd'][range % 4 + 1] AS "group", hash(range, 3) % 9000 AS amount,
                 ['branch', 'online', 'broker'][range % 3 + 1] AS channel

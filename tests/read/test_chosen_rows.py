@@ -76,7 +76,7 @@ def figures(found):
     """The JSON of a result, without what says where its rows came from."""
     if not isinstance(found, dict):
         return figures(found.to_dict()) if hasattr(found, "to_dict") else found
-    apart = ("rows", "join", "where", "inputs")
+    apart = ("rows", "join", "where", "inputs", "notes", "note_codes")
     return {key: figures(value) for key, value in found.items() if key not in apart}
 
 
@@ -101,11 +101,12 @@ def test_where_and_join_give_the_audit_of_the_prepared_table(loans, held_as, kin
 def test_every_command_takes_them_and_says_so(loans, held_as, name):
     function, later = getattr(faircut, name), held_as(loans[["id", "score"]], "parquet", "later")
     data = held_as(loans.drop(columns="score"), "blocks")
-    found = function(data, **COMMANDS[name], where=WHERE, join=later, on="id")
+    where = f"product is not blank and {WHERE}"
+    found = function(data, **COMMANDS[name], where=where, join=later, on="id")
     assert figures(found) == figures(function(chosen(loans), **COMMANDS[name]))
     assert found.to_dict()["join"]["matched"] == len(loans)
     text, others = " ".join(str(found).split()), len(loans) - len(chosen(loans))
-    assert f"only where {WHERE}, which leaves out {others:,} rows" in text
+    assert f"only where {where}, which leaves out {others:,} rows" in text
     assert "1,500 of 1,500 rows matched" in text
 
 
@@ -146,6 +147,19 @@ def test_a_bad_cell_counts_only_in_a_chosen_row_and_keeps_its_line(loans, held_a
         spoilt.loc[row, column] = cell
         with pytest.raises(InputError, match=f"line {row + 2}, column '{column}'"):
             faircut.audit(held_as(spoilt, kind), **COLUMNS, where=WHERE)
+
+
+@pytest.mark.parametrize("gate", ["audit", "impact", "monitor --date day --every month"])
+def test_a_blank_condition_cannot_hide_the_refused(loans, held_as, gate):
+    refused = (loans.sex == "f") & (loans.id % 2 == 0) | (loans.id % 50 == 0)
+    hidden = refused & (loans.id % 50 > 0)
+    data = held_as(loans.assign(ok=~refused, age=loans.age.mask(hidden)), "csv")
+    gate = f"{gate} {data} --decision ok --group sex --require impact_ratio=0.8"
+    assert command(gate).code == 1
+    unsure = command(f"{gate} --where 'age >= 18'")
+    assert unsure.code == 3
+    assert "is not blank" in " ".join((unsure.out + unsure.err).split())
+    assert command(f"{gate} --where 'age >= 18 and age is not blank'").code == 0
 
 
 def test_a_code_is_refused_only_where_the_condition_lets_it_in(loans):
@@ -190,6 +204,8 @@ def test_a_policy_records_how_it_was_fitted_and_decides_every_row(loans):
         ([7, 8, None], [" 7", "08", None, None], 1),
         ([7.0, 8.5, 9.0], ["7", "8.5"], 2),
         (["a", "A", ""], ["a", "", ""], 1),
+        (["-5", "0", "+5"], [-5, 5, 0], 2),
+        (["0x10", "00", "9"], [16, 0, 9], 1),
         ([2**53 + 1, 5, 5], [str(2**53), "5"], 2),
     ],
 )
@@ -213,7 +229,7 @@ def test_several_keys_match_together():
         ("id,y\n001,1\n002,0\n", "--on id", "The data have '1', '2', '3' and that table has '001'"),
         ("id,y\n1,1\n2,0\n", "--on ident", "no column 'ident'. Did you mean 'id'"),
         ("id,y\n1,1\n2,0\n", "", "--join and --on go together"),
-        ("id,y\n", "--on id", "has no rows"),
+        ("id,y\n", "--on id", "has a header but no rows"),
         ("id,y,d\n1,1,0\n2,0,0\n", "--on id", "both have a column 'd', and their values differ"),
         ("id,y\n3,1\n2,maybe\n1,0\n", "--on id", "later.csv, line 3, column 'y'"),
         (

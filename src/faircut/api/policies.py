@@ -128,6 +128,15 @@ def read_for_policy(
         for name in source.options.optional
         if fold(name) not in _columns(tally.layout) and name not in book.group_columns
     ]
+    if book.file.where and book.file.where != tally.layout.where:
+        notes.append(
+            Note(
+                "policy_fitted_where",
+                "The policy was fitted with --where={where:quoted}, and these rows were not "
+                "chosen so. To keep to such rows, give that option again.",
+                where=book.file.where,
+            )
+        )
     has_amounts = goal.money and set(map(fold, goal.money.columns)) <= _columns(tally.layout)
     if source.money is None and has_amounts and tally.layout.label is not None:
         question = replace(question, money=goal.money)

@@ -47,6 +47,8 @@ class Tables:
         self.where = parse_condition(where) if where else None
         self.options, self._workspace = options, workspace
         self._names = [*names, *(self.where.columns if self.where else ())]
+        names = (*self._names, *options.optional)
+        self.any_names = (*names, *(column for name in names for column in columns_spelt(name)))
         self.parts: list[Part] = []
         self.others = self._open_others() if options.join is not None else []
 
@@ -57,11 +59,9 @@ class Tables:
         files = list_files(given_paths(data), self._workspace)
         if isinstance(data, Tally) or any(file.is_tally for file in files):
             raise InputError("A tally holds no rows, so --join cannot take columns from it.")
-        names = (*self._names, *self.options.optional)
-        optional = (*names, *(column for name in names for column in columns_spelt(name)))
-        options = replace(self.options, optional=optional, separator=None, no_header=False)
+        options = replace(self.options, optional=self.any_names, separator=None, no_header=False)
         if not files:
-            return [table_part(data, [*keys, *optional], options)]
+            return [table_part(data, [*keys, *self.any_names], options)]
         return open_parts(files, keys, (), options, self._workspace)
 
     def open_files(self, files: Sequence[File], numeric: Sequence[str]) -> "Tables":
@@ -86,11 +86,11 @@ class ChosenRows(Dataset):
 
     def __init__(self, tables: Tables, notation: Notation) -> None:
         super().__init__(tables.parts, tables.options, notation)
-        self._where = tables.where
+        self._where, self._any_names = tables.where, tables.any_names
         self._other = Dataset(tables.others, replace(self.options, progress=None), Notation())
         self.notation.semicolons |= self._other.notation.semicolons
         self._chosen: dict[int, Any] = {}  # Each batch, by its start, has one bit for each row.
-        self._truths: dict[int, Ints] = {}  # It also has the number of rows of each truth value.
+        self._left_out: dict[int, Ints] = {}  # It also counts the rows that fail, and the blank.
         if self._where:
             check_columns(self._where, tables.header)
 
@@ -98,7 +98,8 @@ class ChosenRows(Dataset):
     def _join(self) -> "Join":
         from faircut.read.joining import Join
 
-        return Join(Dataset(self.parts, self.options, Notation()), self._other, self.options.on)
+        data = Dataset(self.parts, self.options, Notation())
+        return Join(data, self._other, self.options.on, self._joined(self._any_names))
 
     def _joined(self, names: Sequence[str]) -> list[str]:
         keys = [key for pair in self.options.on if len(set(pair)) == 1 for key in pair]
@@ -132,7 +133,7 @@ class ChosenRows(Dataset):
             return [work(chosen)] if chosen else []
 
         self._chosen.clear()
-        self._truths.clear()
+        self._left_out.clear()
         for results in super().map(prepared, own or [key for key, _ in self.options.on], read):
             yield from results
 
@@ -141,9 +142,9 @@ class ChosenRows(Dataset):
         notation, ends, doubt = batch.notation, batch.notation.ends, batch.notation.ambiguity
         self._chosen[batch.start] = None
         truth = truth_of(self._where, batch.columns, notation)
-        chosen = truth == TRUE
+        chosen = truth >= (UNKNOWN if self.options.with_blanks else TRUE)
         rows, blank = np.flatnonzero(chosen), np.count_nonzero(truth == UNKNOWN)
-        self._truths[batch.start] = np.array([len(truth) - len(rows) - blank, blank, len(rows)])
+        self._left_out[batch.start] = np.array([np.count_nonzero(truth == FALSE), blank])
         self._chosen[batch.start] = np.packbits(chosen)
         if notation.ambiguity and notation.ambiguity is not doubt:
             row = int((_chosen_first(chosen) == notation.ambiguity.row).argmax())
@@ -171,15 +172,15 @@ class ChosenRows(Dataset):
         return super().place_of(error.at(row))
 
     def no_rows(self) -> InputError:
-        if not (self._where and self._truths):
+        if not (self._where and self._left_out):
             return super().no_rows()
         return none_chosen(self._where.text)
 
     def left_out(self) -> RowCounts:
-        if self._where and not self._truths:  # The counts of an earlier reading were enough.
+        if self._where and not self._left_out:  # The counts of an earlier reading were enough.
             list(self.map(len, []))
-        truths = sum(self._truths.values(), np.zeros(3, np.int64)).tolist()
-        where = Filtered(self._where.text, truths[FALSE], truths[UNKNOWN]) if self._where else None
+        left_out = sum(self._left_out.values(), np.zeros(2, np.int64)).tolist()
+        where = Filtered(self._where.text, *left_out) if self._where else None
         join = self._join.counts if self._other.parts else None
         return replace(super().left_out(), where=where, join=join)
 

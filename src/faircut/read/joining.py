@@ -1,6 +1,6 @@
 """Take further columns from another table, which is held in memory, by the rows' keys."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from faircut.core.arrays import Ints
+from faircut.core.arrays import Ints, stable_order
 from faircut.core.counts.layout import Joined
 from faircut.core.errors import InputError
 from faircut.read import limits
 from faircut.read.columns import same_cells
-from faircut.read.formats.dataset import Dataset
+from faircut.read.formats.dataset import Dataset, NamedBatch
 from faircut.values import arrow
 from faircut.values.cells import Distinct, as_array, cell_text, distinct, library, shorten
 
@@ -24,11 +24,13 @@ _BETWEEN_KEYS = "\x1f"
 class Join:
     """`matches` has the other table's row for each row of the data, or -1."""
 
-    def __init__(self, data: Dataset, other: Dataset, on: Sequence[tuple[str, str]]) -> None:
-        self.other, self._columns = other, dict[str, Any]()
-        own_names, other_names = map(list, zip(*on, strict=True))
-        theirs = _whole(_limited(other.map(lambda batch: _keys(batch.columns), other_names)))
-        lots = _in_lots(data.map(lambda batch: _keys(batch.columns), own_names))
+    def __init__(
+        self, data: Dataset, other: Dataset, on: Sequence[tuple[str, str]], names: Sequence[str]
+    ) -> None:
+        self._other, self._columns = other, dict[str, Any]()
+        own_names, self._key_names = map(list, zip(*on, strict=True))
+        theirs = self._read(names)
+        lots = _in_lots(data.map(lambda batch: _keys(batch.columns, own_names), own_names))
         found = [(_matches(keys, theirs), _examples(keys)) for keys in lots]
         if not found:
             raise data.no_rows()
@@ -48,10 +50,27 @@ class Join:
 
     def load(self, names: Sequence[str]) -> None:
         if wanted := [name for name in names if name not in self._columns]:
-            batches = list(
-                self.other.map(lambda batch: list(map(_as_arrow, batch.columns.values())), wanted)
-            )
-            self._columns |= zip(wanted, map(_whole, zip(*batches, strict=True)), strict=True)
+            self._read(wanted)
+
+    def _read(self, names: Sequence[str]) -> Any:
+        """Hold these columns of the other table, and return its keys."""
+
+        def read(batch: NamedBatch) -> list[Any]:
+            columns = [_as_arrow(batch.columns[name]) for name in names]
+            if batch.start + len(keys := _keys(batch.columns, self._key_names)) > most:
+                raise InputError(
+                    "The table of --join has more than {limit:,} rows, which is the limit, since "
+                    "it is held in memory. Join the tables in a database, or in parts.",
+                    limit=most,
+                )
+            return [keys, *columns]
+
+        most = limits.MOST_JOINED_ROWS
+        if not (batches := list(self._other.map(read, [*self._key_names, *names]))):
+            raise self._other.no_rows()
+        keys, *columns = map(_whole, zip(*batches, strict=True))
+        self._columns |= zip(names, columns, strict=True)
+        return keys
 
     def column(self, name: str, rows: slice, own: Any = None) -> Any:
         """Return a column for some rows of the data. If they have their `own`, both must agree."""
@@ -66,21 +85,6 @@ class Join:
                 column=name,
             )
         return column if own is None else own
-
-
-def _limited(batches: Iterable[Any]) -> Iterator[Any]:
-    rows = 0
-    for keys in batches:
-        rows += len(keys)
-        if rows > limits.MOST_JOINED_ROWS:
-            raise InputError(
-                "The table of --join has more than {limit:,} rows, which is the limit, since it is "
-                "held in memory. Join the tables in a database, or in parts.",
-                limit=limits.MOST_JOINED_ROWS,
-            )
-        yield keys
-    if not rows:
-        raise InputError("The table of --join has no rows.")
 
 
 def _in_lots(batches: Iterable[Any]) -> Iterator[Any]:
@@ -124,20 +128,21 @@ def _whole(batches: Iterable[Any]) -> Any:
     return pa.concat_arrays(arrays)
 
 
-def _keys(columns: dict[str, Any]) -> Any:
+def _keys(columns: Mapping[str, Any], names: Sequence[str]) -> Any:
     """Return the keys as text or, which is far quicker, as the integers that they spell."""
-    keys, *more = map(_as_arrow, columns.values())
+    keys, *more = (_as_arrow(columns[name]) for name in names)
     if more:
         between = arrow.from_texts([_BETWEEN_KEYS])[0]
         return pc.binary_join_element_wise(*map(_as_text, [keys, *more]), between)
     if keys.type == pa.int64():
         return keys
-    keys = _as_text(keys)
-    with suppress(pa.ArrowInvalid):
-        keys[:1].cast(pa.int64())  # Arrow is slow to fail on a whole column.
-        if (integers := keys.cast(pa.int64())).cast(keys.type).equals(keys):
-            return integers
-    return keys
+    texts = keys if arrow.is_text(keys.type) else _as_text(keys)
+    letters, bounds = arrow.text_bytes(texts)
+    first = letters.take(bounds[:-1], mode="clip")
+    if ((first <= ord("9")) & ((first > ord("0")) | (np.diff(bounds) <= 1))).all():
+        with suppress(pa.ArrowInvalid):
+            return texts.cast(pa.int64())
+    return _as_text(texts)
 
 
 def _matches(keys: Any, theirs: Any) -> Ints:
@@ -145,20 +150,24 @@ def _matches(keys: Any, theirs: Any) -> Ints:
     rows = np.flatnonzero(arrow.to_numpy(theirs.is_valid())).astype(np.int32)
     both = _whole([theirs.drop_null(), keys.drop_null()])
     codes = arrow.to_numpy(both if both.type == pa.int64() else both.dictionary_encode().indices)
+    in_order = stable_order if codes.min(initial=0) >= 0 else np.argsort
     listed, sought = codes[: len(rows)], codes[len(rows) :]
-    by_key, in_order = listed.argsort(), sought.argsort()
-    listed, sought = listed[by_key], sought[in_order]
+    by_key = in_order(listed)
+    listed = listed[by_key]
     if len(repeats := np.flatnonzero(listed[1:] == listed[:-1])):
         raise InputError(
             "The table of --join has several rows for one key, such as {keys:list}. It may have "
             "only one. Keep one row for each, or name further key columns with --on.",
             keys=_examples(both.take(arrow.from_numpy(by_key[repeats]))),
         )
-    matches = np.full(len(keys), -1, np.int32)
+    found, matches = np.full(len(sought), -1, np.int32), np.full(len(keys), -1, np.int32)
     if len(listed):
-        places = listed.searchsorted(sought).clip(max=len(listed) - 1)
-        asking = np.flatnonzero(arrow.to_numpy(keys.is_valid()))[in_order]
-        matches[asking] = np.where(listed[places] == sought, rows[by_key][places], -1)
+        order = in_order(sought)  # A search for sorted keys stays in the processor's cache.
+        sought = sought[order]
+        places = listed.searchsorted(sought)
+        is_found = listed.take(places, mode="clip") == sought
+        found[order] = np.where(is_found, rows[by_key].take(places, mode="clip"), -1)
+    matches[arrow.to_numpy(keys.is_valid())] = found
     return matches
 
 

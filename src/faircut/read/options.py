@@ -32,6 +32,7 @@ class ReadOptions(FileOptions):
     # These columns are read as numbers, and of them these are added up.
     numbers: tuple[str, ...] = ()
     summed: tuple[str, ...] = ()
+    with_blanks: bool = False  # The rows for which `where` is blank are read too.
     # The rest matter only where scores are binned. No bin may straddle these thresholds.
     exact_at: tuple[float, ...] = ()
     exact_median: bool = False

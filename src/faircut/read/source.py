@@ -1,18 +1,20 @@
 """Count any data that faircut accepts into a Tally. `read_tally` is the way in."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from faircut.core.arrays import are_whole
 from faircut.core.conditions import parse_condition
-from faircut.core.counts.layout import Layout
+from faircut.core.counts.layout import Layout, Remainder
 from faircut.core.counts.tally import Tally
 from faircut.core.counts.tally_file import read_stored_tally
 from faircut.core.errors import InputError, unknown_name
+from faircut.core.messages import Note
 from faircut.core.missing import blanks_of, refuse_codes
 from faircut.read.chosen import JOIN_IN_ENGINE, ChosenRows, Tables
 from faircut.read.columns import (
@@ -50,6 +52,7 @@ from faircut.values.cells import library
 from faircut.values.numbers import number_or_none
 
 __all__ = ["ReadOptions", "can_reread", "describe", "given_paths", "input_paths", "read_tally"]
+_Count: TypeAlias = Callable[[Layout, ReadOptions], Tally]
 
 
 def input_paths(data: object) -> list[Path]:
@@ -121,8 +124,8 @@ def _read(data: Any, layout: Layout, options: ReadOptions) -> Tally:
     paths = [*given_paths(data), *given_paths(options.join)]
     with closing(Workspace()) as workspace, unchanged(paths, options.stamps):
         if sources is None:
-            counted = _without_totals(_read_table(data, layout, options, workspace), options)
-            return with_quantile_notes(counted, layout).counting_people()
+            count = partial(_read_table, data, workspace=workspace)
+            return _counted(count, layout, options).counting_people()
         files = list_files(given_paths(data), workspace)
         tallies = [item for item in sources if isinstance(item, Tally)]
         tallies += [
@@ -132,19 +135,44 @@ def _read(data: Any, layout: Layout, options: ReadOptions) -> Tally:
         tallies = [select_from_tally(tally, layout, options) for tally in tallies]
         if tables := [file for file in files if not file.is_tally]:
             layout = as_counted(tallies[0].layout) if tallies else layout
-            counted = _without_totals(_read_files(tables, layout, options, workspace), options)
-            tallies.append(with_quantile_notes(counted, layout))
+            count = partial(_read_files, tables, workspace=workspace)
+            tallies.append(_counted(count, layout, options))
         elif options.join is not None:
             raise InputError("A tally holds no rows to match. Give --join when you count the data.")
     total = _total(tallies)
     return replace(total, notes=(*total.notes, *recounts)).with_true_notes().counting_people()
 
 
-def _without_totals(tally: Tally, options: ReadOptions) -> Tally:
+def _counted(count: _Count, layout: Layout, options: ReadOptions) -> Tally:
+    tally = count(layout, options)
     if options.may_hold_totals(tally.layout):
         refuse_unnamed_totals(tally)
         refuse_group_of_totals(tally)
-    return tally
+    if tally.rows.where and tally.rows.where.blank and (tally.layout.group or layout.period):
+        tally = _with_blanks_dropped(tally, count, options)
+    return with_quantile_notes(tally, layout)
+
+
+def _with_blanks_dropped(tally: Tally, count: _Count, options: ReadOptions) -> Tally:
+    """People for whom `where` is blank may belong, so a verdict must know whom they would join.
+
+    Read as a decision, the condition drops just them, and so counts them by group and period.
+    """
+    held, where = tally.layout, str(tally.layout.where)
+    kept = ("group", "membership", "period", "every", "count", "weight", "unknown", "missing")
+    bins = {name: edges for name, edges in held.bins.items() if name in held.group}
+    layout = Layout(
+        decision=where, where=where, bins=bins, **{name: getattr(held, name) for name in kept}
+    )
+    again = replace(options, with_blanks=True, drop_missing=True, money=None, focus=())
+    dropped = count(layout, again).remainder.dropped_in_periods
+    note = Note(
+        "where_is_blank",
+        "Where a blank cell leaves --where open, the person counts as dropped, which can make a "
+        "verdict inconclusive. If such people do not belong, add: and COLUMN is not blank.",
+    )
+    remainder = tally.remainder + Remainder(dropped_in_periods=dropped)
+    return replace(tally, remainder=remainder, notes=(*tally.notes, note))
 
 
 def _total(tallies: list[Tally]) -> Tally:

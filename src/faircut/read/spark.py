@@ -142,13 +142,13 @@ class SparkColumns:
         added = {name: f"CAST({self._truth(name)} AS INT)" for name in layout.conditions}
         self._add(added, "int")
 
-    def keep(self, where: str) -> Filtered:
+    def keep(self, where: str, with_blanks: bool) -> Filtered:
         """Keep the rows that meet a condition, and count the others."""
         truth = self._truth(where)
         rows = dict(self.frame.groupBy(F.expr(truth)).count().collect())
         if True not in rows:
             raise none_chosen(where)
-        self.frame = self.frame.where(truth)
+        self.frame = self.frame.where(f"coalesce({truth}, {with_blanks})")
         return Filtered(where, rows.get(False, 0), rows.get(None, 0))
 
     def _truth(self, text: str) -> str:
@@ -347,7 +347,7 @@ def read_spark(frame: Any, layout: Layout, options: ReadOptions) -> Tally:
     if options.may_hold_totals(layout) and frame.dtypes[0][1] == "string":
         refuse_named_totals(row.c0 for row in columns.frame.select("c0").take(HEAD_ROWS))
     try:
-        filtered = columns.keep(layout.where) if layout.where else None
+        filtered = columns.keep(layout.where, options.with_blanks) if layout.where else None
         columns.add_formulas(layout)
         columns.add_conditions(layout)
         periods = columns.name_periods(layout, options.date_format) if layout.period else None
