@@ -31,6 +31,8 @@ GATES = {
     "audit ages": f"audit DATA {DECIDED} --group age --bins age=25 {RATIO}",
     "audit strata": f"audit DATA {DECIDED} --group region --given sex "
     "--require strata:impact_ratio=0.7",
+    "audit the scored": f"audit DATA {DECIDED} {REGION} --where 'score > 0'",
+    "audit a condition": f"audit DATA --decision 'decision == 1' {REGION}",
     "audit a policy": f"audit DATA --policy policy.json {RATIO}",
     "audit a tally": f"tally DATA {DECIDED} --group region --out t.tally && audit t.tally {RATIO}",
     "impact of decisions": f"impact DATA {DECIDED} {REGION}",
@@ -55,7 +57,7 @@ class Loans:
 
     def reads(self, *columns):
         """Those of these columns that the gate depends on."""
-        words = self.gate.split()
+        words = self.gate.replace("'", " ").split()
         if "policy.json" in words:
             words += ["score", "region", *(["decision"] if "monitor" in words else [])]
         return [column for column in columns if column in words]

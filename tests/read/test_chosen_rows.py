@@ -162,13 +162,13 @@ def test_a_blank_condition_cannot_hide_the_refused(loans, held_as, gate):
     assert command(f"{gate} --where 'age >= 18 and age is not blank'").code == 0
 
 
-def test_a_code_is_refused_only_where_the_condition_lets_it_in(loans):
+def test_a_code_in_a_condition_is_refused_until_it_is_named(loans):
     coded = loans.assign(age=loans.age.where(loans.id > 9, -999))
-    with pytest.raises(InputError, match="'age' holds -999"):
-        faircut.audit(coded, **COLUMNS, where="age < 30")
-    with pytest.raises(InputError, match="'age' holds -999"):
-        faircut.audit(coded, score="score", label="age < 30")
-    assert faircut.audit(coded, **COLUMNS, where="age > 0").to_dict()["rows"]["used"] == 1490
+    for options in ({"where": "age < 30"}, {"where": "age > 30"}, {"label": "age < 30"}):
+        with pytest.raises(InputError, match="'age' holds -999"):
+            faircut.audit(coded, score="score", **options)
+    found = faircut.audit(coded, **COLUMNS, where="age < 99", missing={"age": -999})
+    assert found.to_dict()["rows"]["where"]["blank"] == 10
 
 
 def test_a_tally_keeps_its_condition_and_its_matches(loans, tmp_path):

@@ -14,7 +14,6 @@ from faircut.core.counts.layout import Filtered, RowCounts
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.formula import check_columns
-from faircut.core.missing import STORED_CODES
 from faircut.read.columns import columns_spelt, count_matches
 from faircut.read.formats.dataset import (
     BatchReader,
@@ -139,7 +138,7 @@ class ChosenRows(Dataset):
 
     def _chosen_in(self, batch: NamedBatch) -> NamedBatch | None:
         assert self._where
-        notation, ends, doubt = batch.notation, batch.notation.ends, batch.notation.ambiguity
+        notation, doubt = batch.notation, batch.notation.ambiguity
         self._chosen[batch.start] = None
         truth = truth_of(self._where, batch.columns, notation)
         chosen = truth >= (UNKNOWN if self.options.with_blanks else TRUE)
@@ -152,10 +151,6 @@ class ChosenRows(Dataset):
         if len(rows) == len(truth):
             return batch
         columns = {name: take_rows(column, rows) for name, column in batch.columns.items()}
-        if any(end in STORED_CODES for column in notation.ends.values() for end in column):
-            notation.ends = ends  # A code such as -999 does no harm in a row that is left out.
-            if len(rows):
-                truth_of(self._where, columns, notation)
         kept = batch.kept
         if kept is not None:
             is_columns = isinstance(kept, list) and not isinstance(kept[0], str)

@@ -148,6 +148,9 @@ class SparkColumns:
         rows = dict(self.frame.groupBy(F.expr(truth)).count().collect())
         if True not in rows:
             raise none_chosen(where)
+        for name, number in self.numbers.items():  # A code may be why a row is left out.
+            ends = self.frame.selectExpr(_ends_sql(number)).first()[0]
+            self._notation.watch(name, ends_of(np.array(ends, np.float64)))
         self.frame = self.frame.where(f"coalesce({truth}, {with_blanks})")
         return Filtered(where, rows.get(False, 0), rows.get(None, 0))
 
