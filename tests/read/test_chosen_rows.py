@@ -162,6 +162,24 @@ def test_a_blank_condition_cannot_hide_the_refused(loans, held_as, gate):
     assert command(f"{gate} --where 'age >= 18 and age is not blank'").code == 0
 
 
+@pytest.mark.parametrize(
+    ("decision", "code"),
+    [
+        ('action != "denied"', 1),
+        ('action == "denied"', 2),  # The selected are the refused, which --adverse must confirm.
+        ('action != "dneied"', 3),
+        ("days_delinquent < 90", 1),
+        ("days_delinquent >= 90", 2),
+    ],
+)
+def test_a_condition_is_read_for_its_sense_and_a_slip_in_it_passes_nothing(held_as, decision, code):
+    refused = np.arange(400) % 4 == 0
+    columns = {"sex": ["f", "m"] * 200, "action": np.where(refused, "Denied", "Approved")}
+    data = held_as(pd.DataFrame(columns).assign(days_delinquent=120 * refused), "csv")
+    gate = ["--group", "sex", "--require", "impact_ratio=0.8"]
+    assert command("audit", data, "--decision", decision, *gate).code == code
+
+
 def test_a_code_in_a_condition_is_refused_until_it_is_named(loans):
     coded = loans.assign(age=loans.age.where(loans.id > 9, -999))
     for options in ({"where": "age < 30"}, {"where": "age > 30"}, {"label": "age < 30"}):

@@ -212,6 +212,8 @@ def check_columns(spelt: Spelt, header: Sequence[str]) -> None:
     for column, position in spelt.columns.items():
         if plain_name(column) not in present:
             problem = unknown_name("column", column, header).message
+            if not isinstance(spelt, Formula):
+                problem = Message("{problem} Text goes between quotation marks.", problem=problem)
             raise _error(type(spelt).__name__.lower(), spelt.text, position, problem)
 
 

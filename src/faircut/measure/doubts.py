@@ -41,12 +41,14 @@ def follows_decisions(criterion: Criterion) -> bool:
 def _decided_alike(requirement: Requirement, comparison: Comparison) -> list[str | None]:
     """One decision for all keeps any parity, and comes of a wrong threshold or a failed export.
 
-    A record in which everybody was selected is believed, unless the others may have been dropped.
+    A record in which everybody was selected is believed, unless the others may have been dropped,
+    or the decision is a condition, which a misspelt text makes true for all.
     """
     blocks, counts, tally = comparison.blocks, comparison.counts, comparison.rows.decided.tally
     if not follows_decisions(requirement.criterion):
         return [None] * blocks.sets
     believed = tally.layout.score is None and not tally.remainder.dropped_in_periods
+    believed &= tally.layout.decision not in tally.layout.conditions
     people, selected = (
         slot_sums(each * blocks.judged, blocks.set_of_row, blocks.sets)
         for each in (counts.people, counts.selected)

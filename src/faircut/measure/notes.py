@@ -30,6 +30,7 @@ _BENEFIT = re.compile(r"approv|accept|hire|admit|grant|offer|promot|book|pass|fu
 _NEGATION = re.compile(
     rf"\b(no|not|non|never|without)(\b.*)?({_HARM.pattern})|({_HARM.pattern})\w* ?free\b"
 )
+_NEGATIVE_CONDITION = re.compile(r"!=(?! *0\b)|<=? *[-0-9]|== *0\b|\bis +blank\b")
 _MANY_NUMBERS = 15
 _IN_THE_HEADLINE = ("demographic_parity", "impact_ratio", "equalized_odds")
 COUNTS_ARE_EXPECTED = (
@@ -303,6 +304,7 @@ def _meaning(column: str, values: Sequence[str]) -> str:
     """The words for what counts as 1: the values that were named, or else the column's name."""
     named = " ".join(values)
     text = column if fold(named) in ("", "1", "true", "yes") else named
+    text = f"not {text}" if _NEGATIVE_CONDITION.search(text) else text
     return fold(re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", text))
 
 
