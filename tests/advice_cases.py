@@ -241,7 +241,14 @@ CASES = [
         "--reverse -> --positive 0 --adverse",
         RATIO,
     ),
-    ("Give either", f"{AUDIT} --decision d", "--score s -> ", RATIO),
+    (
+        "Give either",
+        "impact p.csv --score s --group g --decision d",
+        "--score s -> ",
+        {"tables/0/rows/1/impact_ratio": 0.5},
+    ),
+    ("A policy needs", "audit p.csv --score s --group g --save x.json", "--threshold 0.5", RATIO),
+    ("There is no gains", f"{AUDIT} --csv gains.csv", "--bands 10", {"bands/1/impact_ratio": 0.5}),
     (
         "Profit needs outcomes: name",
         f"{AUDIT} --payoff tp=1,fp=-1",

@@ -35,7 +35,7 @@ def audit_file(**options):
 @pytest.mark.parametrize(
     ("call", "options", "cause"),
     [
-        (audit, {"decision": "d"}, "either --score or --decision"),
+        (audit, {"decision": TABLE["d"]}, "either --score or --decision"),
         (audit, {"count": "n", "weight": "n"}, "either --count"),
         (audit, {"score": "age"}, "--threshold"),
         (audit, {"score": None, "decision": "d", "threshold": 0.5}, "--threshold"),

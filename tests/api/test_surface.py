@@ -29,6 +29,7 @@ KEYWORDS = {
     "apply": f"{FILES} out score group segment id fallback name",
 }
 KEYWORDS["monitor"] = f"{KEYWORDS['audit']} date every date_format budget"
+KEYWORDS["audit"] += " bands"
 KEYWORDS["challenge"] = (
     f"{SEARCH.replace(' strategy', '')} given reference budget validate challenger threshold "
     "policy tolerance blend"
@@ -36,7 +37,7 @@ KEYWORDS["challenge"] = (
 for command in KEYWORDS.keys() - {"apply"}:
     KEYWORDS[command] += " membership id"
 COMMAND_LINE_ONLY = {
-    "audit": "observed json all html thresholds",
+    "audit": "observed json all html thresholds csv save",
     "optimize": "save json all html",
     "compare": "json all html",
     "challenge": "save json all html",
@@ -51,7 +52,8 @@ for command in KEYWORDS:
     COMMAND_LINE_ONLY[command] += " save_config"
 OUTLETS = "to_dict to_pandas to_polars to_html to_markdown to_metrics chart save_config"
 MEMBERS = {
-    "AuditResult": f"{OUTLETS} roc precision_recall thresholds verdict assert_requirements",
+    "AuditResult": f"{OUTLETS} roc precision_recall thresholds verdict assert_requirements "
+    "bands policy",
     "OptimizeResult": f"{OUTLETS} policy profit bound status unconstrained_profit notes audit "
     "verdict reason",
     "ChallengeResult": f"{OUTLETS} finding recommended policy notes",

@@ -1,12 +1,10 @@
 """faircut.audit and its result."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-import msgspec
-
-from faircut.api.policies import policy_source, read_for_policy, under_policy
+from faircut.api.policies import PolicyReading, policy_source, read_for_policy, under_policy
 from faircut.api.provenance import Origin, origin_of
 from faircut.api.question import (
     CAPACITY_AND_THRESHOLD,
@@ -20,22 +18,26 @@ from faircut.api.question import (
     read_top,
     tie_notes,
 )
+from faircut.api.recorded import apart_from_recorded, read_with_recorded
 from faircut.api.result import Charts, GatedResult
-from faircut.api.source import Data, make_source
+from faircut.api.source import Data, Source, make_source
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
 from faircut.core.limits import Limit
 from faircut.core.messages import Message, Note
 from faircut.core.requirements import RequireOption
-from faircut.core.thresholds import Rules
+from faircut.core.thresholds import JsonThreshold, Rules
 from faircut.measure.audit import audit_tally
 from faircut.measure.curves import precision_recall_table, roc_table, threshold_table
 from faircut.measure.decided import Decided
+from faircut.measure.earnings import earned
+from faircut.measure.steps import decision_steps, gains_table
 from faircut.options.data import Amounts, Bins, Column, Keys, Shares
-from faircut.options.goal import DEFAULT_THRESHOLD, Goal, Question
+from faircut.options.goal import DEFAULT_THRESHOLD, Goal
 from faircut.options.settings import Settings, documented
-from faircut.policy.policy import Policy, policy_goal
+from faircut.policy.file import Fitted
+from faircut.policy.policy import Policy, make_policy, policy_goal
 from faircut.schema.audit import AuditFindings, Slice
 from faircut.schema.report_data import ReportData
 from faircut.show import tables
@@ -43,23 +45,56 @@ from faircut.show.charts.catalogue import group_charts, score_charts
 from faircut.show.document import Document
 from faircut.show.formats import shown_aim
 from faircut.show.views.audit import audit_view
+from faircut.show.views.parts.steps import steps_plots
 
 
 class AuditResult(GatedResult):
     """What `faircut.audit` found. Its main table has one row for each group and metric."""
 
     _findings: AuditFindings
+    _question: Goal
 
     def __init__(
         self,
         tally: Tally,
-        question: Question,
+        question: Goal,
         findings: AuditFindings,
         policy: Policy | None,
         origin: Origin,
+        cutoff: JsonThreshold | None = None,
+        is_chosen: bool = False,
     ) -> None:
         self._tally, self._question, self._findings = tally, question, findings
         self._policy, self._origin = policy, origin
+        # The decisions may be recorded ones, and the cutoff may have been assumed.
+        self._cutoff, self._is_chosen = cutoff, is_chosen
+
+    @property
+    def policy(self) -> Policy:
+        """The audited threshold as a policy, with the call's limits, whatever their verdict."""
+        from faircut.api.optimize import fitted_on
+
+        if self._policy is not None:
+            return self._policy
+        if self._cutoff is None or not self._is_chosen:
+            raise InputError("A policy needs --score, and the cutoff in --threshold or --capacity.")
+        tally, scale = self._tally, self._tally.scale(self._question.reverse)
+        threshold, money = scale.read(self._cutoff), self._question.money
+        total = Decided.of(tally, ((threshold, 1.0),), scale).total
+        fitted = Fitted(
+            people=float(total.people[0]),
+            selected=float(total.selected[0]),
+            profit=float(earned(total, money)[0]) if money else None,
+            bound=None,
+            status="audited",
+        )
+        return fitted_on(make_policy(tally.layout, self._question, threshold, {}, fitted), tally)
+
+    def bands(self) -> tables.Columns:
+        """The gains table as columns that any DataFrame takes."""
+        if not self._findings.bands:
+            raise InputError("There is no gains table: ask for one with --bands=10.")
+        return tables.band_columns(self._findings.bands)
 
     def roc(self) -> dict[str, Any]:
         """The ROC curves, overall and for each group, as columns that any DataFrame takes."""
@@ -91,67 +126,104 @@ class AuditResult(GatedResult):
         from faircut.api.report_data import audited_choices, gather, goal_of
 
         yield group_charts(self._findings)
-        choices = audited_choices(self._tally, self._findings, None)
+        yield {"steps": steps_plots(self._findings)}
+        choices = audited_choices(self._cutoff, self._findings.reverse, self._tally, None)
         report = gather(self._tally, goal_of(self._question, None, self._tally), choices)
         yield score_charts(report, self._findings)
 
     def _report_data(self) -> ReportData:
         from faircut.api.report_data import audited_choices, goal_of, with_prices
 
-        choices = audited_choices(self._tally, self._findings, self._policy)
+        choices = audited_choices(self._cutoff, self._findings.reverse, self._tally, self._policy)
         goal = goal_of(self._question, self._policy, self._tally)
         return with_prices(self._tally, goal, choices)
 
 
-def run_audit(settings: Settings) -> AuditResult:
-    decisions = settings.decisions
-    if decisions.observed and not settings.comparisons.require:
+def run_audit(asked: Settings) -> AuditResult:
+    if asked.decisions.observed and not asked.comparisons.require:
         raise InputError("--observed says how to judge the requirements: add --require.")
+    settings, column = apart_from_recorded(asked) if asked.was_given("decision") else (asked, None)
     check_decisions(settings)
-    if decisions.policy is not None:
-        if settings.goal.capacity is not None:
-            raise InputError(CAPACITY_AND_THRESHOLD)
-        return _audit_policy(settings)
-    source = make_source(settings.data, settings.columns, settings.files)
-    question = goal_for(settings, source.money)
-    check_scopes(question, source)
-    if question.capacity is not None:
-        tally, top = read_top(source, settings, question.capacity)
-        threshold, notes = top.threshold, tie_notes(top)
+    policy = None
+    if settings.decisions.policy is None:
+        reading = _read(settings, column)
+    elif settings.goal.capacity is not None:
+        raise InputError(CAPACITY_AND_THRESHOLD)
     else:
-        threshold = DEFAULT_THRESHOLD if decisions.threshold is None else decisions.threshold
-        tally, notes = source.read(exact_at=(threshold,), only_there=True), []
-        check_threshold(tally, decisions.threshold)
-        if decisions.threshold is None and question.requirements and tally.layout.score is not None:
-            notes.append(THRESHOLD_ASSUMED)
-    question = for_tally(question, tally, settings.comparisons)
-    findings = audit_tally(tally, question, ((threshold, 1.0),))
-    if decisions.threshold is None and question.capacity is None and tally.layout.score:
-        check_assumed(f"{threshold} was assumed", findings.overall.selected / findings.overall.n)
-    findings.notes[:0] = notes
-    return AuditResult(tally, question, findings, None, origin_of(settings))
+        policy, settings = under_policy(settings)
+        reading = read_for_policy(
+            policy, _exact(policy_source(policy, settings), asked), settings, column
+        )
+    tally, question, rules, own, notes, recorded = reading
+    scale, fitted = tally.scale(question.reverse), policy_goal(policy) if policy else Goal()
+    has_cutoff = any(map(asked.was_given, ("threshold", "capacity", "policy")))
 
+    judged, overriding = tally, None
+    if recorded and column:
+        meanings = recorded.meanings(asked.columns.selected, asked.columns.negative)
+        judged, rules = recorded.decided(meanings, scale, drop_missing=settings.files.drop_missing)
+        if has_cutoff:
+            overriding = recorded.overriding(judged, rules, reading.rules, scale)
+    elif column:
+        raise InputError("--decision beside --score or --policy needs the scores too.")
+    elif recorded:
+        notes += recorded.what_if_notes(rules, scale)
 
-def _audit_policy(settings: Settings) -> AuditResult:
-    policy, settings = under_policy(settings)
-    fitted, source = policy_goal(policy), policy_source(policy, settings)
-    tally, question, rules, own, notes, recorded = read_for_policy(policy, source, settings)
-    question = replace(question, capacity=None)  # In an audit it would select the top scores.
-    if recorded:
-        notes += recorded.what_if_notes(rules, tally.scale(question.reverse))
-    asked = len(question.requirements)
+    if policy:
+        question = replace(question, capacity=None)  # In an audit it would select the top scores.
+    required = len(question.requirements)
     budget = tuple((name, most) for name, most in fitted.budget if name in tally.layout.money)
     whole = replace(question, requirements=question.requirements + own, budget=budget)
-    findings = audit_tally(tally, whole, rules)
+    findings = audit_tally(judged, whole, rules)
+    if tally.layout.score and not (has_cutoff or column):
+        check_assumed(
+            f"{DEFAULT_THRESHOLD} was assumed", findings.overall.selected / findings.overall.n
+        )
     notes += _over_capacity(findings.overall, fitted.capacity)
-    notes += _over_budget(tally, whole, rules)
-    findings = msgspec.structs.replace(
-        findings,
-        requirements=findings.requirements[:asked],
-        policy_requirements=findings.requirements[asked:],
-        notes=list(dict.fromkeys([*notes, *findings.notes])),
-    )
-    return AuditResult(tally, question, findings, policy, origin_of(settings))
+    notes += _over_budget(judged, whole, rules)
+    findings.notes = list(dict.fromkeys([*notes, *findings.notes]))
+    findings.policy_requirements = findings.requirements[required:]
+    findings.requirements = findings.requirements[:required]
+    findings.decision = column or findings.decision
+    if overriding:
+        findings.overridden = overriding.people
+        findings.overrides = list(overriding.rows(question))
+        findings.override_gaps = list(overriding.gaps(question))
+        findings.steps = decision_steps(overriding.steps(), whole)
+    if asked.decisions.bands is not None:
+        findings.bands = gains_table(tally, whole, asked.decisions.bands)
+    cutoff = scale.common(reading.rules) if has_cutoff else findings.threshold
+    return AuditResult(tally, question, findings, policy, origin_of(asked), cutoff, has_cutoff)
+
+
+def _exact(source: Source, settings: Settings) -> Source:
+    """Keep the counts exact at the edges of the bands."""
+    edges = settings.decisions.bands
+    exact_at = edges if isinstance(edges, tuple) else ()
+    return replace(source, options=replace(source.options, exact_at=exact_at))
+
+
+def _read(settings: Settings, column: str | None) -> PolicyReading:
+    """Count the data for a threshold, a capacity or a column of decisions."""
+    source = _exact(make_source(settings.data, settings.columns, settings.files), settings)
+    question, given = goal_for(settings, source.money), settings.decisions.threshold
+    check_scopes(question, source)
+    threshold, notes, recorded = DEFAULT_THRESHOLD if given is None else given, [], None
+    exact_at = (threshold, *source.options.exact_at)
+    if question.capacity is not None:
+        if column:
+            raise InputError("Beside --decision, give the cutoff with --threshold or --policy.")
+        tally, top = read_top(source, settings, question.capacity)
+        threshold, notes = top.threshold, tie_notes(top)
+    elif column:
+        tally, recorded = read_with_recorded(source, exact_at, column)
+    else:
+        tally = source.read(exact_at=exact_at, only_there=settings.decisions.bands is None)
+        check_threshold(tally, given)
+        if given is None and question.requirements and tally.layout.score is not None:
+            notes.append(THRESHOLD_ASSUMED)
+    question = for_tally(question, tally, settings.comparisons)
+    return PolicyReading(tally, question, ((threshold, 1.0),), (), notes, recorded)
 
 
 def _over_capacity(overall: Slice, capacity: float | None) -> Iterator[Message]:
@@ -198,6 +270,7 @@ def audit(
     given: Column = None,
     threshold: float | None = None,
     capacity: float | None = None,
+    bands: int | str | Iterable[float] | None = None,
     policy: Policy | PathLike | None = None,
     fallback: bool = False,
     require: RequireOption = None,
@@ -234,7 +307,7 @@ def audit(
     """Measure how well a classifier decides, for whom, and whether a difference is real.
 
     The decisions come from `score` with `threshold` or `capacity`, from `decision`, or from a
-    `policy`.
+    `policy`. Beside a threshold or a policy, `decision` is judged, and its overrides are counted.
 
     Examples
     --------

@@ -16,7 +16,7 @@ from faircut.api.question import (
     for_tally,
     goal_for,
 )
-from faircut.api.recorded import APPLIED, Recorded, read_with_recorded
+from faircut.api.recorded import Recorded, apart_from_recorded, read_with_recorded
 from faircut.api.result import Charts, Result
 from faircut.api.source import Data, Source, make_source
 from faircut.core.capacity import top_of
@@ -36,7 +36,7 @@ from faircut.options.goal import DEFAULT_THRESHOLD, Goal
 from faircut.options.settings import Settings, documented
 from faircut.policy.policy import Policy, policy_layout, rulebook
 from faircut.read.source import can_reread
-from faircut.schema.common import int_if_whole, to_json
+from faircut.schema.common import to_json
 from faircut.schema.monitor import BUDGET_OF, AlarmKind, MonitorFindings, Profile
 from faircut.show import tables
 from faircut.show.document import Document
@@ -108,7 +108,7 @@ def run_monitor(asked: Settings) -> MonitorResult:
             "Name the column of dates with --date, and the length of a period with --every, as in "
             "[[--date decided --every month|date='decided', every='month']]."
         )
-    settings, column = _apart_from_recorded(asked)
+    settings, column = apart_from_recorded(asked)
     check_decisions(settings)
     policy = None
     if settings.was_given("policy"):
@@ -124,16 +124,16 @@ def run_monitor(asked: Settings) -> MonitorResult:
     if recorded:
         scale = Scale(question.reverse, tally.float32)
         meanings = recorded.meanings(asked.columns.selected, asked.columns.negative)
-        if reading.rules:
-            overridden = int_if_whole(recorded.differing(meanings, rules, scale))
         tally, rules = recorded.decided(meanings, scale, drop_missing=settings.files.drop_missing)
+        if reading.rules:
+            overridden = recorded.overriding(tally, rules, reading.rules, scale).by_period()
 
-    findings = monitor_tally(tally, question, rules, reading.standards)
+    findings = monitor_tally(tally, question, rules, reading.standards, overridden)
     if THRESHOLD_ASSUMED in reading.notes:
         selected = sum(period.selected for period in findings.periods)
         people = sum(period.n for period in findings.periods)
         check_assumed(f"{DEFAULT_THRESHOLD} was assumed", selected / people)
-    findings.by_policy, findings.overridden = policy is not None, overridden
+    findings.by_policy = policy is not None
     findings.decision = recorded.column if recorded else None
     if policy:
         findings.not_watched = _not_watched(policy, settings, reading)
@@ -148,17 +148,6 @@ def run_monitor(asked: Settings) -> MonitorResult:
             )
         )
     return MonitorResult(findings, policy, reading.tally.layout, origin_of(asked))
-
-
-def _apart_from_recorded(settings: Settings) -> tuple[Settings, str | None]:
-    """Return the call for the scores, and the column of decisions that it names beside them."""
-    columns = settings.columns
-    has_scores = columns.score is not None or settings.decisions.policy is not None
-    if not has_scores or settings.data is None or not isinstance(columns.decision, str | None):
-        return settings, None
-    column = columns.decision or (APPLIED if columns.selected else None)
-    negative = None if columns.selected else columns.negative
-    return settings.changed(decision=None, selected=None, negative=negative), column
 
 
 def _read(settings: Settings, column: str | None) -> _Reading:

@@ -72,6 +72,8 @@ def origin_of(settings: Settings) -> Origin:
         options["join"] = names["join"][0] if len(names["join"]) == 1 else "a frame"
     for name in options.keys() & {"tiers", "stages"}:
         options[name] = ",".join(map(_csv_cell, getattr(settings.columns, name)))
+    if isinstance(edges := settings.decisions.bands, tuple):  # One edge needs a comma after it.
+        options["bands"] = ",".join(map(repr, edges)) + ("," if len(edges) == 1 else "")
     # A command that lacked a file or an option would give other figures.
     from_files = 0 < len(names["data"]) == len(several(data))
     whole = (

@@ -207,7 +207,9 @@ def _reference_values(
 def read_top(source: Source, settings: Settings, capacity: float) -> tuple[Tally, Top]:
     if settings.decisions.threshold is not None:
         raise InputError(CAPACITY_AND_THRESHOLD)
-    tally = source.read(exact_top=(capacity, settings.goal.reverse))
+    tally = source.read(
+        exact_at=source.options.exact_at, exact_top=(capacity, settings.goal.reverse)
+    )
     if tally.layout.score is None:
         raise InputError("--capacity selects by score, and these are decisions: use --score.")
     ladder = tally.overall

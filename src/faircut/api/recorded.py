@@ -3,7 +3,6 @@
 Their column is read as one more stratum, so that one reading counts both on every source.
 """
 
-import math
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias
@@ -12,22 +11,33 @@ import numpy as np
 from msgspec import structs
 
 from faircut.api.source import Source
-from faircut.core.counts.ladder import PEOPLE
-from faircut.core.counts.layout import IGNORED, Remainder, RowCounts
+from faircut.core.counts.layout import IGNORED, LadderKey, Remainder, RowCounts
 from faircut.core.counts.packed import PackedLadders
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.messages import Note
 from faircut.core.missing import blanks_of
 from faircut.core.spelling import natural_order, plain_name
-from faircut.core.thresholds import Rules, Scale, rule_of
-from faircut.measure.decided import Decided
+from faircut.core.thresholds import Rule, Rules, Scale, rule_of
+from faircut.measure.steps import Overriding
+from faircut.options.settings import Settings
 from faircut.read.columns import source_columns
 from faircut.values.categories import normal_form
 
 APPLIED = "decision"  # `apply` writes its decisions under this name.
 _YES, _NO = {"1", "true", "yes"}, {"0", "-1", "false", "no"}
 _Meanings: TypeAlias = Mapping[str | None, bool]  # Each word that is a decision selects or not.
+
+
+def apart_from_recorded(settings: Settings) -> tuple[Settings, str | None]:
+    """Return the call for the scores, and the column of decisions that it names beside them."""
+    columns = settings.columns
+    has_scores = columns.score is not None or settings.decisions.policy is not None
+    if not has_scores or settings.data is None or not isinstance(columns.decision, str | None):
+        return settings, None
+    column = columns.decision or (APPLIED if columns.selected else None)
+    negative = None if columns.selected else columns.negative
+    return settings.changed(decision=None, selected=None, negative=negative), column
 
 
 def read_with_recorded(
@@ -91,29 +101,27 @@ class Recorded:
             )
         return {word: form in yes for word, form in words.items()}
 
-    def differing(self, meanings: _Meanings, rules: Rules, scale: Scale) -> float:
-        """Count the people whom the rules surely decide otherwise. A draw can go either way."""
-        people, place, cuts = self._by_word, self._place, []
-        for (group, splits), word in zip(people.packed, self._words, strict=True):
-            strictest_first = rule_of(rules, (group, splits[:place] + splits[place + 1 :]))
-            cuts.append(strictest_first[-1 if meanings.get(word) else 0][0])
-        decided = Decided.at(people, np.array([cuts]), np.ones((1, len(cuts))), scale)
-        refused, selected = decided.sums[PEOPLE].sum(axis=2).T
-        chosen = np.array([meanings.get(word) for word in self._words], np.float64)
-        return math.fsum([*refused[chosen == 1], *selected[chosen == 0]])
+    def overriding(self, tally: Tally, own: Rules, policy: Rules, scale: Scale) -> Overriding:
+        """Set the people and the rules that `decided` gave beside a policy's rules."""
+
+        def by_policy(key: LadderKey) -> Rule:
+            group, splits = key
+            return rule_of(policy, (group, splits[: self._place] + splits[self._place + 1 :]))
+
+        return Overriding(tally, own, by_policy, scale)
 
     def what_if_notes(self, rules: Rules, scale: Scale) -> Iterator[Note]:
         """An audit of a policy works out its decisions, so say if others were recorded."""
         try:
-            people = self.differing(self.meanings(), rules, scale)
+            tally, own = self.decided(self.meanings(), scale, drop_missing=True)
         except InputError:  # The words are not known, and no figure rests on them.
             return
-        if people:
+        if people := self.overriding(tally, own, rules, scale).people:
             yield Note(
                 "recorded_decisions_differ",
                 "These figures are for what the policy would decide. For {people:amount} "
                 "{people:plural(person,people)} the column {column:quoted} records another "
-                "decision. To audit the recorded ones, give --decision in place of --policy.",
+                "decision. To audit the recorded ones, add --decision.",
                 people=people,
                 column=self.column,
             )
@@ -149,7 +157,10 @@ class Recorded:
                 column=self.column,
             )
         if not ignored:
-            lost = [(key[0], key[1][-1], float(each.people.sum())) for key, each in ladders.items()]
+            lost = [
+                (group, splits[-1] if layout.period else None, float(each.people.sum()))
+                for (group, splits), each in ladders.items()
+            ]
             tally = replace(
                 tally, remainder=tally.remainder + Remainder(dropped_in_periods=tuple(lost))
             )

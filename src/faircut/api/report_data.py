@@ -88,12 +88,12 @@ def policy_choices(role: Role, policy: Policy, tally: Tally) -> list[Choice]:
     ]
 
 
-def audited_choices(tally: Tally, findings: AuditFindings, policy: Policy | None) -> list[Choice]:
+def audited_choices(
+    cutoff: JsonThreshold | None, reverse: bool, tally: Tally, policy: Policy | None
+) -> list[Choice]:
     if policy is not None:
         return policy_choices("audited", policy, tally)
-    if findings.threshold is None:
-        return []
-    return [threshold_choice("audited", findings.threshold, findings.reverse)]
+    return [] if cutoff is None else [threshold_choice("audited", cutoff, reverse)]
 
 
 def best_single(tally: Tally, goal: Goal) -> Choice:

@@ -226,7 +226,10 @@ def make_source(
 ) -> Source:
     """`also_read` has the columns and formulas that a policy reads, beside the options'."""
     if options.score is not None and options.decision is not None:
-        raise InputError("Give either --score or --decision, not both.")
+        raise InputError(
+            "Give either --score or --decision, not both. Only audit and monitor take both, as "
+            "columns of the data."
+        )
     if options.tiers and options.stages:
         raise InputError("Give either --tiers or --stages, not both.")
     if options.count is not None and options.weight is not None:

@@ -41,7 +41,11 @@ def audit(settings: Settings) -> int:
 
     result = _run(run_audit, settings)
     return _deliver(
-        result, settings, thresholds=lambda path: write_csv(result.thresholds(), path, ())
+        result,
+        settings,
+        thresholds=lambda path: write_csv(result.thresholds(), path, ()),
+        csv=lambda path: write_csv(result.bands(), path, ()),
+        save=lambda path: result.policy.save(path),
     )
 
 

@@ -594,6 +594,32 @@ def _movement(old: _Share, before: float, new: _Share, after: float) -> Movement
     return movement
 
 
+class OverrideDrift(Drift):
+    """A policy is fitted without overrides, so the first period is their baseline."""
+
+    kind = "overrides"
+
+    def __init__(self, history: History) -> None:
+        def counts(profile: Profile) -> list[float]:
+            overridden = profile.overridden or 0
+            return [overridden, max(profile.people - overridden, 0)]
+
+        super().__init__("share", history, Series(history, counts, is_stored=False))
+        self.watched.baseline_rate = self._share(self.series.baseline).least
+
+    def describe(self, period: PeriodSlice, place: int) -> None:
+        """The period's profile has the count."""
+
+    @staticmethod
+    def _share(totals: Totals) -> _Share:
+        (share, _), size = totals.sample(totals.people)
+        return _Share(share, share, size, among_known=False)
+
+    def compared(self, window: range) -> Movement:
+        old, new = self._share(self.series.baseline), self._share(self.series.pooled(window))
+        return _movement(old, old.least, new, new.least)
+
+
 def drift_watches(
     layout: Layout, history: History, edges: Sequence[float], confidence: float
 ) -> list[Drift]:
@@ -603,6 +629,8 @@ def drift_watches(
         drifts.append(ScoreDrift(layout.score, history, edges))
     drifts += [OutcomeDrift(name, history) for name in history.profiles[0].outcomes]
     drifts += [GroupDrift(column, history) for column in layout.group]
+    if history.profiles[0].overridden is not None:
+        drifts.append(OverrideDrift(history))
     for drift in drifts:
         drift.error_rate = error_rate_of_one_test(confidence, len(drifts))
     return drifts

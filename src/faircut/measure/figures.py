@@ -41,7 +41,7 @@ def slices(comparison: Comparison, question: Question) -> list[GroupSlice]:
     lows, highs = level.share(*np.array([counts[name].binomial for name in shares]).swapaxes(0, 1))
     bounds = dict(zip(shares, zip(lows, highs, strict=True), strict=True))
     metrics = [
-        _estimates(counts, name, bounds.get(name) or counts[name].bounds(level)) for name in names
+        estimates_of(counts, name, bounds.get(name) or counts[name].bounds(level)) for name in names
     ]
     found = [
         GroupSlice(
@@ -88,7 +88,7 @@ def without_group(found: GroupSlice) -> Slice:
     return Slice(**{name: fields[name] for name in Slice.__struct_fields__})
 
 
-def _estimates(counts: Counts, name: str, bounds: Bounds) -> list[Estimate]:
+def estimates_of(counts: Counts, name: str, bounds: Bounds) -> list[Estimate]:
     metric, lacks = counts[name], counts[name].lacks
     estimates = [
         no_estimate(lacks) if math.isnan(value) else Estimate(value=value, low=low, high=high)

@@ -65,7 +65,11 @@ class Standards:
 
 
 def monitor_tally(
-    tally: Tally, question: Question, rules: Rules, standards: Standards
+    tally: Tally,
+    question: Question,
+    rules: Rules,
+    standards: Standards,
+    overridden: Mapping[str, float] | None = None,
 ) -> MonitorFindings:
     refuse_unanswerable(tally, question)
     by_stratum = any(requirement.needs_strata for requirement in question.requirements)
@@ -75,6 +79,9 @@ def monitor_tally(
     names, baseline = periods.names, periods.baseline()
     bins = (stored and stored.scores) or baseline.scores
     history = History(names, periods.profiles(bins), stored, periods.replicates)
+    if overridden is not None:
+        for name, profile in zip(names, history.profiles, strict=True):
+            profile.overridden = overridden[name]
     limits = list(limit_watches(periods, history, standards))
     drifts = drift_watches(tally.layout, history, bins.edges if bins else (), question.confidence)
 
@@ -113,6 +120,7 @@ def monitor_tally(
         reverse=scale.reverse,
         adverse=question.adverse,
         by_policy=False,
+        overridden=None if overridden is None else int_if_whole(sum(overridden.values())),
         baseline=stored or baseline,
         watched=[watch.watched for watch in (*limits, *drifts)],
         periods=list(slices.values()),

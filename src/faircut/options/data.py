@@ -140,7 +140,11 @@ class ColumnOptions:
         details="There may be up to 200.",
         repeatable=True,
     )
-    decision: Column = _column("The decision made, in place of a score, or a condition.", DECIDED)
+    decision: Column = _column(
+        "The decision made, or a condition.",
+        DECIDED,
+        details="In audit and monitor it may stand beside --score or --policy, which it overrides.",
+    )
     group: Column = _column(
         "The attribute to compare people by, such as sex.",
         READING,

@@ -185,7 +185,10 @@ def cell_values(option: str, given: object) -> tuple[str, ...]:
 def bin_edges(option: str, given: object) -> Mapping[str, tuple[float, ...]]:
     """Edges for each column, from `{"age": [25, 40]}`, from `"age=25,40"` or from such texts."""
     pairs = column_pairs(option, given, "COLUMN=EDGES, as in age=25,40,62")
-    return {column: _edges(column, edges) for column, edges in pairs.items()}
+    return {  # The word `each` gives no edges, which keeps every value apart.
+        column: () if fold(str(edges)) == "each" else rising_edges(option, f"'{column}'", edges)
+        for column, edges in pairs.items()
+    }
 
 
 def column_pairs(option: str, given: object, form: str) -> dict[str, object]:
@@ -208,29 +211,30 @@ def column_pairs(option: str, given: object, form: str) -> dict[str, object]:
     return dict(pairs)
 
 
-def _edges(column: str, given: object) -> tuple[float, ...]:
-    """The word `each` gives no edges, which keeps every value apart."""
+def rising_edges(option: str, what: str, given: object) -> tuple[float, ...]:
     if isinstance(given, str):
-        if fold(given) == "each":
-            return ()
         if re.search(r"[0-9],0[0-9]", given):
             raise InputError(
-                "Write the edges of {column:quoted} in --bins with a decimal point and no "
+                "Write the edges of {what} in {option:option} with a decimal point and no "
                 "thousands separator; got {given:quoted}.",
-                column=column,
                 given=given,
+                option=option,
+                what=what,
             )
         given = re.split(";" if ";" in given else ",", given.strip().rstrip(",;"))
     elif not isinstance(given, Iterable):
         raise InputError(
-            "--bins takes a list of edges for {column:quoted}, as in [25, 40, 62].", column=column
+            "{option:option} takes a list of edges for {what}, as in [25, 40, 62].",
+            option=option,
+            what=what,
         )
-    edges = numbers("bins", given)
+    edges = numbers(option, given)
     if not edges or list(edges) != sorted(set(edges)):
         raise InputError(
-            "The edges of {column:quoted} in --bins must be one or more rising numbers, as in "
+            "The edges of {what} in {option:option} must be one or more rising numbers, as in "
             "25,40,62.",
-            column=column,
+            option=option,
+            what=what,
         )
     return edges
 

@@ -1,5 +1,6 @@
 """What is asked, and where the decisions come from. `measure` and `decide` take these objects."""
 
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
@@ -10,12 +11,15 @@ from faircut.options.declaration import (
     FITTING,
     Section,
     integer_that,
+    invalid,
+    is_array,
     number,
     number_that,
     numbers,
     one_of,
     option,
     probability,
+    rising_edges,
     some_of,
     switch,
 )
@@ -34,6 +38,8 @@ STRATEGIES: tuple[Strategy, ...] = ("single", "per-group", "randomized")
 ALL_STRATEGIES: tuple[Strategy, ...] = ("single", "per-segment", "per-group", "randomized")
 MOST_FOLDS = 100
 DEFAULT_THRESHOLD = 0.5
+MOST_BANDS = 100
+Bands: TypeAlias = int | tuple[float, ...]  # This is how many there are, or their edges.
 SmallBase: TypeAlias = Literal["all", "known"]
 
 
@@ -219,6 +225,17 @@ class Goal(Question):
         return "money" if self.money else self.objective
 
 
+def _bands(option: str, given: object) -> Bands:
+    """A lone whole number counts the bands, unless it is too large for that or is in a list."""
+    is_list = is_array(given) or bool(re.search("[,;]", str(given)))
+    found = rising_edges(option, "the score", given if is_list else [given])
+    if not is_list and found[0].is_integer() and 2 <= found[0] <= MOST_BANDS:
+        return int(found[0])
+    if len(found) >= MOST_BANDS:
+        raise invalid(option, f"at most {MOST_BANDS} bands", given)
+    return found
+
+
 @dataclass(frozen=True, kw_only=True)
 class DecisionOptions:
     threshold: float | None = option(
@@ -230,6 +247,14 @@ class DecisionOptions:
         details="Without it, audit uses 0.5 if all scores lie from 0 to 1, impact selects those "
         "above the median, and challenge takes the most profitable threshold for today's. "
         "That is refused if it selects under 1% or over 99% of the people.",
+    )
+    bands: Bands | None = option(
+        "N|EDGES",
+        "Add a gains table, for this many equal bands of the score or for these edges: "
+        "[[0.7,0.8,0.9|(0.7, 0.8, 0.9)]].",
+        Section.DECISIONS,
+        ("audit",),
+        check=_bands,
     )
     exact_at: tuple[float, ...] = option(
         "T",

@@ -85,7 +85,9 @@ class OutputOptions:
         check=_file_name,
         in_python=False,
     )
-    save: str | None = _file("Write the policy, for apply and export.", "optimize", "challenge")
+    save: str | None = _file(
+        "Write the policy, for apply and export.", "optimize", "challenge", "audit"
+    )
     json: bool = switch(
         "Print JSON, with every figure, and no text.", Section.OUTPUT, ANALYSES, in_python=False
     )
@@ -96,7 +98,9 @@ class OutputOptions:
         in_python=False,
     )
     html: str | None = _file("Write the report, one offline page.", *ANALYSES)
-    csv: str | None = _file("Write the tables as CSV.", "impact")
+    csv: str | None = _file(
+        "Write the tables as CSV. For audit it is the gains table.", "impact", "audit"
+    )
     about: Mapping[str, str] | None = option(
         "KEY=VALUE",
         "A fact to record on the page and in the JSON, such as the tool, auditor or period.",

@@ -56,8 +56,8 @@ class Fitted(msgspec.Struct):
 
     people: float
     selected: float
-    profit: float
-    bound: float
+    profit: float | None  # An audited threshold may have no profit, and has no bound.
+    bound: float | None
     status: str
     requirements: dict[str, float | None] = {}
     baseline: Any = msgspec.UNSET  # These totals are for `monitor`, which alone checks them.

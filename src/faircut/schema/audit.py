@@ -11,6 +11,7 @@ from faircut.core.thresholds import JsonThreshold
 from faircut.schema.common import Estimate, Finding, GroupLabel, Rows, Test
 from faircut.schema.membership import LinearRate, MembershipSummary
 from faircut.schema.outcomes import BlankOutcomes
+from faircut.schema.steps import Band, DecisionStep, OverrideGap, Overrides
 from faircut.schema.strata import Mix, PairWithin, Stratification
 
 
@@ -191,3 +192,8 @@ class AuditFindings(Finding, kw_only=True):
     policy_requirements: list[Checked] = []  # An audited policy was fitted under these.
     blank_outcomes: BlankOutcomes | None = None
     membership: MembershipSummary | None = None
+    bands: list[Band] = []
+    steps: list[DecisionStep] = []
+    overridden: float | None = None  # For so many people the recorded decision is not the cutoff's.
+    overrides: list[Overrides] = []
+    override_gaps: list[OverrideGap] = []

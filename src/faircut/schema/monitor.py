@@ -14,7 +14,9 @@ from faircut.schema.common import Finding, Rows
 BUDGET_OF = "the budget of "  # In `not_watched`, this tells a budget from a requirement.
 PSI_THAT_MATTERS = 0.1
 
-AlarmKind: TypeAlias = Literal["requirement", "capacity", "budget", "scores", "outcomes", "groups"]
+AlarmKind: TypeAlias = Literal[
+    "requirement", "capacity", "budget", "scores", "outcomes", "groups", "overrides"
+]
 _People: TypeAlias = Annotated[float, Meta(ge=0, le=1e100)]
 _SomePeople: TypeAlias = Annotated[float, Meta(ge=1e-100, le=1e100)]
 
@@ -56,6 +58,7 @@ class Profile(Finding, kw_only=True):
     # The keys are `base_rate` for everybody, and `ppv` for those who are selected.
     outcomes: dict[str, OutcomeCounts] = {}
     groups: dict[str, GroupMix] = {}  # Each group column has its own mix.
+    overridden: _People | None = None  # Their recorded decision is not the policy's.
 
 
 class Figure(Finding, kw_only=True):

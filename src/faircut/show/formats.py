@@ -261,6 +261,10 @@ def meaning_of_selected(layout: Layout, threshold: JsonThreshold | None, reverse
     return f"{column} = {clipped(' or '.join(words), 40) or 1}"
 
 
+def recorded_in(column: str) -> str:
+    return f"recorded as such in {clipped(column, 40)}"
+
+
 def step_name(start: str | None, stage: str) -> str:
     return f"{clipped(start or '', 40)} to {clipped(stage, 40)}"
 

@@ -15,6 +15,7 @@ from faircut.schema.common import Estimate, GroupLabel
 from faircut.schema.impact import ImpactFindings, ImpactRow, ImpactTable
 from faircut.schema.monitor import MonitorFindings, PeriodSlice
 from faircut.schema.optimize import Comparison
+from faircut.schema.steps import Band
 from faircut.show.formats import OVERALL, label_name, rule_text, threshold_text
 
 Columns: TypeAlias = dict[str, list[Any]]
@@ -61,6 +62,16 @@ def _estimate_cells(estimate: Estimate) -> dict[str, object]:
     cells = msgspec.structs.asdict(estimate)
     bounds = cells.pop("bounds") or ()
     return cells | dict(zip(("least", "most"), bounds, strict=False))
+
+
+def band_columns(bands: Sequence[Band]) -> Columns:
+    return _columns(
+        dict.fromkeys(("low", "high", "n", "positive", "negative"))  # These come first.
+        | msgspec.structs.asdict(band)
+        | {"group": band.group and label_name(band.group)}
+        | {"comparator": band.comparator and label_name(band.comparator)}
+        for band in bands
+    )
 
 
 def monitor_columns(findings: MonitorFindings) -> Columns:

@@ -42,6 +42,7 @@ from faircut.show.formats import (
     points,
     quoted,
     ratio_text,
+    recorded_in,
     short_ratio,
     shown_aim,
     signed,
@@ -65,6 +66,7 @@ from faircut.show.views.parts.membership import (
     weighted_mark,
 )
 from faircut.show.views.parts.policies import selected_by
+from faircut.show.views.parts.steps import gains_section, step_sentences, steps_section
 from faircut.show.views.parts.strata import (
     like_with_like,
     same_stratum,
@@ -104,7 +106,9 @@ def audit_view(
     confidence = findings.confidence
     about = method.about_data(findings.rows, layout, adverse=False)
     meaning = meaning_of_selected(layout, findings.threshold, findings.reverse)
-    if policy is not None and findings.threshold is None:
+    if findings.decision is not None and findings.score is not None:
+        meaning = recorded_in(findings.decision)
+    elif policy is not None and findings.threshold is None:
         meaning = f"what the policy says, which is to select {selected_by(policy)}"
     first, *finding = audit_headline(findings, layout, aim)
     opening = [Paragraph(defining(first.text, meaning, findings.adverse))]
@@ -129,6 +133,8 @@ def audit_view(
             ),
         ],
         sections=[
+            steps_section(findings),
+            gains_section(findings, aim),
             criteria_section(findings, brief=not findings.strata, observed=observed),
             Deferred(score_sections),
             strata_section(findings),
@@ -191,6 +197,7 @@ def audit_headline(findings: AuditFindings, layout: Layout, aim: Aim) -> Iterato
     found = breakdowns(findings)
     for lead in found[:1]:
         yield from map(Paragraph, selection_sentences(findings, lead))
+    yield from step_sentences(findings)
     yield from audit_sentences(findings)
     yield from map(Paragraph, like_with_like(findings))
     # Verdicts say what was asked about the other columns and about mistakes.

@@ -40,6 +40,7 @@ from faircut.show.formats import (
     meaning_of_selected,
     name_of,
     percent,
+    recorded_in,
 )
 from faircut.show.views.monitor.headline import (
     DRIFT,
@@ -67,7 +68,7 @@ def monitor_view(
 ) -> Document:
     meaning = meaning_of_selected(layout, findings.threshold, findings.reverse)
     if findings.decision is not None:
-        meaning = f"recorded as such in {clipped(findings.decision, 40)}"
+        meaning = recorded_in(findings.decision)
     elif policy is not None and findings.threshold is None:
         meaning = f"what the policy says, which is to select {selected_by(policy)}"
     elif layout.score is not None and findings.threshold is None:
@@ -282,8 +283,14 @@ def watched_plot(watched: Watched, findings: MonitorFindings, layout: Layout) ->
     if watched.kind == "groups":
         return plot(lambda period: period.group_psi[name], "PSI against the baseline", matters)
     baseline = None if watched.baseline_rate is None else (watched.baseline_rate, "Baseline")
+    if watched.kind == "overrides":
+        return plot(_share_overridden, "Share of the people", baseline, level)
     unit = capital(outcome_share(name, layout)) + (", where known" if has_blanks(findings) else "")
     return plot(lambda period: period.metrics[name], unit, baseline, level)
+
+
+def _share_overridden(period: PeriodSlice) -> float | None:
+    return (period.profile.overridden or 0) / period.n if period.profile else None
 
 
 def _sure_and_late(estimates: Sequence[Estimate | None], findings: MonitorFindings) -> list[Series]:

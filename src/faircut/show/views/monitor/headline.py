@@ -42,7 +42,7 @@ from faircut.show.formats import (
 from faircut.show.views.parts.groups import FEW_PEOPLE, size_hint
 from faircut.show.views.parts.verdicts import BROKEN_IN_PART, broken_elsewhere, where_most_surely
 
-DRIFT = ("scores", "outcomes", "groups")
+DRIFT = ("scores", "outcomes", "groups", "overrides")
 _MOST_SENTENCES = 4
 _ERRORS = ("fpr", "fnr", "fdr", "for", "brier", "calibration_error")
 
@@ -55,7 +55,7 @@ def subject(watched: Watched | Alarm) -> str:
     if watched.kind == "outcomes":
         return "outcomes" if watched.name == "base_rate" else "outcomes of the selected"
     by_kind = {"scores": "scores", "groups": f"mix of {name}", "budget": f"budget of {name}"}
-    return by_kind.get(watched.kind, name)
+    return (by_kind | {"overrides": "share of overrides"}).get(watched.kind, name)
 
 
 def outcome_share(name: str, layout: Layout) -> str:
@@ -279,6 +279,8 @@ def _drift(alarm: Alarm, shift: Shift, when: str, watched: Watched, layout: Layo
         moved, share = "the scores have", "share whose score lies outside the baseline's"
     elif alarm.kind == "outcomes":
         moved, share = f"the {subject(alarm)} have", outcome_share(alarm.name, layout)
+    elif alarm.kind == "overrides":
+        moved, share = "the share of overrides has", "share of people who are overridden"
     else:
         group = "unknown" if shift.group is None else f'"{clipped(shift.group, 40)}"'
         moved, share = f"the mix of {name} has", f"share whose {name} is {group}"

@@ -1,0 +1,154 @@
+"""The gains table, a saved cutoff, and recorded decisions beside the scores."""
+
+import csv
+
+import numpy as np
+import pytest
+from scipy.stats import fisher_exact
+from sizes import bin_scores
+
+import faircut
+
+COLUMNS = {"score": "score", "label": "good", "group": "g"}
+
+
+def book(size=3000, seed=0):
+    """Staff refuse three in ten of "b" whom the cutoff selects, and one in fifty of the others."""
+    random = np.random.default_rng(seed)
+    score, group = random.random(size).round(4), random.choice(["a", "b"], size)
+    flipped = random.random(size) < np.where((group == "b") & (score >= 0.4), 0.3, 0.02)
+    return {
+        "score": score,
+        "g": group,
+        "good": (random.random(size) < score).astype(int),
+        "made": ((score >= 0.4) ^ flipped).astype(int),
+    }
+
+
+def written(rows, path):
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([rows, *zip(*rows.values(), strict=True)])
+    return path
+
+
+def lower_ratio(chosen, group):
+    low, high = sorted(chosen[group == name].mean() for name in "ab")
+    return low / high
+
+
+@pytest.mark.parametrize("binned", [False, True])
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("bands", [5, [0.25, 0.5, 0.9]])
+def test_each_band_agrees_with_a_count_of_its_rows(bands, reverse, binned, tmp_path, monkeypatch):
+    rows = book()
+    if binned:
+        bin_scores(monkeypatch, most_levels=500)
+    options = {"threshold": 0.4, "payoff": "tp=1,fp=-2", "reverse": reverse}
+    result = faircut.audit(written(rows, tmp_path / "a.csv"), **COLUMNS, **options, bands=bands)
+    score, good, found = rows["score"], rows["good"] == 1, result.to_dict()["bands"]
+    assert len(found) == (5 if bands == 5 else 4)
+    for band in found:
+        low, high = band["low"] or -1, band["high"] or 2
+        chosen = score <= high if reverse else score >= low
+        inside = chosen & (score > low if reverse else score < high)
+        assert (band["n"], band["negative"]) == (inside.sum(), (inside & ~good).sum())
+        assert band["selection_rate"] == pytest.approx(chosen.mean())
+        assert band["bad_rate"] == pytest.approx(1 - good[chosen].mean())
+        assert band["profit"] == (chosen & good).sum() - 2 * (chosen & ~good).sum()
+        assert band["impact_ratio"] == pytest.approx(lower_ratio(chosen, rows["g"]))
+        assert bands != 5 or abs(band["n"] - 600) < 60
+    assert result.bands()["n"] == [band["n"] for band in found]
+
+
+def test_the_gains_table_of_the_mortgages(reference, cli, tmp_path):
+    done = cli(
+        f"audit {reference / 'hmda.csv.gz'} --score champion --label good --threshold 0.85 "
+        "--bands 0.7,0.8,0.9 --csv gains.csv"
+    )
+    assert "Approval Bad Scores People Bad Volume rate rate" in done.prose
+    lines = csv.DictReader((tmp_path / "gains.csv").read_text().splitlines())
+    counts = [(int(line["n"]), int(line["negative"])) for line in lines]
+    assert counts == [(2301, 825), (6946, 1696), (9271, 1413), (29770, 691)]
+
+
+def test_a_saved_cutoff_decides_as_it_was_audited_and_keeps_its_limits(cli, tmp_path):
+    rows = book() | {"month": np.repeat(["2026-01", "2026-02"], 1500)}
+    written(rows, tmp_path / "a.csv")
+    cli("audit a.csv --score score --group g --threshold 0.4 --require impact_ratio=0.8 --save p")
+    policy = faircut.Policy.load(tmp_path / "p")
+    assert policy.predict(rows).tolist() == (rows["score"] >= 0.4).tolist()
+    cli("monitor a.csv --policy p --date month")
+    cli("monitor a.csv --policy p --date month --decision made --require impact_ratio=0.9", 1)
+
+
+@pytest.mark.parametrize("source", ["--score score", "--decision made"])
+def test_only_a_cutoff_that_was_chosen_is_saved(source, cli, tmp_path):
+    written(book(), tmp_path / "a.csv")
+    assert "--threshold" in cli(f"audit a.csv {source} --save p --html page", 2).err
+    assert [path.name for path in tmp_path.iterdir()] == ["a.csv"]
+
+
+@pytest.mark.parametrize("by_policy", [False, True])
+def test_recorded_decisions_are_judged_and_the_gap_is_traced_to_the_overrides(by_policy):
+    rows, cutoff = book(), {"threshold": 0.4}
+    if by_policy:
+        cutoff = {"policy": faircut.audit(rows, **COLUMNS, **cutoff).policy}
+    result = faircut.audit(rows, **COLUMNS, **cutoff, decision="made", require="impact_ratio=0.85")
+    found, made, cut = result.to_dict(), rows["made"] == 1, rows["score"] >= 0.4
+    assert result.verdict() == "fail"
+    assert {step["name"]: step["impact_ratio"] for step in found["steps"]} == pytest.approx(
+        {"policy": lower_ratio(cut, rows["g"]), "decision": lower_ratio(made, rows["g"])}
+    )
+    for row, own in zip(found["overrides"], (rows["g"] == name for name in "ab"), strict=True):
+        assert (row["up"], row["down"]) == ((own & made & ~cut).sum(), (own & ~made & cut).sum())
+        assert row["up_rate"]["value"] == pytest.approx(made[own & ~cut].mean())
+    up, down = found["override_gaps"]
+    assert down["p_value"] < 1e-9 < 0.05 < up["p_value"]
+    assert 'in "b" were refused all the same' in " ".join(str(result).split())
+
+
+def test_without_a_cutoff_the_recorded_decisions_have_no_overrides(tmp_path):
+    rows = book()
+    result = faircut.audit(rows, **COLUMNS, decision="made")
+    assert result.to_dict()["overall"]["selected"] == rows["made"].sum()
+    assert "overrides" not in result.to_dict()
+    result.to_html(tmp_path / "page.html")
+
+
+def test_blank_recorded_decisions_earn_no_pass(cli, tmp_path):
+    rows = book()
+    rows["made"] = np.where(
+        (rows["g"] == "b") & (rows["score"] >= 0.4) & (rows["made"] == 0), "", rows["made"]
+    )
+    written(rows, tmp_path / "a.csv")
+    line = "audit a.csv --score score --threshold 0.4 --decision made --group g"
+    assert "some are blank" in " ".join(cli(line, 2).err.split())
+    cli(f"{line} --require impact_ratio=0.75 --drop-missing", 3)
+
+
+def test_the_judges_overrides(reference):
+    found = faircut.audit(
+        reference / "psa.csv",
+        score="DMF",
+        threshold=1,
+        decision="D > 0",
+        group="White",
+        where="Z == 1",
+        adverse=True,
+    ).to_dict()
+    keys = "up", "policy_refuses", "down", "policy_selects"
+    counts = [[row[key] for key in keys] for row in found["overrides"]]
+    assert counts == [[28, 251, 102, 190], [42, 362, 60, 145]]
+    exact = fisher_exact([[102, 88], [60, 85]]).pvalue
+    assert found["override_gaps"][1]["p_value"] == pytest.approx(exact, abs=0.01)
+
+
+@pytest.mark.parametrize(("later", "alarms"), [(20, []), (120, ["overrides"])])
+def test_monitor_sees_overrides_grow(later, alarms, tmp_path):
+    overridden = np.r_[np.arange(2000) < 20, np.arange(2000) < later]
+    score = np.tile([0.2, 0.8], 2000)
+    rows = {"score": score, "made": (score > 0.5) ^ overridden, "month": np.repeat([1, 2], 2000)}
+    result = faircut.monitor(rows, score="score", threshold=0.5, decision="made", date="month")
+    assert [alarm["kind"] for alarm in result.alarms] == alarms
+    assert ("is 6.0% in 2, against 1.0% in 1" in " ".join(str(result).split())) == bool(alarms)
+    result.to_html(tmp_path / "page.html")
