@@ -430,6 +430,13 @@ def min_group_size(drawn, rng):
     drawn.set(min_group_size=round(people / (10 if drawn.has("second_group") else 5)))
 
 
+@option(0.25)
+def repeated_people(drawn, rng):
+    drawn.set(id="id")
+    for person in drawn.people:
+        person.cells["id"] = f"synthetic-{rng.randrange(120)}"
+
+
 @option(0.2)
 def confidence(drawn, rng):
     drawn.set(confidence=rng.choice([0.8, 0.99]))

@@ -1,11 +1,14 @@
 """With `id`, the rows of one person are not taken as independent, in any command or source."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 from commands import command
+from sizes import bin_scores
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
@@ -160,6 +163,14 @@ def test_saved_tallies_add_though_each_holds_a_person_once(tmp_path):
     assert widths(audit(tmp_path / "0.tally")) == pytest.approx(widths(audit(people())))
 
 
+def test_a_stored_tally_adds_to_a_new_one_person_by_person():
+    """If ids were ever hashed in another way, these two would count as twice the people."""
+    table = copies(people(200), 2).round({"score": 1})
+    new = faircut.tally(table, **COLUMNS, id="person")
+    added = audit([Path(__file__).parent / "format-3.tally", new])
+    assert widths(added) == pytest.approx(widths(audit(copies(table, 2), id="person")))
+
+
 def test_a_tally_without_ids_cannot_answer_for_them():
     with pytest.raises(faircut.InputError, match="counted without id"):
         audit(faircut.tally(people(), **COLUMNS), id="person")
@@ -189,6 +200,16 @@ def test_no_person_is_on_both_sides_of_a_fold():
     assert leaked["held_out"]["profit"] > 0.98 * leaked["profit"]
     assert honest["held_out"]["profit"] < 0.92 * honest["profit"]
     assert honest["held_out"]["n"] == len(table)
+
+
+def test_folds_of_binned_scores_hold_everybody(tmp_path, monkeypatch):
+    table = copies(people(2_000), 4).assign(score=lambda rows: rows.score + rows.index / 1e9)
+    table.to_csv(tmp_path / "rows.csv")
+    exact = faircut.optimize(table, **COLUMNS, id="person").to_dict()["held_out"]
+    bin_scores(monkeypatch)
+    binned = faircut.optimize(tmp_path / "rows.csv", **COLUMNS, id="person").to_dict()["held_out"]
+    assert binned["n"] == len(table)
+    assert binned["profit_interval"] == pytest.approx(exact["profit_interval"], rel=0.01)
 
 
 def test_a_guarantee_rests_on_people():

@@ -529,3 +529,22 @@ def test_where_and_a_formula_of_counts_agree_with_the_same_rows_in_memory(frame_
         faircut.audit(frame, score="score", where='outcome < "2026-01-01"')
     with pytest.raises(faircut.InputError, match="its own join"):
         faircut.audit(frame, score="score", join=columns, on="id")
+
+
+@pytest.mark.parametrize("form", ["{}", " 00customer-é-{:012}.0"])
+def test_spark_puts_each_person_in_the_replicate_that_a_frame_does(spark, form):
+    random = np.random.default_rng(0)
+    person = random.integers(300, size=2_000)
+    score = (random.uniform(size=300)[person] + random.normal(0, 0.1, 2_000)).round(2)
+    table = {
+        "person": person.tolist() if form == "{}" else list(map(form.format, person)),
+        "score": score.tolist(),
+        "sex": np.where(person % 2, "F", "M").tolist(),
+    }
+    frame = spark.createDataFrame(list(zip(*table.values(), strict=True)), list(table))
+    columns = {"score": "score", "group": "sex", "id": "person"}
+    ours, theirs = (faircut.audit(data, **columns, threshold=0.5) for data in (frame, table))
+    assert ours.to_dict()["rows"]["ids"] == len(set(person))
+    assert ours.to_dict() == theirs.to_dict()
+    with pytest.raises(faircut.InputError, match="nobody can tell whose row"):
+        faircut.tally(frame.selectExpr("score", "sex", "nullif(score, 0.5) AS person"), **columns)

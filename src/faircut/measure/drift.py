@@ -207,8 +207,7 @@ def profiles(decided: Decided, bins: ScoreBins | None, apart: Sequence[str] = ()
                     positive=positive, negative=negative, blank=blank
                 )
             if counts.is_weighted:
-                repeats = (counts.effective_rows() / counts.effective_people())[:, None]
-                cells = _tidy(counts.sums[WEIGHT_SQUARED][:, decisions].sum(axis=1) * repeats)
+                cells = _tidy(counts.sums[WEIGHT_SQUARED][:, decisions].sum(axis=1))
                 for profile, (negative, positive, _) in zip(found, cells, strict=True):
                     profile.outcomes[name].squares = positive, negative
     return found
@@ -260,7 +259,6 @@ class Totals(NamedTuple):
 
     people: Floats
     worth: float  # One person holds as much information as so many unweighted ones.
-    repeats: float = 1.0  # `worth` was divided by this, as people come again in several periods.
 
     def sample(self, people: Floats) -> Histogram:
         return Histogram.of(people.tolist(), self.worth)
@@ -303,14 +301,14 @@ class Series:
 
     def pooled(self, window: range) -> Totals:
         row = self._rows[window.start : window.stop].sum(axis=0)
-        if self._replicates is None:
-            return self._counts(row)
-        squares = squared_shares(self._replicates[window.start : window.stop].sum(axis=0))
-        return self._counts(row, max(float(squares * row[0] ** 2 / row[1]), 1))
+        if self._replicates is not None:  # The same people may come again in each period.
+            squares = squared_shares(self._replicates[window.start : window.stop].sum(axis=0))
+            row[1] = max(row[1], squares * row[0] ** 2)
+        return self._counts(row)
 
     @staticmethod
-    def _counts(row: Floats, repeats: float = 1) -> Totals:
-        return Totals(row[2:], float(row[0] / row[1]) / repeats, repeats)
+    def _counts(row: Floats) -> Totals:
+        return Totals(row[2:], float(row[0] / row[1]))
 
 
 class Outcomes(NamedTuple):
@@ -322,11 +320,7 @@ class Outcomes(NamedTuple):
     positive_squares: float
     negative_squares: float
     worth: float  # This is as in `Totals`.
-
-    @classmethod
-    def of(cls, totals: Totals) -> "Outcomes":
-        counts, squares = totals.people[:3], totals.people[3:] * totals.repeats
-        return cls._make([*counts.tolist(), *squares.tolist(), totals.worth])
+    repeated: bool  # People have several rows, which `worth` allows for.
 
     @property
     def known(self) -> float:
@@ -347,10 +341,12 @@ class Outcomes(NamedTuple):
 
     def worth_beside(self, other: "Outcomes") -> float:
         """Return a person's worth in the share of positives. Weights often follow the outcome."""
-        positive, negative, _, positive_squares, negative_squares, _ = map(add, self, other)
+        positive, negative, _, positive_squares, negative_squares, *_ = map(add, self, other)
         if not (positive and negative):
             return self.worth
         weight = negative * positive_squares / positive + positive * negative_squares / negative
+        if self.repeated:  # The two sides may differ in how often their people come again.
+            return float(self.worth * (positive_squares + negative_squares) / weight)
         return float((positive + negative) / weight)
 
 
@@ -375,10 +371,13 @@ class OutcomeSeries(Series):
 
         is_stored = bool(history.stored and history.stored.outcomes)
         super().__init__(history, counts, is_stored=is_stored, size=known)
-        self.usual = Outcomes.of(self.baseline)
+        self.usual = self._outcomes(self.baseline)
 
     def outcomes(self, window: range) -> Outcomes:
-        return Outcomes.of(self.pooled(window))
+        return self._outcomes(self.pooled(window))
+
+    def _outcomes(self, totals: Totals) -> Outcomes:
+        return Outcomes._make([*totals.people.tolist(), totals.worth, self._replicates is not None])
 
 
 class Movement(NamedTuple):

@@ -23,11 +23,12 @@ def as_rows(part: Any, field: str = "") -> Any:
         return {key: as_rows(value) for key, value in part.items()}
     if isinstance(part, list):
         return [as_rows(item, field) for item in part]
-    # A column of text names groups, and a command must stay as it is.
-    is_users = getattr(part, "text", "") is True or getattr(part, "style", "") == "command"
-    if is_users or not is_dataclass(part) or isinstance(part, type):
+    if not is_dataclass(part) or isinstance(part, type) or getattr(part, "style", "") == "command":
         return part
-    names = [member.name for member in fields(part) if member.name != "content"]
+    # A cell's own text, and the heading of a column of text, may be the name of a group.
+    is_name = field == "values" or getattr(part, "text", "") is True
+    kept = ("text", "heading") if is_name else ("content",)
+    names = [member.name for member in fields(part) if member.name not in kept]
     return replace(part, **{name: as_rows(getattr(part, name), name) for name in names})
 
 
