@@ -15,6 +15,7 @@ from benchmarks.speed import (
     profits,
     searches,
     sections,
+    steps,
     strata,
     time_limit,
 )
@@ -33,6 +34,7 @@ SECTIONS = {
     "formats": files.against_release,
     "where": chosen.where,
     "join": chosen.join,
+    "steps": steps.steps,
     "powers": parquet.powers,
     "large": parquet.large,
     "billion": parquet.billion,
