@@ -288,7 +288,9 @@ def test_tables_of_cells_and_of_rates_take_one_command(tmp_path):
     cells, rates = tmp_path / "cells.csv", tmp_path / "rates.csv"
     cells.write_text("g,cell,n\nf,TP,30\nf,FP,20\nf,FN,10\nf,TN,40\nm,TP,30\nm,FP,10\nm,TN,50\n")
     options = {"label": 'cell in ("TP", "FN")', "decision": 'cell in ("TP", "FP")', "count": "n"}
-    groups = faircut.audit(cells, **options, group="g").to_dict()["groups"]
+    audit = faircut.audit(cells, **options, group="g")
+    groups = audit.to_dict()["groups"]
+    assert 'selected means cell in ("TP", "FP").' in " ".join(str(audit).split())
     assert [group["metrics"]["fpr"]["value"] for group in groups] == pytest.approx([1 / 3, 1 / 6])
     rates.write_text("g,applied,rate\nA,100,7%\nB,500,0.50\n")
     found = faircut.impact(rates, group="g", count="applied", count_selected="applied * rate")

@@ -244,6 +244,8 @@ def outcome_names(layout: Layout) -> tuple[str, str]:
         return f"{label} = {positive}", f"{label} other than {positive}"
     if negative := clipped(" or ".join(layout.negative), 40) * (not layout.selected):
         return f"{label} other than {negative}", f"{label} = {negative}"
+    if layout.label in layout.conditions:
+        return label, f"not ({label})"
     return f"{label} = 1", f"{label} = 0"
 
 
@@ -258,6 +260,8 @@ def meaning_of_selected(layout: Layout, threshold: JsonThreshold | None, reverse
     column, words = clipped(layout.decision or "", 40), layout.selected or layout.positives
     if not words and layout.negative:
         return f"{column} other than {clipped(' or '.join(layout.negative), 40)}"
+    if not words and layout.decision in layout.conditions:
+        return column
     return f"{column} = {clipped(' or '.join(words), 40) or 1}"
 
 
