@@ -34,6 +34,8 @@ GATES = {
     "audit the scored": f"audit DATA {DECIDED} {REGION} --where 'score > 0'",
     "audit a condition": f"audit DATA --decision 'decision == 1' {REGION}",
     "audit a policy": f"audit DATA --policy policy.json {RATIO}",
+    "audit overrides": f"audit DATA {SCORED} {DECIDED} {REGION}",
+    "impact of stages": f"impact DATA {DECIDED} --stages 0,1 {REGION}",
     "audit a tally": f"tally DATA {DECIDED} --group region --out t.tally && audit t.tally {RATIO}",
     "impact of decisions": f"impact DATA {DECIDED} {REGION}",
     "impact of scores": f"impact DATA {SCORED} {REGION} --reference North",
