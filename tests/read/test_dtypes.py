@@ -214,3 +214,9 @@ def test_as_a_category_or_an_id(kind):
     mixed = policy_of({"1": [(1, 0.5), (0, 0.5)]}, score="s", group=["y"], id="x")
     drawn = np.asarray(faircut.apply(mixed, frame[:3])["decision"])
     assert drawn[0] == drawn[2]
+
+
+@pytest.mark.parametrize("kind", ["string_view", "binary_view", "runs"])
+def test_rows_are_chosen_from_types_that_arrow_cannot_filter(kind):
+    frame = pa.table({"x": EVERY[kind], "s": [0.9, 0.9, 0.1, 0.1]})
+    assert sizes(tally(frame, score="s", group="x", where="s > 0.5").groups) == [1, 1]

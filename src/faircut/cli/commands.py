@@ -258,7 +258,9 @@ def _deliver(result: "Result", settings: Settings, **writers: Callable[[str], No
     )
     screen = result._screen().in_full() if output.all else result._screen()
     if output.json:
-        text = json.dumps(result.to_dict(), indent=2, allow_nan=False)
+        import msgspec  # json would indent in Python, which takes several times as long.
+
+        text = msgspec.json.format(json.dumps(result.to_dict(), allow_nan=False), indent=2)
     else:
         text = screen.body(colour=wants_colour())
     remarks = [screen.notes(alone=output.json)]

@@ -15,6 +15,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from faircut.core.arrays import Bools, Floats, Ints, runs
 from faircut.core.limits import TOLERANCE, Limit
@@ -286,7 +287,7 @@ def _list_choices(
         return iter(()), False
     complete, edges = len(kept) == len(cuts), table.edges(kept)
     all_loads = (table.amounts(kept) @ forms).T.toarray(order="C")
-    all_regrets = prices @ all_loads - table.value[kept]
+    all_regrets = sparse.csr_array(prices) @ all_loads - table.value[kept]  # Few rows have a price.
     best = np.minimum.reduceat(all_regrets, edges[:-1], axis=1)
     least_loads = np.minimum.reduceat(all_loads, edges[:-1], axis=1)
     # Each partial choice has its bound at each of the prices, and the least that it can pass each

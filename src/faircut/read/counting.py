@@ -139,9 +139,10 @@ class _Total:
         self._unjoined += len(counts.levels if self._is_summing else counts.entries.rows)
         if not (self._is_summing or self._keeps_rows) and self._rows > self._most_rows:
             self._is_summing = True
-            # The first scores usually show that bins are due, which spares sorting them all.
-            first = np.concatenate([part.levels.low for part in self._held])[: 2 * self._few_levels]
-            if counts.layout.score and len(np.unique(first)) > self._few_levels:
+            # Some of the scores usually show that bins are due, which spares sorting them all.
+            step = 1 + self._most_rows // (1 + 2 * self._few_levels)
+            some = np.sort(np.concatenate([part.levels.low[::step] for part in self._held]))
+            if counts.layout.score and np.count_nonzero(some[1:] > some[:-1]) >= self._few_levels:
                 self._grid = self._first_grid
             self._join()
         elif self._unjoined > limits.MOST_LEVELS:

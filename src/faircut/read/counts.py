@@ -132,12 +132,13 @@ class Counts:
             np.unique(levels.low, return_inverse=True)[1] if grid is None else grid.bins(levels.low)
         )
         slots -= slots.min()
-        is_sparse = (int(slots.max()) + 1) * entries > 2 * len(slots)
-        slots = ranks(slots) if is_sparse else slots
-        slots *= entries
-        slots += levels.entry
-        slots = ranks(slots) if is_sparse else slots
-        size = int(slots.max()) + 1
+        size = (int(slots.max()) + 1) * entries
+        if is_sparse := size > 2 * len(slots):
+            slots = ranks(ranks(slots) * entries + levels.entry)
+            size = int(slots.max()) + 1
+        else:
+            slots *= entries
+            slots += levels.entry
         low, high = _ends(slots, size, levels.low, levels.top)
         used = np.flatnonzero(low <= high)
         entry = used % entries
@@ -353,39 +354,49 @@ def _packed(
 ) -> tuple[tuple[Ints, Ints], Ladder]:
     """Sort the levels by key and score. Return the keys and their starts, and the ladders."""
     is_plain = levels.high is None and len(sums_of(layout, binned=False)) == 1 and not levels.values
-    few_keys = len(levels) > _ROWS_WORTH_A_SORT * keys
-    if is_plain and few_keys and outcomes.max() < BLANK:
+    if is_plain and len(levels) > _ROWS_WORTH_A_SORT * keys and outcomes.max() < BLANK:
         return _packed_people(levels.low, codes, outcomes == POSITIVE, keys)
     binned = levels.high is not None and bool((levels.low < levels.high).any())
+    order, slots, low = _ladder_order(levels, codes, keys, binned=binned)
+    size, rows = len(low), max(int(outcomes.max()) + 1, BLANK)
+    sums = {each.key: np.zeros((rows, size)) for each in sums_of(layout, binned=binned)}
+    for piece in pieces(len(order)):  # A sorted copy of all the columns would cost much memory.
+        places = slots[piece] + size * outcomes[order[piece]].astype(np.intp)
+        for key, addends in levels.take(order[piece]).addends(layout, binned=binned):
+            np.add.at(sums[key].ravel(), places, 1.0 if addends is None else addends)
+    ladders = Ladder(low, sums)
+    if binned:
+        low, high = _ends(slots, size, levels.low[order], levels.top[order])
+        ladders = Ladder(low + 0.0, sums, high + 0.0)
+    codes = codes[order]
+    new_key = np.append(True, codes[1:] != codes[:-1])
+    return (codes[new_key], slots[new_key]), ladders
+
+
+def _ladder_order(
+    levels: Levels, codes: Ints, keys: int, *, binned: bool
+) -> tuple[Ints, Ints, Floats]:
+    """Return the order by key and score, the slot that each adds to, and each slot's score."""
     score: NDArray[Any] = levels.low
     if binned:  # Bins that overlap within one key become one level.
         ends = np.unique(np.append(levels.low, levels.top), return_inverse=True)[1].reshape(2, -1)
         low, high = ends + codes.astype(np.float64) * ends.size
         score = np.asarray(Levels(codes, low, high, {}).whole_bins()[0].searchsorted(low, "right"))
-    if few_keys:
+    if len(levels) > _ROWS_WORTH_A_SORT * keys:
         each = _rows_of_each(codes, keys)
         order = np.concatenate(map_threads(lambda own: own[score[own].argsort()], each, len(score)))
     else:
         order = np.argsort(score)
         order = order[stable_order(codes[order])]
-    codes, sorted_score = codes[order], score[order]
-    new_key = np.append(True, codes[1:] != codes[:-1])
-    is_new = new_key | np.append(True, sorted_score[1:] != sorted_score[:-1])
-    slots = np.cumsum(is_new) - 1
+    codes, score = codes[order], score[order]
+    is_new = np.append(True, (codes[1:] != codes[:-1]) | (score[1:] != score[:-1]))
     if not is_new.all() and not all(map(are_whole, levels.values.values())):
-        # Fractions round differently in each order of addition, so fix one order.
-        order = order[np.lexsort([*(values[order] for values in levels.values.values()), slots])]
-    levels, size, rows = levels.take(order), int(slots[-1]) + 1, max(int(outcomes.max()) + 1, BLANK)
-    by_outcome = slots + size * outcomes[order].astype(np.intp)
-    sums = {
-        key: _sums(by_outcome, addends, rows * size).reshape(rows, size)
-        for key, addends in levels.addends(layout, binned=binned)
-    }
-    ladders = Ladder(levels.low[is_new] + 0.0, sums)  # Adding 0 turns -0.0 into 0.0.
-    if binned:
-        low, high = _ends(slots, size, levels.low, levels.top)
-        ladders = Ladder(low + 0.0, sums, high + 0.0)
-    return (codes[new_key], slots[new_key]), ladders
+        # Fractions round differently in each order of addition, so fix one order among ties.
+        tied = np.flatnonzero(~is_new | np.append(~is_new[1:], False))
+        first, *others = (values[order[tied]] for values in levels.values.values())
+        by_value = np.lexsort([first, *others]) if others else first.argsort()
+        order[tied] = order[tied[by_value[stable_order(is_new[tied].cumsum()[by_value])]]]
+    return order, np.cumsum(is_new) - 1, score[is_new] + 0.0  # Adding 0 turns -0.0 into 0.0.
 
 
 def _rows_of_each(codes: Ints, keys: int) -> list[Ints]:

@@ -24,9 +24,10 @@ from faircut.read import limits
 from faircut.read.columns import people_column
 from faircut.read.entries import TooMany
 from faircut.read.formats.dataset import Dataset, NamedBatch
+from faircut.read.formats.table import HEAD_ROWS
 from faircut.read.limits import MOST_STRATA
 from faircut.read.options import ReadOptions
-from faircut.values.cells import CellError, Distinct, cell_text, distinct, library
+from faircut.values.cells import CellError, Distinct, cell_text, distinct, library, take_rows
 from faircut.values.dates import MOST_DATES, Periods, distinct_days, read_periods
 from faircut.values.numbers import NOT_A_NUMBER, Notation, read_numbers, shortest_decimals
 
@@ -235,7 +236,8 @@ def people_by_value(dataset: Dataset, layout: Layout, name: str) -> tuple[object
 
     batches = dataset.map(read, [name, weight] if weight else [name])
     head = list(islice(batches, 1))
-    if not head or _as_numbers(head[0][0], name, layout, dataset.notation) is None:
+    first = take_rows(head[0][0], np.arange(min(len(head[0][0]), HEAD_ROWS))) if head else None
+    if first is None or _as_numbers(first, name, layout, dataset.notation) is None:
         return [], None
     head += islice(batches, 1)
     if len(head) == 1:

@@ -14,6 +14,12 @@ from numpy.typing import NDArray
 
 from faircut.core.arrays import Bools, Ints, map_threads, thread_shares
 
+_WITHOUT_TAKE = (
+    pa.string_view().id,
+    pa.binary_view().id,
+    pa.run_end_encoded(pa.int32(), pa.null()).id,
+)
+
 
 def is_text(kind: Any) -> bool:
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
@@ -37,7 +43,7 @@ def plain(column: Any) -> Any:
         column = pc.run_end_decode(column)
     if is_text(column.type):
         return column if column.type == pa.string() else _decoded(column).cast(pa.large_string())
-    return _decoded(column)
+    return column.cast(pa.large_binary()) if column.type == pa.binary_view() else _decoded(column)
 
 
 def _decoded(column: Any) -> Any:
@@ -69,7 +75,11 @@ def from_numpy(values: NDArray[Any]) -> Any:
 
 
 def take(column: Any, rows: Ints) -> Any:
-    """Take rows that rise. Arrow's own `take` would first join a column's chunks."""
+    """Take rows that rise. Arrow's `take` is quicker, but joins chunks, as suits only numbers."""
+    kind = getattr(column, "type", pa.null())  # A table has none.
+    if is_numeric(kind):
+        return column.take(from_numpy(rows))
+    column = plain(column) if kind.id in _WITHOUT_TAKE else column
     chosen = np.zeros(len(column), np.bool_)
     chosen[rows] = True
     return column.filter(from_numpy(chosen))
