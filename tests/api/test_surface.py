@@ -51,6 +51,7 @@ COMMAND_LINE_ONLY = {
 for command in KEYWORDS:
     COMMAND_LINE_ONLY[command] += " save_config"
 OUTLETS = "to_dict to_pandas to_polars to_html to_markdown to_metrics chart save_config"
+OUTLETS += " failed unsettled"
 MEMBERS = {
     "AuditResult": f"{OUTLETS} roc precision_recall thresholds verdict assert_requirements "
     "bands policy",
@@ -61,6 +62,14 @@ MEMBERS = {
     "ImpactResult": f"{OUTLETS} to_csv verdict assert_requirements",
     "MonitorResult": f"{OUTLETS} alarms verdict",
     "Policy": "load save to_dict to_sql predict probability strategy threshold",
+}
+MEMBERS["AuditResult"] += " by_group gap ratio"
+FINDINGS = {
+    "AuditResult": audit.AuditFindings,
+    "OptimizeResult": optimize.Optimum,
+    "CompareResult": optimize.Comparison,
+    "ImpactResult": impact.ImpactFindings,
+    "MonitorResult": monitor.MonitorFindings,
 }
 ERRORS = ["FaircutError", "InputError", "InfeasibleError"]
 JSON_KEYS = {
@@ -143,7 +152,8 @@ def test_the_arguments(name):
 @pytest.mark.parametrize("name", MEMBERS)
 def test_the_members(name):
     public = {member for member in dir(getattr(faircut, name)) if not member.startswith("_")}
-    assert public == set(MEMBERS[name].split())
+    fields = {field for field in dir(FINDINGS.get(name)) if not field.startswith("_")}
+    assert public == {*MEMBERS[name].split(), *fields}
 
 
 def test_the_command_line_has_the_words_of_python():

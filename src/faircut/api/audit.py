@@ -1,9 +1,10 @@
 """faircut.audit and its result."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from faircut.api.fields import AuditFields
 from faircut.api.policies import PolicyReading, policy_source, read_for_policy, under_policy
 from faircut.api.provenance import Origin, origin_of
 from faircut.api.question import (
@@ -19,7 +20,7 @@ from faircut.api.question import (
     tie_notes,
 )
 from faircut.api.recorded import apart_from_recorded, read_with_recorded
-from faircut.api.result import Charts, GatedResult
+from faircut.api.result import Backend, Charts, GatedResult, frame
 from faircut.api.source import Data, Source, make_source
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
@@ -29,16 +30,18 @@ from faircut.core.messages import Message, Note
 from faircut.core.requirements import RequireOption
 from faircut.core.thresholds import JsonThreshold, Rules
 from faircut.measure.audit import audit_tally
+from faircut.measure.chosen import By, Metric, Metrics, compared_by, disparity, metric_table
 from faircut.measure.curves import precision_recall_table, roc_table, threshold_table
 from faircut.measure.decided import Decided
 from faircut.measure.earnings import earned
+from faircut.measure.judge import Judge
 from faircut.measure.steps import decision_steps, gains_table
 from faircut.options.data import Amounts, Bins, Column, Keys, Shares
 from faircut.options.goal import DEFAULT_THRESHOLD, Goal
 from faircut.options.settings import Settings, documented
 from faircut.policy.file import Fitted
 from faircut.policy.policy import Policy, make_policy, policy_goal
-from faircut.schema.audit import AuditFindings, Slice
+from faircut.schema.audit import AuditFindings, Disparity, Slice
 from faircut.schema.report_data import ReportData
 from faircut.show import tables
 from faircut.show.charts.catalogue import group_charts, score_charts
@@ -48,7 +51,7 @@ from faircut.show.views.audit import audit_view
 from faircut.show.views.parts.steps import steps_plots
 
 
-class AuditResult(GatedResult):
+class AuditResult(GatedResult, AuditFields):
     """What `faircut.audit` found. Its main table has one row for each group and metric."""
 
     _findings: AuditFindings
@@ -61,13 +64,48 @@ class AuditResult(GatedResult):
         findings: AuditFindings,
         policy: Policy | None,
         origin: Origin,
+        decisions: tuple[Tally, Rules],
         cutoff: JsonThreshold | None = None,
         is_chosen: bool = False,
     ) -> None:
         self._tally, self._question, self._findings = tally, question, findings
         self._policy, self._origin = policy, origin
-        # The decisions may be recorded ones, and the cutoff may have been assumed.
         self._cutoff, self._is_chosen = cutoff, is_chosen
+        self._judged, rules = decisions
+        # A table of the rules can be pickled, which a function of the policy cannot.
+        self._rules: Rules = (
+            {key: rules(key) for key in self._judged.packed}.__getitem__
+            if callable(rules)
+            else rules
+        )
+
+    def by_group(
+        self,
+        by: By = None,
+        metrics: Metrics | None = None,
+        *,
+        intervals: bool = False,
+        backend: Backend = "pandas",
+    ) -> Any:
+        """A frame with a row for each group and a column for each metric.
+
+        `by` names group or `given` columns. Without it the rows are the intersections, and with []
+        everybody is one row. A metric is a name, or f(y_true, y_pred, sample_weight=...), and a
+        dict gives the columns their names. `intervals` adds NAME_low and NAME_high.
+        """
+        judge = self._judge()
+        groups = compared_by(judge, by)
+        names = {column: [label[column] for label in groups.labels] for column in groups.columns}
+        return frame(metric_table(judge, groups, metrics, intervals=intervals), backend, names)
+
+    def gap(self, metric: Metric, by: By = None) -> Disparity:
+        """The highest group's value less the lowest's, with one interval for all pairs."""
+        return disparity(self._judge(), "gap", metric, by)
+
+    def ratio(self, metric: Metric, by: By = None) -> Disparity:
+        """The lowest group's value over the highest's, with one interval for all pairs."""
+        return disparity(self._judge(), "ratio", metric, by)
+        # The decisions may be recorded ones, and the cutoff may have been assumed.
 
     @property
     def policy(self) -> Policy:
@@ -90,7 +128,7 @@ class AuditResult(GatedResult):
         )
         return fitted_on(make_policy(tally.layout, self._question, threshold, {}, fitted), tally)
 
-    def bands(self) -> tables.Columns:
+    def bands(self) -> tables.Columns:  # type: ignore[override, misc]
         """The gains table as columns that any DataFrame takes."""
         if not self._findings.bands:
             raise InputError("There is no gains table: ask for one with --bands=10.")
@@ -104,9 +142,13 @@ class AuditResult(GatedResult):
         """The precision-recall curves, overall and for each group, as columns."""
         return precision_recall_table(self._tally, self._question)
 
-    def thresholds(self) -> dict[str, Any]:
-        """The counts and rates at every threshold, overall and for each group, as columns."""
-        return threshold_table(self._tally, self._question)
+    def thresholds(self, at: Sequence[float] | None = None) -> dict[str, Any]:
+        """The counts and rates at every threshold or `at` some, overall and for each group."""
+        return threshold_table(self._tally, self._question, at)
+
+    def _judge(self) -> Judge:
+        scale = self._judged.scale(self._question.reverse)
+        return Judge(Decided.of(self._judged, self._rules, scale), self._question)
 
     def _columns(self) -> tables.Columns:
         return tables.audit_columns(self._findings)
@@ -193,7 +235,9 @@ def run_audit(asked: Settings) -> AuditResult:
     if asked.decisions.bands is not None:
         findings.bands = gains_table(tally, whole, asked.decisions.bands)
     cutoff = scale.common(reading.rules) if has_cutoff else findings.threshold
-    return AuditResult(tally, question, findings, policy, origin_of(asked), cutoff, has_cutoff)
+    return AuditResult(
+        tally, question, findings, policy, origin_of(asked), (judged, rules), cutoff, has_cutoff
+    )
 
 
 def _exact(source: Source, settings: Settings) -> Source:

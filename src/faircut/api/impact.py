@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from faircut.api.fields import ImpactFields
 from faircut.api.provenance import Origin, checksums, origin_of
 from faircut.api.question import (
     check_assumed,
@@ -34,7 +35,7 @@ from faircut.show.document import Document
 from faircut.show.views.impact import impact_view
 
 
-class ImpactResult(GatedResult):
+class ImpactResult(GatedResult, ImpactFields):
     """What `faircut.impact` found. Its main table has one row for each category."""
 
     _findings: ImpactFindings

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, get_args
 
 from faircut.api.baseline import comparable_part, stored_baseline
+from faircut.api.fields import MonitorFields
 from faircut.api.policies import fitted_reference, policy_source, read_for_policy, under_policy
 from faircut.api.provenance import Origin, origin_of
 from faircut.api.question import (
@@ -40,14 +41,13 @@ from faircut.schema.common import to_json
 from faircut.schema.monitor import BUDGET_OF, AlarmKind, MonitorFindings, Profile
 from faircut.show import tables
 from faircut.show.document import Document
-from faircut.show.metrics import flat_metrics
 from faircut.show.views.monitor import monitor_charts, monitor_view
 
 # Where scores need bins, each period has its own. Coarser ones keep their number near an audit's.
 _FINENESS = 1 / 16
 
 
-class MonitorResult(Result):
+class MonitorResult(Result, MonitorFields):
     """What `faircut.monitor` found. Its main table has a row for each period, group and metric."""
 
     def __init__(
@@ -67,12 +67,12 @@ class MonitorResult(Result):
         """
         return self._outcome().verdict or "inconclusive"
 
-    def to_metrics(self) -> dict[str, float]:
-        """The figures of the latest period as a flat dict, with its alarms counted by kind."""
+    def _tracked(self) -> dict[str, Any]:
+        """A tracker gets the figures of the latest period, with its alarms counted by kind."""
         latest = self._findings.periods[-1]
         kinds = [alarm.kind for alarm in latest.alarms]
         alarms = {"value": len(kinds), **{kind: kinds.count(kind) for kind in get_args(AlarmKind)}}
-        return flat_metrics({**to_json(latest), "alarms": alarms, "profile": None})
+        return {**to_json(latest), "alarms": alarms, "profile": None}
 
     def _outcome(self) -> Outcome:
         return self._findings.outcome

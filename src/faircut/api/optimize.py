@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from faircut.api.audit import AuditResult
 from faircut.api.baseline import with_baseline
+from faircut.api.fields import CompareFields, OptimizeFields
 from faircut.api.provenance import Origin, origin_of
 from faircut.api.question import check_scale, check_scopes, for_tally, goal_for
 from faircut.api.result import Charts, Result
@@ -17,7 +18,7 @@ from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
-from faircut.core.messages import Message, Note, for_python
+from faircut.core.messages import Message, Note
 from faircut.core.outcome import Outcome, Verdict
 from faircut.core.requirements import RequireOption
 from faircut.core.spelling import plain_name, unused_name
@@ -53,50 +54,20 @@ from faircut.show.views.compare import compare_view
 from faircut.show.views.optimize import IN_SAMPLE, optimize_view
 
 
-class OptimizeResult(Result):
+class OptimizeResult(Result, OptimizeFields):
     """What `faircut.optimize` found. Its main table is that of its audit."""
 
     def __init__(self, goal: Goal, found: Fit, origin: Origin) -> None:
         self._goal, self._fit, self._origin = goal, found, origin
+        self._findings = found.optimum
 
     @property
     def policy(self) -> Policy:
         return self._fit.policy
 
-    @property
-    def profit(self) -> float:
-        """The policy's profit on the data, or the value of the objective."""
-        return self._fit.optimum.profit
-
-    @property
-    def bound(self) -> float:
-        """A proven upper limit on the profit of any policy of this strategy."""
-        return self._fit.optimum.bound
-
-    @property
-    def status(self) -> Literal["optimal", "bounded"]:
-        """`optimal` when the profit reaches the bound."""
-        return self._fit.optimum.status
-
-    @property
-    def unconstrained_profit(self) -> float:
-        """The best profit of this strategy with no requirement."""
-        return self._fit.optimum.unconstrained_profit
-
     def verdict(self) -> Verdict:
         """`pass` if the policy is recommended. Otherwise `reason` says why it is not."""
         return self._outcome().verdict or "inconclusive"
-
-    @property
-    def reason(self) -> str | None:
-        """Why the policy is not recommended, or None if it is."""
-        reason = self._fit.optimum.reason
-        return reason and reason.python
-
-    @property
-    def notes(self) -> list[str]:
-        """Warnings about the policy, such as that it selects nobody. Read them."""
-        return [for_python(note) for note in self._fit.optimum.notes]
 
     @cached_property
     def audit(self) -> AuditResult:
@@ -108,7 +79,14 @@ class OptimizeResult(Result):
         findings = audit_tally(self._fit.tally, self._goal, rules)
         findings.in_sample = True
         findings.notes.insert(0, IN_SAMPLE)
-        return AuditResult(self._fit.tally, self._goal, findings, self.policy, self._origin)
+        return AuditResult(
+            self._fit.tally,
+            self._goal,
+            findings,
+            self.policy,
+            self._origin,
+            (self._fit.tally, rules),
+        )
 
     def _outcome(self) -> Outcome:
         return self._fit.outcome
@@ -148,37 +126,37 @@ class OptimizeResult(Result):
         return (with_prices if priced else gather)(tally, self._goal, choices)
 
 
-class CompareResult(Result):
+class CompareResult(Result, CompareFields):
     """What `faircut.compare` found. Its main table has one row for each criterion and strategy."""
 
     def __init__(self, tally: Tally, goal: Goal, comparison: Comparison, origin: Origin) -> None:
-        self._tally, self._goal, self._comparison, self._origin = tally, goal, comparison, origin
+        self._tally, self._goal, self._findings, self._origin = tally, goal, comparison, origin
 
-    def curves(self) -> dict[str, Any]:
+    def curves(self) -> dict[str, Any]:  # type: ignore[override, misc]
         """Profit against the limit of each criterion, as columns that any DataFrame takes."""
-        return tables.price_curve_columns(self._comparison)
+        return tables.price_curve_columns(self._findings)
 
     def _content(self) -> object:
-        return self._comparison
+        return self._findings
 
     def _columns(self) -> tables.Columns:
-        return tables.comparison_columns(self._comparison)
+        return tables.comparison_columns(self._findings)
 
     def _document(self) -> Document:
         layout, provenance = self._tally.layout, self._origin.provenance
         return compare_view(
-            self._comparison, self._goal, layout, provenance, cache(self._report_data)
+            self._findings, self._goal, layout, provenance, cache(self._report_data)
         )
 
     def _charts(self) -> Iterator[Charts]:
-        yield {"price": price_plots(self._comparison, shown_aim(self._goal))}
+        yield {"price": price_plots(self._findings, shown_aim(self._goal))}
         findings, report = self._report_data()
         yield score_charts(report, findings)
 
     def _report_data(self) -> tuple[AuditFindings, ReportData]:
         from faircut.api.report_data import of_comparison
 
-        return of_comparison(self._tally, self._goal, self._comparison)
+        return of_comparison(self._tally, self._goal, self._findings)
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from faircut.measure.audit import audit_tally, check_requirements
 from faircut.measure.explorer import (
     Part,
     coarsened,
+    decision_curves,
     explore,
     profit_curve,
     rate_curves,
@@ -243,7 +244,11 @@ def gather(tally: Tally, goal: Goal, choices: Sequence[Choice]) -> ReportData:
             *report.omitted,
         ]
         return replace(
-            report, roc=real.roc, precision_recall=real.precision_recall, omitted=omitted
+            report,
+            roc=real.roc,
+            decision_curve=real.decision_curve,
+            precision_recall=real.precision_recall,
+            omitted=omitted,
         )
     parts, segments = split(tally), split_by_segment(tally)
     shown = [choice for choice in choices if _can_show(choice, tally, parts, segments)]
@@ -302,6 +307,9 @@ def gather(tally: Tally, goal: Goal, choices: Sequence[Choice]) -> ReportData:
         report,
         roc=rate_curves(traced, "fpr", "tpr"),
         precision_recall=rate_curves(traced, "tpr", "ppv"),
+        decision_curve=decision_curves(traced, reverse=goal.reverse)
+        if tally.has_probabilities
+        else [],
         profit=profit_curve(explorer, goal, goal.aim),
     )
 

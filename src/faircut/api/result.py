@@ -1,15 +1,16 @@
 """What every result can be turned into. Each command's own result is beside its function."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 from faircut.api.provenance import Origin, write_config
 from faircut.core.errors import FaircutError, InputError, unknown_name
 from faircut.core.files import PathLike, check_output, written_whole
 from faircut.core.outcome import Outcome, Verdict
 from faircut.core.rates import METRIC_SYNONYMS
+from faircut.core.spelling import unused_name
 from faircut.options.goal import Question
 from faircut.schema.audit import AuditFindings
 from faircut.schema.common import to_json
@@ -17,15 +18,16 @@ from faircut.schema.impact import ImpactFindings
 from faircut.show.charts.plots import Plot
 from faircut.show.document import Detail, Document
 from faircut.show.markdown import markdown
-from faircut.show.metrics import flat_metrics
+from faircut.show.metrics import chosen_metrics, flat_metrics
 from faircut.show.tables import Columns
 from faircut.show.terminal import Screen
 from faircut.show.views.parts.verdicts import verdict_sentences
 
 Charts: TypeAlias = Mapping[str, Sequence[Plot]]
+Backend: TypeAlias = Literal["pandas", "polars", "arrow"]
 
 
-class Result(ABC):
+class Result:
     """Jinja and Altair are slow to import, so the methods that need them import them."""
 
     _origin: Origin
@@ -40,13 +42,23 @@ class Result(ABC):
         }
         return to_json(self._content()) | (ending if outcome.verdict else {})
 
+    @property
+    def failed(self) -> list[str]:
+        """The names of the limits that are broken."""
+        return list(self._outcome().failed)
+
+    @property
+    def unsettled(self) -> list[str]:
+        """The names of the limits that are neither shown to hold nor to be broken."""
+        return list(self._outcome().unsettled)
+
     def to_pandas(self) -> Any:
         """The main table as a pandas DataFrame."""
-        return _library("pandas").DataFrame(self._columns())
+        return frame(self._columns(), "pandas")
 
     def to_polars(self) -> Any:
         """The main table as a Polars DataFrame."""
-        return _library("polars").DataFrame(self._columns(), strict=False)
+        return frame(self._columns(), "polars")
 
     def to_html(self, path: PathLike) -> None:
         """Write the report: one file that opens anywhere with no network."""
@@ -65,9 +77,14 @@ class Result(ABC):
         """The finding and its main tables as Markdown, for a pull request or a model card."""
         return markdown(self._document())
 
-    def to_metrics(self) -> dict[str, float]:
-        """The figures as a flat dict for MLflow and the like, named by their paths in the JSON."""
-        return flat_metrics(self.to_dict())
+    def to_metrics(self, metrics: str | Sequence[str] | None = None) -> dict[str, float]:
+        """The figures as a flat dict for MLflow and the like, named by their paths in the JSON.
+
+        `metrics` keeps the names that end with one of these, such as "fpr", "overall.auc" or
+        "impact_ratio.low". A `*` stands for anything.
+        """
+        found = flat_metrics(self._tracked())
+        return found if metrics is None else chosen_metrics(found, metrics)
 
     def chart(self, name: str | None = None) -> Any:
         """A chart of the report as an Altair object, whose `save` writes SVG or PNG."""
@@ -103,6 +120,9 @@ class Result(ABC):
 
         return render.fragment(self._document())
 
+    def _tracked(self) -> dict[str, Any]:
+        return self.to_dict()
+
     def _screen(self) -> Screen:
         """The text for the command line, which names flags."""
         return Screen(self._document())
@@ -128,12 +148,26 @@ class Result(ABC):
         """Charts by name, the default first. Later batches are made only if they are needed."""
 
 
+def frame(columns: Columns, backend: Backend, index: Columns | None = None) -> Any:
+    """The `index` names the rows. Only pandas has one, so elsewhere it gives the first columns."""
+    if backend == "pandas":
+        pandas = _library("pandas")
+        names = pandas.DataFrame(index).set_index(list(index)).index if index else None
+        return pandas.DataFrame(columns, index=names)
+    columns = {unused_name(name, columns): keys for name, keys in (index or {}).items()} | columns
+    if backend == "polars":
+        return _library("polars").DataFrame(columns, strict=False)
+    if backend == "arrow":
+        return _library("pyarrow").table(columns)
+    raise unknown_name("backend", backend, get_args(Backend))
+
+
 def _library(name: str) -> Any:
     try:
         return import_module(name)
     except ModuleNotFoundError as error:
         raise FaircutError(
-            "to_{library}() needs {library}: pip install {library}", library=name
+            "This table needs {library}: pip install {library}", library=name
         ) from error
 
 

@@ -53,6 +53,9 @@ class Message(str):
         message.python, message.code, message.values = python, code, values
         return message
 
+    def for_python(self) -> Self:
+        return self._of(self.python, self.python, self.code, self.values)
+
     def reworded(self, change: Callable[[str], str]) -> Self:
         return self._of(change(self), change(self.python), self.code, self.values)
 

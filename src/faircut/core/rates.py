@@ -142,7 +142,11 @@ OTHER_METRICS = {
     "average_precision": "average precision",
     "brier": "Brier score",
     "calibration_error": "calibration error",
+    "observed_over_expected": "observed over expected",
+    "calibration_slope": "calibration slope",
 }
+# These are 1 where the scores are true probabilities, and may lie on either side of it.
+AROUND_ONE = ("observed_over_expected", "calibration_slope")
 
 METRIC_TITLES = {name: rate.title for name, rate in RATES.items()} | OTHER_METRICS
 
@@ -184,6 +188,17 @@ ADVERSE_SYNONYMS = METRIC_SYNONYMS | {
     "acceptance_rate": "rejection_rate",
     "bad_rate": "for",
 }
+
+
+def net_benefit(cells: Cells[Floats], threshold: Floats, *, reverse: bool) -> Floats:
+    """Return the true positives per person, less the false ones at the threshold's odds.
+
+    This is Vickers and Elkin's (2006). It is NaN where the odds are not finite.
+    """
+    risk = 1 - threshold if reverse else threshold
+    with np.errstate(all="ignore"):
+        odds = np.where((risk >= 0) & (risk < 1), risk / (1 - risk), np.nan)
+        return np.asarray((cells.tp - cells.fp * odds) / _everyone(cells))
 
 
 def favourable_rate(adverse: bool) -> str:

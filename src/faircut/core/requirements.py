@@ -13,6 +13,7 @@ from faircut.core.errors import InputError, nearest_name, unknown_name
 from faircut.core.limits import Kind, Limit
 from faircut.core.rates import (
     ADVERSE_SYNONYMS,
+    AROUND_ONE,
     METRIC_SYNONYMS,
     METRIC_TITLES,
     favourable_rate,
@@ -274,12 +275,14 @@ def _parse_limit(criterion: Criterion, given: object) -> float:
     else:
         limit = math.nan
     lowest = -1 if criterion.metrics[0] in ("mcc", "gini") and not criterion.compares else 0
-    if not lowest <= limit <= 1:
+    highest = 100 if criterion.metrics[0] in AROUND_ONE and criterion.kind != "ratio" else 1
+    if not lowest <= limit <= highest:
         raise InputError(
-            "The limit of {name} must be a number from {lowest} to 1, or a percentage such as 5%; "
-            "got {given:quoted}.",
+            "The limit of {name} must be a number from {lowest} to {highest}, or a percentage such "
+            "as 5%; got {given:quoted}.",
             name=criterion.name,
             lowest=lowest,
+            highest=highest,
             given=text,
         )
     return limit + 0.0

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from faircut.core.arrays import slot_sums
 from faircut.core.counts.tally import Group, Tally
 from faircut.core.errors import InputError
-from faircut.core.rates import METRIC_TITLES, favourable_rate
+from faircut.core.limits import Limit
+from faircut.core.rates import AROUND_ONE, METRIC_TITLES, favourable_rate
 from faircut.core.requirements import Criterion, named_criteria
 from faircut.core.scopes import MOST_GROUPS, choose_reference
 from faircut.core.thresholds import Rules
@@ -97,7 +98,7 @@ def check_requirements(tally: Tally, question: Question, rules: Rules) -> list[C
 
 
 def refuse_unanswerable(tally: Tally, question: Question) -> None:
-    layout, available = tally.layout, metric_names(tally, adverse=True)
+    layout = tally.layout
     if question.money is not None and layout.label is None:
         raise InputError("Profit needs outcomes: name their column with --label.")
     if layout.given and not layout.group:
@@ -110,15 +111,19 @@ def refuse_unanswerable(tally: Tally, question: Question) -> None:
                 criterion=criterion.name,
             )
         for metric in criterion.metrics:
-            if metric in available:
-                continue
-            if layout.label is None:
-                words = "{criterion} needs outcomes: name their column with --label."
-            elif layout.score is None:
-                words = "{criterion} needs scores, not decisions: name their column with --score."
-            else:
-                words = "{criterion} needs scores from 0 to 1, as the {title} judges probabilities."
-            raise InputError(words, criterion=criterion.name, title=METRIC_TITLES[metric])
+            refuse_unmeasurable(tally, metric, criterion.name)
+
+
+def refuse_unmeasurable(tally: Tally, metric: str, asked_as: str) -> None:
+    if metric in metric_names(tally, adverse=True):
+        return
+    if tally.layout.label is None:
+        words = "{criterion} needs outcomes: name their column with --label."
+    elif tally.layout.score is None:
+        words = "{criterion} needs scores, not decisions: name their column with --score."
+    else:
+        words = "{criterion} needs scores from 0 to 1, as the {title} judges probabilities."
+    raise InputError(words, criterion=asked_as, title=METRIC_TITLES[metric])
 
 
 def _add_groups(findings: AuditFindings, judge: Judge, groups: Comparison) -> None:
@@ -130,6 +135,7 @@ def _add_groups(findings: AuditFindings, judge: Judge, groups: Comparison) -> No
     found = _breakdown(groups, question, wanted)
     findings.reference, findings.groups = found.reference, found.groups
     findings.criteria, findings.pair = found.criteria, found.pair
+    findings.calibration_gaps = found.calibration_gaps
     findings.calibration += _calibration(groups, question)
     judged, scores = groups.blocks.judged, groups.counts.scores
     separate = not (tally.has_fractions or tally.has_overlap)  # The tests of the scores need that.
@@ -172,7 +178,13 @@ def _breakdown(groups: Comparison, question: Question, wanted: Group | None) -> 
                 copy.versus_reference[favourable].ratio if copy.versus_reference else None
             )
     by = " / ".join(groups.columns)
-    return Attribute(by=by, reference=reference, groups=rows, criteria=criteria, pair=pair)
+    found = Attribute(by=by, reference=reference, groups=rows, criteria=criteria, pair=pair)
+    for name in AROUND_ONE:
+        if rows and name in rows[0].metrics:
+            confidence = 1 - (1 - question.confidence) / len(AROUND_ONE)
+            spread = groups.spreads(Criterion(name, "gap", (name,)), confidence)[0]
+            (found.calibration_gaps[name],) = spread.disparities(limit=Limit("gap", 0))
+    return found
 
 
 def _criteria(

@@ -40,7 +40,7 @@ _MOST_CELLS = 600_000  # This caps the groups times the strata.
 
 
 class ScoreMetric(NamedTuple):
-    """This is a metric of each row's scores, from 0 to 1 or NaN, and what makes its interval."""
+    """This is a metric of each row's scores, or NaN, and what makes its interval."""
 
     value: Floats
     error: Floats | float = 0  # This is the standard error.
@@ -48,6 +48,8 @@ class ScoreMetric(NamedTuple):
     trials: Floats | None = None  # The interval also holds that of a proportion of these trials.
     bias: Floats | float = 0  # Noise may have added this much.
     binning_error: Floats | None = None
+    least: float = 0
+    most: float = 1
 
 
 def pooled_ladder(ladders: Sequence[Ladder], levels: int = _POOLED_LEVELS) -> Ladder:
@@ -195,7 +197,7 @@ class Calibrator:
         return terms
 
     def metrics(self, sums: Floats, design_effect: Floats) -> dict[str, ScoreMetric]:
-        """Return the Brier score and the calibration error. The first axis is the row."""
+        """Return the metrics that judge probabilities. The first axis is the row."""
         if not self.has_probabilities:
             return {}
         sums = sums.swapaxes(0, 1)  # The axes are now the sum, row, outcome and range.
@@ -211,7 +213,17 @@ class Calibrator:
         predicted = (abs(sums[_ERROR]).sum(axis=1) - by_range[_ERROR_2]) / people[:, None]
         observed = divide(by_range[_SPREAD_2], weights[:, None])
         variances = np.maximum(observed, predicted) * one_person[:, None]
+        happened = sums[_PEOPLE, :, POSITIVE].sum(axis=1)
+        errors = abs(sums[_ERROR].sum(axis=2))
+        expected = happened + errors[:, NEGATIVE] - errors[:, POSITIVE]
+        scale = people / np.where(expected > _NUDGE * happened, expected, np.nan)
         return {
+            "observed_over_expected": ScoreMetric(
+                happened / people * scale,
+                np.sqrt(divide(second, weights) * one_person) * scale,
+                one_person * scale,
+                most=math.inf,
+            ),
             "brier": ScoreMetric(brier, np.sqrt(variance), one_person),
             "calibration_error": ScoreMetric(
                 np.minimum(abs(by_range[_ERROR]).sum(axis=1) / people, 1.0),

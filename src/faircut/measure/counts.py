@@ -44,6 +44,8 @@ _LACKS = {name: rate.lacks for name, rate in RATES.items()} | {
     "average_precision": RATES["tpr"].lacks,
     "brier": "no people",
     "calibration_error": "no people",
+    "observed_over_expected": "no expected outcomes",
+    "calibration_slope": "no overlap between the scores of the two outcomes",
 }
 
 
@@ -98,7 +100,7 @@ class MetricValues:
     @property
     def lacks(self) -> str:
         """Say why the metric is undefined, in words that follow "has" or "have"."""
-        return lacks_among(_LACKS[self.name], known_only=self.known_only)
+        return lacks_among(_LACKS.get(self.name, f"no {self.name}"), known_only=self.known_only)
 
     def exact(self, row: int) -> Fraction:
         if self.parts is None:
@@ -458,16 +460,20 @@ def _gini(auc: MetricValues) -> MetricValues:
 
 
 def _of_scores(name: str, metric: ScoreMetric) -> MetricValues:
-    value, error, one_person, trials, bias, binning_error = metric
+    value, error, one_person, trials, bias, binning_error, least, most = metric
 
     def bounds(level: ConfidenceLevel) -> Bounds:
-        low = value - level.margin(error, one_person * value) - bias / level.growth**0.5
-        high = value + level.margin(error, one_person * (1 - value))
+        low = (
+            value
+            - level.margin(error, one_person * (value - least).clip(0, 1))
+            - bias / level.growth**0.5
+        )
+        high = value + level.margin(error, one_person * (most - value).clip(0, 1))
         if trials is not None:
             share_low, share_high = level.share(value, trials)
             low, high = np.fmin(low, share_low), np.fmax(high, share_high)
         if binning_error is not None:
             low, high = low - binning_error, high + binning_error
-        return np.maximum(low, 0), np.minimum(high, 1)
+        return np.maximum(low, least), np.minimum(high, most)
 
     return MetricValues(name, value, bounds, binning_error=binning_error)

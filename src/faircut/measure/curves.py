@@ -1,16 +1,16 @@
 """List every threshold's counts and rates in long tables, for everybody and then each group."""
 
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from faircut.core.arrays import Floats
+from faircut.core.arrays import Floats, Ints
 from faircut.core.counts.ladder import BLANK, KNOWN, Ladder
 from faircut.core.counts.tally import Tally, group_name
 from faircut.core.errors import InputError
-from faircut.core.rates import RATES, Cells
+from faircut.core.rates import RATES, Cells, net_benefit
 from faircut.core.thresholds import Scale
 from faircut.options.goal import Question
 from faircut.values.numbers import shortest_decimals
@@ -26,7 +26,7 @@ def cumulative(values: Floats, reverse: bool) -> Floats:
     return sums
 
 
-def threshold_table(tally: Tally, question: Question) -> Columns:
+def threshold_table(tally: Tally, question: Question, at: Sequence[float] | None = None) -> Columns:
     """List the thresholds from selecting nobody to everybody. An undefined rate is NaN."""
     has_outcomes = tally.layout.label is not None
 
@@ -51,7 +51,11 @@ def threshold_table(tally: Tally, question: Question) -> Columns:
             table["profit"] = selected + rejected
         return table
 
-    return _long_table(tally, question, columns)
+    table = _long_table(tally, question, columns, at)
+    if has_outcomes and tally.has_probabilities:
+        cells = Cells(*(table[name] for name in Cells._fields))
+        table["net_benefit"] = net_benefit(cells, table["threshold"], reverse=question.reverse)
+    return table
 
 
 def roc_table(tally: Tally, question: Question) -> Columns:
@@ -81,18 +85,25 @@ def _curve(tally: Tally, question: Question, rates: dict[str, str]) -> Columns:
     return _long_table(known, question, columns)
 
 
-def _long_table(tally: Tally, question: Question, columns: Callable[[Ladder], Columns]) -> Columns:
+def _long_table(
+    tally: Tally,
+    question: Question,
+    columns: Callable[[Ladder], Columns],
+    at: Sequence[float] | None = None,
+) -> Columns:
     if tally.layout.score is None:
         raise InputError("Curves need scores, not decisions: name their column with --score.")
     scale = tally.scale(question.reverse)
     named = [(group_name(group), ladder) for group, ladder in tally.groups.items()]
     tables: list[Columns] = []
     for name, ladder in [(EVERYBODY, tally.overall), *named]:
-        keys: Columns = {
-            "group": np.repeat(np.array([name], dtype=object), len(ladder) + 1),
-            "threshold": _thresholds(ladder, scale),
-        }
-        tables.append(keys | columns(ladder))
+        thresholds, figures = _thresholds(ladder, scale), columns(ladder)
+        if at is not None:
+            thresholds = np.array(at, np.float64).ravel()
+            rows = _levels_selected(ladder, thresholds, scale)
+            figures = {column: values[rows] for column, values in figures.items()}
+        group = np.repeat(np.array([name], dtype=object), len(thresholds))
+        tables.append({"group": group, "threshold": thresholds} | figures)
     return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
 
 
@@ -104,6 +115,19 @@ def _cells(people: Floats, reverse: bool) -> Cells[Floats]:
 def _both_sides(values: Floats, reverse: bool) -> tuple[Floats, Floats]:
     """Sum the selected and the others, each from its own end so that no rounding is left over."""
     return cumulative(values, reverse), cumulative(values, not reverse)[..., ::-1]
+
+
+def _levels_selected(ladder: Ladder, thresholds: Floats, scale: Scale) -> Ints:
+    edges = np.array(list(map(scale.boundary, thresholds.tolist())))
+    side: Literal["left", "right"] = "right" if scale.reverse else "left"
+    below = ladder.score.searchsorted(edges, side)
+    if (split := np.isnan(edges) | (below != ladder.highest.searchsorted(edges, side))).any():
+        raise InputError(
+            "The counts at {threshold} would not be exact, as so many scores are kept in bins. "
+            "Audit with that --threshold.",
+            threshold=thresholds[split][0],
+        )
+    return below if scale.reverse else len(ladder) - below
 
 
 def _thresholds(ladder: Ladder, scale: Scale) -> Floats:

@@ -13,7 +13,7 @@ from faircut.core.counts.layout import Key, LadderKey, Layout
 from faircut.core.counts.packed import ranks
 from faircut.core.counts.tally import Tally
 from faircut.core.money import Money
-from faircut.core.rates import RATES, Cells
+from faircut.core.rates import RATES, Cells, net_benefit
 from faircut.core.requirements import Requirement, find_criterion
 from faircut.core.scopes import compared_columns
 from faircut.core.thresholds import Scale
@@ -38,6 +38,7 @@ from faircut.schema.report_data import (
 )
 from faircut.values.round_numbers import round_steps
 
+_LEAST_BENEFIT = -0.05  # Further down, a decision curve would only squeeze the rest.
 _CURVE_POINTS = 120
 # These bound the size of the page, and the time that it takes to make.
 _MOST_LADDERS = 2000
@@ -229,6 +230,16 @@ def rate_curves(explorer: Explorer, across: str, up: str) -> list[Curve]:
         points = np.column_stack([RATES[name].of(_cells(track)) for name in (across, up)])
         points = points[~np.isnan(points).any(axis=1)]
         curves.append(Curve(track.group or None, _thinned(points)))
+    return curves if curves[0].points else []
+
+
+def decision_curves(explorer: Explorer, *, reverse: bool) -> list[Curve]:
+    """Trace the net benefit against the threshold, for everybody and each group."""
+    curves = []
+    for track in [explorer.overall, *(part for part in explorer.parts if part.kind == "group")]:
+        stops = np.array([np.nan if isinstance(stop, str) else stop for stop in track.thresholds])
+        points = np.column_stack([stops, net_benefit(_cells(track), stops, reverse=reverse)])
+        curves.append(Curve(track.group or None, _thinned(points[points[:, 1] >= _LEAST_BENEFIT])))
     return curves if curves[0].points else []
 
 

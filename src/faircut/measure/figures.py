@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import asdict
 
 from faircut.core.counts.tally import Tally
-from faircut.core.rates import RATES, is_proportion
+from faircut.core.rates import AROUND_ONE, RATES, is_proportion
 from faircut.measure.comparison import Comparison
 from faircut.measure.counts import Counts, MetricValues
 from faircut.measure.earnings import profits
@@ -28,7 +28,7 @@ def metric_names(tally: Tally, adverse: bool) -> list[str]:
     if tally.layout.score is not None:
         names += ["auc", "gini", "ks", "average_precision"]
     if tally.has_probabilities:
-        names += ["brier", "calibration_error"]
+        names += ["brier", "calibration_error", *AROUND_ONE]
     return names
 
 

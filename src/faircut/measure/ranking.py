@@ -24,6 +24,7 @@ from faircut.core.counts.tally import Tally
 from faircut.core.membership import Member
 from faircut.measure.calibration import Calibrator, ScoreMetric
 from faircut.measure.intervals import kish_size, mean_design_effect
+from faircut.measure.slope import EXACT_LEVELS, Levels, calibration_slopes
 
 _PIECE = 1 << 17  # This many levels are worked on together, and fit in the processor's cache.
 _SAMPLES_IN_PIECE = 64
@@ -107,7 +108,22 @@ class RowScores:
         return sums
 
     def metric(self, name: str) -> ScoreMetric:
+        if name == "calibration_slope":
+            return self._slope()
         return (self._ranking if name in ("auc", "ks", "average_precision") else self._errors)[name]
+
+    def _slope(self) -> ScoreMetric:
+        each = [Levels.of(Ladder(np.zeros(0), {PEOPLE: np.zeros((2, 0))}), 0)]
+        if self._many is None:
+            for row, ladders in enumerate(self._known()):
+                pooled = sum(map(len, ladders)) > EXACT_LEVELS
+                each += [Levels.of(ladder, row, pooled=pooled) for ladder in ladders]
+        elif len(self._many[0]):
+            each.append(Levels.of(self._many[0].levels, self._many[1][self._many[0].owners]))
+        levels = Levels._make(np.concatenate(part, axis=-1) for part in zip(*each, strict=True))
+        slope, error = calibration_slopes(levels, len(self.pools))
+        slope = -slope if self.reverse else slope
+        return ScoreMetric(slope, error * self.design_effect**0.5, least=-math.inf, most=math.inf)
 
     @cached_property
     def design_effect(self) -> Floats:

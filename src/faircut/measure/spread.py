@@ -526,7 +526,8 @@ class Spread:
                 words = "no stratum of {given:join( and )} holds two groups to compare"
             return str(Message(words, given=given))
         for metric, rows in self._rows_by_metric(at, self._judged).items():
-            values, title = self._metrics[metric], METRIC_TITLES[self._metrics[metric].name]
+            values = self._metrics[metric]
+            title = METRIC_TITLES.get(values.name, values.name)
             if not self._sizes[self._block[rows]].any():
                 lacking = map(self._label, rows[~self._defined[rows]].tolist())
                 names = list(dict.fromkeys(map(group_in_message, lacking)))

@@ -8,11 +8,22 @@ from faircut.core.messages import Message
 from faircut.core.outcome import Verdict
 from faircut.core.requirements import scoped_name
 from faircut.core.thresholds import JsonThreshold
-from faircut.schema.common import Estimate, Finding, GroupLabel, Rows, Test
+from faircut.schema.common import Estimate, Finding, GroupLabel, Rows, Test, no_estimate
 from faircut.schema.membership import LinearRate, MembershipSummary
 from faircut.schema.outcomes import BlankOutcomes
 from faircut.schema.steps import Band, DecisionStep, OverrideGap, Overrides
 from faircut.schema.strata import Mix, PairWithin, Stratification
+
+
+class _Metric:
+    """This gives one of a slice's `metrics` as an attribute."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name.removesuffix("_")
+
+    def __get__(self, part: "Slice | None", owner: type) -> Estimate:
+        found = part.metrics.get(self._name) if part else None
+        return found or no_estimate("these data and options do not give it")
 
 
 class Slice(Finding, kw_only=True):
@@ -28,6 +39,31 @@ class Slice(Finding, kw_only=True):
     profit: Estimate | None = None
     effective_n: float | None = None  # This is given with survey weights.
     outcomes_known: float | None = None  # The four cells, and the profit, count these people.
+
+    base_rate = _Metric()
+    selection_rate = _Metric()
+    rejection_rate = _Metric()
+    accuracy = _Metric()
+    balanced_accuracy = _Metric()
+    tpr = _Metric()
+    fnr = _Metric()
+    fpr = _Metric()
+    tnr = _Metric()
+    ppv = _Metric()
+    npv = _Metric()
+    fdr = _Metric()
+    for_ = _Metric()
+    f1 = _Metric()
+    f1_negative = _Metric()
+    mcc = _Metric()
+    auc = _Metric()
+    gini = _Metric()
+    ks = _Metric()
+    average_precision = _Metric()
+    brier = _Metric()
+    calibration_error = _Metric()
+    observed_over_expected = _Metric()
+    calibration_slope = _Metric()
 
 
 class Contrast(Finding, kw_only=True):
@@ -132,6 +168,8 @@ class Attribute(Finding, kw_only=True):
     groups: list[GroupSlice]
     criteria: dict[str, Disparity]
     pair: Pair | None = None
+    # Probabilities have these. Their intervals hold for both metrics at once.
+    calibration_gaps: dict[str, Disparity] = {}
 
 
 class Conditional(Finding, kw_only=True):
@@ -188,6 +226,7 @@ class AuditFindings(Finding, kw_only=True):
     strata: list[Stratum] = []
     score_criteria: dict[str, Test] = {}  # These test independence, separation and sufficiency.
     calibration: list[Calibration] = []
+    calibration_gaps: dict[str, Disparity] = {}
     in_sample: bool = False  # The policy was fitted on these people, so the intervals flatter it.
     policy_requirements: list[Checked] = []  # An audited policy was fitted under these.
     blank_outcomes: BlankOutcomes | None = None

@@ -148,6 +148,7 @@ class ReportData:
     # Policy files to fill in, under "single" and, with segments, under "per-segment".
     policies: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     roc: list[Curve] = field(default_factory=list)
+    decision_curve: list[Curve] = field(default_factory=list)
     precision_recall: list[Curve] = field(default_factory=list)
     profit: Curve | None = None  # against one threshold for everybody
     ruled_out: frozenset[JsonThreshold] = frozenset()  # Those of its thresholds break a limit.

@@ -4,9 +4,13 @@ A name is the number's path in the JSON, so a result that gains a figure gains i
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 from itertools import count
 from typing import Any, TypeAlias
+
+from faircut.core.errors import unknown_name
+from faircut.core.rates import METRIC_SYNONYMS
 
 _Path: TypeAlias = tuple[str, ...]
 
@@ -30,6 +34,19 @@ def flat_metrics(content: Mapping[str, Any]) -> dict[str, float]:
     for path, number in _numbers(content, ()):
         metrics[_unused(".".join(path)[:_LONGEST_NAME], metrics)] = number
     return metrics
+
+
+def chosen_metrics(metrics: Mapping[str, float], endings: str | Sequence[str]) -> dict[str, float]:
+    """An ending that names no metric is refused, since a tracker would miss it in silence."""
+    chosen: dict[str, float] = {}
+    for ending in [endings] if isinstance(endings, str) else endings:
+        pattern = "*." + METRIC_SYNONYMS.get(ending, ending)
+        found = {name: metrics[name] for name in metrics if fnmatchcase(f".{name}", pattern)}
+        if not found:
+            words = dict.fromkeys(name.rpartition(".")[2] for name in metrics)
+            raise unknown_name("figure with a value called", ending, words)
+        chosen |= found
+    return chosen
 
 
 def _numbers(value: object, path: _Path) -> Iterator[tuple[_Path, float]]:

@@ -163,7 +163,7 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
             warnings.warn(f"The fitted policy is not recommended. {best.reason}", stacklevel=2)
         self.estimator_, self.classes_, self._positive = estimator, classes, positive
         self.policy_ = for_probabilities(best.policy, hasattr(estimator, "predict_proba"))
-        self.notes_ = list(best.notes)
+        self.notes_ = list(map(str, best.notes))
         if weights is not None and not fit_params and not self._is_prefit:
             self.notes_.append("sample_weight shaped the policy only: the estimator takes none.")
         self._group_names = _group_names(X, sensitive_features)

@@ -122,7 +122,26 @@ def ranking_plots(report: ReportData, findings: AuditFindings) -> dict[str, Line
         plots["precision_recall"] = precision_recall_plot(report, findings, palette)
     if findings.calibration:
         plots["calibration"] = calibration_plot(findings, palette)
+    if report.decision_curve:
+        plots["decision_curve"] = decision_plot(report, findings, palette)
     return plots
+
+
+def decision_plot(report: ReportData, findings: AuditFindings, palette: Palette) -> LinePlot:
+    everybody, *groups = (
+        Line(name_of(curve.group), palette.of(curve.group), curve.points)
+        for curve in report.decision_curve
+    )
+    drawn = [benefit for line in (everybody, *groups) for _, benefit in line.points]
+    base = findings.overall.base_rate.value or 0
+    risks = [base * step / 20 for step in range(20)]
+    all_selected = [(risk, (base - risk) / (1 - risk)) for risk in risks] + [(base, 0)]
+    if findings.reverse:
+        all_selected = [(1 - risk, benefit) for risk, benefit in all_selected]
+    guides = [replace(everybody, stroke="dashed")] if groups else []
+    guides.append(Line("Selecting all, overall", FAINT, all_selected, "dotted"))
+    axes = share_axis("Threshold"), round_axis("Net benefit", [0, base, *drawn])
+    return LinePlot("Decision curve", *axes, groups or [everybody], guides, not palette.distinct)
 
 
 def histogram(track: Track, explorer: Explorer, report: ReportData, palette: Palette) -> Histogram:

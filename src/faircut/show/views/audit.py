@@ -50,6 +50,7 @@ from faircut.show.formats import (
 )
 from faircut.show.views.explorer import explorer_section
 from faircut.show.views.parts import method, scores
+from faircut.show.views.parts.calibration import calibration_sentences
 from faircut.show.views.parts.caveats import (
     BACKGROUND,
     blank_sentences,
@@ -208,6 +209,7 @@ def audit_headline(findings: AuditFindings, layout: Layout, aim: Aim) -> Iterato
         yield from map(Paragraph, blank_sentences(findings.blank_outcomes))
     for lead in found[:1]:
         yield from _mistakes(findings, lead, layout, detail)
+    yield from calibration_sentences(findings)
     yield from map(Paragraph, _overall(findings, aim))
     if not found:
         yield from map(Paragraph, blank_sentences(findings.blank_outcomes))

@@ -39,6 +39,7 @@ from faircut.show.formats import (
     p_value,
     ratio_text,
 )
+from faircut.show.views.parts.calibration import calibration_tables
 from faircut.show.views.parts.caveats import known_only
 from faircut.show.views.parts.groups import (
     SHORT_METRICS,
@@ -137,6 +138,7 @@ def criteria_section(
         *([whose] if fitted_policy else []),
         *weighted_unless_marked(findings),
         *ordered,
+        *calibration_tables(findings),
     ]
     return Section(blocks, anchor="criteria", link="Criteria", title="How the groups are treated")
 

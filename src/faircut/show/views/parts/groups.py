@@ -54,6 +54,7 @@ def intersections(findings: AuditFindings) -> Attribute:
         groups=findings.groups,
         criteria=findings.criteria,
         pair=findings.pair,
+        calibration_gaps=findings.calibration_gaps,
     )
 
 

@@ -60,6 +60,8 @@ _CAPTIONS = {
     "selecting someone turns out right.",
     "calibration": "Whether a score means the same in each group. Where the lines part, people "
     "with equal scores have different outcomes.",
+    "decision_curve": "The right selections per person, less the wrong ones weighed by the "
+    "threshold's odds. The scores help where this is above 0 and above selecting all.",
 }
 
 

@@ -1,0 +1,71 @@
+"""The calibration slope: the logistic regression of the outcome on the score's log odds."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from faircut.core.arrays import Floats, Ints
+from faircut.core.counts.ladder import PEOPLE, WEIGHT_SQUARED, Ladder
+
+EXACT_LEVELS = 50_000
+# More levels are pooled in these steps of the log odds, which moves a slope by about 0.0001.
+_EDGES = np.r_[0, 5e-324, 1 / (1 + np.exp(np.linspace(36, -36, 14_401))), 1]
+_MOST_STEPS = 40
+_CLOSE = 1e-7  # Newton's next step would be about the square of this.
+
+
+class Levels(NamedTuple):
+    """The people and their squared weights have a line for each outcome."""
+
+    row: Ints
+    score: Floats
+    people: Floats
+    squares: Floats
+
+    @classmethod
+    def of(cls, ladder: Ladder, row: Ints | int, *, pooled: bool = False) -> "Levels":
+        score = ladder.score if ladder.top is None else (ladder.score + ladder.top) / 2
+        keys = PEOPLE, WEIGHT_SQUARED if WEIGHT_SQUARED in ladder.sums else PEOPLE
+        if pooled:
+            starts = np.unique(np.r_[0, score.searchsorted(_EDGES), len(score)])
+            score = score[(starts[:-1] + starts[1:] - 1) // 2]
+            sums = [ladder.sums_from(starts[:-1], key) for key in keys]
+        else:
+            sums = [ladder.sums[key] for key in keys]
+        return cls(np.broadcast_to(row, len(score)), score, *sums)
+
+
+def calibration_slopes(levels: Levels, rows: int) -> tuple[Floats, Floats]:
+    """Return each row's slope and its sandwich error, or NaN where the fit has no maximum.
+
+    A score of exactly 0 or 1 has no log odds, and is left out.
+    """
+    inside = (levels.score > 0) & (levels.score < 1)
+    row, score, squares = levels.row[inside], levels.score[inside], levels.squares[:, inside]
+    negative, positive = levels.people[:, inside].astype(np.float64)
+    odds, people = np.log(score / (1 - score)), negative + positive
+
+    def total(values: Floats) -> Floats:
+        return np.asarray(np.bincount(row, values, rows), np.float64)
+
+    with np.errstate(all="ignore"):
+        odds -= (total(people * odds) / total(people))[row]
+        intercept, slope = np.log(total(positive) / total(negative)), np.zeros(rows)
+        for _ in range(_MOST_STEPS):
+            chance = 1 / (1 + np.exp(-intercept[row] - slope[row] * odds))
+            weight, residual = people * chance * (1 - chance), positive - people * chance
+            size = total(weight)
+            centre = total(weight * odds) / size
+            distance = odds - centre[row]
+            information = total(weight * distance**2)
+            step = total(residual * distance) / information
+            shift = total(residual) / size - centre * step
+            intercept, slope = intercept + shift, slope + step
+            if not (abs(step) + abs(shift) > _CLOSE).any():
+                break
+        spread = total((squares[0] * chance**2 + squares[1] * (1 - chance) ** 2) * distance**2)
+        # In a small group the sandwich is often too small, so the model's own variance is a floor.
+        floor = information * total(squares.sum(axis=0)) / total(people)
+        error = np.sqrt(np.maximum(spread, floor)) / information
+        is_fitted = (abs(step) <= _CLOSE) & (information > 1e-12 * total(people))
+    return np.where(is_fitted, slope, np.nan), error
