@@ -81,6 +81,8 @@ def test_binning_errors_hold_for_any_order_inside_bins(seed, reverse):
         binned = binned_tally(label, moved, bins=bins)
         truth, found = (audit(it, 2 / 14, reverse=reverse) for it in (exact, binned))
         for name, estimate in found.overall.metrics.items():
+            if name == "calibration_slope" and estimate.value is None:
+                continue  # Bins as coarse as these could hide any slope.
             error = abs(estimate.value - truth.overall.metrics[name].value)
             assert error <= (estimate.get("binning_error", 0)) + 1e-12
             assert estimate.low <= truth.overall.metrics[name].value + 1e-12

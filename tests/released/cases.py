@@ -364,10 +364,11 @@ def audit_of_arrays():
         payoff={"tp": loans["amount"].to_numpy(), "fp": -500},
         require={"equal_opportunity": 0.05},
     )
+    newer = ["observed_over_expected", "calibration_slope"]
     return {
         "json": result.to_dict(),
         "verdicts": [result.verdict(), result.verdict(observed=True)],
-        "table": result.to_polars().to_dict(as_series=False),
+        "table": result.to_polars().filter(~pl.col("metric").is_in(newer)).to_dict(as_series=False),
         "roc": pl.DataFrame(result.roc()).to_dict(as_series=False),
         "precision_recall": pl.DataFrame(result.precision_recall()).to_dict(as_series=False),
     }

@@ -216,7 +216,7 @@ class Calibrator:
         happened = sums[_PEOPLE, :, POSITIVE].sum(axis=1)
         errors = abs(sums[_ERROR].sum(axis=2))
         expected = happened + errors[:, NEGATIVE] - errors[:, POSITIVE]
-        scale = people / np.where(expected > _NUDGE * happened, expected, np.nan)
+        scale = people / np.where(expected > _NUDGE * people, expected, np.nan)
         return {
             "observed_over_expected": ScoreMetric(
                 happened / people * scale,

@@ -45,7 +45,7 @@ _LACKS = {name: rate.lacks for name, rate in RATES.items()} | {
     "brier": "no people",
     "calibration_error": "no people",
     "observed_over_expected": "no expected outcomes",
-    "calibration_slope": "no overlap between the scores of the two outcomes",
+    "calibration_slope": "too few different scores to fit",
 }
 
 

@@ -121,9 +121,15 @@ class RowScores:
         elif len(self._many[0]):
             each.append(Levels.of(self._many[0].levels, self._many[1][self._many[0].owners]))
         levels = Levels._make(np.concatenate(part, axis=-1) for part in zip(*each, strict=True))
-        slope, error = calibration_slopes(levels, len(self.pools))
+        slope, error, moved = calibration_slopes(levels, len(self.pools))
         slope = -slope if self.reverse else slope
-        return ScoreMetric(slope, error * self.design_effect**0.5, least=-math.inf, most=math.inf)
+        return ScoreMetric(
+            slope,
+            error * self.design_effect**0.5,
+            binning_error=moved if self.tally.binned else None,
+            least=-math.inf,
+            most=math.inf,
+        )
 
     @cached_property
     def design_effect(self) -> Floats:

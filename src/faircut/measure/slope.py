@@ -11,6 +11,7 @@ EXACT_LEVELS = 50_000
 # More levels are pooled in these steps of the log odds, which moves a slope by about 0.0001.
 _EDGES = np.r_[0, 5e-324, 1 / (1 + np.exp(np.linspace(36, -36, 14_401))), 1]
 _MOST_STEPS = 40
+_MOST_MOVED = 0.1
 _CLOSE = 1e-7  # Newton's next step would be about the square of this.
 
 
@@ -21,10 +22,17 @@ class Levels(NamedTuple):
     score: Floats
     people: Floats
     squares: Floats
+    reach: Floats  # The log odds of the people in a bin lie up to this far from those of its score.
 
     @classmethod
     def of(cls, ladder: Ladder, row: Ints | int, *, pooled: bool = False) -> "Levels":
-        score = ladder.score if ladder.top is None else (ladder.score + ladder.top) / 2
+        score, reach = ladder.score, np.zeros(1)
+        if ladder.top is not None:
+            score, pooled = (ladder.score + ladder.top) / 2, False
+            with np.errstate(all="ignore"):
+                reach = abs(_log_odds(np.array([ladder.score, ladder.top])) - _log_odds(score)).max(
+                    0
+                )
         keys = PEOPLE, WEIGHT_SQUARED if WEIGHT_SQUARED in ladder.sums else PEOPLE
         if pooled:
             starts = np.unique(np.r_[0, score.searchsorted(_EDGES), len(score)])
@@ -32,18 +40,29 @@ class Levels(NamedTuple):
             sums = [ladder.sums_from(starts[:-1], key) for key in keys]
         else:
             sums = [ladder.sums[key] for key in keys]
-        return cls(np.broadcast_to(row, len(score)), score, *sums)
+        return cls(
+            np.broadcast_to(row, len(score)),
+            score,
+            sums[0],
+            sums[1],
+            np.broadcast_to(reach, len(score)),
+        )
 
 
-def calibration_slopes(levels: Levels, rows: int) -> tuple[Floats, Floats]:
-    """Return each row's slope and its sandwich error, or NaN where the fit has no maximum.
+def _log_odds(score: Floats) -> Floats:
+    return np.log(score / (1 - score))
 
-    A score of exactly 0 or 1 has no log odds, and is left out.
+
+def calibration_slopes(levels: Levels, rows: int) -> tuple[Floats, Floats, Floats]:
+    """Return each row's slope, its sandwich error, and twice what bins move it at first order.
+
+    It is NaN where the fit has no maximum, or bins could move it far. A score of exactly 0 or 1 has
+    no log odds, and is left out.
     """
     inside = (levels.score > 0) & (levels.score < 1)
     row, score, squares = levels.row[inside], levels.score[inside], levels.squares[:, inside]
     negative, positive = levels.people[:, inside].astype(np.float64)
-    odds, people = np.log(score / (1 - score)), negative + positive
+    odds, people = _log_odds(score), negative + positive
 
     def total(values: Floats) -> Floats:
         return np.asarray(np.bincount(row, values, rows), np.float64)
@@ -68,4 +87,6 @@ def calibration_slopes(levels: Levels, rows: int) -> tuple[Floats, Floats]:
         floor = information * total(squares.sum(axis=0)) / total(people)
         error = np.sqrt(np.maximum(spread, floor)) / information
         is_fitted = (abs(step) <= _CLOSE) & (information > 1e-12 * total(people))
-    return np.where(is_fitted, slope, np.nan), error
+        pull = positive * (1 - chance) + negative * chance + abs(slope[row] * weight * distance)
+        moved = 2 * total(pull * levels.reach[inside]) / information
+    return np.where(is_fitted & (moved < _MOST_MOVED), slope, np.nan), error, moved
