@@ -121,10 +121,15 @@ def test_a_column_of_ids_stays_whole(cli, column, first, more):
     assert parity(found)["adjusted"]["value"] == 0
 
 
+def unshared(cells):
+    """No value holds both groups, so only ranges of values can be compared."""
+    return [(value + (group == "M") / 2, group, *counts) for value, group, *counts in cells]
+
+
 @pytest.mark.parametrize("command", ["audit", "impact"])
 @pytest.mark.parametrize("column", ["age", "amount_paid", "valid"])
 def test_a_column_that_was_cut_is_said_so_in_the_sentence(cli, command, column):
-    write(*requisitions(20), given=column)
+    write(*unshared(requisitions(20)), given=column)
     said = cli(f"{AUDIT.replace('audit', command)} --given {column}").prose
     assert f"Among people of the same range of {column} (cut into 5)" in said
 
@@ -136,14 +141,16 @@ def test_a_gap_inside_ranges_comes_with_the_way_to_keep_values_apart(cli):
         for c in [[("F", 9, 90), ("M", 1, 10)], [("F", 6, 10), ("M", 54, 90)]][at % 2]
     ]
     write(*cells, given="x")
+    assert parity(cli(f"{AUDIT} --given x --json"))["adjusted"]["value"] == 0
+    write(*unshared(cells), given="x")
     assert "--bins x=each keeps each value apart" in cli(f"{AUDIT} --given x").prose
-    assert parity(cli(f"{AUDIT} --given x --bins x=each --json"))["adjusted"]["value"] == 0
+    assert cli(f"{AUDIT} --given x --bins x=each --json").json["given"]["strata"] == 80
     result = faircut.audit("t.csv", decision="y", count="n", group="g", given="x")
     assert "bins={'x': 'each'}" in " ".join(str(result).split())
 
 
 def test_a_saved_tally_still_says_that_its_column_was_cut(cli):
-    write(*requisitions(20), given="age")
+    write(*unshared(requisitions(20)), given="age")
     cli("tally t.csv --decision y --count n --group g --given age --out t.tally")
     for command in ("audit", "impact"):
         assert "the same range of age (cut into 5)" in cli(f"{command} t.tally").prose

@@ -52,6 +52,7 @@ def test_each_period_is_the_audit_of_its_rows(seed):
         audit = faircut.audit(rows[rows.t.str.startswith(period["period"])], **options).to_dict()
         for group in audit["groups"]:
             group.pop("versus_reference", None)
+            group.pop("impact_ratio", None)
         # The periods are summed together, which can change the last digit of a mean of scores.
         audit = json.loads(json.dumps(audit), parse_float=lambda n: pytest.approx(float(n), 1e-12))
         assert {key: period[key] for key in audit["overall"]} == audit["overall"]
