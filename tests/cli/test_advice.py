@@ -141,7 +141,18 @@ def test_ignoring_people_who_got_no_decision_is_not_warned_of():
     assert "hides the refusals" not in " ".join(result.to_dict()["notes"])
 
 
+def test_too_many_intersections_can_be_judged_column_by_column_as_advised():
+    rows = {
+        name: [at // 6**place % 6 for at in range(6**4)] * 2 for place, name in enumerate("abce")
+    }
+    asked = {"decision": [0] * 6**4 + [1] * 6**4, "group": rows}
+    with pytest.raises(faircut.InputError, match="judge each alone with a limit"):
+        faircut.audit(**asked, require="impact_ratio=0.5")
+    assert faircut.audit(**asked, require="each:impact_ratio=0.5").verdict() == "pass"
+
+
 FOLLOWED_ABOVE = {
+    "judge each alone with a limit",
     "is blank or NaN, and no decision",
     "This curve needs outcomes:",
     "is a spreadsheet error. Correct it, or fit",
@@ -149,8 +160,16 @@ FOLLOWED_ABOVE = {
     "of the people of one outcome and",
     "and there may be only two",
 }
+FOLLOWED_WITH_THE_FAULTS = {
+    "--missing would make every",
+    "The recorded decisions in",
+    "holds as many people as the others together",
+    "leave some people in none",
+}
 NOT_FOLLOWED = {
     # These name an option as the cause, and advise nothing.
+    "--missing names a column.",
+    "names values of --decision, which was not given",
     "orders the values of a column",
     "No rows are left after",
     "A blend is a sum of plain",
@@ -167,6 +186,6 @@ NOT_FOLLOWED = {
 
 
 def test_every_error_that_advises_on_outcomes_limits_or_who_is_counted_is_followed():
-    known = {case[0] for case in CASES} | FOLLOWED_ABOVE | NOT_FOLLOWED
+    known = {case[0] for case in CASES} | FOLLOWED_ABOVE | FOLLOWED_WITH_THE_FAULTS | NOT_FOLLOWED
     errors = [found.text for found in templates() if found.is_error and RISKY.search(found.text)]
     assert [text for text in errors if not any(words in text for words in known)] == []
