@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from faircut.core.arrays import Ints, stable_order
+from faircut.core.arrays import Ints, map_threads
 from faircut.core.counts.layout import Joined
 from faircut.core.errors import InputError
 from faircut.read import limits
@@ -18,6 +18,7 @@ from faircut.values import arrow
 from faircut.values.cells import Distinct, as_array, cell_text, distinct, library, shorten
 
 _KEYS_AT_ONCE = 5_000_000
+_ENDINGS = 251  # It is a prime, so keys in steps of ten still spread.
 _BETWEEN_KEYS = "\x1f"
 
 
@@ -146,29 +147,42 @@ def _keys(columns: Mapping[str, Any], names: Sequence[str]) -> Any:
 
 
 def _matches(keys: Any, theirs: Any) -> Ints:
-    """A blank key matches nothing, and so may repeat."""
-    rows = np.flatnonzero(arrow.to_numpy(theirs.is_valid())).astype(np.int32)
-    both = _whole([theirs.drop_null(), keys.drop_null()])
-    codes = arrow.to_numpy(both if both.type == pa.int64() else both.dictionary_encode().indices)
-    in_order = stable_order if codes.min(initial=0) >= 0 else np.argsort
-    listed, sought = codes[: len(rows)], codes[len(rows) :]
-    by_key = in_order(listed)
-    listed = listed[by_key]
-    if len(repeats := np.flatnonzero(listed[1:] == listed[:-1])):
-        raise InputError(
-            "The table of --join has several rows for one key, such as {keys:list}. It may have "
-            "only one. Keep one row for each, or name further key columns with --on.",
-            keys=_examples(both.take(arrow.from_numpy(by_key[repeats]))),
-        )
-    found, matches = np.full(len(sought), -1, np.int32), np.full(len(keys), -1, np.int32)
-    if len(listed):
-        order = in_order(sought)  # A search for sorted keys stays in the processor's cache.
-        sought = sought[order]
-        places = listed.searchsorted(sought)
-        is_found = listed.take(places, mode="clip") == sought
-        found[order] = np.where(is_found, rows[by_key].take(places, mode="clip"), -1)
-    matches[arrow.to_numpy(keys.is_valid())] = found
+    """Keys can match only if they end alike, so each ending is a small search in one thread."""
+    if keys.type != theirs.type:
+        keys, theirs = _as_text(keys), _as_text(theirs)
+    matches = np.full(len(keys), -1, np.int32)
+
+    def search(rows: tuple[Ints, Ints]) -> None:
+        asking, offered = rows
+        listed = theirs.take(arrow.from_numpy(offered))
+        both = pa.concat_arrays([listed, keys.take(arrow.from_numpy(asking))])
+        codes = arrow.to_numpy(both.dictionary_encode().indices)
+        # Keys are numbered as they first appear, so a repeat falls behind its place.
+        if (
+            repeats := np.diff(np.maximum.accumulate(codes[: len(offered)]), prepend=-1) == 0
+        ).any():
+            raise InputError(
+                "The table of --join has several rows for one key, such as {keys:list}. It may "
+                "have only one. Keep one row for each, or name further key columns with --on.",
+                keys=_examples(listed.filter(arrow.from_numpy(repeats))),
+            )
+        matches[asking] = np.append(offered, -1).take(codes[len(offered) :], mode="clip")
+
+    map_threads(search, list(zip(_by_ending(keys), _by_ending(theirs), strict=True)), len(keys))
     return matches
+
+
+def _by_ending(keys: Any) -> list[Ints]:
+    """List the rows of each ending. A blank key has none, so it matches nothing and may repeat."""
+    if keys.type == pa.int64():
+        endings = arrow.to_numpy(keys, 0) % _ENDINGS
+    else:
+        last = [arrow.byte_from_end(keys, distance).astype(np.int32) for distance in (1, 2, 3)]
+        endings = (last[0] + 10 * last[1] + 100 * last[2]) % _ENDINGS
+    endings = endings.astype(np.uint8)
+    endings[arrow.to_numpy(keys.is_null())] = _ENDINGS
+    ends = np.bincount(endings, minlength=_ENDINGS).cumsum()
+    return np.split(endings.argsort(kind="stable").astype(np.int32), ends)[:_ENDINGS]
 
 
 def _examples(keys: Any) -> list[str]:
