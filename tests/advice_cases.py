@@ -247,6 +247,12 @@ CASES = [
         "--score s -> ",
         {"tables/0/rows/1/impact_ratio": 0.5},
     ),
+    (
+        "the opposite of the cutoff",
+        f"{AUDIT} --threshold 0.5 --decision 'd == 0'",
+        "--selected 0",
+        RATIO,
+    ),
     ("A policy needs", "audit p.csv --score s --group g --save x.json", "--threshold 0.5", RATIO),
     ("There is no gains", f"{AUDIT} --csv gains.csv", "--bands 10", {"bands/1/impact_ratio": 0.5}),
     (

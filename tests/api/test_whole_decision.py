@@ -126,6 +126,33 @@ def test_blank_recorded_decisions_earn_no_pass(cli, tmp_path):
     cli(f"{line} --require impact_ratio=0.75 --drop-missing", 3)
 
 
+@pytest.mark.parametrize(
+    ("words", "options"),
+    [
+        ((1, 0), {"positive": 0}),
+        ((1, 0), {"negative": 1}),
+        ((1, 0), {"selected": 0, "label": "good"}),
+        (("declined", "approved"), {"positive": "approved", "ignore": "withdrawn"}),
+    ],
+)
+def test_recorded_decisions_in_the_users_words(words, options):
+    rows = book()
+    rows["word"] = [words[made] for made in rows["made"]]
+    start = 10 if "ignore" in options else 0
+    rows["word"][:start] = ["withdrawn"] * start
+    result = faircut.audit(rows, score="score", threshold=0.4, decision="word", **options)
+    overall = result.to_dict()["overall"]
+    assert (overall["n"], overall["selected"]) == (3000 - start, rows["made"][start:].sum())
+
+
+def test_a_saved_cutoff_keeps_the_strata_of_its_limit():
+    rows = book() | {"job": np.arange(3000) % 3}
+    limit = {"given": "job", "require": "adjusted:impact_ratio=0.8"}
+    policy = faircut.audit(rows, **COLUMNS, threshold=0.4, **limit).policy
+    (check,) = faircut.audit(rows, policy=policy).to_dict()["policy_requirements"]
+    assert (check["scope"], check["verdict"]) == ("adjusted", "pass")
+
+
 def test_the_judges_overrides(reference):
     found = faircut.audit(
         reference / "psa.csv",

@@ -50,6 +50,11 @@ from faircut.show.formats import shown_aim
 from faircut.show.views.audit import audit_view
 from faircut.show.views.parts.steps import steps_plots
 
+_MOSTLY_OVERRIDDEN = (
+    "For most people {column:quoted} is the opposite of the cutoff's decision. Name its value for "
+    "the selected with --selected, or add --reverse=True if low scores are selected."
+)
+
 
 class AuditResult(GatedResult, AuditFields):
     """What `faircut.audit` found. Its main table has one row for each group and metric."""
@@ -70,6 +75,7 @@ class AuditResult(GatedResult, AuditFields):
     ) -> None:
         self._tally, self._question, self._findings = tally, question, findings
         self._policy, self._origin = policy, origin
+        # The decisions may be recorded ones, and the cutoff may have been assumed.
         self._cutoff, self._is_chosen = cutoff, is_chosen
         self._judged, rules = decisions
         # A table of the rules can be pickled, which a function of the policy cannot.
@@ -105,7 +111,6 @@ class AuditResult(GatedResult, AuditFields):
     def ratio(self, metric: Metric, by: By = None) -> Disparity:
         """The lowest group's value over the highest's, with one interval for all pairs."""
         return disparity(self._judge(), "ratio", metric, by)
-        # The decisions may be recorded ones, and the cutoff may have been assumed.
 
     @property
     def policy(self) -> Policy:
@@ -184,15 +189,14 @@ class AuditResult(GatedResult, AuditFields):
 def run_audit(asked: Settings) -> AuditResult:
     if asked.decisions.observed and not asked.comparisons.require:
         raise InputError("--observed says how to judge the requirements: add --require.")
-    settings, column = apart_from_recorded(asked) if asked.was_given("decision") else (asked, None)
-    check_decisions(settings)
-    policy = None
-    if settings.decisions.policy is None:
+    check_decisions(asked.changed(decision=None))
+    policy, settings = under_policy(asked) if asked.was_given("policy") else (None, asked)
+    settings, column = apart_from_recorded(settings)
+    if policy is None:
         reading = _read(settings, column)
     elif settings.goal.capacity is not None:
         raise InputError(CAPACITY_AND_THRESHOLD)
     else:
-        policy, settings = under_policy(settings)
         reading = read_for_policy(
             policy, _exact(policy_source(policy, settings), asked), settings, column
         )
@@ -202,10 +206,14 @@ def run_audit(asked: Settings) -> AuditResult:
 
     judged, overriding = tally, None
     if recorded and column:
-        meanings = recorded.meanings(asked.columns.selected, asked.columns.negative)
-        judged, rules = recorded.decided(meanings, scale, drop_missing=settings.files.drop_missing)
+        judged, rules = recorded.decided(
+            asked.columns, scale, drop_missing=settings.files.drop_missing
+        )
         if has_cutoff:
             overriding = recorded.overriding(judged, rules, reading.rules, scale)
+            is_reversed = 2 * overriding.people > judged.packed.levels.people.sum()
+            if is_reversed and not asked.columns.selected:
+                raise InputError(_MOSTLY_OVERRIDDEN, column=column)
     elif column:
         raise InputError("--decision beside --score or --policy needs the scores too.")
     elif recorded:

@@ -108,11 +108,9 @@ def run_monitor(asked: Settings) -> MonitorResult:
             "Name the column of dates with --date, and the length of a period with --every, as in "
             "[[--date decided --every month|date='decided', every='month']]."
         )
-    settings, column = apart_from_recorded(asked)
-    check_decisions(settings)
-    policy = None
-    if settings.was_given("policy"):
-        policy, settings = under_policy(settings)
+    check_decisions(asked.changed(decision=None))
+    policy, settings = under_policy(asked) if asked.was_given("policy") else (None, asked)
+    settings, column = apart_from_recorded(settings)
     reading = _read_for_policy(policy, settings, column) if policy else _read(settings, column)
     tally, question, recorded = reading.tally, reading.question, reading.recorded
     _refuse_moving_comparisons(reading, settings, policy)
@@ -123,8 +121,9 @@ def run_monitor(asked: Settings) -> MonitorResult:
     rules, overridden = reading.rules or (), None
     if recorded:
         scale = Scale(question.reverse, tally.float32)
-        meanings = recorded.meanings(asked.columns.selected, asked.columns.negative)
-        tally, rules = recorded.decided(meanings, scale, drop_missing=settings.files.drop_missing)
+        tally, rules = recorded.decided(
+            asked.columns, scale, drop_missing=settings.files.drop_missing
+        )
         if reading.rules:
             overridden = recorded.overriding(tally, rules, reading.rules, scale).by_period()
 

@@ -20,12 +20,15 @@ from faircut.core.missing import blanks_of
 from faircut.core.spelling import natural_order, plain_name
 from faircut.core.thresholds import Rule, Rules, Scale, rule_of
 from faircut.measure.steps import Overriding
+from faircut.options.data import ColumnOptions
+from faircut.options.declaration import cell_values
 from faircut.options.settings import Settings
 from faircut.read.columns import source_columns
-from faircut.values.categories import normal_form
+from faircut.values.categories import normal_form, normal_forms
 
 APPLIED = "decision"  # `apply` writes its decisions under this name.
 _YES, _NO = {"1", "true", "yes"}, {"0", "-1", "false", "no"}
+_WORDS = "positive", "negative", "ignore"  # With no label, these options are about the decision.
 _Meanings: TypeAlias = Mapping[str | None, bool]  # Each word that is a decision selects or not.
 
 
@@ -35,9 +38,14 @@ def apart_from_recorded(settings: Settings) -> tuple[Settings, str | None]:
     has_scores = columns.score is not None or settings.decisions.policy is not None
     if not has_scores or settings.data is None or not isinstance(columns.decision, str | None):
         return settings, None
-    column = columns.decision or (APPLIED if columns.selected else None)
-    negative = None if columns.selected else columns.negative
-    return settings.changed(decision=None, selected=None, negative=negative), column
+    if columns.decision is None and not columns.selected:
+        return settings, None
+    column = columns.decision or APPLIED
+    negative = settings.asked.columns.negative
+    if columns.selected:  # Other words than a label's usual ones may then be the decision's.
+        negative = tuple(word for word in negative if normal_form(word) in _YES | _NO)
+    words = {"negative": negative} if columns.label else dict.fromkeys(_WORDS)
+    return settings.changed(decision=None, selected=None, **words), column
 
 
 def read_with_recorded(
@@ -78,20 +86,21 @@ class Recorded:
         self._place = len(layout.given)
         self._words = [splits[self._place] for _, splits in self._by_word.packed]
 
-    def meanings(self, selected: Sequence[str] = (), negative: Sequence[str] = ()) -> _Meanings:
+    def _meanings(self, asked: ColumnOptions, ignore: Sequence[str]) -> _Meanings:
         """Say of each word that is a decision whether it selects. Words are never guessed."""
         layout = self.tally.layout
-        others = set(
-            map(normal_form, (*layout.ignore, *blanks_of(layout.missing, "", self.column)))
-        )
+        others = set(map(normal_form, (*ignore, *blanks_of(layout.missing, "", self.column))))
         words = {word: normal_form(word) for word in set(self._words) if word is not None}
         words = {word: form for word, form in words.items() if form not in others}
-        yes, no = _YES, _NO
-        if selected:
-            yes = set(map(normal_form, selected))
-            rest = set(words.values()) - yes
-            no = rest if len(rest) == 1 else set(map(normal_form, negative))
-        if not set(words.values()) <= yes | no:
+        yes, no, held = _YES, _NO, set(words.values())
+        is_alone = layout.label is None
+        if selected := asked.selected or (is_alone and cell_values("positive", asked.positive)):
+            yes = normal_forms(selected)
+            no = held - yes if len(held - yes) == 1 else normal_forms(asked.negative)
+        elif is_alone and asked.negative:
+            no = normal_forms(asked.negative)
+            yes = held - no if len(held - no) == 1 else set()
+        if not held <= yes | no:
             raise InputError(
                 "The recorded decisions in {column:quoted} are judged, and they hold {held:few}. "
                 "Name those that select a person with --selected, and if there are several others, "
@@ -113,7 +122,7 @@ class Recorded:
     def what_if_notes(self, rules: Rules, scale: Scale) -> Iterator[Note]:
         """An audit of a policy works out its decisions, so say if others were recorded."""
         try:
-            tally, own = self.decided(self.meanings(), scale, drop_missing=True)
+            tally, own = self.decided(ColumnOptions(), scale, drop_missing=True)
         except InputError:  # The words are not known, and no figure rests on them.
             return
         if people := self.overriding(tally, own, rules, scale).people:
@@ -127,16 +136,17 @@ class Recorded:
             )
 
     def decided(
-        self, meanings: _Meanings, scale: Scale, *, drop_missing: bool
+        self, asked: ColumnOptions, scale: Scale, *, drop_missing: bool
     ) -> tuple[Tally, Rules]:
         """Return the people with a decision, and rules that give each the recorded one."""
-        tally = self._by_word
+        ignore = (*self.tally.layout.ignore, *asked.ignore)
+        tally, meanings = self._by_word, self._meanings(asked, ignore)
         if not meanings:
             raise InputError("The column {column:quoted} holds no decision.", column=self.column)
         if undecided := set(self._words) - meanings.keys():
             tally = replace(tally, ladders=self._ladders_of(meanings))
         for word in undecided:
-            tally = self._leaving_out(word, tally, drop_missing=drop_missing)
+            tally = self._leaving_out(word, tally, ignore, drop_missing=drop_missing)
         rules = {
             word: ((scale.everybody if chosen else scale.nobody, 1.0),)
             for word, chosen in meanings.items()
@@ -146,10 +156,12 @@ class Recorded:
     def _ladders_of(self, words: Container[str | None]) -> PackedLadders:
         return self._by_word.packed.take(np.flatnonzero([word in words for word in self._words]))
 
-    def _leaving_out(self, word: str | None, tally: Tally, *, drop_missing: bool) -> Tally:
+    def _leaving_out(
+        self, word: str | None, tally: Tally, ignore: Sequence[str], *, drop_missing: bool
+    ) -> Tally:
         """Account for the people whose decision is blank or ignored."""
         layout, ladders = tally.layout, self._ladders_of([word])
-        ignored = word is not None and normal_form(word) in map(normal_form, layout.ignore)
+        ignored = word is not None and normal_form(word) in normal_forms(ignore)
         if not (ignored or drop_missing):
             raise InputError(
                 "The recorded decisions in {column:quoted} are judged, and some are blank. Fill "

@@ -158,7 +158,7 @@ def make_policy(
         {kind: dict(zip(deciding, values, strict=True)), **_written(rule, scale)}
         for values, rule in ({} if goal.strategy == "single" else rules).items()
     ]
-    given = layout.given if any(limit.scope == "strata" for limit in goal.requirements) else ()
+    given = layout.given if any(limit.needs_strata for limit in goal.requirements) else ()
     categories = layout.group + given + segment
     reference = goal.reference if any(limit.reference for limit in goal.requirements) else None
     values = vars(goal) | msgspec.structs.asdict(layout) | {"given": given, "segment": segment}
@@ -285,7 +285,7 @@ def policy_requirements(policy: Policy, layout: Layout, adverse: bool) -> tuple[
     same_strata = set(map(fold, layout.given)) == set(map(fold, file.columns.given))
     found: list[Requirement] = []
     for asked in parse_requirements(file.requirements, adverse):
-        if asked.scope != "strata" or same_strata:
+        if not asked.needs_strata or same_strata:
             # Either error means that a column, or its reference, is not there.
             with suppress(InputError, KeyError):
                 resolved = resolve_scopes([asked], layout)
