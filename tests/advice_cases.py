@@ -628,4 +628,16 @@ CASES += [
         "ppv_min -> overall:ppv_min",
         {"profit": 8},
     ),
+    (
+        "needs the outcomes: add",
+        "scan p.csv --decision d --group g --min-group-size 5 --metric fpr",
+        "--label y",
+        {"overall": 0.2},
+    ),
+    (
+        "has a rate to set against",
+        "scan p.csv --decision d --group g",
+        "--min-group-size 5",
+        {"searched": 2},
+    ),
 ]

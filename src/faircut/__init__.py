@@ -17,6 +17,7 @@ __all__ = [
     "MonitorResult",
     "OptimizeResult",
     "Policy",
+    "ScanResult",
     "Tally",
     "__version__",
     "apply",
@@ -26,6 +27,7 @@ __all__ = [
     "impact",
     "monitor",
     "optimize",
+    "scan",
     "tally",
 ]
 
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
     from faircut.api.impact import ImpactResult, impact
     from faircut.api.monitor import MonitorResult, monitor
     from faircut.api.optimize import CompareResult, OptimizeResult, compare, optimize
+    from faircut.api.scan import ScanResult, scan
     from faircut.api.tally import tally
     from faircut.core.counts.tally import Tally
     from faircut.policy.policy import Policy
@@ -48,6 +51,7 @@ else:
         "api.impact": ("impact", "ImpactResult"),
         "api.monitor": ("monitor", "MonitorResult"),
         "api.optimize": ("optimize", "compare", "OptimizeResult", "CompareResult"),
+        "api.scan": ("scan", "ScanResult"),
         "api.tally": ("tally",),
         "core.counts.tally": ("Tally",),
         "policy.policy": ("Policy",),

@@ -10,7 +10,7 @@ from commands import command_names, options_of
 
 import faircut
 from docs import write_options
-from faircut.schema import audit, challenge, common, impact, monitor, optimize, strata
+from faircut.schema import audit, challenge, common, impact, monitor, optimize, scan, strata
 
 DOCS = Path(__file__).parents[2] / "docs"
 FILES = "encoding decimal sheet separator no_header totals missing where join on config"
@@ -36,7 +36,12 @@ KEYWORDS["challenge"] = (
 )
 for command in KEYWORDS.keys() - {"apply"}:
     KEYWORDS[command] += " membership id"
+KEYWORDS["scan"] = (
+    f"{READING} label decision selected threshold reverse adverse confidence min_group_size id "
+    "metric depth"
+)
 COMMAND_LINE_ONLY = {
+    "scan": "json all html",
     "audit": "observed json all html thresholds csv save",
     "optimize": "save json all html",
     "compare": "json all html",
@@ -61,10 +66,12 @@ MEMBERS = {
     "CompareResult": f"{OUTLETS} curves",
     "ImpactResult": f"{OUTLETS} to_csv verdict assert_requirements",
     "MonitorResult": f"{OUTLETS} alarms verdict",
+    "ScanResult": OUTLETS,
     "Policy": "load save to_dict to_sql predict probability strategy threshold",
 }
 MEMBERS["AuditResult"] += " by_group gap ratio"
 FINDINGS = {
+    "ScanResult": scan.ScanFindings,
     "AuditResult": audit.AuditFindings,
     "OptimizeResult": optimize.Optimum,
     "CompareResult": optimize.Comparison,

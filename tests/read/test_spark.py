@@ -548,3 +548,17 @@ def test_spark_puts_each_person_in_the_replicate_that_a_frame_does(spark, form):
     assert ours.to_dict() == theirs.to_dict()
     with pytest.raises(faircut.InputError, match="nobody can tell whose row"):
         faircut.tally(frame.selectExpr("score", "sex", "nullif(score, 0.5) AS person"), **columns)
+
+
+@pytest.mark.parametrize("options", [{}, {"weight": "w", "id": "id", "where": "id > 9"}])
+def test_a_scan_is_that_of_the_same_rows_in_memory(frame_of, options):
+    draw = np.random.default_rng(0)
+    kind, age = draw.choice(["x", "y", None], 3000), draw.integers(20, 70, 3000)
+    wrong = draw.random(3000) < np.where((kind == "x") & (age >= 60), 0.6, 0.1)
+    score = [None if at % 50 == 0 else 0.9 - 0.8 * is_wrong for at, is_wrong in enumerate(wrong)]
+    rows = {"kind": list(kind), "age": age, "y": [1] * 3000, "s": score}
+    rows |= {"w": draw.integers(1, 4, 3000), "id": np.arange(3000) // 2}
+    asked = {"label": "y", "score": "s", "threshold": 0.5, "group": ["kind", "age"], **options}
+    found = faircut.scan(frame_of(rows), **asked, drop_missing=True)
+    assert found.finding == "found"
+    assert found.to_dict() == faircut.scan(rows, **asked, drop_missing=True).to_dict()

@@ -12,6 +12,7 @@ from faircut.schema.common import Finding
 from faircut.schema.impact import ImpactFindings
 from faircut.schema.monitor import MonitorFindings
 from faircut.schema.optimize import Comparison, Optimum
+from faircut.schema.scan import ScanFindings
 
 
 def _in_python(value: object) -> object:
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     ImpactFields = ImpactFindings
     MonitorFields = MonitorFindings
     OptimizeFields = Optimum
+    ScanFields = ScanFindings
 else:
     AuditFields = _fields_of(AuditFindings)
     ChallengeFields = _fields_of(ChallengeFindings)
@@ -45,3 +47,4 @@ else:
     ImpactFields = _fields_of(ImpactFindings)
     MonitorFields = _fields_of(MonitorFindings)
     OptimizeFields = _fields_of(Optimum)
+    ScanFields = _fields_of(ScanFindings)

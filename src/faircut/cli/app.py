@@ -60,6 +60,7 @@ MAIN_OPTIONS = {
     "monitor": ("--policy", "--date", "--every", "--require", "--html"),
     "impact": ("--decision", "--score", "--group", "--count", "--html"),
     "compare": ("--label", "--score", "--group", "--payoff", "--require"),
+    "scan": ("--label", "--score", "--threshold", "--group", "--metric"),
     "export": ("--sql", "--fallback", "--id"),
     "tally": ("--label", "--score", "--group", "--payoff", "--out"),
     "demo": ("--out",),
@@ -207,7 +208,7 @@ def _data_help(command: str) -> str:
     sentences = ["Files such as CSV, Parquet, JSON, Excel, SAS, SPSS or Stata, or a folder."]
     if command != "challenge":  # It reads the rows once for each score.
         sentences.append("For standard input, give -.")
-    if command not in ("challenge", "apply"):
+    if command not in ("challenge", "apply", "scan"):
         sentences.append("Saved tallies can stand in for the rows.")
     return " ".join(sentences)
 

@@ -117,6 +117,21 @@ def impact(settings: Settings) -> int:
     return _deliver(result, settings, csv=result.to_csv)
 
 
+def scan(settings: Settings) -> int:
+    """Find the subgroup that the model fails.
+
+    It searches every combination of up to three of the --group columns, and lists those that do
+    worse than everybody else by more than chance explains. The exit code is 0 whatever it finds.
+
+    Example:
+      faircut scan loans.csv --label repaid --score score --threshold 0.8 \\
+        --group sex --group region --group income_band
+    """
+    from faircut.api.scan import run_scan
+
+    return _deliver(_run(run_scan, settings), settings)
+
+
 def monitor(settings: Settings) -> int:
     """Watch decisions over time, and raise alarms.
 
@@ -208,7 +223,7 @@ def tally(settings: Settings) -> int:
     return 0
 
 
-COMMANDS = (audit, optimize, challenge, compare, impact, monitor, apply, export, tally)
+COMMANDS = (audit, optimize, challenge, compare, impact, scan, monitor, apply, export, tally)
 
 
 def _run(run: Callable[[Settings], _Result], settings: Settings) -> _Result:

@@ -234,7 +234,7 @@ def _about_criterion(findings: AuditFindings, name: str, given: Sequence[str]) -
 
 
 def option_warnings(tally: Tally, question: Question) -> Iterator[Message]:
-    if tally.layout.group and not question.adverse and _selection_harms(tally, question):
+    if tally.layout.group and not question.adverse and selection_harms(tally, question):
         yield Note(
             "selection_looks_adverse",
             "Being selected is taken as the good decision here, but the names or the money "
@@ -275,7 +275,7 @@ def option_warnings(tally: Tally, question: Question) -> Iterator[Message]:
 def refuse_unclear_harm(tally: Tally, question: Question) -> None:
     """An impact ratio of the refusals can pass where that of the approvals fails."""
     asked = [limit for limit in question.requirements if limit.criterion.one_sided and limit.limit]
-    if asked and not question.adverse and _selection_harms(tally, question):
+    if asked and not question.adverse and selection_harms(tally, question):
         raise InputError(
             "The names or the money suggest that the selected are refused or flagged, and "
             "{requirement} is a ratio of the good decision. If being selected is the harm, add "
@@ -284,7 +284,7 @@ def refuse_unclear_harm(tally: Tally, question: Question) -> None:
         )
 
 
-def _selection_harms(tally: Tally, question: Question) -> bool:
+def selection_harms(tally: Tally, question: Question) -> bool:
     """Go by the money, then by the decision's own name, and then by what the score predicts."""
     layout = tally.layout
     if money := question.money:

@@ -17,6 +17,7 @@ from faircut.options.declaration import (
     COUNTING,
     FITTING,
     READING,
+    TALLYING,
     Section,
     bin_edges,
     cell_value,
@@ -45,7 +46,7 @@ Budget: TypeAlias = Mapping[str, float] | str | Iterable[str] | None
 Keys: TypeAlias = Mapping[str, str] | str | Iterable[str] | None
 Bins: TypeAlias = Mapping[str, Iterable[float] | str] | str | Iterable[str] | None
 
-DECIDED = (*AUDITING, "impact", "tally")
+DECIDED = (*AUDITING, "impact", "tally", "scan")
 DATED = ("monitor", "tally")
 
 
@@ -128,7 +129,7 @@ class ColumnOptions:
 
     label: Column = _column(
         "The true outcome, or a condition such as 'days_late < 90'.",
-        (*ASKING, "tally"),
+        (*ASKING, "tally", "scan"),
         details="Without it, audit gives what needs no outcomes.",
     )
     score: Column = _column(
@@ -156,7 +157,7 @@ class ColumnOptions:
         "Make a group column out of one column for each group: "
         "[[race=p_white,p_black|{{'race': ['p_white', 'p_black']}}]].",
         Section.COLUMNS,
-        COUNTING,
+        TALLYING,
         check=_membership,
         details="Columns of 0 and 1 are exact, and may overlap. Fractions are probabilities, "
         "which give a weighted and a linear estimate.",
@@ -164,7 +165,7 @@ class ColumnOptions:
     )
     given: Column = _column(
         "Also compare the groups within each value of this column.",
-        COUNTING,
+        TALLYING,
         details="A column of numbers that few people share is cut into fifths.",
         repeatable=True,
     )
@@ -195,7 +196,7 @@ class ColumnOptions:
         COUNTING,
         check=bin_edges,
         details="An edge belongs to the range above it. [[COLUMN=each|The word 'each']] keeps "
-        "every value of a --given column apart.",
+        "every value of a --given or scanned column apart.",
         repeatable=True,
     )
     count: Column = _column(

@@ -9,6 +9,7 @@ from faircut.options.declaration import (
     ASKING,
     AUDITING,
     FITTING,
+    REPORTING,
     Section,
     integer_that,
     invalid,
@@ -22,6 +23,7 @@ from faircut.options.declaration import (
     rising_edges,
     some_of,
     switch,
+    text,
 )
 
 if TYPE_CHECKING:
@@ -94,29 +96,30 @@ class Question:
     reverse: bool = switch(
         "Select low scores and not high ones.",
         Section.DECISIONS,
-        ANALYSES,
+        REPORTING,
         details="A score at or below the threshold is selected.",
     )
     adverse: bool = switch(
         "Being selected harms the person, as a fraud flag does.",
         Section.DECISIONS,
-        ANALYSES,
+        REPORTING,
         details="Impact ratios then use the rate of not being selected.",
     )
     min_group_size: float = option(
         "N",
-        "Leave groups of under this many people out of gaps and requirements.",
+        "Leave groups of under this many people out of gaps and requirements. A scan takes 30 in "
+        "place of the default.",
         Section.MONEY,
-        ASKING,
+        (*ASKING, "scan"),
         default=0,
         check=number_that(lambda people: people >= 0, "0 or more"),
-        details="They are still shown. With --weight, it counts rows.",
+        details="Other commands still show them. With --weight, it counts rows.",
     )
     confidence: float = option(
         "P",
         "The confidence level of intervals and verdicts.",
         Section.STATISTICS,
-        ANALYSES,
+        REPORTING,
         default=0.95,
         check=probability,
     )
@@ -242,11 +245,11 @@ class DecisionOptions:
         "T",
         "Select those who score this or more.",
         Section.DECISIONS,
-        (*AUDITING, "impact", "challenge"),
+        (*AUDITING, "impact", "challenge", "scan"),
         check=number,
-        details="Without it, audit uses 0.5 if all scores lie from 0 to 1, impact selects those "
-        "above the median, and challenge takes the most profitable threshold for today's. "
-        "That is refused if it selects under 1% or over 99% of the people.",
+        details="Without it, audit and scan use 0.5 if all scores lie from 0 to 1, impact "
+        "selects those above the median, and challenge takes the most profitable threshold for "
+        "today's. That is refused if it selects under 1% or over 99% of the people.",
     )
     bands: Bands | None = option(
         "N|EDGES",
@@ -309,6 +312,22 @@ class DecisionOptions:
     )
     blend: bool = switch(
         "Also try a sum of the scores, with weights of 0 or more.", Section.SEARCH, ("challenge",)
+    )
+    metric: str | None = option(
+        "NAME",
+        "The rate to compare, such as fnr or fpr. Without it, that is error_rate or, with no "
+        "label, the rate of the bad decision.",
+        Section.SEARCH,
+        ("scan",),
+        check=text,
+    )
+    depth: int = option(
+        "N",
+        "The most columns that define one subgroup.",
+        Section.SEARCH,
+        ("scan",),
+        default=3,
+        check=integer_that(lambda depth: depth >= 1, "a whole number from 1"),
     )
     observed: bool = switch(
         "Judge requirements by their observed values, not by their intervals.",

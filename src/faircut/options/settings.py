@@ -11,8 +11,8 @@ from typing import Any, Self, TypeVar, cast
 from faircut.options.config import read_config
 from faircut.options.data import ColumnOptions, FileOptions
 from faircut.options.declaration import (
-    ANALYSES,
     READING,
+    REPORTING,
     Option,
     Section,
     declared_in,
@@ -89,15 +89,15 @@ class OutputOptions:
         "Write the policy, for apply and export.", "optimize", "challenge", "audit"
     )
     json: bool = switch(
-        "Print JSON, with every figure, and no text.", Section.OUTPUT, ANALYSES, in_python=False
+        "Print JSON, with every figure, and no text.", Section.OUTPUT, REPORTING, in_python=False
     )
     all: bool = switch(
         "Print every table and note, and not only the finding.",
         Section.OUTPUT,
-        ANALYSES,
+        REPORTING,
         in_python=False,
     )
-    html: str | None = _file("Write the report, one offline page.", *ANALYSES)
+    html: str | None = _file("Write the report, one offline page.", *REPORTING)
     csv: str | None = _file(
         "Write the tables as CSV. For audit it is the gains table.", "impact", "audit"
     )

@@ -43,7 +43,7 @@ from faircut.values.dates import TOO_MANY_PERIOD_VALUES
 from faircut.values.numbers import number_or_none
 
 MOST_RAW_VALUES = 20 * MOST_GROUPS  # This is for one column, before spellings are merged.
-_IDS_FROM = 100  # This many groups of one row each are taken for ids.
+IDS_FROM = 100  # This many groups of one row each are taken for ids.
 _TOO_MANY_COMBINATIONS = (
     "The groups, with their strata, segments and periods, make more than {limit:,} combinations, "
     "which is the limit. Give fewer or coarser columns."
@@ -255,7 +255,7 @@ def _spelt(
     """Return the names in each column of categories, and the people under each spelling."""
     named, spellings = {}, {}
     for name in dict.fromkeys(layout.categories):
-        named[name], spellings[name] = _named_categories(layout, name, columns[name], people * kept)
+        named[name], spellings[name] = named_categories(layout, name, columns[name], people * kept)
     for name, found in outcomes.items():
         if (layout.positive or layout.selected) and not layout.tiers and name not in spellings:
             unnamed = kept & (found == 0) & ~holds(columns[name], normal_forms(layout.negative))
@@ -263,7 +263,7 @@ def _spelt(
     return named, spellings
 
 
-def _named_categories(
+def named_categories(
     layout: Layout, name: str, column: Distinct, people: Floats
 ) -> tuple[Distinct, dict[str, float]]:
     """Give each group its commonest spelling, and count the people under each spelling."""
@@ -400,9 +400,7 @@ def _check_sizes(layout: Layout, keys: KeyCodes, rows: Floats) -> None:
     alone = [((column,), MOST_GROUPS) for column in layout.group]
     for columns, limit in [*alone, (layout.segment, MOST_SEGMENTS)]:
         found = sizes(columns)
-        if len(found) > limit or (
-            len(found) >= _IDS_FROM and not layout.count and found.max() == 1
-        ):
+        if len(found) > limit or (len(found) >= IDS_FROM and not layout.count and found.max() == 1):
             raise too_many(layout, columns)
     groups, strata = len(sizes(layout.group)), len(sizes(layout.given))
     if strata > MOST_STRATA:

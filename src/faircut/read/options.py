@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from faircut.core.counts.layout import Layout
 from faircut.core.money import Money
@@ -9,6 +10,9 @@ from faircut.options.data import FileOptions
 from faircut.read.counts import Counts
 from faircut.read.formats.files import Stamps
 from faircut.read.grid import Span
+
+if TYPE_CHECKING:
+    from faircut.read.coded import CodedRows
 
 
 @dataclass
@@ -41,6 +45,7 @@ class ReadOptions(FileOptions):
     fineness: float = 1.0  # This is a power of two. The bins are so many times finer.
     only_there: bool = False  # No other threshold than those will be judged.
     to_keep: bool = False  # Other tallies may be added, in which the same people come again.
+    coded: "CodedRows | None" = None  # This takes the group columns, which the Tally then lacks.
     # A second reading splits these ranges of scores into much finer bins.
     focus: tuple[Span, ...] = ()
     # Every reading by one command shares this, so that all of them read the same files.

@@ -93,6 +93,7 @@ def read_tally(data: Any, layout: Layout, options: ReadOptions) -> Tally:
     """Count the data. A saved tally or quantile bins may add to the layout of the result."""
     tally = _read(data, layout, options)
     used, ends = source_columns(tally.layout), tally.remainder.ends
+    used += options.coded.layout.bins if options.coded else ()
     used += parse_condition(tally.layout.where).columns if tally.layout.where else ()
     ends = {name: ends[name] for name in ends if count_matches(used, [name])}
     refuse_codes(ends, tally.layout.missing)
@@ -131,6 +132,8 @@ def _read(data: Any, layout: Layout, options: ReadOptions) -> Tally:
         tallies += [
             Tally(*read_stored_tally(file.path, file.name)) for file in files if file.is_tally
         ]
+        if tallies and options.coded:
+            raise InputError("A scan needs the rows, and a tally cannot stand in for them.")
         recounts = check_recounts(tallies)
         tallies = [select_from_tally(tally, layout, options) for tally in tallies]
         if tables := [file for file in files if not file.is_tally]:
@@ -248,4 +251,7 @@ def _count_tables(tables: Tables, layout: Layout) -> Tally:
     for part in tables.parts if options.may_hold_totals(layout) else ():
         refuse_named_totals(part.table.first_cells())
     dataset = ChosenRows(tables, notation_of(layout, options.decimal))
-    return dataset.account_for(count_dataset(dataset, layout), source_columns(layout))
+    names = source_columns(layout)
+    if options.coded:
+        layout = options.coded.read(dataset, layout)
+    return dataset.account_for(count_dataset(dataset, layout), names)

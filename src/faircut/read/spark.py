@@ -4,9 +4,10 @@ import dataclasses
 import json
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.formula import Formula, check_columns, parse_formula
 from faircut.core.missing import STORED_CODES, blanks_of, ends_of
+from faircut.core.thresholds import Scale
 from faircut.policy.sql.arithmetic import formula_sql
 from faircut.policy.sql.cells import id_text
 from faircut.policy.sql.conditions import ConditionSql
@@ -30,6 +32,7 @@ from faircut.policy.sql.dialect import case
 from faircut.policy.sql.engines import Spark
 from faircut.read import limits
 from faircut.read.chosen import none_chosen
+from faircut.read.coded import FEW_NUMBERS, UNSCORED, CodedRows, RawBatch
 from faircut.read.columns import (
     columns_behind,
     find_columns,
@@ -356,6 +359,8 @@ def read_spark(frame: Any, layout: Layout, options: ReadOptions) -> Tally:
         periods = columns.name_periods(layout, options.date_format) if layout.period else None
         numbers = {name: columns.number(name) for name in number_columns(layout)}
         people_by = partial(_people_by, columns, numbers.get(people_column(layout) or "", "1"))
+        if options.coded:
+            layout = _code(options.coded, columns, layout, people_by, notation)
         count = partial(_count, columns, numbers, notation, options)
         tally = count_in_strata(layout, count, people_by, notation, options)
     except CellError as error:
@@ -419,6 +424,45 @@ def _count(
         return dataclasses.replace(counts, ends=notation.ends)
 
     return refined_tally(first_count, count, options)
+
+
+def _code(
+    coded: CodedRows,
+    columns: SparkColumns,
+    asked: Layout,
+    people_by: Callable[[str], tuple[object, Floats]],
+    notation: Notation,
+) -> Layout:
+    """The executors sum the rows that agree in every column, and the driver codes those sums."""
+    sizes = [f"count(DISTINCT {columns.raw(name)})" for name in asked.group]
+    found = zip(asked.group, columns.frame.selectExpr(*sizes).first(), strict=True)
+    many = [name for name, size in found if size > FEW_NUMBERS]
+    layout = coded.cut(asked, many, people_by, notation)
+    numbers, state = {name: columns.number(name) for name in number_columns(layout)}, "0"
+    if layout.score:
+        bound = Scale(coded.reverse, columns.is_float32(layout.score)).boundary(coded.threshold)
+        state = f"INT({numbers[layout.score]} {'<=' if coded.reverse else '>='} {literal(bound)})"
+    blank = " OR ".join(f"{number} IS NULL" for number in numbers.values()) or "FALSE"
+    names = key_columns(layout)
+    keys = [columns.key(name, layout) for name in names]
+    keys.append(case([(blank, str(UNSCORED))], otherwise=state))
+    keys.append(f"coalesce({columns.key(REPLICATE, layout) if layout.id else 0}, 0)")
+    addends = [
+        f"coalesce(sum({_addend_sql(declared, numbers, people_column(layout))}), 0e0) AS s{at}"
+        for at, declared in enumerate(sums_of(layout, binned=False))
+    ]
+    grouped = columns.frame.groupBy(*(F.expr(sql).alias(f"k{at}") for at, sql in enumerate(keys)))
+    answer = grouped.agg(*map(F.expr, addends))
+
+    def batch(rows: Sequence[Any]) -> RawBatch:
+        pairs = zip(zip(*rows, strict=True), answer.dtypes, strict=True)
+        cells = [_as_column(column, kind) for column, (_, kind) in pairs]
+        raw = {name: raw_values(layout, name, cells[at]) for at, name in enumerate(names)}
+        state, replicate = np.array(cells[len(names) : len(keys)], np.uint8)
+        return raw, state, replicate, cells[len(keys) :], 0
+
+    rows = answer.toLocalIterator()
+    return coded.fill(map(batch, iter(lambda: list(islice(rows, limits.QUICK_ROWS)), [])))
 
 
 def _query(layout: Layout, grid: Grid | None) -> tuple[dict[str, str], dict[str, str]]:

@@ -47,6 +47,7 @@ class _Numbers(NamedTuple):
 
     fifths: tuple[float, ...]
     are_ids: bool
+    number_rows: bool  # Each is one row's, and they run on with few gaps.
     are_sparse: bool  # It is plain without counting them apart that few could be compared.
     are_crowded: bool
 
@@ -70,7 +71,7 @@ def count_in_strata(
         name: numbers
         for name in asked.given
         if name not in settled
-        and (numbers := _many_numbers(*people_by(name), name, asked, notation))
+        and (numbers := many_numbers(*people_by(name), name, asked, notation))
         and not numbers.are_ids
     }
 
@@ -117,7 +118,7 @@ def _as_numbers(
     return None
 
 
-def _many_numbers(
+def many_numbers(
     column: object, people: Floats | None, name: str, layout: Layout, notation: Notation
 ) -> _Numbers | None:
     if (numbers := _as_numbers(column, name, layout, notation)) is None:
@@ -141,6 +142,7 @@ def _many_numbers(
     return _Numbers(
         fifths=tuple((shortest_decimals(edges, float32) + 0.0).tolist()),
         are_ids=are_whole and (_are_serial(levels) or is_named_like_ids(name)),
+        number_rows=bool(are_whole and sizes.max() == 1 and np.ptp(levels) < 2 * len(levels)),
         are_sparse=len(levels) > MOST_STRATA or not layout.group or most_are_in(sizes == 1),
         are_crowded=are_whole and most_are_in(sizes >= _CROWD),
     )

@@ -86,6 +86,11 @@ _MISTAKES = {
     "fnr": "Of the people with {positive}, {high} were missed in {worst}, against {low} in {best}",
 }
 
+_TRY_SCAN = Message(
+    "To search the combinations of these columns for the subgroup that does worst, run "
+    "[[faircut scan|faircut.scan]]."
+)
+
 
 def audit_view(
     findings: AuditFindings,
@@ -141,7 +146,7 @@ def audit_view(
             strata_section(findings),
             method.method_section(provenance, findings.rows, confidence, layout),
         ],
-        notes=findings.notes,
+        notes=[*findings.notes, *([_TRY_SCAN] if len(layout.group) > 2 else [])],
         background=BACKGROUND | said_of_strata(findings.notes),
     )
 

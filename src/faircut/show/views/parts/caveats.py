@@ -14,6 +14,7 @@ from faircut.show.formats import count, disparity_text, percent
 # A reader who missed one of these would draw the wrong conclusion.
 _IN_THE_FINDING = frozenset(
     {
+        "blank_outcomes_not_scanned",
         "budget_counts_the_harmed",
         "candidates_out_of_time",
         "challenger_differs_by_group",

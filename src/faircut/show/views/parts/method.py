@@ -1,7 +1,7 @@
 """What was counted, with which options, and how."""
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from faircut.core.counts.layout import Filtered, Joined, Layout
 from faircut.core.messages import Note
@@ -63,14 +63,19 @@ def about_data(rows: Rows, layout: Layout | None, *, adverse: bool) -> list[str]
 
 
 def method_section(
-    provenance: Provenance, rows: Rows, confidence: float, layout: Layout | None
+    provenance: Provenance,
+    rows: Rows,
+    confidence: float,
+    layout: Layout | None,
+    own: Sequence[str] = (),
 ) -> Section:
-    blocks = [Deferred(lambda: _blocks(provenance, rows, confidence, layout))]
+    """A command that compares no fixed groups says in its `own` sentences how it works."""
+    blocks = [Deferred(lambda: _blocks(provenance, rows, confidence, layout, own))]
     return Section(blocks, anchor="method", link="Method", title="Method and provenance")
 
 
 def _blocks(
-    provenance: Provenance, rows: Rows, confidence: float, layout: Layout | None
+    provenance: Provenance, rows: Rows, confidence: float, layout: Layout | None, own: Sequence[str]
 ) -> Iterator[Block]:
     from importlib.metadata import version  # It is slow to import, and only the page needs it.
 
@@ -78,7 +83,7 @@ def _blocks(
         "Data": provenance.data_name,
         "Rows read": count(rows.read),
         "Rows used": count(rows.used),
-        "Of those, group unknown": count(rows.unknown_group),
+        **({} if own else {"Of those, group unknown": count(rows.unknown_group)}),
         "Rows left out": count(rows.dropped)
         + "".join(f"; {reason}: {many:,}" for reason, many in rows.dropped_by_reason.items()),
         **({"People": who_was_counted(rows)} if rows.people or rows.where or rows.join else {}),
@@ -91,7 +96,7 @@ def _blocks(
     if provenance.command:
         yield Paragraph("The command that remakes this report", "heading")
         yield Paragraph(_in_lines(f"{provenance.command} --html report.html"), "command")
-    methods = [
+    methods = list(own) or [
         f"Intervals are at the {level(confidence)} level: Wilson's for a rate, and for a gap or a "
         "ratio one built from those that allows for the number of groups compared.",
         "A p-value is the chance of a difference at least this large if the groups were treated "

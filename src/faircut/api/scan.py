@@ -1,0 +1,189 @@
+"""faircut.scan and its result."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+
+from faircut.api.fields import ScanFields
+from faircut.api.provenance import Origin, origin_of
+from faircut.api.question import THRESHOLD_ASSUMED, check_assumed, check_threshold, for_tally
+from faircut.api.result import Charts, Result
+from faircut.api.source import Data, make_source, on_solving
+from faircut.core.counts.layout import Layout
+from faircut.core.counts.sums import sums_of
+from faircut.core.errors import InputError, unknown_name
+from faircut.core.files import PathLike
+from faircut.core.messages import Note
+from faircut.core.rates import ADVERSE_SYNONYMS, METRIC_SYNONYMS, RATES, favourable_rate
+from faircut.core.rates import needs_outcomes as needs_label
+from faircut.measure.decided import Decided
+from faircut.measure.notes import selection_harms
+from faircut.measure.subgroups import Search, Subgroups, column_sets
+from faircut.options.data import Bins, Column, Keys
+from faircut.options.goal import DEFAULT_THRESHOLD
+from faircut.options.settings import Settings, documented
+from faircut.read.coded import CodedRows
+from faircut.read.survey import with_quantile_notes
+from faircut.schema.common import Rows
+from faircut.schema.scan import ScanFindings
+from faircut.show.document import Document
+from faircut.show.tables import Columns
+from faircut.show.views.scan import gap_plot, scan_view, subgroup_name
+
+_LEAST_SIZE = 30
+
+
+class ScanResult(Result, ScanFields):
+    """What `faircut.scan` found. Its main table has one row for each listed subgroup."""
+
+    def __init__(self, findings: ScanFindings, layout: Layout, origin: Origin) -> None:
+        self._findings, self._layout, self._origin = findings, layout, origin
+
+    def _content(self) -> object:
+        return self._findings
+
+    def _columns(self) -> Columns:
+        listed, gaps = self.subgroups, [row.difference for row in self.subgroups]
+        figures = ("n", "cases", "among", "value", "rest")
+        return {
+            "subgroup": list(map(subgroup_name, listed)),
+            **{name: [getattr(row, name) for row in listed] for name in figures},
+            "difference": [gap.value for gap in gaps],
+            **{end: [getattr(gap, end) for gap in gaps] for end in ("low", "high")},
+        }
+
+    def _document(self) -> Document:
+        return scan_view(self._findings, self._layout, self._origin.provenance)
+
+    def _charts(self) -> Iterator[Charts]:
+        if not self.subgroups:
+            raise InputError("There is nothing to chart: no subgroup was found.")
+        yield {"difference": [gap_plot(self._findings)]}
+
+
+def _metric(asked: str | None, layout: Layout, adverse: bool) -> str:
+    if asked is None:
+        return "error_rate" if layout.label else favourable_rate(not adverse)
+    word = asked.strip().lower().replace("-", "_").replace(" ", "_")
+    name = (ADVERSE_SYNONYMS if adverse else METRIC_SYNONYMS).get(word, word)
+    known = [key for key, rate in RATES.items() if rate.fixed_denominator and rate.proportion]
+    if name not in ("error_rate", *known):
+        raise unknown_name("metric of a scan called", asked, ["error_rate", *known])
+    if needs_label(name) and not layout.label:
+        raise InputError("--metric={name!r} needs the outcomes: add --label.", name=name)
+    return name
+
+
+def run_scan(settings: Settings) -> ScanResult:
+    source = make_source(settings.data, settings.columns, settings.files)
+    goal, asked, given = settings.goal, settings.decisions, settings.decisions.threshold
+    metric = _metric(asked.metric, source.layout, goal.adverse)
+    sets = column_sets(len(source.layout.group), asked.depth)
+    least = goal.min_group_size if settings.was_given("min_group_size") else _LEAST_SIZE
+    threshold = DEFAULT_THRESHOLD if given is None else given
+    with closing(CodedRows(threshold, goal.reverse)) as rows:
+        tally = source.read(exact_at=(threshold,), only_there=True, coded=rows)
+        check_threshold(tally, given)
+        for_tally(goal, tally, settings.comparisons)
+        everybody = Decided.of(tally, ((threshold, 1.0),), tally.scale(goal.reverse)).total
+        grouped = with_quantile_notes(replace(tally, layout=rows.layout), source.layout)
+        notes = [*grouped.notes, *rows.notes]
+        if given is None and tally.layout.score:
+            check_assumed(f"{threshold} was assumed", everybody.selected[0] / everybody.people[0])
+            notes.append(THRESHOLD_ASSUMED)
+        if not needs_label(metric) and everybody["selection_rate"].value[0] in (0, 1):
+            raise InputError("Everybody has the same decision. Check the decisions or --threshold.")
+        if not (asked.metric or needs_label(metric) or goal.adverse) and selection_harms(
+            tally, goal
+        ):
+            raise InputError(
+                "The names suggest that the selected are refused or flagged. If so, add "
+                "--adverse=True. If being selected is good, give --metric='rejection_rate'."
+            )
+        if everybody.has_blanks[0] and needs_label(metric):
+            notes.append(
+                Note(
+                    "blank_outcomes_not_scanned",
+                    "The outcome is blank for {people:amount} of the {total:amount} people. The "
+                    "rates leave them out, so the scan says nothing of how they do.",
+                    people=float(everybody.people[0] - everybody.known_people[0]),
+                    total=float(everybody.people[0]),
+                )
+            )
+        names = {name: column.values for name, column in rows.columns.items()}
+        keys = [key for key, _, _ in sums_of(tally.layout, binned=False)]
+        subgroups = Subgroups(rows, names, sets, keys, on_solving.get() or (lambda _: None))
+        search = Search(subgroups, metric, goal.adverse, least, goal.confidence)
+        if not len(search.searched):
+            raise InputError(
+                "No subgroup of {least:number} or more people has a rate to set against everybody "
+                "else's. Give other columns, another --metric or a lower --min-group-size.",
+                least=least,
+            )
+        listed = search.findings(repeated=tally.rows.repeated)
+    findings = ScanFindings(
+        format=1,
+        finding="found" if listed else "not_found",
+        metric=metric,
+        higher_is_worse=search.higher_is_worse,
+        overall=float(search.rate(everybody).value[0]),
+        searched=len(search.searched),
+        subgroups=listed,
+        could_miss=search.could_miss(everybody),
+        depth=len(sets[-1]),
+        min_group_size=least,
+        confidence=goal.confidence,
+        threshold=threshold if tally.layout.score else None,
+        reverse=goal.reverse,
+        adverse=goal.adverse,
+        rows=Rows.of(tally.rows),
+        notes=notes,
+    )
+    return ScanResult(findings, rows.layout, origin_of(settings))
+
+
+@documented
+def scan(
+    data: Data = None,
+    *,
+    label: Column = None,
+    score: Column = None,
+    decision: Column = None,
+    group: Column = None,
+    threshold: float | None = None,
+    metric: str | None = None,
+    depth: int | None = None,
+    min_group_size: float | None = None,
+    confidence: float | None = None,
+    positive: object = None,
+    negative: object = None,
+    selected: object = None,
+    ignore: object = None,
+    reverse: bool = False,
+    adverse: bool = False,
+    count: Column = None,
+    weight: Column = None,
+    id: Column = None,
+    bins: Bins = None,
+    unknown: object = None,
+    drop_missing: bool = False,
+    missing: object = None,
+    where: str | None = None,
+    join: Data = None,
+    on: Keys = None,
+    config: PathLike | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    separator: str | None = None,
+    no_header: bool = False,
+    totals: str | None = None,
+) -> ScanResult:
+    """Find the subgroups that do worst against everybody else, by more than chance explains.
+
+    Examples
+    --------
+    >>> faircut.scan("loans.csv", label="repaid", score="score", threshold=0.8,
+    ...              group=["sex", "region", "income_band"])
+    """
+    return run_scan(Settings.of("scan", locals()))

@@ -1,0 +1,111 @@
+"""The view of `scan`."""
+
+from collections.abc import Iterator
+
+from faircut.core.counts.layout import Layout
+from faircut.core.rates import METRIC_TITLES
+from faircut.schema.report_data import Provenance
+from faircut.schema.scan import MOST_LISTED, ScanFindings, Subgroup
+from faircut.show import formats
+from faircut.show.charts.plots import INK, Dot, DotPlot, round_axis
+from faircut.show.document import Cell, Chart, Column, Document, Paragraph, Section, Table
+from faircut.show.formats import count, counted, interval, level, percent, points, signed
+from faircut.show.views.parts import method
+from faircut.show.views.parts.caveats import warnings_among
+
+_METHODS = (
+    "Each subgroup is set against everybody else. The interval of the gap is Newcombe's, from "
+    "near-exact bounds that Bonferroni's rule widens for the number of subgroups searched.",
+    "A blank in a group column is a value like any other.",
+)
+
+
+def scan_view(found: ScanFindings, layout: Layout, provenance: Provenance) -> Document:
+    listed = found.subgroups
+    gaps = [
+        Cell(signed(points(row.difference.value)), interval=interval(row.difference, points))
+        for row in listed
+    ]
+    columns = [
+        Column("Subgroup", list(map(subgroup_name, listed)), text=True),
+        Column("People", [count(row.n) for row in listed]),
+        Column(
+            formats.capital(_title(found)), [percent(row.value) for row in listed], short="Rate"
+        ),
+        Column("The rest", [percent(row.rest) for row in listed], short="Rest"),
+        Column("Gap in points", gaps),
+    ]
+    legend = [
+        f"The {level(found.confidence)} intervals hold for all the searched subgroups at once. "
+        "The list is in order of the gap that is sure, and leaves out a subgroup that the listed "
+        f"ones explain.{' It stops at ten.' if len(listed) == MOST_LISTED else ''}"
+    ]
+    blocks = [Table("Subgroups that do worse than the rest", columns, legend)]
+    return Document(
+        kind="Subgroup scan",
+        data_name=provenance.data_name,
+        about=method.about_data(found.rows, layout, adverse=found.adverse),
+        confidence=found.confidence,
+        headline=[*map(Paragraph, _headline(found, layout)), *warnings_among(found.notes)],
+        picture=[Chart(gap_plot(found))] if listed else [],
+        sections=[
+            Section(blocks, anchor="subgroups", link="Subgroups", title="Who does worse"),
+            method.method_section(provenance, found.rows, found.confidence, None, _METHODS),
+        ],
+        notes=found.notes,
+    )
+
+
+def subgroup_name(subgroup: Subgroup) -> str:
+    return ", ".join(
+        f"{formats.clipped(column, 40)} "
+        + ("is blank" if value is None else f"= {formats.clipped(value, 40)}")
+        for column, value in subgroup.group.items()
+    )
+
+
+def _title(found: ScanFindings) -> str:
+    return METRIC_TITLES.get(found.metric, "error rate")
+
+
+def _headline(found: ScanFindings, layout: Layout) -> Iterator[str]:
+    side = "higher" if found.higher_is_worse else "lower"
+    first = f"None found: no subgroup has a clearly {side} {_title(found)} than the rest."
+    second = f"For everybody it is {percent(found.overall)}. " + (
+        "These data are too few to show any gap in a subgroup of a tenth of the people."
+        if found.could_miss is None
+        else f"In a subgroup of a tenth of the people, a gap of up to {points(found.could_miss)} "
+        "points could have been missed, and in a smaller subgroup a larger one."
+    )
+    for worst in found.subgroups[:1]:
+        first = (
+            f'Found: for the {formats.people_text(worst.n)} with "{subgroup_name(worst)}", the '
+            f"{_title(found)} is {percent(worst.value)}, against {percent(worst.rest)} for "
+            "everybody else."
+        )
+        second = "That is more than chance explains, even in a search of this size."
+    meaning = formats.meaning_of_selected(layout, found.threshold, found.reverse)
+    yield formats.defining(first, meaning, found.adverse)
+    yield second
+    yield (
+        f"The search covered {counted(found.searched, 'subgroup')} of at least "
+        f"{formats.people_text(found.min_group_size)}, each defined by up to "
+        f"{counted(found.depth, 'column')}."
+    )
+
+
+def gap_plot(found: ScanFindings) -> DotPlot:
+    dots = [
+        Dot(
+            subgroup_name(row),
+            INK,
+            row.difference,
+            signed(points(row.difference.value)),
+            f"{count(row.cases)} of {count(row.among)}",
+            uncertain=False,
+        )
+        for row in found.subgroups
+    ]
+    ends = [end or 0 for dot in dots for end in (dot.estimate.low, dot.estimate.high, 0)]
+    title = f"Gap in the {_title(found)}, in points"
+    return DotPlot(round_axis(title, ends, lambda end: f"{100 * end:g}"), dots, (0, "the rest"))
