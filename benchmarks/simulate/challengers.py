@@ -24,6 +24,7 @@ class Lender:
     shares: tuple[float, ...] = (0.7, 0.3)
     tail: float = 0  # The amounts are lognormal with this sigma.
     limit: float | None = None  # Today's policy is exactly on this limit of the impact ratio.
+    required: float | None = None  # Today's policy is far from this limit.
     thin: bool = False  # The sample is too small to show the planted gain every time.
 
     @cached_property
@@ -35,7 +36,7 @@ class Lender:
         champion = log_odds - 0.7 * last + 0.7 * random.normal(size=POPULATION)
         amount = np.exp(self.tail * ndtri(random.random(POPULATION)))
         scores = {"champion": champion, "planted": log_odds + 0.4 * random.normal(size=POPULATION)}
-        for at in range(10):
+        for at in range(15):
             scores[f"noisy_{at}"] = champion + NOISE[at % 3] * random.normal(size=POPULATION)
         return {"group": group, "chance": expit(log_odds), "amount": amount, **scores}
 
@@ -55,11 +56,16 @@ class Lender:
         profit, ratio = np.array([self.truth("champion", one) for one in grid]).T
         return grid[profit.argmax() if self.limit is None else np.abs(ratio - self.limit).argmin()]
 
-    def challenge(self, random, challengers):
+    def challenge(self, random, *searches):
+        """Search one sample with each list of challengers."""
         rows = random.integers(POPULATION, size=self.people)
-        names = ("group", "amount", "champion", *challengers)
+        names = ("group", "amount", "champion", *searches[-1])
         data = {name: self.population[name][rows] for name in names}
         data["repaid"] = random.random(self.people) < self.population["chance"][rows]
+        return [self._search(data, challengers) for challengers in searches]
+
+    def _search(self, data, challengers):
+        limit = self.limit or self.required
         return faircut.challenge(
             data,
             label="repaid",
@@ -68,7 +74,7 @@ class Lender:
             group="group",
             threshold=self.threshold,
             payoff=f"tp={GAIN}*amount,fp=-{LOSS}*amount" if self.tail else f"tp={GAIN},fp=-{LOSS}",
-            require=self.limit and {"impact_ratio": self.limit},
+            require=limit and {"impact_ratio": limit},
         ).to_dict()
 
     def covers(self, found):
@@ -92,21 +98,29 @@ LENDERS = [
     ),
     Lender("heavy-tailed money", tail=1.5),
     Lender("heavy-tailed money, on the limit", tail=1.5, limit=0.8, thin=True),
+    Lender("today's policy breaks the limit", required=0.85),
 ]
 
 
 def against_noise(lender, challengers=10):
     names = [f"noisy_{at}" for at in range(challengers)]
-    runs = endless(lender.case, lambda random: lender.challenge(random, names))
+    runs = endless(lender.case, lambda random: lender.challenge(random, names)[0])
     chosen = (found["recommended"] in names for found in runs)
     measure = f"one of {challengers} noisy copies is recommended"
     return Target(measure, lender.case, chosen, 0.05, False)
 
 
+def with_useless(lender):
+    names = ["planted", *(f"noisy_{at}" for at in range(15))]
+    runs = endless(lender.case, lambda random: lender.challenge(random, names[:1], names))
+    changed = (few["recommended"] != many["recommended"] for few, many in runs)
+    return Target("15 useless challengers change the choice", lender.case, changed, 0.1, False)
+
+
 def with_planted(lender):
     """The targets share their runs. The intervals of one run are not independent, so one counts."""
     names = ["planted", "noisy_0", "noisy_2"]
-    runs = tee(endless(lender.case, lambda random: lender.challenge(random, names)), 4)
+    runs = tee(endless(lender.case, lambda random: lender.challenge(random, names)[0]), 4)
 
     def covered(at):
         for run, found in enumerate(runs[at]):
@@ -126,3 +140,5 @@ def challenges(quick):
     for lender in LENDERS[: 1 if quick else None]:
         yield from with_planted(lender)
         yield against_noise(lender)
+        if not (lender.thin or lender.tail):
+            yield with_useless(lender)

@@ -76,11 +76,15 @@ def test_optima_bounds_and_swaps(seed, options):
     assert found["today"]["impact_ratio"] == pytest.approx(rows.ratio(today))
     for one in found["candidates"]:
         policies = rows.policies(one)
-        if "require" in options:
-            best = max((profit for profit, ratio in policies if ratio >= 0.7), default=0)
+        if one["fitted_for"] == "profit":
+            floor = max(0.7 if "require" in options else 0, rows.ratio(today)) - 1e-9
+            best = max((profit for profit, ratio in policies if ratio >= floor), default=0)
             assert one["profit"] == one["bound"] == max(best, 0)
         else:
-            check_highest_ratio(one, policies, found["least_profit"])
+            if found["today"]["meets_requirements"]:
+                policies = [policy for policy in policies if policy[1] >= 0.7]
+            least = rows.profit(today) - options.get("tolerance", 0.01) * abs(rows.profit(today))
+            check_highest_ratio(one, policies, least)
         if one["profit"] is not None:
             chosen = rows.chosen(one)
             assert one["profit"] == rows.profit(chosen)

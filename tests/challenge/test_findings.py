@@ -87,7 +87,7 @@ def test_a_score_that_falls_short_by_chance_is_not_ruled_out(ask, loans):
     # It refuses one more good loan than the champion, whatever the threshold.
     close = some.score.where(some.index != some.score.idxmax(), 0)
     result = ask(some.assign(close=close), threshold=None, tolerance=0, challenger="close")
-    assert (result.finding, reasons(result)["close"]) == ("inconclusive", "within_chance")
+    assert (result.finding, reasons(result)["close"]) == ("inconclusive", "unclear")
 
 
 def test_lucky_folds_cannot_carry_a_saved_policy_that_is_no_better(ask, monkeypatch):
@@ -97,14 +97,14 @@ def test_lucky_folds_cannot_carry_a_saved_policy_that_is_no_better(ask, monkeypa
         return sums
 
     monkeypatch.setattr("faircut.decide.challenge.candidates.cross_fitted", never_wrong)
-    result = ask(challenger="score*score", threshold=0.6, require="impact_ratio=0.5")
-    assert reasons(result) == {"score": "recommended", "score*score": "not_clearly_better"}
+    result = ask(challenger="score*score", require="impact_ratio=0.85")
+    assert reasons(result) == {"score": "recommended", "score*score": "outdone"}
 
 
 def test_too_few_people_and_too_little_time_are_not_none_found(ask, loans):
     few = ask(loans.head(30), threshold=None, tolerance=0)
     assert few.finding == "inconclusive"
-    assert "Too few outcomes are known" in said(few)
+    assert "too few outcomes are known" in said(few)
     late = ask(threshold=None, tolerance=0, time_limit=1e-6)
     assert (late.finding, late.to_dict()["candidates"][1]["status"]) == (
         "inconclusive",
@@ -114,12 +114,12 @@ def test_too_few_people_and_too_little_time_are_not_none_found(ask, loans):
     assert "no such policy" not in said(late)
 
 
-def test_a_ratio_that_rises_by_refusing_more_is_called_so(ask, loans):
+def test_a_ratio_that_rises_by_refusing_more_is_not_recommended(ask, loans):
     some = loans.head(3000)
     blind = some.cash_flow.groupby(some.region).rank(pct=True)
     result = ask(some.assign(blind=blind), challenger="blind", capacity=0.4, tolerance=0.3)
-    assert result.recommended == "blind"
-    assert "No group gets the favourable decision more often" in said(result)
+    assert (result.policy, reasons(result)["blind"]) == (None, "levels_down")
+    assert "the group that is behind gains nobody" in said(result)
 
 
 @pytest.mark.parametrize(

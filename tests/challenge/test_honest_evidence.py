@@ -107,7 +107,9 @@ def test_validation_data_compare_the_groups_of_the_fit(ask, loans, some, small_i
     best = faircut.optimize(first, **USUAL, **options)
     expected = ratio(compared, compared.score >= best.policy.threshold)
     assert best.to_dict()["held_out"]["requirements"][0]["value"] == pytest.approx(expected)
-    held_out = ask(first, **options).to_dict()["candidates"][0]["held_out"]
+    champion = ask(first, **options).to_dict()["candidates"][0]
+    held_out = champion["held_out"]
+    expected = ratio(compared, compared.score >= champion["threshold"])
     assert held_out["requirements"][0]["value"] == pytest.approx(expected)
     change = expected - ratio(compared, compared.score >= 0.83)
     assert held_out["impact_ratio_difference"]["value"] == pytest.approx(change)
@@ -140,10 +142,10 @@ def test_a_limit_that_the_held_out_people_miss_is_given_with_its_value(ask, some
     assert f"the impact ratio is {value:.3f}, missing its limit" in finding(result)
 
 
-def test_no_candidate_qualifies_without_a_lead_over_the_simpler_one(ask):
+def test_no_candidate_is_chosen_without_a_lead_over_the_simpler_one(ask):
     copies = [f"score*{factor}" for factor in (2, 4, 8, 16, 32)]
     candidates = ask(challenger=copies, require="impact_ratio=0.85").to_dict()["candidates"]
-    assert [one["reason"] for one in candidates] == ["recommended", *["not_clearly_better"] * 5]
+    assert [one["reason"] for one in candidates] == ["recommended", *["outdone"] * 5]
 
 
 def test_a_capacity_that_the_validation_data_overrun_is_named(ask, loans):

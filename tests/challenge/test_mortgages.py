@@ -62,3 +62,22 @@ def test_a_threshold_for_each_band_is_recommended(mortgages):
     result = faircut.challenge(mortgages, **LENDER, segment="ltv_band", payoff="tp=1,fp=-10")
     assert by_name(result)["champion by ltv_band"]["profit"] == 16_086
     assert result.recommended == "champion by ltv_band"
+
+
+@pytest.mark.simulation
+def test_more_candidates_do_not_hide_the_thresholds_by_band(mortgages):
+    options = {"challenger": CHALLENGERS, "blend": True, "segment": "ltv_band"}
+    result = faircut.challenge(mortgages, **LENDER, **options, payoff="tp=1,fp=-10")
+    assert result.recommended.endswith(" by ltv_band")
+
+
+@pytest.mark.parametrize(
+    ("options", "finding"),
+    [({"require": None, "versus": None}, "found"), ({"tolerance": 0.01}, "partial")],
+)
+def test_the_least_disparity_within_one_percent(mortgages, options, finding):
+    result = faircut.challenge(mortgages, **LENDER | options, payoff="tp=1,fp=-5")
+    champion = by_name(result)["champion"]
+    assert (result.finding, champion["threshold"], champion["profit"]) == (finding, 0.7969, 26_310)
+    assert champion["impact_ratio"] == pytest.approx(0.776019, abs=1e-6)
+    assert champion.get("profit_within_limits") == (25_826 if finding == "partial" else None)

@@ -62,13 +62,18 @@ class ChallengeResult(Result):
 
     @property
     def finding(self) -> Outcome:
-        """`found`, `not_found` or `inconclusive`."""
+        """`found`, `partial`, `not_found` or `inconclusive`."""
         return self._findings.finding
 
     @property
     def recommended(self) -> str | None:
         """The name of the recommended candidate, if there is one."""
         return self._findings.recommended
+
+    @property
+    def closest(self) -> str | None:
+        """The name of the candidate that comes nearest the limits, if the finding is `partial`."""
+        return self._findings.closest
 
     @property
     def policy(self) -> Policy | None:
@@ -127,10 +132,15 @@ def run_challenge(settings: Settings) -> ChallengeResult:
     if scores.has_validation:
         later = Validation.read(source, scores.later, tally, goal, expected).tally
         _refuse_same_people(tally, later)
-    applies = settings.was_given("tolerance") or not goal.requirements
-    tolerance = settings.decisions.tolerance if applies else None
+    blend, tolerance = settings.decisions.blend, settings.decisions.tolerance
     terms = Challenge(
-        champion, source.challengers, settings.decisions.blend, goal, ratios, tolerance
+        champion,
+        source.challengers,
+        blend,
+        goal,
+        ratios,
+        tolerance,
+        settings.was_given("tolerance"),
     )
     findings, policy = find_alternative(tally, scores, terms, today or threshold, time)
     if findings.today.given_as == "best":
@@ -248,7 +258,8 @@ def _resolved(
     ratio = find_criterion("impact_ratio", goal.adverse)
     compared = [limit for limit in goal.requirements if limit.criterion.compares]
     scopes = [limit.scope for limit in compared if limit.criterion == ratio]
-    scopes = scopes or [limit.scope for limit in compared] or [None]
+    scopes = scopes or [limit.scope for limit in compared]
+    scopes = scopes or ["each" if len(tally.layout.group) > 1 else None]
 
     def resolved(question: Goal) -> Goal:
         if today:
@@ -256,7 +267,10 @@ def _resolved(
         return for_tally(question, tally, settings.comparisons)
 
     followed = tuple(Requirement(ratio, 0, scope) for scope in dict.fromkeys(scopes))
-    ratios = resolved(replace(goal, requirements=followed))
+    default = replace(goal, requirements=followed)
+    if not (compared or settings.was_given("versus")) and settings.was_given("reference"):
+        default = replace(default, versus="reference")
+    ratios = resolved(default)
     goal = resolved(goal) if goal.requirements else replace(ratios, requirements=())
     return goal, ratios.requirements
 

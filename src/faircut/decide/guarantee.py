@@ -47,12 +47,17 @@ class NotGuaranteed(InfeasibleError):
     verdict = "inconclusive"
 
 
-def best_policy(solver: Solver, goal: Goal, deadline: Deadline) -> Best | None:
-    """Solve a goal, with its guarantee if it has one. None proves it infeasible."""
+def best_policy(
+    solver: Solver, goal: Goal, deadline: Deadline, preferred: Solution | None = None
+) -> Best | None:
+    """Solve a goal, with its guarantee if it has one. None proves it infeasible.
+
+    A `preferred` policy is taken if it has the guarantee, whatever it earns.
+    """
     if not (goal.guarantee and goal.requirements):
         found = solver.solve(goal, deadline)
         return Best(found, goal) if found else None
-    plain = solver.solve(goal, deadline.part(0.3))
+    plain = preferred or solver.solve(goal, deadline.part(0.3))
     return _Guarantee(solver, goal, goal.guarantee, plain).best(deadline) if plain else None
 
 

@@ -11,30 +11,24 @@ from faircut.schema.common import Estimate, Finding, GroupLabel, Rows
 from faircut.schema.optimize import Aim, GroupRule, HeldOutStatus, SegmentOverlap, Status
 from faircut.schema.outcomes import BlankOutcomes
 
-Outcome: TypeAlias = Literal["found", "not_found", "inconclusive"]
+Outcome: TypeAlias = Literal["found", "partial", "not_found", "inconclusive"]
 Kind: TypeAlias = Literal["champion", "challenger", "blend"]
-# A candidate must improve on today's policy in this. With requirements it is "limits" if today's
-# policy breaks one, and otherwise "profit".
-Sought: TypeAlias = Literal["impact_ratio", "limits", "profit"]
+# A candidate gets the least disparity within the tolerance, or the most profit within the limits.
+Purpose: TypeAlias = Literal["disparity", "profit"]
 # With "unsupported", the best policy selects people whom no known outcome describes.
 CandidateStatus: TypeAlias = Status | Literal["unsupported"]
 Reason: TypeAlias = Literal[
     "recommended",
     "outdone",
-    "not_clearly_better",
     "unclear",
     "not_judged",
-    "within_chance",
+    "levels_down",
     "no_gain",
-    "gain_too_small",
     "too_costly",
     "breaks_limits",
-    "favours_nobody",
-    "no_policy",
-    "one_score",
 ]
-# A gain under these sizes does not matter, so "none found" need not rule it out.
-RATIO_THAT_MATTERS, PROFIT_SHARE_THAT_MATTERS = 0.01, 0.01
+# A gain under this much of a ratio, a gap or today's profit need not be ruled out.
+GAIN_THAT_MATTERS = 0.01
 
 
 class Swap(Finding, kw_only=True):
@@ -45,8 +39,8 @@ class Swap(Finding, kw_only=True):
     swapped_out: float = msgspec.field(name="out")
 
 
-class RatioPair(Finding, kw_only=True):
-    """The impact ratio is the first group's rate over the comparator's."""
+class Pair(Finding, kw_only=True):
+    """The disparity sets the group that is behind against the comparator."""
 
     group: GroupLabel
     comparator: GroupLabel
@@ -60,13 +54,12 @@ class Differences(Finding, kw_only=True):
 
     profit_difference: Estimate
     impact_ratio_difference: Estimate
+    disparity_reduction: Estimate  # This is the rise in a ratio, or the fall in a gap.
     # The margin is how far the tightest requirement is from being broken.
     margin_difference: Estimate | None = None
 
-    def gain_in(self, sought: Sought) -> Estimate:
-        if sought == "profit":
-            return self.profit_difference
-        return self.margin_difference or self.impact_ratio_difference
+    def gain_in(self, purpose: Purpose) -> Estimate:
+        return self.profit_difference if purpose == "profit" else self.disparity_reduction
 
 
 class HeldOutDifferences(Differences, kw_only=True):
@@ -75,14 +68,9 @@ class HeldOutDifferences(Differences, kw_only=True):
     simultaneous: Differences  # These intervals hold for all the candidates at once.
     requirements: list[Checked]
 
-    def clear_gain(self, sought: Sought) -> Sought | None:
-        """Against a policy that breaks a limit, it is also enough to keep it and earn more."""
-        aims: list[Sought] = [sought, "profit"] if sought == "limits" else [sought]
-        return next((aim for aim in aims if (self.simultaneous.gain_in(aim).low or 0) > 0), None)
-
 
 class AgainstSimpler(Differences, kw_only=True):
-    """Its intervals hold for all the candidates at once."""
+    """Its intervals reach as far as it had to lead."""
 
     name: str
     # This is the profit difference once the difference in margin or ratio is paid for.
@@ -103,6 +91,7 @@ class MostProfitable(Differences, kw_only=True):
 
     profit: float
     impact_ratio: float | None
+    disparity: float | None
 
 
 class Candidate(Finding, kw_only=True):
@@ -118,6 +107,9 @@ class Candidate(Finding, kw_only=True):
     held_out_status: HeldOutStatus
     swaps: list[Swap]
     reason: Reason
+    fitted_for: Purpose
+    disparity: float | None = None
+    profit_within_limits: float | None = None  # This is set if its policy does not keep them all.
     threshold: JsonThreshold | None = None
     segments: list[GroupRule] = []
     selected: float | None = None
@@ -125,9 +117,10 @@ class Candidate(Finding, kw_only=True):
     swapped_out: float | None = None
     values: dict[str, float | None] = {}  # This has each impact ratio and each requirement.
     estimates: dict[str, Estimate] = {}  # For probabilities, this is the ratio by each estimate.
-    pair: RatioPair | None = None
-    impact_ratio_bound: float | None = None
-    # These are the impact ratio and the profit of one threshold, at about each percentile.
+    pair: Pair | None = None
+    disparity_bound: float | None = None
+    impact_ratio_bound: float | None = None  # This is the same, if that ratio is the measure.
+    # These are the disparity and the profit of one threshold, at about each percentile.
     curve: list[tuple[float, float]] = []
     weights: dict[str, float] = {}
     against_simpler: AgainstSimpler | None = None
@@ -135,15 +128,11 @@ class Candidate(Finding, kw_only=True):
     most_profitable: MostProfitable | None = None
     runs_backwards: bool = False  # It ranks people the wrong way round, so it had no fair trial.
 
-    def merit(self, *, by_profit: bool) -> tuple[bool, float]:
-        """Order the candidates by what they were fitted for. Those with no policy come lowest."""
-        figure = self.profit if by_profit else self.impact_ratio
-        return figure is not None, figure or self.bound or 0
-
 
 class Today(Finding, kw_only=True):
     profit: float
     impact_ratio: float | None
+    disparity: float | None
     given_as: Literal["threshold", "policy", "best"]
     score: str
     threshold: JsonThreshold | None  # A policy with several thresholds has None.
@@ -152,11 +141,11 @@ class Today(Finding, kw_only=True):
     values: dict[str, float | None]
     meets_requirements: bool | None  # This is None if there are none.
     estimates: dict[str, Estimate] = {}
-    pair: RatioPair | None = None
+    pair: Pair | None = None
 
 
-class RatioScope(Finding, kw_only=True):
-    """This says whom one of the impact ratios compares."""
+class Scope(Finding, kw_only=True):
+    """This says whom one figure of the disparity compares."""
 
     name: str
     by: list[str]
@@ -171,14 +160,16 @@ class ChallengeFindings(Finding, kw_only=True):
     format: int
     finding: Outcome
     recommended: str | None
+    closest: str | None
     today: Today
     candidates: list[Candidate]
-    sought: Sought
+    measure: str  # The disparity is the worst figure of this criterion.
+    sought: str  # This is "limits" if today's policy breaks one, and otherwise the measure.
     aim: Aim
     tolerance: float | None
     least_profit: float | None  # This is today's profit less the tolerance.
     limits: dict[str, float]
-    compared: list[RatioScope]
+    compared: list[Scope]
     folds: int  # This is 0 if validation data were used.
     confidence: float
     rows: Rows

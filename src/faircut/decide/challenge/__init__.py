@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count
 from typing import Literal
 
 import numpy as np
@@ -13,6 +12,7 @@ from faircut.core.counts.ladder import PEOPLE, Ladder, merge
 from faircut.core.counts.tally import Tally, group_name
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
+from faircut.core.requirements import Requirement
 from faircut.core.scopes import compared_columns
 from faircut.decide.assumptions import treatment_of
 from faircut.decide.challenge.candidates import (
@@ -21,12 +21,12 @@ from faircut.decide.challenge.candidates import (
     Trial,
     estimates_of,
     new_trial,
-    ratio_pair,
     values_of,
+    worst_pair,
 )
-from faircut.decide.challenge.choice import choose
+from faircut.decide.challenge.choice import STILL_OPEN, choose, objection
 from faircut.decide.challenge.fitting import MOST_SCORES, Challenge
-from faircut.decide.challenge.paired import ScoreCounts
+from faircut.decide.challenge.paired import Paired, ScoreCounts
 from faircut.decide.held_out import shared_level_notes
 from faircut.decide.population import Population
 from faircut.decide.problem import Deadline
@@ -37,18 +37,17 @@ from faircut.measure.scores.direction import direction_notes
 from faircut.measure.segments import segment_notes, segment_overlaps
 from faircut.policy.policy import Policy, make_policy, rulebook
 from faircut.schema.challenge import (
-    AgainstSimpler,
     Candidate,
     ChallengeFindings,
     Kind,
-    RatioScope,
-    Sought,
+    Outcome,
+    Scope,
     Today,
 )
 from faircut.schema.common import Rows, int_if_whole
 
 FORMAT = 1
-_SEARCH_TIME = 0.7  # The rest is for setting the best candidates against simpler ones.
+_SEARCH_TIME = 0.8  # The rest is for a second search, and for the choice among qualifiers.
 _MOST = 0.5  # A threshold for each group must mend this share of the disagreements.
 # Chance mends fewer than about the root of the groups times the disagreements.
 _BEYOND_CHANCE = 3
@@ -61,36 +60,29 @@ def find_alternative(
 
     Unless today's policy or threshold is `given`, it is taken to be the champion's best.
     """
-    goal, segment = challenge.goal, tally.layout.segment
-    check_solvable(replace(goal, strategy="per-segment" if segment else "single"), tally.layout)
+    goal = challenge.goal
+    check_solvable(replace(goal, strategy="single"), tally.layout)
     policy = _todays_policy(tally, given, challenge, time.part(0.2))
     counted = scores.count(challenge.champion, policy)
-    today, compared, notes = _today(counted, given, policy, challenge)
+    paired = challenge.paired(counted, "single")
+    challenge = _with_measures(challenge, paired)
+    today, notes = _today(paired, given, policy, challenge)
     if tally.layout.membership and not scores.has_validation:
         followed = challenge.goal_for("single", reverse=goal.reverse)
         notes += shared_level_notes(Population(tally, followed))
-    sought: Sought = "impact_ratio"
-    if goal.requirements:
-        sought = "profit" if today.meets_requirements else "limits"
-    elif today.impact_ratio is None:
+    if not goal.requirements and today.impact_ratio is None:
         raise InputError(
             "Today's policy gives nobody in the compared groups the favourable decision, so it "
             "has no impact ratio to raise. Check --threshold, or give a limit with --require."
         )
-    trials = _trials(challenge, segment)
-    search = Search(scores, challenge, today, policy, sum(map(len, trials.values())))
-    same = today.threshold if isinstance(today.threshold, float) else None
-    same = same if tally.has_probabilities and rulebook(policy).file.rank_by == "score" else None
-    _try_all(search, trials, counted, same, time.part(_SEARCH_TIME))
-    by_name = {trial.candidate.name: trial for listed in trials.values() for trial in listed}
-
-    def compare(candidate: Candidate, rival: Candidate) -> AgainstSimpler | None:
-        if time.progress:
-            time.progress(f"Setting {candidate.name} against {rival.name}")
-        return search.compare(by_name[candidate.name], by_name[rival.name], sought, time.part(0.7))
-
-    candidates = [trial.candidate for trial in by_name.values()]
-    finding, chosen = choose(candidates, today, sought, challenge.tolerance, compare)
+    breaks = today.meets_requirements is False
+    challenge = replace(challenge, purpose="profit" if breaks else "disparity")
+    scores_tried = 1 + len(challenge.challengers) + challenge.blend
+    search = Search(
+        scores, challenge, today, policy, scores_tried * (1 + bool(tally.layout.segment))
+    )
+    finding, chosen, trials = _decide(search, tally, counted, time)
+    candidates = [trial.candidate for trial in trials.values()]
     if time.ran_out and (late := sum(map(_is_unfinished, candidates))):
         notes.append(
             Note(
@@ -104,18 +96,21 @@ def find_alternative(
     if chosen and chosen.kind != "champion":
         notes += group_shift_notes(chosen.name, search.count(str(chosen.formula)))
     by_segment = chosen is not None and chosen.strategy == "per-segment"
+    is_capped = challenge.caps_loss or not (breaks and finding == "found")
     findings = ChallengeFindings(
         format=FORMAT,
         finding=finding,
-        recommended=chosen.name if chosen else None,
+        recommended=chosen.name if chosen and finding == "found" else None,
+        closest=chosen.name if chosen and finding == "partial" else None,
         today=today,
         candidates=candidates,
-        sought=sought,
+        measure=challenge.criterion.name,
+        sought="limits" if breaks else challenge.criterion.name,
         aim="money" if goal.money else "accuracy",
-        tolerance=challenge.tolerance,
-        least_profit=None if challenge.tolerance is None else challenge.least_profit(today.profit),
+        tolerance=challenge.tolerance if is_capped else None,
+        least_profit=challenge.least_profit(today.profit) if is_capped else None,
         limits={requirement.name: requirement.limit for requirement in goal.requirements},
-        compared=compared,
+        compared=list(_scopes(paired.population, challenge)),
         folds=0 if scores.has_validation else goal.folds,
         confidence=goal.confidence,
         rows=Rows.of(tally.rows),
@@ -130,7 +125,71 @@ def find_alternative(
         segment_overlap=list(segment_overlaps(tally, goal.min_group_size)) if by_segment else [],
         blank_outcomes=treatment_of(tally, goal),
     )
-    return findings, by_name[chosen.name].policy if chosen else None
+    return findings, trials[findings.recommended].policy if findings.recommended else None
+
+
+def _decide(
+    search: Search, tally: Tally, champion: ScoreCounts, time: Deadline
+) -> tuple[Outcome, Candidate | None, dict[str, Trial]]:
+    """Fit the candidates for one purpose and, if none qualifies, for the other."""
+    first = search.challenge
+    trials, qualifiers = _try_all(search, tally, champion, time.part(_SEARCH_TIME))
+    chosen = _choice(search, trials, qualifiers, time)
+    if not chosen:
+        other = replace(first, purpose="disparity" if first.purpose == "profit" else "profit")
+        search = replace(search, challenge=other, notes=[], is_first=False)
+        again, qualifiers = _try_all(search, tally, champion, time.part(_SEARCH_TIME))
+        chosen = _choice(search, again, qualifiers, time)
+        for name, trial in again.items():
+            old, new = trials[name].candidate, trial.candidate
+            reopens = new.reason in STILL_OPEN and old.reason not in STILL_OPEN
+            if (chosen and new in qualifiers) or (reopens and other.purpose == "disparity"):
+                trials[name] = trial
+                new.curve, new.same_threshold = old.curve, old.same_threshold
+                if (
+                    other.purpose == "disparity"
+                    and old.impact_ratio
+                    and old.reason != "levels_down"
+                ):
+                    new.profit_within_limits = old.profit
+    if chosen:
+        return "found" if chosen.reason == "recommended" else "partial", chosen, trials
+    is_open = any(trial.candidate.reason in STILL_OPEN for trial in trials.values())
+    return "inconclusive" if is_open else "not_found", None, trials
+
+
+def _choice(
+    search: Search, trials: dict[str, Trial], qualifiers: list[Candidate], time: Deadline
+) -> Candidate | None:
+    """Return the candidate to recommend or, if no qualifier keeps the limits, the closest."""
+
+    def leads(candidate: Candidate, rival: Candidate, errors: float) -> bool:
+        found = search.compare(trials[candidate.name], trials[rival.name], errors, time.part(0.5))
+        candidate.against_simpler = found
+        return found.clearly_better
+
+    keeping = [candidate for candidate in qualifiers if _keeps_limits(candidate, search.challenge)]
+    chosen = choose(keeping or qualifiers, [trial.candidate for trial in trials.values()], leads)
+    for candidate in qualifiers:
+        if chosen is None or candidate not in keeping:
+            candidate.reason = "breaks_limits" if chosen else "unclear"
+    if chosen and keeping:
+        chosen.reason = "recommended"
+    return chosen
+
+
+def _keeps_limits(candidate: Candidate, challenge: Challenge) -> bool:
+    """A policy that was fitted for less disparity was held only to the limits kept today."""
+    asked = challenge.goal.requirements
+    if candidate.fitted_for == "profit" or challenge.kept == asked:
+        return True
+    values = [(limit.as_limit, candidate.values[limit.name]) for limit in asked]
+    checks = candidate.held_out.requirements if candidate.held_out else []
+    return (
+        not challenge.goal.guarantee
+        and all(value is not None and limit.keeps(value) for limit, value in values)
+        and all(check.verdict != "fail" for check in checks)
+    )
 
 
 def _is_unfinished(candidate: Candidate) -> bool:
@@ -157,28 +216,46 @@ def _todays_policy(
     return make_policy(tally.layout, goal, given, {})
 
 
-def _today(
-    counted: ScoreCounts, given: Policy | float | None, policy: Policy, challenge: Challenge
-) -> tuple[Today, list[RatioScope], list[Message]]:
-    goal = challenge.goal
-    paired = challenge.paired(counted, "single")
-    population, decided = paired.population, paired.by_other_policy
+def _with_measures(challenge: Challenge, paired: Paired) -> Challenge:
+    """Of several criteria, the measure is the one that today's policy has least room under."""
+    population, decided, goal = paired.population, paired.by_other_policy, challenge.goal
     for requirement in (*goal.requirements, *challenge.ratios):
         population.check_defined(requirement)
+
+    def excess(limit: Requirement) -> float:
+        value = population.worst_value([limit], decided)
+        return math.inf if value is None else limit.criterion.sign * (value - limit.limit)
+
+    compared = [limit for limit in goal.requirements if limit.criterion.compares]
+    tightest = max(compared or challenge.ratios, key=excess).criterion
+    measures = tuple(replace(limit, limit=0) for limit in compared if limit.criterion == tightest)
+    kept = tuple(
+        limit
+        for limit in goal.requirements
+        if population.allows(
+            replace(goal, requirements=(limit,), capacity=None, budget=()), decided
+        )
+    )
+    return replace(challenge, measures=measures or challenge.ratios, kept=kept)
+
+
+def _today(
+    paired: Paired, given: Policy | float | None, policy: Policy, challenge: Challenge
+) -> tuple[Today, list[Message]]:
+    population, decided, goal = paired.population, paired.by_other_policy, challenge.goal
     today = Today(
         profit=paired.other_profit(challenge.money),
         impact_ratio=population.worst_value(challenge.ratios, decided),
+        disparity=population.worst_value(challenge.measures, decided),
         given_as="best" if given is None else "policy" if given is policy else "threshold",
         score=rulebook(policy).file.columns.score,
         threshold=None if rulebook(policy).deciding_columns else policy.threshold,
         n=int_if_whole(population.people),
         selected=int_if_whole(decided.total.selected[0]),
         values=values_of(population, challenge, decided),
-        pair=ratio_pair(population, challenge.ratios, decided),
+        pair=worst_pair(population, challenge, decided),
         estimates=estimates_of(population, challenge, decided),
-        meets_requirements=population.allows(replace(goal, capacity=None, budget=()), decided)
-        if goal.requirements
-        else None,
+        meets_requirements=challenge.kept == goal.requirements if goal.requirements else None,
     )
     notes: list[Message] = []
     if not population.allows(replace(goal, requirements=()), decided):
@@ -188,13 +265,13 @@ def _today(
                 "Today's policy does not keep the capacity or budget, and every candidate must.",
             )
         )
-    return today, list(_ratio_scopes(population, challenge)), notes
+    return today, notes
 
 
-def _ratio_scopes(population: Population, challenge: Challenge) -> Iterator[RatioScope]:
-    for ratio in challenge.ratios:
+def _scopes(population: Population, challenge: Challenge) -> Iterator[Scope]:
+    for ratio in challenge.measures:
         people, groups = population.coverage(ratio)
-        yield RatioScope(
+        yield Scope(
             name=ratio.name,
             by=list(compared_columns(ratio, population.layout)),
             reference=group_name(ratio.reference) if ratio.reference else None,
@@ -216,47 +293,71 @@ def _trials(challenge: Challenge, segment: Sequence[str]) -> dict[str, list[Tria
     if segment:
         strategies["per-segment"] = f" by {' and '.join(segment)}"
     return {
-        name: [new_trial(name, suffix, kind, strategy) for strategy, suffix in strategies.items()]
+        name: [
+            new_trial(name, suffix, kind, strategy, challenge.purpose)
+            for strategy, suffix in strategies.items()
+        ]
         for name, kind in kinds.items()
     }
 
 
 def _try_all(
-    search: Search,
-    trials: dict[str, list[Trial]],
-    champion: ScoreCounts,
-    same: float | None,
-    time: Deadline,
-) -> None:
-    """One threshold is quick to find, so those come first. Then the best scores go by segment."""
-    total, done = sum(map(len, trials.values())), count(1)
-
-    def may_start(trial: Trial) -> bool:
+    search: Search, tally: Tally, champion: ScoreCounts, time: Deadline
+) -> tuple[dict[str, Trial], list[Candidate]]:
+    """Return the trials by name, and the candidates that serve their purpose."""
+    trials = _trials(search.challenge, tally.layout.segment)
+    for done, trial in enumerate(_in_order(search, trials, tally)):
+        candidate = trial.candidate
+        if done and time.expired():  # The champion is tried however late it is.
+            break
         if time.progress:
-            time.progress(f"Trying candidate {next(done)} of {total}: {trial.candidate.name}")
-        return not time.expired()
-
-    first, *others = trials.values()
-    may_start(first[0])  # The champion is tried however late it is.
-    search.run(first[0], champion, time.part(1))
-    for trial, *_ in others:
-        if not may_start(trial):
-            return
-        if trial.candidate.kind == "blend":
+            time.progress(f"Trying candidate {done + 1} of {search.candidates}: {candidate.name}")
+        if candidate.formula is None:
             _fit_blend(search, trials, time.part(0.3))
-        own = same if trial.candidate.kind == "challenger" else None
-        search.run(trial, search.count(str(trial.candidate.formula), own), time.part(1), own)
+        same = _same_threshold(search, tally) if candidate.kind == "challenger" else None
+        counted = (
+            champion if candidate.kind == "champion" else search.count(str(candidate.formula), same)
+        )
+        shares = candidate.strategy == "per-segment" and done + 1 < search.candidates
+        search.run(trial, counted, time.part(0.6 if shares else 1), same)
+    by_name = {trial.candidate.name: trial for listed in trials.values() for trial in listed}
+    qualifiers = []
+    for trial in by_name.values():
+        reason = objection(trial.candidate, search.today, search.challenge)
+        trial.candidate.reason = reason or "outdone"
+        qualifiers += [] if reason else [trial.candidate]
+    return by_name, qualifiers
+
+
+def _in_order(search: Search, trials: dict[str, list[Trial]], tally: Tally) -> Iterator[Trial]:
+    """One threshold is quick to find, so those come first. Then the best scores go by segment."""
+    first, *others = trials.values()
+    yield from (listed[0] for listed in trials.values())
+    try:
+        check_solvable(
+            replace(search.challenge.goal, strategy=first[-1].candidate.strategy), tally.layout
+        )
+    except InputError as error:
+        words = "Only one threshold for everybody was tried. {cause}"
+        search.notes.append(Note("segments_not_tried", words, cause=error.message))
+        return
     others.sort(key=lambda listed: _merit(search, listed[0]), reverse=True)
-    by_segment = [trial for listed in (first, *others) for trial in listed[1:]]
-    for trial in by_segment:
-        if not may_start(trial):
-            return
-        counted = search.count(str(trial.candidate.formula))
-        search.run(trial, counted, time.part(1 if trial is by_segment[-1] else 0.6))
+    yield from (trial for listed in (first, *others) for trial in listed[1:])
+
+
+def _same_threshold(search: Search, tally: Tally) -> float | None:
+    """Return today's threshold, if another probability could take the champion's place at it."""
+    threshold, ranking = search.today.threshold, rulebook(search.today_policy).file.rank_by
+    suits = tally.has_probabilities and ranking == "score"
+    return threshold if suits and isinstance(threshold, float) else None
 
 
 def _merit(search: Search, trial: Trial) -> tuple[bool, float]:
-    return trial.candidate.merit(by_profit=bool(search.challenge.goal.requirements))
+    """Order the candidates by what they were fitted for. Those with no policy come lowest."""
+    candidate = trial.candidate
+    if candidate.profit is None or candidate.fitted_for == "profit":
+        return candidate.profit is not None, candidate.profit or candidate.bound or 0
+    return True, search.challenge.parity(candidate.disparity)
 
 
 def _fit_blend(search: Search, trials: dict[str, list[Trial]], time: Deadline) -> None:

@@ -9,7 +9,7 @@ import msgspec
 from faircut.core.counts.ladder import PEOPLE, Ladder
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
-from faircut.core.requirements import Requirement
+from faircut.core.rates import RATES
 from faircut.core.scopes import compared_columns
 from faircut.core.spelling import number_text
 from faircut.decide.assumptions import Unsupported, check_supported
@@ -31,6 +31,7 @@ from faircut.decide.challenge.paired import (
     Paired,
     PairedSums,
     ScoreCounts,
+    profit_difference,
     swap_counts,
     swaps_by_group,
     swaps_in_blanks,
@@ -55,9 +56,9 @@ from faircut.schema.challenge import (
     HeldOutDifferences,
     Kind,
     MostProfitable,
-    RatioPair,
+    Pair,
+    Purpose,
     SameThreshold,
-    Sought,
     Swap,
     Today,
 )
@@ -107,7 +108,11 @@ class _HeldOut(NamedTuple):
 
 
 def new_trial(
-    score: str, suffix: str, kind: Kind, strategy: Literal["single", "per-segment"]
+    score: str,
+    suffix: str,
+    kind: Kind,
+    strategy: Literal["single", "per-segment"],
+    purpose: Purpose,
 ) -> Trial:
     return Trial(
         Candidate(
@@ -123,6 +128,7 @@ def new_trial(
             held_out_status="not_tried",
             swaps=[],
             reason="not_judged",
+            fitted_for=purpose,
         )
     )
 
@@ -134,6 +140,7 @@ class Search:
     today: Today
     today_policy: Policy
     candidates: int  # The simultaneous intervals hold for so many.
+    is_first: bool = True  # A second search has no need to describe the scores again.
     blend_of: list[str] = field(default_factory=list)
     sampled: float | None = None  # So many people are in the blend's sample, if it is not all.
     notes: list[Message] = field(default_factory=list)
@@ -148,7 +155,8 @@ class Search:
         """Fit and judge a candidate. `same` is today's threshold, if it may suit the score."""
         candidate = trial.candidate
         paired = self.challenge.paired(counted, candidate.strategy)
-        if same is not None:
+        describes = self.is_first and candidate.strategy == "single"
+        if describes and same is not None:
             candidate.same_threshold = self._at_same_threshold(counted, paired, same)
         try:
             self._fit(trial, counted, paired, time.part(0.5))
@@ -156,10 +164,18 @@ class Search:
             candidate.status = error.status
         except Unsupported:
             candidate.status = "unsupported"
-        if trial.policy:
+        if trial.policy and self._is_worth_judging(trial, paired):
             self._judge(trial, paired, time)
-        if candidate.strategy == "single":
+        if describes:
             self._describe(candidate, paired)
+
+    def _is_worth_judging(self, trial: Trial, paired: Paired) -> bool:
+        """A policy that offers only more profit must clearly have it on the fitting data."""
+        if self.challenge.purpose == "disparity" or self.today.meets_requirements is False:
+            return True
+        assert trial.solution
+        (gain,) = profit_difference(paired.decided(trial.solution), self.challenge.money, [self._z])
+        return (gain.low or 0) > 0
 
     def _describe(self, candidate: Candidate, paired: Paired) -> None:
         """Trace a score's thresholds, and note if it seems to be the wrong column."""
@@ -199,7 +215,7 @@ class Search:
         paired = self.challenge.paired(counted, "single")
         share = paired.people / self.today.n
         self.sampled = paired.people if share < 1 - 1e-9 else None
-        goal = scaled(self.challenge.goal, share)
+        goal = scaled(self._held_to(self.challenge.goal), share)
         today = paired.other_profit(self.challenge.money)
         weights = fit_weights(paired, columns, self.challenge, goal, today, time).tolist()
         return {name: weight for name, weight in zip(self.blend_of, weights, strict=True) if weight}
@@ -208,30 +224,49 @@ class Search:
         operand = self.scores.operand
         return " + ".join(f"{number_text(weights[name])}*{operand(name)}" for name in weights)
 
-    def compare(
-        self, trial: Trial, rival: Trial, sought: Sought, time: Deadline
-    ) -> AgainstSimpler | None:
-        """Compare a held-out candidate with a simpler one as fitted, which favours the simpler."""
+    def compare(self, trial: Trial, rival: Trial, z: float, time: Deadline) -> AgainstSimpler:
+        """Set a candidate against a simpler one, on the same people."""
         candidate, challenge = trial.candidate, self.challenge
-        if not (rival.policy and trial.goal) or time.expired():
-            return None
+        assert trial.goal and trial.policy and trial.solution and rival.policy  # noqa: PT018
         counted = self.scores.count(str(candidate.formula), rival.policy)
         paired = challenge.paired(counted, candidate.strategy)
-        lead = self.today.profit - (rival.candidate.profit or 0)
-        limits = trial.goal.requirements or challenge.ratios_at(min(candidate.impact_ratio or 0, 1))
+        goal = trial.goal
+        if candidate.fitted_for == "disparity":
+            goal = challenge.at_parity(goal, challenge.parity(candidate.disparity))
         stepped = paired.stepped(paired.edges(STEPS[candidate.strategy]))
-        try:
-            goal = replace(trial.goal, requirements=limits)
-            price = price_of_margin(stepped, challenge, goal, time.part(0.3, 1e-4))
-            held_out = self._held_out(trial, paired, rival.policy, lead, time)
-        except Undecided:
-            return None
-        (found,) = self._differences(trial, paired, held_out, [self._z])
-        price *= held_out.paired.people * held_out.growth / self.today.n
-        result = against_simpler(rival.candidate.name, found, price, sought)
-        # A search that was cut short can show a lead, but not the lack of one.
-        is_whole = candidate.held_out_status == "done" and not time.ran_out
-        return result if result.clearly_better or is_whole else None
+        price = price_of_margin(stepped, goal, time.part(0.3, 1e-3)) / self.today.n
+        if self.scores.has_validation:
+            paired, sums, _ = self._validated(trial.policy, candidate, rival.policy)
+        else:
+            sums = paired.decided(trial.solution)
+        (found,) = differences(paired, challenge, sums, [z])
+        return against_simpler(candidate, rival.candidate, found, price * paired.people)
+
+    def _held_to(self, goal: Goal) -> Goal:
+        """Return the goal with the limits that a policy of this purpose must keep."""
+        challenge = self.challenge
+        if challenge.purpose == "profit":
+            return challenge.at_parity(goal, challenge.parity(self.today.disparity))
+        names = {limit.name for limit in challenge.kept}
+        kept = tuple(limit for limit in goal.requirements if limit.name in names)
+        return replace(goal, requirements=kept)
+
+    def _fitted(self, trial: Trial, paired: Paired, goal: Goal, time: Deadline) -> Fitted:
+        """Fit the thresholds. A guarantee tightens the limits first, and checks the result."""
+        challenge, solver, tightened = self.challenge, Solver(paired.population), goal
+        if challenge.purpose == "disparity":
+            goal = tightened = self._held_to(goal)
+        if guarantees := bool(goal.guarantee and goal.requirements):
+            if (best := best_policy(solver, goal, time.part(0.5))) is None:
+                return Fitted(None)
+            tightened = best.goal
+        trial.goal = self._held_to(tightened)
+        fitted = fit_thresholds(paired, challenge, trial.goal, self.today.profit, time)
+        if guarantees and fitted.solution:
+            best = best_policy(solver, goal, time, fitted.solution)
+            if best and best.solution is not fitted.solution:
+                return Fitted(best.solution, proven=False)
+        return fitted
 
     @property
     def _z(self) -> float:
@@ -241,15 +276,10 @@ class Search:
         candidate, challenge, population = trial.candidate, self.challenge, paired.population
         goal = replace(challenge.goal, strategy=candidate.strategy, reverse=counted.reverse)
         goal = replace(goal, reverse_probability=challenge.goal.reverse and not counted.reverse)
-        if goal.guarantee:
-            best = best_policy(Solver(population), goal, time)
-            trial.goal, fitted = (
-                (best.goal, Fitted.of(best.solution)) if best else (goal, Fitted(None))
-            )
-        else:
-            trial.goal = goal
-            fitted = fit_thresholds(paired, challenge, goal, self.today.profit, time)
-        candidate.bound, candidate.impact_ratio_bound = fitted.bound, fitted.ratio_bound
+        fitted = self._fitted(trial, paired, goal, time)
+        candidate.bound, candidate.disparity_bound = fitted.bound, fitted.disparity_bound
+        if challenge.measures == challenge.ratios:
+            candidate.impact_ratio_bound = fitted.disparity_bound
         if (solution := fitted.solution) is None:
             candidate.status = "infeasible"
             if fitted.most_profitable:
@@ -272,7 +302,8 @@ class Search:
         trial.policy, trial.solution = policy, solution
         candidate.status, candidate.profit, candidate.values = status, solution.profit, values
         candidate.impact_ratio = population.worst_value(challenge.ratios, solution.decided)
-        candidate.pair = ratio_pair(population, challenge.ratios, solution.decided)
+        candidate.disparity = population.worst_value(challenge.measures, solution.decided)
+        candidate.pair = worst_pair(population, challenge, solution.decided)
         candidate.estimates = estimates_of(population, challenge, solution.decided)
         candidate.threshold, candidate.segments = policy.threshold, written_rules(policy)
         candidate.selected = int_if_whole(solution.selected)
@@ -286,15 +317,18 @@ class Search:
         return msgspec.structs.asdict(found)
 
     def _most_profitable(self, paired: Paired, solution: Solution) -> MostProfitable:
-        ratio = paired.population.worst_value(self.challenge.ratios, solution.decided)
+        ratio, disparity = (
+            paired.population.worst_value(each, solution.decided)
+            for each in (self.challenge.ratios, self.challenge.measures)
+        )
         figures = self._as_fitted(paired, paired.decided(solution))
-        return MostProfitable(**figures, profit=solution.profit, impact_ratio=ratio)
+        return MostProfitable(
+            **figures, profit=solution.profit, impact_ratio=ratio, disparity=disparity
+        )
 
     def _swaps(self, paired: Paired, sums: PairedSums) -> tuple[list[Swap], float, float]:
-        population = paired.population
-        by = dict.fromkeys(
-            compared_columns(ratio, population.layout) for ratio in self.challenge.ratios
-        )
+        population, followed = paired.population, (*self.challenge.ratios, *self.challenge.measures)
+        by = dict.fromkeys(compared_columns(ratio, population.layout) for ratio in followed)
         swaps = [swap for columns in by for swap in swaps_by_group(population, sums, columns)]
         _, _, swapped_in, swapped_out = swap_counts(sums[PEOPLE].sum(axis=0))
         return swaps, swapped_in, swapped_out
@@ -317,9 +351,7 @@ class Search:
             candidate.held_out_status = "too_few_data"
             return
         try:
-            judged, sums, growth = held_out = self._held_out(
-                trial, paired, self.today_policy, 0, time
-            )
+            judged, sums, growth = held_out = self._held_out(trial, paired, time)
         except Undecided as error:
             candidate.held_out_status = error.status
             return
@@ -353,21 +385,23 @@ class Search:
         fitted = differences(paired, self.challenge, paired.decided(trial.solution), levels)
         return list(map(widened, found, fitted))
 
-    def _held_out(
-        self, trial: Trial, paired: Paired, other: Policy, lead: float, time: Deadline
-    ) -> _HeldOut:
-        """`paired` holds everybody, apart by the decisions of `other`."""
-        candidate, challenge = trial.candidate, self.challenge
-        policy, solution, goal = trial.policy, trial.solution, trial.goal
-        if not (policy and solution and goal):
-            raise Undecided.because("solver")
+    def _validated(self, policy: Policy, candidate: Candidate, other: Policy) -> _HeldOut:
+        counted = self.scores.validation(str(candidate.formula), other, policy)
+        later = self.challenge.paired(counted, candidate.strategy)
+        # Other data may spell a segment otherwise, so the policy itself finds each rule.
+        scale = later.population.scale
+        rules = policy_rules(policy, later.population.layout, fallback=True)
+        sides = [(chosen, Decided.of(side, rules, scale)) for chosen, side in later.sides.items()]
+        return _HeldOut(later, later.gathered(sides), 1)
+
+    def _held_out(self, trial: Trial, paired: Paired, time: Deadline) -> _HeldOut:
+        candidate, challenge, goal = trial.candidate, self.challenge, trial.goal
+        assert trial.policy and goal  # noqa: PT018
         if self.scores.has_validation:
-            counted = self.scores.validation(str(candidate.formula), other, policy)
-            later = challenge.paired(counted, candidate.strategy)
-            return _HeldOut(later, _decided_by(later, policy), 1)
+            return self._validated(trial.policy, candidate, self.today_policy)
         if candidate.kind != "blend":
-            return _HeldOut(paired, cross_fitted(paired, challenge, goal, time, lead=lead), 1)
-        counted, columns = self.scores.sample(self.blend_of, other)
+            return _HeldOut(paired, cross_fitted(paired, challenge, goal, time), 1)
+        counted, columns = self.scores.sample(self.blend_of, self.today_policy)
 
         def scoring(
             outside: Paired, own_goal: Goal, today: float, own_time: Deadline
@@ -378,7 +412,7 @@ class Search:
         sample = challenge.paired(counted, candidate.strategy)
         share = sample.people / self.today.n
         goal = scaled(goal, share)
-        sums = cross_fitted(sample, challenge, goal, time, lead=lead * share, scoring=scoring)
+        sums = cross_fitted(sample, challenge, goal, time, scoring)
         return _HeldOut(sample, sums, 1 / share)
 
 
@@ -407,23 +441,12 @@ def estimates_of(
     return found
 
 
-def _decided_by(paired: Paired, policy: Policy) -> PairedSums:
-    """Other data may spell a segment otherwise, so the policy itself finds each rule."""
-    scale = paired.population.scale
-    rules = policy_rules(policy, paired.population.layout, fallback=True)
-    return paired.gathered(
-        [(chosen, Decided.of(side, rules, scale)) for chosen, side in paired.sides.items()]
-    )
-
-
-def ratio_pair(
-    population: Population, ratios: Sequence[Requirement], decided: Decided
-) -> RatioPair | None:
-    """Return None if the ratio is undefined, or if the rates are equal."""
-    values = {ratio: population.worst_value([ratio], decided) for ratio in ratios}
+def worst_pair(population: Population, challenge: Challenge, decided: Decided) -> Pair | None:
+    """Return None if the disparity is undefined, or if the rates are equal."""
+    values = {each: population.worst_value([each], decided) for each in challenge.measures}
     if not (defined := {ratio: value for ratio, value in values.items() if value is not None}):
         return None
-    worst = min(defined, key=defined.__getitem__)
+    worst = min(defined, key=lambda measure: challenge.parity(defined[measure]))
     comparison = population.compared(worst, decided)
     found, blocks = comparison.disparity(worst.criterion, 0.95), comparison.blocks
     if found.lowest is None or found.highest is None:
@@ -434,9 +457,15 @@ def ratio_pair(
     group, comparator = (
         comparison.labels.index(end, first) for end in (found.lowest, found.highest)
     )
-    if blocks.is_reference is not None and blocks.is_reference[group]:
+    # A rate that follows the threshold shows who is behind. Otherwise the selection rate does.
+    rates, trend = comparison.counts["selection_rate"].value, RATES[found.metric].trend
+    is_less_selected = trend > 0 if trend else rates[group] <= rates[comparator]
+    is_behind = is_less_selected != challenge.goal.adverse
+    if worst.criterion.one_sided and blocks.is_reference is not None:
+        is_behind = not blocks.is_reference[group]
+    if not is_behind:
         group, comparator = comparator, group
-    return RatioPair(
+    return Pair(
         group=comparison.labels[group],
         comparator=comparison.labels[comparator],
         n=int_if_whole(comparison.counts.people[group]),

@@ -1,156 +1,168 @@
-"""Choose the one candidate to recommend, or say why there is none."""
+"""Say which candidates qualify, and choose among those that do."""
 
 import math
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
+from msgspec.structs import asdict
+from scipy.special import ndtri
+
+from faircut.decide.challenge.fitting import Challenge
 from faircut.schema.challenge import (
-    PROFIT_SHARE_THAT_MATTERS,
-    RATIO_THAT_MATTERS,
+    GAIN_THAT_MATTERS,
     AgainstSimpler,
     Candidate,
     Differences,
-    Outcome,
     Reason,
-    Sought,
     Today,
 )
 from faircut.schema.common import Estimate
 
 _KINDS = ("champion", "challenger", "blend")
-# Of equally simple candidates, so many of the best are set against the leader.
-_MOST_COMPARED = 3
-_STILL_OPEN = ("unclear", "not_judged", "not_clearly_better", "within_chance")
+# A policy that levels down does not rule out a less good one that does not.
+STILL_OPEN = ("unclear", "not_judged", "levels_down")
 _ROUNDING = 1e-9
+_LUCK = 0.1  # One score passes the champion by 1.3 standard errors so often by chance.
 
 
 def complexity(candidate: Candidate) -> tuple[bool, int]:
     return candidate.strategy == "per-segment", _KINDS.index(candidate.kind)
 
 
-def objection(
-    candidate: Candidate, today: Today, sought: Sought, tolerance: float | None
-) -> Reason | None:
-    """Return why a candidate is not clearly better than today's policy, or None if it is."""
-    held_out = candidate.held_out
+def objection(candidate: Candidate, today: Today, challenge: Challenge) -> Reason | None:
+    """Return why a candidate does not serve its purpose, or None if it clearly does."""
     if len(candidate.weights) == 1:
-        return "one_score"
-    if candidate.profit is None:
-        if (best := candidate.most_profitable) is None:
-            return "no_policy" if candidate.status == "infeasible" else "not_judged"
-        return "too_costly" if _loses_clearly(best, today.profit, tolerance) else "within_chance"
-    if candidate.impact_ratio is None:
-        return "favours_nobody"
-    if held_out is None:
+        return "outdone"  # That score is a candidate already.
+    reason = _objection(candidate, today, challenge)
+    is_settled = reason and reason not in STILL_OPEN
+    if (reason and candidate.runs_backwards) or (is_settled and _has_room(candidate, today)):
         return "not_judged"
-    if _loses_clearly(held_out, held_out.today_profit, tolerance):
+    return reason
+
+
+def _objection(candidate: Candidate, today: Today, challenge: Challenge) -> Reason | None:
+    held_out, for_profit = candidate.held_out, candidate.fitted_for == "profit"
+    mends = for_profit and today.meets_requirements is False
+    tolerance = challenge.tolerance if challenge.caps_loss or not mends else math.inf
+
+    def loses_clearly(found: Differences, profit: float) -> bool:
+        return (found.profit_difference.high or 0) < -tolerance * abs(profit)
+
+    if candidate.most_profitable:
+        return "too_costly" if loses_clearly(candidate.most_profitable, today.profit) else "unclear"
+    if candidate.status == "infeasible" or (candidate.values and candidate.impact_ratio is None):
+        return "breaks_limits"
+    if held_out is None or candidate.profit is None:
+        return "not_judged"
+    if loses_clearly(held_out, held_out.today_profit):
         return "too_costly"
-    stake, most = abs(held_out.today_profit), held_out.gain_in(sought).high
-    matters = {"impact_ratio": RATIO_THAT_MATTERS, "profit": PROFIT_SHARE_THAT_MATTERS * stake}
-    ruled_out = most is not None and most < matters.get(sought, 0)
-    if not _gains_when_fitted(candidate, today, sought):
+    most, before = held_out.disparity_reduction.high, challenge.parity(today.disparity)
+    is_ruled_out = most is not None and most < (0 if for_profit else GAIN_THAT_MATTERS)
+    reduction = challenge.parity(candidate.disparity) - before
+    if reduction < -_ROUNDING or not (for_profit or (reduction > _ROUNDING and before < 1)):
         # Chance may hide the gain of another score, unless it decides everybody as today.
         is_other = candidate.kind != "champion" and (candidate.swapped_in or candidate.swapped_out)
-        return "within_chance" if is_other and not ruled_out else "no_gain"
-    if tolerance is not None and today.profit - candidate.profit > (tolerance + _ROUNDING) * abs(
-        today.profit
-    ):
-        return "within_chance"
-    if any(requirement.verdict == "fail" for requirement in held_out.requirements):
+        return "unclear" if is_other and not is_ruled_out else "no_gain"
+    if _levels_down(candidate, today, adverse=challenge.goal.adverse):
+        return "levels_down"
+    if today.profit - candidate.profit > (tolerance + _ROUNDING) * abs(today.profit):
+        return "unclear"
+    kept = {limit.name for limit in challenge.kept}
+    failed = {check.scoped_name for check in held_out.requirements if check.verdict == "fail"}
+    if failed if for_profit else failed & kept:
         return "breaks_limits"
-    if held_out.clear_gain(sought):
+    if for_profit and is_ruled_out:
+        return "no_gain"
+    together = held_out.simultaneous
+    gains = [together.gain_in(candidate.fitted_for), together.margin_difference if mends else None]
+    # Moving today's threshold to keep a limit is no lucky pick among scores, so it needs no test.
+    if any(gain and (gain.low or 0) > 0 for gain in gains) or (
+        mends and complexity(candidate) == (False, 0)
+    ):
         return None
-    return "gain_too_small" if ruled_out else "unclear"
+    return "no_gain" if is_ruled_out else "unclear"
 
 
-def _loses_clearly(found: Differences, today: float, tolerance: float | None) -> bool:
-    return tolerance is not None and (found.profit_difference.high or 0) < -tolerance * abs(today)
+def _levels_down(candidate: Candidate, today: Today, *, adverse: bool) -> bool:
+    """Say whether the group that is behind today gets the favourable decision no more often."""
+    return any(
+        (swap.swapped_in - swap.swapped_out) * (-1 if adverse else 1) <= 0
+        for swap in candidate.swaps
+        if today.pair and swap.group == today.pair.group
+    )
 
 
-def _gains_when_fitted(candidate: Candidate, today: Today, sought: Sought) -> bool:
-    if sought == "impact_ratio":
-        return (candidate.impact_ratio or 0) > (today.impact_ratio or 0) + _ROUNDING
-    gain = (candidate.profit or 0) - today.profit
-    return sought == "limits" or gain > _ROUNDING * abs(today.profit)
-
-
-def _may_have_missed_gain(candidate: Candidate, today: Today, sought: Sought) -> bool:
+def _has_room(candidate: Candidate, today: Today) -> bool:
     """Say whether a search that proved no optimum may have missed a gain that matters."""
     if candidate.status != "bounded" or candidate.bound is None:
         return False
-    if sought == "impact_ratio":
-        most = candidate.impact_ratio_bound
-        return most is None or most - (candidate.impact_ratio or 0) >= RATIO_THAT_MATTERS
-    room = candidate.bound - (candidate.profit or 0)
-    return room >= PROFIT_SHARE_THAT_MATTERS * abs(today.profit)
+    if candidate.fitted_for == "disparity":
+        best = candidate.disparity_bound
+        return best is None or abs(best - (candidate.disparity or 0)) >= GAIN_THAT_MATTERS
+    return candidate.bound - (candidate.profit or 0) >= GAIN_THAT_MATTERS * abs(today.profit)
 
 
-def against_simpler(name: str, found: Differences, price: float, sought: Sought) -> AgainstSimpler:
-    """A candidate can seem better only because chance put it nearer the other limit.
+def against_simpler(
+    candidate: Candidate, rival: Candidate, found: Differences, price: float
+) -> AgainstSimpler:
+    """`found` has the differences between the two policies, give or take the lead that is asked for.
 
-    So it must also be ahead once the difference in margin is turned into profit at `price`.
+    A candidate can seem better only because chance put it nearer the other limit. So it must
+    also be ahead once the difference in disparity is turned into profit at `price`.
     """
-    profit, margin = found.profit_difference, found.gain_in("limits")
-    pairs = [(profit, 1.0), *([(margin, price)] if margin.value is not None else [])]
-    net = sum((one.value or 0) * factor for one, factor in pairs)
-    below, above = (
-        math.hypot(*(((getattr(one, end) or 0) - (one.value or 0)) * by for one, by in pairs))
-        for end in ("low", "high")
-    )
-    aim = margin if sought == "impact_ratio" else profit
+    profit, reduction = found.profit_difference, found.disparity_reduction
+    below = [(part.value or 0) - (part.low or 0) for part in (profit, reduction)]
+    error = math.hypot(below[0], below[1] * price)
+
+    def worth(changes: Differences) -> float:
+        ratio, money = changes.disparity_reduction.value, changes.profit_difference.value
+        return (money or 0) + (ratio or 0) * price
+
+    net = worth(found)
+    if candidate.held_out and rival.held_out:
+        net = min(net, worth(candidate.held_out) - worth(rival.held_out))
     return AgainstSimpler(
-        profit_difference=profit,
-        impact_ratio_difference=found.impact_ratio_difference,
-        margin_difference=found.margin_difference,
-        name=name,
-        net_gain=Estimate(value=net, low=net - below, high=net + above),
-        clearly_better=net > below and (aim.low or 0) > 0,
+        **asdict(found),
+        name=rival.name,
+        net_gain=Estimate(value=net, low=net - error, high=net + error),
+        clearly_better=(found.gain_in(candidate.fitted_for).low or 0) > 0
+        and (net > error or (candidate.fitted_for == "disparity" and not price)),
     )
 
 
 def choose(
+    qualifiers: Sequence[Candidate],
     candidates: Sequence[Candidate],
-    today: Today,
-    sought: Sought,
-    tolerance: float | None,
-    compare: Callable[[Candidate, Candidate], AgainstSimpler | None],
-) -> tuple[Outcome, Candidate | None]:
-    """Give each candidate its reason. `compare` sets one against a simpler one, if time allows."""
+    leads: Callable[[Candidate, Candidate, float], bool],
+) -> Candidate | None:
+    """Take the best on held-out people, unless a simpler one is within a standard error of it.
 
-    def held_out_gain(candidate: Candidate) -> float:
-        aim: Sought = "impact_ratio" if sought == "impact_ratio" else "profit"
-        return (candidate.held_out and candidate.held_out.gain_in(aim).value) or 0.0
+    `leads` says whether one candidate is ahead of another by so many standard errors.
+    """
 
-    better = []
-    for candidate in candidates:
-        reason = objection(candidate, today, sought, tolerance)
-        is_settled = reason not in (None, "one_score", *_STILL_OPEN)
-        if reason is None:
-            better.append(candidate)
-        elif candidate.runs_backwards or (
-            is_settled and _may_have_missed_gain(candidate, today, sought)
-        ):
-            reason = "not_judged"
-        candidate.reason = reason or "outdone"
-    # Even where it is not recommended, the champion's own best policy is the one to beat.
-    champion, leader = candidates[0], None
-    fallback = champion if champion.profit is not None else None
-    for _, tier in groupby(sorted(better, key=complexity), complexity):
-        rival, ranked = leader or fallback, sorted(tier, key=held_out_gain, reverse=True)
-        if rival is None or rival is ranked[0]:
-            leader = ranked[0]
+    def gain(candidate: Candidate) -> float:
+        return (candidate.held_out and candidate.held_out.gain_in(candidate.fitted_for).value) or 0
+
+    left = list(qualifiers)
+    for champion in candidates:
+        alike = [other for other in candidates if other.strategy == champion.strategy]
+        best = max((other for other in alike if other in left), key=gain, default=champion)
+        may_serve = champion in qualifiers or champion.reason in (
+            "unclear",
+            "no_gain",
+            "not_judged",
+        )
+        if champion.kind != "champion" or champion is best or champion.profit is None:
             continue
-        for candidate in ranked[:_MOST_COMPARED]:
-            candidate.against_simpler = found = compare(candidate, rival)
-            if found and found.clearly_better:
-                leader = candidate
-                break
-            candidate.reason = "not_clearly_better" if found else "not_judged"
-        else:  # Those that did worse than the ones who failed have shown no lead either.
-            for candidate in ranked[_MOST_COMPARED:]:
-                candidate.reason = ranked[_MOST_COMPARED - 1].reason
-    if leader:
-        leader.reason = "recommended"
-        return "found", leader
-    still_open = any(candidate.reason in _STILL_OPEN for candidate in candidates)
-    return "inconclusive" if still_open else "not_found", None
+        # The best of many scores leads by luck, so it must lead the champion by that much more.
+        if may_serve and not leads(best, champion, float(ndtri(1 - _LUCK / (len(alike) - 1)))):
+            left = [other for other in left if other is champion or other not in alike]
+    if not left:
+        return None
+    best = max(left, key=gain)
+    for tier, equals in groupby(sorted(left, key=complexity), complexity):
+        rival = max(equals, key=gain)
+        is_beaten = rival.kind == "champion" and rival.strategy == best.strategy
+        if tier < complexity(best) and not (is_beaten or leads(best, rival, 1)):
+            return rival
+    return best

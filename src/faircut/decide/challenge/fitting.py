@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from msgspec.structs import asdict
 from scipy import sparse
 from scipy.special import expit
 
 from faircut.core.arrays import Floats
-from faircut.core.counts.ladder import Ladder, money_key
+from faircut.core.counts.ladder import BLANK, Ladder, money_key
 from faircut.core.counts.packed import PackedLadders
-from faircut.core.limits import Limit
+from faircut.core.limits import TOLERANCE, Limit
 from faircut.core.money import RIGHT_DECISIONS, Money
-from faircut.core.requirements import Requirement
+from faircut.core.requirements import Criterion, Requirement
 from faircut.decide.challenge.paired import (
     Margins,
     Paired,
@@ -32,11 +34,12 @@ from faircut.decide.solver import Solver, Undecided
 from faircut.measure.decided import Decided
 from faircut.measure.earnings import earned
 from faircut.options.goal import Goal
-from faircut.schema.challenge import Differences
+from faircut.schema.challenge import Differences, Purpose
 from faircut.schema.common import Estimate
 
 _BATCH = 400_000  # This caps the thresholds times the parts and terms held at once.
-_RATIO_PRECISION = 0.002  # Thresholds by segment come this close to their highest ratio.
+_PRECISION = 0.002  # Thresholds by segment come this close to their least disparity.
+_FIRST_STEP = 0.016
 _ROUNDING = 1e-12
 _PRICE_STEP = 0.02
 MOST_SCORES = 20
@@ -61,7 +64,21 @@ class Challenge:
     goal: Goal
     # The least of these is a policy's impact ratio. Their limits are 0.
     ratios: tuple[Requirement, ...]
-    tolerance: float | None
+    tolerance: float
+    caps_loss: bool  # The tolerance also binds a policy that keeps a limit which today's breaks.
+    # The rest is known once today's policy is counted. The disparity is the worst of `measures`,
+    # whose limits are 0, and `kept` has the requirements that today's policy keeps.
+    measures: tuple[Requirement, ...] = ()
+    kept: tuple[Requirement, ...] = ()
+    purpose: Purpose = "disparity"
+
+    @property
+    def criterion(self) -> Criterion:
+        return self.measures[0].criterion
+
+    def parity(self, disparity: float | None) -> float:
+        """Return a ratio, or minus a gap, so that more is better."""
+        return -math.inf if disparity is None else -self.criterion.sign * disparity
 
     @property
     def money(self) -> Money:
@@ -69,7 +86,7 @@ class Challenge:
         return self.goal.money or RIGHT_DECISIONS
 
     def least_profit(self, today: float) -> float:
-        return today - (self.tolerance or 0) * abs(today)
+        return today - self.tolerance * abs(today)
 
     def goal_for(self, strategy: Literal["single", "per-segment"], *, reverse: bool) -> Goal:
         """Return a goal whose population tells apart all the groups that will be compared."""
@@ -79,8 +96,14 @@ class Challenge:
     def paired(self, counted: ScoreCounts, strategy: Literal["single", "per-segment"]) -> Paired:
         return Paired.of(counted.split, self.goal_for(strategy, reverse=counted.reverse))
 
-    def ratios_at(self, limit: float) -> tuple[Requirement, ...]:
-        return tuple(replace(ratio, limit=limit) for ratio in self.ratios)
+    def at_parity(self, goal: Goal, parity: float) -> Goal:
+        """Return the goal, with its limits tightened to demand that parity too."""
+        limits = {limit.name: limit for limit in goal.requirements}
+        for measure in self.measures:
+            asked = self.parity(limits[measure.name].limit) if measure.name in limits else -1
+            limit = -self.criterion.sign * max(parity - _ROUNDING, asked)
+            limits[measure.name] = replace(measure, limit=min(max(limit, 0), 1))
+        return replace(goal, requirements=tuple(limits.values()))
 
 
 @dataclass(frozen=True)
@@ -89,7 +112,7 @@ class Fitted:
 
     solution: Solution | None
     bound: float | None = None
-    ratio_bound: float | None = None
+    disparity_bound: float | None = None
     proven: bool = True
     most_profitable: Solution | None = None  # This is set if no policy earns enough.
 
@@ -103,41 +126,45 @@ def fit_thresholds(
 ) -> Fitted:
     """`today` is what today's policy earns from these people. It may raise Undecided."""
     solver = Solver(paired.population)
-    if goal.requirements:
+    if challenge.purpose == "profit":
         return Fitted.of(solver.solve(goal, time))
     least = challenge.least_profit(today)
     least -= _ROUNDING * abs(least)
-    found = _highest_ratio(solver, challenge, goal, least)
+    found = _least_disparity(solver, challenge, goal, least)
     if goal.strategy == "single" and found and not paired.population.tally.binned:
-        return Fitted(
-            found, found.profit, solver.population.worst_value(challenge.ratios, found.decided)
-        )
+        disparity = solver.population.worst_value(challenge.measures, found.decided)
+        return Fitted(found, found.profit, disparity)
     return _bisect(solver, challenge, goal, least, found, time)
 
 
-def _highest_ratio(
+def _least_disparity(
     solver: Solver, challenge: Challenge, goal: Goal, least: float
 ) -> Solution | None:
-    """Try every single threshold that earns enough. Of equal ratios, the higher profit wins."""
+    """Try every single threshold that earns enough. Of equal disparities, more profit wins."""
     population = solver.population
     overall, profits = _every_cut(solver, challenge.money)
     allowed = (profits >= least) & (overall.selected <= population.places(goal))
     for column, most in goal.budget:
         allowed &= Limit.budget(most).keeps(overall.sums[money_key(column)].sum(axis=0))
-    if not len(cuts := np.flatnonzero(allowed)):
+    cuts = np.flatnonzero(allowed)
+    if goal.requirements and len(cuts):
+        cuts = cuts[~(_margins_at(solver, goal.requirements, overall.reach[cuts]) < -TOLERANCE)]
+    if not len(cuts):
         return None
-    ratios = np.nan_to_num(_ratios_at(solver, challenge, overall.reach[cuts]), nan=-1)
-    best = cuts[ratios >= ratios.max() - _ROUNDING]
-    rank = overall.reach[best[profits[best].argmax()]]
-    return population.at_threshold(overall.threshold(rank, np.arange(1), population.scale))
+    parity = np.nan_to_num(_margins_at(solver, challenge.measures, overall.reach[cuts]), nan=-1)
+    for rank in overall.reach[cuts[np.lexsort([-profits[cuts], -parity.round(12)])]]:
+        found = population.at_threshold(overall.threshold(rank, np.arange(1), population.scale))
+        if population.allows(goal, found.decided):  # A limited rate may be undefined.
+            return found
+    return None
 
 
 def tradeoff_curve(population: Population, challenge: Challenge) -> list[tuple[float, float]]:
-    """Return the impact ratio and the profit at each threshold, from the strictest."""
+    """Return the disparity and the profit at each threshold, from the strictest."""
     solver = Solver(population)
     overall, profits = _every_cut(solver, challenge.money)
-    ratios = _ratios_at(solver, challenge, overall.reach)
-    points = zip(ratios.tolist(), profits.tolist(), strict=True)
+    disparities = np.abs(_margins_at(solver, challenge.measures, overall.reach))
+    points = zip(disparities.tolist(), profits.tolist(), strict=True)
     return [point for point in points if math.isfinite(point[0])]
 
 
@@ -147,25 +174,29 @@ def _every_cut(solver: Solver, money: Money) -> tuple[Cuts, Floats]:
     return overall, earned(solver.population.nobody.total, money) + overall.value
 
 
-def _ratios_at(solver: Solver, challenge: Challenge, ranks: Floats) -> Floats:
-    """Return the impact ratio when everybody is cut at each rank, or NaN where there is none."""
-    margins, parts = Margins(solver.population, challenge.ratios), solver.cuts
-    running = [parts.sums[key].sum(axis=0) for key in solver.population.people_sums]
+def _margins_at(solver: Solver, limits: Sequence[Requirement], ranks: Floats) -> Floats:
+    """Return the least margin when everybody is cut at each rank, or NaN where there is none."""
+    margins, parts = Margins(solver.population, limits), solver.cuts
 
     def selected(some: Floats) -> Floats:
-        cuts = parts.at(some)
-        lines = np.stack([line[cuts] for line in running], axis=1)
-        return margins.pooled(lines.reshape(-1, len(some)))
+        cuts, keys = parts.at(some), solver.population.people_sums
+        lines = np.zeros((parts.parts, len(keys), BLANK + 1, len(some)))
+        for at, key in enumerate(keys):
+            lines[:, at, : len(parts.sums[key])] = parts.sums[key][:, cuts].swapaxes(0, 1)
+        return margins.pooled(lines.reshape(-1, BLANK + 1, len(some)))
 
     people = selected(np.array([math.inf]))
 
     def least(some: Floats) -> Floats:
-        favoured = people - selected(some) if challenge.goal.adverse else selected(some)
-        return np.asarray(margins.terms(favoured / people).min(axis=0, initial=np.inf))
+        chosen = selected(some)
+        terms = margins.terms(margins.rates(np.stack([people - chosen, chosen], axis=1)))
+        return np.asarray(terms.min(axis=0, initial=np.inf))
 
-    batches = 1 + len(ranks) * (margins.members.shape[1] + len(margins)) // _BATCH
-    ratios = np.concatenate([least(some) for some in np.array_split(ranks, batches)])
-    return np.where(np.isinf(ratios), np.nan, ratios)
+    batches = 1 + len(ranks) * (6 * margins.members.shape[1] + len(margins)) // _BATCH
+    found = np.concatenate(
+        [least(some) for some in np.array_split(ranks, min(batches, len(ranks)))]
+    )
+    return np.where(np.isinf(found), np.nan, found)
 
 
 def _bisect(
@@ -176,14 +207,15 @@ def _bisect(
     best: Solution | None,
     time: Deadline,
 ) -> Fitted:
-    """Halve the range of ratios, and ask the solver for the most profit at each."""
+    """Narrow down the best parity that earns enough, asking the solver for the profit at each."""
 
-    def ratio(solution: Solution) -> float:
-        return solver.population.worst_value(challenge.ratios, solution.decided) or 0.0
+    def parity(solution: Solution) -> float:
+        return max(
+            challenge.parity(solver.population.worst_value(measures, solution.decided)), worst
+        )
 
-    def solve(limit: float) -> Solution | None:
-        return solver.solve(replace(goal, requirements=challenge.ratios_at(limit)), time.part(0.3))
-
+    measures = challenge.measures
+    worst, high = sorted(map(challenge.parity, (0, 1)))
     most_profitable = solver.solve(goal, time.part(0.3))
     if most_profitable is None or most_profitable.bound < least:
         return Fitted(
@@ -191,34 +223,37 @@ def _bisect(
             most_profitable.bound if most_profitable else None,
             most_profitable=most_profitable,
         )
-    if most_profitable.profit >= least and (best is None or ratio(most_profitable) > ratio(best)):
+    if most_profitable.profit >= least and (best is None or parity(most_profitable) > parity(best)):
         best = most_profitable
     if best is None:
         raise Undecided.because(most_profitable.cause or "solver")
-    low, high, ruled_out, bound = ratio(best), 1.0, None, most_profitable.bound
-    while high - low > _RATIO_PRECISION and not time.expired():
-        limit = (low + high) / 2
+    low, ruled_out, bound, step = parity(best), None, most_profitable.bound, _FIRST_STEP
+    while high - low > _PRECISION and not time.expired():
+        # Limits far beyond reach are the slowest to solve, so the search creeps up on them.
+        limit, step = min(low + step, (low + high) / 2), 2 * step
         try:
-            found = solve(limit)
+            found = solver.solve(challenge.at_parity(goal, limit), time.part(0.3))
         except Undecided:
             high = limit
             continue
-        if found and found.profit >= least and ratio(found) > low:
-            best, low, bound = found, ratio(found), found.bound
+        if found and found.profit >= least and parity(found) > low:
+            best, low, bound = found, parity(found), found.bound
         else:
             high = limit
-            ruled_out = limit if found is None or found.bound < least else ruled_out
+            ruled_out = abs(limit) if found is None or found.bound < least else ruled_out
     return Fitted(best, max(bound, best.profit), ruled_out, proven=False)
 
 
-def price_of_margin(paired: Paired, challenge: Challenge, goal: Goal, time: Deadline) -> float:
+def price_of_margin(paired: Paired, goal: Goal, time: Deadline) -> float:
     """Return the profit that one unit of margin costs, near the limits of a goal."""
     solver = Solver(paired.population)
     profits: dict[float, float] = {}
     for step in (-_PRICE_STEP, _PRICE_STEP, 0):
         if len(profits) < 2:
             limits = tuple(_tightened(requirement, step) for requirement in goal.requirements)
-            found = solver.solve(replace(goal, requirements=limits), time.part(0.5))
+            found = None
+            with suppress(Undecided):
+                found = solver.solve(replace(goal, requirements=limits), time.part(0.5))
             # A limit that only selecting nobody keeps says nothing about the slope.
             if found and found.selected:
                 profits[step] = found.profit
@@ -270,7 +305,7 @@ def fit_weights(
 
 
 class _Smoothed:
-    """A point holds the weights of the standardised scores, the threshold and the ratio sought."""
+    """A point holds the weights of the standardised scores, the threshold and the parity."""
 
     def __init__(
         self, paired: Paired, columns: Sequence[str], challenge: Challenge, goal: Goal, today: float
@@ -284,8 +319,10 @@ class _Smoothed:
         deviations = np.sqrt(size @ scores**2 / total)
         self.deviations = np.where(deviations > 0, deviations, 1)
         self._scores = scores / self.deviations * (-1 if population.scale.reverse else 1)
-        self._seeks_ratio = not goal.requirements
-        self._margins = Margins(population, goal.requirements or challenge.ratios)
+        self._seeks_parity = challenge.purpose == "disparity"
+        measures = challenge.measures if self._seeks_parity else ()
+        self._margins = Margins(population, (*measures, *goal.requirements))
+        self._measured = len(Margins(population, measures))  # These terms come first.
         lines = np.vstack([levels.sums[key] for key in population.people_sums])
         line, level = np.nonzero(lines)
         self._cells = sparse.csr_array(
@@ -308,17 +345,18 @@ class _Smoothed:
             floors.append(-most / (np.abs(spent).sum() or 1))
         self._totals, self._floors = np.array(totals), np.array(floors)
 
-    def _figures(self, chances: Floats, ratios: Floats | float) -> Floats:
+    def _figures(self, chances: Floats, parity: Floats | float) -> Floats:
         """Return the aim and then the constraints, for each column of chances of selection."""
-        return self._of_sums(self._totals @ chances, self._cells @ chances, ratios)
+        return self._of_sums(self._totals @ chances, self._cells @ chances, parity)
 
-    def _of_sums(self, totals: Floats, chosen: Floats, ratios: Floats | float) -> Floats:
+    def _of_sums(self, totals: Floats, chosen: Floats, parity: Floats | float) -> Floats:
         table = np.stack([self._everybody - chosen, chosen]).reshape(2, -1, 3, chosen.shape[1])
         pooled = self._margins.pooled(table.swapaxes(0, 1))
         terms = self._margins.terms(self._margins.rates(pooled)).clip(max=10)
         totals = totals - self._floors[:, None]
-        if self._seeks_ratio:
-            return np.vstack([ratios + 0 * totals[0], totals, terms - ratios])
+        if self._seeks_parity:
+            terms[: self._measured] -= parity
+            return np.vstack([parity + 0 * totals[0], totals, terms])
         return np.vstack([totals, terms])
 
     def start(self) -> Floats:
@@ -326,11 +364,12 @@ class _Smoothed:
         weights = np.full(self._scores.shape[1], 1 / self._scores.shape[1])
         score = self._scores @ weights
         thresholds = np.quantile(score, np.linspace(0.01, 0.99, 33))
-        figures = self._figures(expit((score[:, None] - thresholds) / _WIDTHS[0]), 0.0)
-        ratios = figures[len(figures) - len(self._margins) :].min(axis=0, initial=10)
-        broken = -figures[1:].min(axis=0, initial=0)
-        best = np.lexsort([-(ratios if self._seeks_ratio else figures[0]), broken])[0]
-        return np.append(weights, [thresholds[best], ratios[best] * self._seeks_ratio])
+        chances = expit((score[:, None] - thresholds) / _WIDTHS[0])
+        terms = self._figures(chances, 0.0)[-len(self._margins) :]
+        parity = terms[: self._measured].min(axis=0, initial=10) * self._seeks_parity
+        figures = self._figures(chances, parity)
+        best = np.lexsort([-figures[0], -figures[1:].min(axis=0, initial=0)])[0]
+        return np.append(weights, [thresholds[best], parity[best]])
 
     def improved(self, point: Floats, width: float, time: Deadline) -> Floats:
         from scipy.optimize import minimize  # It is slow to import, and only a blend needs it.
@@ -340,7 +379,7 @@ class _Smoothed:
         @lru_cache(maxsize=1)
         def at(key: bytes) -> tuple[Floats, Floats]:
             """Return the figures at a point, and their slopes."""
-            *weights, threshold, ratio = np.frombuffer(key)
+            *weights, threshold, parity = np.frombuffer(key)
             chance = expit((self._scores @ weights - threshold) / width)
             slope = chance * (1 - chance) * (step / width)
             moves = np.zeros((len(chance), count + 3))
@@ -349,7 +388,7 @@ class _Smoothed:
             totals, chosen = self._totals @ moves, self._cells @ moves
             totals[:, 1:] += totals[:, :1]
             chosen[:, 1:] += chosen[:, :1]
-            figures = self._of_sums(totals, chosen, ratio + step * np.eye(count + 3)[-1])
+            figures = self._of_sums(totals, chosen, parity + step * np.eye(count + 3)[-1])
             return figures[:, 0], (figures[:, 1:] - figures[:, :1]) / step
 
         def stop_when_late(_point: Floats) -> None:
@@ -375,7 +414,7 @@ class _Smoothed:
                 point,
                 jac=True,
                 method="SLSQP",
-                bounds=[(0, 1)] * count + [(-reach, reach), (0, 10)],
+                bounds=[(0, 1)] * count + [(-reach, reach), (-1, 10)],
                 constraints=constraints,
                 callback=stop_when_late,
                 options={"maxiter": 40, "ftol": 1e-5},
@@ -391,14 +430,9 @@ def cross_fitted(
     challenge: Challenge,
     goal: Goal,
     time: Deadline,
-    *,
-    lead: float = 0,
     scoring: Scoring | None = None,
 ) -> PairedSums:
-    """Decide each fold by a policy that was fitted on the others. It may raise Undecided.
-
-    Today's policy earns `lead` more from these people than the policy that they are paired with.
-    """
+    """Decide each fold by a policy that was fitted on the others. It may raise Undecided."""
     steps, folds, people = STEPS[goal.strategy], challenge.goal.folds, paired.people
     # The folds give people of one step their average shares, so a membership is stepped later.
     is_stepped = scoring is None and not paired.population.layout.membership
@@ -408,7 +442,7 @@ def cross_fitted(
     for fold, (outside, inside) in enumerate(paired.folds(folds, challenge.goal.seed)):
         share, own_time = outside.people / people, time.part(1 / (folds - fold), _GAP_IN_FOLDS)
         own_goal = scaled(goal, share)
-        today = outside.other_profit(challenge.money) + lead * share
+        today = outside.other_profit(challenge.money)
         if scoring:
             score = scoring(outside, own_goal, today, own_time.part(0.7))
             outside, inside = score(outside), score(inside)
@@ -434,15 +468,16 @@ def differences(
 ) -> list[Differences]:
     """Return the differences for each z of `levels`, with the profit multiplied by `growth`."""
     population, limits = paired.population, challenge.goal.requirements
-    ratios, *margins = (
-        margin_difference(population, Margins(population, requirements), sums, levels)
-        for requirements in filter(None, (challenge.ratios, limits))
-    )
+    found = {
+        each: margin_difference(population, Margins(population, each), sums, levels)
+        for each in {challenge.ratios, challenge.measures, limits} - {()}
+    }
     return [
         Differences(
             profit_difference=_times(profit, growth),
-            impact_ratio_difference=ratios[at],
-            margin_difference=margins[0][at] if margins else None,
+            impact_ratio_difference=found[challenge.ratios][at],
+            disparity_reduction=found[challenge.measures][at],
+            margin_difference=found[limits][at] if limits else None,
         )
         for at, profit in enumerate(profit_difference(sums, challenge.money, levels))
     ]
@@ -455,19 +490,14 @@ def widened(held_out: Differences, fitted: Differences) -> Differences:
     is saved. Overfitting can then only widen an interval, and never move it.
     """
 
-    def around(ours: Estimate, theirs: Estimate | None) -> Estimate:
-        if theirs is None or None in (ours.value, theirs.value):
+    def around(ours: Estimate | None, theirs: Estimate) -> Any:
+        if ours is None or None in (ours.value, theirs.value):
             return ours
         ends = [end for end in (ours.low, ours.high, theirs.low, theirs.high) if end is not None]
         return Estimate(value=ours.value, low=min(ends), high=max(ends))
 
-    margin = held_out.margin_difference
     return Differences(
-        profit_difference=around(held_out.profit_difference, fitted.profit_difference),
-        impact_ratio_difference=around(
-            held_out.impact_ratio_difference, fitted.impact_ratio_difference
-        ),
-        margin_difference=margin and around(margin, fitted.margin_difference),
+        **{name: around(ours, getattr(fitted, name)) for name, ours in asdict(held_out).items()}
     )
 
 

@@ -205,7 +205,7 @@ def swaps_by_group(
 class Margins:
     """A term sets one group's rate against another's, or against a limit. Under 0 it is broken.
 
-    With a limit of 0 on the impact ratio, the least of the terms is that ratio.
+    With a limit of 0 on a ratio, the least term is that ratio. On a gap it is minus the gap.
     """
 
     def __init__(self, population: Population, requirements: Sequence[Requirement]) -> None:
@@ -226,6 +226,13 @@ class Margins:
         first, second, is_ratio, self._signs, self._other_signs, self._bounds = np.hstack(terms)
         self.first, self.second = first.astype(np.intp), second.astype(np.intp)
         self._is_ratio = is_ratio > 0
+        # No term can leave these ends, though a group may do any amount better than a reference.
+        is_open = any(limit.reference and limit.criterion.one_sided for limit in requirements)
+        lowest = np.where(self._is_ratio, 0, np.minimum(self._signs, self._other_signs))
+        highest = np.where(
+            self._is_ratio, np.inf if is_open else 1, self._signs + self._other_signs
+        )
+        self.ends = [(end - self._bounds).min(initial=np.inf) for end in (lowest, highest.clip(0))]
 
     def __len__(self) -> int:
         return len(self.first)
@@ -370,10 +377,9 @@ def margin_difference(
     lows = np.fmax.reduce(np.hsplit(below[:, : 2 * len(ours)], 2))
     highs = np.fmin.reduce(np.hsplit(above[:, 2 * len(ours) :], 2))
     value = float(new.terms[our_least] - old.terms[their_least])
-    return [
-        Estimate(value=value, low=float(low), high=float(high))
-        for low, high in zip(lows.min(axis=1), highs.max(axis=1), strict=True)
-    ]
+    least, most = margins.ends - old.terms[their_least]
+    ends = np.clip([lows.min(axis=1), highs.max(axis=1)], min(least, value), max(most, value))
+    return [Estimate(value=value, low=low, high=high) for low, high in ends.T.tolist()]
 
 
 def _square_key(population: Population, *columns: str) -> str:

@@ -1,6 +1,7 @@
 """The view of `challenge`: the record of a search, in tables and a chart."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from faircut.core.counts.layout import Layout
@@ -39,23 +40,21 @@ from faircut.show.formats import (
     level,
     listed,
     percent,
-    ratio_text,
     rough_interval,
     rule_text,
     threshold_text,
 )
 from faircut.show.tables import Columns
 from faircut.show.views.challenge.headline import (
+    REASONS,
+    Measure,
+    chosen_in,
     compared_sentence,
     finding_paragraphs,
     limits_in_words,
-    meanings,
-    merit,
     money,
     money_change,
     named,
-    ratio_change,
-    recommended,
     result_word,
     searched,
     swap_name,
@@ -136,14 +135,18 @@ def _todays_rule(findings: ChallengeFindings, policy: Policy | None, goal: Goal)
 
 def _chart_and_search(findings: ChallengeFindings, todays_rule: str) -> Iterator[Block]:
     aim = AIM_TITLES[findings.aim]
-    each = f"The most {aim} within the limits: {limits_in_words(findings)}"
-    if not findings.limits:
-        each = f"The highest impact ratio within {level(findings.tolerance or 0)} of today's {aim}"
+    purposes = {
+        "profit": f"the most {aim} with no more disparity",
+        "disparity": f"the least disparity within {level(findings.tolerance or 0)} of today's",
+    }
+    purposes["disparity"] += f" {aim}"
+    each = ", or ".join(dict.fromkeys(purposes[row.fitted_for] for row in findings.candidates))
     judged = f"{findings.folds} folds, each decided by a policy fitted on the others"
     facts = {
         "Today's policy": f"It {todays_rule}.",
         "Candidates": searched(findings),
-        "Each was fitted for": f"{each}.",
+        "Each was fitted for": f"{capital(each)}.",
+        "Limits": capital(limits_in_words(findings) or "none") + ".",
         "Judged on": f"{judged}." if findings.folds else "The validation data.",
         "Groups": "No candidate reads a group column.",
     }
@@ -153,15 +156,16 @@ def _chart_and_search(findings: ChallengeFindings, todays_rule: str) -> Iterator
                 f"{candidate.formula}. Its weights were found, not proven the best."
             )
     plot = tradeoff_plot(findings)
+    side = "right" if Measure(findings).sign > 0 else "left"
     caption = (
         "Each point is a policy on the fitting data, and a line follows a score through its other "
-        "thresholds. Higher and further right is better."
+        f"thresholds. Higher and further {side} is better."
     )
     yield Grid([*([Chart(plot, caption)] if plot else []), Facts("The search", facts)], "pair")
 
 
 def _swaps(findings: ChallengeFindings) -> Iterator[Block]:
-    if chosen := recommended(findings):
+    if chosen := chosen_in(findings):
         yield swaps_table(chosen, Detail.SHORT, _SHORT_GROUPS)
     swapping = [
         candidate for candidate in ranked(findings) if candidate.swapped_in or candidate.swapped_out
@@ -174,39 +178,40 @@ def _swaps(findings: ChallengeFindings) -> Iterator[Block]:
 
 
 def _rules(findings: ChallengeFindings) -> Iterator[str]:
-    aim = AIM_TITLES[findings.aim]
-    gain = {
-        "impact_ratio": "a higher impact ratio than today's policy",
-        "limits": f"more margin on the limit that today's policy breaks, or more {aim}",
-        "profit": f"more {aim} than today's policy, which keeps the limits",
-    }
+    gain = "clearly lessen the disparity, or clearly earn more with no more of it"
+    if findings.sought == "limits":
+        gain = "keep the limits, with no more disparity than today's policy"
     yield (
-        f"To be recommended, a candidate must clearly have {gain[findings.sought]}. That is "
+        f"To qualify, a candidate must {gain}, and the group that is behind must gain. That is "
         "judged on people who had no part in fitting it, each decided by both policies."
     )
     if findings.tolerance is not None:
         yield (
-            f"It may lose {level(findings.tolerance)} of today's {aim} on the fitting data, and "
-            "must not clearly lose more on the held-out people."
+            f"It may lose {level(findings.tolerance)} of today's {AIM_TITLES[findings.aim]} on the "
+            "fitting data, and must not clearly lose more on the held-out people."
         )
     if findings.limits:
         yield "It must keep the limits on the fitting data, and not clearly break one held out."
     yield (
-        "A more complicated candidate must also be clearly better than the simpler one in the "
-        "lead. From the simplest, the order is the champion, a challenger and a blend, first "
-        "with one threshold and then with one for each segment. Of equally simple candidates, "
-        "the one that did best on the held-out people goes first."
+        "The qualifier that did best on the held-out people is taken, unless a simpler one is "
+        "within a standard error of it. From the simplest, the order is the champion, a challenger "
+        "and a blend, first with one threshold and then with one for each segment. The best of "
+        "many scores leads by luck, so it must lead the champion by that much more."
     )
     yield "The scores are taken as given. If a model was trained on these rows, it is flattered."
 
 
 def ranked(findings: ChallengeFindings) -> list[Candidate]:
-    """The recommended comes first, and then the others by what they achieve."""
-    return sorted(
-        findings.candidates,
-        key=lambda candidate: (candidate.reason == "recommended", merit(findings, candidate)),
-        reverse=True,
-    )
+    """The chosen comes first, and then the others by what they achieve."""
+    chosen, sign = chosen_in(findings), Measure(findings).sign
+
+    def merit(candidate: Candidate) -> tuple[bool, bool, str, float]:
+        purpose, figure = candidate.fitted_for, candidate.profit or candidate.bound or 0
+        if purpose == "disparity" and candidate.disparity is not None:
+            figure = sign * candidate.disparity
+        return candidate is not chosen, candidate.profit is None, purpose, -figure
+
+    return sorted(findings.candidates, key=merit)
 
 
 def _change(estimate: Estimate, write: Callable[[float | None], str]) -> Cell:
@@ -214,10 +219,14 @@ def _change(estimate: Estimate, write: Callable[[float | None], str]) -> Cell:
 
 
 def _change_columns(
-    found: Sequence[Differences | None], aim: str, intervals: Detail, prefix: str = ""
+    findings: ChallengeFindings,
+    found: Sequence[Differences | None],
+    intervals: Detail = Detail.SHORT,
+    prefix: str = "",
 ) -> list[Column]:
-    ratios = [
-        _change(change.impact_ratio_difference, ratio_change) if change else "" for change in found
+    measure, aim = Measure(findings), AIM_TITLES[findings.aim]
+    disparities = [
+        _change(measure.change(change), measure.change_text) if change else "" for change in found
     ]
     profits = [
         _change(change.profit_difference, money_change) if change else "" for change in found
@@ -229,22 +238,22 @@ def _change_columns(
             short=capital(f"{prefix.strip()}\n{name}" if prefix else f"change in\n{name}"),
             intervals=intervals,
         )
-        for name, cells in (("ratio", ratios), (aim, profits))
+        for name, cells in ((measure.word, disparities), (aim, profits))
     ]
 
 
 def tiles(findings: ChallengeFindings) -> Tiles:
-    today, chosen = findings.today, recommended(findings)
-    aim, tried = (
-        AIM_TITLES[findings.aim],
-        [candidate.status != "not_tried" for candidate in findings.candidates],
-    )
-    ratio, profit = ratio_text(today.impact_ratio), money(today.profit)
-    figures = {"Today's impact ratio": Cell(ratio), f"Today's {aim}": Cell(profit)}
+    today, chosen = findings.today, chosen_in(findings)
+    aim, measure = AIM_TITLES[findings.aim], Measure(findings)
+    tried = [candidate.status != "not_tried" for candidate in findings.candidates]
+    disparity, profit = measure.text(today.disparity), money(today.profit)
+    figures = {f"Today's {measure.title}": Cell(disparity), f"Today's {aim}": Cell(profit)}
     if chosen:
         swapped = count(chosen.swapped_in), f"and {count(chosen.swapped_out)} swapped out"
         figures = {
-            "Impact ratio": Cell(ratio_text(chosen.impact_ratio), remark=f"{ratio} today"),
+            capital(measure.title): Cell(
+                measure.text(chosen.disparity), remark=f"{disparity} today"
+            ),
             capital(aim): Cell(money(chosen.profit), remark=f"{profit} today"),
             "Swapped in": Cell(swapped[0], remark=swapped[1]),
         }
@@ -260,9 +269,9 @@ def candidates_table(findings: ChallengeFindings, *, short: bool) -> Table:
         best = [candidate for candidate in shown if candidate is not champion][: SHORT_ROWS - 1]
         legend.append(f"This shows {SHORT_ROWS} of the {len(shown)} candidates.")
         shown = [candidate for candidate in shown if candidate is champion or candidate in best]
-    words = [result_word(candidate) for candidate in shown]
+    words, measure = [result_word(findings, candidate) for candidate in shown], Measure(findings)
     if not short:
-        explained = meanings(findings).items()
+        explained = [(word, meaning) for word, meaning in REASONS.values() if meaning]
         legend += [f"{capital(word)}: {meaning}." for word, meaning in explained if word in words]
     results = [Cell(badge=Badge(word, "pass")) if word == "recommended" else word for word in words]
     names = [
@@ -271,17 +280,19 @@ def candidates_table(findings: ChallengeFindings, *, short: bool) -> Table:
     ]
     figures = [candidate.most_profitable or candidate for candidate in shown]
     profits = ["" if figure.profit is None else money(figure.profit) for figure in figures]
-    ratios = [
-        "" if figure.profit is None else ratio_text(figure.impact_ratio) for figure in figures
+    disparities = [
+        "" if figure.profit is None else measure.text(figure.disparity)
+        for figure in (today, *figures)
     ]
+    heading = "Impact\nratio" if measure.name == "impact_ratio" else capital(measure.word)
     if any(candidate.most_profitable for candidate in shown):
         legend.insert(1, "A score that cannot earn enough is shown where it earns the most.")
     columns = [
         Column("Candidate", ["(today)", *names], text=True),
-        Column("Impact ratio", [ratio_text(today.impact_ratio), *ratios], short="Impact\nratio"),
+        Column(capital(measure.title), disparities, short=heading),
         Column(capital(aim), [money(today.profit), *profits]),
         *_change_columns(
-            [None, *(candidate.held_out for candidate in shown)], aim, Detail.FULL, "held-out "
+            findings, [None, *(candidate.held_out for candidate in shown)], Detail.FULL, "held-out "
         ),
         Column("Result", ["", *results], text=True),
     ]
@@ -325,68 +336,31 @@ def policies_table(findings: ChallengeFindings) -> Table:
             )
             for name in findings.today.values
         ]
-    limit = "within the limits" if findings.limits else "at that impact ratio or a higher one"
-    legend = [f"The bound is the most that any threshold on the same score could earn {limit}."]
-    if not findings.limits and any(candidate.status == "infeasible" for candidate in shown):
-        legend.append("For an infeasible candidate, it is the most at any ratio.")
+    legend = ["The bound is the most that the score could earn under what it was fitted for."]
     return Table("The policy of each candidate", columns, legend, detail=Detail.FULL)
 
 
 def evidence_tables(findings: ChallengeFindings) -> Iterator[Table]:
-    aim, candidates = AIM_TITLES[findings.aim], ranked(findings)
-    together = (
-        f"These {level(findings.confidence)} intervals are widened to hold for all "
-        f"{len(candidates)} candidates at once. The recommendation rests on them."
-    )
+    def table(title: str, rows: Mapping[str, Differences], legend: str, *others: Column) -> Table:
+        names = Column("Candidate", [clipped(name) for name in rows], text=True)
+        changes = _change_columns(findings, list(rows.values()))
+        return Table(title, [names, *others, *changes], [legend], detail=Detail.FULL)
+
+    candidates = ranked(findings)
     if len(candidates) > 1:
-        judged = [
-            (candidate.name, candidate.held_out.simultaneous)
-            for candidate in candidates
-            if candidate.held_out
-        ]
-        columns = [Column("Candidate", [clipped(name) for name, _ in judged], text=True)]
-        columns += _change_columns([found for _, found in judged], aim, Detail.SHORT)
-        title = "Against today's policy, allowing for the choice"
-        yield Table(title, columns, [together], detail=Detail.FULL)
-    compared = [
-        (candidate.name, candidate.against_simpler)
-        for candidate in candidates
-        if candidate.against_simpler
-    ]
-    yield Table(
-        "Against a simpler candidate",
-        [
-            Column("Candidate", [clipped(name) for name, _ in compared], text=True),
-            Column("Against", [clipped(found.name) for _, found in compared], text=True),
-            *_change_columns([found for _, found in compared], aim, Detail.SHORT),
-            Column("Net gain", [_change(found.net_gain, money_change) for _, found in compared]),
-            Column(
-                "Clearly better", ["yes" if found.clearly_better else "no" for _, found in compared]
-            ),
-        ],
-        [
-            f"The net gain is the change in {aim} if the candidate were moved to the same "
-            f"{'margin' if findings.limits else 'impact ratio'} as the simpler one.",
-            together,
-        ],
-        naming_columns=2,
-        detail=Detail.FULL,
-    )
-    same = [
-        (candidate.name, candidate.same_threshold)
-        for candidate in candidates
-        if candidate.same_threshold
-    ]
-    yield Table(
+        yield table(
+            "Against today's policy, allowing for the choice",
+            {row.name: row.held_out.simultaneous for row in candidates if row.held_out},
+            f"These {level(findings.confidence)} intervals are widened to hold for all "
+            f"{len(candidates)} candidates at once. The finding rests on them.",
+        )
+    same = {row.name: row.same_threshold for row in candidates if row.same_threshold}
+    yield table(
         "Each challenger at today's threshold",
-        [
-            Column("Challenger", [clipped(name) for name, _ in same], text=True),
-            Column("In", [count(found.swapped_in) for _, found in same]),
-            Column("Out", [count(found.swapped_out) for _, found in same]),
-            *_change_columns([found for _, found in same], aim, Detail.SHORT),
-        ],
-        ["The score is replaced and the threshold is kept. These are not candidates."],
-        detail=Detail.FULL,
+        same,
+        "The score is replaced and the threshold is kept. These are not candidates.",
+        Column("In", [count(found.swapped_in) for found in same.values()]),
+        Column("Out", [count(found.swapped_out) for found in same.values()]),
     )
 
 
@@ -435,7 +409,7 @@ def candidate_columns(findings: ChallengeFindings) -> Columns:
     names = "name kind strategy formula status profit bound impact_ratio selected swapped_in"
     columns: Columns = {
         name: [getattr(candidate, name) for candidate in findings.candidates]
-        for name in [*names.split(), "swapped_out", "reason"]
+        for name in [*names.split(), "swapped_out", "reason", "disparity"]
     }
     for name in ("profit_difference", "impact_ratio_difference"):
         found = [getattr(candidate.held_out, name, None) for candidate in findings.candidates]
@@ -445,66 +419,47 @@ def candidate_columns(findings: ChallengeFindings) -> Columns:
 
 
 def tradeoff_plot(findings: ChallengeFindings) -> LinePlot | None:
-    """A few candidates are named one by one, and many by their kind."""
-    today, aim = findings.today, capital(AIM_TITLES[findings.aim])
-    placed = [
-        (candidate, (shown.impact_ratio, shown.profit))
-        for candidate in findings.candidates
-        if (shown := candidate.most_profitable or candidate).impact_ratio is not None
-        and shown.profit is not None
-    ]
-    if not placed and today.impact_ratio is None:
+    """Each score has its curve and its policies. Those beyond the first few share a colour."""
+    today, aim, measure = findings.today, capital(AIM_TITLES[findings.aim]), Measure(findings)
+    chosen, lines, curves = chosen_in(findings), [], []
+    colours, rest = iter(_COLOURS), Line("Other candidates", FAINT, [], None, dots=True)
+    # The frame holds each score's peak as well as its policy.
+    framed: list[Point] = []
+    for candidate in ranked(findings):
+        name, colour = clipped(candidate.name, 40), _RECOMMENDED
+        if candidate is chosen:
+            name += f" ({result_word(findings, candidate)})"
+        else:
+            colour = next(colours, FAINT)
+        curves.append((colour, candidate.curve))
+        peak = sorted(candidate.curve, key=lambda point: point[1])[-1:]
+        shown = candidate.most_profitable or candidate
+        points = [] if shown.disparity is None else [(shown.disparity, shown.profit or 0)]
+        points = points or peak
+        framed += peak + points
+        if colour == FAINT:
+            rest = replace(rest, points=[*rest.points, *points])
+        elif points:
+            lines.append(Line(name, colour, points, None, dots=True))
+    lines += [rest] if rest.points else []
+    if today.disparity is not None:
+        framed.append((today.disparity, today.profit))
+        lines.append(Line("Today's policy", INK, framed[-1:], None, dots=True, triangles=True))
+    if not framed:
         return None
-
-    def label(candidate: Candidate) -> str:
-        if candidate.reason == "recommended":
-            return f"{clipped(candidate.name, 40)} (recommended)"
-        if len(placed) <= len(_COLOURS):
-            return clipped(candidate.name, 40)
-        kind = "Challengers" if candidate.kind == "challenger" else capital(candidate.kind)
-        return kind + (" by segment" if candidate.strategy == "per-segment" else "")
-
-    series: dict[str, list[Point]] = {}
-    for candidate, point in sorted(placed, key=lambda item: item[0].reason == "recommended"):
-        series.setdefault(label(candidate), []).append(point)
-    colours = [*_COLOURS, FAINT][: len(series)]
-    if findings.recommended:
-        colours[-1] = _RECOMMENDED
-    lines = [
-        Line(name, colour, points, None, dots=True)
-        for (name, points), colour in zip(series.items(), colours, strict=True)
-    ]
-    if today.impact_ratio is not None:
-        point = today.impact_ratio, today.profit
-        lines.append(Line("Today's policy", INK, [point], None, dots=True, triangles=True))
-    limits = sorted({it for name, it in findings.limits.items() if name.endswith("impact_ratio")})
     floors = [] if findings.least_profit is None else [findings.least_profit]
-    points = [point for line in lines for point in line.points]
-    across = round_axis("Impact ratio", _padded([*(x for x, _ in points), *limits], 0.01))
-    peaks = [
-        y
-        for candidate, _ in placed
-        if candidate.reason == "recommended"
-        for _, y in candidate.curve
-    ]
-    heights = [*(y for _, y in points), *floors, *sorted(peaks)[-1:]]
-    up = round_axis(aim, _padded(heights, 0.02 * max(map(abs, heights))))
+    heights = [*(y for _, y in framed), *floors]
+    disparities = _padded([*(x for x, _ in framed), *measure.limits], 0.02)
+    across = round_axis(capital(measure.title), [max(end, 0) for end in disparities])
+    up = round_axis(aim, _padded(heights, 0.05 * max(map(abs, heights))))
     guides = [
-        Line(f"Limit, {limit:g}", GREY, [(limit, y) for y in up.knots], "dashed")
-        for limit in limits
+        Line("", colour, piece) for colour, curve in curves for piece in _inside(curve, across, up)
     ]
+    for limit in measure.limits:
+        guides.append(Line(f"Limit, {limit:g}", GREY, [(limit, y) for y in up.knots], "dashed"))
     less = f"Today's {aim.lower()} less {level(findings.tolerance or 0)}"
     guides += [Line(less, GREY, [(x, floor) for x in across.knots], "dotted") for floor in floors]
-    colour_of = dict(zip(series, colours, strict=True))
-    guides[:0] = [
-        Line("", colour_of[label(candidate)], piece)
-        for candidate, _ in placed
-        if len(placed) <= len(_COLOURS)
-        or candidate.kind == "champion"
-        or candidate.reason == "recommended"
-        for piece in _inside(candidate.curve, across, up)
-    ]
-    return LinePlot(f"{aim} against impact ratio", across, up, lines, guides)
+    return LinePlot(f"{aim} against {measure.title}", across, up, lines, guides)
 
 
 def _inside(curve: Sequence[Point], across: Axis, up: Axis) -> Iterator[list[Point]]:

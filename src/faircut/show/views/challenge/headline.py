@@ -1,29 +1,25 @@
 """The finding of a challenge, the reason for it, and how its parts are named."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
-from faircut.core.requirements import parse_requirements
+from faircut.core.requirements import find_criterion, parse_requirements
 from faircut.options.goal import Goal
-from faircut.policy.policy import Policy, policy_goal
-from faircut.schema.audit import Checked
+from faircut.policy.policy import Policy
 from faircut.schema.challenge import (
-    PROFIT_SHARE_THAT_MATTERS,
-    RATIO_THAT_MATTERS,
     Candidate,
     ChallengeFindings,
-    RatioPair,
-    Sought,
+    Differences,
+    Pair,
     Swap,
 )
 from faircut.schema.common import Estimate
 from faircut.show.document import Paragraph
 from faircut.show.formats import (
-    AIM_TITLES,
     amount,
     clipped,
     count,
     counted,
+    criterion_value,
     decimal,
     disparity_text,
     figure_title,
@@ -50,19 +46,16 @@ _STATUS_WORDS = {
     "too_few_data": "too few data",
     "unsupported": "outcomes unknown",
 }
-_REASON_WORDS = {
-    "recommended": "recommended",
-    "outdone": "also qualifies",
-    "not_clearly_better": "no clear lead",
-    "unclear": "unclear",
-    "within_chance": "not ruled out",
-    "no_policy": "infeasible",
-    "one_score": "one score alone",
-    "no_gain": "no gain",
-    "gain_too_small": "gain too small",
-    "too_costly": "earns too little",
-    "breaks_limits": "fails held out",
-    "favours_nobody": "favours nobody",
+# Each reason has its word in the table, and what that means.
+REASONS = {
+    "recommended": ("recommended", ""),
+    "outdone": ("also qualifies", "another did better, or about as well and is simpler"),
+    "unclear": ("unclear", "a gain is neither shown nor ruled out"),
+    "not_judged": ("not judged", "it had no full and fair trial"),
+    "levels_down": ("levels down", "the group that is behind gains nobody"),
+    "no_gain": ("no gain", "it lessens the disparity by too little to matter, if at all"),
+    "too_costly": ("earns too little", "it clearly loses more than the tolerance"),
+    "breaks_limits": ("misses a limit", "it breaks one, or keeps it only by favouring nobody"),
 }
 money = rough(amount)
 
@@ -71,8 +64,28 @@ def money_change(value: float | None) -> str:
     return money(value) if value is None else signed(money(value))
 
 
-def ratio_change(value: float | None) -> str:
-    return decimal(value) if value is None else signed(decimal(value))
+class Measure:
+    """This writes the disparity in the measure that the user named."""
+
+    def __init__(self, findings: ChallengeFindings) -> None:
+        self.name, self.title = findings.measure, figure_title(findings.measure)
+        self.word = find_criterion(self.name, adverse=False).kind
+        self.sign = 1 if self.word == "ratio" else -1  # More of this is less disparity.
+        limits = findings.limits.items()
+        self.limits = sorted({limit for name, limit in limits if name.split(":")[-1] == self.name})
+
+    def text(self, value: float | None) -> str:
+        return criterion_value(self.name, value, *self.limits[-1:])
+
+    def change(self, found: Differences) -> Estimate:
+        gain = found.disparity_reduction
+        value, high, low = (end and -end for end in (gain.value, gain.low, gain.high))
+        return gain if self.sign > 0 else Estimate(value=value, low=low, high=high)
+
+    def change_text(self, value: float | None) -> str:
+        if value is None:
+            return decimal(value)
+        return signed(decimal(value) if self.word == "ratio" else f"{100 * value:.1f}")
 
 
 def change_in_words(
@@ -86,62 +99,23 @@ def aim_title(findings: ChallengeFindings) -> str:
     return "profit" if findings.aim == "money" else "number of right decisions"
 
 
-def gain_title(findings: ChallengeFindings, sought: Sought | None = None) -> str:
-    titles = {"impact_ratio": "the impact ratio", "limits": "the tightest limit"}
-    return titles.get(sought or findings.sought, AIM_TITLES[findings.aim])
-
-
-def beats_today(title: str) -> str:
-    return f"it clearly does better than today's policy on {title}"
-
-
-def merit(findings: ChallengeFindings, candidate: Candidate) -> tuple[bool, float]:
-    return candidate.merit(by_profit=bool(findings.limits))
-
-
 def named(name: str | None) -> str:
     return f'"{clipped(name or "", 60)}"'
 
 
-def recommended(findings: ChallengeFindings) -> Candidate | None:
-    return next(
-        (candidate for candidate in findings.candidates if candidate.reason == "recommended"), None
-    )
+def chosen_in(findings: ChallengeFindings) -> Candidate | None:
+    """Return the recommended candidate, or else the closest."""
+    name = findings.recommended or findings.closest
+    return next((candidate for candidate in findings.candidates if candidate.name == name), None)
 
 
-def result_word(candidate: Candidate) -> str:
+def result_word(findings: ChallengeFindings, candidate: Candidate) -> str:
     """Say in two or three words what became of a candidate."""
-    if candidate.reason in _REASON_WORDS:
-        return _REASON_WORDS[candidate.reason]
+    if candidate.name == findings.closest or len(candidate.weights) == 1:
+        return "closest" if candidate.name == findings.closest else "one score alone"
+    word = REASONS[candidate.reason][0]
     status = candidate.status if candidate.profit is None else candidate.held_out_status
-    return _STATUS_WORDS.get(status, "not judged")
-
-
-def gain_that_matters(findings: ChallengeFindings) -> str:
-    if findings.sought == "impact_ratio":
-        return f"{RATIO_THAT_MATTERS:g} in the impact ratio"
-    if findings.sought == "profit":
-        return f"{level(PROFIT_SHARE_THAT_MATTERS)} of today's {AIM_TITLES[findings.aim]}"
-    return "any size in the tightest limit"
-
-
-def meanings(findings: ChallengeFindings) -> dict[str, str]:
-    """Explain the results that are not plain by themselves."""
-    gains = beats_today(
-        gain_title(findings) + (" or on profit" if findings.sought == "limits" else "")
-    )
-    return {
-        "also qualifies": f"{gains}, but another was preferred",
-        "no clear lead": f"{gains}, but it is not clearly better than a simpler candidate",
-        "not ruled out": "it falls short on these data, by so little that it could be chance",
-        "unclear": "the held-out people neither show a gain nor rule one out",
-        "no gain": "it is no better than today's policy even on the fitting data",
-        "gain too small": f"the held-out people rule out a gain of {gain_that_matters(findings)}",
-        "earns too little": "it clearly loses more than the tolerance",
-        "fails held out": "it clearly breaks a requirement on the held-out people",
-        "infeasible": "no threshold keeps the limits",
-        "outcomes unknown": "its best policy selects people whom no known outcome describes",
-    }
+    return _STATUS_WORDS.get(status, word) if candidate.reason == "not_judged" else word
 
 
 def limits_in_words(findings: ChallengeFindings) -> str:
@@ -169,52 +143,37 @@ def swap_name(swap: Swap, *, with_column: bool) -> str:
 def finding_paragraphs(
     findings: ChallengeFindings, policy: Policy | None, goal: Goal
 ) -> Iterator[Paragraph]:
-    chosen = recommended(findings)
-    if chosen and policy:
-        yield Paragraph(_found(findings, chosen, policy))
-        yield Paragraph(" ".join(_evidence(findings, chosen)))
-        yield Paragraph(" ".join(_reason(findings, chosen)))
-        if _levels_down(findings, chosen, adverse=goal.adverse):
-            yield Paragraph(
-                "No group gets the favourable decision more often than today: the ratio rises "
-                "because some lose more than others.",
-                "warning",
+    if chosen := chosen_in(findings):
+        rule = _rule(chosen, policy, goal)
+        opening = f"Found: {rule}. Against today's policy"
+        if findings.closest:
+            opening = (
+                f"Partial: no candidate was shown to {_sought(findings)}. The closest is to "
+                f"{rule}. Against today's policy"
             )
+        yield Paragraph(f"{opening} {_effects(findings, chosen)}")
+        if findings.closest:
+            yield Paragraph(f"{_price_of_limits(findings)} Nothing is recommended or saved.")
+        yield Paragraph(" ".join([*_reason(findings, chosen), *_evidence(findings, chosen)]))
         return
+    opening = "Inconclusive: this search neither shows nor rules out that a candidate can"
     if findings.finding == "not_found":
-        yield Paragraph(f"None found: no candidate was shown to {_sought(findings)}.")
-        why = _why_none(findings)
-    else:
-        yield Paragraph(
-            "Inconclusive: this search neither shows nor rules out that a candidate can "
-            f"{_sought(findings)}."
-        )
-        why = _why_open(findings)
-    yield Paragraph(" ".join(filter(None, [searched(findings), _bound(findings, goal), *why])))
-
-
-def _levels_down(findings: ChallengeFindings, chosen: Candidate, *, adverse: bool) -> bool:
-    gains = [
-        (swap.swapped_in - swap.swapped_out) * (-1 if adverse else 1)
-        for swap in chosen.swaps
-        if None not in swap.group.values()
-    ]
-    rises = (chosen.impact_ratio or 0) > (findings.today.impact_ratio or 0)
-    return rises and max(gains, default=0) <= 0 > min(gains, default=0)
+        opening = "None found: no candidate was shown to"
+    yield Paragraph(f"{opening} {_sought(findings)}.")
+    why = [searched(findings), *_bound(findings), *_why_not(findings)]
+    yield Paragraph(" ".join(why))
 
 
 def _sought(findings: ChallengeFindings) -> str:
-    aim, tolerance = aim_title(findings), findings.tolerance
-    within = ""
-    if tolerance is not None:
-        kept = f"all but {level(tolerance)}" if tolerance else "all"
-        within = f" and keep {kept} of today's {aim}"
-    if findings.sought == "impact_ratio":
-        return f"raise the impact ratio{within}"
-    limits = f"the limits ({limits_in_words(findings)})"
-    if findings.sought == "profit":
-        return f"beat today's {aim} within {limits}"
-    return f"keep {limits}, which today's policy breaks, with a clear gain{within}"
+    measure, limits = Measure(findings), f"the limits ({limits_in_words(findings)})"
+    kept = f"all but {level(findings.tolerance)}" if findings.tolerance else "all"
+    within = f"{kept} of today's {aim_title(findings)}"
+    if findings.sought == "limits":
+        return f"meet {limits} and keep {within}"
+    verb = "raise" if measure.word == "ratio" else "narrow"
+    return f"{verb} the {measure.title} and keep {within}" + (
+        f", within {limits}" if findings.limits else ""
+    )
 
 
 def _moves(title: str, before: float | None, after: float | None, texts: tuple[str, str]) -> str:
@@ -225,80 +184,96 @@ def _moves(title: str, before: float | None, after: float | None, texts: tuple[s
     return f"the {title} {'rises' if after > before else 'falls'} from {texts[0]} to {texts[1]}"
 
 
-def _found(findings: ChallengeFindings, chosen: Candidate, policy: Policy) -> str:
-    today, profit, goal = findings.today, chosen.profit or 0.0, policy_goal(policy)
-    if chosen.strategy == "single" and goal.rank_by == "score":
+def _rule(chosen: Candidate, policy: Policy | None, goal: Goal) -> str:
+    if chosen.strategy == "single" and goal.rank_by == "score" and chosen.threshold is not None:
         score = "blended score" if chosen.kind == "blend" else clipped(chosen.name, 60)
-        rule = f"select {selected_at(policy.threshold, goal.reverse, f'whose {score} is')}"
-    else:
-        rule = f"{named(chosen.name)}. Select {selected_by(policy)}"
-    ratios = ratio_text(today.impact_ratio), ratio_text(chosen.impact_ratio)
-    ratio = _moves("impact ratio", today.impact_ratio, chosen.impact_ratio, ratios)
+        return f"select {selected_at(chosen.threshold, goal.reverse, f'whose {score} is')}"
+    return f"use {named(chosen.name)}" + (f". Select {selected_by(policy)}" if policy else "")
+
+
+def _effects(findings: ChallengeFindings, chosen: Candidate) -> str:
+    today, profit, measure = findings.today, chosen.profit or 0.0, Measure(findings)
+    figures = measure.text(today.disparity), measure.text(chosen.disparity)
+    title = measure.title
+    if today.pair and chosen.pair and today.pair.group == chosen.pair.group:
+        title += f" for {clipped(quoted(today.pair.group), 60)}"
+    disparity = _moves(title, today.disparity, chosen.disparity, figures)
     earned = _moves(aim_title(findings), today.profit, profit, (money(today.profit), money(profit)))
-    if today.profit > 0 and money(today.profit) != money(profit):
-        earned += f", by {percent(abs(profit / today.profit - 1))}"
-    return f"Found: {rule}. Against today's policy {ratio}, and {earned}."
+    return f"{disparity}, and {earned}{_by_share(today.profit, profit)}."
+
+
+def _by_share(today: float, profit: float) -> str:
+    differs = today > 0 and money(today) != money(profit)
+    return f", by {percent(abs(profit / today - 1))}" if differs else ""
 
 
 def _evidence(findings: ChallengeFindings, chosen: Candidate) -> Iterator[str]:
     if chosen.kind == "blend":
         yield f"The blend is {chosen.formula}."
-    if findings.limits:
-        today = "keeps too" if findings.today.meets_requirements else "breaks"
-        yield (
-            f"On these data it keeps the limits ({limits_in_words(findings)}), which today's "
-            f"policy {today}."
-        )
-    if held_out := chosen.held_out:
-        # It was chosen on these rows, so only the intervals for all the candidates are true of it.
-        changes = held_out.simultaneous
-        where = "On rows not used to fit," if findings.folds else "On the validation data,"
-        profit = change_in_words(findings, changes.profit_difference, money_change)
-        profit = f"the {aim_title(findings)} changes by {profit}"
-        if changes.impact_ratio_difference.value is None:
-            yield f"{where} {profit}."
-        else:
-            ratio = change_in_words(findings, changes.impact_ratio_difference, ratio_change)
-            yield f"{where} the ratio changes by {ratio}, and {profit}."
-        if (tried := len(findings.candidates)) > 1:
-            yield f"That allows for the choice among {tried} candidates."
-        loss, tolerance = -(changes.profit_difference.low or 0), findings.tolerance
-        if tolerance is not None and loss > tolerance * abs(held_out.today_profit):
-            beyond = f" of more than the {level(tolerance)} allowed" if tolerance else ""
-            yield f"A loss{beyond} is not ruled out."
-        yield from _held_out_limits(held_out.requirements)
-
-
-def _held_out_limits(requirements: Sequence[Checked]) -> Iterator[str]:
+    assert chosen.held_out
+    # It was chosen on these rows, so only the intervals for all the candidates are true of it.
+    changes, checks = chosen.held_out.simultaneous, chosen.held_out.requirements
+    where = "On rows not used to fit," if findings.folds else "On the validation data,"
+    if changes.disparity_reduction.value is not None:
+        where += f" {_disparity_change(findings, changes)}, and"
+    profit = change_in_words(findings, changes.profit_difference, money_change)
+    yield f"{where} the {aim_title(findings)} changes by {profit}."
+    if (tried := len(findings.candidates)) > 1:
+        yield f"That allows for the choice among {tried} candidates."
+    loss, tolerance = -(changes.profit_difference.low or 0), findings.tolerance
+    if tolerance is not None and loss > tolerance * abs(chosen.held_out.today_profit):
+        beyond = f" of more than the {level(tolerance)} allowed" if tolerance else ""
+        yield f"A loss{beyond} is not ruled out."
     missed = [
         f"the {figure_title(checked.scoped_name)} is {disparity_text(checked)}"
-        for checked in requirements
+        for checked in checks
         if checked.met is False
     ]
-    if missed:
+    if findings.recommended and missed:
         limit = "its limit" if len(missed) == 1 else "their limits"
         yield f"On those rows {listed(missed)}, missing {limit} by what could be chance."
-    elif any(requirement.verdict != "pass" for requirement in requirements):
+    elif findings.recommended and any(checked.verdict != "pass" for checked in checks):
         yield "Those rows do not prove that the limits will hold on new data."
 
 
+def _disparity_change(findings: ChallengeFindings, changes: Differences) -> str:
+    measure = Measure(findings)
+    change = change_in_words(findings, measure.change(changes), measure.change_text)
+    return f"the {'ratio' if measure.word == 'ratio' else 'gap in points'} changes by {change}"
+
+
 def _reason(findings: ChallengeFindings, chosen: Candidate) -> Iterator[str]:
-    clear = chosen.held_out.clear_gain(findings.sought) if chosen.held_out else None
-    yield f"It is recommended because {beats_today(gain_title(findings, clear))}."
-    if simpler := chosen.against_simpler:
-        yield f"It is also clearly better than the simpler {named(simpler.name)} at its best."
-    others = [
-        candidate for candidate in findings.candidates if candidate.reason == "not_clearly_better"
-    ]
-    ahead = [other for other in others if merit(findings, other) > merit(findings, chosen)]
-    if best := max(ahead, key=lambda candidate: merit(findings, candidate), default=None):
-        figure = f"has a ratio of {ratio_text(best.impact_ratio)}"
-        if findings.limits:
-            figure = f"reaches {money(best.profit)}"
-        yield (
-            f"{named(best.name)} {figure} on these data, but on held-out people it is not "
-            "clearly better than a simpler candidate."
-        )
+    limits, aim = f"the limits ({limits_in_words(findings)})", aim_title(findings)
+    if findings.closest:
+        yield f"{named(chosen.name)} clearly lessens the disparity."
+    elif findings.sought == "limits":
+        yield f"It is recommended because it keeps {limits}, which today's policy breaks."
+    else:
+        gain = "lessens the disparity"
+        if chosen.fitted_for == "profit":
+            gain = f"raises the {aim} with no more disparity"
+        within = f", and keeps {limits}" if findings.limits else ""
+        yield f"It is recommended because it clearly {gain}{within}."
+    for candidate in findings.candidates:
+        if (simpler := candidate.against_simpler) and not simpler.clearly_better:
+            yield f"{named(candidate.name)} is less simple, and its lead could be chance."
+
+
+def _price_of_limits(findings: ChallengeFindings) -> str:
+    profits = {}
+    for candidate in findings.candidates:
+        is_priced = candidate.fitted_for == "profit" and candidate.reason != "levels_down"
+        profit = candidate.profit if is_priced else candidate.profit_within_limits
+        if profit is not None and candidate.impact_ratio:
+            profits[candidate.name] = profit
+    if not profits:
+        return "No way to keep the limits was found, short of levelling down."
+    name, today = max(profits, key=profits.__getitem__), findings.today.profit
+    texts = money(today), money(profits[name])
+    earned = _moves(aim_title(findings), today, profits[name], texts) + _by_share(
+        today, profits[name]
+    )
+    return f"The cheapest way to keep the limits is with {named(name)}, where {earned}."
 
 
 def searched(findings: ChallengeFindings) -> str:
@@ -318,101 +293,57 @@ def searched(findings: ChallengeFindings) -> str:
     return f"The search covered {listed(scores)}, with one threshold{also}."
 
 
-def _why_none(findings: ChallengeFindings) -> Iterator[str]:
-    reasons = [candidate.reason for candidate in findings.candidates]
-    phrases = {
-        "gain_too_small": f"rule out a gain of {gain_that_matters(findings)}",
-        "breaks_limits": "show a broken limit",
-    }
-    for reason, phrase in phrases.items():
-        if many := reasons.count(reason):  # type: ignore[arg-type]
-            yield f"For {_candidates(many)}, the held-out people {phrase}."
-    if many := reasons.count("too_costly"):
-        yield f"For {_candidates(many)}, the loss is clearly past the tolerance."
-    if many := reasons.count("favours_nobody"):
-        yield f"For {_candidates(many)}, the best policy gives nobody the favourable decision."
-    yield "Scores that were not tried may do better."
-
-
-def _candidates(many: int) -> str:
-    return counted(many, "candidate")
-
-
-def _bound(findings: ChallengeFindings, goal: Goal) -> str:
+def _bound(findings: ChallengeFindings) -> Iterator[str]:
     """A bound is given only if every candidate has one."""
     feasible = [candidate for candidate in findings.candidates if candidate.status != "infeasible"]
-    today, weights = (
-        findings.today,
-        any(candidate.kind == "blend" for candidate in findings.candidates),
-    )
-    subject = f"On these data{' and with those weights' if weights else ''}, no such policy"
-    keeps = "keeps the limits" + (", as tightened for the guarantee," if goal.guarantee else "")
+    measure, today = Measure(findings), findings.today
+    has_blend = any(candidate.kind == "blend" for candidate in findings.candidates)
+    subject = f"On these data{' and with those weights' if has_blend else ''}, no such policy"
+    mends = findings.sought == "limits"
+    bounds = [candidate.bound if mends else candidate.disparity_bound for candidate in feasible]
+    purposes = {candidate.fitted_for for candidate in feasible}
+    keeps = "keeps the limits with no more disparity"
     if not feasible:
-        return f"{subject} {keeps.rstrip(',') if findings.limits else 'earns enough'}."
-    bounds = [
-        candidate.bound if findings.limits else candidate.impact_ratio_bound
-        for candidate in feasible
-    ]
-    if None in bounds or any(candidate.status == "unsupported" for candidate in feasible):
-        return ""
-    most = max(bound or 0.0 for bound in bounds)
-    if findings.limits:
-        claim = f"{keeps} and gets above {amount(most)}; today's gets {amount(today.profit)}"
-    elif most <= (today.impact_ratio or 0):
-        claim = f"earns enough and has a ratio above today's, {ratio_text(today.impact_ratio)}"
-    else:
-        most = math.ceil(round(1000 * most, 8)) / 1000
-        claim = f"earns enough and has a ratio above {ratio_text(most)}"
-        claim += f"; today's is {ratio_text(today.impact_ratio)}"
-    return f"{subject} {claim}."
+        yield f"{subject} {keeps if mends else 'earns enough'}."
+    elif None in bounds or any(candidate.status == "unsupported" for candidate in feasible):
+        return
+    elif not mends:
+        figures = [figure or 0 for figure in (*bounds, today.disparity)]
+        best, now = max(figures) if measure.sign > 0 else min(figures), today.disparity
+        beyond = "a ratio above" if measure.word == "ratio" else "a gap under"
+        ends = "today's," if best == now else f"{measure.text(best)}; today's is"
+        yield f"{subject} earns enough and has {beyond} {ends} {measure.text(now)}."
+    elif purposes == {"profit"}:
+        most = amount(max(bound or 0 for bound in bounds))
+        yield f"{subject} {keeps} and gets above {most}; today's gets {amount(today.profit)}."
 
 
-def _why_open(findings: ChallengeFindings) -> Iterator[str]:
-    unclear = {
-        candidate.name: candidate.held_out.simultaneous.gain_in(findings.sought)
+def _why_not(findings: ChallengeFindings) -> Iterator[str]:
+    gains = {
+        candidate.name: candidate.held_out.simultaneous
         for candidate in findings.candidates
-        if candidate.reason == "unclear" and candidate.held_out
+        if candidate.reason == "unclear" and candidate.held_out and candidate.disparity is not None
     }
-    if gains := {name: gain for name, gain in unclear.items() if gain.value is not None}:
-        name = max(gains, key=lambda name: gains[name].value or 0)
-        write = money_change if findings.sought == "profit" else ratio_change
-        changed = ("the margin of " if findings.sought == "limits" else "") + gain_title(findings)
-        choice = (
-            ", allowing for the choice among the candidates" if len(findings.candidates) > 1 else ""
-        )
-        yield (
-            f"Of those that may gain, {named(name)} did best on held-out people: "
-            f"{changed} changes by {change_in_words(findings, gains[name], write)}{choice}."
-        )
-    for candidate in findings.candidates:
-        if candidate.reason == "not_clearly_better" and candidate.against_simpler:
-            yield (
-                f"{named(candidate.name)} gains on today's policy, but is not clearly better than "
-                f"the simpler {named(candidate.against_simpler.name)} at its best."
-            )
-            break
-    if close := [
-        named(candidate.name)
-        for candidate in findings.candidates
-        if candidate.reason == "within_chance"
-    ]:
-        verb = "falls" if len(close) == 1 else "fall"
-        yield f"{listed(close)} {verb} short here, but by so little that it could be chance."
-    unjudged = [
-        candidate
-        for candidate in findings.candidates
-        if candidate.reason == "not_judged" and not candidate.runs_backwards  # A warning tells.
-    ]
-    if few := sum(candidate.held_out_status == "too_few_data" for candidate in unjudged):
-        yield f"Too few outcomes are known to judge {_candidates(few)} on held-out people."
-    if blank := sum(candidate.status == "unsupported" for candidate in unjudged):
-        yield f"For {_candidates(blank)}, the best policy selects people of unknown outcome."
-    if others := len(unjudged) - few - blank:
-        yield f"For {_candidates(others)}, the search settled nothing."
+    if gains and findings.today.disparity is not None:
+        name = max(gains, key=lambda name: gains[name].disparity_reduction.value or 0)
+        change = _disparity_change(findings, gains[name])
+        yield f"Of those that may gain, {named(name)} did best on held-out people: {change}."
+    causes = {
+        "levels down": "the group that is behind gains nobody",
+        "earns too little": "the loss is clearly past the tolerance",
+        "too few data": "too few outcomes are known to judge on held-out people",
+        "outcomes unknown": "the best policy selects people of unknown outcome",
+    }
+    words = [result_word(findings, candidate) for candidate in findings.candidates]
+    for word, cause in causes.items():
+        if word in words:
+            yield f"For {counted(words.count(word), 'candidate')}, {cause}."
+    if findings.finding == "not_found":
+        yield "Scores that were not tried may do better."
 
 
 def compared_sentence(findings: ChallengeFindings) -> str:
-    """Say whom the impact ratio compares, and how many of the people that is."""
+    """Say whom the disparity compares, and how many of the people that is."""
     parts = []
     for scope in findings.compared:
         against = f" against {named(scope.reference)}" if scope.reference else ""
@@ -422,22 +353,22 @@ def compared_sentence(findings: ChallengeFindings) -> str:
             people = f"{percent(scope.n_compared / findings.today.n)} of the people"
         by = clipped(" and ".join(scope.by), 60)
         parts.append(f"{count(scope.groups_compared)} groups by {by}{strata}{against} ({people})")
-    lowest = "is the lowest of several, which compare" if len(parts) > 1 else "compares"
-    text = f"The impact ratio {lowest} {listed(parts, 6)}."
+    lowest = "is the worst of several, which compare" if len(parts) > 1 else "compares"
+    text = f"The {Measure(findings).title} {lowest} {listed(parts, 6)}."
     return text + _pairs(findings) + _both_estimates(findings)
 
 
 def _pairs(findings: ChallengeFindings) -> str:
-    """Name the groups behind the ratio, with their sizes, since it may rest on a few people."""
-    today, chosen = findings.today.pair, recommended(findings)
+    """Name the groups behind the disparity, with their sizes, since it may rest on a few people."""
+    today, chosen = findings.today.pair, chosen_in(findings)
     then = chosen.pair if chosen else None
     if today and today == then:
         return f" Under both policies it sets {_pair(today)}."
-    pairs = {"Today": today, "Under the recommended policy": then}
+    pairs = {"Today": today, "Under that candidate": then}
     return "".join(f" {when} it sets {_pair(pair)}." for when, pair in pairs.items() if pair)
 
 
-def _pair(pair: RatioPair) -> str:
+def _pair(pair: Pair) -> str:
     sides = (pair.group, pair.n), (pair.comparator, pair.comparator_n)
     text = " against ".join(
         f"{clipped(quoted(group), 60)} ({people_text(n)})" for group, n in sides
@@ -449,9 +380,9 @@ def _both_estimates(findings: ChallengeFindings) -> str:
     if not findings.today.estimates:
         return ""
     shown = {"Today's is": findings.today.estimates}
-    if chosen := recommended(findings):
+    if chosen := chosen_in(findings):
         shown[f"That of {named(chosen.name)} is"] = chosen.estimates
-    text = " Where the groups are probabilities, it is the lower of two estimates."
+    text = " Where the groups are probabilities, the impact ratio is the lower of two estimates."
     for whose, estimates in shown.items():
         figures = [
             f"{ratio_text(estimate.value)} ({interval(estimate, short_ratio)}) by the {name}"
