@@ -73,7 +73,7 @@ def test_without_a_limit_each_column_is_compared_alone(reference):
 
 def test_more_candidates_do_not_hide_the_best():
     rows = applicants()
-    rows["s"] = rows.s - 0.15 * rows.band
+    rows["s"] = rows.s - 0.3 * rows.band
     noise = np.random.default_rng(1).normal(0, 0.05, (6, len(rows)))
     copies = {f"copy{at}": rows.s + column for at, column in enumerate(noise)}
     options = {"threshold": 0.75, "require": "air=0.8", "segment": "band", "folds": 2}

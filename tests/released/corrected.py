@@ -84,3 +84,18 @@ CORRECTED += [
 ]
 
 CORRECTED += [("audit fifths", "json/*", "Numbers that most people share were cut into fifths.")]
+
+_CHOICE = "The choice among qualifiers was one more test, and its reasons were many."
+_ENDS = "The interval of a change in a ratio reached beyond what a ratio can be."
+CORRECTED += [
+    ("challenge*", "json/candidates/*/against_simpler*", _CHOICE),
+    ("challenge a limit", "json/candidates/0/reason", _CHOICE),
+    ("challenge with a blend", "json/candidates/2/reason", _CHOICE),
+    ("challenge with segments", "json/candidates/1/*", _CHOICE),
+    *(
+        ("challenge with segments", f"json/{key}", _CHOICE)
+        for key in ("finding", "recommended", "policy")
+    ),
+    ("*challenge*", "*impact_ratio_difference?high*", _ENDS),
+    ("challenge with weights", "*impact_ratio_difference/low", _ENDS),
+]

@@ -105,7 +105,7 @@ def _has_room(candidate: Candidate, today: Today) -> bool:
 def against_simpler(
     candidate: Candidate, rival: Candidate, found: Differences, price: float
 ) -> AgainstSimpler:
-    """`found` has the differences between the two policies, give or take the lead that is asked for.
+    """`found` has the differences of the two policies, give or take the lead that is asked for.
 
     A candidate can seem better only because chance put it nearer the other limit. So it must
     also be ahead once the difference in disparity is turned into profit at `price`.
