@@ -240,7 +240,7 @@ class Search:
         else:
             sums = paired.decided(trial.solution)
         (found,) = differences(paired, challenge, sums, [z])
-        return against_simpler(candidate, rival.candidate, found, price * paired.people)
+        return against_simpler(candidate, rival.candidate, found, price * paired.people, z)
 
     def _held_to(self, goal: Goal) -> Goal:
         """Return the goal with the limits that a policy of this purpose must keep."""

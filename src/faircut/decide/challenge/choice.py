@@ -103,12 +103,12 @@ def _has_room(candidate: Candidate, today: Today) -> bool:
 
 
 def against_simpler(
-    candidate: Candidate, rival: Candidate, found: Differences, price: float
+    candidate: Candidate, rival: Candidate, found: Differences, price: float, z: float
 ) -> AgainstSimpler:
-    """`found` has the differences of the two policies, give or take the lead that is asked for.
+    """`found` has the differences between the two policies, give or take z standard errors.
 
-    A candidate can seem better only because chance put it nearer the other limit. So it must
-    also be ahead once the difference in disparity is turned into profit at `price`.
+    Chance can put a score nearer a limit, and disparity can be bought with profit. So such a lead
+    must last once the difference in disparity is turned into profit at `price`.
     """
     profit, reduction = found.profit_difference, found.disparity_reduction
     below = [(part.value or 0) - (part.low or 0) for part in (profit, reduction)]
@@ -118,15 +118,17 @@ def against_simpler(
         ratio, money = changes.disparity_reduction.value, changes.profit_difference.value
         return (money or 0) + (ratio or 0) * price
 
-    net = worth(found)
-    if candidate.held_out and rival.held_out:
-        net = min(net, worth(candidate.held_out) - worth(rival.held_out))
+    purpose = candidate.fitted_for
+    net, lead = worth(found), found.gain_in(purpose).value or 0
+    if (ours := candidate.held_out) and (theirs := rival.held_out):
+        net = min(net, worth(ours) - worth(theirs))
+        lead = min(lead, (ours.gain_in(purpose).value or 0) - (theirs.gain_in(purpose).value or 0))
+    is_priced = price > 0 and (z > 1 or purpose == "disparity")
     return AgainstSimpler(
         **asdict(found),
         name=rival.name,
         net_gain=Estimate(value=net, low=net - error, high=net + error),
-        clearly_better=(found.gain_in(candidate.fitted_for).low or 0) > 0
-        and (net > error or (candidate.fitted_for == "disparity" and not price)),
+        clearly_better=lead > below[purpose == "disparity"] and (net > error or not is_priced),
     )
 
 
