@@ -62,7 +62,7 @@ MEMBERS = {
     "bands policy",
     "OptimizeResult": f"{OUTLETS} policy profit bound status unconstrained_profit notes audit "
     "verdict reason",
-    "ChallengeResult": f"{OUTLETS} finding recommended policy notes",
+    "ChallengeResult": f"{OUTLETS} finding recommended closest policy notes",
     "CompareResult": f"{OUTLETS} curves",
     "ImpactResult": f"{OUTLETS} to_csv verdict assert_requirements",
     "MonitorResult": f"{OUTLETS} alarms verdict",
