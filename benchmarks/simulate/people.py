@@ -57,7 +57,7 @@ CROWDS = {
 
 
 QUICK = "40 people of 20 rows", "rare outcomes and 5 with hundreds"
-PERIODS, NOISY = 36, 4
+PERIODS = 36
 
 
 def _crowds(quick):
@@ -99,13 +99,14 @@ def audits(quick):
         yield from _never(case, measures, partial(gaps, crowd), FALSE_ALARMS)
 
 
-def recommends_noise(crowd, random, id="person"):
+def recommends_noise(crowd, random, id="person", challengers=4):
     """Each challenger is today's score with noise, much of which follows the person."""
     table = crowd.table(random)
     person = table["person"] - table["person"].min()
     table["score"] = table["score"] - 0.3 * (table["group"] == "a")
     noisy = {
-        f"noisy_{at}": table["score"] + 0.3 * crowd.values(random, person) for at in range(NOISY)
+        f"noisy_{at}": table["score"] + 0.3 * crowd.values(random, person)
+        for at in range(challengers)
     }
     found = faircut.challenge(
         table | noisy,
@@ -121,7 +122,8 @@ def recommends_noise(crowd, random, id="person"):
 
 def challenges(quick):
     for case, crowd in _crowds(quick)[: 1 if quick else None]:
-        yield from _never(case, ["noise is recommended"], partial(recommends_noise, crowd), LEVEL)
+        sample = partial(recommends_noise, crowd, challengers=1 if quick else 4)
+        yield from _never(case, ["noise is recommended"], sample, LEVEL)
 
 
 def panel_alarms(crowd, random, id="person"):

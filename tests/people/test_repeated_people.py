@@ -273,7 +273,8 @@ def test_the_output_counts_rows_and_leaves_the_users_words_alone():
     assert "of 5,400 rows are selected" in often
     assert "sex Rows" in often
     for name in ("2 people", "of the people"):
-        assert often.count(name) == once.count(name) - once.count(f"{name} with") > 1
+        assert f'"{name}"' in often
+        assert f" {name} {(table.sex == name).sum():,} " in often
 
 
 def test_the_detectors_have_the_errors_that_statsmodels_finds(reference):

@@ -4,7 +4,6 @@ The rows are counted a second time, with the replicate as one more stratum. Spar
 the same replicate, so that its tallies add to those of files.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from faircut.core.arrays import stable_order
+from faircut.core.arrays import Bools, stable_order
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.replicates import REPLICATES, Replicates
 from faircut.core.counts.sums import sums_of
@@ -73,10 +72,10 @@ def hash_ids(column: Any, name: str) -> Hashes:
         found = distinct(column, name)
         column = arrow.from_texts(list(map(cell_text, found.values)))
         column = column.take(arrow.from_numpy(found.codes))
-    texts = arrow.whole(arrow.plain(column).cast(pa.large_string()))
+    column = arrow.plain(column)
+    texts = arrow.whole(column if arrow.is_text(column.type) else column.cast(pa.large_string()))
     data, bounds = arrow.text_bytes(texts)
-    ends = data.take([bounds[:-1], bounds[1:] - 1], mode="clip")
-    if ((ends <= ord(" ")) | (ends > ord("~"))).any():
+    if data[bounds[0] : bounds[-1]].view(np.int8).min(initial=127) <= ord(" "):  # Or not ASCII.
         texts = arrow.trimmed(texts)
     if not (filled := arrow.to_numpy(pc.binary_length(texts), 0)).all():
         raise CellError(name, int(filled.argmin()), "", NO_ID)
@@ -84,6 +83,7 @@ def hash_ids(column: Any, name: str) -> Hashes:
     if (data[bounds[:-1]] == ord("0")).any():
         texts = pc.ascii_ltrim(texts, "0")
         data, bounds = arrow.text_bytes(texts)
+    bounds = bounds.astype(np.intp)
     sizes = np.diff(bounds)
     if (data[bounds[0] : bounds[-1]] == ord(".")).any():
         sizes -= 2 * arrow.to_numpy(pc.ends_with(texts, ".0"))
@@ -128,24 +128,26 @@ class Ids:
     """This counts the different ids among the batches, while they fit in memory."""
 
     def __init__(self) -> None:
-        self._held: list[Hashes] | None = []
+        self._held: list[Hashes] = []
+        self._too_many = False
 
     def add(self, hashes: Hashes) -> None:
-        if self._held is not None:
-            self._held.append(hashes)
-            if sum(map(len, self._held[1:])) > _MOST_IDS // 2:
-                self._join(self._held)
+        if self._too_many:
+            return
+        self._held.append(hashes)
+        if sum(map(len, self._held[1:])) > _MOST_IDS // 2:
+            is_new = self._sort()
+            self._too_many = bool(np.count_nonzero(is_new) > _MOST_IDS)
+            self._held = [] if self._too_many else [self._held[0][is_new]]
 
     def count(self) -> int | None:
-        if self._held:
-            self._join(self._held)
-        return len(self._held[0]) if self._held else None
+        return None if self._too_many else int(np.count_nonzero(self._sort()))
 
-    def _join(self, held: Sequence[Hashes]) -> None:
-        hashes = np.concatenate(held)
+    def _sort(self) -> Bools:
+        """Join the batches in order, and say which ids differ from the one before."""
+        self._held = [hashes := np.concatenate(self._held)]
         hashes.sort()
-        hashes = hashes[np.append(True, hashes[1:] != hashes[:-1])]
-        self._held = [hashes] if len(hashes) <= _MOST_IDS else None
+        return np.append(True, hashes[1:] != hashes[:-1])
 
 
 def with_replicates(tally: Tally, replicated: Tally, people: int | None) -> Tally:
