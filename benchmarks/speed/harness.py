@@ -11,6 +11,7 @@ from types import SimpleNamespace
 ROOT = Path(__file__).parents[2]
 WORK = ROOT / ".bench"
 RELEASE = "95bfeb5"  # Some figures are against this earlier release.
+SPEED_UP = "Seconds", "The release", "Times as fast"
 # Aequitas pins libraries that the other peers cannot use.
 ENVIRONMENTS = {
     "aequitas": ["aequitas==1.1.0"],
@@ -64,6 +65,14 @@ def run(contender, environment=None, released=False, **arguments):
     if done.returncode:
         sys.exit(f"{contender} failed:\n{done.stderr}")
     return SimpleNamespace(**json.loads(done.stdout.splitlines()[-1]))
+
+
+def now_and_then(contender, **arguments):
+    return [run(contender, released=released, **arguments) for released in (False, True)]
+
+
+def speed_up(now, then):
+    return f"{now.seconds:.3g}", f"{then.seconds:.3g}", f"{then.seconds / now.seconds:.1f}"
 
 
 def table(title, header, rows):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.speed.harness import WORK, run, table
+from benchmarks.speed.harness import SPEED_UP, WORK, now_and_then, run, speed_up, table
 
 ROWS = int(os.environ.get("FAIRCUT_BENCH_ROWS", 10_000_000))
 ASKED = {"label": "label", "score": "score", "group": "group", "require": "impact_ratio=0.5"}
@@ -109,10 +109,10 @@ def daily():
 
 
 def many_periods():
-    rows, timed = _daily_rows(), run("monitoring:daily", repeats=1)
+    rows, (timed, then) = _daily_rows(), now_and_then("monitoring:daily", repeats=1)
     days = (rows["when"] - rows["when"].min()).astype(int)
     agreed = timed.answer == np.bincount(days, rows["score"] >= 0.5).tolist()
-    figures = [f"{timed.seconds:.3g}", f"{timed.megabytes:,.0f}", "yes" if agreed else "NO"]
-    header = ["Seconds", "Peak MB", "Same as a recount"]
+    figures = [*speed_up(timed, then), f"{timed.megabytes:,.0f}", "yes" if agreed else "NO"]
+    header = [*SPEED_UP, "Peak MB", "Same as a recount"]
     table("Monitoring 20,000 rows in 730 days and 50 groups", header, [figures])
     return agreed

@@ -3,7 +3,7 @@
 import numpy as np
 
 import faircut
-from benchmarks.speed.harness import run, table
+from benchmarks.speed.harness import SPEED_UP, now_and_then, run, speed_up, table
 from benchmarks.speed.time_limit import MOST_TIMES_THE_LIMIT
 
 COLUMNS = {"label": "good", "score": "score", "payoff": {"tp": 1, "fp": -2}}
@@ -53,12 +53,12 @@ def within_strata(rows, strata, strategy, seconds):
 def compare_with_segments(rows=20_000):
     lines, all_proven = [], True
     for require in ("each:impact_ratio=0.8", None):
-        found = run("searches:compare", rows=rows, require=require, repeats=1)
-        counts = [f"{proven} of {priced}" for proven, priced in found.answer]
-        lines.append([require or "Every named criterion", f"{found.seconds:.3g}", *counts])
+        found, then = now_and_then("searches:compare", rows=rows, require=require, repeats=1)
+        counts = [f"{proven} of {priced}" for proven, priced in (*found.answer, then.answer[1])]
+        lines.append([require or "Every named criterion", *speed_up(found, then), *counts])
         all_proven &= len(set(found.answer[0])) == 1
     title = f"`compare` of {rows:,} rows with two group columns and 8 segments"
-    table(title, ["", "Seconds", "Rows proven", "Points proven"], lines)
+    table(title, ["", *SPEED_UP, "Rows proven", "Points proven", "By the release"], lines)
     return all_proven
 
 

@@ -1,13 +1,14 @@
 """The races. Each prints a table and says whether the answers agreed."""
 
 import compileall
+import os
 import subprocess
 import sys
 import time
 from functools import cache
 from pathlib import Path
 
-from benchmarks.speed.harness import ROOT, WORK, python_of, race, run, table
+from benchmarks.speed.harness import ROOT, WORK, python_of, race, released_source, run, table
 from benchmarks.speed.ours import proof_text
 
 MILLION = 10**6
@@ -111,11 +112,11 @@ def optimizer():
 
 
 def startup():
-    def seconds(*command):
+    def seconds(*command, environment=None):
         times = []
         for _ in range(10):
             started = time.perf_counter()
-            subprocess.run(command, cwd=WORK, check=True, capture_output=True)
+            subprocess.run(command, cwd=WORK, env=environment, check=True, capture_output=True)
             times.append(time.perf_counter() - started)
         return min(times)
 
@@ -127,8 +128,9 @@ def startup():
     rows = []
     for arguments, imports in [(["--help"], "rich.console"), (audit, "fairlearn.metrics")]:
         ours = seconds(faircut, *arguments)
+        then = seconds(faircut, *arguments, environment=os.environ | released_source())
         theirs = seconds(python_of(None), "-c", f"import {imports}")
         figures = f"{ours:.3f}", f"`import {imports}`", f"{theirs:.3f}", f"{ours / theirs:.2f}"
-        rows.append([f"`faircut {' '.join(arguments[:2])}`", *figures])
-    table("Start-up", ["", "Seconds", "Against", "Seconds", "Ratio"], rows)
+        rows.append([f"`faircut {' '.join(arguments[:2])}`", *figures, f"{then:.3f}"])
+    table("Start-up", ["", "Seconds", "Against", "Seconds", "Ratio", "The release"], rows)
     return True

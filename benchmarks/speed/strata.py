@@ -3,7 +3,7 @@
 import numpy as np
 
 import faircut
-from benchmarks.speed.harness import RELEASE, WORK, run, table
+from benchmarks.speed.harness import RELEASE, SPEED_UP, WORK, now_and_then, run, speed_up, table
 
 
 def applicants(rows, strata, groups):
@@ -88,13 +88,11 @@ def against_release(rows=10**6):
     }
     lines, agreed = [], True
     for name, (contender, options) in tasks.items():
-        now, then = (
-            run(f"strata:{contender}", released=released, repeats=2, **options)
-            for released in (False, True)
-        )
+        now, then = now_and_then(f"strata:{contender}", repeats=2, **options)
         agreed &= all(now.answer[cell] == then.answer[cell] for cell in ("tp", "fp", "fn", "tn"))
-        times = f"{now.seconds:.3g}", f"{then.seconds:.3g}", f"{then.seconds / now.seconds:.1f}"
-        lines.append([name, *times, f"{now.megabytes:,.0f}", f"{then.megabytes:,.0f}"])
-    header = ["", "Seconds", "The release", "Times as fast", "Peak MB", "The release's"]
+        lines.append(
+            [name, *speed_up(now, then), f"{now.megabytes:,.0f}", f"{then.megabytes:,.0f}"]
+        )
+    header = ["", *SPEED_UP, "Peak MB", "The release's"]
     table(f"Audits, against release {RELEASE}", header, lines)
     return agreed

@@ -1,6 +1,5 @@
 """What each confusion cell earns or costs."""
 
-import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -14,7 +13,6 @@ from faircut.core.errors import InputError, unknown_name
 from faircut.core.formula import has_formula_symbols, parse_formula
 from faircut.core.rates import Cells
 from faircut.core.spelling import plain_name
-from faircut.core.thresholds import Rule, Scale
 
 MoneyOption: TypeAlias = Mapping[str, float | str] | str | Iterable[str] | None
 # An amount as a factor on each column. The key None holds its fixed part.
@@ -78,19 +76,6 @@ class Money:
                 )
                 for terms, outcome in zip(self.terms, (1, 0, 1, 0), strict=True)
             )
-        )
-
-    def profit(self, ladder: Ladder, rule: Rule, scale: Scale) -> float:
-        """The (expected) total for a ladder's people under a rule."""
-        keys = [PEOPLE, *map(money_key, self.columns)]
-        return self.total({key: scale.cells(ladder, rule, ladder.sums[key][KNOWN]) for key in keys})
-
-    def total(self, sums: Mapping[str, Cells[float]]) -> float:
-        """What people earn, given each of a ladder's sums in each cell."""
-        return math.fsum(
-            factor * sums[PEOPLE if column is None else money_key(column)][cell]
-            for cell, terms in enumerate(self.terms)
-            for column, factor in terms.items()
         )
 
 

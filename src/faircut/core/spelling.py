@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 # What a spreadsheet leaves in a cell that it could not compute. None of them names a group.
@@ -44,6 +45,7 @@ def lower_letters(text: str) -> str:
     return text.lower().replace(_FINAL_SIGMA, _SIGMA)
 
 
+@lru_cache(maxsize=256)
 def plain_name(name: str) -> str:
     """The form in which column names agree: any case, and any white space between words."""
     return " ".join(fold(name).split())

@@ -10,7 +10,7 @@ from faircut.core.counts.ladder import NEGATIVE, PEOPLE, POSITIVE
 from faircut.decide.cuts import Cuts, convex_hull
 from faircut.decide.problem import Deadline, Problem, SearchResult
 
-_FIRST_STRETCHES = 256
+_FIRST_STRETCHES = 1024
 _PIECES = 16  # A promising stretch of scores is split into about this many.
 _BATCH_ELEMENTS = 500_000  # This caps the thresholds times the parts held at once.
 # The clock is read only after this many thresholds times parts, so small sweeps always finish.

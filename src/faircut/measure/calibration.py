@@ -28,7 +28,6 @@ from faircut.schema.common import Estimate, Test, int_if_whole
 
 RANGES = 10
 _PIECE = 1 << 14
-_POOLED_LEVELS = 1 << 14
 _EXACT_LEVELS = 200_000  # In a larger tally, a range may miss its share by a ten-thousandth.
 # Quantiles are moved by this much, so that rounding in a sum never decides one.
 _NUDGE = 1e-9
@@ -52,18 +51,13 @@ class ScoreMetric(NamedTuple):
     most: float = 1
 
 
-def pooled_ladder(ladders: Sequence[Ladder], levels: int = _POOLED_LEVELS) -> Ladder:
+def pooled_ladder(ladders: Sequence[Ladder], *, exact: bool = False) -> Ladder:
     """Pool people in a ladder that is fine enough to choose edges from, keeping bins whole."""
-
-    def thinned(ladder: Ladder) -> Ladder:
-        if len(ladder) <= levels:
-            return Ladder(ladder.score, {PEOPLE: ladder.people})
-        starts = np.arange(0, len(ladder), len(ladder) // levels)
-        return Ladder(ladder.score[starts], {PEOPLE: ladder.sums_from(starts)})
-
     if any(ladder.top is not None for ladder in ladders):
         return merge(ladders)
-    return merge(map_threads(thinned, ladders, sum(map(len, ladders))))
+    return merge(
+        [Ladder(own.score, {PEOPLE: own.people}) if exact else own.outline for own in ladders]
+    )
 
 
 def quantile_levels(amounts: Floats, parts: int) -> Ints:
@@ -110,7 +104,7 @@ class Calibrator:
     def _edges_for(self, ladders: Sequence[Ladder]) -> Floats:
         if self.has_probabilities:
             is_small = len(self._tally.packed.levels) <= _EXACT_LEVELS
-            return _tenths(pooled_ladder(ladders, _EXACT_LEVELS if is_small else _POOLED_LEVELS))
+            return _tenths(pooled_ladder(ladders, exact=is_small))
         if self._edges is None:
             self._edges = _tenths(pooled_ladder(self._tally.pooled.packed.each))
         return self._edges

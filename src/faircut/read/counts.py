@@ -203,21 +203,6 @@ class Counts:
         return with_replicates(tally, self.replicated[0].tally(drop_missing), self.replicated[1])
 
 
-def ladder_of(
-    score: Floats,
-    positive: Bools,
-    weight: Floats | None = None,
-    money: Mapping[str, Floats] | None = None,
-) -> Ladder:
-    """Count clean arrays into one ladder, with no check. The weights are those of a survey."""
-    numbers, everybody = dict(money or {}), np.zeros(len(score), np.uint8)
-    layout = Layout(money=tuple(numbers), weight=None if weight is None else "\0weight")
-    if weight is not None:
-        numbers["\0weight"] = weight
-    levels = Levels(everybody, score, None, numbers)
-    return _packed(layout, levels, everybody, positive.view(np.int8), 1)[1]
-
-
 def selected_and_others(entry: Ints, selected: Floats, others: Floats) -> Levels:
     """Make two levels of each row that counts both the selected and the others."""
     decisions = np.repeat([0.0, 1.0], len(entry))

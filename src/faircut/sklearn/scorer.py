@@ -1,5 +1,6 @@
 """A scorer that counts money, and passes the groups on to `predict`."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,8 +15,6 @@ from faircut.core.arrays import Bools
 from faircut.core.errors import InputError
 from faircut.core.formula import formula_among
 from faircut.core.money import Money, MoneyOption, parse_money
-from faircut.core.thresholds import Scale
-from faircut.read.counts import ladder_of
 from faircut.sklearn.classifier import (
     FairThresholdClassifier,
     check_rows,
@@ -137,13 +136,15 @@ class ProfitScorer:
 def _mean_profit(
     money: Money, positive: Bools, selected: Bools, weights: Any, amounts: Mapping[str, Any]
 ) -> float:
-    ladder = ladder_of(
-        selected.astype(np.float64),
-        positive,
-        weight=None if weights is None else np.asarray(weights, np.float64),
-        money={name: read_scores(column, name)[0] for name, column in amounts.items()},
+    people = np.ones(len(positive)) if weights is None else np.asarray(weights, np.float64)
+    columns = {name: read_scores(column, name)[0] for name, column in amounts.items()}
+    cells = selected & positive, selected & ~positive, ~selected & positive, ~selected & ~positive
+    total = math.fsum(
+        factor * (people if name is None else people * columns[name])[cell].sum()
+        for terms, cell in zip(money.terms, cells, strict=True)
+        for name, factor in terms.items()
     )
-    return money.profit(ladder, ((0.5, 1.0),), Scale()) / float(ladder.people.sum())
+    return total / float(people.sum())
 
 
 def _deciding(estimator: Any) -> Any:

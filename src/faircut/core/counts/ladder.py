@@ -25,6 +25,7 @@ KNOWN = slice(0, BLANK)
 FEWEST_PEOPLE = 1e-50
 # From this many levels on, it pays to find out whether each holds one person.
 LONG_LADDER = 2_000
+_OUTLINE_LEVELS = 1 << 14
 
 
 def money_key(column: str) -> str:
@@ -84,6 +85,13 @@ class Ladder:
         """The rank of each level's score, and after them that of each bin's top."""
         ends = self.score if self.top is None else np.append(self.score, self.top)
         return np.unique(ends, return_inverse=True)[1]
+
+    @cached_property
+    def outline(self) -> "Ladder":
+        """The people alone, with neighbouring levels added up if there are very many."""
+        if (step := len(self) // _OUTLINE_LEVELS) < 2:
+            return Ladder(self.score, {PEOPLE: self.people})
+        return Ladder(self.score[::step], {PEOPLE: self.sums_from(np.arange(0, len(self), step))})
 
     def people_in(self, levels: slice) -> Floats:
         """The people of each outcome in a run of levels."""
