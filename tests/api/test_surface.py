@@ -71,6 +71,7 @@ MEMBERS = {
 }
 MEMBERS["AuditResult"] += " by_group gap ratio"
 FINDINGS = {
+    "ChallengeResult": challenge.ChallengeFindings,
     "ScanResult": scan.ScanFindings,
     "AuditResult": audit.AuditFindings,
     "OptimizeResult": optimize.Optimum,

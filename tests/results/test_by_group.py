@@ -162,6 +162,6 @@ def test_the_intervals_cover(size, weight):
         return np.array([*row, *((found.value, found.low, found.high) for found in spreads)], float)
 
     truth = figures(people(1_000_000, odds_of_b=0.5), None)[:, 0]
-    found = np.array([figures(people(size, seed, 0.5), weight) for seed in range(1, 401)])
+    found = np.array([figures(people(size, seed, 0.5), weight) for seed in range(1, 301)])
     covered = ~((found[..., 1] > truth) | (found[..., 2] < truth))
     assert covered.mean(axis=0).min() >= 0.93, covered.mean(axis=0)

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from faircut.api.challenge_scores import ChallengeScores, check_reads
+from faircut.api.fields import ChallengeFields
 from faircut.api.optimize import Validation, fitted_on, score_notes
 from faircut.api.policies import against_policy_reference, source_under, under_policy
 from faircut.api.provenance import Origin, origin_of
@@ -18,7 +19,6 @@ from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
 from faircut.core.formula import has_formula_symbols
-from faircut.core.messages import for_python
 from faircut.core.requirements import Requirement, RequireOption, find_criterion, parse_requirements
 from faircut.core.scopes import resolve_scopes
 from faircut.core.spelling import fold, plain_name
@@ -36,7 +36,7 @@ from faircut.policy.policy import (
 )
 from faircut.read.columns import columns_behind
 from faircut.read.source import can_reread, input_paths
-from faircut.schema.challenge import ChallengeFindings, Outcome
+from faircut.schema.challenge import ChallengeFindings
 from faircut.schema.common import to_json
 from faircut.show.document import Document
 from faircut.show.tables import Columns
@@ -45,7 +45,7 @@ from faircut.show.views.challenge import candidate_columns, challenge_charts, ch
 MOST_CHALLENGERS = 200
 
 
-class ChallengeResult(Result):
+class ChallengeResult(Result, ChallengeFields):
     """What `faircut.challenge` found. Its main table has one row for each candidate."""
 
     def __init__(
@@ -61,16 +61,6 @@ class ChallengeResult(Result):
         self._goal, self._layout, self._origin = goal, layout, origin
 
     @property
-    def finding(self) -> Outcome:
-        """`found`, `partial`, `not_found` or `inconclusive`."""
-        return self._findings.finding
-
-    @property
-    def recommended(self) -> str | None:
-        """The name of the recommended candidate, if there is one."""
-        return self._findings.recommended
-
-    @property
     def closest(self) -> str | None:
         """The name of the candidate that comes nearest the limits, if the finding is `partial`."""
         return self._findings.closest
@@ -79,11 +69,6 @@ class ChallengeResult(Result):
     def policy(self) -> Policy | None:
         """The recommended policy, if there is one."""
         return self._policy
-
-    @property
-    def notes(self) -> list[str]:
-        """Warnings about the search, such as that time ran out. Read them."""
-        return [for_python(note) for note in self._findings.notes]
 
     def _content(self) -> object:
         policy = self._policy.to_dict() if self._policy else None

@@ -391,8 +391,10 @@ def _square_key(population: Population, *columns: str) -> str:
 def _squares(population: Population, sums: PairedSums) -> Any:
     """Return the products of the table's cells. Only a part's own lines share people."""
     terms = [(), *((column,) for column in population.layout.share_columns)]
+    unpaired = np.zeros_like(sums[PEOPLE])  # A wide membership keeps no products of pairs.
     tables = [
-        [sums[_square_key(population, *term, *other)].ravel() for other in terms] for term in terms
+        [sums.get(_square_key(population, *term, *other), unpaired).ravel() for other in terms]
+        for term in terms
     ]
     products = np.array(tables)
     first, second, place = np.nonzero(products)

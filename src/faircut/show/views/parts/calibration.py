@@ -47,7 +47,7 @@ def calibration_tables(findings: AuditFindings) -> Iterator[Table]:
             groups = breakdown.groups
             slices = [*groups, findings.overall]
             columns = [names_column([*(group.group for group in groups), None])]
-            columns += [metric_columns(slices, metric)[0] for metric in AROUND_ONE]
+            columns += metric_columns(slices, *AROUND_ONE)
             is_short = any(gap.low for gap in gaps) and len(groups) <= 12
             yield Table(
                 "Calibration",
