@@ -155,9 +155,25 @@ def test_one_persons_many_rows_are_no_finding():
     assert faircut.scan(people(), **ASKED, id="person").finding == "found"
 
 
-def test_blank_outcomes_are_named_in_the_finding(path):
-    people().assign(y=lambda rows: rows["y"].where(rows["a"] != "x")).to_csv(path, index=False)
-    assert "the scan says nothing of how they do" in command(f"scan {path} {FLAGS}").prose
+@pytest.mark.parametrize("column", ["y", "r"])
+def test_people_whom_a_blank_hides_are_counted_in_the_finding(path, column):
+    frame = people()
+    hidden = frame["a"] == "x"
+    frame.assign(**{column: frame[column].mask(hidden)}).to_csv(path, index=False)
+    done = command(f"scan {path} {FLAGS} --drop-missing")
+    assert f"is blank for {hidden.sum():,} of the 6,000 people" in done.prose
+
+
+def test_an_audit_of_three_columns_points_to_it(path):
+    audit = f"audit {path} --score r --threshold 0.5 --group a --group b"
+    assert "faircut scan" not in command(audit).err
+    assert "faircut scan" in " ".join(command(f"{audit} --group c").err.split())
+
+
+def test_the_codes_of_large_data_go_to_a_file(path, monkeypatch):
+    expected = figures(faircut.scan(path, **ASKED, weight="w", id="person"))
+    monkeypatch.setattr("faircut.read.coded._BYTES_IN_MEMORY", 100)
+    assert figures(faircut.scan(path, **ASKED, weight="w", id="person")) == expected
 
 
 @pytest.mark.parametrize(

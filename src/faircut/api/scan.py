@@ -1,5 +1,6 @@
 """faircut.scan and its result."""
 
+import math
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -11,16 +12,18 @@ from faircut.api.result import Charts, Result
 from faircut.api.source import Data, make_source, on_solving
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.sums import sums_of
+from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.files import PathLike
 from faircut.core.messages import Note
 from faircut.core.rates import ADVERSE_SYNONYMS, METRIC_SYNONYMS, RATES, favourable_rate
 from faircut.core.rates import needs_outcomes as needs_label
+from faircut.measure.counts import Counts
 from faircut.measure.decided import Decided
 from faircut.measure.notes import selection_harms
 from faircut.measure.subgroups import Search, Subgroups, column_sets
 from faircut.options.data import Bins, Column, Keys
-from faircut.options.goal import DEFAULT_THRESHOLD
+from faircut.options.goal import DEFAULT_THRESHOLD, Question
 from faircut.options.settings import Settings, documented
 from faircut.read.coded import CodedRows
 from faircut.read.survey import with_quantile_notes
@@ -74,6 +77,30 @@ def _metric(asked: str | None, layout: Layout, adverse: bool) -> str:
     return name
 
 
+def _check_decisions(tally: Tally, everybody: Counts, assumed: Question | None) -> None:
+    """With `assumed`, nobody has said which decision is the bad one."""
+    if everybody["selection_rate"].value[0] in (0, 1):
+        raise InputError("Everybody has the same decision. Check the decisions or --threshold.")
+    if assumed and selection_harms(tally, assumed):
+        raise InputError(
+            "The names suggest that the selected are refused or flagged. If so, add "
+            "--adverse=True. If being selected is good, give --metric='rejection_rate'."
+        )
+
+
+def _not_scanned(tally: Tally, everybody: Counts, metric: str) -> Iterator[Note]:
+    dropped = math.fsum(people for *_, people in tally.remainder.dropped_in_periods)
+    blank = float(everybody.people[0] - everybody.known_people[0]) if needs_label(metric) else 0
+    if dropped or (blank and everybody.has_blanks[0]):
+        yield Note(
+            "blank_outcomes_not_scanned",
+            "An outcome, score or decision is blank for {people:amount} of the {total:amount} "
+            "people. The rates leave them out, so the scan says nothing of how they do.",
+            people=dropped + blank,
+            total=dropped + float(everybody.people[0]),
+        )
+
+
 def run_scan(settings: Settings) -> ScanResult:
     source = make_source(settings.data, settings.columns, settings.files)
     goal, asked, given = settings.goal, settings.decisions, settings.decisions.threshold
@@ -91,25 +118,9 @@ def run_scan(settings: Settings) -> ScanResult:
         if given is None and tally.layout.score:
             check_assumed(f"{threshold} was assumed", everybody.selected[0] / everybody.people[0])
             notes.append(THRESHOLD_ASSUMED)
-        if not needs_label(metric) and everybody["selection_rate"].value[0] in (0, 1):
-            raise InputError("Everybody has the same decision. Check the decisions or --threshold.")
-        if not (asked.metric or needs_label(metric) or goal.adverse) and selection_harms(
-            tally, goal
-        ):
-            raise InputError(
-                "The names suggest that the selected are refused or flagged. If so, add "
-                "--adverse=True. If being selected is good, give --metric='rejection_rate'."
-            )
-        if everybody.has_blanks[0] and needs_label(metric):
-            notes.append(
-                Note(
-                    "blank_outcomes_not_scanned",
-                    "The outcome is blank for {people:amount} of the {total:amount} people. The "
-                    "rates leave them out, so the scan says nothing of how they do.",
-                    people=float(everybody.people[0] - everybody.known_people[0]),
-                    total=float(everybody.people[0]),
-                )
-            )
+        if not needs_label(metric):
+            _check_decisions(tally, everybody, None if asked.metric or goal.adverse else goal)
+        notes += _not_scanned(tally, everybody, metric)
         names = {name: column.values for name, column in rows.columns.items()}
         keys = [key for key, _, _ in sums_of(tally.layout, binned=False)]
         subgroups = Subgroups(rows, names, sets, keys, on_solving.get() or (lambda _: None))

@@ -64,6 +64,10 @@ def subgroup_name(subgroup: Subgroup) -> str:
     )
 
 
+def _basis(subgroup: Subgroup) -> str:
+    return f"{count(subgroup.cases)} of {count(subgroup.among)}"
+
+
 def _title(found: ScanFindings) -> str:
     return METRIC_TITLES.get(found.metric, "error rate")
 
@@ -78,10 +82,11 @@ def _headline(found: ScanFindings, layout: Layout) -> Iterator[str]:
         "points could have been missed, and in a smaller subgroup a larger one."
     )
     for worst in found.subgroups[:1]:
+        basis = "" if worst.among == worst.n else f" ({_basis(worst)})"
         first = (
             f'Found: for the {formats.people_text(worst.n)} with "{subgroup_name(worst)}", the '
-            f"{_title(found)} is {percent(worst.value)}, against {percent(worst.rest)} for "
-            "everybody else."
+            f"{_title(found)} is {percent(worst.value)}{basis}, against {percent(worst.rest)} "
+            "for everybody else."
         )
         second = "That is more than chance explains, even in a search of this size."
     meaning = formats.meaning_of_selected(layout, found.threshold, found.reverse)
@@ -101,7 +106,7 @@ def gap_plot(found: ScanFindings) -> DotPlot:
             INK,
             row.difference,
             signed(points(row.difference.value)),
-            f"{count(row.cases)} of {count(row.among)}",
+            _basis(row),
             uncertain=False,
         )
         for row in found.subgroups
