@@ -342,7 +342,8 @@ def _packed(
     if is_plain and len(levels) > _ROWS_WORTH_A_SORT * keys and outcomes.max() < BLANK:
         return _packed_people(levels.low, codes, outcomes == POSITIVE, keys)
     binned = levels.high is not None and bool((levels.low < levels.high).any())
-    order, slots, low = _ladder_order(levels, codes, keys, binned=binned)
+    order, is_new, low = _ladder_order(levels, codes, keys, binned=binned)
+    slots = np.cumsum(is_new, dtype=np.min_scalar_type(len(low))) - 1
     size, rows = len(low), max(int(outcomes.max()) + 1, BLANK)
     sums = {each.key: np.zeros((rows, size)) for each in sums_of(layout, binned=binned)}
     for piece in pieces(len(order)):  # A sorted copy of all the columns would cost much memory.
@@ -355,21 +356,20 @@ def _packed(
         ladders = Ladder(low + 0.0, sums, high + 0.0)
     codes = codes[order]
     new_key = np.append(True, codes[1:] != codes[:-1])
-    return (codes[new_key], slots[new_key]), ladders
+    return (codes[new_key], slots[new_key].astype(np.intp)), ladders
 
 
 def _ladder_order(
     levels: Levels, codes: Ints, keys: int, *, binned: bool
-) -> tuple[Ints, Ints, Floats]:
-    """Return the order by key and score, the slot that each adds to, and each slot's score."""
+) -> tuple[Ints, Bools, Floats]:
+    """Return the order by key and score, which places in it begin a level, and their scores."""
     score: NDArray[Any] = levels.low
     if binned:  # Bins that overlap within one key become one level.
         ends = np.unique(np.append(levels.low, levels.top), return_inverse=True)[1].reshape(2, -1)
         low, high = ends + codes.astype(np.float64) * ends.size
         score = np.asarray(Levels(codes, low, high, {}).whole_bins()[0].searchsorted(low, "right"))
     if len(levels) > _ROWS_WORTH_A_SORT * keys:
-        each = _rows_of_each(codes, keys)
-        order = np.concatenate(map_threads(lambda own: own[score[own].argsort()], each, len(score)))
+        order = np.concatenate([own[score[own].argsort()] for own in _rows_of_each(codes, keys)])
     else:
         order = np.argsort(score)
         order = order[stable_order(codes[order])]
@@ -381,7 +381,8 @@ def _ladder_order(
         first, *others = (values[order[tied]] for values in levels.values.values())
         by_value = np.lexsort([first, *others]) if others else first.argsort()
         order[tied] = order[tied[by_value[stable_order(is_new[tied].cumsum()[by_value])]]]
-    return order, np.cumsum(is_new) - 1, score[is_new] + 0.0  # Adding 0 turns -0.0 into 0.0.
+    score += 0  # This turns -0.0 into 0.0.
+    return order, is_new, score if is_new.all() else score[is_new]
 
 
 def _rows_of_each(codes: Ints, keys: int) -> list[Ints]:
