@@ -39,6 +39,7 @@ COUNTED = {
 FILES = {
     "p": {},
     "booked": BOOKED,
+    "booked_unscored": BOOKED | {"s": [*PEOPLE["s"][:-1], None]},
     "booked_points": BOOKED | where("s", 700, 500),
     "booked_amounts": BOOKED | {"amount": [(-1) ** at for at in range(20)]},
     "points": where("s", 700, 500),
@@ -88,6 +89,12 @@ MONTH = {"periods/0/period": "2026-01", "periods/0/selected": 12}
 # Each case is words of an error, a command that gives it, the change that it advises, and then
 # figures of the result or words of the next refusal. A change is added, or is "old -> new".
 CASES = [
+    (
+        "neither an outcome nor a score",
+        f"optimize booked_unscored.csv {FIT} --unscored reject --assume score",
+        "--assume score -> --assume worst",
+        BEST,
+    ),
     (
         "takes the score as their probability",
         f"optimize booked.csv {FIT}",

@@ -1,4 +1,4 @@
-"""`--where` against the plain audit, and `--join` against DuckDB's join of the same files."""
+"""`--where` and rules against the plain command, and `--join` against DuckDB's join."""
 
 from tempfile import TemporaryDirectory
 
@@ -35,6 +35,13 @@ def audit(path, **options):
 
     options = {"label": "label", "score": "score", "group": "group"} | options
     return lambda: faircut.audit(path, **options).to_dict()["overall"]["tp"]
+
+
+def optimize(path, **options):
+    import faircut
+
+    options |= {"label": "label", "score": "score", "group": "group"}
+    return lambda: faircut.optimize(path, **options, require={"impact_ratio": 0.8}).profit
 
 
 def bare_join(path, join):
@@ -75,6 +82,19 @@ def where():
         lines.append(_line(name.partition(",")[0], *runs))
     header = ["", "Seconds", "The plain audit", "Ratio", "Peak MB"]
     table(f"Audit of {ROWS:,} rows where {CONDITION}", header, lines)
+    return True
+
+
+def rules():
+    lines = []
+    for name, path, _ in _files(["integer"]):
+        for task in ("audit", "optimize"):
+            plain = run(f"chosen:{task}", path=path, repeats=2)
+            for option, value in (("eligible", CONDITION), ("unscored", "reject")):
+                ruled = run(f"chosen:{task}", path=path, repeats=2, **{option: value})
+                lines.append(_line(f"{task} --{option}, {name.partition(',')[0]}", ruled, plain))
+    header = ["", "Seconds", "Without the option", "Ratio", "Peak MB"]
+    table(f"Rules on {ROWS:,} rows, none of them with a blank score", header, lines)
     return True
 
 

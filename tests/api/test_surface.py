@@ -35,7 +35,7 @@ KEYWORDS["challenge"] = (
     "policy tolerance blend"
 )
 for command in KEYWORDS.keys() - {"apply"}:
-    KEYWORDS[command] += " membership id"
+    KEYWORDS[command] += " membership id eligible unscored"
 KEYWORDS["scan"] = (
     f"{READING} label decision selected threshold reverse adverse confidence min_group_size id "
     "metric depth"

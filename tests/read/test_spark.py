@@ -562,3 +562,17 @@ def test_a_scan_is_that_of_the_same_rows_in_memory(frame_of, options):
     found = faircut.scan(frame_of(rows), **asked, drop_missing=True)
     assert found.finding == "found"
     assert found.to_dict() == faircut.scan(rows, **asked, drop_missing=True).to_dict()
+
+
+@pytest.mark.parametrize(("unscored", "fate"), [("select", 1), ("review", None)])
+def test_rules_decide_before_the_score(spark, unscored, fate):
+    rows = [(0.9, 1, 1), (0.9, 9, 1), (None, 1, 0), (None, 9, 1), (0.2, 1, 0)]
+    frame = spark.createDataFrame(rows, "score double, debt int, good int")
+    options = {"label": "good", "score": "score", "eligible": "debt < 5", "unscored": unscored}
+    best = faircut.optimize(frame, **options, folds=0)
+    overall = best.audit.to_dict()["overall"]
+    assert (overall["n"], overall["selected"]) == (5, 1 + bool(fate))
+    decided = faircut.apply(best.policy, frame).collect()
+    assert [row.decision for row in decided] == [1, 0, fate, 0, 0]
+    with pytest.raises(faircut.InputError, match="'debt': the cell is blank"):
+        faircut.tally(frame.replace(9, None), **options)

@@ -61,11 +61,6 @@ class ChallengeResult(Result, ChallengeFields):
         self._goal, self._layout, self._origin = goal, layout, origin
 
     @property
-    def closest(self) -> str | None:
-        """The name of the candidate that comes nearest the limits, if the finding is `partial`."""
-        return self._findings.closest
-
-    @property
     def policy(self) -> Policy | None:
         """The recommended policy, if there is one."""
         return self._policy
@@ -304,6 +299,8 @@ def challenge(
     unknown: object = None,
     drop_missing: bool = False,
     missing: object = None,
+    eligible: str | None = None,
+    unscored: str | None = None,
     where: str | None = None,
     join: Data = None,
     on: Keys = None,

@@ -17,6 +17,7 @@ from faircut.api.policies import BINS_DIFFER_FROM_POLICY
 from faircut.api.source import Source, reading_validation_data
 from faircut.core.counts.ladder import Ladder, merge, money_squared_key
 from faircut.core.counts.layout import LadderKey, Layout
+from faircut.core.counts.standing import INELIGIBLE, NEITHER
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.formula import quoted_name
@@ -224,13 +225,19 @@ def _split(
     )
     found: dict[bool, dict[LadderKey, list[Ladder]]] = defaultdict(lambda: defaultdict(list))
     for key, ladder in tally.in_fixed_order():
-        if (band := layout.values(key, [stratum])[0]) is None:
+        band = layout.values(key, [stratum])[0]
+        if {INELIGIBLE, NEITHER} & set(layout.values(key, layout.fixed)):
+            chosen = False
+        elif band is not None:
+            chosen = (lowest[band] >= edge(rule_of(rules, key)[0][0])) != scale.reverse
+        elif layout.unscored:
+            chosen = layout.unscored == "select"
+        else:
             ours, theirs = (
                 names.probability or names.score for names in (asked, book.file.columns)
             )
             raise InputError(_OTHER_PEOPLE_SCORED, score=ours, other=theirs)
-        above = lowest[band] >= edge(rule_of(rules, key)[0][0])
-        found[above != scale.reverse][key[0], layout.values(key, plain.splits)].append(ladder)
+        found[chosen][key[0], layout.values(key, plain.splits)].append(ladder)
     return tally, {
         chosen: replace(
             tally, layout=plain, ladders={key: merge(ladders) for key, ladders in parts.items()}

@@ -88,7 +88,7 @@ def run_impact(settings: Settings) -> ImpactResult:
     small = decisions.small_base if decisions.exclude_small else None
     findings = impact_tally(tally, question, threshold, small)
     if findings.median is not None:
-        scale, everybody = Scale(question.reverse, tally.float32), tally.overall
+        scale, everybody = Scale(question.reverse, tally.float32), tally.scored.overall
         cells = scale.cells(everybody, ((math.nextafter(findings.median, scale.nobody), 1.0),))
         check_assumed(f"the median, {findings.median:g}, was taken", cells.selected / sum(cells))
     findings.about = dict(settings.output.about or {})
@@ -145,6 +145,8 @@ def impact(
     unknown: object = None,
     drop_missing: bool = False,
     missing: object = None,
+    eligible: str | None = None,
+    unscored: str | None = None,
     where: str | None = None,
     join: Data = None,
     on: Keys = None,

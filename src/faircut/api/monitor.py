@@ -294,7 +294,7 @@ def _refuse_moving_comparisons(
 def _top_of_each_period(tally: Tally, capacity: float, reverse: bool) -> Rules:
     thresholds = {}
     for period, part in tally.periods().items():
-        top = top_of(part.overall, capacity, Scale(reverse, tally.float32))
+        top = top_of(part.ranked(reverse).overall, capacity, Scale(reverse, tally.float32))
         if top.open_bin is not None:
             raise InputError(
                 "In {period} the last place of --capacity falls inside a bin of the scores, so "
@@ -344,6 +344,8 @@ def monitor(
     unknown: object = None,
     drop_missing: bool = False,
     missing: object = None,
+    eligible: str | None = None,
+    unscored: str | None = None,
     where: str | None = None,
     join: Data = None,
     on: Keys = None,

@@ -63,6 +63,13 @@ def under_policy(settings: Settings) -> tuple[Policy, Settings]:
     reverse = file.reverse or file.reverse_probability
     if settings.goal.reverse and not reverse:
         raise InputError("This policy selects high scores, so --reverse=True cannot go with it.")
+    for option in ("eligible", "unscored"):
+        if getattr(file, option) and getattr(asked, option) not in (None, getattr(file, option)):
+            raise InputError(
+                "The policy has its own {option:option}, {own!r}. Leave the option out.",
+                option=option,
+                own=getattr(file, option),
+            )
     taken = _folded(asked.group, asked.membership, asked.given) if settings.data is not None else ()
     groups = [name for name in file.columns.group if name not in file.columns.membership]
     recorded = file.by_name() | {

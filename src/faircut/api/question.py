@@ -212,7 +212,7 @@ def read_top(source: Source, settings: Settings, capacity: float) -> tuple[Tally
     )
     if tally.layout.score is None:
         raise InputError("--capacity selects by score, and these are decisions: use --score.")
-    ladder = tally.overall
+    ladder = tally.ranked(settings.goal.reverse).overall
     top = top_of(ladder, capacity, tally.scale(settings.goal.reverse))
     if top.open_bin is not None:
         low, high = ladder.score[top.open_bin], ladder.highest[top.open_bin]

@@ -13,6 +13,7 @@ from msgspec import structs
 from faircut.api.source import Source
 from faircut.core.counts.layout import IGNORED, LadderKey, Remainder, RowCounts
 from faircut.core.counts.packed import PackedLadders
+from faircut.core.counts.standing import UNSCORED
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.messages import Note
@@ -27,6 +28,7 @@ from faircut.read.columns import source_columns
 from faircut.values.categories import normal_form, normal_forms
 
 APPLIED = "decision"  # `apply` writes its decisions under this name.
+_IN_REVIEW = "(in review)"  # Such a person has a blank decision, and is not selected.
 _YES, _NO = {"1", "true", "yes"}, {"0", "-1", "false", "no"}
 _WORDS = "positive", "negative", "ignore"  # With no label, these options are about the decision.
 _Meanings: TypeAlias = Mapping[str | None, bool]  # Each word that is a decision selects or not.
@@ -85,12 +87,15 @@ class Recorded:
         self._by_word = counted.narrowed(structs.replace(layout, segment=(column, *layout.segment)))
         self._place = len(layout.given)
         self._words = [splits[self._place] for _, splits in self._by_word.packed]
+        waits = self._by_word.standing(UNSCORED) & (layout.unscored == "review")
+        for at in np.flatnonzero(waits).tolist():
+            self._words[at] = self._words[at] or _IN_REVIEW
 
     def _meanings(self, asked: ColumnOptions, ignore: Sequence[str]) -> _Meanings:
         """Say of each word that is a decision whether it selects. Words are never guessed."""
         layout = self.tally.layout
         others = set(map(normal_form, (*ignore, *blanks_of(layout.missing, "", self.column))))
-        words = {word: normal_form(word) for word in set(self._words) if word is not None}
+        words = {word: normal_form(word) for word in set(self._words) - {_IN_REVIEW} if word}
         words = {word: form for word, form in words.items() if form not in others}
         yes, no, held = _YES, _NO, set(words.values())
         is_alone = layout.label is None
@@ -108,7 +113,8 @@ class Recorded:
                 column=self.column,
                 held=[repr(word[:40]) for word in sorted(words, key=natural_order)],
             )
-        return {word: form in yes for word, form in words.items()}
+        waiting = {_IN_REVIEW} & set(self._words)
+        return {word: words.get(word) in yes for word in (*words, *waiting)}
 
     def overriding(self, tally: Tally, own: Rules, policy: Rules, scale: Scale) -> Overriding:
         """Set the people and the rules that `decided` gave beside a policy's rules."""
@@ -117,7 +123,7 @@ class Recorded:
             group, splits = key
             return rule_of(policy, (group, splits[: self._place] + splits[self._place + 1 :]))
 
-        return Overriding(tally, own, by_policy, scale)
+        return Overriding(replace(tally, rules_bind=True), own, by_policy, scale)
 
     def what_if_notes(self, rules: Rules, scale: Scale) -> Iterator[Note]:
         """An audit of a policy works out its decisions, so say if others were recorded."""
@@ -151,7 +157,8 @@ class Recorded:
             word: ((scale.everybody if chosen else scale.nobody, 1.0),)
             for word, chosen in meanings.items()
         }
-        return tally, lambda key: rules[key[1][self._place]]
+        unruled = replace(tally, rules_bind=False)
+        return unruled, lambda key: rules[key[1][self._place] or _IN_REVIEW]
 
     def _ladders_of(self, words: Container[str | None]) -> PackedLadders:
         return self._by_word.packed.take(np.flatnonzero([word in words for word in self._words]))

@@ -250,7 +250,8 @@ def gather(tally: Tally, goal: Goal, choices: Sequence[Choice]) -> ReportData:
             precision_recall=real.precision_recall,
             omitted=omitted,
         )
-    parts, segments = split(tally), split_by_segment(tally)
+    ranked = tally.ranked(goal.reverse)
+    parts, segments = split(ranked), split_by_segment(ranked)
     shown = [choice for choice in choices if _can_show(choice, tally, parts, segments)]
     # A policy that cannot be shown leaves its fallback for the explorer to open on.
     fallback = [
@@ -301,6 +302,10 @@ def gather(tally: Tally, goal: Goal, choices: Sequence[Choice]) -> ReportData:
         )
     if any(limit.unchecked for limit in explorer.limits):
         report = replace(report, has_best=False)
+    profit = profit_curve(explorer, goal, goal.aim)
+    if tally.fixed.any():  # The curves of the scores, like their AUC, know no rules.
+        scored = replace(tally.scored, rules_bind=False)
+        explorer = explore(scored, replace(goal, requirements=()), split(scored), [], lambda _: [])
     # Beside a membership the parts are not the groups of the findings.
     traced = replace(explorer, parts=[]) if tally.layout.membership else explorer
     return replace(
@@ -310,7 +315,7 @@ def gather(tally: Tally, goal: Goal, choices: Sequence[Choice]) -> ReportData:
         decision_curve=decision_curves(traced, reverse=goal.reverse)
         if tally.has_probabilities
         else [],
-        profit=profit_curve(explorer, goal, goal.aim),
+        profit=profit,
     )
 
 

@@ -237,7 +237,7 @@ def make_source(
             "Give either --count (a row stands for that many people) or --weight (a row is one "
             "person of a survey), not both."
         )
-    also_read = [*also_read, *filter(None, [options.where])]
+    also_read = [*also_read, *filter(None, [options.where, options.eligible])]
     columns = _columns_of(data, options, also_read)
     money = parse_money(
         columns.amounts("payoff", options.payoff), columns.amounts("cost", options.cost)
@@ -277,6 +277,8 @@ def make_source(
         missing=options.missing,
         unknown=options.unknown,
         where=options.where if options.where is None else parse_condition(options.where).text,
+        eligible=None if options.eligible is None else parse_condition(options.eligible).text,
+        unscored=options.unscored,
         bins=_bins_of([*groups, *strata, *segments], bins),
     )
     challengers = columns.many("challenger", options.challenger)

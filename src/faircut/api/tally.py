@@ -51,6 +51,8 @@ def tally(
     unknown: object = None,
     drop_missing: bool = False,
     missing: object = None,
+    eligible: str | None = None,
+    unscored: str | None = None,
     where: str | None = None,
     join: Data = None,
     on: Keys = None,

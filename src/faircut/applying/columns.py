@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from faircut.applying.request import REVIEW
 from faircut.core.arrays import Ints
 from faircut.core.errors import InputError, reason_of
 from faircut.read.formats.arrow import INTERVAL, Parquet, in_utc, regrouped, rows_per_group
@@ -141,6 +142,8 @@ class ParquetOutput:
 
     def batch(self, columns: Sequence[Any], added: Sequence[NDArray[Any]], file: str) -> Any:
         arrays = [*map(arrow.whole, columns), *map(arrow.from_numpy, added)]
+        if (reviewed := added[0] == REVIEW).any():
+            arrays[len(columns)] = pa.array(added[0], mask=reviewed)
         try:
             return pa.RecordBatch.from_arrays(arrays, schema=self._written)
         except (pa.ArrowException, ValueError) as error:

@@ -14,7 +14,7 @@ import numpy as np
 from msgspec.structs import asdict
 from numpy.typing import NDArray
 
-from faircut.applying.request import Request
+from faircut.applying.request import REVIEW, Request
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike, written_whole
 from faircut.core.spelling import plain_name
@@ -127,15 +127,17 @@ class _Copy:
         """Yield what `render` makes of each batch and its added columns."""
         request = self.request
 
-        def decide(batch: NamedBatch) -> tuple[tuple[int, int, int], _Output]:
+        def decide(batch: NamedBatch) -> tuple[tuple[int, ...], _Output]:
             inputs = request.inputs(batch.columns, batch.notation)
             added = request.decide(inputs)
             fallback = count_without_rule(request.book, inputs) if request.fallback else 0
-            return (len(added[0]), int(added[0].sum()), fallback), render(batch, added)
+            selected, reviewed = (int(np.count_nonzero(added[0] == code)) for code in (1, REVIEW))
+            return (len(added[0]), selected, fallback, reviewed), render(batch, added)
 
         self.counts = {"rows": 0, "selected": 0, "fallback": 0}
+        self.counts |= {"review": 0} if request.reviews else {}
         for counts, output in self.dataset.map(decide, request.needed, read):
-            for name, count in zip(self.counts, counts, strict=True):
+            for name, count in zip(self.counts, counts, strict=False):
                 self.counts[name] += count
             yield output
         if not self.counts["rows"]:
@@ -193,7 +195,9 @@ class _Copy:
             marks.add(mark := "," if commas and separator != "," else ".")
             chances = [separator + repr(share).replace(".", mark) for share in self.request.chances]
             ends = [
-                f"{separator}{bit}{chance}{newline}" for chance in chances or [""] for bit in "01"
+                f"{separator}{decision}{chance}{newline}"
+                for chance in chances or [""]
+                for decision in ("0", "1", "")
             ]
             codes, lines = self.request.outcome_codes(added), batch.kept
             if isinstance(lines, list) and has_whole_lines(batch.part):  # Python split these.

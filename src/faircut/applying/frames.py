@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from faircut.applying.files import OutputFile
-from faircut.applying.request import Request
+from faircut.applying.request import REVIEW, Request
 from faircut.core.errors import InputError, reason_of
 from faircut.core.files import PathLike, written_whole
 from faircut.core.messages import Message
@@ -48,7 +48,7 @@ def apply_to_table(request: Request, data: Any, options: ReadOptions) -> Any:
     check_aligned(columns)
     added = request.decide(request.inputs(columns, notation))
     request.finish(notation)
-    return _with_columns(data, dict(zip(request.added, added, strict=True)))
+    return _with_decisions(data, request, added)
 
 
 def _apply_to_chosen_rows(request: Request, data: Any, options: ReadOptions) -> Any:
@@ -61,7 +61,7 @@ def _apply_to_chosen_rows(request: Request, data: Any, options: ReadOptions) -> 
             chosen = {name: take_rows(column, batch.kept) for name, column in data.items()}
         else:
             chosen = take_rows(data, batch.kept)
-        return _with_columns(chosen, dict(zip(request.added, added, strict=True)))
+        return _with_decisions(chosen, request, added)
 
     with closing(Workspace()) as workspace:
         tables = Tables(request.needed, request.where, options, workspace).open_table(data)
@@ -73,6 +73,21 @@ def _apply_to_chosen_rows(request: Request, data: Any, options: ReadOptions) -> 
                 raise dataset.no_rows()
             request.finish(dataset.notation)
     return decided[0]
+
+
+def _with_decisions(data: Any, request: Request, added: Sequence[Any]) -> Any:
+    """A decision that is left for review is blank, in the way of the table's own library."""
+    columns = dict(zip(request.added, added, strict=True))
+    if request.reviews:
+        cells = np.where(added[0] == REVIEW, np.array(None), added[0])
+        if library(data) == "pandas":
+            cells = sys.modules["pandas"].array(cells, "Int64")
+        elif library(data) == "pyarrow":
+            cells = sys.modules["pyarrow"].array(cells, "int64")
+        elif library(data) == "polars":
+            cells = sys.modules["polars"].Series(cells.tolist(), dtype=int)
+        columns[request.name] = cells
+    return _with_columns(data, columns)
 
 
 def _with_columns(data: Any, added: dict[str, Any]) -> Any:
@@ -117,11 +132,11 @@ def _apply_to_relation(request: Request, relation: Any) -> Any:
         undecided = Relation(relation.filter(f"({expressions[0]}) IS NULL").limit(1))
         for row in undecided.batches(list(positions.values())):
             request.refuse(dict(zip(positions, row, strict=True)), "In the relation")
-        added = [
-            f"coalesce({value}, error({sql.text(_UNDECIDED)})) AS {sql.name(name)}"
-            for name, value in zip(request.added, expressions, strict=True)
-        ]
-        return relation.project(", ".join(["*", *added]))
+        added = [f"coalesce({value}, error({sql.text(_UNDECIDED)}))" for value in expressions]
+        if request.reviews:
+            added[0] = f"nullif({added[0]}, {REVIEW})"
+        pairs = zip(added, map(sql.name, request.added), strict=True)
+        return relation.project(", ".join(["*", *map(" AS ".join, pairs)]))
 
 
 def _apply_to_spark(request: Request, frame: Any) -> Any:
@@ -147,8 +162,11 @@ def _apply_to_spark(request: Request, frame: Any) -> Any:
         if len(cells[0]):
             request.refuse(dict(zip(request.needed, cells, strict=True)), PLACE)
     failure = F.raise_error(str(_UNDECIDED))
+    added = [F.coalesce(column, failure) for column in added]
+    if request.reviews:
+        added[0] = F.nullif(added[0], F.lit(REVIEW))
     named = zip(added, request.added, strict=True)
-    return frame.select("*", *(F.coalesce(column, failure).alias(name) for column, name in named))
+    return frame.select("*", *(column.alias(name) for column, name in named))
 
 
 def write_table(table: Any, out: PathLike) -> None:

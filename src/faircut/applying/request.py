@@ -26,7 +26,10 @@ from faircut.policy.sql.dialect import Dialect
 from faircut.policy.sql.expression import Expression
 from faircut.read.columns import count_matches, find_columns
 from faircut.values.cells import CellError, RowError
-from faircut.values.numbers import Notation, read_numbers, read_scores
+from faircut.values.conditions import who_fails
+from faircut.values.numbers import Notation, read_numbers
+
+REVIEW = 2  # This stands for the decision that is written as a blank.
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,8 @@ class Request:
 
     @property
     def needed(self) -> list[str]:
-        return list(
-            dict.fromkeys([*columns_of(self.score), *self.groups, *filter(None, [self.id])])
-        )
+        others = [*self.groups, *self.book.eligible_columns, *filter(None, [self.id])]
+        return list(dict.fromkeys([*columns_of(self.score), *others]))
 
     @property
     def numbers(self) -> tuple[str, ...]:
@@ -74,6 +76,10 @@ class Request:
         chance = "probability" if self.name == "decision" else f"{self.name}_probability"
         return [self.name, chance] if self.book.file.strategy == "randomized" else [self.name]
 
+    @property
+    def reviews(self) -> bool:
+        return self.book.file.unscored == "review"
+
     @cached_property
     def chances(self) -> list[float]:
         """List what the probability column can hold, in order. Without one, the list is empty."""
@@ -81,8 +87,8 @@ class Request:
         return sorted({1 - limit for limit in (0.0, *limits)}) if len(self.added) > 1 else []
 
     def outcome_codes(self, added: Sequence[NDArray[Any]]) -> Ints:
-        """Give each row its decision plus twice the place of its probability in `chances`."""
-        return added[0] + 2 * np.searchsorted(self.chances, added[1]) if self.chances else added[0]
+        """Give each row its decision plus three times the place of its probability in `chances`."""
+        return added[0] + 3 * np.searchsorted(self.chances, added[1]) if self.chances else added[0]
 
     def refuse_name_clash(self, header: Sequence[str]) -> None:
         for name in self.added:
@@ -99,20 +105,24 @@ class Request:
         if isinstance(self.score, Formula):
             score = self.book.formula_scores(self.score, columns, notation)
         else:
-            score = _as_stored(*read_scores(columns[self.score], self.score, notation))
+            score = _as_stored(*self.book.read_scores(columns[self.score], self.score, notation))
         groups = [
             _as_stored(*read_numbers(columns[name], name, notation, file.unknown))
             if fitted in file.bins
             else columns[name]
             for name, fitted in zip(self.groups, self.book.deciding_columns, strict=True)
         ]
-        return Inputs(score, groups, None if self.id is None else columns[self.id])
+        fails = who_fails(self.book.eligible, columns, notation) if self.book.eligible else False
+        return Inputs(score, groups, None if self.id is None else columns[self.id], fails)
 
     def decide(self, inputs: Inputs) -> list[NDArray[Any]]:
         """Compute the `added` columns."""
         try:
             refusal = chances_of_refusal(self.book, inputs, fallback=self.fallback)
             decided = decisions(self.book, inputs, refusal)
+            if self.reviews:
+                unscored = np.isnan(np.asarray(inputs.score))
+                decided[unscored & np.logical_not(inputs.ineligible)] = REVIEW
             return [decided, 1 - refusal] if self.chances else [decided]
         except CellError as error:
             renamed = dict(zip(self.book.deciding_columns, self.groups, strict=True))
@@ -141,8 +151,10 @@ class Request:
         found = {name: header[at] for name, at in find_columns(header, self.needed).items()}
         groups = [found[name] for name in self.groups]
         score = self.score.renamed(found) if isinstance(self.score, Formula) else found[self.score]
-        expression = Expression(self.book, dialect, score, groups, fallback=self.fallback)
-        decision = expression.decision(found.get(self.id or ""))
+        expression = Expression(
+            self.book, dialect, score, groups, fallback=self.fallback, names=found
+        )
+        decision = expression.decision(found.get(self.id or ""), review=str(REVIEW))
         return [decision, expression.probability()][: len(self.added)]
 
     def where_sql(self, dialect: Dialect, header: Sequence[str], fail: str) -> str:

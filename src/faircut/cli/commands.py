@@ -168,6 +168,8 @@ def apply(settings: Settings) -> int:
         tell(f"Note: Rows that do not meet --where, and were left out: {counts['left_out']:,}.")
     if "matched" in counts:
         tell(f"Note: Rows that matched in the table of --join: {counts['matched']:,}.")
+    if counts.get("review"):
+        tell(f"Note: Rows with no score, whose decision is blank for review: {counts['review']:,}.")
     if counts["fallback"]:
         tell(f"Note: Rows with no rule, which got the single threshold: {counts['fallback']:,}.")
     return 0
@@ -176,7 +178,8 @@ def apply(settings: Settings) -> int:
 def export(settings: Settings) -> int:
     """Print a policy as one SQL expression.
 
-    It gives 0 or 1 exactly as apply does, and NULL for a row that apply would refuse.
+    It gives 0 or 1 exactly as apply does, and NULL for a row that apply would refuse or leave for
+    review.
 
     Example:
       faircut export policy.json --sql postgresql

@@ -31,20 +31,22 @@ class Top:
 
 
 def top_of(ladder: Ladder, capacity: float, scale: Scale) -> Top:
+    """The ladder is that of `Tally.ranked`, so people whom the rules select take places too."""
     order = slice(None, None, 1 if scale.reverse else -1)
     people = ladder.people.sum(axis=0)[order]
     reached = people.cumsum()
     whole = not (people % 1).any()
     room = places(capacity, float(reached[-1]), whole=whole)
-    taken = int(np.searchsorted(reached, room, side="right"))
-    if taken == len(ladder):
-        return Top(scale.everybody, room, float(reached[-1]))
     lowest, highest = ladder.score[order], ladder.highest[order]
+    fewest, most = int(lowest[0] == scale.nobody), len(ladder) - int(lowest[-1] == scale.everybody)
+    taken = min(max(int(np.searchsorted(reached, room, side="right")), fewest), most)
+    selected = float(reached[taken - 1]) if taken else 0.0
+    if taken == most:
+        return Top(scale.everybody, room, selected)
     best, worst = (lowest, highest) if scale.reverse else (highest, lowest)
-    threshold, selected = scale.nobody, 0.0
-    if taken:
+    threshold = scale.nobody
+    if taken > fewest:
         threshold = scale.threshold_between(float(worst[taken - 1]), float(best[taken]))
-        selected = float(reached[taken - 1])
     if Limit("min", room).keeps(selected):
         return Top(threshold, room, selected)
     if lowest[taken] < highest[taken]:

@@ -42,7 +42,8 @@ def upgraded_tally(header: Content) -> Content:
 
 def upgraded_estimator(state: Content) -> Content:
     """The state of a pickled FairThresholdClassifier, with the parameters that came later."""
-    return {"reference": None, "versus": "all", "min_group_size": None, "objective": None} | state
+    later = ("reference", "min_group_size", "objective", "eligible")
+    return dict.fromkeys(later) | {"versus": "all"} | state
 
 
 def _coded_by_words(text: str) -> Content:

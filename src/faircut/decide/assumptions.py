@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -115,6 +116,11 @@ def _by_score(tally: Tally, reverse: bool) -> Floats:
             "--assume='worst'."
         )
     levels = tally.packed.levels
+    if tally.packed.totals(levels.people[BLANK])[~tally.has_score].any():
+        raise InputError(
+            "Some people have neither an outcome nor a score, so their outcome cannot be taken "
+            "from the score. Use --assume='worst'."
+        )
     score = _mean(levels.score_sums()[0], levels).clip(levels.score, levels.highest)
     # Rounding the chances to this many steps keeps every sum of whole people exactly whole.
     steps = 2.0 ** min(max(52 - math.frexp(levels.people.sum())[1], 20), 52)
@@ -211,7 +217,7 @@ def _why_unsupported(tally: Tally, goal: Goal, rules: Rules) -> Message | None:
         return None
     parts = {
         key: part
-        for key, ladder in tally.ladders.items()
+        for key, ladder in compress(tally.ladders.items(), tally.fixed == 0)
         if len(part := ladder.take(scale.selected_levels(ladder, lenient[key])))
     }
     if not parts:

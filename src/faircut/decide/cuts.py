@@ -22,7 +22,7 @@ from faircut.core.counts.ladder import (
     money_key,
     money_squared_key,
 )
-from faircut.core.counts.packed import PackedLadders
+from faircut.core.counts.tally import Tally
 from faircut.core.money import Money
 from faircut.core.thresholds import Scale
 
@@ -36,24 +36,25 @@ _STRIDE, _LONG_PATH = 16, 5_000
 class Cuts:
     """The cuts of some parts lie end to end. A part's first selects nobody, and its last everybody.
 
-    Each further cut adds one level: a score, or a bin of scores.
+    Each further cut adds one level: a score, or a bin of scores. A part whose decision is fixed
+    has only one cut, and in a merged part every cut holds those whom the rules select.
     """
 
     first: Ints  # This is where each part begins, and where the last one ends.
     opens: Floats  # This is the best rank of the level that each cut adds.
     reach: Floats  # This is its worst rank. The two are one array unless there are bins.
     sums: dict[str, Floats]  # Each is summed over the selected, by outcome and cut.
+    refused: dict[str, Floats]  # No cut selects these people, by outcome and part.
     # This is what each cut earns over selecting nobody, less the charge that settles ties.
     value: Floats = field(default_factory=lambda: np.empty(0))
     # This is the most that the cut, or any threshold inside the next bin, could earn.
     ceiling: Floats = field(default_factory=lambda: np.empty(0))
 
     @classmethod
-    def of(
-        cls, packed: PackedLadders, keys: Iterable[str], money: Iterable[str], scale: Scale
-    ) -> "Cuts":
+    def of(cls, tally: Tally, keys: Iterable[str], money: Iterable[str], scale: Scale) -> "Cuts":
         """Make a part of each ladder, with the sums of those `keys` and columns of `money`."""
-        levels, starts, lengths = packed.levels, packed.starts, packed.lengths
+        packed, is_open = tally.packed, tally.fixed == 0
+        levels, starts, lengths = packed.levels, packed.starts, packed.lengths * is_open
         steps = {key: levels.sums[key] for key in keys}
         for column in money:
             steps |= _steps_of_money(levels, column)
@@ -80,8 +81,14 @@ class Cuts:
                 else:
                     rows[:, source][..., order].cumsum(axis=-1, out=sums[key][:, target])
 
-        map_threads(fill, list(_alike_runs(starts, first[:-1] + 1, lengths)), len(levels))
-        return cls(first, opens, reach, sums)
+        alike = _alike_runs(starts[is_open], first[:-1][is_open] + 1, lengths[is_open])
+        map_threads(fill, list(alike), len(levels))
+        refused = {}
+        for key, rows in {} if is_open.all() else steps.items():
+            totals = packed.totals(rows)
+            sums[key][:, first[:-1]] = totals * (tally.fixed > 0)
+            refused[key] = totals * (tally.fixed < 0)
+        return cls(first, opens, reach, sums, refused)
 
     def __len__(self) -> int:
         return len(self.reach)
@@ -97,6 +104,13 @@ class Cuts:
     @cached_property
     def selected(self) -> Floats:
         return np.asarray(self.sums[PEOPLE].sum(axis=0))
+
+    @cached_property
+    def everybody(self) -> "Cuts":
+        """Return one cut for each part that holds all its people, even those never selected."""
+        last = self.take(self.first[1:] - 1, np.arange(self.parts + 1))
+        sums = {key: rows + self.refused.get(key, 0) for key, rows in last.sums.items()}
+        return replace(last, sums=sums, refused={})
 
     @cached_property
     def before_bin(self) -> Bools:
@@ -141,25 +155,29 @@ class Cuts:
     def take(self, cuts: Ints | slice, first: Ints) -> "Cuts":
         reach = self.reach[cuts]
         sums = {key: rows[:, cuts] for key, rows in self.sums.items()}
-        return Cuts(first, self.opens[cuts] if self.binned else reach, reach, sums)
+        return Cuts(first, self.opens[cuts] if self.binned else reach, reach, sums, self.refused)
 
     def merged(self, parts: Ints) -> "Cuts":
         """Return some parts as one. Levels that no threshold can tell apart become one level."""
+        refused = {key: rows[:, parts].sum(axis=1)[:, None] for key, rows in self.refused.items()}
         if len(parts) == 1:
             start, stop = self.first[parts[0] : parts[0] + 2]
-            return self.take(slice(start, stop), np.array([0, stop - start]))
+            return replace(
+                self.take(slice(start, stop), np.array([0, stop - start])), refused=refused
+            )
         cuts = runs(self.first[parts] + 1, np.diff(self.first)[parts] - 1)
         cuts = cuts[np.argsort(self.opens[cuts], kind="stable")]
         opens, reach = self.opens[cuts], np.maximum.accumulate(self.reach[cuts])
-        is_new = np.r_[True, opens[1:] > reach[:-1]]
-        lasts = np.flatnonzero(np.r_[is_new[1:], True])
+        is_new = np.r_[True, opens[1:] > reach[:-1]][: len(cuts)]
+        lasts = np.flatnonzero(np.roll(is_new, -1))
         sums = {}
         for key, rows in self.sums.items():
             running = (rows.take(cuts, axis=1) - rows.take(cuts - 1, axis=1)).cumsum(axis=1)
             sums[key] = np.c_[np.zeros(len(rows)), running.take(lasts, axis=1)]
+            sums[key] += rows[:, self.first[parts]].sum(axis=1)[:, None]
         reach = np.r_[-math.inf, reach[lasts]]
         opens = np.r_[-math.inf, opens[is_new]] if self.binned else reach
-        return Cuts(np.array([0, len(reach)]), opens, reach, sums)
+        return Cuts(np.array([0, len(reach)]), opens, reach, sums, refused)
 
     def on_hull(self) -> "Cuts":
         """Keep only the cuts of one part whose mixes select any counts that other mixes can."""
@@ -245,7 +263,7 @@ def _alike_runs(sources: Ints, targets: Ints, lengths: Ints) -> Iterator[tuple[A
     rounding error.
     """
     order = np.argsort(lengths, kind="stable")
-    for alike in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
+    for alike in filter(len, np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1)):
         length, source, target = lengths[alike[0]], sources[alike], targets[alike]
         if len(alike) > length:
             yield source[:, None] + np.arange(length), target[:, None] + np.arange(length)

@@ -16,7 +16,7 @@ from faircut.core.scopes import compared_columns
 from faircut.decide.assumptions import assumed_requirements, check_supported, treatment_of
 from faircut.decide.guarantee import best_policy
 from faircut.decide.held_out import budget_use, cross_fit, validate_on
-from faircut.decide.infeasible import explain_infeasible
+from faircut.decide.infeasible import broken_by_rules, explain_infeasible
 from faircut.decide.population import Population, Solution, looks_at_groups
 from faircut.decide.problem import Deadline, Progress
 from faircut.decide.solver import Solver, Undecided
@@ -84,7 +84,8 @@ def fit(
     search_time = deadline.part(_SEARCH_TIME_WITH_FOLDS if goal.folds else _SEARCH_TIME)
     if (best := best_policy(solver, goal, search_time)) is None:
         error = explain_infeasible(solver, goal, deadline)
-        message = Message("{parts:sentences}", parts=[error.message, *wrong_way])
+        causes = [*broken_by_rules(population), *wrong_way]
+        message = Message("{parts:sentences}", parts=[error.message, *causes])
         raise InfeasibleError(message, error.nearest, error.unsettled)
     solution = best.solution
     checks = Judge(solution.decided, goal, quick=True).check_all()
@@ -339,7 +340,7 @@ def _tie_notes(population: Population, solution: Solution) -> Iterator[Message]:
         return
     below = scale.levels_below(packed, solution.by_part(population.tally)[0, 0])
     next_level = below if scale.reverse else below - 1
-    is_left = (next_level >= 0) & (next_level < packed.lengths)
+    is_left = (next_level >= 0) & (next_level < packed.lengths) & (population.tally.fixed == 0)
     waiting = packed.levels.take((packed.starts + next_level)[is_left])
     if not len(waiting := waiting.take(waiting.score == waiting.highest)):
         return

@@ -1,14 +1,16 @@
 """Explain which limits conflict when no policy meets them, and find the nearest that can be met."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import NamedTuple
 
 from faircut.core.counts.ladder import money_key
 from faircut.core.errors import InfeasibleError
-from faircut.core.messages import Message
+from faircut.core.messages import Message, Note
 from faircut.core.spelling import number_text
-from faircut.decide.population import Cause
+from faircut.decide.population import Cause, Population, Solution
 from faircut.decide.problem import Deadline
 from faircut.decide.solver import Solver, Undecided
 from faircut.options.goal import Goal
@@ -55,6 +57,39 @@ def explain_infeasible(solver: Solver, goal: Goal, deadline: Deadline) -> Infeas
     )
 
 
+def broken_by_rules(population: Population) -> Iterator[Message]:
+    """Name the limits that the rules break by themselves, when the score refuses nobody."""
+    if not population.tally.fixed.any():
+        return
+    scale, goal = population.scale, population.goal
+    lenient = population.at_threshold(scale.nobody if goal.adverse else scale.everybody).decided
+    for name, asked in groupby(goal.requirements, lambda requirement: requirement.name):
+        own = list(asked)
+        value, limit = population.worst_value(own, lenient), own[0].as_limit
+        falls_short = own[0].criterion.compares or limit.is_ceiling == goal.adverse
+        if value is not None and falls_short and limit.broken_by(value):
+            yield Note(
+                "broken_by_rules",
+                "The rules alone break {name}={limit:number}: it is {value:.4g} even if the score "
+                "turns nobody down.",
+                name=name,
+                limit=limit.bound,
+                value=value,
+            )
+
+
+def nearest_of_use(
+    solver: Solver, is_of_use: Callable[[Solution], bool], deadline: Deadline
+) -> Iterator[Message]:
+    """Find the nearest limits that are met without giving almost everybody one decision."""
+    goal, search = solver.population.goal, _LimitSearch(solver, deadline, is_of_use=is_of_use)
+    found = {asked.name: search.nearest(goal, asked.name) for asked in goal.requirements}
+    met = [f"{name}={number_text(at)}" for name, (at, _) in found.items() if at is not None]
+    words = "The nearest found that can be met otherwise is {limits:join( or )}."
+    if met:
+        yield Note("nearest_of_use", words, limits=met)
+
+
 @dataclass
 class _LimitSearch:
     """This solves a goal again and again, with one limit dropped or moved."""
@@ -62,6 +97,7 @@ class _LimitSearch:
     solver: Solver
     deadline: Deadline
     untested: Cause | None = None  # This is set if the goal could not be settled without a limit.
+    is_of_use: Callable[[Solution], bool] | None = None  # The best policy must also pass this.
 
     def smallest_conflict(self, goal: Goal) -> Goal:
         """Drop each limit without which the goal is still infeasible."""
@@ -114,6 +150,9 @@ class _LimitSearch:
         if self.deadline.expired():
             return "time"
         try:
+            if self.is_of_use:
+                best = self.solver.solve(goal, self.deadline.part(0.3, gap=1e-3))
+                return best is not None and self.is_of_use(best)
             return self.solver.solve(goal, self.deadline.part(0.3, gap=math.inf)) is not None
         except Undecided as error:
             return error.cause

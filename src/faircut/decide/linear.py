@@ -178,7 +178,7 @@ class LinearLimits:
         parts, least = self._parts, []
         for key in limit.keys:
             sums = parts.sums[key]
-            everybody = np.repeat(sums[:, parts.first[1:] - 1], np.diff(parts.first), axis=1)
+            everybody = np.repeat(parts.everybody.sums[key], np.diff(parts.first), axis=1)
             _, bottom = limit.rate.parts(cells_of(limit.rate, sums, everybody))
             least.append(
                 np.minimum.reduceat(np.where(bottom > 0, bottom, np.inf), parts.first[:-1])
@@ -231,6 +231,7 @@ class CutTable:
         if inside_bins:
             in_bin = np.concatenate([unit.before_bin for unit in units])
             self._ends.append(self.reach[np.arange(len(self.reach)) + in_bin])
+        self._unit_of = problem.unit_of
         self._members = np.argsort(problem.unit_of, kind="stable")
         self._first_member = np.r_[0, np.cumsum(np.bincount(problem.unit_of))]
         self._open: Ints = np.arange(len(self.value), dtype=np.int32)
@@ -273,7 +274,12 @@ class CutTable:
                     own += by_part[line, part] * self._sums[line][slice(*parts.first[part:][:2])]
             return cost
         cost = np.cumsum((self._steps @ charges)[:-1])
-        return cost if len(cuts) == len(cost) else cost[np.searchsorted(self._open, cuts)]
+        cost = cost if len(cuts) == len(cost) else cost[np.searchsorted(self._open, cuts)]
+        if parts.refused:  # The steps leave out those whom the rules select at every cut.
+            always = np.array([sums[parts.first[:-1]] for sums in self._sums] * len(self._ends))
+            by_part = (always * charges.reshape(always.shape)).sum(axis=0)
+            cost = cost + np.bincount(self._unit_of, by_part)[self.unit[cuts]]
+        return cost
 
     def narrow_to(self, cuts: Ints) -> None:
         """Promise that only these cuts are asked about from now on, which makes `cost` quicker."""
@@ -299,7 +305,7 @@ class CutTable:
                 enters[own - 1] = start + reach[start:stop].searchsorted(parts.reach[own])
                 enters[lasts[members]] = stop
             for sums in self._sums:
-                steps = np.diff(sums, append=0)
+                steps = np.diff(sums - sums[firsts].repeat(np.diff(parts.first)), append=0)
                 moves = np.flatnonzero(steps)
                 values.append(steps[moves])
                 rows.append(enters[moves])

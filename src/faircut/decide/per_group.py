@@ -100,7 +100,7 @@ class Regions:
         least = most = cuts.sums[PEOPLE]
         if self._inside_bins:
             most = least.take(np.arange(len(cuts)) + cuts.before_bin, axis=1)
-        return rate_range(rate, least, most, least[:, -1])
+        return rate_range(rate, least, most, cuts.everybody.sums[PEOPLE][:, 0])
 
     def _along(self, cuts: Cuts, rate: Rate) -> _Rates:
         least, most = self._range(cuts, rate)

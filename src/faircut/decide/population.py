@@ -121,7 +121,7 @@ class Population:
 
     @cached_property
     def nobody(self) -> Decided:
-        return Thresholds((), self.scale.nobody, {}).decide(self.tally, self.scale)
+        return Decided.nobody(self.tally, reverse=self.scale.reverse)
 
     @cached_property
     def people(self) -> float:

@@ -178,8 +178,8 @@ class Problem:
     @cached_property
     def everybody(self) -> list[Floats]:
         """Return the people of each limit's groups, by outcome."""
-        lasts = self.parts.first[1:, None] - 1
-        each = [limit.selected(self.parts, lasts) for limit in self.rates]
+        whole = self.parts.everybody
+        each = [limit.selected(whole, whole.first[:-1, None]) for limit in self.rates]
         return [
             limit.people(sums, sums)[..., 0] for limit, sums in zip(self.rates, each, strict=True)
         ]

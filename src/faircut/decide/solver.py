@@ -101,9 +101,7 @@ class Solver:
         """Return the cuts of the population's parts."""
         population, goal = self.population, self.population.goal
         money = {*(goal.money.columns if goal.money else ()), *dict(goal.budget)}
-        return Cuts.of(
-            population.tally.packed, population.people_sums, sorted(money), population.scale
-        )
+        return Cuts.of(population.tally, population.people_sums, sorted(money), population.scale)
 
     def solve(self, goal: Goal, deadline: Deadline) -> Solution | None:
         """Return the best policy found, or None if it is proven that there is none.

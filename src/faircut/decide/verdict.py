@@ -10,12 +10,14 @@ import numpy as np
 from faircut.core.arrays import Ints
 from faircut.core.counts.ladder import PEOPLE, money_key
 from faircut.core.errors import InfeasibleError, InputError
+from faircut.core.limits import TOLERANCE
 from faircut.core.messages import Message, Note
 from faircut.core.outcome import Outcome, Verdict
 from faircut.core.rates import Cells
 from faircut.core.requirements import Requirement
 from faircut.decide.guarantee import Best, best_policy
 from faircut.decide.held_out import HeldOutCheck
+from faircut.decide.infeasible import broken_by_rules, nearest_of_use
 from faircut.decide.population import Population, Solution
 from faircut.decide.problem import Deadline
 from faircut.decide.solver import Solver
@@ -91,11 +93,16 @@ def _treated_alike(
     solution: Solution, parts: Ints | slice, unlimited: Solution | None = None
 ) -> str | None:
     """Say whom a policy selects in some parts, if that is nobody or everybody, or almost so."""
+    fixed = solution.decided.tally.fixed
     people, free = (
-        found.decided.sums[PEOPLE][parts].sum(axis=(0, 2))
+        found.decided.counting(fixed == 0).sums[PEOPLE][parts].sum(axis=(0, 2))
         for found in (solution, unlimited or solution)
     )
-    for whom, others, usual in zip(("nobody", "everybody"), people[::-1], free[::-1], strict=True):
+    words = (
+        "nobody with a score" if (fixed > 0).any() else "nobody",
+        "everybody whom the rules allow" if (fixed < 0).any() else "everybody",
+    )
+    for whom, others, usual in zip(words, people[::-1], free[::-1], strict=True):
         if others <= _ALMOST_NOBODY * usual:
             return f"almost {whom}" if others else whom
     return None
@@ -174,7 +181,15 @@ def trivial_notes(
         yield Note("trivial_found", "The best policy that was found selects {whom}.", whom=whom)
         return
     deadline = replace(deadline, seconds=min(deadline.seconds, _SECONDS_FOR_ALTERNATIVES))
-    alternatives = list(_alternatives(solver, solution, unlimited, deadline))
+    alternatives = list(broken_by_rules(population))
+    if alternatives:
+        alike = str(_treated_alike(solution, parts))
+        alternatives += nearest_of_use(
+            solver,
+            lambda found: alike not in str(_treated_alike(found, parts, unlimited)),
+            deadline.part(0.5),
+        )
+    alternatives += _alternatives(solver, solution, unlimited, deadline)
     code, best = "no_requirement_gives", "With no requirement the best"
     if not unlimited.optimal:
         code, best = "no_requirement_found", "With no requirement the best that was found"
@@ -212,7 +227,8 @@ def _alternatives(
         with suppress(InputError, InfeasibleError):
             found = best_policy(solver, other, time)
             # A search that was cut short does not show what a full one would give.
-            if found and found.solution.profit > solution.profit and not time.ran_out:
+            least = solution.profit + TOLERANCE * abs(unlimited.profit)
+            if found and found.solution.profit > least and not time.ran_out:
                 return found.solution.profit
         return None
 

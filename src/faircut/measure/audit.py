@@ -139,9 +139,11 @@ def _add_groups(findings: AuditFindings, judge: Judge, groups: Comparison) -> No
     findings.calibration += _calibration(groups, question)
     judged, scores = groups.blocks.judged, groups.counts.scores
     separate = not (tally.has_fractions or tally.has_overlap)  # The tests of the scores need that.
-    if scores and separate and np.count_nonzero(judged) > 1:
-        size = float(groups.counts.effective_rows()[judged].sum())
-        ladders = list(compress(scores, judged))
+    ladders = list(filter(None, compress(scores, judged))) if scores and separate else []
+    if scores and len(ladders) > 1:
+        unscored = not tally.has_score.all()
+        scored = groups.recounted(judge.decided.counting(tally.has_score)) if unscored else groups
+        size = float(np.nansum(scored.counts.effective_rows()[judged]))
         findings.score_criteria = score_tests(
             ladders, size, tally.layout.label is not None, float(scores.design_effect[judged].max())
         )

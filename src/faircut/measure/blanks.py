@@ -45,9 +45,13 @@ def blanks_follow_decision(tally: Tally) -> bool:
     """
     if not tally.has_blanks:
         return False
-    ladders = [ladder for ladder in (tally.overall, *tally.groups.values()) if ladder.has_blanks]
+    orders = dict.fromkeys([tally, tally.ranked(False)])  # Blanks may follow the rules too.
+    wholes = [ladder for each in orders for ladder in (each.overall, *each.groups.values())]
+    ladders = [ladder for ladder in wholes if ladder.has_blanks]
     needed = math.log(2 * len(ladders) / _CHANCE)
-    return are_apart(tally.overall) or any(_evidence(ladder) > needed for ladder in ladders)
+    return any(are_apart(each.overall) for each in orders) or any(
+        _evidence(ladder) > needed for ladder in ladders
+    )
 
 
 def are_apart(ladder: Ladder) -> bool:

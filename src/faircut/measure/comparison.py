@@ -71,9 +71,12 @@ class Rows:
             sums = {key: values if is_each else values[self.pool] for key, values in pooled.items()}
         scores = None
         if tally.layout.score is not None:
-            parts = np.flatnonzero(self.pool_of_part >= 0)
+            parts = np.flatnonzero((self.pool_of_part >= 0) & tally.has_score[decided.ladders])
             ladders = decided.ladders[parts], self.pool_of_part[parts], self.pool, members
-            sizes = sums[PEOPLE], sums.get(WEIGHT_SQUARED)
+            scored = sums
+            if decided.people[~tally.has_score[decided.ladders]].any():
+                scored = dict(replace(self, decided=decided.counting(tally.has_score)).counts.sums)
+            sizes = scored[PEOPLE], scored.get(WEIGHT_SQUARED)
             scores = RowScores(tally, decided.scale.reverse, *ladders, *sizes)
         return Counts(sums, decided.total, shares, scores)
 

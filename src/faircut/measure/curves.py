@@ -51,7 +51,7 @@ def threshold_table(tally: Tally, question: Question, at: Sequence[float] | None
             table["profit"] = selected + rejected
         return table
 
-    table = _long_table(tally, question, columns, at)
+    table = _long_table(tally.ranked(question.reverse), question, columns, at)
     if has_outcomes and tally.has_probabilities:
         cells = Cells(*(table[name] for name in Cells._fields))
         table["net_benefit"] = net_benefit(cells, table["threshold"], reverse=question.reverse)
@@ -72,7 +72,7 @@ def precision_recall_table(tally: Tally, question: Question) -> Columns:
 def _curve(tally: Tally, question: Question, rates: dict[str, str]) -> Columns:
     if tally.layout.label is None:
         raise InputError("This curve needs outcomes: name their column with --label.")
-    if not (known := tally.known()).ladders:
+    if not (known := tally.scored.known()).ladders:
         raise InputError(
             "Nobody has an outcome in {column!r}, and this needs outcomes.",
             column=tally.layout.label,
@@ -98,10 +98,14 @@ def _long_table(
     tables: list[Columns] = []
     for name, ladder in [(EVERYBODY, tally.overall), *named]:
         thresholds, figures = _thresholds(ladder, scale), columns(ladder)
+        # No threshold leaves out those whom the rules select, or takes those whom they refuse.
+        fewest, refused = (int(end in ladder.score) for end in (scale.nobody, scale.everybody))
+        rows: Ints | slice = slice(fewest, len(ladder) + 1 - refused)
+        thresholds = thresholds[rows]
         if at is not None:
             thresholds = np.array(at, np.float64).ravel()
-            rows = _levels_selected(ladder, thresholds, scale)
-            figures = {column: values[rows] for column, values in figures.items()}
+            rows = _levels_selected(ladder, thresholds, scale).clip(fewest, len(ladder) - refused)
+        figures = {column: values[rows] for column, values in figures.items()}
         group = np.repeat(np.array([name], dtype=object), len(thresholds))
         tables.append({"group": group, "threshold": thresholds} | figures)
     return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}

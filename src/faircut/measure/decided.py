@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from faircut.core.arrays import Floats, Ints, runs, slot_sums, stable_order
+from faircut.core.arrays import Bools, Floats, Ints, runs, slot_sums, stable_order
 from faircut.core.counts.ladder import BLANK, PEOPLE, SCORE, SCORE_SQUARED
 from faircut.core.counts.layout import Key
 from faircut.core.counts.packed import KeyCodes
@@ -53,6 +53,9 @@ class Decided:
     @classmethod
     def at(cls, tally: Tally, thresholds: Floats, shares: Floats, scale: Scale) -> "Decided":
         """The axes of `thresholds` and of their `shares` are the step of a mix and the part."""
+        if tally.fixed.any():
+            fixed = np.where(tally.fixed > 0, scale.everybody, scale.nobody)
+            thresholds = np.where(tally.fixed, fixed, thresholds)
         packed = tally.packed
         sums = {
             key: np.zeros((2, BLANK + 1, len(packed))).transpose(2, 0, 1)  # Parts lie together.
@@ -73,9 +76,10 @@ class Decided:
 
     @classmethod
     def nobody(cls, tally: Tally, *, reverse: bool = False) -> "Decided":
-        """Select nobody, which serves the figures that need no decisions."""
+        """Select nobody, whatever the rules say. It serves the figures that need no decisions."""
         scale = tally.scale(reverse)
-        return cls.of(tally, ((scale.nobody, 1.0),), scale)
+        unruled = replace(tally, rules_bind=False) if tally.layout.fixed else tally
+        return replace(cls.of(unruled, ((scale.nobody, 1.0),), scale), tally=tally)
 
     @classmethod
     def adding(cls, tally: Tally, folds: Sequence["Decided"]) -> "Decided":
@@ -101,6 +105,13 @@ class Decided:
         for key, values in sums.items():
             between = wider.sums[key][..., SELECTED, :] - values[..., SELECTED, :]
             values[..., REFUSED, :] = np.maximum(between, 0)
+        return replace(self, sums=sums)
+
+    def counting(self, ladders: Bools) -> "Decided":
+        """Keep every part, but count only the people of some of the tally's ladders."""
+        if ladders.all():
+            return self
+        sums = {key: (values.T * ladders[self.ladders]).T for key, values in self.sums.items()}
         return replace(self, sums=sums)
 
     def windows(self, column: str, windows: Mapping[str, Iterable[str]]) -> "Decided":

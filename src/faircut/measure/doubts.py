@@ -24,7 +24,11 @@ def doubts(
     """Give each set of a comparison the sentence that bars a pass, or None."""
     dropped = _Dropped.among(comparison, min_group_size)
     if dropped and dropped.unevenness and not dropped.surely_keeps(requirement):
-        return [f"{dropped.unevenness} Their decisions could break the limit."]
+        doubt = f"{dropped.unevenness} Their decisions could break the limit."
+        tally = comparison.rows.decided.tally
+        if f"blank {tally.layout.score}" in tally.rows.dropped:
+            doubt += " Say what people with no score get with the option unscored."
+        return [doubt]
     return _decided_alike(requirement, comparison)
 
 
@@ -47,6 +51,10 @@ def _decided_alike(requirement: Requirement, comparison: Comparison) -> list[str
     blocks, counts, tally = comparison.blocks, comparison.counts, comparison.rows.decided.tally
     if not follows_decisions(requirement.criterion):
         return [None] * blocks.sets
+    whose = ""
+    if tally.fixed.any():
+        counts = comparison.recounted(comparison.rows.decided.counting(tally.fixed == 0)).counts
+        whose = " whom the score decides"
     believed = tally.layout.score is None and not tally.remainder.dropped_in_periods
     believed &= tally.layout.decision not in tally.layout.conditions
     people, selected = (
@@ -59,7 +67,7 @@ def _decided_alike(requirement: Requirement, comparison: Comparison) -> list[str
             whom = "Everybody" if selected[at] else "Nobody"
             cause = "decisions" if tally.layout.score is None else "threshold and the scores"
             found[at] = (
-                f"{whom} is selected, so keeping the limit shows nothing. Check the {cause}."
+                f"{whom}{whose} is selected, so keeping the limit shows nothing. Check the {cause}."
             )
     return found
 

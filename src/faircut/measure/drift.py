@@ -114,6 +114,7 @@ def _joined(baseline: Histogram, sample: Histogram, fewest: float) -> list[list[
 
 def score_bins(tally: Tally) -> ScoreBins:
     """Return empty bins: one for each distinct score if they are few, or else the tenths."""
+    tally = tally.scored
     if tally.binned:
         lowest, highest = tally.overall.score, tally.overall.highest
         people = tally.overall.people.sum(axis=0)
@@ -242,7 +243,7 @@ def _people_in_bins(tally: Tally, bins: ScoreBins) -> tuple[Floats, Floats]:
     between = run_sums(levels.people, starts.ravel()).sum(axis=0).reshape(starts.shape)
     is_new = lows.searchsorted(cuts, "right") == highs.searchsorted(cuts, "right")
     in_bin = np.eye(len(edges) + 1)[edges.searchsorted(cuts, "right")]
-    return between @ in_bin, between * is_new @ in_bin
+    return between @ in_bin, between * is_new * tally.has_score[:, None] @ in_bin
 
 
 def first_periods(sizes: Sequence[float]) -> range:

@@ -104,8 +104,8 @@ def explore(
     scale = tally.scale(question.reverse)
     positions = _positions(tally, parts, segments)
     shared = shared_thresholds(tally, scale, wanted, extra=min(200, 3000 // len(set(positions))))
-    edges, spacing = bar_edges(tally, scale)
-    counter = _Counter(tally, question, scale, edges, budgets)
+    edges, spacing = bar_edges(tally.scored, scale)
+    counter = _Counter(tally.ranked(scale.reverse), question, scale, edges, budgets)
     own = [exact_thresholds(part.ladders[0], [*shared, *wanted_in(part)], scale) for part in parts]
     room = _BYTES_FOR_PIECES // (len(shared) * counter.bytes_at_each_threshold)
     marks = np.array([part * (len(segments) + 1) + (segment or 0) for part, segment in positions])
@@ -126,7 +126,7 @@ def explore(
         limits=limits[:asked],
         followed=[limit for limit in limits[asked:] if not limit.unchecked],
         budgets=list(budgets),
-        has_every_score=has_every_score(tally, shared, scale),
+        has_every_score=has_every_score(tally.scored, shared, scale),
     )
 
 
@@ -192,7 +192,9 @@ class _Counter:
     def _sums(self, ladders: Iterable[Ladder], thresholds: list[float]) -> Floats:
         money = self.money
         each = [_running(ladder, thresholds, self.scale, money, self.budgets) for ladder in ladders]
-        return np.asarray(np.sum(each, axis=0))
+        sums = np.sum(each, axis=0)
+        # The page takes the last sum for everybody's. Without rules, the last threshold gives it.
+        return np.asarray(sums if self.tally.fixed.any() else sums[:, :-1])
 
     def _fields(self, sums: Floats) -> dict[str, Any]:
         negatives, positives, blanks, earned = sums[:4].tolist()
@@ -253,7 +255,7 @@ def profit_curve(explorer: Explorer, question: Question, aim: Aim) -> Curve | No
         values = cells.tp + cells.tn if aim == "accuracy" else RATES[aim].of(cells)
     points = [
         (threshold, value)
-        for threshold, value in zip(track.thresholds, values.tolist(), strict=True)
+        for threshold, value in zip(track.thresholds, values.tolist(), strict=False)
         if not isinstance(threshold, str) and not np.isnan(value)
     ]
     return Curve(None, sorted(points)) if points else None
@@ -263,14 +265,15 @@ def _running(
     ladder: Ladder, thresholds: list[float], scale: Scale, money: Money, budgets: Sequence[str]
 ) -> Floats:
     """Return the selected negatives, positives, blanks, column money and each budget's column."""
-    below = levels_below(ladder.score, thresholds, scale)
-    taken = below if scale.reverse else len(ladder) - below
-    earned = np.zeros(len(thresholds))
+    finite = np.nan_to_num(thresholds).tolist()  # No threshold reaches an infinite score.
+    below = levels_below(ladder.score, finite, scale)
+    taken = np.append(below if scale.reverse else len(ladder) - below, len(ladder))
+    earned = np.zeros(len(taken))
     for column in money.columns:
         fp, tp = cumulative(ladder.sums[money_key(column)][KNOWN], scale.reverse)[:, taken]
         factors = [terms.get(column, 0) for terms in money.terms]
         earned += np.dot(factors, Cells(tp, fp, tp[-1] - tp, fp[-1] - fp))
-    running = np.zeros((BLANK + 1, len(thresholds)))
+    running = np.zeros((BLANK + 1, len(taken)))
     running[: len(ladder.people)] = cumulative(ladder.people, scale.reverse)[:, taken]
     spent = [cumulative(ladder.sums[money_key(column)], scale.reverse) for column in budgets]
     return np.vstack([running, earned, *(sums.sum(axis=0)[taken] for sums in spent)])
@@ -279,7 +282,7 @@ def _running(
 def _bars(ladder: Ladder, edges: list[float], scale: Scale) -> Floats:
     starts = np.r_[0, levels_below(ladder.score, edges[1:-1], scale)]
     bars = np.zeros((BLANK + 1, len(starts)))
-    bars[: len(ladder.people)] = run_sums(ladder.people, starts)
+    bars[: len(ladder.people)] = run_sums(ladder.people * np.isfinite(ladder.score), starts)
     return bars
 
 
@@ -387,6 +390,7 @@ def shared_thresholds(
 
     They are round numbers, the wanted ones, and up to `extra` more where the scores crowd.
     """
+    tally = tally.scored
     if tally.binned:
         whole = tally.overall
         above = _spread(len(whole) - 1, extra) + 1

@@ -390,7 +390,7 @@ def standardised_means(groups: Comparison) -> list[float] | None:
     """Return each group's mean score in standard deviations of everybody, if the scores vary."""
     tally = groups.rows.decided.tally
     packed, (lowest, highest) = tally.packed, tally.score_range
-    if lowest == highest:
+    if lowest == highest or not tally.has_score.all():
         return None
     levels = packed.levels
     people = levels.people.sum(axis=0)
@@ -484,7 +484,7 @@ def selections(tally: Tally, threshold: float | None, *, reverse: bool) -> list[
 
 def _beyond_median(tally: Tally, reverse: bool) -> tuple[float, float]:
     """Return the median score, and a threshold on the stored scores just beyond it."""
-    ladder = tally.overall
+    ladder = tally.scored.overall
     people = ladder.people.sum(axis=0)
     # The sums run from both ends, so that two halves which mirror each other come out equal.
     up_to, onwards = people.cumsum(), people[::-1].cumsum()[::-1]

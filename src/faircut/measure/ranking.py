@@ -48,13 +48,19 @@ class RowScores:
     people: Floats  # The axes of these two are the row, the decision and the outcome.
     squares: Floats | None
 
+    @property
+    def _pool_count(self) -> int:
+        return int(max(self.pool_of.max(initial=-1), self.pools.max(initial=-1))) + 1
+
     @cached_property
     def _packed(self) -> PackedLadders | None:
         """Return one ladder for each pool, unless the ladders are few enough to take one by one."""
         packed = self.tally.packed
         if not packed.is_many(self.ladders):
             return None
-        pools = KeyCodes.numbered(self.pool_of.max() + 1)
+        pools = KeyCodes.numbered(self._pool_count)
+        if not np.bincount(self.pool_of, minlength=len(pools)).all():  # Nobody there has a score.
+            return None
         if len(pools) == len(self.ladders):
             return replace(packed.take(self.ladders[self.pool_of.argsort()]), key_codes=pools)
         taken = packed.take(self.ladders)
@@ -65,18 +71,18 @@ class RowScores:
         if self._packed is not None:
             pools = [[ladder] for ladder in self._packed.each]
         else:
-            pools = [[] for _ in range(self.pool_of.max(initial=-1) + 1)]
+            pools = [[] for _ in range(self._pool_count)]
             for ladder, pool in zip(self.ladders.tolist(), self.pool_of.tolist(), strict=True):
                 pools[pool].append(self.tally.packed.ladder(ladder))
         for row, pool in enumerate(self.pools.tolist()):
-            ladders = [merge(pools[pool])] if self.tally.binned else pools[pool]
+            ladders = [merge(pools[pool])] if self.tally.binned and pools[pool] else pools[pool]
             if self.members and (member := self.members[row]):
                 ladders = list(filter(len, map(member.ladder, ladders)))
             yield ladders
 
     @cached_property
     def calibrator(self) -> Calibrator:
-        return Calibrator(self.tally, self.reverse)
+        return Calibrator(self.tally.scored, self.reverse)
 
     def _known(self) -> Iterator[list[Ladder]]:
         return (list(filter(len, map(Ladder.known, ladders))) for ladders in self)
@@ -139,7 +145,7 @@ class RowScores:
             return np.ones(len(self.pools))
         starts = found.level.searchsorted(packed.starts[self.ladders])
         lengths = found.level.searchsorted((packed.starts + packed.lengths)[self.ladders]) - starts
-        entries, pools = runs(starts, lengths), self.pool_of.max(initial=-1) + 1
+        entries, pools = runs(starts, lengths), self._pool_count
         slots = self.pool_of.repeat(lengths) * REPLICATES + found.replicate[entries]
         score = packed.levels.score[found.level]
         steps = np.unique(np.quantile(score, np.linspace(0, 1, 33), method="lower"))

@@ -91,7 +91,7 @@ def gains_table(tally: Tally, question: Question, bands: Bands) -> list[Band]:
         cutoff = high if scale.reverse else low
         decided = Decided.of(tally, ((scale.everybody if cutoff is None else cutoff, 1.0),), scale)
         total = decided.total
-        selected = total.sums[PEOPLE][0, SELECTED]
+        selected = decided.counting(tally.fixed == 0).total.sums[PEOPLE][0, SELECTED]
         people, better = selected - better, selected
         bad_rate = total["for" if question.adverse else "fdr"].value[0]
         found.append(
@@ -111,7 +111,7 @@ def gains_table(tally: Tally, question: Question, bands: Bands) -> list[Band]:
 
 def _quantiles(tally: Tally, scale: Scale, bands: int) -> list[float]:
     """Return short edges that part the people as evenly as their ties allow."""
-    ladder = tally.overall
+    ladder = tally.scored.overall
     reached = ladder.people.sum(axis=0).cumsum()
     # The margin keeps an exact share on one side, however its sum was rounded.
     last = reached.searchsorted(np.arange(1, bands) / bands * reached[-1] * (1 - 1e-9))
@@ -161,8 +161,11 @@ class Overriding:
         return {str(name): total for (name,), total in zip(periods, totals, strict=True)}
 
     def steps(self) -> dict[str, Decided]:
-        rules = {"policy": self.policy, "decision": self.recorded}
-        return {name: Decided.of(self.tally, each, self.scale) for name, each in rules.items()}
+        unruled = replace(self.tally, rules_bind=False)
+        return {
+            "policy": Decided.of(self.tally, self.policy, self.scale),
+            "decision": Decided.of(unruled, self.recorded, self.scale),
+        }
 
     def rows(self, question: Question) -> Iterator[Overrides]:
         """Yield the groups of each column, or everybody if there are none."""

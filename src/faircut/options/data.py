@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, get_args
 
+from faircut.core.counts.standing import Unscored
 from faircut.core.errors import InputError
 from faircut.core.periods import EVERY, Every, Period
 from faircut.core.spelling import fold
@@ -255,6 +256,23 @@ class ColumnOptions:
         default=(),
         check=_ordered,
         details="There are tables for each step, among those who reached it, and for the whole.",
+    )
+    eligible: str | None = option(
+        "CONDITION",
+        "Those who fail this rule are never selected, and count in every rate: 'ltv <= 0.95'.",
+        Section.DECISIONS,
+        TALLYING,
+        check=condition,
+        details="A policy keeps it. It may not read a group or the outcome.",
+    )
+    unscored: Unscored | None = option(
+        "CHOICE",
+        "What a person with no score gets: reject, select or review.",
+        Section.DECISIONS,
+        TALLYING,
+        check=one_of(get_args(Unscored)),
+        details="A policy keeps it. Under review, apply leaves their decision blank, and rates "
+        "count them as not selected.",
     )
     payoff: Amounts = option(
         "CELL=AMOUNT",

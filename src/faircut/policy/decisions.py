@@ -3,13 +3,15 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
 from hashlib import md5
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from faircut.core.arrays import Floats, Ints
+from faircut.core.arrays import Bools, Floats, Ints
 from faircut.core.counts.layout import Key
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.formula import Formula, columns_of, parse_formula
@@ -27,6 +29,7 @@ from faircut.values.cells import (
     split_columns,
     table_columns,
 )
+from faircut.values.conditions import who_fails
 from faircut.values.numbers import read_numbers, read_scores
 
 # A draw is made from this many hex digits of a hash.
@@ -41,6 +44,7 @@ class Inputs:
     score: object
     groups: list[object]
     id: object
+    ineligible: Bools | bool = False
 
 
 def read_arguments(
@@ -65,19 +69,31 @@ def read_arguments(
         if deciding:
             group = _group_columns(data, deciding if group is None else group)
         id = _column(data, columns.id if id is None else id) if needs_id else None
+    elif book.eligible:
+        raise InputError(
+            "This policy selects only those who meet {rule:quoted}. Give data with {columns:list}.",
+            rule=book.eligible.text,
+            columns=book.eligible_columns,
+        )
+    ruled = {name: _column(data, name) for name in book.eligible_columns}
     if needs_id and id is None:
         raise InputError(DRAW_NEEDS_ID)
-    if all(isinstance(cell, int | float | np.generic) for cell in numbers.values()):
+    if all(isinstance(cell, int | float | np.generic | None) for cell in numbers.values()):
         # The arguments describe one person.
-        numbers, id = {name: _one_row(cell) for name, cell in numbers.items()}, _one_row(id)
+        numbers, ruled = (
+            dict(zip(cells, _one_person(list(cells.values()), ()), strict=True))
+            for cells in (numbers, ruled)
+        )
+        id = _one_row(id)
         group = _one_person(group, deciding)
     groups = _split_groups(book, group)
-    named = {**numbers, **dict(zip(deciding, groups, strict=True))}
+    named = {**ruled, **numbers, **dict(zip(deciding, groups, strict=True))}
     check_aligned({columns.id or "id": id, **named} if needs_id else named)
     notation = book.notation()
     score = book.formula_scores(formula, numbers, notation) if formula else numbers[columns.score]
+    fails = who_fails(book.eligible, ruled, notation) if book.eligible else False
     notation.refuse_ambiguity()
-    return Inputs(score, groups, id if needs_id else None)
+    return Inputs(score, groups, id if needs_id else None, fails)
 
 
 def _row_as_table(data: Any, book: Rulebook, score: object) -> object:
@@ -171,7 +187,7 @@ def _group_columns(data: object, wanted: object) -> object:
 def _one_row(value: object) -> object:
     if isinstance(value, np.generic):
         return value.reshape(1)  # A list would lose the float32 type.
-    return [value] if isinstance(value, str | int | float) else value
+    return [value] if isinstance(value, str | int | float | date | Decimal) else value
 
 
 def _one_person(group: object, columns: Sequence[str]) -> list[object]:
@@ -210,7 +226,12 @@ def _split_groups(book: Rulebook, group: object) -> list[object]:
 def chances_of_refusal(book: Rulebook, inputs: Inputs, *, fallback: bool) -> Floats:
     """For each row, the total share of the thresholds that do not select it."""
     notation = book.notation()
-    score, float32 = read_scores(inputs.score, book.file.columns.score, notation)
+    score, float32 = book.read_scores(inputs.score, book.file.columns.score, notation)
+    is_fixed: Bools | bool = False
+    if book.has_fixed_decisions:
+        is_fixed = np.isnan(score) | inputs.ineligible
+        if not book.file.unscored:  # Only those who fail the rule need no score.
+            read_scores(np.where(inputs.ineligible, 0, score), book.file.columns.score)
     notation.refuse_ambiguity()
     if book.cuts_probabilities:
         check_probabilities(score)
@@ -220,26 +241,29 @@ def chances_of_refusal(book: Rulebook, inputs: Inputs, *, fallback: bool) -> Flo
     if not len(score):
         return score
     codes, keys = _group_codes(book, inputs.groups)
-    rules = _rules_for(book, codes, keys, fallback=fallback)
+    rules = _rules_for(book, np.where(is_fixed, -1, codes), keys, fallback=fallback)
     misses = np.greater if scale.reverse else np.less
     boundaries, limits = _lookup_tables(rules, scale)
     missed = np.zeros(len(score), np.uint8)
     for boundary in boundaries:
         missed += misses(score, boundary.take(codes))
     chances: Floats = limits[missed, codes]
+    if book.has_fixed_decisions:
+        return np.where(is_fixed, inputs.ineligible | (book.file.unscored != "select"), chances)
     return chances
 
 
 def _rules_for(book: Rulebook, codes: Ints, keys: Sequence[Key], *, fallback: bool) -> list[Rule]:
-    """Give each group its rule, or refuse the first row of a group that has none."""
+    """Give each group its rule, or refuse the first row that has none. Code -1 needs none."""
     rules, refusals = [], {}
     for code, key in enumerate(keys):
         try:
             rules.append(book.rule_for(key, fallback=fallback))
         except InputError as error:
             refusals[code] = error.message
-    if refusals:
-        row = int(np.isin(codes, list(refusals)).argmax())
+            rules.append(book.rule_for(key, fallback=True))
+    if refusals and (lacking := np.isin(codes, list(refusals))).any():
+        row = int(lacking.argmax())
         raise RowError(row, refusals[int(codes[row])])
     return rules
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from faircut.core.counts.standing import Unscored
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.files import PathLike
 from faircut.core.migrations import POLICY_FORMAT, upgraded_policy
@@ -71,6 +72,8 @@ class PolicyFile(_Strict, kw_only=True):
     rank_by: Ranking = "score"
     reverse_probability: bool = False
     probabilities: bool = False  # It was fitted on scores from 0 to 1, and decides no others.
+    eligible: str | None = None
+    unscored: Unscored | None = None
     reverse: bool
     adverse: bool
     positive: str | list[str] | None = None

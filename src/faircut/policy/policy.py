@@ -82,6 +82,7 @@ class Policy:
         policy's names unless `score`, `group`, `segment` or `id` name others. A `single` or
         `per-segment` policy needs no groups, and only a randomized one needs ids. A blank or
         unseen group or segment is refused, unless `fallback` gives it the single threshold.
+        A person who goes to review is not selected, and gets 0.
         """
         keys = segment if self._book.kind == "segment" else group
         inputs = read_arguments(self._book, data, score, keys, id, needs_id=self._book.draws)
@@ -105,6 +106,8 @@ class Policy:
 
     def to_sql(self, dialect: str, *, fallback: bool = False, id: str | None = None) -> str:
         """One SQL expression that gives 0 or 1, and NULL for a row that `predict` would refuse.
+
+        It is also NULL for a person who goes to review.
 
         The dialects are duckdb, postgresql, sqlite and spark. `id` names the column for the draw
         of a randomized policy that was fitted without one.
@@ -259,8 +262,8 @@ def policy_numbers(policy: Policy) -> list[str]:
     """List the columns and formulas that a policy reads as numbers, or that have its blanks."""
     layout = policy_layout(policy)
     named = [column for column, _ in map(split_entry, layout.missing) if column]
-    budget = policy._book.file.budget
-    return [str(layout.score), *layout.formulas.values(), *layout.money, *budget, *named]
+    budget, ruled = policy._book.file.budget, policy._book.eligible_columns
+    return [str(layout.score), *layout.formulas.values(), *layout.money, *budget, *named, *ruled]
 
 
 def policy_layout(policy: Policy) -> Layout:

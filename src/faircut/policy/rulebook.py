@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Literal
 
 import msgspec
 import numpy as np
 
 from faircut.core.arrays import Floats
+from faircut.core.conditions import Condition, parse_condition
 from faircut.core.counts.layout import Key
 from faircut.core.counts.tally import Group, group_name
 from faircut.core.errors import InputError
@@ -18,12 +19,12 @@ from faircut.core.messages import Message
 from faircut.core.missing import STORED_CODES, code_problem, far_codes, keeps_codes
 from faircut.core.money import Money, parse_money
 from faircut.core.requirements import parse_requirements
-from faircut.core.spelling import bin_names, fold
+from faircut.core.spelling import bin_names, fold, plain_name
 from faircut.core.thresholds import JsonThreshold, Rule, Scale
 from faircut.policy.file import PolicyFile
 from faircut.schema.optimize import GroupRule
 from faircut.values.cells import CellError, RowError, cell_text
-from faircut.values.numbers import Notation, evaluate, read_scores
+from faircut.values.numbers import Notation, evaluate, read_numbers, read_scores
 
 MAX_STEPS = 100
 _SHARE_TOLERANCE = 1e-9
@@ -60,6 +61,26 @@ class Rulebook:
     @property
     def draws(self) -> bool:
         return any(len(rule) > 1 for rule in self.rules.values())
+
+    @property
+    def eligible(self) -> Condition | None:
+        return None if self.file.eligible is None else parse_condition(self.file.eligible)
+
+    @property
+    def eligible_columns(self) -> list[str]:
+        return list(self.eligible.columns) if self.eligible else []
+
+    @property
+    def has_fixed_decisions(self) -> bool:
+        return bool(self.eligible or self.file.unscored)
+
+    def read_scores(self, column: object, name: str, notation: Notation) -> tuple[Floats, bool]:
+        """Read numbers that the score is made of. A blank is NaN if a rule may decide its row."""
+        if not self.has_fixed_decisions:
+            return read_scores(column, name, notation)
+        values, float32 = read_numbers(column, name, notation)
+        read_scores(np.where(np.isnan(values), 0, values), name)
+        return values, float32
 
     def score(self, column: str | None = None) -> str | Formula:
         """The column or formula that the thresholds cut, if the score is in `column`.
@@ -101,7 +122,9 @@ class Rulebook:
         self, formula: Formula, columns: Mapping[str, object], notation: Notation
     ) -> Floats:
         """Each row's value of the policy's formula, as `score_among` gave it."""
-        numbers = {name: read_scores(columns[name], name, notation)[0] for name in formula.columns}
+        numbers = {
+            name: self.read_scores(columns[name], name, notation)[0] for name in formula.columns
+        }
         if probability := self.probability_in(formula):
             check_probabilities(numbers[probability])
         for name in self.own_operands(formula):
@@ -293,6 +316,10 @@ def _check_columns(file: PolicyFile) -> None:
 
 def _check_formulas(file: PolicyFile) -> None:
     policy_money(file)
+    groups = [*file.columns.group, *chain(*file.columns.membership.values())]
+    for column in () if file.eligible is None else parse_condition(file.eligible).columns:
+        if plain_name(column) in map(plain_name, groups):
+            raise InputError('"eligible" reads the group {column:quoted}.', column=column)
     for text in file.money_formulas:
         parse_formula(text)
     if file.formula is not None and not parse_formula(file.formula).columns:

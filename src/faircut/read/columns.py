@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from faircut.core.conditions import condition_among, has_condition_symbols, parse_condition
 from faircut.core.counts.layout import Layout
+from faircut.core.counts.standing import STANDING
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.formula import formula_among, has_formula_symbols, parse_formula
 from faircut.core.messages import Message
@@ -43,7 +44,9 @@ def number_columns(layout: Layout) -> list[str]:
 
 def all_columns(layout: Layout) -> list[str]:
     results = layout.label, layout.decision
-    return _present([*results, *number_columns(layout), *key_columns(layout), layout.id])
+    keys = [name for name in key_columns(layout) if name != STANDING]
+    ruled = columns_behind(layout, STANDING)
+    return _present([*results, *number_columns(layout), *keys, *ruled, layout.id])
 
 
 def source_columns(layout: Layout) -> list[str]:
@@ -61,6 +64,8 @@ def stored_columns(layout: Layout) -> list[str]:
 def columns_behind(layout: Layout, name: str) -> list[str]:
     if name in layout.membership:
         return list(layout.membership[name])
+    if name == STANDING:
+        return list(parse_condition(layout.eligible).columns) if layout.eligible else []
     if name in layout.conditions:
         return list(parse_condition(name).columns)
     return list(parse_formula(layout.formulas[name]).columns) if name in layout.formulas else [name]
@@ -202,6 +207,23 @@ def with_formulas(layout: Layout, money: Money | None, header: Sequence[str]) ->
 
 def check_roles(layout: Layout) -> None:
     """A policy could read a column that has another role, and must never read a group's."""
+    for column in columns_behind(layout, STANDING):
+        if count_matches((*layout.group, *layout.share_columns), [column]):
+            raise InputError(
+                "--eligible reads {column:quoted}, which is a group. No rule may look at a "
+                "person's group.",
+                column=column,
+            )
+        if count_matches(outcome_columns(layout), [column]):
+            raise InputError(
+                "--eligible reads the outcome {column:quoted}, which is not known when a person "
+                "is decided.",
+                column=column,
+            )
+    if layout.fixed and layout.score is None:
+        raise InputError(
+            "--eligible and --unscored say who is decided before the score is cut: add --score."
+        )
     if (membership := layout.made_group) is None:
         return
     group = tuple(name for name in layout.group if name != membership.name)

@@ -199,13 +199,15 @@ def refined_tally(
         return (finer or first).tally(options.drop_missing)
     counts, rounds = first_count(), 0
     while (tally := counts.tally(options.drop_missing)).binned and counts.grid:
-        grid, ladder, splits = counts.grid, tally.overall, []
+        grid, ladder, splits = counts.grid, tally.scored.overall, []
         if rounds < 2 and grid.fineness == options.fineness:
             splits = _crowded_bins(ladder, grid.fineness)
         if options.exact_median and not splits:
             splits = _into_single_scores(ladder, _middle_levels(ladder))
         if options.exact_top and not splits:
-            level = top_of(ladder, options.exact_top[0], Scale(options.exact_top[1])).open_bin
+            capacity, reverse = options.exact_top
+            ladder = tally.ranked(reverse).overall
+            level = top_of(ladder, capacity, Scale(reverse)).open_bin
             splits = _into_single_scores(ladder, [] if level is None else [level])
         grid = replace(grid, splits=(*grid.splits, *splits))
         finer = _recounted(counts, grid, [split[:2] for split in splits], recount)

@@ -16,6 +16,7 @@ from faircut.core.arrays import Bools, Floats, Ints, are_whole, rounded_sum
 from faircut.core.counts.ladder import BLANK as BLANK_ROW
 from faircut.core.counts.layout import Key, Layout, Remainder, RowCounts
 from faircut.core.counts.packed import KeyCodes
+from faircut.core.counts.standing import NEITHER, STANDING, UNSCORED
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
 from faircut.core.missing import blanks_of
@@ -163,6 +164,10 @@ def validate(layout: Layout, entries: Entries, drop_missing: bool) -> ValidEntri
     optional = set(layout.money) - {layout.score, people_column(layout)} if layout.label else set()
     amounts = {name: blanks[name] for name in sorted(optional & set(blanks))}
     needed = {name: blank for name, blank in blanks.items() if name not in amounts}
+    if layout.fixed and layout.score in set(needed) - {people_column(layout), *layout.money}:
+        excused = (NEITHER, UNSCORED) if layout.unscored else (NEITHER,)
+        has_rule = np.array([value in excused for value in columns[STANDING].values])
+        needed[layout.score] = needed[layout.score] & ~has_rule[columns[STANDING].codes]
     if layout.decision is not None:
         needed = {layout.decision: outcomes[layout.decision] < 0} | needed
     for name in layout.period:

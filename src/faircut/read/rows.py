@@ -11,6 +11,7 @@ from faircut.core.arrays import Bools, Floats
 from faircut.core.conditions import parse_condition
 from faircut.core.counts.ladder import FEWEST_PEOPLE
 from faircut.core.counts.layout import Layout
+from faircut.core.counts.standing import STANDING, STANDINGS
 from faircut.core.formula import parse_formula
 from faircut.core.membership import ANY_GROUP, Membership
 from faircut.core.messages import Message
@@ -20,7 +21,7 @@ from faircut.read.entries import raw_values
 from faircut.read.limits import MOST_PEOPLE
 from faircut.values.categories import cut_at
 from faircut.values.cells import BLANK, CellError, Distinct, cell_text
-from faircut.values.conditions import as_outcomes, truth_of
+from faircut.values.conditions import as_outcomes, truth_of, who_fails
 from faircut.values.numbers import NOT_FINITE, Notation, evaluate, read_numbers
 
 NEARLY_WHOLE = 1e-12  # 100 * 0.07 people are 7, though the product of the doubles is not.
@@ -53,13 +54,20 @@ def check_rows(
 ) -> Rows:
     """`columns` has the layout's source columns, with periods in place of dates."""
     met = {name: truth_of(parse_condition(name), columns, notation) for name in layout.conditions}
-    columns = {**columns, **formula_values(columns, layout, notation, drop_missing)}
+    fails: Bools | bool = False
+    if layout.eligible:
+        fails = who_fails(parse_condition(layout.eligible), columns, notation)
+    may_be_blank = drop_missing or bool(layout.fixed)
+    columns = {**columns, **formula_values(columns, layout, notation, may_be_blank)}
     columns |= {name: as_outcomes(truth) for name, truth in met.items()}
     # The result of a formula is no code and no blank, whatever number it is.
     written = {name: None if name in layout.formulas else notation for name in columns}
     read = {
         name: read_numbers(columns[name], name, written[name]) for name in number_columns(layout)
     }
+    if layout.fixed:
+        standing = np.isnan(read[str(layout.score)][0]) * np.uint8(2)
+        columns[STANDING] = Distinct(STANDINGS, standing + fails)
     keys = {
         name: cut_at(columns[name], name, layout.bins[name], layout.unknown, written[name])
         if name in layout.bins

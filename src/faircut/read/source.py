@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from faircut.core.arrays import are_whole
 from faircut.core.conditions import parse_condition
 from faircut.core.counts.layout import Layout, Remainder
+from faircut.core.counts.standing import OPEN
 from faircut.core.counts.tally import Tally
 from faircut.core.counts.tally_file import read_stored_tally
 from faircut.core.errors import InputError, unknown_name
@@ -97,6 +98,10 @@ def read_tally(data: Any, layout: Layout, options: ReadOptions) -> Tally:
     used += parse_condition(tally.layout.where).columns if tally.layout.where else ()
     ends = {name: ends[name] for name in ends if count_matches(used, [name])}
     refuse_codes(ends, tally.layout.missing)
+    if not (tally.standing(OPEN).any() or options.to_keep):
+        raise InputError(
+            "Nobody is left for the score to decide: everybody fails --eligible or has no score."
+        )
     if tally.layout.count_selected:
         _refuse_rates(tally)
     return tally if tally.rows.repeated or options.to_keep else tally.without_replicates()

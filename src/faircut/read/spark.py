@@ -4,7 +4,7 @@ import dataclasses
 import json
 import math
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC
 from functools import partial
 from itertools import islice
@@ -19,6 +19,7 @@ from faircut.core.conditions import parse_condition
 from faircut.core.counts.ladder import PEOPLE
 from faircut.core.counts.layout import Filtered, Layout
 from faircut.core.counts.replicates import REPLICATES
+from faircut.core.counts.standing import STANDING, STANDINGS
 from faircut.core.counts.sums import Sum, sums_of
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
@@ -60,7 +61,7 @@ from faircut.read.rows import (
 from faircut.read.survey import TOO_MANY_FOR_QUANTILES, count_in_strata, periods_of, with_periods
 from faircut.values.categories import range_members, stored_edges
 from faircut.values.cells import BLANK, CellError
-from faircut.values.conditions import truth_of
+from faircut.values.conditions import truth_of, who_fails
 from faircut.values.dates import MOST_DATES, TIME_OF_DAY, Periods
 from faircut.values.numbers import (
     Notation,
@@ -145,6 +146,24 @@ class SparkColumns:
         added = {name: f"CAST({self._truth(name)} AS INT)" for name in layout.conditions}
         self._add(added, "int")
 
+    def add_standing(self, layout: Layout) -> None:
+        place = f"2 * CAST({self.number(str(layout.score))} IS NULL AS INT)"
+        if layout.eligible:
+            rule, truth = parse_condition(layout.eligible), self._truth(layout.eligible)
+            undecided = self.frame.where(f"{truth} IS NULL")
+            who_fails(rule, self._first_row(undecided, rule.columns), self._plain_notation)
+            place += f" + CAST(NOT {truth} AS INT)"
+        arms = [(str(at), SQL.text(standing)) for at, standing in enumerate(STANDINGS)]
+        self._add({STANDING: case(arms, of=place)}, "string")
+
+    @property
+    def _plain_notation(self) -> Notation:
+        return Notation(missing=self._notation.missing)
+
+    def _first_row(self, frame: Any, names: Collection[str]) -> dict[str, Any]:
+        row = fetch(frame.select(*(f"c{self._positions[name]}" for name in names)).limit(1), 1)
+        return dict(zip(names, (row or {}).values(), strict=True))
+
     def keep(self, where: str, with_blanks: bool) -> Filtered:
         """Keep the rows that meet a condition, and count the others."""
         truth = self._truth(where)
@@ -168,8 +187,7 @@ class SparkColumns:
 
         sql = ConditionSql(SQL, condition, cells.__getitem__, missing, parsed)
         refused = self.frame.where(f"NOT {SQL.with_person(sql.fields, sql.readable)}")
-        row = fetch(refused.select(*cells.values()).limit(1), 1) or {}
-        truth_of(condition, dict(zip(cells, row.values(), strict=True)), Notation(missing=missing))
+        truth_of(condition, self._first_row(refused, cells), self._plain_notation)
         return sql.expression()
 
     def cause_of(self, error: CellError, layout: Layout) -> CellError:
@@ -356,6 +374,8 @@ def read_spark(frame: Any, layout: Layout, options: ReadOptions) -> Tally:
         filtered = columns.keep(layout.where, options.with_blanks) if layout.where else None
         columns.add_formulas(layout)
         columns.add_conditions(layout)
+        if layout.fixed:
+            columns.add_standing(layout)
         periods = columns.name_periods(layout, options.date_format) if layout.period else None
         numbers = {name: columns.number(name) for name in number_columns(layout)}
         people_by = partial(_people_by, columns, numbers.get(people_column(layout) or "", "1"))

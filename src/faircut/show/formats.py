@@ -251,10 +251,13 @@ def outcome_names(layout: Layout) -> tuple[str, str]:
 
 def meaning_of_selected(layout: Layout, threshold: JsonThreshold | None, reverse: bool) -> str:
     """Whom the data's decisions or a threshold select, to follow "selected means"."""
-    if isinstance(threshold, str):
-        return threshold
     if threshold is not None:
-        return f"a score of {threshold_text(threshold)} or {'less' if reverse else 'more'}"
+        whom = str(threshold)
+        if not isinstance(threshold, str):
+            whom = f"a score of {threshold_text(threshold)} or {'less' if reverse else 'more'}"
+        if layout.unscored == "select":
+            whom += ", or no score"
+        return f"{whom}, among those who meet the rule" if layout.eligible else whom
     if layout.count_selected:
         return f"counted in {clipped(layout.count_selected, 40)}"
     column, words = clipped(layout.decision or "", 40), layout.selected or layout.positives

@@ -24,6 +24,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_para
 from faircut.api.optimize import optimize
 from faircut.core import formula
 from faircut.core.arrays import Floats, Ints
+from faircut.core.conditions import parse_condition
 from faircut.core.counts.layout import role_names
 from faircut.core.errors import InputError
 from faircut.core.formula import formula_among
@@ -45,7 +46,7 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
     """A binary classifier that decides by the most profitable policy that keeps `require`.
 
     After `fit` it has `policy_`, `estimator_`, `classes_`, and `notes_`, the optimiser's warnings.
-    Money may name columns of X.
+    Money and `eligible` may name columns of X.
 
     Parameters
     ----------
@@ -88,6 +89,7 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         versus: str = "all",
         min_group_size: float | None = None,
         objective: str | None = None,
+        eligible: str | None = None,
     ) -> None:
         self.estimator = estimator
         self.require = require
@@ -104,6 +106,7 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         self.versus = versus
         self.min_group_size = min_group_size
         self.objective = objective
+        self.eligible = eligible
 
     def fit(
         self,
@@ -124,6 +127,7 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         labels, classes = _binary_labels(y)
         groups = _group_columns(X, sensitive_features)
         amounts = money_columns(X, parse_money(self.payoff, self.cost))
+        amounts |= _columns_of(X, parse_condition(self.eligible).columns if self.eligible else ())
         weights = None if sample_weight is None else _weights(sample_weight)
         pandas = {"y": y, "sample_weight": sample_weight, "id": id}
         people = None if id is None else hash_ids(id, "id")
@@ -294,8 +298,10 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
     def _policy_arguments(self, X: Any, features: Any) -> _Params:
         check_is_fitted(self, "policy_")
         score = _scores(self.estimator_, X, self.classes_, self._positive)
-        if not (wanted := rulebook(self.policy_).group_columns):
-            return {"score": score}
+        book = rulebook(self.policy_)
+        given = {"data": _columns_of(X, book.eligible_columns) or None, "score": score}
+        if not (wanted := book.group_columns):
+            return given
         if features is None and not self._group_names:
             raise InputError(
                 "The {strategy} policy needs sensitive_features to predict. In a search, "
@@ -308,7 +314,7 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         check_rows(X, groups)
         by_name = groups.keys() >= set(wanted)
         group = groups if by_name else list(groups.values())
-        return {"score": score, "group": group, "fallback": self.fallback}
+        return given | {"group": group, "fallback": self.fallback}
 
 
 # The parameters that are options of `optimize` go to it unchanged, and share its descriptions.

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from faircut.core.arrays import Floats
+from faircut.core.arrays import Bools, Floats
 from faircut.core.conditions import Condition, DateTest, NumberTest, Test, TextTest, is_iso_date
 from faircut.core.messages import Message
 from faircut.core.missing import blanks_of
@@ -63,6 +63,23 @@ def truth_of(condition: Condition, columns: Mapping[str, Any], notation: Notatio
         return reduce(np.minimum if word == "and" else np.maximum, parts)
 
     return condition.worked_out(value, join)
+
+
+def who_fails(rule: Condition, columns: Mapping[str, Any], notation: Notation) -> Bools:
+    """Say who fails a rule of eligibility. A row that the rule leaves open is refused."""
+    truth = truth_of(rule, columns, notation)
+    if (is_open := truth == UNKNOWN).any():
+        row = int(is_open.argmax())
+        blank = (name for name in rule.columns if _are_blank(columns[name], name, notation)[row])
+        problem = Message(
+            "is blank, so the rule {rule:quoted} neither holds nor fails. Fill it in, or let the "
+            "rule say what a blank means, with: is blank",
+            rule=rule.text,
+        )
+        if (column := next(blank, None)) is None:
+            problem = Message("has no value, as it divides by zero or is too large.")
+        raise CellError(column or rule.text, row, "", problem)
+    return np.asarray(truth == FALSE)
 
 
 def as_outcomes(truth: Truth) -> Distinct:

@@ -10,6 +10,7 @@ from typing import Annotated, TypeAlias
 import msgspec
 from msgspec.structs import astuple
 
+from faircut.core.counts.standing import STANDING, Unscored
 from faircut.core.membership import Membership, ShareSum
 from faircut.core.missing import ends_of
 from faircut.core.periods import Every
@@ -61,6 +62,13 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
     conditions: tuple[str, ...] = ()  # These names are no columns, but spell conditions on some.
     where: str | None = None  # Only the rows that meet this condition were counted.
     id: str | None = None  # Rows that agree in this column are one person's.
+    eligible: str | None = None  # Those who fail this condition are never selected.
+    unscored: Unscored | None = None  # This is what a person with no score gets.
+
+    @property
+    def fixed(self) -> tuple[str, ...]:
+        """The key column of each person's standing, if some decisions are fixed by rules."""
+        return (STANDING,) if self.eligible or self.unscored else ()
 
     @property
     def made_group(self) -> Membership | None:
@@ -90,7 +98,7 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def splits(self) -> tuple[str, ...]:
         """The columns that split each group further. One column may serve in two roles."""
-        return self.given + self.segment + self.period
+        return self.given + self.segment + self.fixed + self.period
 
     @property
     def categories(self) -> tuple[str, ...]:

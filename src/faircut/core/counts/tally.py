@@ -10,10 +10,11 @@ from typing import TypeAlias, TypeVar
 import msgspec
 import numpy as np
 
-from faircut.core.arrays import Ints, stable_order
+from faircut.core.arrays import Bools, Ints, stable_order
 from faircut.core.counts.ladder import KNOWN, PEOPLE, POSITIVE, ROWS, Ladder, merge
 from faircut.core.counts.layout import IGNORED, Key, LadderKey, Layout, Remainder, RowCounts
 from faircut.core.counts.packed import PackedLadders
+from faircut.core.counts.standing import INELIGIBLE, NEITHER, OPEN, STANDING, UNSCORED
 from faircut.core.counts.tally_file import StoredTally, write_tally
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
@@ -54,6 +55,7 @@ class Tally:
     remainder: Remainder = field(default_factory=Remainder)
     # In validation data, the minimum size of a group is checked in these, the fitting data.
     sized_by: "Tally | None" = None
+    rules_bind: bool = True  # Decisions that were recorded may have gone against the rules.
 
     def __repr__(self) -> str:
         return f"<faircut.Tally of {self.rows.used:,} rows in {self.group_count:,} groups>"
@@ -69,6 +71,48 @@ class Tally:
     def scale(self, reverse: bool) -> Scale:
         """How a threshold meets these scores. Decisions are never turned round."""
         return Scale(reverse and self.layout.score is not None, self.float32)
+
+    def standing(self, *standings: str) -> Bools:
+        """Say of each ladder whether its people have one of these standings."""
+        if not self.layout.fixed:
+            return np.full(len(self.packed), OPEN in standings)
+        keys, at = self.packed.key_codes, self.layout.categories.index(STANDING)
+        return np.asarray(np.take([name in standings for name in keys.names[at]], keys.codes[at]))
+
+    @cached_property
+    def fixed(self) -> Ints:
+        """For each ladder, 1 if the rules select its people, -1 if they do not, and 0 if open."""
+        selected = self.standing(UNSCORED) & (self.layout.unscored == "select")
+        return np.where(self.standing(OPEN) | (not self.rules_bind), 0, 2 * selected - 1)
+
+    @cached_property
+    def has_score(self) -> Bools:
+        """Say which ladders have scores. The others hold everybody at 0, which means nothing."""
+        return self.standing(OPEN, INELIGIBLE)
+
+    @property
+    def scored(self) -> "Tally":
+        """The people who have a score, for the figures that describe the scores."""
+        if self.has_score.all() or not self.has_score.any():
+            return self
+        return replace(self, ladders=self.packed.take(np.flatnonzero(self.has_score)))
+
+    def ranked(self, reverse: bool) -> "Tally":
+        """The same people, with an infinite score on its own side for each fixed decision."""
+        if not self.fixed.any():
+            return self
+        packed, beyond = self.packed, self.scale(reverse).nobody
+        sides, levels = self.fixed.repeat(packed.lengths), packed.levels
+        score, top = (
+            np.where(sides, np.where(sides > 0, beyond, -beyond), ends)
+            for ends in (levels.score, levels.highest)
+        )
+        is_first = sides == 0
+        is_first[packed.starts] = True
+        firsts = np.flatnonzero(is_first)
+        levels = replace(levels, score=score, top=top if self.binned else None).joined(firsts)
+        starts = firsts.searchsorted(packed.starts)
+        return replace(self, ladders=replace(packed, starts=starts, levels=levels))
 
     @property
     def pooled(self) -> "Tally":
@@ -120,7 +164,9 @@ class Tally:
     @cached_property
     def score_range(self) -> tuple[float, float]:
         levels, starts = self.packed.levels, self.packed.starts
-        return float(levels.score[starts].min()), float(levels.highest[starts - 1].max())
+        lows, highs = levels.score[starts], levels.highest[starts + self.packed.lengths - 1]
+        scored = self.has_score | ~self.has_score.any()
+        return float(lows[scored].min()), float(highs[scored].max())
 
     @property
     def has_probabilities(self) -> bool:
@@ -260,6 +306,7 @@ class Tally:
             *spelling_notes(self.spellings),
             *lookalike_notes(self.layout, self.spellings),
             *ignored_notes(self.layout, self.rows, self.remainder),
+            *self._standing_notes(),
         ]
         if self.lost_rows:
             notes.append(
@@ -273,6 +320,32 @@ class Tally:
                 )
             )
         return replace(self, notes=tuple(notes))
+
+    def _standing_notes(self) -> Iterator[Message]:
+        if not self.layout.fixed:
+            return
+        people = self.packed.totals(self.packed.levels.people).sum(axis=0)
+        if self.layout.eligible:
+            yield Note(
+                "ineligible",
+                "{people:amount} {people:plural(person fails,people fail)} the rule {rule}. No "
+                "threshold selects them, and they count in every rate.",
+                people=math.fsum(people[self.standing(INELIGIBLE, NEITHER)]),
+                rule=self.layout.eligible,
+            )
+        if self.layout.unscored:
+            fates = {
+                "reject": "as not selected",
+                "select": "as selected",
+                "review": "as not selected, since they go to review",
+            }
+            yield Note(
+                "unscored",
+                "{people:amount} {people:plural(person has,people have)} no score. Every rate "
+                "counts them {fate}.",
+                people=math.fsum(people[self.standing(UNSCORED)]),
+                fate=fates[self.layout.unscored],
+            )
 
     def _has_positives(self) -> bool:
         """Whether anybody has the positive outcome or, without a label, the positive decision."""
@@ -424,7 +497,7 @@ def notes_still_true(
     cut = {plain_name(repr(column)) for column in layout.bins}
     afresh = "spellings_merged", "spellings_alike", "blank_outcomes_lost", "rows_ignored"
     for note in notes:
-        if note.code in afresh:
+        if note.code in (*afresh, "ineligible", "unscored"):
             continue
         if note.code == "positive_never_occurs" and has_positives():
             continue

@@ -23,6 +23,7 @@ from faircut.core.counts.ladder import (
 )
 from faircut.core.counts.layout import Filtered, Joined, Key, Layout, Remainder, RowCounts
 from faircut.core.counts.replicates import REPLICATES, Replicates
+from faircut.core.counts.standing import STANDING, STANDINGS
 from faircut.core.counts.sums import sums_of
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike, written_whole
@@ -315,6 +316,10 @@ def _check_header(header: _Header) -> None:
     ]
     fits = fits and all(len(group) == len(layout.group) for group in groups)
     _require(fits, "a group does not match the columns")
+    if layout.fixed:
+        at = layout.splits.index(STANDING)
+        known = all(entry.stratum[at] in STANDINGS for entry in header.ladders)
+        _require(known and layout.score, "some people have no standing under its rules")
     if layout.period or layout.every:
         dated = len(layout.period) == 1 and all(entry.stratum[-1] for entry in header.ladders)
         _require(dated, "some people have no period")

@@ -37,7 +37,7 @@ def auc_notes(tally: Tally, auc: float, high: float, reverse: bool) -> Iterator[
 
 def direction_notes(tally: Tally, reverse: bool, confidence: float) -> Iterator[Message]:
     """Judge a tally. The AUC is slow, so it is measured only if the mean scores look wrong."""
-    levels = tally.packed.levels
+    levels = tally.scored.packed.levels
     people, scores = levels.people_in(slice(None))[KNOWN], levels.score_totals()[KNOWN]
     if not people.all():
         return

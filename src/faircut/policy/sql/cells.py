@@ -96,6 +96,15 @@ def is_missing(
     return "\n  OR ".join([*tests, is_usual_word] if usual_words else tests)
 
 
+def is_blank(sql: Dialect, cell: str, blanks: Collection[str]) -> str:
+    """Whether a cell is missing, or holds a number that stands for a blank. It is never NULL."""
+    tests = [is_missing(sql, cell, blanks)]
+    if codes := numeric_codes(blanks):
+        number = sql.operand(sql.as_text(cell))  # Spark casts no date to a number.
+        tests.append(f"{number} IN ({', '.join(map(sql.number, codes))})")
+    return f"({' OR '.join(tests)}) IS TRUE"
+
+
 def is_no_error(sql: Dialect, cell: str, unknown: Collection[str] = ()) -> str:
     """Whether a cell is free of a spreadsheet's error, other than one that counts as unknown."""
     allowed = set(map(fold, unknown))

@@ -8,6 +8,7 @@ from faircut.policy.sql.arithmetic import formula_sql
 from faircut.policy.sql.cells import (
     comparable_number,
     folded_name,
+    is_blank,
     is_missing,
     is_no_error,
     numeric_codes,
@@ -103,12 +104,8 @@ class ConditionSql:
         return f"CASE WHEN NOT {blank} THEN {text} IN ({', '.join(map(sql.text, names))}) END"
 
     def _is_blank(self, name: str) -> str:
-        sql, cell, blanks = self._sql, self._cell(name), blanks_of(self._missing, "", name)
-        tests = [is_missing(sql, cell, blanks)]
-        if codes := numeric_codes(blanks):
-            number = sql.operand(sql.as_text(cell))  # Spark casts no date to a number.
-            tests.append(f"{number} IN ({', '.join(map(sql.number, codes))})")
-        return self._field(f"({' OR '.join(tests)}) IS TRUE")
+        blanks = blanks_of(self._missing, "", name)
+        return self._field(is_blank(self._sql, self._cell(name), blanks))
 
 
 def _operator(operator: str) -> str:

@@ -1,11 +1,11 @@
 """A policy's rules in SQL."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain, count
 
 from faircut.core.errors import InputError, unknown_name
-from faircut.core.formula import Formula
+from faircut.core.formula import Formula, columns_of
 from faircut.core.missing import CODES, blanks_of
 from faircut.core.spelling import fold
 from faircut.core.thresholds import Rule
@@ -17,11 +17,13 @@ from faircut.policy.sql.cells import (
     comparable_number,
     folded_name,
     id_text,
+    is_blank,
     is_missing,
     is_no_error,
     numeric_codes,
     without_codes,
 )
+from faircut.policy.sql.conditions import ConditionSql
 from faircut.policy.sql.dialect import Dialect, case, listed
 from faircut.policy.sql.engines import DuckDB, PostgreSQL, Spark, SQLite
 
@@ -47,7 +49,9 @@ class Expression:
         groups: Sequence[str],
         *,
         fallback: bool,
+        names: Mapping[str, str] | None = None,
     ) -> None:
+        """`names` has the table's own spelling of the columns that the policy's rule reads."""
         self._book, self._sql, self._fallback = book, sql, fallback
         self._columns: list[str] = []
         self._fields: dict[str, str] = {}
@@ -58,10 +62,11 @@ class Expression:
             self._probability = f"_person.number_{list(score.columns).index(column) + 1}"
         self._keys = [self._group(at, column) for at, column in enumerate(groups)]
         self._sign = "<=" if book.file.reverse else ">="
+        self._fixed = self._fixed_decisions(score, names or {})
 
-    def decision(self, id: str | None) -> str:
+    def decision(self, id: str | None, review: str = "NULL") -> str:
         threshold = self._by_group(self._threshold)
-        if not (self._keys or self._guards or self._book.draws):
+        if not (self._keys or self._guards or self._book.draws or self._fixed):
             test = listed([f"{self._fields['score']} {self._sign} {threshold}"])
             plain = f"CAST(\n{test}\nAS INTEGER)"
             if self._probability:
@@ -69,22 +74,47 @@ class Expression:
             return self._with_column_names(plain)
         body = f"CAST({self._value} {self._sign} {threshold} AS INTEGER)"
         if self._book.draws:
-            return self._finish(body, {"draw": self._draw(id)}, "_person.draw IS NOT NULL")
-        return self._finish(body, {})
+            return self._finish(body, {"draw": self._draw(id)}, review, "_person.draw IS NOT NULL")
+        return self._finish(body, {}, review)
 
     def probability(self) -> str:
-        return self._finish(self._by_group(self._chance), {}, f"{self._value} IS NOT NULL")
+        return self._finish(self._by_group(self._chance), {}, "0", f"{self._value} IS NOT NULL")
 
     def _is_probability(self, value: str) -> str:
         least, most = map(self._sql.number, (LEAST_PROBABILITY, MOST_PROBABILITY))
         return f"{value} BETWEEN {least} AND {most}"
 
-    def _finish(self, body: str, fields: dict[str, str], *guards: str) -> str:
+    def _finish(self, body: str, fields: dict[str, str], review: str, *guards: str) -> str:
         if self._probability:
             guards += (self._is_probability(self._probability),)
         if wanted := " AND ".join([*self._guards, *guards]):
             body = case([(wanted, body)])
+        results = {"refuse": "NULL", "reject": "0", "select": "1", "review": review}
+        body = case([(test, results[fate]) for test, fate in self._fixed], otherwise=body)
         return self._with_column_names(self._sql.with_person(self._fields | fields, body))
+
+    def _fixed_decisions(
+        self, score: str | Formula, names: Mapping[str, str]
+    ) -> list[tuple[str, str]]:
+        """Add the fields that the rules read, and give each test with what it decides."""
+        book, sql, arms = self._book, self._sql, []
+        if book.eligible:
+            cells = {name: self._cell(names.get(name, name)) for name in book.eligible_columns}
+            rule = ConditionSql(sql, book.eligible, cells.__getitem__, book.file.missing)
+            self._fields |= rule.fields
+            arms.append((f"({rule.readable}) IS NOT TRUE OR ({rule.value}) IS NULL", "refuse"))
+            arms.append((f"NOT ({rule.value})", "reject"))
+        if book.file.unscored:
+            fitted = [book.file.columns.score] if isinstance(score, str) else []
+            blanks, unreadable = [], []
+            for at, name in enumerate(columns_of(score), 1):
+                missing = blanks_of(book.file.missing, "", name, *fitted)
+                self._fields[f"blank_{at}"] = is_blank(sql, self._cell(name), missing)
+                number = "score" if fitted else f"number_{at}"
+                blanks.append(f"_person.blank_{at}")
+                unreadable.append(f"(_person.{number} IS NULL AND NOT {blanks[-1]})")
+            arms += [(" OR ".join(unreadable), "refuse"), (" OR ".join(blanks), book.file.unscored)]
+        return arms
 
     def _cell(self, column: str) -> str:
         """Give a placeholder for a column, because indenting the SQL could alter its name."""

@@ -136,7 +136,7 @@ def _bar_paths(plot: Histogram) -> tuple[str, str, str, float]:
         [people / (sum(bars) or 1) for people in bars]
         for bars in (plot.above, plot.below, plot.blank)
     )
-    unit = 198 / (max(above) + max(below + blank, default=0))
+    unit = 198 / (max(above) + max(below + blank, default=0) or 1)
 
     def path(shares: list[float], sign: int) -> str:
         return "".join(

@@ -28,6 +28,8 @@ _IN_THE_FINDING = frozenset(
         "ignored_for_outcome",
         "limit_is_per_period",
         "mistake_earns_money",
+        "ineligible",
+        "unscored",
         "periods_counted_twice",
         "places_left_by_tie",
         "policy_over_budget",
