@@ -295,6 +295,21 @@ def blank_rows(drawn, rng):
         person.cells["rival"] = mark
 
 
+@option(0.2, needs=["label"], unless=["words_for_outcomes"])
+def condition_for_outcomes(drawn, rng):
+    drawn.set(label="late < 90")
+    for person in drawn.people:
+        person.cells["late"] = {None: None, 0: 90, 1: rng.choice([0, 89])}[person.cells.pop("good")]
+
+
+@option(0.2)
+def where(drawn, rng):
+    drawn.set(where='desk in ("branch", "online")')
+    for person in drawn.people:
+        person.cells["desk"] = rng.choices(["Branch", "online", "broker"], [5, 5, 1])[0]
+        person.left_out |= person.cells["desk"] == "broker"
+
+
 # Money.
 
 

@@ -91,7 +91,8 @@ def check_gate(code, found, recount, chance):
 
 def check_rows(found, recount):
     used, read = len(recount.people), len(recount.drawn.people)
-    assert (found["read"], found["used"], found["dropped"]) == (read, used, read - used)
+    others = found["dropped"] + found.get("where", {}).get("failed", 0)
+    assert (found["read"], found["used"], others) == (read, used, read - used)
 
 
 def check_audit(drawn, code, found):

@@ -119,8 +119,8 @@ class ChosenRows(Dataset):
         names: Sequence[str],
         read: BatchReader = only_columns,
     ) -> Iterator[_Result]:
-        names = [*dict.fromkeys([*names, *(self._where.columns if self._where else ())])]
-        joined, own = self._joined(names), self.own(names)
+        needed = [*dict.fromkeys([*names, *(self._where.columns if self._where else ())])]
+        joined, own = self._joined(needed), self.own(needed)
         if self._other.parts:
             self._join.load(joined)
 
@@ -128,7 +128,7 @@ class ChosenRows(Dataset):
             for name in joined:
                 rows = slice(batch.start, batch.start + len(next(iter(batch.columns.values()))))
                 batch.columns[name] = self._join.column(name, rows, batch.columns.get(name))
-            chosen = self._chosen_in(batch) if self._where else batch
+            chosen = self._chosen_in(batch, names) if self._where else batch
             return [work(chosen)] if chosen else []
 
         self._chosen.clear()
@@ -136,7 +136,7 @@ class ChosenRows(Dataset):
         for results in super().map(prepared, own or [key for key, _ in self.options.on], read):
             yield from results
 
-    def _chosen_in(self, batch: NamedBatch) -> NamedBatch | None:
+    def _chosen_in(self, batch: NamedBatch, names: Sequence[str]) -> NamedBatch | None:
         assert self._where
         notation, doubt = batch.notation, batch.notation.ambiguity
         self._chosen[batch.start] = None
@@ -150,7 +150,7 @@ class ChosenRows(Dataset):
             notation.ambiguity = notation.ambiguity.at(row)
         if len(rows) == len(truth):
             return batch
-        columns = {name: take_rows(column, rows) for name, column in batch.columns.items()}
+        columns = {name: take_rows(batch.columns[name], rows) for name in names}
         kept = batch.kept
         if kept is not None:
             is_columns = isinstance(kept, list) and not isinstance(kept[0], str)
