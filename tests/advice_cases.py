@@ -647,4 +647,22 @@ CASES += [
         "--min-group-size 5",
         {"searched": 2},
     ),
+    (
+        "--challenger needs --label",
+        "audit p.csv --score s --challenger s*s --threshold 0.5",
+        "--label y",
+        {"models/1/overall/selected": 12},
+    ),
+    (
+        "are on another scale than those",
+        "audit p.csv --label y --score s --challenger 100*s --threshold 0.5",
+        "--threshold 0.5 -> --capacity 12",
+        {"models/1/overall/selected": 12},
+    ),
+    (
+        "--challenger goes with",
+        "audit p.csv --label y --decision d --challenger s*s",
+        "--decision d -> --score s --threshold 0.5",
+        {"models/1/swapped_in": 0},
+    ),
 ]

@@ -99,7 +99,7 @@ def test_every_json_key_is_described():
 @every_page
 def test_every_option_that_is_named_exists(page):
     named = {flag for code in code_of(page) for flag in re.findall(r"--[a-z][a-z-]+", code)}
-    assert named <= every_flag() | {"--help", "--version"}
+    assert named <= every_flag() | {"--help", "--version", "--no-deps"}  # The last is pip's.
 
 
 @every_page

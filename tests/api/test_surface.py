@@ -34,6 +34,7 @@ KEYWORDS["challenge"] = (
     f"{SEARCH.replace(' strategy', '')} given reference budget validate challenger threshold "
     "policy tolerance blend"
 )
+KEYWORDS["audit"] += " challenger"
 for command in KEYWORDS.keys() - {"apply"}:
     KEYWORDS[command] += " membership id eligible unscored"
 KEYWORDS["scan"] = (
@@ -69,7 +70,7 @@ MEMBERS = {
     "ScanResult": OUTLETS,
     "Policy": "load save to_dict to_sql predict probability strategy threshold",
 }
-MEMBERS["AuditResult"] += " by_group gap ratio"
+MEMBERS["AuditResult"] += " by_group gap ratio by_model"
 FINDINGS = {
     "ChallengeResult": challenge.ChallengeFindings,
     "ScanResult": scan.ScanFindings,

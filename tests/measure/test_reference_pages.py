@@ -31,7 +31,7 @@ def test_its_formulas_give_what_an_audit_gives():
     tally = tally_of([1, 0, 1, 0], [1, 1, 0, 0], count=list(cells.values()))
     metrics = audit(tally, adverse=True).overall.metrics
     formulas = {name: row[1] for name, row in table_rows("metrics.md").items() if "`" in row[1]}
-    assert len(formulas) == len(METRIC_TITLES) - 8
+    assert len(formulas) == len(METRIC_TITLES) - 10
     for name, formula in formulas.items():
         value = eval(formula.strip("`"), {**cells, "n": 54, "sqrt": math.sqrt})
         assert metrics[name].value == pytest.approx(value), name

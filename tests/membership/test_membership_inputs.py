@@ -113,7 +113,7 @@ def test_probabilities_that_hardly_vary_are_refused(rows, noise):
     [
         ({"given": "product"}, "cannot be combined with given"),
         ({"membership": {**RACE, "other": GROUPS}}, "one group column"),
-        ({"membership": "race=a"}, "2 to 10 different columns"),
+        ({"membership": "race=a"}, "2 to 100 different columns"),
         ({"membership": "race=a,x"}, "no column"),
         ({"membership": "a,b,c"}, "NAME=COLUMNS"),
         ({"group": "a"}, "also read for another option"),

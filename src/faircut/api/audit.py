@@ -48,6 +48,7 @@ from faircut.show.charts.catalogue import group_charts, score_charts
 from faircut.show.document import Document
 from faircut.show.formats import shown_aim
 from faircut.show.views.audit import audit_view
+from faircut.show.views.parts.models import models_plots
 from faircut.show.views.parts.steps import steps_plots
 
 _MOSTLY_OVERRIDDEN = (
@@ -104,6 +105,16 @@ class AuditResult(GatedResult, AuditFields):
         names = {column: [label[column] for label in groups.labels] for column in groups.columns}
         return frame(metric_table(judge, groups, metrics, intervals=intervals), backend, names)
 
+    def by_model(self, *, intervals: bool = False, backend: Backend = "pandas") -> Any:
+        """A frame with a row for the score and each challenger, and their metrics and criteria.
+
+        `intervals` adds NAME_low and NAME_high, and the paired NAME_difference with its ends.
+        """
+        if not (models := self._findings.models):
+            raise InputError("There is only one score: name the others with --challenger.")
+        columns = tables.model_columns(models, intervals=intervals)
+        return frame(columns, backend, {"score": [model.score for model in models]})
+
     def gap(self, metric: Metric, by: By = None) -> Disparity:
         """The highest group's value less the lowest's, with one interval for all pairs."""
         return disparity(self._judge(), "gap", metric, by)
@@ -121,8 +132,11 @@ class AuditResult(GatedResult, AuditFields):
             return self._policy
         if self._cutoff is None or not self._is_chosen:
             raise InputError("A policy needs --score, and the cutoff in --threshold or --capacity.")
+        return fitted_on(self._cut_at(self._cutoff), self._tally)
+
+    def _cut_at(self, cutoff: JsonThreshold) -> Policy:
         tally, scale = self._tally, self._tally.scale(self._question.reverse)
-        threshold, money = scale.read(self._cutoff), self._question.money
+        threshold, money = scale.read(cutoff), self._question.money
         total = Decided.of(tally, ((threshold, 1.0),), scale).total
         fitted = Fitted(
             people=float(total.people[0]),
@@ -131,7 +145,7 @@ class AuditResult(GatedResult, AuditFields):
             bound=None,
             status="audited",
         )
-        return fitted_on(make_policy(tally.layout, self._question, threshold, {}, fitted), tally)
+        return make_policy(tally.layout, self._question, threshold, {}, fitted)
 
     def bands(self) -> tables.Columns:  # type: ignore[override, misc]
         """The gains table as columns that any DataFrame takes."""
@@ -172,6 +186,7 @@ class AuditResult(GatedResult, AuditFields):
     def _charts(self) -> Iterator[Charts]:
         from faircut.api.report_data import audited_choices, gather, goal_of
 
+        yield {"models": models_plots(self._findings)}
         yield group_charts(self._findings)
         yield {"steps": steps_plots(self._findings)}
         choices = audited_choices(self._cutoff, self._findings.reverse, self._tally, None)
@@ -243,9 +258,17 @@ def run_audit(asked: Settings) -> AuditResult:
     if asked.decisions.bands is not None:
         findings.bands = gains_table(tally, whole, asked.decisions.bands)
     cutoff = scale.common(reading.rules) if has_cutoff else findings.threshold
-    return AuditResult(
+    result = AuditResult(
         tally, question, findings, policy, origin_of(asked), (judged, rules), cutoff, has_cutoff
     )
+    if asked.was_given("challenger"):
+        from faircut.api.models import side_by_side
+
+        if policy or column or cutoff is None:
+            raise InputError("--challenger goes with --score, and --threshold or --capacity.")
+        source = make_source(settings.data, settings.columns, settings.files)
+        findings.models = side_by_side(source, tally, question, result._cut_at(cutoff))
+    return result
 
 
 def _exact(source: Source, settings: Settings) -> Source:
@@ -315,6 +338,7 @@ def audit(
     *,
     label: Column = None,
     score: Column = None,
+    challenger: Column = None,
     decision: Column = None,
     group: Column = None,
     membership: Shares = None,

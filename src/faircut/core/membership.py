@@ -15,7 +15,10 @@ from faircut.core.spelling import unused_name
 # In the key of a ladder, this stands for all the groups. People with no share at all have the
 # membership's `rest`, or None if the shares are probabilities.
 ANY_GROUP = "(any)"
-MOST_COLUMNS = 10
+MOST_COLUMNS = 100
+# More columns than this keep no products of pairs, so they must hold only 0 and 1. Overlap then
+# goes unmeasured, which can only widen the interval of a gap.
+MOST_PAIRED = 10
 _ROUNDING = 1e-9
 
 
@@ -68,6 +71,10 @@ class Membership(NamedTuple):
         return [Member(self.name, column) for column in self.columns]
 
     @property
+    def is_paired(self) -> bool:
+        return len(self.columns) <= MOST_PAIRED
+
+    @property
     def rest(self) -> str:
         """Name the ordinary group of those who are in none of the others."""
         return unused_name("none", self.columns)
@@ -82,7 +89,8 @@ class Membership(NamedTuple):
     def sums(self, *, survey: bool) -> list[ShareSum]:
         """List the sums that a ladder holds, in the order in which they are stored."""
         single: list[tuple[str, ...]] = [(column,) for column in self.columns]
-        products = [*single, *combinations_with_replacement(self.columns, 2)]
+        pairs = combinations_with_replacement(self.columns, 2)
+        products = [*single, *(pair for pair in pairs if self.is_paired or pair[0] == pair[1])]
         powers = {1: products, 2: products, 0: single} if survey else {1: products}
         return [
             ShareSum(share_key(self.name, *columns, power=power), columns, power)
@@ -97,8 +105,11 @@ class Membership(NamedTuple):
             for member in self.members
         )
 
-    def has_pairs(self, levels: Ladder) -> bool:
-        """Say whether anybody has a share in two groups."""
+    def has_pairs(self, levels: Ladder, people: float) -> bool:
+        """Say whether any of the `people` who have a share has one in two groups."""
+        if not self.is_paired:
+            shares = sum(levels.sums[member.key].sum() for member in self.members)
+            return bool(shares > people * (1 + _ROUNDING))
         pairs = combinations(self.columns, 2)
         return any(levels.sums[share_key(self.name, *pair)].any() for pair in pairs)
 

@@ -144,7 +144,11 @@ OTHER_METRICS = {
     "calibration_error": "calibration error",
     "observed_over_expected": "observed over expected",
     "calibration_slope": "calibration slope",
+    "bpsn_auc": "BPSN AUC",
+    "bnsp_auc": "BNSP AUC",
 }
+# These rank a group's people of this outcome against everybody else's of the other.
+AGAINST_BACKGROUND = {"bpsn_auc": NEGATIVE, "bnsp_auc": POSITIVE}
 # These are 1 where the scores are true probabilities, and may lie on either side of it.
 AROUND_ONE = ("observed_over_expected", "calibration_slope")
 

@@ -10,7 +10,7 @@ from faircut.core.arrays import slot_sums
 from faircut.core.counts.tally import Group, Tally
 from faircut.core.errors import InputError
 from faircut.core.limits import Limit
-from faircut.core.rates import AROUND_ONE, METRIC_TITLES, favourable_rate
+from faircut.core.rates import AGAINST_BACKGROUND, AROUND_ONE, METRIC_TITLES, favourable_rate
 from faircut.core.requirements import Criterion, named_criteria
 from faircut.core.scopes import MOST_GROUPS, choose_reference
 from faircut.core.thresholds import Rules
@@ -121,6 +121,8 @@ def refuse_unmeasurable(tally: Tally, metric: str, asked_as: str) -> None:
         words = "{criterion} needs outcomes: name their column with --label."
     elif tally.layout.score is None:
         words = "{criterion} needs scores, not decisions: name their column with --score."
+    elif metric in AGAINST_BACKGROUND:
+        words = "{criterion} needs a --membership whose groups overlap, and no --date."
     else:
         words = "{criterion} needs scores from 0 to 1, as the {title} judges probabilities."
     raise InputError(words, criterion=asked_as, title=METRIC_TITLES[metric])

@@ -45,6 +45,8 @@ _LACKS = {name: rate.lacks for name, rate in RATES.items()} | {
     "brier": "no people",
     "calibration_error": "no people",
     "observed_over_expected": "no expected outcomes",
+    "bpsn_auc": "no negative outcomes, or nobody else with a positive one",
+    "bnsp_auc": "no positive outcomes, or nobody else with a negative one",
     "calibration_slope": "too few different scores to fit",
 }
 

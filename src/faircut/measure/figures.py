@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import asdict
 
 from faircut.core.counts.tally import Tally
-from faircut.core.rates import AROUND_ONE, RATES, is_proportion
+from faircut.core.rates import AGAINST_BACKGROUND, AROUND_ONE, RATES, is_proportion
 from faircut.measure.comparison import Comparison
 from faircut.measure.counts import Counts, MetricValues
 from faircut.measure.earnings import profits
@@ -27,6 +27,8 @@ def metric_names(tally: Tally, adverse: bool) -> list[str]:
     names.append("mcc")
     if tally.layout.score is not None:
         names += ["auc", "gini", "ks", "average_precision"]
+        if tally.has_overlap and not tally.layout.period:
+            names += AGAINST_BACKGROUND
     if tally.has_probabilities:
         names += ["brier", "calibration_error", *AROUND_ONE]
     return names

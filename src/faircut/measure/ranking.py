@@ -22,6 +22,7 @@ from faircut.core.counts.packed import KeyCodes, PackedLadders
 from faircut.core.counts.replicates import REPLICATES
 from faircut.core.counts.tally import Tally
 from faircut.core.membership import Member
+from faircut.core.rates import AGAINST_BACKGROUND
 from faircut.measure.calibration import Calibrator, ScoreMetric
 from faircut.measure.intervals import kish_size, mean_design_effect
 from faircut.measure.slope import EXACT_LEVELS, Levels, calibration_slopes
@@ -32,6 +33,7 @@ _ENOUGH_OUT_OF_ORDER = 10
 _STEPS = 2.0**31 - 2  # A step and a mark fill 32 bits.
 _NARROWEST = 1e-290  # Dividing the steps by less would overflow.
 _Piece: TypeAlias = list[tuple[Ladder, slice]]  # These levels of these ladders lie in one range.
+_ROUNDING = 1e-12
 _FIGURES = 9  # `_ranked` gives so many.
 
 
@@ -116,7 +118,37 @@ class RowScores:
     def metric(self, name: str) -> ScoreMetric:
         if name == "calibration_slope":
             return self._slope()
+        if name in AGAINST_BACKGROUND:
+            return self._against_background(AGAINST_BACKGROUND[name])
         return (self._ranking if name in ("auc", "ks", "average_precision") else self._errors)[name]
+
+    def _against_background(self, outcome: int) -> ScoreMetric:
+        """Return the AUC of each row's people of one outcome and all others of the other."""
+        whole = self.tally.scored.overall.known()
+        figures, (people, squares) = (
+            np.zeros((_FIGURES, len(self.pools))),
+            np.zeros((2, 2, len(self.pools))),
+        )
+
+        def mixed(ladders: Sequence[Ladder], key: str) -> Floats:
+            own, everybody = np.zeros((2, len(whole))), whole.sums.get(key, whole.people)
+            for ladder in ladders:
+                levels = whole.score.searchsorted(ladder.score, "right") - 1
+                for side, sums in zip(own, ladder.sums.get(key, ladder.people), strict=True):
+                    side += np.bincount(levels, sums, len(whole))
+            others = everybody[1 - outcome] - own[1 - outcome]
+            own[1 - outcome] = others * (others > _ROUNDING * everybody[1 - outcome])
+            return own
+
+        for row, ladders in enumerate(self._known()):
+            ladder = Ladder(whole.score, {PEOPLE: mixed(ladders, PEOPLE)}, whole.top)
+            people[:, row] = ladder.people.sum(axis=1)
+            squares[:, row] = mixed(ladders, WEIGHT_SQUARED).sum(axis=1)
+            if people[:, row].all():
+                ladder = ladder.take(np.flatnonzero(ladder.people.any(axis=0)))
+                figures[:, row] = _ranked([ladder], self.reverse, tuple(people[:, row].tolist()))
+        sizes = kish_size(people, squares) / self.design_effect
+        return _metrics(figures, people, sizes, self.tally.binned)["auc"]
 
     def _slope(self) -> ScoreMetric:
         each = [Levels.of(Ladder(np.zeros(0), {PEOPLE: np.zeros((2, 0))}), 0)]

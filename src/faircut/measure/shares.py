@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from faircut.core.arrays import Bools, Floats, Ints, divide
-from faircut.core.counts.ladder import WEIGHT_SQUARED
+from faircut.core.counts.ladder import PEOPLE, WEIGHT_SQUARED
 from faircut.core.membership import Membership, share_key
 from faircut.core.rates import Cells, Rate
 from faircut.measure.intervals import Overlap
@@ -34,10 +34,11 @@ class Moments:
 
     def __init__(self, membership: Membership, sums: Mapping[str, Floats], *, known: bool) -> None:
         terms = [(), *((column,) for column in membership.columns)]
+        unpaired = np.zeros_like(sums[PEOPLE])
 
         def summed(power: int) -> Floats:
             keys = [[share_key(membership.name, *a, *b, power=power) for b in terms] for a in terms]
-            table = np.array([[sums[key] for key in row] for row in keys])
+            table = np.array([[sums.get(key, unpaired) for key in row] for row in keys])
             return np.array(Cells.of(table, known=known)).transpose(3, 0, 1, 2)
 
         self._products = summed(1)

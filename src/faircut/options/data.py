@@ -138,7 +138,7 @@ class ColumnOptions:
     )
     challenger: Column = _column(
         "Another score to try in place of --score, or a formula.",
-        ("challenge",),
+        ("audit", "challenge"),
         details="There may be up to 200.",
         repeatable=True,
     )

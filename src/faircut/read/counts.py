@@ -31,6 +31,7 @@ from faircut.core.counts.packed import PackedLadders, ranks
 from faircut.core.counts.sums import sums_of
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
+from faircut.core.membership import MOST_PAIRED
 from faircut.read.columns import people_column
 from faircut.read.entries import Entries, raw_values, validate
 from faircut.read.grid import Grid
@@ -157,6 +158,12 @@ class Counts:
         layout, levels, order = self.layout, self.levels, np.argsort(self.entries.first)
         entries = self.entries.take(order)  # The first bad entry is now that of the first bad row.
         if (made := layout.made_group) and self.has_fractions:
+            if not made.is_paired:
+                raise InputError(
+                    "--membership takes at most {most} columns of probabilities. More columns must "
+                    "hold only 0 and 1.",
+                    most=MOST_PAIRED,
+                )
             # Among probabilities, a row of zeros only means that none could be worked out.
             met = entries.keys[made.name]
             known = Distinct([None if key == made.rest else key for key in met.values], met.codes)

@@ -64,6 +64,8 @@ class Slice(Finding, kw_only=True):
     calibration_error = _Metric()
     observed_over_expected = _Metric()
     calibration_slope = _Metric()
+    bpsn_auc = _Metric()
+    bnsp_auc = _Metric()
 
 
 class Contrast(Finding, kw_only=True):
@@ -204,6 +206,23 @@ class Calibration(Finding, kw_only=True):
     points: list[CalibrationPoint]
 
 
+class Model(Finding, kw_only=True):
+    """This is the audited score or a challenger. A criterion is that of the worst group column."""
+
+    score: str
+    threshold: JsonThreshold
+    overall: Slice
+    criteria: dict[str, Disparity]
+    differences: dict[str, Estimate] = {}  # These are its figures minus the audited score's.
+    swapped_in: float | None = None
+    swapped_out: float | None = None
+
+    @property
+    def figures(self) -> dict[str, Estimate]:
+        profit = {"profit": self.overall.profit} if self.overall.profit else {}
+        return {**self.overall.metrics, **profit, **self.criteria}
+
+
 class AuditFindings(Finding, kw_only=True):
     format: int
     rows: Rows
@@ -227,6 +246,7 @@ class AuditFindings(Finding, kw_only=True):
     score_criteria: dict[str, Test] = {}  # These test independence, separation and sufficiency.
     calibration: list[Calibration] = []
     calibration_gaps: dict[str, Disparity] = {}
+    models: list[Model] = []
     in_sample: bool = False  # The policy was fitted on these people, so the intervals flatter it.
     policy_requirements: list[Checked] = []  # An audited policy was fitted under these.
     blank_outcomes: BlankOutcomes | None = None

@@ -22,7 +22,7 @@ _LEFT_OUT = frozenset(
 _IMPLIED = ("metrics", "value")  # The figure under one of these takes the name above it.
 # An item of a list is named by those of these keys that it has.
 _SELECTION = ("tier", "from", "stage")
-_NAMING = (*_SELECTION, "kind", "name", "criterion", "strategy", "by", "stratum", "group")
+_NAMING = (*_SELECTION, "score", "kind", "name", "criterion", "strategy", "by", "stratum", "group")
 _SIGNS = str.maketrans({"<": "lt_", ">": "gt_", "=": "eq_", "+": "_plus", "≤": "le_", "≥": "ge_"})
 _LONGEST_PIECE = 50  # MLflow takes names of up to 250 characters.
 _LONGEST_NAME = 240

@@ -10,7 +10,7 @@ import numpy as np
 
 from faircut.core.files import PathLike, written_whole
 from faircut.core.spelling import number_text
-from faircut.schema.audit import AuditFindings, GroupSlice, Slice
+from faircut.schema.audit import AuditFindings, GroupSlice, Model, Slice
 from faircut.schema.common import Estimate, GroupLabel
 from faircut.schema.impact import ImpactFindings, ImpactRow, ImpactTable
 from faircut.schema.monitor import MonitorFindings, PeriodSlice
@@ -72,6 +72,21 @@ def band_columns(bands: Sequence[Band]) -> Columns:
         | {"comparator": band.comparator and label_name(band.comparator)}
         for band in bands
     )
+
+
+def model_columns(models: Sequence[Model], *, intervals: bool) -> Columns:
+    ends = {"": "value", "_low": "low", "_high": "high"} if intervals else {"": "value"}
+
+    def row(model: Model) -> dict[str, object]:
+        changes = model.differences.items() if intervals else ()
+        figures = model.figures | {f"{name}_difference": change for name, change in changes}
+        return {
+            name + ending: getattr(estimate, field)
+            for name, estimate in figures.items()
+            for ending, field in ends.items()
+        }
+
+    return _columns(map(row, models))
 
 
 def monitor_columns(findings: MonitorFindings) -> Columns:

@@ -249,8 +249,12 @@ class Tally:
     @cached_property
     def has_overlap(self) -> bool:
         """Whether some people are in several groups of a membership for certain."""
-        made = self.layout.made_group
-        return made is not None and not self.has_fractions and made.has_pairs(self.packed.levels)
+        if (made := self.layout.made_group) is None or self.has_fractions:
+            return False
+        at = self.layout.group.index(made.name)
+        inside = [group[at] == ANY_GROUP for group, _ in self.packed]
+        people = self.packed.totals(self.packed.levels.people.sum(axis=0))[inside].sum()
+        return made.has_pairs(self.packed.levels, float(people))
 
     def without_membership(self) -> "Tally":
         """The same people, with only the group columns that sort them into ladders."""

@@ -66,6 +66,7 @@ from faircut.show.views.parts.membership import (
     linear_tile,
     weighted_mark,
 )
+from faircut.show.views.parts.models import model_sentences, models_blocks
 from faircut.show.views.parts.policies import selected_by
 from faircut.show.views.parts.steps import gains_section, step_sentences, steps_section
 from faircut.show.views.parts.strata import (
@@ -130,6 +131,7 @@ def audit_view(
             _tiles(findings, aim),
             Deferred(lambda: strata_picture(findings) or _pair_card(findings)),
             gate_table(findings, observed=observed),
+            *models_blocks(findings),
             verdicts_table(
                 "What the policy was fitted to keep, on these data",
                 findings.policy_requirements,
@@ -215,6 +217,7 @@ def audit_headline(findings: AuditFindings, layout: Layout, aim: Aim) -> Iterato
     for lead in found[:1]:
         yield from _mistakes(findings, lead, layout, detail)
     yield from calibration_sentences(findings)
+    yield from model_sentences(findings)
     yield from map(Paragraph, _overall(findings, aim))
     if not found:
         yield from map(Paragraph, blank_sentences(findings.blank_outcomes))

@@ -175,7 +175,7 @@ def counts_table(title: str, groups: Sequence[GroupSlice], findings: AuditFindin
     for cell in ("tp", "fp", "fn", "tn"):
         columns.append(Column(cell, [count(getattr(part, cell)) for part in slices]))
     if groups:
-        columns += metric_columns(slices, "base_rate", "auc", "gini", "ks")
+        columns += metric_columns(slices, "base_rate", "auc", "gini", "ks", "bpsn_auc", "bnsp_auc")
     if profits := [part.profit for part in slices if part.profit is not None]:
         texts = aligned([amount(profit.value) for profit in profits])
         cells = [
