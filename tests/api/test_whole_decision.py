@@ -107,6 +107,21 @@ def test_recorded_decisions_are_judged_and_the_gap_is_traced_to_the_overrides(by
     assert 'in "b" were refused all the same' in " ".join(str(result).split())
 
 
+@pytest.mark.parametrize("decision", [None, "made"])
+def test_the_rule_of_eligibility_is_the_first_step(decision):
+    rows = book()
+    rows["debt"] = np.arange(3000) % np.where(rows["g"] == "a", 9, 13)
+    options = {"threshold": 0.4, "eligible": "debt < 8", "decision": decision, "bands": 4}
+    found, eligible = faircut.audit(rows, **COLUMNS, **options).to_dict(), rows["debt"] < 8
+    chosen = {"eligible": eligible, "policy": eligible & (rows["score"] >= 0.4)}
+    chosen |= {"decision": rows["made"]} if decision else {}
+    assert [step["name"] for step in found["steps"]] == list(chosen)
+    assert [step["impact_ratio"] for step in found["steps"]] == pytest.approx(
+        [lower_ratio(selected, rows["g"]) for selected in chosen.values()]
+    )
+    assert sum(band["n"] for band in found["bands"]) == eligible.sum()
+
+
 def test_without_a_cutoff_the_recorded_decisions_have_no_overrides(tmp_path):
     rows = book()
     result = faircut.audit(rows, **COLUMNS, decision="made")

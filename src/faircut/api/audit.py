@@ -204,7 +204,7 @@ class AuditResult(GatedResult, AuditFields):
 def run_audit(asked: Settings) -> AuditResult:
     if asked.decisions.observed and not asked.comparisons.require:
         raise InputError("--observed says how to judge the requirements: add --require.")
-    check_decisions(asked.changed(decision=None))
+    check_decisions(asked)
     policy, settings = under_policy(asked) if asked.was_given("policy") else (None, asked)
     settings, column = apart_from_recorded(settings)
     if policy is None:

@@ -108,7 +108,7 @@ def run_monitor(asked: Settings) -> MonitorResult:
             "Name the column of dates with --date, and the length of a period with --every, as in "
             "[[--date decided --every month|date='decided', every='month']]."
         )
-    check_decisions(asked.changed(decision=None))
+    check_decisions(asked)
     policy, settings = under_policy(asked) if asked.was_given("policy") else (None, asked)
     settings, column = apart_from_recorded(settings)
     reading = _read_for_policy(policy, settings, column) if policy else _read(settings, column)

@@ -70,8 +70,8 @@ def goal_for(settings: Settings, money: Money | None) -> Goal:
 def check_decisions(settings: Settings) -> None:
     """Refuse options that need a policy if there is none, and its rivals if there is one."""
     if settings.decisions.policy is not None:
-        if settings.decisions.threshold is not None or settings.columns.decision is not None:
-            raise InputError("Give only one of --threshold, --decision and --policy.")
+        if settings.decisions.threshold is not None:
+            raise InputError("Give only one of --threshold and --policy.")
     elif settings.decisions.fallback:
         raise InputError("--fallback=True is about the groups of a policy: add --policy.")
     elif settings.columns.segment is not None:

@@ -26,6 +26,7 @@ from faircut.measure.judge import Judge
 from faircut.measure.membership_checks import membership_summary
 from faircut.measure.notes import audit_notes
 from faircut.measure.spread import undefined
+from faircut.measure.steps import decision_steps
 from faircut.measure.strata import WithinStrata, stratification
 from faircut.options.goal import Question
 from faircut.schema.audit import (
@@ -85,6 +86,9 @@ def audit_tally(tally: Tally, question: Question, rules: Rules) -> AuditFindings
         raise InputError("--reference names a group, but there are none: add --group.")
     if layout.given:
         _add_strata(findings, judge, groups)
+    if layout.eligible:
+        name = "policy" if layout.score and tally.rules_bind else "decision"
+        findings.steps = decision_steps({name: judge.decided}, question)
     findings.notes = audit_notes(findings, question, groups)
     findings.notes += uneven_drop_notes(groups, question.min_group_size)
     if question.money:

@@ -10,6 +10,7 @@ import numpy as np
 
 from faircut.core.arrays import slot_sums
 from faircut.core.counts.ladder import NEGATIVE, PEOPLE, POSITIVE
+from faircut.core.counts.standing import INELIGIBLE, NEITHER
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.limits import FOUR_FIFTHS_RULE
@@ -69,8 +70,12 @@ def _selection(
 
 
 def decision_steps(steps: Mapping[Any, Decided], question: Question) -> list[DecisionStep]:
-    """All the steps follow one comparison: the one that is worst after the last."""
+    """A rule of eligibility comes first. All follow the comparison that is worst after the last."""
     *_, last = steps.values()
+    if last.tally.layout.eligible:
+        tally, scale = replace(last.tally, rules_bind=False), last.scale
+        cuts = np.where(tally.standing(INELIGIBLE, NEITHER), scale.nobody, scale.everybody)[None]
+        steps = {"eligible": Decided.at(tally, cuts, np.ones_like(cuts), scale), **steps}
     ratios = _ratios(last.tally, question)
     _, worst = _lowest(last, question, ratios)
     return [

@@ -33,9 +33,9 @@ from faircut.show.formats import (
 from faircut.show.views.parts.groups import names_column
 
 _STEPS = {
-    "eligible": "the rules of eligibility",
+    "eligible": "the rule of eligibility",
     "policy": "the cutoff",
-    "decision": "the overrides",
+    "decision": "the recorded decisions",
 }
 _OVERRIDES = {
     "up": "Of those whom the cutoff refuses, {high} in {highest} were selected all the same",
@@ -161,6 +161,8 @@ def gains_section(findings: AuditFindings, aim: Aim) -> Section:
         Column(rate, [percent(band.selection_rate) for band in bands]),
     ]
     legend = ["From Volume on, a line is for a cutoff that selects its band and those above."]
+    if findings.overall.n - sum(band.n for band in bands) > 1e-9 * findings.overall.n:
+        legend.append("Those whom a rule decides are in no band, but count in every rate.")
     if has_outcomes:
         columns.append(Column("Bad\nrate", [percent(band.bad_rate) for band in bands]))
         if findings.adverse:
