@@ -89,8 +89,9 @@ def run_impact(settings: Settings) -> ImpactResult:
     findings = impact_tally(tally, question, threshold, small)
     if findings.median is not None:
         scale, everybody = Scale(question.reverse, tally.float32), tally.scored.overall
-        cells = scale.cells(everybody, ((math.nextafter(findings.median, scale.nobody), 1.0),))
-        check_assumed(f"the median, {findings.median:g}, was taken", cells.selected / sum(cells))
+        above = scale.selected_levels(everybody, math.nextafter(findings.median, scale.nobody))
+        share = float(everybody.people_in(above).sum() / everybody.people.sum())
+        check_assumed(f"the median, {findings.median:g}, was taken", share)
     findings.about = dict(settings.output.about or {})
     findings.inputs = checksums(settings.data, source.options.stamps)
     if settings.files.join is not None:

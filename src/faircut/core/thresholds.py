@@ -8,11 +8,10 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from faircut.core.arrays import Floats, Ints
-from faircut.core.counts.ladder import BLANK, Ladder
+from faircut.core.counts.ladder import Ladder
 from faircut.core.counts.layout import LadderKey
 from faircut.core.counts.packed import PackedLadders
 from faircut.core.errors import InputError
-from faircut.core.rates import Cells
 
 # (threshold, share) pairs, strictest first, with shares that add to 1. A plain threshold is one
 # pair. An infinite threshold selects nobody or everybody.
@@ -97,27 +96,6 @@ class Scale:
                 high=high,
             )
         return slice(0, by_lowest) if self.reverse else slice(by_lowest, len(ladder))
-
-    def cells(self, ladder: Ladder, rule: Rule, values: Floats | None = None) -> Cells[float]:
-        """The (expected) people in each confusion cell, or their total of one of the sums.
-
-        Everybody is counted, and a blank outcome sits with the negative ones. For a figure that
-        needs outcomes, pass only the `KNOWN` rows as `values`.
-        """
-        values = ladder.people if values is None else values
-
-        def total(levels: slice) -> Floats:
-            return ladder.people_in(levels) if values is ladder.people else values[:, levels].sum(1)
-
-        selected, rejected = [0.0] * (BLANK + 1), [0.0] * (BLANK + 1)
-        for threshold, share in rule:
-            levels = self.selected_levels(ladder, threshold)
-            others = slice(levels.stop, None) if self.reverse else slice(0, levels.start)
-            for sums, part in ((selected, levels), (rejected, others)):
-                for row, amount in enumerate(total(part).tolist()):
-                    sums[row] += float(share) * amount
-        (fp, tp, blank_selected), (tn, fn, blank_rejected) = selected, rejected
-        return Cells(tp, fp + blank_selected, fn, tn + blank_rejected)
 
     def threshold_between(self, accepted: float, rejected: float) -> float:
         """A shortest decimal that selects the first score and not the second."""

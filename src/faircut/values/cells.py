@@ -2,10 +2,12 @@
 
 import datetime
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
+from itertools import count
 from operator import itemgetter
 from typing import Any
 
@@ -453,15 +455,12 @@ def _number_codes(array: NDArray[Any]) -> Distinct:
 
 def _numbered(cells: list[Any] | NDArray[Any]) -> Distinct:
     """Number the cells in the order in which they first appear."""
-    numbering: dict[object, int] = {}
+    numbering: dict[object, int] = defaultdict(count().__next__)
     codes = np.empty(len(cells), np.int32)
     for piece in pieces(len(cells), _CELLS_AT_ONCE):
         some = _listed(cells[piece])
-        try:
-            # This looks up all the cells in one call, and gives a tuple if there are several.
-            found = itemgetter(*some)(numbering) if len(some) > 1 else [numbering[some[0]]]
-        except KeyError:
-            found = [numbering.setdefault(cell, len(numbering)) for cell in some]
+        # This looks up all the cells in one call, and gives a tuple if there are several.
+        found = itemgetter(*some)(numbering) if len(some) > 1 else [numbering[some[0]]]
         # numpy takes bytes far quicker than a tuple of numbers.
         codes[piece] = bytearray(found) if len(numbering) <= 256 else found
     return Distinct(list(numbering), codes)
