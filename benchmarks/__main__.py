@@ -14,6 +14,7 @@ from benchmarks.speed import (
     parquet,
     profits,
     results,
+    scan,
     searches,
     sections,
     steps,
@@ -46,6 +47,9 @@ SECTIONS = {
     "challenge-large": challenge.large,
     "strata": strata.many_strata,
     "audits": strata.against_release,
+    "scan": scan.against_bincount,
+    "scan-peer": scan.against_divexplorer,
+    "scan-large": scan.large,
     "startup": sections.startup,
     "profits": profits.against_peers,
 }

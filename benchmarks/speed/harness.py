@@ -15,6 +15,7 @@ SPEED_UP = "Seconds", "The release", "Times as fast"
 # Aequitas pins libraries that the other peers cannot use.
 ENVIRONMENTS = {
     "aequitas": ["aequitas==1.1.0"],
+    "divexplorer": ["divexplorer==0.2.6"],
     "peers": [
         "aif360==0.6.1",
         "ecos==2.0.14",
