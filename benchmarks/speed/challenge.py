@@ -91,6 +91,30 @@ def against_optimize():
     return agreed
 
 
+def many_groups():
+    import faircut
+
+    random, size = np.random.default_rng(0), 20_000
+    group = random.integers(50, size=size)
+    odds = np.exp(1 + 1.5 * random.normal(0.01 * group))
+    noisy = odds * random.lognormal(0, 0.75, size)
+    data = {"group": group, "segment": random.integers(8, size=size), "score": noisy / (1 + noisy)}
+    data["label"] = random.random(size) < odds / (1 + odds)
+
+    def call():
+        found = faircut.challenge(data, segment="segment", threshold=0.7, **ASKED).to_dict()
+        return all(candidate["held_out_status"] == "done" for candidate in found["candidates"])
+
+    return call
+
+
+def by_segment():
+    found = run("challenge:many_groups", repeats=1)
+    title = "A challenge of 20,000 rows with 50 groups and 8 segments"
+    table(title, ["Seconds", "Peak MB"], [[f"{found.seconds:.3g}", f"{found.megabytes:,.0f}"]])
+    return found.answer
+
+
 def large():
     WORK.mkdir(exist_ok=True)
     path = WORK / "synthetic-challengers.parquet"

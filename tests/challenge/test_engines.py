@@ -3,6 +3,8 @@
 import pytest
 from sizes import bin_scores, sum_batches
 
+from faircut.read.formats.dataset import Dataset
+
 OPTIONS = {"challenger": ["no_region", "0.5*simple + 0.5*cash_flow"], "blend": True, "folds": 2}
 
 
@@ -46,3 +48,15 @@ def test_a_blend_of_many_rows_is_fitted_on_a_sample(ask, loans, monkeypatch):
     assert sampled["held_out"]["n"] == pytest.approx(5000, rel=0.05)
     assert sampled["impact_ratio"] == pytest.approx(whole["impact_ratio"], abs=0.02)
     assert any("on a sample of" in note for note in result.notes)
+
+
+def test_more_challengers_take_no_more_passes_over_the_data(ask, loans, tmp_path, monkeypatch):
+    loans.head(3000).to_parquet(path := tmp_path / "loans.parquet")
+    passes, read = [], Dataset.map
+    monkeypatch.setattr(Dataset, "map", lambda *given: passes.append(1) or read(*given))
+    counted = []
+    for others in ([], ["simple", "no_region", "simple + no_region"]):
+        passes.clear()
+        found = ask(path, challenger=[*others, "cash_flow"], folds=2).to_dict()["candidates"]
+        counted.append((len(passes), found[-1]["profit"], found[-1]["swaps"]))
+    assert counted[0] == counted[1]

@@ -170,7 +170,7 @@ def _check(settings: Settings, source: Source, goal: Goal, today: Policy | None)
         # The reader has the right words for a file that is not there.
         if all(path.exists() for path in input_paths(data)) and not can_reread(data):
             raise InputError(
-                "A challenge reads the rows once for each score, so it cannot take a saved tally "
+                "A challenge reads the rows more than once, so it cannot take a saved tally "
                 "or standard input. Give a file or a frame."
             )
     for option in ("label", "score", "group"):

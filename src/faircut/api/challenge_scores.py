@@ -1,4 +1,4 @@
-"""Count the rows of a challenge by one score at a time, apart by another policy's decisions.
+"""Count the rows of a challenge by each score, apart by another policy's decisions.
 
 The other policy's score is read as one more stratum, cut at its thresholds. Every engine can
 count that, so a challenge needs no reader of its own.
@@ -27,11 +27,11 @@ from faircut.decide.assumptions import assumed
 from faircut.decide.challenge.paired import ScoreCounts
 from faircut.options.goal import Goal
 from faircut.policy.policy import Policy, policy_rules, rulebook, thresholds_of
+from faircut.read import limits
 from faircut.read.columns import all_columns, columns_behind, count_matches, outcome_columns
 
 SAMPLE_ROWS = 100_000
-# Adding this to a double and taking it away again rounds it to a whole number, on every engine.
-_ROUNDER = 3 * 2**51
+_CELLS_AT_ONCE = 60_000_000  # This caps the rows times the scores that one pass holds.
 _FINENESS = 8  # No second reading refines the bins of a large file, so they are finer at once.
 _STRATUM = "(other policy)"
 _OTHER_PEOPLE_SCORED = (
@@ -59,6 +59,7 @@ class ChallengeScores:
     later: object = None  # These are the validation data.
     _counted: dict[str, _CountedScore] = field(default_factory=dict)
     _ranked: dict[str, tuple[Source, Goal]] = field(default_factory=dict)
+    _ahead: Sequence[str] = ()  # One pass has counted these challengers against today's policy.
     _later_float32: dict[str, bool] = field(default_factory=dict)
 
     @property
@@ -88,9 +89,17 @@ class ChallengeScores:
     def operand(self, score: str) -> str:
         return self._counted[score].operand
 
-    def count(self, score: str, other: Policy, exact_at: Sequence[float] = ()) -> ScoreCounts:
+    def count(
+        self, score: str, other: Policy, exact_at: Sequence[float] = (), *, is_today: bool = False
+    ) -> ScoreCounts:
         source, goal = self.by_score(score)
-        tally, split = _split(source, goal, other, self._float32(other), exact_at)
+        challengers, ahead = self.source.challengers, []
+        if is_today and score in challengers and score not in self._ahead:
+            most = _CELLS_AT_ONCE // min(self.fitted.rows.used, limits.EXACT_ROWS)
+            start = challengers.index(score) // most * most
+            self._ahead = challengers[start : start + most]
+            ahead = [self.by_score(name)[0].layout for name in self._ahead if name != score]
+        tally, split = _split(source, goal, other, self._float32(other), exact_at, ahead)
         self.note(tally)
         if tally.rows.used != self.fitted.rows.used:
             champion = self.source.layout.score
@@ -126,7 +135,7 @@ class ChallengeScores:
         """Count each combination of scores apart, for fitting a blend.
 
         A random weighted sum of the scores stands for their combination. Where there are many
-        rows, the fraction of that sum picks a sample. The other rows get 0, and are left out.
+        rows, the fraction of that sum picks a sample, whatever their order.
         """
         counted, layout = [self._counted[score] for score in scores], self.source.layout
         factors = np.random.default_rng(self.goal.seed).uniform(1e6, 2e6, len(scores))
@@ -135,12 +144,10 @@ class ChallengeScores:
             f"{number_text(by)}*{known.operand}" for by, known in zip(factors, counted, strict=True)
         ]
         start = 1e6 - float(factors @ [known.lowest for known in counted])
-        level = mix = f"({number_text(start)} + {' + '.join(terms)})"
-        rows = self.fitted.rows.used
+        level = f"{number_text(start)} + {' + '.join(terms)}"
+        rows, options = self.fitted.rows.used, self.source.options
         if min(rows, math.prod(known.levels for known in counted)) > 1.5 * SAMPLE_ROWS:
-            share = number_text(SAMPLE_ROWS / rows)
-            kept = f"{mix} - ({mix} + {_ROUNDER} - {_ROUNDER}) + {share} + {_ROUNDER} - {_ROUNDER}"
-            level = f"({kept}) * {mix}"
+            options = replace(options, sample=SAMPLE_ROWS / rows)
         columns = [unused_name(f"(score {at})", all_columns(layout)) for at in range(len(scores))]
         name = unused_name("(combination)", all_columns(layout))
         formulas = {
@@ -153,20 +160,16 @@ class ChallengeScores:
         unwanted = set(map(money_squared_key, columns))
 
         def sampled(tally: Tally) -> Tally:
-            taken = {key: whole.take(whole.score > 0) for key, whole in tally.ladders.items()}
             ladders = {
-                key: replace(kept.without(unwanted), top=None)
-                for key, kept in taken.items()
-                if len(kept)
+                key: replace(ladder.without(unwanted), top=None)
+                for key, ladder in tally.ladders.items()
             }
-            return replace(tally, ladders=ladders)
+            return replace(tally, ladders=ladders, sized_by=self.fitted)
 
-        _, split = _split(
-            replace(self.source, layout=layout), self.goal, other, self._float32(other), ()
-        )
+        source = replace(self.source, layout=layout, options=options)
+        _, split = _split(source, self.goal, other, self._float32(other), ())
         samples = {side: sampled(part) for side, part in split.items()}
-        kept_sides = {side: sample for side, sample in samples.items() if sample.ladders}
-        return ScoreCounts(kept_sides, self.goal.reverse), columns
+        return ScoreCounts(samples, self.goal.reverse), columns
 
 
 def check_reads(score: str, columns: Sequence[str], layout: Layout) -> None:
@@ -188,7 +191,12 @@ def check_reads(score: str, columns: Sequence[str], layout: Layout) -> None:
 
 
 def _split(
-    source: Source, goal: Goal, other: Policy, float32: bool, exact_at: Sequence[float]
+    source: Source,
+    goal: Goal,
+    other: Policy,
+    float32: bool,
+    exact_at: Sequence[float],
+    ahead: Sequence[Layout] = (),
 ) -> tuple[Tally, dict[bool, Tally]]:
     """Return the tally, with blanks as assumed, and its people by the other's decision."""
     book, asked = rulebook(other), source.layout
@@ -206,14 +214,19 @@ def _split(
     deciding, bins = _deciding_columns(other, asked)
     added = (*(name for name in deciding if name not in asked.categories), stratum)
     text = quoted_name(score) if isinstance(score, str) else score.text
-    layout = msgspec.structs.replace(
-        asked,
-        given=(*asked.given, *added),
-        bins=dict.fromkeys((*asked.given, *added), ()) | asked.bins | bins | {stratum: edges},
-        formulas=asked.formulas | {stratum: text},
+    layout, *others = (
+        msgspec.structs.replace(
+            own,
+            given=(*asked.given, *added),
+            bins=dict.fromkeys((*asked.given, *added), ()) | asked.bins | bins | {stratum: edges},
+            formulas=own.formulas | {stratum: text},
+        )
+        for own in (asked, *ahead)
     )
-    finer = replace(source, layout=layout, options=replace(source.options, fineness=_FINENESS))
-    tally = assumed(finer.read(exact_at=tuple(exact_at)), goal)
+    counted = replace(source, layout=layout).read(
+        exact_at=tuple(exact_at), fineness=_FINENESS, ahead=tuple(others)
+    )
+    tally = assumed(counted, goal)
     layout = tally.layout
     rules = policy_rules(other, layout, fallback=True, columns=deciding)
     lowest = dict(zip(bin_names(edges), (-math.inf, *edges), strict=True))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
+import msgspec
 import numpy as np
 
 from faircut.core.arrays import Bools, Floats
@@ -38,13 +39,15 @@ Recount: TypeAlias = Callable[[Grid, Sequence[Span]], Counts | None]
 _CROWDED_SHARE = 0.02
 
 
-def count_dataset(dataset: Dataset, asked: Layout) -> Tally:
-    dataset.find(source_columns(asked))
+def count_dataset(dataset: Dataset, asked: Layout, ahead: Sequence[Layout] = ()) -> Tally:
+    """The layouts `ahead` are counted in the same pass, and kept for later readings."""
+    for layout in (asked, *ahead):
+        dataset.find(source_columns(layout))
     with dataset.placing_errors():
         calendar = Calendar(dataset, asked) if asked.period else None
         tally = count_in_strata(
             asked,
-            partial(_count, dataset, calendar),
+            partial(_count, dataset, calendar, ahead),
             partial(people_by_value, dataset, asked),
             dataset.notation,
             dataset.options,
@@ -52,19 +55,21 @@ def count_dataset(dataset: Dataset, asked: Layout) -> Tally:
     return with_periods(tally, calendar.periods) if calendar else tally
 
 
-def _count(dataset: Dataset, calendar: Calendar | None, layout: Layout) -> Tally:
+def _count(
+    dataset: Dataset, calendar: Calendar | None, ahead: Sequence[Layout], layout: Layout
+) -> Tally:
     options = dataset.options
 
-    def checked(batch: NamedBatch, columns: dict[str, Any]) -> Rows:
+    def checked(batch: NamedBatch, columns: dict[str, Any], own: Layout = layout) -> Rows:
         if calendar:
             columns = columns | {calendar.name: calendar.periods_in(columns[calendar.name])}
-        return check_rows(columns, layout, batch.notation, options.drop_missing)
+        return check_rows(columns, own, batch.notation, options.drop_missing)
 
     def recount(grid: Grid, spans: Sequence[Span]) -> Counts | None:
         total = _Total(grid, is_binned=True)
 
         def count(batch: NamedBatch) -> Counts | None:
-            if not (columns := _inside(batch, layout, spans)):
+            if not (columns := _inside(batch, layout, spans, options.sample)):
                 return None
             return total.prepared(Counts.of(checked(batch, columns), layout, batch.start))
 
@@ -76,30 +81,46 @@ def _count(dataset: Dataset, calendar: Calendar | None, layout: Layout) -> Tally
 
     def first_count() -> Counts:
         grid = Grid.exact_at(options.exact_at, options.fineness)
-        total, ids = _Total(grid, keeps_rows=dataset.parts[0].table.in_memory), Ids()
-        apart = _Total(replicate_grid(grid, options), is_quick=options.only_there)
+        for its_grid, counts in options.first.ahead:
+            if (its_grid, counts.layout) == (grid, layout) and options.sample == 1:
+                return counts
+        layouts = [layout, *(msgspec.structs.replace(other, bins=layout.bins) for other in ahead)]
+        totals = [_Total(grid, keeps_rows=dataset.parts[0].table.in_memory) for _ in layouts]
+        ids = Ids()
+        if layout.id:  # The same rows are counted again by replicate, after all the layouts.
+            totals += [
+                _Total(replicate_grid(grid, options), is_quick=options.only_there) for _ in layouts
+            ]
+        if ahead:
+            options.first.ahead.clear()
 
-        def count(batch: NamedBatch) -> tuple[Counts, tuple[Counts, Hashes] | None]:
-            rows = checked(batch, batch.columns)
-            counts = total.prepared(Counts.of(rows, layout, batch.start))
-            if layout.id is None:
-                return counts, None
-            hashes = hash_ids(batch.columns[layout.id], layout.id)
-            rows = replace(rows, keys=rows.keys | {REPLICATE: replicate_of(hashes)})
-            again = Counts.of(rows, by_replicate(layout), batch.start)
-            return counts, (apart.prepared(again), hashes)
+        def count(batch: NamedBatch) -> tuple[list[Counts], Hashes | None]:
+            columns, plain, apart = batch.columns, [], []
+            if options.sample < 1 and not (columns := _inside(batch, layout, (), options.sample)):
+                return [], None
+            hashes = hash_ids(columns[layout.id], layout.id) if layout.id else None
+            for own in layouts:
+                rows = checked(batch, columns, own)
+                plain.append(Counts.of(rows, own, batch.start))
+                if hashes is not None:
+                    rows = replace(rows, keys=rows.keys | {REPLICATE: replicate_of(hashes)})
+                    apart.append(Counts.of(rows, by_replicate(own), batch.start))
+            return list(map(_Total.prepared, totals, plain + apart)), hashes
 
-        for part, again in dataset.map(count, source_columns(layout)):
-            total.add(part)
-            if again:
-                apart.add(again[0])
-                ids.add(again[1])
-        if (counts := total.finished()) is None:
+        names = dict.fromkeys(name for own in layouts for name in source_columns(own))
+        for parts, hashes in dataset.map(count, list(names)):
+            for total, part in zip(totals, parts, strict=False):
+                total.add(part)
+            if hashes is not None:
+                ids.add(hashes)
+        if not (finished := [counts for total in totals if (counts := total.finished())]):
             raise dataset.no_rows()
         dataset.notation.refuse_ambiguity()
-        if replicated := apart.finished():
-            counts = replace(counts, replicated=(replicated, ids.count()))
-        return replace(counts, ends=dataset.notation.ends)
+        found = [replace(counts, ends=dataset.notation.ends) for counts in finished[: len(layouts)]]
+        for at, apart in enumerate(finished[len(layouts) :]):
+            found[at] = replace(found[at], replicated=(apart, ids.count()))
+        options.first.ahead += [(grid, counts) for counts in found if ahead]
+        return found[0]
 
     return refined_tally(first_count, recount, options)
 
@@ -168,8 +189,10 @@ class _Total:
             self._grid = self._grid.coarser() if self._grid else self._first_grid
 
 
-def _inside(batch: NamedBatch, layout: Layout, spans: Sequence[Span]) -> dict[str, Any]:
-    """Take the rows whose score lies in a span. A blank score was counted as 0."""
+def _inside(
+    batch: NamedBatch, layout: Layout, spans: Sequence[Span], sample: float
+) -> dict[str, Any]:
+    """Take the sample's rows whose score lies in a span, if any is given. A blank score was counted as 0."""
     columns, name = batch.columns, str(layout.score)
     if name in layout.formulas:
         score = formula_values(columns, layout, batch.notation, drop_missing=True)[name]
@@ -178,6 +201,8 @@ def _inside(batch: NamedBatch, layout: Layout, spans: Sequence[Span]) -> dict[st
     inside = _in_spans(score, spans)
     if any(low <= 0 <= high for low, high in spans):
         inside |= np.isnan(score)
+    if sample < 1:
+        inside = (inside if spans else True) & (score % 1 < sample)
     rows = np.flatnonzero(inside)
     return {name: take_rows(columns[name], rows) for name in columns} if len(rows) else {}
 

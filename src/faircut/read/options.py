@@ -9,7 +9,7 @@ from faircut.core.money import Money
 from faircut.options.data import FileOptions
 from faircut.read.counts import Counts
 from faircut.read.formats.files import Stamps
-from faircut.read.grid import Span
+from faircut.read.grid import Grid, Span
 
 if TYPE_CHECKING:
     from faircut.read.coded import CodedRows
@@ -20,6 +20,8 @@ class FirstReading:
     """The first reading keeps its counts if they are binned, so a second can recount a part."""
 
     counts: Counts | None = None
+    # These were counted ahead, in the pass of an earlier reading, for the grid that is given.
+    ahead: list[tuple[Grid, Counts]] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +50,11 @@ class ReadOptions(FileOptions):
     coded: "CodedRows | None" = None  # This takes the group columns, which the Tally then lacks.
     # A second reading splits these ranges of scores into much finer bins.
     focus: tuple[Span, ...] = ()
+    # Later readings will ask for these layouts, which differ from this one only in their score,
+    # so the same pass counts them too.
+    ahead: tuple[Layout, ...] = ()
+    # Only the rows whose score has a fractional part under this are counted.
+    sample: float = 1.0
     # Every reading by one command shares this, so that all of them read the same files.
     stamps: Stamps = field(default_factory=dict)
     # They also share these, one for each of the data by its id. `first` is that of this reading.

@@ -227,16 +227,19 @@ def _refuse_zero_for_all(layout: Layout) -> None:
 def _read_files(
     files: list[File], layout: Layout, options: ReadOptions, workspace: Workspace
 ) -> Tally:
+    layouts = (layout, *options.ahead)
     needed = [
         column
-        for name in (*all_columns(layout), *options.expected)
+        for each in layouts
+        for name in (*all_columns(each), *options.expected)
         if name not in options.optional
-        for column in columns_behind(layout, name)
+        for column in columns_behind(each, name)
     ]
+    numeric = [*dict.fromkeys(name for each in layouts for name in number_columns(each))]
     summed = tuple(name for name in number_columns(layout) if name != layout.score)
     options = replace(options, numbers=tuple(layout.bins), summed=summed)
-    tables = Tables(needed, layout.where, options, workspace)
-    return _count_tables(tables.open_files(files, number_columns(layout)), layout)
+    tables = Tables([*dict.fromkeys(needed)], layout.where, options, workspace)
+    return _count_tables(tables.open_files(files, numeric), layout)
 
 
 def _read_table(data: Any, layout: Layout, options: ReadOptions, workspace: Workspace) -> Tally:
@@ -246,7 +249,8 @@ def _read_table(data: Any, layout: Layout, options: ReadOptions, workspace: Work
         if options.join is not None:
             raise InputError(JOIN_IN_ENGINE, engine="Spark")
         return read_spark(data, _fit_to_header(layout, options, data.columns), options)
-    tables = Tables(all_columns(layout), layout.where, options, workspace)
+    names = dict.fromkeys(name for each in (layout, *options.ahead) for name in all_columns(each))
+    tables = Tables([*names], layout.where, options, workspace)
     return _count_tables(tables.open_table(data), layout)
 
 
@@ -259,4 +263,5 @@ def _count_tables(tables: Tables, layout: Layout) -> Tally:
     names = source_columns(layout)
     if options.coded:
         layout = options.coded.read(dataset, layout)
-    return dataset.account_for(count_dataset(dataset, layout), names)
+    ahead = [_fit_to_header(other, options, tables.header) for other in options.ahead]
+    return dataset.account_for(count_dataset(dataset, layout, ahead), names)

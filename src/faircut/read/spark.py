@@ -398,7 +398,12 @@ def _count(
     layout: Layout,
 ) -> Tally:
     def rows_of(keyed: Layout) -> Any:
-        return columns.frame.selectExpr(
+        frame = columns.frame
+        if options.sample < 1:
+            frame = frame.where(
+                f"pmod({numbers[str(layout.score)]}, 1e0) < {literal(options.sample)}"
+            )
+        return frame.selectExpr(
             *(f"{columns.key(name, keyed)} AS k{at}" for at, name in enumerate(key_columns(keyed))),
             *(f"{sql} AS n{at}" for at, sql in enumerate(numbers.values())),
             *(f"{sql} AS x{at}" for at, sql in enumerate(columns.numbers.values())),

@@ -79,7 +79,10 @@ class Scores(Protocol):
     @property
     def has_validation(self) -> bool: ...
 
-    def count(self, score: str, other: Policy, exact_at: Sequence[float] = ()) -> ScoreCounts: ...
+    def count(
+        self, score: str, other: Policy, exact_at: Sequence[float] = (), *, is_today: bool = False
+    ) -> ScoreCounts:
+        """Against today's policy, one pass counts all the challengers."""
 
     def validation(self, score: str, other: Policy, own: Policy) -> ScoreCounts:
         """Count the validation data, exactly at the thresholds of the score's `own` policy."""
@@ -147,7 +150,9 @@ class Search:
     _champion: Ladder | None = None  # These are its known outcomes, in steps.
 
     def count(self, score: str, same: float | None = None) -> ScoreCounts:
-        return self.scores.count(score, self.today_policy, () if same is None else (same,))
+        return self.scores.count(
+            score, self.today_policy, () if same is None else (same,), is_today=True
+        )
 
     def run(
         self, trial: Trial, counted: ScoreCounts, time: Deadline, same: float | None = None
