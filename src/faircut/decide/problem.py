@@ -255,6 +255,7 @@ class Deadline:
     gap: float = 0  # This is a share of the money at stake.
     progress: Progress = None
     whole: "Deadline | None" = None  # This deadline is a part of that one.
+    target: float | None = None  # It is enough to learn whether this value can be reached.
     ran_out: bool = False  # Some work under this deadline, or a part of it, was cut short.
     _started: float = field(default_factory=time.monotonic)
     _reported: float = 0
@@ -273,7 +274,8 @@ class Deadline:
         return True
 
     def part(self, share: float, gap: float = 0) -> "Deadline":
-        return Deadline(max(self.left, 0) * share, max(gap, self.gap), self.progress, self)
+        seconds = max(self.left, 0) * share
+        return Deadline(seconds, max(gap, self.gap), self.progress, self, self.target)
 
     def should_stop(self, best: SearchResult, bound: float, stake: float) -> bool:
         elapsed = self.seconds - self.left
@@ -283,5 +285,6 @@ class Deadline:
             if best.mixes is not None:
                 found = f"at most {bound - best.value:,.6g} from the best possible"
             self.progress(f"Searching, {elapsed:.0f} of {self.seconds:.0f} s: {found}")
-        close = best.mixes is not None and bound - best.value <= self.gap * stake
-        return close or self.expired()
+        is_answered = self.target is not None and not best.value < self.target <= bound
+        is_close = bound - best.value <= self.gap * stake
+        return (best.mixes is not None and (is_answered or is_close)) or self.expired()

@@ -217,6 +217,7 @@ def _bisect(
     measures = challenge.measures
     worst, high = sorted(map(challenge.parity, (0, 1)))
     most_profitable = solver.solve(goal, time.part(0.3))
+    target = least - float(earned(solver.population.nobody.total, challenge.money)[0])
     if most_profitable is None or most_profitable.bound < least:
         return Fitted(
             None,
@@ -232,7 +233,8 @@ def _bisect(
         # Limits far beyond reach are the slowest to solve, so the search creeps up on them.
         limit, step = min(low + step, (low + high) / 2), 2 * step
         try:
-            found = solver.solve(challenge.at_parity(goal, limit), time.part(0.3))
+            probe = replace(time.part(0.3, _GAP_IN_FOLDS), target=target)
+            found = solver.solve(challenge.at_parity(goal, limit), probe)
         except Undecided:
             high = limit
             continue
