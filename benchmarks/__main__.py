@@ -44,7 +44,6 @@ SECTIONS = {
     "monitor": monitoring.against_audit,
     "monitor-days": monitoring.many_periods,
     "challenge": challenge.against_optimize,
-    "challenge-segments": challenge.by_segment,
     "challenge-large": challenge.large,
     "strata": strata.many_strata,
     "audits": strata.against_release,

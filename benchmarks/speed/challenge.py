@@ -88,7 +88,7 @@ def against_optimize():
     Path(path).unlink()
     header = ["From", "Optimize, seconds", "Challenge, seconds", "Ratio", "Challenge's peak MB"]
     table(f"{CHALLENGERS} challengers on {ROWS:,} rows", header, rows)
-    return agreed
+    return by_segment() and agreed
 
 
 def many_groups():

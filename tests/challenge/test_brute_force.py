@@ -119,3 +119,17 @@ def test_validation_data_give_the_textbook_paired_interval(ask, loans):
     rates = [it.groupby(later.region).mean() for it in (new, old)]
     after, before = (it.min() / it.max() for it in rates)
     assert held_out["impact_ratio_difference"]["value"] == pytest.approx(after - before)
+
+
+@pytest.mark.parametrize("unscored", ["reject", "select"])
+def test_the_least_disparity_counts_those_whom_the_score_does_not_decide(unscored):
+    data = people(0, 6000)
+    score = data["a"] + np.random.default_rng(0).random(6000)
+    blank, eligible = np.arange(6000) % 20 == 0, (data["amount"] > 1) | (data["g"] == 2)
+    data |= {"a": np.where(blank, np.nan, score), "ok": eligible * 1}
+    asked = {"label": "y", "score": "a", "group": "g", "folds": 2, "threshold": 0, "tolerance": 0.1}
+    asked |= {"payoff": "tp=2*amount,fp=-3*amount", "eligible": "ok == 1", "unscored": unscored}
+    found, rows = faircut.challenge(data, **asked).to_dict(), Rows(data)
+    every = (eligible & np.where(blank, unscored == "select", score >= cut) for cut in score)
+    policies = [(rows.profit(chosen), rows.ratio(chosen)) for chosen in every]
+    check_highest_ratio(found["candidates"][0], policies, found["least_profit"])

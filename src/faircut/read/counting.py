@@ -81,9 +81,9 @@ def _count(
 
     def first_count() -> Counts:
         grid = Grid.exact_at(options.exact_at, options.fineness)
-        for its_grid, counts in options.first.ahead:
-            if (its_grid, counts.layout) == (grid, layout) and options.sample == 1:
-                return counts
+        for its_grid, known in options.first.ahead:
+            if (its_grid, known.layout) == (grid, layout) and options.sample == 1:
+                return known
         layouts = [layout, *(msgspec.structs.replace(other, bins=layout.bins) for other in ahead)]
         totals = [_Total(grid, keeps_rows=dataset.parts[0].table.in_memory) for _ in layouts]
         ids = Ids()
@@ -192,7 +192,7 @@ class _Total:
 def _inside(
     batch: NamedBatch, layout: Layout, spans: Sequence[Span], sample: float
 ) -> dict[str, Any]:
-    """Take the sample's rows whose score lies in a span, if any is given. A blank score was counted as 0."""
+    """Take the sample's rows whose score lies in a span, if any is given. A blank counts as 0."""
     columns, name = batch.columns, str(layout.score)
     if name in layout.formulas:
         score = formula_values(columns, layout, batch.notation, drop_missing=True)[name]

@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 from scipy import sparse
 from scipy.special import expit
 
-from faircut.core.arrays import Floats
+from faircut.core.arrays import Floats, runs
 from faircut.core.counts.ladder import BLANK, Ladder, money_key
 from faircut.core.counts.packed import PackedLadders
 from faircut.core.limits import TOLERANCE, Limit
@@ -38,9 +38,11 @@ from faircut.schema.challenge import Differences, Purpose
 from faircut.schema.common import Estimate
 
 _BATCH = 400_000  # This caps the thresholds times the parts and terms held at once.
-_PRECISION = 0.002  # Thresholds by segment come this close to their least disparity.
+# Thresholds by segment come this close to their least disparity, and each step to its best profit.
+_CLOSELY, _ROUGHLY = (0.002, 2e-4), (0.008, 1e-3)
 _FIRST_STEP = 0.016
 _ROUNDING = 1e-12
+_STRETCHES = 1_000
 _PRICE_STEP = 0.02
 MOST_SCORES = 20
 # The step from refused to selected is smoothed over these shares of a standard deviation in turn.
@@ -142,7 +144,7 @@ def _least_disparity(
 ) -> Solution | None:
     """Try every single threshold that earns enough. Of equal disparities, more profit wins."""
     population = solver.population
-    overall, profits = _every_cut(solver, challenge.money)
+    overall, profits = _every_cut(solver, challenge.money, least)
     allowed = (profits >= least) & (overall.selected <= population.places(goal))
     for column, most in goal.budget:
         allowed &= Limit.budget(most).keeps(overall.sums[money_key(column)].sum(axis=0))
@@ -153,7 +155,9 @@ def _least_disparity(
         return None
     parity = np.nan_to_num(_margins_at(solver, challenge.measures, overall.reach[cuts]), nan=-1)
     for rank in overall.reach[cuts[np.lexsort([-profits[cuts], -parity.round(12)])]]:
-        found = population.at_threshold(overall.threshold(rank, np.arange(1), population.scale))
+        found = population.at_threshold(
+            solver.cuts.threshold(rank, np.arange(solver.cuts.parts), population.scale)
+        )
         if population.allows(goal, found.decided):  # A limited rate may be undefined.
             return found
     return None
@@ -168,27 +172,38 @@ def tradeoff_curve(population: Population, challenge: Challenge) -> list[tuple[f
     return [point for point in points if math.isfinite(point[0])]
 
 
-def _every_cut(solver: Solver, money: Money) -> tuple[Cuts, Floats]:
-    """Return everybody's cuts, and the profit at each."""
-    overall = solver.cuts.merged(np.arange(solver.cuts.parts)).priced(money, 0)
-    return overall, earned(solver.population.nobody.total, money) + overall.value
+def _every_cut(solver: Solver, money: Money, least: float = -math.inf) -> tuple[Cuts, Floats]:
+    """Return everybody's cuts and the profit at each, less stretches that cannot earn `least`."""
+    cuts, base = solver.cuts, earned(solver.population.nobody.total, money)
+    if len(cuts) > _STRETCHES * cuts.parts and not cuts.binned:
+        edges = np.unique(np.r_[cuts.reach[:: len(cuts) // _STRETCHES], math.inf])
+        value, at = cuts.priced(money, 0).value, cuts.at(edges)
+        within = np.maximum.reduceat(value, at.ravel()).reshape(at.shape)[:, :-1]
+        most = base + np.maximum(within, value[at[:, 1:]]).sum(axis=0)
+        hopeful = np.flatnonzero(most >= min(least, most.max()))
+        starts, lasts = at[:, hopeful[0]], at[:, hopeful[-1] + 1]
+        sizes = lasts + 1 - starts
+        cuts = cuts.take(runs(starts, sizes), np.r_[0, sizes.cumsum()])
+    overall = cuts.merged(np.arange(cuts.parts)).priced(money, 0)
+    overall.reach[0] = cuts.reach[cuts.first[:-1]].max()  # This is where the stretch starts.
+    return overall, base + overall.value
 
 
 def _margins_at(solver: Solver, limits: Sequence[Requirement], ranks: Floats) -> Floats:
     """Return the least margin when everybody is cut at each rank, or NaN where there is none."""
-    margins, parts = Margins(solver.population, limits), solver.cuts
+    margins = Margins(solver.population, limits)
 
-    def selected(some: Floats) -> Floats:
+    def selected(parts: Cuts, some: Floats) -> Floats:
         cuts, keys = parts.at(some), solver.population.people_sums
         lines = np.zeros((parts.parts, len(keys), BLANK + 1, len(some)))
         for at, key in enumerate(keys):
             lines[:, at, : len(parts.sums[key])] = parts.sums[key][:, cuts].swapaxes(0, 1)
         return margins.pooled(lines.reshape(-1, BLANK + 1, len(some)))
 
-    people = selected(np.array([math.inf]))
+    people = selected(solver.cuts.everybody, np.array([math.inf]))
 
     def least(some: Floats) -> Floats:
-        chosen = selected(some)
+        chosen = selected(solver.cuts, some)
         terms = margins.terms(margins.rates(np.stack([people - chosen, chosen], axis=1)))
         return np.asarray(terms.min(axis=0, initial=np.inf))
 
@@ -229,11 +244,12 @@ def _bisect(
     if best is None:
         raise Undecided.because(most_profitable.cause or "solver")
     low, ruled_out, bound, step = parity(best), None, most_profitable.bound, _FIRST_STEP
-    while high - low > _PRECISION and not time.expired():
+    precision, gap = _ROUGHLY if time.gap else _CLOSELY  # Only a fold is given a gap.
+    while high - low > precision and not time.expired():
         # Limits far beyond reach are the slowest to solve, so the search creeps up on them.
         limit, step = min(low + step, (low + high) / 2), 2 * step
         try:
-            probe = replace(time.part(0.3, _GAP_IN_FOLDS), target=target)
+            probe = replace(time.part(0.3, gap), target=target)
             found = solver.solve(challenge.at_parity(goal, limit), probe)
         except Undecided:
             high = limit
