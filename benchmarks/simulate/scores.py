@@ -6,15 +6,14 @@ from operator import itemgetter
 import numpy as np
 
 from benchmarks.simulate.targets import covered, endless, false_alarms, found, sizes_text
-from faircut.core.counts.ladder import PEOPLE, Ladder
+from faircut.core.counts.ladder import PEOPLE, ROWS, WEIGHT_SQUARED, Ladder
 from faircut.core.counts.layout import Layout, RowCounts
 from faircut.core.counts.tally import Tally
 from faircut.core.money import parse_money
-from faircut.core.rates import OTHER_METRICS
+from faircut.core.rates import AGAINST_BACKGROUND, OTHER_METRICS
 from faircut.measure.audit import audit_tally
 from faircut.measure.calibration import score_tests
 from faircut.options.goal import Question
-from faircut.read.counts import ladder_of
 
 SIZES = [
     (10, 10),
@@ -28,6 +27,7 @@ SIZES = [
 # The mean and deviation of the log odds. Base rates are about 0.5, 0.02 and, very skewed, 0.02.
 SHAPES = {"even": (0, 1.5), "rare": (-4.4, 1), "skewed": (-8, 3.5)}
 METRICS = ["balanced_accuracy", "f1", *OTHER_METRICS, "profit"]
+METRICS = [name for name in METRICS if name not in AGAINST_BACKGROUND]  # Those need groups.
 LEVELS = 20_000  # scores in a population, from which large samples are drawn as counts
 
 
@@ -59,8 +59,15 @@ class Population:
                 return Ladder(self.score, {PEOPLE: people}).take(people.any(axis=0))
             drawn = reached.searchsorted(np.sort(random.random(size)) * reached[-1])
             label, level = np.divmod(drawn, LEVELS)
-            weight = random.lognormal(0, 0.7, size) if survey else None
-            return ladder_of(self.score[level], label == 1, weight)
+            weight = random.lognormal(0, 0.7, size) if survey else np.ones(size)
+            powers = {PEOPLE: 1, ROWS: 0, WEIGHT_SQUARED: 2} if survey else {PEOPLE: 1}
+            levels, place = np.unique(level, return_inverse=True)
+            slots = label * len(levels) + place
+            sums = {
+                key: np.bincount(slots, weight**power, 2 * len(levels)).reshape(2, -1)
+                for key, power in powers.items()
+            }
+            return Ladder(self.score[levels], sums)
 
         return sample
 
@@ -69,7 +76,7 @@ class Population:
 
         def sample(random):
             groups = [[draw(random)] for draw in samplers]
-            return score_tests(groups, sum(sizes), has_outcomes=True)[test].p_value
+            return score_tests(groups, sum(sizes), has_outcomes=True, design_effect=1)[test].p_value
 
         return endless(test + case, sample)
 

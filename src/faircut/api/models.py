@@ -50,7 +50,9 @@ def side_by_side(source: Source, tally: Tally, goal: Goal, audited: Policy) -> l
     models = [_model(str(tally.layout.score), threshold, Judge(own, goal), followed)]
     z = critical_z(goal.confidence, len(source.challengers))
     for name in source.challengers:
-        paired = Paired.of(scores.count(name, audited, thresholds_of(audited)).split, goal)
+        paired = Paired.of(
+            scores.count(name, audited, thresholds_of(audited), is_today=True).split, goal
+        )
         theirs = paired.population.tally
         if capacity is not None:
             threshold = top_of(
