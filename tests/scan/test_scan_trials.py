@@ -42,6 +42,15 @@ def test_people_who_repeat_are_rarely_a_finding(design):
 
 
 @pytest.mark.simulation
+def test_a_few_people_who_agree_by_chance_are_rarely_a_finding():
+    draw, found, person = np.random.default_rng(5), 0, np.arange(500).repeat(20)
+    for _ in range(RUNS):
+        wrong = draw.random(len(person)) < draw.beta(0.5, 2, 500)[person]
+        found += bool(scanned(wrong, draw.integers(0, 4, (8, 500))[:, person], id=person))
+    assert found <= 0.05 * RUNS, found
+
+
+@pytest.mark.simulation
 def test_uneven_weights_are_rarely_a_finding():
     draw, found = np.random.default_rng(2), 0
     for _ in range(RUNS):

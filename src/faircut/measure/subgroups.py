@@ -198,6 +198,21 @@ class Search:
         parts = (subgroups[piece] for piece in pieces(len(subgroups)))
         return np.concatenate([[], *(self._sure_harm(*self._rates(part, sums)) for part in parts)])
 
+    def _design_effects(self, sums: _Sums) -> list[Floats]:
+        """Among thousands of subgroups, some have a few people who agree with each other by chance.
+
+        So one person's rows are taken to be at least as alike in a subgroup as they are overall.
+        """
+        known = RATES[self._rate].needs_outcomes
+        each = Counts(_take(sums, slice(1))), *_sides(sums)
+        overall, *effects = (counts.effect_on(self._rate) for counts in each)
+        usual, *repeats = (
+            divide(counts.effective_rows(known=known), counts.effective_people(known=known)) - 1
+            for counts in each
+        )
+        alike = np.nan_to_num(divide(overall - 1, usual)).clip(0, 1)
+        return [np.fmax(own, 1 + alike * more) for own, more in zip(effects, repeats, strict=True)]
+
     def findings(self, *, repeated: bool) -> list[Subgroup]:
         """List the worst, take its people away, and go on with those that are still worse."""
         sums, listed = self._sums, list[int]()
@@ -206,8 +221,7 @@ class Search:
         for piece in pieces(len(worse), _WITH_REPLICATES) if repeated else ():
             rows = np.r_[0, worse[piece]]
             apart = {replicates_key(PEOPLE): self._subgroups.replicates(rows)}
-            sides = _sides({**_take(sums, rows), **apart})
-            self._effects[:, rows[1:]] = [side.effect_on(self._rate) for side in sides]
+            self._effects[:, rows[1:]] = self._design_effects({**_take(sums, rows), **apart})
         while len(worse := worse[(harms := self._harms(worse, sums)) > 0]):
             listed.append(int(worse[harms[harms > 0].round(12).argmax()]))
             if len(listed) == MOST_LISTED:
