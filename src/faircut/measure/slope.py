@@ -12,7 +12,7 @@ EXACT_LEVELS = 50_000
 _EDGES = np.r_[0, 5e-324, 1 / (1 + np.exp(np.linspace(36, -36, 14_401))), 1]
 _MOST_STEPS = 40
 _MOST_MOVED = 0.1
-_CLOSE = 1e-7  # Newton's next step would be about the square of this.
+_CLOSE = 1e-9  # Newton's next step would be about the square of this.
 
 
 class Levels(NamedTuple):
@@ -79,9 +79,10 @@ def calibration_slopes(levels: Levels, rows: int) -> tuple[Floats, Floats, Float
             information = total(weight * distance**2)
             step = total(residual * distance) / information
             shift = total(residual) / size - centre * step
-            intercept, slope = intercept + shift, slope + step
-            if not (abs(step) + abs(shift) > _CLOSE).any():
+            # A row stops by itself, so that its figures do not depend on the other rows.
+            if not (moving := abs(step) + abs(shift) > _CLOSE).any():
                 break
+            intercept, slope = intercept + shift * moving, slope + step * moving
         spread = total((squares[0] * chance**2 + squares[1] * (1 - chance) ** 2) * distance**2)
         # In a small group the sandwich is often too small, so the model's own variance is a floor.
         floor = information * total(squares.sum(axis=0)) / total(people)
@@ -89,4 +90,4 @@ def calibration_slopes(levels: Levels, rows: int) -> tuple[Floats, Floats, Float
         is_fitted = (abs(step) <= _CLOSE) & (information > 1e-12 * total(people))
         pull = positive * (1 - chance) + negative * chance + abs(slope[row] * weight * distance)
         moved = 2 * total(pull * levels.reach[inside]) / information
-    return np.where(is_fitted & (moved < _MOST_MOVED), slope, np.nan), error, moved
+    return np.where(is_fitted & (moved < _MOST_MOVED), slope + step, np.nan), error, moved
