@@ -256,3 +256,11 @@ def test_the_estimator_selects_nobody_who_fails_the_rule():
     selected = model.fit(features, frame.good).predict(features)
     assert selected[frame.debt <= 7].any()
     assert not selected[frame.debt > 7].any()
+
+
+def test_the_first_sentence_names_the_rules_and_a_blank_score_names_its_option():
+    frame = people(3, 900)
+    best = faircut.optimize(frame, **COLUMNS, eligible=RULE, unscored="select", folds=0)
+    assert "or more, or with no score, among those who meet the rule." in " ".join(str(best).split())
+    with pytest.raises(faircut.InputError, match="unscored"):
+        faircut.audit(frame, **COLUMNS)

@@ -13,7 +13,7 @@ import faircut
 TALLY_OPTIONS = {
     *("label", "score", "decision", "group", "membership", "given", "segment", "date", "every"),
     *("bins", "count", "weight", "positive", "selected", "ignore", "unknown", "missing"),
-    *("id", "drop_missing", "payoff", "cost", "budget", "where"),
+    *("id", "drop_missing", "payoff", "cost", "budget", "where", "eligible", "unscored"),
 }
 # A tally remembers its columns and how they were read, but not the money.
 ASKED_AGAIN = {"payoff", "cost", "budget", "drop_missing", "every", "segment"}

@@ -34,6 +34,7 @@ class Person:
     size: float = 1
     shares: dict | None = None
     left_out: bool = False
+    fixed: int | None = None  # A rule gives this decision, whatever the threshold.
 
 
 @dataclass
@@ -295,6 +296,26 @@ def blank_rows(drawn, rng):
         person.cells["rival"] = mark
 
 
+@option(0.3, needs=["score"])
+def eligible(drawn, rng):
+    drawn.set(eligible='debt < 9 and stage != "barred"')
+    for person in drawn.people:
+        debt, stage = rng.randint(0, 9), rng.choices(["open", "Barred"], [12, 1])[0]
+        person.cells |= {"debt": debt, "stage": stage}
+        person.fixed = 0 if debt == 9 or stage == "Barred" else None
+        if person.left_out and person.fixed == 0:  # Those who fail the rule need no score.
+            person.left_out, person.score = False, None
+
+
+@option(0.3, needs=["score"], unless=["blank_rows"])
+def unscored(drawn, rng):
+    drawn.set(unscored=(fate := rng.choice(["reject", "select", "select", "review"])))
+    for person in _some(drawn, rng, 0.08):
+        person.fixed = int(fate == "select" and person.fixed is None)
+        person.score = person.cells["doubled" if drawn.has("formula") else "score"] = None
+        person.cells["rival"] = None
+
+
 @option(0.2, needs=["label"], unless=["words_for_outcomes"])
 def condition_for_outcomes(drawn, rng):
     drawn.set(label="late < 90")
@@ -328,7 +349,9 @@ def money(drawn, rng):
 def assume(drawn, rng):
     if not drawn.has("money"):
         drawn.set(payoff={"tp": 1, "fp": -1})
-    ways = ["worst"] if drawn.command == "challenge" else ["worst", "score"]
+    ways = (
+        ["worst"] if drawn.command == "challenge" or drawn.has("unscored") else ["worst", "score"]
+    )
     drawn.set(assume=rng.choice(ways))
 
 
@@ -369,7 +392,8 @@ def rank_by(drawn, rng):
     recount = Recount(drawn)
     for person in drawn.people:
         tp, fp, fn, tn = (recount.earns(cell, person) for cell in CELLS)
-        person.score = person.score * (tp - fn) + (1 - person.score) * (fp - tn)
+        if person.score is not None:
+            person.score = person.score * (tp - fn) + (1 - person.score) * (fp - tn)
 
 
 @option(0.25, ("optimize",), needs=["money"])

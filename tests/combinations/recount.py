@@ -45,7 +45,9 @@ def keeps(name, value, limit):
     return value >= limit - SLACK if at_least else value <= limit + SLACK
 
 
-def passes(score, threshold, reverse):
+def passes(person, score, threshold, reverse):
+    if person.fixed is not None:
+        return person.fixed
     if threshold in ("nobody", "everybody"):
         return threshold == "everybody"
     return score <= threshold if reverse else score >= threshold
@@ -63,7 +65,7 @@ def rule_for(policy, person):
 def by_policy(policy, score=lambda person: person.score):
     """Each person's chance of being selected."""
     return lambda person: sum(
-        part["share"] * passes(score(person), part["threshold"], policy["reverse"])
+        part["share"] * passes(person, score(person), part["threshold"], policy["reverse"])
         for part in rule_for(policy, person)
     )
 
@@ -75,7 +77,7 @@ def drawn_decision(policy, person):
         total += part["share"]
         if total > lot:
             break
-    return int(passes(person.score, part["threshold"], policy["reverse"]))
+    return int(passes(person, person.score, part["threshold"], policy["reverse"]))
 
 
 @cache
@@ -100,11 +102,11 @@ class Recount:
         return Recount(self.drawn, people, self.outcome)
 
     def at(self, threshold, score=lambda person: person.score):
-        return lambda person: passes(score(person), threshold, self.reverse)
+        return lambda person: passes(person, score(person), threshold, self.reverse)
 
     def thresholds(self):
         """Every threshold that decides differently, from the strictest."""
-        scores = {person.score for person in self.people}
+        scores = {person.score for person in self.people if person.fixed is None}
         return ["nobody", *sorted(scores, reverse=not self.reverse)]
 
     def as_asked(self):
@@ -162,7 +164,8 @@ class Recount:
     def auc(self, group):
         weights = defaultdict(float)
         for person, weight in group:
-            weights[person.good, -person.score if self.reverse else person.score] += weight
+            if person.score is not None:
+                weights[person.good, -person.score if self.reverse else person.score] += weight
         pairs = [
             (weights[high] * weights[low], (high[1] > low[1]) + (high[1] == low[1]) / 2)
             for high, low in itertools.product(weights, weights)

@@ -233,7 +233,9 @@ def is_recommended(found, recount, require, chance):
             judged += [list(chain(*groups.values())) for groups in compared]
     if recount.drawn.has("blank_rows") and "dropped for a blank cell" in found.get("reason", ""):
         return False
-    counts = [recount.counts(chance, people) for people in judged]
+    judged[0] = [(person, person.size) for person in recount.people]
+    left_to_score = ([pair for pair in people if pair[0].fixed is None] for people in judged)
+    counts = [recount.counts(chance, people) for people in left_to_score]
     return all(each["selected"] and each["refused"] for each in counts)
 
 
@@ -256,6 +258,9 @@ def check_decisions(policy, people, source):
     frame = frame_of(people)
     assert faircut.Policy.load("fitted.json").predict(frame, fallback=True).tolist() == expected
 
+    if policy.get("unscored") == "review":
+        waiting = (person.score is None and is_eligible(policy, person) for person in people)
+        expected = [None if waits else made for waits, made in zip(waiting, expected, strict=True)]
     data = write(people, source)
     applied = command("apply", "fitted.json", *data, "--fallback", "--out=decided.parquet")
     assert applied.code == 0, applied.err
@@ -266,6 +271,12 @@ def check_decisions(policy, people, source):
         database.register("people", frame.to_arrow())
         decided = database.sql(f"SELECT {sql} FROM people").fetchall()
     assert [decision for (decision,) in decided] == expected
+
+
+def is_eligible(policy, person):
+    return "eligible" not in policy or (
+        person.cells["debt"] < 9 and person.cells["stage"] == "open"
+    )
 
 
 def check_compare(drawn, code, found):

@@ -216,3 +216,13 @@ def test_a_collated_relation_is_counted_and_decided_by_the_same_rule():
         decided = faircut.apply(policy, connection.table("t")).fetchall()
         assert [row[-1] for row in decided] == [1, 0]
         assert len(faircut.tally(connection.table("t"), score="score", group="g").groups) == 2
+
+
+@pytest.mark.parametrize(("unscored", "fate"), [("select", 1), ("reject", 0), ("review", None)])
+def test_postgresql_keeps_a_policys_rules(postgres, unscored, fate):
+    people = {"score": [0.9, 0.2], "good": [1, 0], "debt": [1, 1]}
+    options = {"label": "good", "score": "score", "eligible": "debt < 5", "unscored": unscored}
+    sql = faircut.optimize(people, **options, folds=0).policy.to_sql("postgresql")
+    rows = "VALUES (0.9, 1), (0.9, 9), (NULL, 1), (NULL, 9), (0.2, 1), (0.9, NULL)"
+    decided = postgres.execute(f"SELECT {sql} FROM ({rows}) AS people(score, debt)").fetchall()
+    assert [decision for (decision,) in decided] == [1, 0, fate, 0, 0, None]

@@ -45,6 +45,7 @@ from faircut.values.numbers import number_or_none
 
 MOST_RAW_VALUES = 20 * MOST_GROUPS  # This is for one column, before spellings are merged.
 IDS_FROM = 100  # This many groups of one row each are taken for ids.
+_NO_SCORE = Message("{blank} To count them, say what they get with --unscored.", blank=BLANK)
 _TOO_MANY_COMBINATIONS = (
     "The groups, with their strata, segments and periods, make more than {limit:,} combinations, "
     "which is the limit. Give fewer or coarser columns."
@@ -237,7 +238,9 @@ def _drop(
     for name, blank in blanks.items():
         if (entries := blank & kept).any():
             if not drop_missing:
-                raise CellError(name, int(entries.argmax()), "", BLANK)
+                is_score = name == layout.score and name not in layout.formulas
+                problem = _NO_SCORE if is_score else BLANK
+                raise CellError(name, int(entries.argmax()), "", problem)
             rows_dropped[f"blank {name}"] = int(rows[entries].sum())
             if layout.count not in (None, name):
                 people_dropped[f"blank {name}"] = _total(people[entries])

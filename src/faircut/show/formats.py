@@ -249,15 +249,20 @@ def outcome_names(layout: Layout) -> tuple[str, str]:
     return f"{label} = 1", f"{label} = 0"
 
 
+def under_rules(whom: str, layout: Layout, unscored: str = "with no score") -> str:
+    """Add to the words for whom a threshold selects what the rules change."""
+    if layout.unscored == "select":
+        whom += f", or {unscored}"
+    return f"{whom}, among those who meet the rule" if layout.eligible else whom
+
+
 def meaning_of_selected(layout: Layout, threshold: JsonThreshold | None, reverse: bool) -> str:
     """Whom the data's decisions or a threshold select, to follow "selected means"."""
     if threshold is not None:
         whom = str(threshold)
         if not isinstance(threshold, str):
             whom = f"a score of {threshold_text(threshold)} or {'less' if reverse else 'more'}"
-        if layout.unscored == "select":
-            whom += ", or no score"
-        return f"{whom}, among those who meet the rule" if layout.eligible else whom
+        return under_rules(whom, layout, "no score")
     if layout.count_selected:
         return f"counted in {clipped(layout.count_selected, 40)}"
     column, words = clipped(layout.decision or "", 40), layout.selected or layout.positives

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from faircut.core.messages import Message
 from faircut.core.thresholds import JsonThreshold
 from faircut.options.goal import Goal
-from faircut.policy.policy import Policy, policy_goal, written_rules
+from faircut.policy.policy import Policy, policy_goal, policy_layout, written_rules
 from faircut.schema.optimize import BudgetUse, Optimum, Segment, SegmentOverlap
 from faircut.show.document import Column, Paragraph, Table
 from faircut.show.formats import (
@@ -21,6 +21,7 @@ from faircut.show.formats import (
     quoted,
     rule_text,
     threshold_text,
+    under_rules,
 )
 
 # These are the usual words for Cramér's V under each of these values.
@@ -36,6 +37,10 @@ def selected_at(threshold: JsonThreshold, reverse: bool, who: str = "who score")
 
 def selected_by(policy: Policy) -> str:
     """Whom a policy selects, to follow the word "select"."""
+    return under_rules(_selected_by_score(policy), policy_layout(policy))
+
+
+def _selected_by_score(policy: Policy) -> str:
     goal, rules = policy_goal(policy), written_rules(policy)
     reverse, ranked = goal.reverse, goal.rank_by != "score"
     who = f"whose expected {goal.rank_by} is" if ranked else "who score"
