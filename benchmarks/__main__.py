@@ -37,6 +37,7 @@ SECTIONS = {
     "results": results.tables,
     "where": chosen.where,
     "join": chosen.join,
+    "rules": chosen.rules,
     "steps": steps.steps,
     "powers": parquet.powers,
     "large": parquet.large,

@@ -261,6 +261,26 @@ def test_the_estimator_selects_nobody_who_fails_the_rule():
 def test_the_first_sentence_names_the_rules_and_a_blank_score_names_its_option():
     frame = people(3, 900)
     best = faircut.optimize(frame, **COLUMNS, eligible=RULE, unscored="select", folds=0)
-    assert "or more, or with no score, among those who meet the rule." in " ".join(str(best).split())
+    assert "or more, or with no score, among those who meet the rule." in " ".join(
+        str(best).split()
+    )
     with pytest.raises(faircut.InputError, match="unscored"):
         faircut.audit(frame, **COLUMNS)
+
+
+@pytest.mark.parametrize("unscored", ["reject", "select"])
+def test_a_challenger_may_lack_other_peoples_scores_than_the_champion(unscored):
+    frame = people(7, 600)
+    rival = frame.score.fillna(0.5).mask(frame.id % 9 == 0)
+    options = {"eligible": RULE, "unscored": unscored, "threshold": 0.4, "payoff": PAYOFF}
+    options |= {"tolerance": 0.5}
+    found = faircut.challenge(frame.assign(rival=rival), **COLUMNS, **options, challenger="rival")
+    today, content = decided(frame, 0.4, unscored), found.to_dict()
+    assert content["today"]["selected"] == today.sum()
+    (candidate,) = (each for each in content["candidates"] if each["kind"] == "challenger")
+    cut = {"everybody": 0, "nobody": 2}.get(candidate["threshold"], candidate["threshold"])
+    chosen = decided(frame.assign(score=rival), cut, unscored)
+    assert (candidate["selected"], candidate["swapped_in"]) == (
+        chosen.sum(),
+        (chosen > today).sum(),
+    )

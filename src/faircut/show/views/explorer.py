@@ -88,6 +88,7 @@ def _template_data(report: ReportData, explorer: Explorer, palette: Palette) -> 
         "assumed": goal.assume is not None,
         "has_requirements": bool(explorer.limits),
         "has_best": report.has_best,
+        "ruled": bool(layout.fixed),
         "membership": [clipped(name, 40) for name in layout.membership],
         "ranked": "score" if goal.rank_by == "score" else f"expected {goal.rank_by}",
         "rates": {name: RATES[name].title for name in rates},
