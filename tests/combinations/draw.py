@@ -486,6 +486,11 @@ def observed(drawn, rng):
     drawn.set(observed=True)
 
 
+@option(0.4, ["audit"], unless=["decision"])
+def bands(drawn, rng):
+    drawn.set(bands="0.25,0.5")
+
+
 @option(1)
 def source(drawn, rng):
     sources = ["csv", "csv", "european", "two files", "parquet", "json lines"]
@@ -494,3 +499,9 @@ def source(drawn, rng):
     if drawn.command != "challenge" and not drawn.has("policy", "rank_by", "validate"):
         sources += ["tally", "two tallies"]
     drawn.source = "csv" if drawn.has("validate") else rng.choice(sources)
+
+
+@option(0.3, ["audit"], unless=["decision", "top_scores"])
+def recorded(drawn, rng):
+    if drawn.source not in ("tally", "two tallies"):  # A tally would keep them as --given.
+        drawn.set(decision="decided", selected=["1"])

@@ -111,10 +111,13 @@ class Recount:
 
     def as_asked(self):
         """The decisions that audit, impact and monitor are to judge."""
-        if self.drawn.policy:
-            return by_policy(self.drawn.policy)
         if "decision" in self.options:
             return lambda person: person.decided
+        return self.by_score()
+
+    def by_score(self):
+        if self.drawn.policy:
+            return by_policy(self.drawn.policy)
         if "threshold" in self.options:
             return self.at(self.options["threshold"])
         return [chance for chance in map(self.at, self.thresholds()) if self.fits(chance)][-1]

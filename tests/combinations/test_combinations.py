@@ -110,7 +110,24 @@ def check_audit(drawn, code, found):
     if drawn.has("given"):
         for site, stratum in zip("uv", found["strata"], strict=True):
             check_groups(stratum["groups"], recount.where(site=site), chance, columns)
+    if drawn.has("recorded") and drawn.has("decision"):
+        check_overrides(found, recount)
+    if drawn.has("bands"):
+        cutoffs = [0.25, 0.5, 2] if recount.reverse else [-1, 0.25, 0.5]
+        for cutoff, band in zip(cutoffs, found["bands"], strict=True):
+            assert band["selected"] == near(recount.counts(recount.at(cutoff))["selected"])
     check_gate(code, found, recount, chance)
+
+
+def check_overrides(found, recount):
+    by_score = recount.by_score()
+    for column in recount.drawn.columns:
+        groups = recount.groups([column])
+        for row in (row for row in found["overrides"] if column in row["group"]):
+            group = groups[name_of(row["group"], [column])]
+            up = sum(weight for p, weight in group if p.decided and by_score(p) == 0)
+            down = sum(weight for p, weight in group if not p.decided and by_score(p) == 1)
+            assert (row["up"], row["down"]) == near((up, down))
 
 
 def check_impact(drawn, code, found):
