@@ -35,7 +35,8 @@ class Levels(NamedTuple):
                 )
         keys = PEOPLE, WEIGHT_SQUARED if WEIGHT_SQUARED in ladder.sums else PEOPLE
         if pooled:
-            starts = np.unique(np.r_[0, score.searchsorted(_EDGES), len(score)])
+            starts = np.r_[0, score.searchsorted(_EDGES), len(score)]
+            starts = starts[np.diff(starts, prepend=-1) > 0]
             score = score[(starts[:-1] + starts[1:] - 1) // 2]
             sums = [ladder.sums_from(starts[:-1], key) for key in keys]
         else:
@@ -63,9 +64,10 @@ def calibration_slopes(levels: Levels, rows: int) -> tuple[Floats, Floats, Float
     row, score, squares = levels.row[inside], levels.score[inside], levels.squares[:, inside]
     negative, positive = levels.people[:, inside].astype(np.float64)
     odds, people = _log_odds(score), negative + positive
+    starts = np.flatnonzero(np.diff(row, prepend=-1))  # The levels of one row lie together.
 
     def total(values: Floats) -> Floats:
-        return np.asarray(np.bincount(row, values, rows), np.float64)
+        return np.asarray(np.bincount(row[starts], np.add.reduceat(values, starts), rows), float)
 
     with np.errstate(all="ignore"):
         odds -= (total(people * odds) / total(people))[row]

@@ -100,6 +100,10 @@ class Ladder:
         positives = np.count_nonzero(run := self.outcomes[levels])
         return np.array([len(run) - positives, positives], np.float64)
 
+    @cached_property
+    def _positive_levels(self) -> Ints:
+        return np.flatnonzero(self.people[POSITIVE] if self.outcomes is None else self.outcomes)
+
     def sums_from(self, starts: Ints, key: str = PEOPLE) -> Floats:
         """One of the sums of each outcome, from each of some rising levels up to the next."""
         if key != PEOPLE or self.outcomes is None:
@@ -109,7 +113,7 @@ class Ladder:
             runs = pairwise(ends.tolist())
             positives = np.array([np.count_nonzero(self.outcomes[slice(*run)]) for run in runs])
         else:
-            positives = np.diff(np.flatnonzero(self.outcomes).searchsorted(ends))
+            positives = np.diff(self._positive_levels.searchsorted(ends))
         return np.array([np.diff(ends) - positives, positives], np.float64)
 
     @property
