@@ -5,7 +5,7 @@ import pytest
 from benchmarks.simulate import challengers
 
 pytestmark = pytest.mark.simulation
-ON_THE_LIMIT, HEAVY_TAILED = (challengers.LENDERS[at] for at in (1, 4))
+ON_THE_LIMIT, HEAVY_TAILED, BREAKING = (challengers.LENDERS[at] for at in (1, 4, 6))
 
 
 @pytest.mark.parametrize("lender", [ON_THE_LIMIT, HEAVY_TAILED], ids=lambda it: it.case)
@@ -14,5 +14,10 @@ def test_intervals_cover_and_a_planted_model_is_found(lender):
         assert target.run(quick=True).reached, target.measure
 
 
-def test_noisy_copies_of_a_champion_on_the_limit_are_not_recommended():
-    assert challengers.against_noise(ON_THE_LIMIT, 6).run(quick=True).reached
+@pytest.mark.parametrize("lender", [ON_THE_LIMIT, BREAKING], ids=lambda lender: lender.case)
+def test_noisy_copies_of_the_champion_are_not_recommended(lender):
+    assert challengers.against_noise(lender, 6).run(quick=True).reached
+
+
+def test_useless_challengers_do_not_change_the_choice():
+    assert challengers.with_useless(BREAKING).run(quick=True).reached

@@ -114,6 +114,17 @@ def test_intervals_stay_possible_and_the_chart_has_every_curve(tmp_path):
     assert page.count("<polyline") + page.count("<path") >= 4
 
 
+def test_a_better_score_that_earns_most_by_refusing_more_is_kept_from_levelling_down():
+    rows = applicants()
+    today, behind = rows.s >= 0.45, rows.g == "B"
+    best = faircut.optimize(rows, **LENDER | {"score": "better"}, folds=0).policy.threshold
+    assert (rows.better >= best)[behind].sum() < today[behind].sum()
+    options = {"threshold": 0.45, "require": {"impact_ratio": ratio(rows, today) + 0.005}}
+    result = faircut.challenge(rows, **LENDER, **options, challenger="better")
+    assert result.recommended == "better"
+    assert (rows.better >= result.policy.threshold)[behind].sum() > today[behind].sum()
+
+
 def test_a_gap_in_precision_is_swept_with_one_threshold_beside_segments():
     options = {"threshold": 0.8, "segment": "band", "challenger": "better", "folds": 2}
     result = faircut.challenge(applicants(), **LENDER, **options, require="predictive_parity=0.1")

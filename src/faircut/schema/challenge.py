@@ -27,6 +27,8 @@ Reason: TypeAlias = Literal[
     "too_costly",
     "breaks_limits",
 ]
+# These rule out `not_found`. A policy that levels down may hide a less good one that does not.
+STILL_OPEN = ("unclear", "not_judged", "levels_down")
 # A gain under this much of a ratio, a gap or today's profit need not be ruled out.
 GAIN_THAT_MATTERS = 0.01
 

@@ -2,9 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
@@ -15,16 +14,8 @@ from faircut.core.messages import Message, Note
 from faircut.core.requirements import Requirement
 from faircut.core.scopes import compared_columns
 from faircut.decide.assumptions import treatment_of
-from faircut.decide.challenge.candidates import (
-    Scores,
-    Search,
-    Trial,
-    estimates_of,
-    new_trial,
-    values_of,
-    worst_pair,
-)
-from faircut.decide.challenge.choice import STILL_OPEN, choose, objection
+from faircut.decide.challenge.candidates import Scores, Search, Trial, figures_of, new_trials
+from faircut.decide.challenge.choice import choose, objection
 from faircut.decide.challenge.fitting import MOST_SCORES, Challenge
 from faircut.decide.challenge.paired import Paired, ScoreCounts
 from faircut.decide.held_out import shared_level_notes
@@ -36,14 +27,7 @@ from faircut.measure.notes import option_warnings
 from faircut.measure.scores.direction import direction_notes
 from faircut.measure.segments import segment_notes, segment_overlaps
 from faircut.policy.policy import Policy, make_policy, rulebook
-from faircut.schema.challenge import (
-    Candidate,
-    ChallengeFindings,
-    Kind,
-    Outcome,
-    Scope,
-    Today,
-)
+from faircut.schema.challenge import STILL_OPEN, Candidate, ChallengeFindings, Outcome, Scope, Today
 from faircut.schema.common import Rows, int_if_whole
 
 FORMAT = 1
@@ -77,24 +61,20 @@ def find_alternative(
         )
     breaks = today.meets_requirements is False
     challenge = replace(challenge, purpose="profit" if breaks else "disparity")
-    scores_tried = 1 + len(challenge.challengers) + challenge.blend
-    search = Search(
-        scores, challenge, today, policy, scores_tried * (1 + bool(tally.layout.segment))
-    )
+    count = sum(map(len, new_trials(challenge, tally.layout.segment).values()))
+    suits = tally.has_probabilities and rulebook(policy).file.rank_by == "score"
+    same = today.threshold if suits and isinstance(today.threshold, float) else None
+    search = Search(scores, challenge, today, policy, count, same)
     finding, chosen, trials = _decide(search, tally, counted, time)
     candidates = [trial.candidate for trial in trials.values()]
     if time.ran_out and (late := sum(map(_is_unfinished, candidates))):
-        notes.append(
-            Note(
-                "candidates_out_of_time",
-                "Time ran out before {count} of the {total} candidates {count:plural(was,were)} "
-                "fully searched and judged. Raise --time-limit.",
-                count=late,
-                total=len(candidates),
-            )
+        words = (
+            "Time ran out before {count} of the {total} candidates {count:plural(was,were)} fully "
+            "searched and judged. Raise --time-limit."
         )
+        notes.append(Note("candidates_out_of_time", words, count=late, total=count))
     if chosen and chosen.kind != "champion":
-        notes += group_shift_notes(chosen.name, search.count(str(chosen.formula)))
+        notes += group_shift_notes(chosen.name, search.count(chosen))
     by_segment = chosen is not None and chosen.strategy == "per-segment"
     is_capped = challenge.caps_loss or not (breaks and finding == "found")
     findings = ChallengeFindings(
@@ -146,11 +126,7 @@ def _decide(
             if (chosen and new in qualifiers) or (reopens and other.purpose == "disparity"):
                 trials[name] = trial
                 new.curve, new.same_threshold = old.curve, old.same_threshold
-                if (
-                    other.purpose == "disparity"
-                    and old.impact_ratio
-                    and old.reason != "levels_down"
-                ):
+                if old.fitted_for == "profit" and old.impact_ratio and old.reason != "levels_down":
                     new.profit_within_limits = old.profit
     if chosen:
         return "found" if chosen.reason == "recommended" else "partial", chosen, trials
@@ -193,15 +169,9 @@ def _keeps_limits(candidate: Candidate, challenge: Challenge) -> bool:
 
 
 def _is_unfinished(candidate: Candidate) -> bool:
-    return (
-        candidate.status in ("not_tried", "out_of_time")
-        or candidate.held_out_status in ("bounded", "out_of_time")
-        or (
-            candidate.reason == "not_judged"
-            and bool(candidate.held_out)
-            and not candidate.runs_backwards
-        )
-    )
+    is_late = candidate.held_out_status in ("bounded", "out_of_time")
+    is_cut_short = candidate.status == "bounded" and candidate.reason == "not_judged"
+    return is_late or is_cut_short or candidate.status in ("not_tried", "out_of_time")
 
 
 def _todays_policy(
@@ -229,13 +199,9 @@ def _with_measures(challenge: Challenge, paired: Paired) -> Challenge:
     compared = [limit for limit in goal.requirements if limit.criterion.compares]
     tightest = max(compared or challenge.ratios, key=excess).criterion
     measures = tuple(replace(limit, limit=0) for limit in compared if limit.criterion == tightest)
-    kept = tuple(
-        limit
-        for limit in goal.requirements
-        if population.allows(
-            replace(goal, requirements=(limit,), capacity=None, budget=()), decided
-        )
-    )
+    unbounded = replace(goal, capacity=None, budget=())
+    alone = [replace(unbounded, requirements=(limit,)) for limit in goal.requirements]
+    kept = tuple(own.requirements[0] for own in alone if population.allows(own, decided))
     return replace(challenge, measures=measures or challenge.ratios, kept=kept)
 
 
@@ -245,27 +211,17 @@ def _today(
     population, decided, goal = paired.population, paired.by_other_policy, challenge.goal
     today = Today(
         profit=paired.other_profit(challenge.money),
-        impact_ratio=population.worst_value(challenge.ratios, decided),
-        disparity=population.worst_value(challenge.measures, decided),
+        **figures_of(population, challenge, decided),
         given_as="best" if given is None else "policy" if given is policy else "threshold",
         score=rulebook(policy).file.columns.score,
         threshold=None if rulebook(policy).deciding_columns else policy.threshold,
         n=int_if_whole(population.people),
-        selected=int_if_whole(decided.total.selected[0]),
-        values=values_of(population, challenge, decided),
-        pair=worst_pair(population, challenge, decided),
-        estimates=estimates_of(population, challenge, decided),
         meets_requirements=challenge.kept == goal.requirements if goal.requirements else None,
     )
-    notes: list[Message] = []
-    if not population.allows(replace(goal, requirements=()), decided):
-        notes.append(
-            Note(
-                "today_over_portfolio_limits",
-                "Today's policy does not keep the capacity or budget, and every candidate must.",
-            )
-        )
-    return today, notes
+    if population.allows(replace(goal, requirements=()), decided):
+        return today, []
+    words = "Today's policy does not keep the capacity or budget, and every candidate must."
+    return today, [Note("today_over_portfolio_limits", words)]
 
 
 def _scopes(population: Population, challenge: Challenge) -> Iterator[Scope]:
@@ -280,32 +236,11 @@ def _scopes(population: Population, challenge: Challenge) -> Iterator[Scope]:
         )
 
 
-def _trials(challenge: Challenge, segment: Sequence[str]) -> dict[str, list[Trial]]:
-    """Return the candidates of each score, with the blend's last."""
-    kinds: dict[str, Kind] = {challenge.champion: "champion"}
-    kinds |= dict.fromkeys(challenge.challengers, "challenger")
-    if challenge.blend:
-        name = "blend"
-        while name in kinds:
-            name = f"new {name}"
-        kinds[name] = "blend"
-    strategies: dict[Literal["single", "per-segment"], str] = {"single": ""}
-    if segment:
-        strategies["per-segment"] = f" by {' and '.join(segment)}"
-    return {
-        name: [
-            new_trial(name, suffix, kind, strategy, challenge.purpose)
-            for strategy, suffix in strategies.items()
-        ]
-        for name, kind in kinds.items()
-    }
-
-
 def _try_all(
     search: Search, tally: Tally, champion: ScoreCounts, time: Deadline
 ) -> tuple[dict[str, Trial], list[Candidate]]:
     """Return the trials by name, and the candidates that serve their purpose."""
-    trials = _trials(search.challenge, tally.layout.segment)
+    trials = new_trials(search.challenge, tally.layout.segment)
     for done, trial in enumerate(_in_order(search, trials, tally)):
         candidate = trial.candidate
         if done and time.expired():  # The champion is tried however late it is.
@@ -314,12 +249,9 @@ def _try_all(
             time.progress(f"Trying candidate {done + 1} of {search.candidates}: {candidate.name}")
         if candidate.formula is None:
             _fit_blend(search, trials, time.part(0.3))
-        same = _same_threshold(search, tally) if candidate.kind == "challenger" else None
-        counted = (
-            champion if candidate.kind == "champion" else search.count(str(candidate.formula), same)
-        )
+        counted = champion if candidate.kind == "champion" else search.count(candidate)
         shares = candidate.strategy == "per-segment" and done + 1 < search.candidates
-        search.run(trial, counted, time.part(0.6 if shares else 1), same)
+        search.run(trial, counted, time.part(0.6 if shares else 1))
     by_name = {trial.candidate.name: trial for listed in trials.values() for trial in listed}
     qualifiers = []
     for trial in by_name.values():
@@ -333,23 +265,15 @@ def _in_order(search: Search, trials: dict[str, list[Trial]], tally: Tally) -> I
     """One threshold is quick to find, so those come first. Then the best scores go by segment."""
     first, *others = trials.values()
     yield from (listed[0] for listed in trials.values())
+    goal = replace(search.challenge.goal, strategy=first[-1].candidate.strategy)
     try:
-        check_solvable(
-            replace(search.challenge.goal, strategy=first[-1].candidate.strategy), tally.layout
-        )
+        check_solvable(goal, tally.layout)
     except InputError as error:
         words = "Only one threshold for everybody was tried. {cause}"
         search.notes.append(Note("segments_not_tried", words, cause=error.message))
         return
     others.sort(key=lambda listed: _merit(search, listed[0]), reverse=True)
     yield from (trial for listed in (first, *others) for trial in listed[1:])
-
-
-def _same_threshold(search: Search, tally: Tally) -> float | None:
-    """Return today's threshold, if another probability could take the champion's place at it."""
-    threshold, ranking = search.today.threshold, rulebook(search.today_policy).file.rank_by
-    suits = tally.has_probabilities and ranking == "score"
-    return threshold if suits and isinstance(threshold, float) else None
 
 
 def _merit(search: Search, trial: Trial) -> tuple[bool, float]:
@@ -365,34 +289,10 @@ def _fit_blend(search: Search, trials: dict[str, list[Trial]], time: Deadline) -
     best = sorted(scores[1:], key=lambda score: _merit(search, trials[score][0]), reverse=True)
     best = best[: MOST_SCORES - 1]
     search.blend_of = [scores[0], *(score for score in scores if score in best)]
-    weights = search.fit_blend(time)
-    for trial in trials[name]:
-        trial.candidate.weights, trial.candidate.formula = weights, search.blend_formula(weights)
     if len(best) < len(scores) - 1:
-        search.notes.append(
-            Note(
-                "blend_of_best_scores",
-                "The blend draws on the champion and the {count} challengers that did best alone.",
-                count=len(best),
-            )
-        )
-    if search.sampled is not None:
-        search.notes.append(
-            Note(
-                "blend_on_sample",
-                "The blend's weights were fitted, and checked in folds, on a sample of "
-                "{people:amount} people. Its profit, ratio and swaps count everybody.",
-                people=search.sampled,
-            )
-        )
-    if len(weights) == 1:
-        search.notes.append(
-            Note(
-                "blend_is_one_score",
-                "The best blend that was found is {score:quoted} alone.",
-                score=next(iter(weights)),
-            )
-        )
+        words = "The blend draws on the champion and the {count} challengers that did best alone."
+        search.notes.append(Note("blend_of_best_scores", words, count=len(best)))
+    search.fit_blend(trials[name], time)
 
 
 def group_shift_notes(name: str, counted: ScoreCounts) -> Iterator[Message]:

@@ -1,8 +1,8 @@
 """Fit one candidate at a time, and judge it on held-out people."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, Protocol, TypeAlias
 
 import msgspec
 
@@ -10,6 +10,7 @@ from faircut.core.counts.ladder import PEOPLE, Ladder
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
 from faircut.core.rates import RATES
+from faircut.core.requirements import Requirement, find_criterion
 from faircut.core.scopes import compared_columns
 from faircut.core.spelling import number_text
 from faircut.decide.assumptions import Unsupported, check_supported
@@ -52,12 +53,10 @@ from faircut.policy.policy import Policy, make_policy, policy_rules, written_rul
 from faircut.schema.challenge import (
     AgainstSimpler,
     Candidate,
-    Differences,
     HeldOutDifferences,
     Kind,
     MostProfitable,
     Pair,
-    Purpose,
     SameThreshold,
     Swap,
     Today,
@@ -65,6 +64,15 @@ from faircut.schema.challenge import (
 from faircut.schema.common import Estimate, int_if_whole
 
 _CURVE_STEPS = 100
+_BACKWARDS = (
+    "The challenger {score:quoted} ranks people the other way round from the outcome, so it had "
+    "no fair trial. If that is how it is meant to run, give it as a formula with a minus."
+)
+_REVEALING = (
+    "The challenger {score:quoted} alone tells {share:.0%} of one outcome almost without error, "
+    "far more than the champion. It may have been trained on these rows, or read what was "
+    "recorded afterwards."
+)
 _FOLD_LACKS_PEOPLE = (
     "too_few_groups_to_limit",
     "limited_rate_undefined",
@@ -104,36 +112,39 @@ class Trial:
     goal: Goal | None = None  # A guarantee tightens the limits in this.
 
 
-class _HeldOut(NamedTuple):
-    paired: Paired
-    sums: PairedSums
-    growth: float  # A sample's profit is multiplied by this.
+# These are the people who were judged, their decisions, and the factor on a sample's profit.
+_HeldOut: TypeAlias = tuple[Paired, PairedSums, float]
 
 
-def new_trial(
-    score: str,
-    suffix: str,
-    kind: Kind,
-    strategy: Literal["single", "per-segment"],
-    purpose: Purpose,
-) -> Trial:
-    return Trial(
-        Candidate(
-            name=score + suffix,
-            kind=kind,
-            strategy=strategy,
-            formula=None if kind == "blend" else score,
-            status="not_tried",
+def new_trials(challenge: Challenge, segment: Sequence[str]) -> dict[str, list[Trial]]:
+    """Return the candidates of each score, with the blend's last."""
+    kinds: dict[str, Kind] = {challenge.champion: "champion"}
+    kinds |= dict.fromkeys(challenge.challengers, "challenger")
+    if challenge.blend:
+        name = "blend"
+        while name in kinds:
+            name = f"new {name}"
+        kinds[name] = "blend"
+
+    def untried(score: str, by: Sequence[str]) -> Trial:
+        candidate = Candidate(
+            name=f"{score} by {' and '.join(by)}" if by else score,
+            kind=kinds[score],
+            strategy="per-segment" if by else "single",
+            formula=None if kinds[score] == "blend" else score,
             profit=None,
             bound=None,
             impact_ratio=None,
             held_out=None,
+            status="not_tried",
             held_out_status="not_tried",
             swaps=[],
             reason="not_judged",
-            fitted_for=purpose,
+            fitted_for=challenge.purpose,
         )
-    )
+        return Trial(candidate)
+
+    return {score: [untried(score, by) for by in dict.fromkeys([(), segment])] for score in kinds}
 
 
 @dataclass
@@ -143,26 +154,22 @@ class Search:
     today: Today
     today_policy: Policy
     candidates: int  # The simultaneous intervals hold for so many.
+    same: float | None  # This is today's threshold, if a challenger could take it over.
     is_first: bool = True  # A second search has no need to describe the scores again.
     blend_of: list[str] = field(default_factory=list)
-    sampled: float | None = None  # So many people are in the blend's sample, if it is not all.
     notes: list[Message] = field(default_factory=list)
     _champion: Ladder | None = None  # These are its known outcomes, in steps.
 
-    def count(self, score: str, same: float | None = None) -> ScoreCounts:
-        return self.scores.count(
-            score, self.today_policy, () if same is None else (same,), is_today=True
-        )
+    def count(self, candidate: Candidate) -> ScoreCounts:
+        exact_at = [] if self.same is None else [self.same]
+        return self.scores.count(str(candidate.formula), self.today_policy, exact_at, is_today=True)
 
-    def run(
-        self, trial: Trial, counted: ScoreCounts, time: Deadline, same: float | None = None
-    ) -> None:
-        """Fit and judge a candidate. `same` is today's threshold, if it may suit the score."""
+    def run(self, trial: Trial, counted: ScoreCounts, time: Deadline) -> None:
         candidate = trial.candidate
         paired = self.challenge.paired(counted, candidate.strategy)
         describes = self.is_first and candidate.strategy == "single"
-        if describes and same is not None:
-            candidate.same_threshold = self._at_same_threshold(counted, paired, same)
+        if describes and candidate.kind == "challenger" and self.same is not None:
+            candidate.same_threshold = self._at_same_threshold(counted, paired, self.same)
         try:
             self._fit(trial, counted, paired, time.part(0.5))
         except Undecided as error:
@@ -193,41 +200,30 @@ class Search:
         elif candidate.kind == "challenger" and self._champion is not None:
             if any(direction_notes(tally, reverse, self.challenge.goal.confidence)):
                 candidate.runs_backwards = True
-                self.notes.append(
-                    Note(
-                        "challenger_runs_backwards",
-                        "The challenger {score:quoted} ranks people the other way round from the "
-                        "outcome, so it had no fair trial. If that is how it is meant to run, "
-                        "give it as a formula with a minus.",
-                        score=name,
-                    )
-                )
+                self.notes.append(Note("challenger_runs_backwards", _BACKWARDS, score=name))
             elif gives_outcome_away(ladder, self._champion):
-                share = revealed_share(ladder)
-                self.notes.append(
-                    Note(
-                        "challenger_reveals_outcome",
-                        "The challenger {score:quoted} alone tells {share:.0%} of one outcome "
-                        "almost without error, far more than the champion. It may have been "
-                        "trained on these rows, or read what was recorded afterwards.",
-                        score=name,
-                        share=share,
-                    )
-                )
+                values = {"score": name, "share": revealed_share(ladder)}
+                self.notes.append(Note("challenger_reveals_outcome", _REVEALING, **values))
 
-    def fit_blend(self, time: Deadline) -> dict[str, float]:
+    def fit_blend(self, trials: Sequence[Trial], time: Deadline) -> None:
         counted, columns = self.scores.sample(self.blend_of, self.today_policy)
         paired = self.challenge.paired(counted, "single")
-        share = paired.people / self.today.n
-        self.sampled = paired.people if share < 1 - 1e-9 else None
+        if (share := paired.people / self.today.n) < 1 - 1e-9:
+            words = (
+                "The blend's weights were fitted, and checked in folds, on a sample of "
+                "{people:amount} people. Its profit, ratio and swaps count everybody."
+            )
+            self.notes.append(Note("blend_on_sample", words, people=paired.people))
         goal = scaled(self._held_to(self.challenge.goal), share)
         today = paired.other_profit(self.challenge.money)
-        weights = fit_weights(paired, columns, self.challenge, goal, today, time).tolist()
-        return {name: weight for name, weight in zip(self.blend_of, weights, strict=True) if weight}
-
-    def blend_formula(self, weights: Mapping[str, float]) -> str:
-        operand = self.scores.operand
-        return " + ".join(f"{number_text(weights[name])}*{operand(name)}" for name in weights)
+        fitted = fit_weights(paired, columns, self.challenge, goal, today, time).tolist()
+        weights = {name: by for name, by in zip(self.blend_of, fitted, strict=True) if by}
+        terms = [f"{number_text(by)}*{self.scores.operand(name)}" for name, by in weights.items()]
+        if len(weights) == 1:
+            words = "The best blend that was found is {score:quoted} alone."
+            self.notes.append(Note("blend_is_one_score", words, score=next(iter(weights))))
+        for trial in trials:
+            trial.candidate.weights, trial.candidate.formula = weights, " + ".join(terms)
 
     def compare(self, trial: Trial, rival: Trial, z: float, time: Deadline) -> AgainstSimpler:
         """Set a candidate against a simpler one, on the same people."""
@@ -256,6 +252,23 @@ class Search:
         kept = tuple(limit for limit in goal.requirements if limit.name in names)
         return replace(goal, requirements=kept)
 
+    def _floors(self, trial: Trial, paired: Paired) -> list[Requirement]:
+        """A better score may earn most by refusing more, so it is kept from levelling down."""
+        challenge, pair, floors = self.challenge, self.today.pair, []
+        is_ratio = challenge.criterion.name == "impact_ratio"
+        if (
+            not (pair and is_ratio and challenge.purpose == "profit")
+            or trial.candidate.kind == "champion"
+        ):
+            return []
+        rate = find_criterion(f"{challenge.criterion.metrics[0]}_min", challenge.goal.adverse)
+        for measure in challenge.measures:
+            if compared_columns(measure, paired.population.layout) == tuple(pair.group):
+                floor = replace(measure, criterion=rate, reference=None)
+                today = paired.population.worst_value([floor], paired.by_other_policy) or 0
+                floors.append(replace(floor, limit=min(today + 0.5 / pair.n, 1)))
+        return floors
+
     def _fitted(self, trial: Trial, paired: Paired, goal: Goal, time: Deadline) -> Fitted:
         """Fit the thresholds. A guarantee tightens the limits first, and checks the result."""
         challenge, solver, tightened = self.challenge, Solver(paired.population), goal
@@ -267,6 +280,12 @@ class Search:
             tightened = best.goal
         trial.goal = self._held_to(tightened)
         fitted = fit_thresholds(paired, challenge, trial.goal, self.today.profit, time)
+        if fitted.solution and (floors := self._floors(trial, paired)):
+            lifted = replace(trial.goal, requirements=(*trial.goal.requirements, *floors))
+            is_lower = not paired.population.allows(lifted, fitted.solution.decided)
+            if is_lower and (best := best_policy(solver, replace(lifted, guarantee=None), time)):
+                found = best.solution
+                trial.goal, fitted = lifted, Fitted(found, found.bound, proven=found.optimal)
         if guarantees and fitted.solution:
             best = best_policy(solver, goal, time, fitted.solution)
             if best and best.solution is not fitted.solution:
@@ -291,8 +310,8 @@ class Search:
                 candidate.most_profitable = self._most_profitable(paired, fitted.most_profitable)
             return
         status: Literal["optimal", "bounded"] = "optimal" if fitted.proven else "bounded"
-        values = values_of(population, challenge, solution.decided)
-        kept = {requirement.name: values[requirement.name] for requirement in goal.requirements}
+        figures = figures_of(population, challenge, solution.decided)
+        kept = {limit.name: figures["values"][limit.name] for limit in goal.requirements}
         bound = solution.bound if fitted.bound is None else fitted.bound
         facts = file.Fitted(self.today.n, solution.selected, solution.profit, bound, status, kept)
         layout = next(iter(counted.split.values())).layout
@@ -305,31 +324,21 @@ class Search:
             candidate.status = "unsupported"
             return
         trial.policy, trial.solution = policy, solution
-        candidate.status, candidate.profit, candidate.values = status, solution.profit, values
-        candidate.impact_ratio = population.worst_value(challenge.ratios, solution.decided)
-        candidate.disparity = population.worst_value(challenge.measures, solution.decided)
-        candidate.pair = worst_pair(population, challenge, solution.decided)
-        candidate.estimates = estimates_of(population, challenge, solution.decided)
+        for name, figure in {**figures, "status": status, "profit": solution.profit}.items():
+            setattr(candidate, name, figure)
         candidate.threshold, candidate.segments = policy.threshold, written_rules(policy)
-        candidate.selected = int_if_whole(solution.selected)
         candidate.swaps, candidate.swapped_in, candidate.swapped_out = self._swaps(paired, sums)
 
     def _as_fitted(self, paired: Paired, sums: PairedSums) -> dict[str, Any]:
         """Return the fields of the differences on the fitting data."""
-        (found,) = differences(
-            paired, self.challenge, sums, [critical_z(self.challenge.goal.confidence)]
-        )
-        return msgspec.structs.asdict(found)
+        z = critical_z(self.challenge.goal.confidence)
+        return msgspec.structs.asdict(differences(paired, self.challenge, sums, [z])[0])
 
     def _most_profitable(self, paired: Paired, solution: Solution) -> MostProfitable:
-        ratio, disparity = (
-            paired.population.worst_value(each, solution.decided)
-            for each in (self.challenge.ratios, self.challenge.measures)
-        )
-        figures = self._as_fitted(paired, paired.decided(solution))
-        return MostProfitable(
-            **figures, profit=solution.profit, impact_ratio=ratio, disparity=disparity
-        )
+        figures = figures_of(paired.population, self.challenge, solution.decided)
+        own = {name: figures[name] for name in ("impact_ratio", "disparity")}
+        changes = self._as_fitted(paired, paired.decided(solution))
+        return MostProfitable(**changes, **own, profit=solution.profit)
 
     def _swaps(self, paired: Paired, sums: PairedSums) -> tuple[list[Swap], float, float]:
         population, followed = paired.population, (*self.challenge.ratios, *self.challenge.measures)
@@ -352,24 +361,24 @@ class Search:
 
     def _judge(self, trial: Trial, paired: Paired, time: Deadline) -> None:
         candidate, goal = trial.candidate, self.challenge.goal
+        candidate.held_out_status = "too_few_data"
         if not (self.scores.has_validation or has_enough_for_folds(paired.population, goal.folds)):
-            candidate.held_out_status = "too_few_data"
             return
         try:
-            judged, sums, growth = held_out = self._held_out(trial, paired, time)
-        except Undecided as error:
-            candidate.held_out_status = error.status
-            return
+            judged, sums, growth = self._held_out(trial, paired, time)
         except InputError as error:
-            if error.message.code not in _FOLD_LACKS_PEOPLE:
+            if isinstance(error, Undecided):
+                candidate.held_out_status = error.status
+            elif error.message.code not in _FOLD_LACKS_PEOPLE:
                 raise
-            candidate.held_out_status = "too_few_data"
             return
         if swaps_in_blanks(sums):
-            candidate.held_out_status = "too_few_data"
             return
         levels = critical_z(goal.confidence), self._z
-        alone, together = self._differences(trial, paired, held_out, levels)
+        alone, together = differences(judged, self.challenge, sums, levels, growth)
+        if trial.solution and not self.scores.has_validation:
+            fitted = differences(paired, self.challenge, paired.decided(trial.solution), levels)
+            alone, together = map(widened, (alone, together), fitted)
         judge = Judge(judged.by_this_policy(sums), goal, quick=True)
         candidate.held_out_status = "bounded" if time.ran_out else "done"
         candidate.held_out = HeldOutDifferences(
@@ -380,16 +389,6 @@ class Search:
             requirements=judge.check_all(),
         )
 
-    def _differences(
-        self, trial: Trial, paired: Paired, held_out: _HeldOut, levels: Sequence[float]
-    ) -> list[Differences]:
-        """Return the held-out differences for each z. Those of folds also hold the fitted ones."""
-        found = differences(held_out.paired, self.challenge, held_out.sums, levels, held_out.growth)
-        if trial.solution is None or self.scores.has_validation:
-            return found
-        fitted = differences(paired, self.challenge, paired.decided(trial.solution), levels)
-        return list(map(widened, found, fitted))
-
     def _validated(self, policy: Policy, candidate: Candidate, other: Policy) -> _HeldOut:
         counted = self.scores.validation(str(candidate.formula), other, policy)
         later = self.challenge.paired(counted, candidate.strategy)
@@ -397,7 +396,7 @@ class Search:
         scale = later.population.scale
         rules = policy_rules(policy, later.population.layout, fallback=True)
         sides = [(chosen, Decided.of(side, rules, scale)) for chosen, side in later.sides.items()]
-        return _HeldOut(later, later.gathered(sides), 1)
+        return later, later.gathered(sides), 1
 
     def _held_out(self, trial: Trial, paired: Paired, time: Deadline) -> _HeldOut:
         candidate, challenge, goal = trial.candidate, self.challenge, trial.goal
@@ -405,7 +404,7 @@ class Search:
         if self.scores.has_validation:
             return self._validated(trial.policy, candidate, self.today_policy)
         if candidate.kind != "blend":
-            return _HeldOut(paired, cross_fitted(paired, challenge, goal, time), 1)
+            return paired, cross_fitted(paired, challenge, goal, time), 1
         counted, columns = self.scores.sample(self.blend_of, self.today_policy)
 
         def scoring(
@@ -416,20 +415,24 @@ class Search:
 
         sample = challenge.paired(counted, candidate.strategy)
         share = sample.people / self.today.n
-        goal = scaled(goal, share)
-        sums = cross_fitted(sample, challenge, goal, time, scoring)
-        return _HeldOut(sample, sums, 1 / share)
+        sums = cross_fitted(sample, challenge, scaled(goal, share), time, scoring)
+        return sample, sums, 1 / share
 
 
-def values_of(
-    population: Population, challenge: Challenge, decided: Decided
-) -> dict[str, float | None]:
-    """Return a policy's value for each impact ratio and each requirement."""
+def figures_of(population: Population, challenge: Challenge, decided: Decided) -> dict[str, Any]:
+    """Return the fields that today's policy and a candidate's have in common."""
     asked = {limit.name: limit for limit in (*challenge.ratios, *challenge.goal.requirements)}
-    return {name: population.worst_value([limit], decided) for name, limit in asked.items()}
+    return {
+        "impact_ratio": population.worst_value(challenge.ratios, decided),
+        "disparity": population.worst_value(challenge.measures, decided),
+        "selected": int_if_whole(decided.total.selected[0]),
+        "values": {name: population.worst_value([limit], decided) for name, limit in asked.items()},
+        "pair": _worst_pair(population, challenge, decided),
+        "estimates": _estimates(population, challenge, decided),
+    }
 
 
-def estimates_of(
+def _estimates(
     population: Population, challenge: Challenge, decided: Decided
 ) -> dict[str, Estimate]:
     """Return the lowest impact ratio by each estimate, where the groups are probabilities."""
@@ -446,7 +449,7 @@ def estimates_of(
     return found
 
 
-def worst_pair(population: Population, challenge: Challenge, decided: Decided) -> Pair | None:
+def _worst_pair(population: Population, challenge: Challenge, decided: Decided) -> Pair | None:
     """Return None if the disparity is undefined, or if the rates are equal."""
     values = {each: population.worst_value([each], decided) for each in challenge.measures}
     if not (defined := {ratio: value for ratio, value in values.items() if value is not None}):

@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from faircut.decide.challenge.fitting import Challenge
 from faircut.schema.challenge import (
     GAIN_THAT_MATTERS,
+    STILL_OPEN,
     AgainstSimpler,
     Candidate,
     Differences,
@@ -19,8 +20,6 @@ from faircut.schema.challenge import (
 from faircut.schema.common import Estimate
 
 _KINDS = ("champion", "challenger", "blend")
-# A policy that levels down does not rule out a less good one that does not.
-STILL_OPEN = ("unclear", "not_judged", "levels_down")
 _ROUNDING = 1e-9
 _LUCK = 0.1  # One score passes the champion by 1.3 standard errors so often by chance.
 

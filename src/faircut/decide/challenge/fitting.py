@@ -118,10 +118,6 @@ class Fitted:
     proven: bool = True
     most_profitable: Solution | None = None  # This is set if no policy earns enough.
 
-    @classmethod
-    def of(cls, found: Solution | None) -> "Fitted":
-        return cls(found, found.bound, proven=found.optimal) if found else cls(None)
-
 
 def fit_thresholds(
     paired: Paired, challenge: Challenge, goal: Goal, today: float, time: Deadline
@@ -129,7 +125,8 @@ def fit_thresholds(
     """`today` is what today's policy earns from these people. It may raise Undecided."""
     solver = Solver(paired.population)
     if challenge.purpose == "profit":
-        return Fitted.of(solver.solve(goal, time))
+        best = solver.solve(goal, time)
+        return Fitted(best, best.bound, proven=best.optimal) if best else Fitted(None)
     least = challenge.least_profit(today)
     least -= _ROUNDING * abs(least)
     found = _least_disparity(solver, challenge, goal, least)
@@ -225,20 +222,15 @@ def _bisect(
     """Narrow down the best parity that earns enough, asking the solver for the profit at each."""
 
     def parity(solution: Solution) -> float:
-        return max(
-            challenge.parity(solver.population.worst_value(measures, solution.decided)), worst
-        )
+        disparity = solver.population.worst_value(challenge.measures, solution.decided)
+        return max(challenge.parity(disparity), worst)
 
-    measures = challenge.measures
     worst, high = sorted(map(challenge.parity, (0, 1)))
     most_profitable = solver.solve(goal, time.part(0.3))
     target = least - float(earned(solver.population.nobody.total, challenge.money)[0])
     if most_profitable is None or most_profitable.bound < least:
-        return Fitted(
-            None,
-            most_profitable.bound if most_profitable else None,
-            most_profitable=most_profitable,
-        )
+        most = most_profitable.bound if most_profitable else None
+        return Fitted(None, most, most_profitable=most_profitable)
     if most_profitable.profit >= least and (best is None or parity(most_profitable) > parity(best)):
         best = most_profitable
     if best is None:
@@ -492,12 +484,12 @@ def differences(
     }
     return [
         Differences(
-            profit_difference=_times(profit, growth),
+            profit_difference=profit,
             impact_ratio_difference=found[challenge.ratios][at],
             disparity_reduction=found[challenge.measures][at],
             margin_difference=found[limits][at] if limits else None,
         )
-        for at, profit in enumerate(profit_difference(sums, challenge.money, levels))
+        for at, profit in enumerate(profit_difference(sums, challenge.money, levels, growth))
     ]
 
 
@@ -517,10 +509,3 @@ def widened(held_out: Differences, fitted: Differences) -> Differences:
     return Differences(
         **{name: around(ours, getattr(fitted, name)) for name, ours in asdict(held_out).items()}
     )
-
-
-def _times(estimate: Estimate, factor: float) -> Estimate:
-    value, low, high = (
-        end and end * factor for end in (estimate.value, estimate.low, estimate.high)
-    )
-    return Estimate(value=value, low=low, high=high)

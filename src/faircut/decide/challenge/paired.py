@@ -285,8 +285,10 @@ def _margin(variance: Floats | float, one_person: Floats | float, z: Floats | fl
     return np.asarray(z * np.sqrt(variance + np.square(z * one_person)))
 
 
-def profit_difference(sums: PairedSums, money: Money, levels: Sequence[float]) -> list[Estimate]:
-    """Return the profit minus the other policy's, with an interval for each z of `levels`."""
+def profit_difference(
+    sums: PairedSums, money: Money, levels: Sequence[float], growth: float = 1
+) -> list[Estimate]:
+    """Return `growth` times the profit less the other policy's, for each z of `levels`."""
     totals = {
         key: table.sum(axis=0) for key, table in sums.items() if table.ndim == sums[PEOPLE].ndim
     }
@@ -316,7 +318,8 @@ def profit_difference(sums: PairedSums, money: Money, levels: Sequence[float]) -
     if replicates_key(PEOPLE) in sums:
         effect = _effect_on_profit(sums, money, variance / weights, people**2 / weights)
         variance, one_person = variance * effect, one_person * effect
-    margins = (float(_margin(variance, one_person, z)) for z in levels)
+    value *= growth
+    margins = (growth * float(_margin(variance, one_person, z)) for z in levels)
     return [Estimate(value=value, low=value - margin, high=value + margin) for margin in margins]
 
 

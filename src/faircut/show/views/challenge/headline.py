@@ -6,6 +6,7 @@ from faircut.core.requirements import find_criterion, parse_requirements
 from faircut.options.goal import Goal
 from faircut.policy.policy import Policy
 from faircut.schema.challenge import (
+    STILL_OPEN,
     Candidate,
     ChallengeFindings,
     Differences,
@@ -159,7 +160,12 @@ def finding_paragraphs(
     opening = "Inconclusive: this search neither shows nor rules out that a candidate can"
     if findings.finding == "not_found":
         opening = "None found: no candidate was shown to"
-    yield Paragraph(f"{opening} {_sought(findings)}.")
+    ending = ""
+    purposes = {row.fitted_for for row in findings.candidates if row.reason in STILL_OPEN}
+    if findings.sought == "limits" and purposes == {"disparity"}:
+        opening = "Inconclusive: no candidate can"
+        ending = " It is neither shown nor ruled out that one can come nearer to them."
+    yield Paragraph(f"{opening} {_sought(findings)}.{ending}")
     why = [searched(findings), *_bound(findings), *_why_not(findings)]
     yield Paragraph(" ".join(why))
 
@@ -192,19 +198,20 @@ def _rule(chosen: Candidate, policy: Policy | None, goal: Goal) -> str:
 
 
 def _effects(findings: ChallengeFindings, chosen: Candidate) -> str:
-    today, profit, measure = findings.today, chosen.profit or 0.0, Measure(findings)
+    today, measure = findings.today, Measure(findings)
     figures = measure.text(today.disparity), measure.text(chosen.disparity)
     title = measure.title
     if today.pair and chosen.pair and today.pair.group == chosen.pair.group:
         title += f" for {clipped(quoted(today.pair.group), 60)}"
     disparity = _moves(title, today.disparity, chosen.disparity, figures)
-    earned = _moves(aim_title(findings), today.profit, profit, (money(today.profit), money(profit)))
-    return f"{disparity}, and {earned}{_by_share(today.profit, profit)}."
+    return f"{disparity}, and {_profit_moves(findings, chosen.profit or 0)}."
 
 
-def _by_share(today: float, profit: float) -> str:
+def _profit_moves(findings: ChallengeFindings, profit: float) -> str:
+    today = findings.today.profit
+    moves = _moves(aim_title(findings), today, profit, (money(today), money(profit)))
     differs = today > 0 and money(today) != money(profit)
-    return f", by {percent(abs(profit / today - 1))}" if differs else ""
+    return f"{moves}, by {percent(abs(profit / today - 1))}" if differs else moves
 
 
 def _evidence(findings: ChallengeFindings, chosen: Candidate) -> Iterator[str]:
@@ -255,7 +262,8 @@ def _reason(findings: ChallengeFindings, chosen: Candidate) -> Iterator[str]:
         within = f", and keeps {limits}" if findings.limits else ""
         yield f"It is recommended because it clearly {gain}{within}."
     for candidate in findings.candidates:
-        if (simpler := candidate.against_simpler) and not simpler.clearly_better:
+        simpler = candidate.against_simpler
+        if simpler and simpler.name == chosen.name and not simpler.clearly_better:
             yield f"{named(candidate.name)} is less simple, and its lead could be chance."
 
 
@@ -268,11 +276,8 @@ def _price_of_limits(findings: ChallengeFindings) -> str:
             profits[candidate.name] = profit
     if not profits:
         return "No way to keep the limits was found, short of levelling down."
-    name, today = max(profits, key=profits.__getitem__), findings.today.profit
-    texts = money(today), money(profits[name])
-    earned = _moves(aim_title(findings), today, profits[name], texts) + _by_share(
-        today, profits[name]
-    )
+    name = max(profits, key=profits.__getitem__)
+    earned = _profit_moves(findings, profits[name])
     return f"The cheapest way to keep the limits is with {named(name)}, where {earned}."
 
 
@@ -280,16 +285,12 @@ def searched(findings: ChallengeFindings) -> str:
     tried = [candidate for candidate in findings.candidates if candidate.status != "not_tried"]
     single = [candidate for candidate in tried if candidate.strategy == "single"]
     challengers = sum(candidate.kind == "challenger" for candidate in single)
-    scores = ["the champion"]
-    scores += [counted(challengers, "challenger")] if challengers else []
-    scores += (
-        ["a blend of the scores"] if any(candidate.kind == "blend" for candidate in single) else []
-    )
+    scores = ["the champion", *([counted(challengers, "challenger")] if challengers else [])]
+    if any(candidate.kind == "blend" for candidate in single):
+        scores.append("a blend of the scores")
     by_segment = len(tried) - len(single)
-    also = ""
-    if by_segment:
-        some = "" if by_segment == len(single) else f", for {by_segment} of them,"
-        also = f" and{some} with one for each segment"
+    some = "" if by_segment == len(single) else f", for {by_segment} of them,"
+    also = f" and{some} with one for each segment" if by_segment else ""
     return f"The search covered {listed(scores)}, with one threshold{also}."
 
 
