@@ -32,7 +32,10 @@ class Rows:
         others = rates if self.reference is None else np.delete(rates, self.reference)
         return others.min() / base if base else np.nan
 
-    def policies(self, candidate):
+    def lowest_rate(self, chosen):
+        return (np.bincount(self.data["g"], chosen) / np.bincount(self.data["g"])).min()
+
+    def policies(self, candidate, above=-1):
         score = self.sign * self.data[candidate["formula"]]
         cuts, band = [*np.unique(score), np.inf], self.data["band"]
         pairs = (
@@ -41,6 +44,7 @@ class Rows:
             else zip(cuts, cuts, strict=True)
         )
         every = (score >= np.array(pair)[band] for pair in pairs)
+        every = (chosen for chosen in every if self.lowest_rate(chosen) > above)
         return [(self.profit(it), self.ratio(it)) for it in every if it.sum() <= self.capacity]
 
     def chosen(self, candidate):
@@ -79,7 +83,12 @@ def test_optima_bounds_and_swaps(seed, options):
         if one["fitted_for"] == "profit":
             floor = max(0.7 if "require" in options else 0, rows.ratio(today)) - 1e-9
             best = max((profit for profit, ratio in policies if ratio >= floor), default=0)
-            assert one["profit"] == one["bound"] == max(best, 0)
+            best = max(best, 0)
+            # Another score is kept from levelling down, if any of its policies can be.
+            lifting = rows.policies(one, above=rows.lowest_rate(today))
+            if one["kind"] == "challenger":
+                best = max((profit for profit, ratio in lifting if ratio >= floor), default=best)
+            assert one["profit"] == one["bound"] == best
         else:
             if found["today"]["meets_requirements"]:
                 policies = [policy for policy in policies if policy[1] >= 0.7]

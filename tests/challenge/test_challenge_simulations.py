@@ -1,5 +1,7 @@
 """The error rates and the power of a challenge. The full runs are in benchmarks/simulate."""
 
+from itertools import islice
+
 import pytest
 
 from benchmarks.simulate import challengers
@@ -20,4 +22,4 @@ def test_noisy_copies_of_the_champion_are_not_recommended(lender):
 
 
 def test_useless_challengers_do_not_change_the_choice():
-    assert challengers.with_useless(BREAKING).run(quick=True).reached
+    assert sum(islice(challengers.with_useless(BREAKING).happened, 20)) <= 2

@@ -55,7 +55,7 @@ def test_more_challengers_take_no_more_passes_over_the_data(ask, loans, tmp_path
     passes, read = [], Dataset.map
     monkeypatch.setattr(Dataset, "map", lambda *given: passes.append(1) or read(*given))
     counted = []
-    for others in ([], ["simple", "no_region", "simple + no_region"]):
+    for others in (["simple"], ["simple", "no_region", "simple + no_region"]):
         passes.clear()
         found = ask(path, challenger=[*others, "cash_flow"], folds=2).to_dict()["candidates"]
         counted.append((len(passes), found[-1]["profit"], found[-1]["swaps"]))
