@@ -1,6 +1,7 @@
 """The calibration slope: the logistic regression of the outcome on the score's log odds."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,6 +55,13 @@ def _log_odds(score: Floats) -> Floats:
     return np.log(score / (1 - score))
 
 
+def _adding(row: Ints, rows: int) -> Callable[[Floats], Floats]:
+    """Make the function that adds up each row's levels, which lie together."""
+    starts = np.flatnonzero(np.append(True, row[1:] != row[:-1])[: len(row)])
+    met = row[starts]
+    return lambda values: np.bincount(met, np.add.reduceat(values, starts), rows).astype(float)
+
+
 def calibration_slopes(levels: Levels, rows: int) -> tuple[Floats, Floats, Floats]:
     """Return each row's slope, its sandwich error, and twice what bins move it at first order.
 
@@ -64,27 +72,33 @@ def calibration_slopes(levels: Levels, rows: int) -> tuple[Floats, Floats, Float
     row, score, squares = levels.row[inside], levels.score[inside], levels.squares[:, inside]
     negative, positive = levels.people[:, inside].astype(np.float64)
     odds, people = _log_odds(score), negative + positive
-    starts = np.flatnonzero(np.diff(row, prepend=-1))  # The levels of one row lie together.
+    total = _adding(row, rows)
 
-    def total(values: Floats) -> Floats:
-        return np.asarray(np.bincount(row[starts], np.add.reduceat(values, starts), rows), float)
+    def newton(row: Ints, odds: Floats, people: Floats, positive: Floats) -> tuple[Floats, ...]:
+        total = _adding(row, rows)
+        chance = 1 / (1 + np.exp(-intercept[row] - slope[row] * odds))
+        weight, residual = people * chance * (1 - chance), positive - people * chance
+        size = total(weight)
+        centre = total(weight * odds) / size
+        distance = odds - centre[row]
+        information = total(weight * distance**2)
+        step = total(residual * distance) / information
+        return step, total(residual) / size - centre * step, chance, weight, distance, information
 
     with np.errstate(all="ignore"):
         odds -= (total(people * odds) / total(people))[row]
         intercept, slope = np.log(total(positive) / total(negative)), np.zeros(rows)
+        unsettled: list[Any] = [row, odds, people, positive]
         for _ in range(_MOST_STEPS):
-            chance = 1 / (1 + np.exp(-intercept[row] - slope[row] * odds))
-            weight, residual = people * chance * (1 - chance), positive - people * chance
-            size = total(weight)
-            centre = total(weight * odds) / size
-            distance = odds - centre[row]
-            information = total(weight * distance**2)
-            step = total(residual * distance) / information
-            shift = total(residual) / size - centre * step
+            step, shift = newton(*unsettled)[:2]
             # A row stops by itself, so that its figures do not depend on the other rows.
             if not (moving := abs(step) + abs(shift) > _CLOSE).any():
                 break
-            intercept, slope = intercept + shift * moving, slope + step * moving
+            intercept[moving] += shift[moving]
+            slope[moving] += step[moving]
+            if not (kept := moving[unsettled[0]]).all():
+                unsettled = [values[kept] for values in unsettled]
+        step, shift, chance, weight, distance, information = newton(row, odds, people, positive)
         spread = total((squares[0] * chance**2 + squares[1] * (1 - chance) ** 2) * distance**2)
         # In a small group the sandwich is often too small, so the model's own variance is a floor.
         floor = information * total(squares.sum(axis=0)) / total(people)
