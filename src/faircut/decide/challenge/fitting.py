@@ -39,7 +39,7 @@ from faircut.schema.common import Estimate
 
 _BATCH = 400_000  # This caps the thresholds times the parts and terms held at once.
 # Thresholds by segment come this close to their least disparity, and each step to its best profit.
-_CLOSELY, _ROUGHLY = (0.002, 2e-4), (0.008, 1e-3)
+_CLOSELY, _ROUGHLY = (0.002, 2e-4), (0.008, 2e-3)
 _FIRST_STEP = 0.016
 _ROUNDING = 1e-12
 _STRETCHES = 1_000
@@ -241,7 +241,7 @@ def _bisect(
         # Limits far beyond reach are the slowest to solve, so the search creeps up on them.
         limit, step = min(low + step, (low + high) / 2), 2 * step
         try:
-            probe = replace(time.part(0.3, gap), target=target)
+            probe = replace(time.part(0.6, gap), target=target)
             found = solver.solve(challenge.at_parity(goal, limit), probe)
         except Undecided:
             high = limit
@@ -444,6 +444,8 @@ def cross_fitted(
 ) -> PairedSums:
     """Decide each fold by a policy that was fitted on the others. It may raise Undecided."""
     steps, folds, people = STEPS[goal.strategy], challenge.goal.folds, paired.people
+    if goal.strategy == "per-segment" and challenge.purpose == "disparity":
+        steps //= 4  # Each fold then takes several searches.
     # The folds give people of one step their average shares, so a membership is stepped later.
     is_stepped = scoring is None and not paired.population.layout.membership
     if is_stepped:

@@ -166,7 +166,7 @@ def finding_paragraphs(
         opening = "Inconclusive: no candidate can"
         ending = " It is neither shown nor ruled out that one can come nearer to them."
     yield Paragraph(f"{opening} {_sought(findings)}.{ending}")
-    why = [searched(findings), *_bound(findings), *_why_not(findings)]
+    why = [searched(findings), *_bound(findings, goal), *_why_not(findings)]
     yield Paragraph(" ".join(why))
 
 
@@ -294,12 +294,13 @@ def searched(findings: ChallengeFindings) -> str:
     return f"The search covered {listed(scores)}, with one threshold{also}."
 
 
-def _bound(findings: ChallengeFindings) -> Iterator[str]:
+def _bound(findings: ChallengeFindings, goal: Goal) -> Iterator[str]:
     """A bound is given only if every candidate has one."""
     feasible = [candidate for candidate in findings.candidates if candidate.status != "infeasible"]
     measure, today = Measure(findings), findings.today
     has_blend = any(candidate.kind == "blend" for candidate in findings.candidates)
     subject = f"On these data{' and with those weights' if has_blend else ''}, no such policy"
+    subject += " with the guarantee" if goal.guarantee else ""
     mends = findings.sought == "limits"
     bounds = [candidate.bound if mends else candidate.disparity_bound for candidate in feasible]
     purposes = {candidate.fitted_for for candidate in feasible}
