@@ -108,3 +108,21 @@ def test_the_hint_that_being_selected_harms_comes_right_after_the_first_sentence
     table = {label: [1, 0, 1, 0], "s": [0.9, 0.1, 0.2, 0.3], "g": list("aabb")}
     second = str(faircut.audit(table, label=label, score="s", group="g")).split("\n\n")[1]
     assert "adverse=True" in second
+
+
+@pytest.mark.parametrize(
+    ("approved", "verdict"), [(78, "pass"), (62, "inconclusive"), (30, "fail")]
+)
+def test_a_period_that_an_audit_would_fail_gets_no_all_clear(approved, verdict):
+    rows = [
+        (month, group, decision, selected if decision else people - selected)
+        for month in range(1, 13)
+        for group, selected, people in [
+            ("A", 400, 800),
+            ("B", approved if month == 12 else 100, 200),
+        ]
+        for decision in (0, 1)
+    ]
+    table = dict(zip(["month", "g", "d", "n"], map(list, zip(*rows, strict=True)), strict=True))
+    asked = {"decision": "d", "group": "g", "count": "n", "require": "impact_ratio=0.8"}
+    assert faircut.monitor(table, **asked, date="month").verdict() == verdict

@@ -504,6 +504,8 @@ class RequirementWatch(Watch):
         criterion = self.requirement.criterion
         if checked.doubt:
             return _as_clause(checked.doubt)
+        if checked.verdict == "fail":  # Chance allows that now and then over many periods.
+            return "this period alone clearly breaks it, but not yet by enough for an alarm"
         if blanks == "usual":  # A group with no outcome at all must not drop out unseen.
             (audited,) = self.periods.check(
                 [alone(period)], self.requirement, self._question
