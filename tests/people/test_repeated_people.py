@@ -290,3 +290,19 @@ def test_the_detectors_have_the_errors_that_statsmodels_finds(reference):
     ]
     errors = [width(group["metrics"]["selection_rate"]) / 3.92 for group in found["groups"]]
     assert errors == pytest.approx([0.0307, 0.0058], rel=0.1)
+
+
+@pytest.mark.parametrize("given", [None, "branch"])
+@pytest.mark.parametrize(("regulars", "others"), [(3, 1), (3, 20), (6, 6)])
+def test_a_few_people_with_many_rows_cannot_pass_a_gate(regulars, others, given):
+    # If a fifth of the regulars were refused, six would still all be approved one time in four.
+    rows = [
+        {"person": f"{group}{number}", "group": group, "approved": number < regulars}
+        for group in "ab"
+        for number in range(regulars + others)
+        for _ in range(200 if number < regulars else 1)
+    ]
+    data = pd.DataFrame(rows).assign(branch=np.arange(len(rows)) % 2)
+    options = {"decision": "approved", "group": "group", "id": "person", "given": given}
+    result = faircut.audit(data, **options, require="impact_ratio=0.8")
+    assert result.to_dict()["verdict"] == "inconclusive"

@@ -296,3 +296,12 @@ def test_tables_of_cells_and_of_rates_take_one_command(tmp_path):
     found = faircut.impact(rates, group="g", count="applied", count_selected="applied * rate")
     rows = found.to_dict()["tables"][0]["rows"]
     assert [(row["selected"], row["impact_ratio"]) for row in rows] == [(7, 0.14), (250, 1)]
+
+
+@pytest.mark.parametrize("respell", [str.upper, str.title])
+def test_keys_that_differ_only_in_case_cannot_hide_people_from_a_gate(respell):
+    keys = [f"loan{number}" for number in range(40)]
+    data = pd.DataFrame({"id": keys, "approved": [1] * 30 + [0] * 10})
+    groups = pd.DataFrame({"id": [*keys[:30], *map(respell, keys[30:])], "g": ["a", "b"] * 20})
+    with pytest.raises(faircut.InputError, match="'loan30'.* another letter case"):
+        faircut.audit(data, join=groups, on="id", decision="approved", group="g")

@@ -29,7 +29,7 @@ from faircut.measure.intervals import (
     Intervals,
     Overlap,
     Sample,
-    mean_design_effect,
+    rate_design_effect,
     squared_shares,
 )
 from faircut.measure.ranking import RowScores
@@ -241,7 +241,7 @@ class Counts:
         cells = np.array(Cells.of(self.replicates, known=rate.needs_outcomes))
         hits, people = np.tensordot(np.sign(rate.cells), cells, 1)
         share = divide(hits.sum(axis=1), people.sum(axis=1))
-        return mean_design_effect(hits, people, share * (1 - share), trials)
+        return rate_design_effect(hits, people, share * (1 - share), trials)
 
     def size(self, variance: Floats) -> Floats:
         """Return the effective size of a figure, given the part of its variance in each cell."""

@@ -40,15 +40,19 @@ def squared_shares(people: Floats) -> Floats:
     return np.asarray(((shares**2).sum(axis=-1) * REPLICATES - 1) / (REPLICATES - 1))
 
 
-def design_effect(errors: Floats, people: Floats, variance: Floats, size: Floats) -> Floats:
+def design_effect(
+    errors: Floats, people: Floats, variance: Floats, size: Floats, reach: Floats | float = 0
+) -> Floats:
     """Return how many times its variance an estimate has because people have several rows.
 
     The last axis of `errors`, which add up to 0, and of `people` is the replicate. Independent
     rows would give this `variance` and effective `size`. The jackknife measures the effect, and
     Student's t allows for its own error. At the most all the rows of a person are alike, and the
-    fewer replicates show any error, the nearer to that it is taken to be.
+    fewer replicates show any error, the nearer to that it is taken to be. It is never less than
+    what one more person would add, whose rows all lay as far as `reach` from the estimate.
     """
-    most = np.fmax(size * squared_shares(people), 1)
+    typical_share = squared_shares(people)
+    most = np.fmax(size * typical_share, 1)
     with np.errstate(all="ignore"):
         shares = people / people.sum(axis=-1, keepdims=True)
         squares, crowding = (errors / (1 - shares)) ** 2, (shares**2).sum(axis=-1)
@@ -56,17 +60,26 @@ def design_effect(errors: Floats, people: Floats, variance: Floats, size: Floats
         freedom = crowding**2 / (shares**4).sum(axis=-1) - 1  # This is Satterthwaite's.
         z_squared = critical_z(0.95) ** 2
         measured *= freedom * np.expm1(z_squared / np.maximum(freedom - 0.5, 0)) / z_squared
+        measured = np.maximum(measured, (reach * typical_share) ** 2 / variance)
         showing = np.nan_to_num(squares.sum(axis=-1) ** 2 / (squares**2).sum(axis=-1))
         trust = showing / (showing + _REPLICATES_TO_TRUST)
     return np.asarray(np.fmin(np.maximum(measured, 1), most) ** trust * most ** (1 - trust))
 
 
-def mean_design_effect(totals: Floats, people: Floats, spread: Floats, size: Floats) -> Floats:
+def mean_design_effect(
+    totals: Floats, people: Floats, spread: Floats, size: Floats, reach: Floats | float = 0
+) -> Floats:
     """Return that of a mean, from each replicate's totals. One row has the variance `spread`."""
     everybody = people.sum(axis=-1, keepdims=True)
     mean = divide(totals.sum(axis=-1, keepdims=True), everybody)
     errors = divide(totals - mean * people, everybody)
-    return design_effect(errors, people, divide(spread, size), size)
+    return design_effect(errors, people, divide(spread, size), size, reach)
+
+
+def rate_design_effect(hits: Floats, people: Floats, spread: Floats, size: Floats) -> Floats:
+    """Return that of a proportion, whose rarer outcome lies furthest from it."""
+    reach = 0.5 + np.sqrt(np.maximum(0.25 - spread, 0))
+    return mean_design_effect(hits, people, spread, size, reach)
 
 
 class Sample(NamedTuple):

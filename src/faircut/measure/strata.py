@@ -21,7 +21,7 @@ from faircut.measure.intervals import (
     ConfidenceLevel,
     critical_z,
     differences,
-    mean_design_effect,
+    rate_design_effect,
     ratios,
 )
 from faircut.measure.significance import (
@@ -237,7 +237,7 @@ def _across_strata(
         slot_sums(values, group, groups) for values in (hits - usual * people, squares, people)
     )
     first, second = (divide(sums.sum(axis=1), table.group_sizes) for sums in (totals, squares))
-    return mean_design_effect(totals, people, second - first**2, table.trials.sum(axis=0))
+    return rate_design_effect(totals, people, second - first**2, table.trials.sum(axis=0))
 
 
 class AdjustedRates(NamedTuple):

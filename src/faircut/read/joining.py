@@ -32,18 +32,22 @@ class Join:
         own_names, self._key_names = map(list, zip(*on, strict=True))
         theirs = self._read(names)
         lots = _in_lots(data.map(lambda batch: _keys(batch.columns, own_names), own_names))
-        found = [(_matches(keys, theirs), _examples(keys)) for keys in lots]
+        found, left_over = [], []
+        for keys in lots:
+            found.append(_matches(keys, theirs))
+            left_over.append(keys.filter(arrow.from_numpy(found[-1] < 0)))
         if not found:
             raise data.no_rows()
-        self.matches = np.concatenate([matches for matches, _ in found])
+        self.matches = np.concatenate(found)
         used = np.zeros(len(theirs) + 1, np.bool_)
         used[self.matches] = True
-        unmatched = int(np.count_nonzero(self.matches < 0))
+        unmatched = len(own := _whole(left_over))
+        _refuse_other_case(own, theirs.filter(arrow.from_numpy(~used[:-1])))
         if unmatched == len(self.matches):
             raise InputError(
                 "No key of the data is in the table of --join. The data have {own:list} and that "
                 "table has {theirs:list}. Keys match as text, so 007 is not 7.",
-                own=found[0][1],
+                own=_examples(own),
                 theirs=_examples(theirs),
             )
         unused = len(theirs) - int(np.count_nonzero(used[:-1]))
@@ -170,6 +174,19 @@ def _matches(keys: Any, theirs: Any) -> Ints:
 
     map_threads(search, list(zip(_by_ending(keys), _by_ending(theirs), strict=True)), len(keys))
     return matches
+
+
+def _refuse_other_case(own: Any, theirs: Any) -> None:
+    """Keys that are left over on both sides, and differ only in case, are most likely one key."""
+    if not (arrow.is_text(own.type) and arrow.is_text(theirs.type)):
+        return
+    own, theirs = (pc.utf8_lower(keys.drop_null()) for keys in (own, theirs))
+    if len(alike := own.filter(pc.is_in(own, theirs.cast(own.type)))):
+        raise InputError(
+            "Some keys, such as {keys:list}, are in the table of --join only in another letter "
+            "case. Spell them alike in both tables.",
+            keys=_examples(alike),
+        )
 
 
 def _by_ending(keys: Any) -> list[Ints]:
