@@ -30,6 +30,8 @@ KEYWORDS = {
 }
 KEYWORDS["monitor"] = f"{KEYWORDS['audit']} date every date_format budget"
 KEYWORDS["audit"] += " bands"
+KEYWORDS["optimize"] += " worse_by"
+KEYWORDS["compare"] += " worse_by"
 KEYWORDS["challenge"] = (
     f"{SEARCH.replace(' strategy', '')} given reference budget validate challenger threshold "
     "policy tolerance blend"

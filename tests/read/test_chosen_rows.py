@@ -303,5 +303,5 @@ def test_keys_that_differ_only_in_case_cannot_hide_people_from_a_gate(respell):
     keys = [f"loan{number}" for number in range(40)]
     data = pd.DataFrame({"id": keys, "approved": [1] * 30 + [0] * 10})
     groups = pd.DataFrame({"id": [*keys[:30], *map(respell, keys[30:])], "g": ["a", "b"] * 20})
-    with pytest.raises(faircut.InputError, match="'loan30'.* another letter case"):
+    with pytest.raises(faircut.InputError, match=r"'loan30'.* another letter case"):
         faircut.audit(data, join=groups, on="id", decision="approved", group="g")

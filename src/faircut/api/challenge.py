@@ -202,10 +202,11 @@ def _check(settings: Settings, source: Source, goal: Goal, today: Policy | None)
             "does not do. Give --payoff or --cost.",
             objective=goal.objective,
         )
-    if goal.assume == "score":
+    if goal.assume in {"score", "trend"}:
         raise InputError(
-            "With --assume='score', each challenger would be judged by its own predictions. Use "
-            "the assumption worst."
+            "With --assume={assume!r}, each challenger would be judged by its own predictions. Use "
+            "the assumption worst.",
+            assume=goal.assume,
         )
     if decisions.blend and not challengers:
         raise InputError("A blend needs at least one --challenger beside --score.")

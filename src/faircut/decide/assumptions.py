@@ -16,6 +16,7 @@ from faircut.core.money import Money, difference
 from faircut.core.rates import SELECTED
 from faircut.core.requirements import Criterion
 from faircut.core.thresholds import Rules, rule_of
+from faircut.decide.trend import chances_by_trend
 from faircut.measure.blanks import (
     BlankRange,
     are_apart,
@@ -48,7 +49,8 @@ def assumed(tally: Tally, goal: Goal) -> Tally:
             "{blank:amount} of the {people:amount} people have no outcome in {column!r}, so what "
             "selecting them earns is not known. --assume='worst' gives each the outcome that "
             "earns less, and --assume='score' takes the score as their probability, which is "
-            "right only if it is calibrated for them too. If the blanks are random, "
+            "right only if it is calibrated for them too. --assume='trend' carries the known "
+            "outcomes' trend over to them. If the blanks are random, "
             "--drop-missing=True counts the profit of the others.",
             blank=blanks.blank,
             people=people,
@@ -72,9 +74,7 @@ def assumed(tally: Tally, goal: Goal) -> Tally:
         _check_guarantee(goal, lambda _: blanks.treatment == "random")
         return tally
     levels = tally.packed.levels
-    positive = (
-        _worst(tally, goal.money) if goal.assume == "worst" else _by_score(tally, goal.reverse)
-    )
+    positive = _worst(tally, goal.money) if goal.assume == "worst" else _by_score(tally, goal)
     all_negative = not positive[levels.people[BLANK] > 0].any()
     _check_guarantee(
         goal, lambda asked: all_negative and (asked.metrics[0], asked.kind) in _HARDER_IF_NEGATIVE
@@ -101,19 +101,20 @@ def _check_guarantee(goal: Goal, is_supported: Callable[[Criterion], bool]) -> N
             )
 
 
-def _by_score(tally: Tally, reverse: bool) -> Floats:
+def _by_score(tally: Tally, goal: Goal) -> Floats:
     """Return the share of each level's blank outcomes that the score expects to be positive."""
     if tally.layout.rank_by:
         raise InputError(
-            "--assume='score' cannot go with --rank-by={ranking!r}, which keeps each person's "
+            "--assume={assume!r} cannot go with --rank-by={ranking!r}, which keeps each person's "
             "expected gain in place of their probability. Use --assume='worst', or leave out "
             "--rank-by.",
+            assume=goal.assume,
             ranking=tally.layout.rank_by,
         )
-    if not tally.has_probabilities:
+    if goal.assume == "score" and not tally.has_probabilities:
         raise InputError(
             "--assume='score' needs a score that is a probability, from 0 to 1. Use "
-            "--assume='worst'."
+            "--assume='trend' or --assume='worst'."
         )
     levels = tally.packed.levels
     if tally.packed.totals(levels.people[BLANK])[~tally.has_score].any():
@@ -122,9 +123,13 @@ def _by_score(tally: Tally, reverse: bool) -> Floats:
             "from the score. Use --assume='worst'."
         )
     score = _mean(levels.score_sums()[0], levels).clip(levels.score, levels.highest)
+    if goal.assume == "trend":
+        chances = chances_by_trend(tally, goal, score)
+    else:
+        chances = 1 - score if goal.reverse else score
     # Rounding the chances to this many steps keeps every sum of whole people exactly whole.
     steps = 2.0 ** min(max(52 - math.frexp(levels.people.sum())[1], 20), 52)
-    return np.asarray(np.rint((1 - score if reverse else score) * steps) / steps)
+    return np.asarray(np.rint(chances * steps) / steps)
 
 
 def _worst(tally: Tally, money: Money | None) -> Floats:

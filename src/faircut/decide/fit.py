@@ -1,6 +1,7 @@
 """Fit a Policy to a Tally and a goal, then check it on held-out data."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import TypeAlias
@@ -13,7 +14,12 @@ from faircut.core.limits import TOLERANCE
 from faircut.core.messages import Message, Note
 from faircut.core.outcome import Outcome
 from faircut.core.scopes import compared_columns
-from faircut.decide.assumptions import assumed_requirements, check_supported, treatment_of
+from faircut.decide.assumptions import (
+    assumed_requirements,
+    check_supported,
+    selected_blanks,
+    treatment_of,
+)
 from faircut.decide.guarantee import best_policy
 from faircut.decide.held_out import budget_use, cross_fit, validate_on
 from faircut.decide.infeasible import broken_by_rules, explain_infeasible
@@ -31,7 +37,7 @@ from faircut.options.goal import Goal, Strategy
 from faircut.policy.file import Fitted
 from faircut.policy.policy import Policy, make_policy, policy_rules, rulebook
 from faircut.schema.common import int_if_whole
-from faircut.schema.optimize import Change, Optimum, Segment
+from faircut.schema.optimize import Change, Optimum, Segment, Sensitivity
 
 FORMAT = 1
 LEGAL_WARNING = Note(
@@ -109,6 +115,7 @@ def fit(
     notes += () if best.given_up else _bound_notes(solution, tally.binned)
     notes += [_levelling_note(goal.adverse)] if levels_down and len(changes) > 1 else ()
     notes += [*_exempt_people_notes(population, solution), *_tie_notes(population, solution)]
+    sensitivity = list(_sensitivity(tally, best.goal, solution, deadline))
     if progress and goal.folds:
         progress("Checking the policy on held-out folds")
     if validation:
@@ -145,6 +152,7 @@ def fit(
         tightened_limits={requirement.name: requirement.limit for requirement in tightened},
         blank_outcomes=treatment_of(tally, goal),
         assumed_requirements=assumed_requirements(tally, goal, rules),
+        sensitivity=sensitivity,
     )
     return Fit(policy, optimum, tally, outcome)
 
@@ -194,6 +202,27 @@ def _without_requirements(solver: Solver, solution: Solution, deadline: Deadline
     # Only rounding, or a search that was cut short, leaves it behind the policy with requirements.
     bound = solution.profit if unlimited.optimal else max(unlimited.bound, solution.profit)
     return replace(solution, bound=bound, cause=unlimited.cause)
+
+
+def _sensitivity(
+    tally: Tally, goal: Goal, chosen: Solution, deadline: Deadline
+) -> Iterator[Sensitivity]:
+    if goal.assume != "trend" or not tally.has_blanks:
+        return
+    blanks = selected_blanks(chosen.decide(tally, tally.scale(goal.reverse)).total)
+    for worse_by in (1, 2, 4):
+        solver, best = Solver.of(tally, replace(goal, worse_by=worse_by)), None
+        population = solver.population
+        with suppress(Undecided):
+            best = solver.solve(population.goal, deadline.part(0.2))
+        single = best if goal.strategy == "single" else None
+        yield Sensitivity(
+            worse_by=worse_by,
+            threshold=population.scale.written(single.threshold) if single else None,
+            profit=best.profit if best else None,
+            chosen_profit=population.evaluate(chosen).profit,
+            selected_blanks=int_if_whole(blanks),
+        )
 
 
 def _changes(population: Population, solution: Solution, unlimited: Solution) -> Iterator[Change]:

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 Strategy: TypeAlias = Literal["single", "per-group", "randomized", "per-segment"]
 Objective: TypeAlias = Literal["accuracy", "balanced_accuracy", "f1"]
 Versus: TypeAlias = Literal["all", "reference"]
-Assumption: TypeAlias = Literal["worst", "score"]
+Assumption: TypeAlias = Literal["worst", "score", "trend"]
 Ranking: TypeAlias = Literal["score", "value", "return"]
 # Each strategy can do all that those before it can.
 STRATEGIES: tuple[Strategy, ...] = ("single", "per-group", "randomized")
@@ -188,11 +188,18 @@ class Goal(Question):
     )
     assume: Assumption | None = option(
         "NAME",
-        "What to take a blank outcome for: worst (the one that earns less when selected) or score "
-        "(the score is its probability).",
+        "What to take a blank outcome for: worst (the one that earns less when selected), score "
+        "(the score is its probability) or trend (it follows the known outcomes by score).",
         Section.MONEY,
         FITTING,
         check=one_of(get_args(Assumption)),
+    )
+    worse_by: float | None = option(
+        "K",
+        "Under --assume trend, give the blanks this many times the odds of the bad outcome.",
+        Section.MONEY,
+        ("optimize", "compare"),
+        check=number_that(lambda times: 1 <= times <= 1000, "from 1 to 1,000"),
     )
     guarantee: float | None = option(
         "P",

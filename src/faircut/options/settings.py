@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any, Self, TypeVar, cast
 
+from faircut.core.errors import InputError
 from faircut.options.config import read_config
 from faircut.options.data import ColumnOptions, FileOptions
 from faircut.options.declaration import (
@@ -222,7 +223,10 @@ class Settings:
 
     @cached_property
     def goal(self) -> Goal:
-        return replace(self._group(Goal), drop_missing=self.files.drop_missing)
+        goal = replace(self._group(Goal), drop_missing=self.files.drop_missing)
+        if self.was_given("worse_by") and goal.assume != "trend":
+            raise InputError("--worse-by goes only with --assume='trend'.")
+        return goal
 
     @cached_property
     def files(self) -> FileOptions:

@@ -101,6 +101,7 @@ class PolicyFile(_Strict, kw_only=True):
     min_group_size: Annotated[float, msgspec.Meta(ge=0)] = 0.0
     # These say how it was fitted, and change no decision.
     assume: Assumption | None = None
+    worse_by: float | None = None
     drop_missing: bool = False
     where: str | None = None
     fitted: Fitted | None = None

@@ -57,6 +57,16 @@ class Segment(Finding, kw_only=True):
     selected: float
 
 
+class Sensitivity(Finding, kw_only=True):
+    """This is the best policy if the blanks have `worse_by` times the odds of the bad outcome."""
+
+    worse_by: int
+    threshold: JsonThreshold | None  # Only a single threshold that keeps the limits is given.
+    profit: float | None
+    chosen_profit: float  # The policy that was chosen then earns this.
+    selected_blanks: float  # It selects this many people who have no outcome.
+
+
 class SegmentOverlap(Finding, kw_only=True):
     """This says how closely the segments follow one group column."""
 
@@ -112,6 +122,7 @@ class Optimum(Finding, kw_only=True):
     blank_outcomes: BlankOutcomes | None = None
     # These are the requirements as the search saw them, with the blank outcomes as assumed.
     assumed_requirements: list[Checked] = []
+    sensitivity: list[Sensitivity] = []
 
 
 class ComparedPolicy(Finding, kw_only=True):

@@ -6,8 +6,8 @@ from faircut.schema.common import Finding
 
 # "bounded": nothing is assumed. "random": the user says that the blanks are random.
 # "not_random": the user says so, but they clearly follow the decision, so the bounds are used.
-# "worst" and "score" are the values of `assume`.
-Treatment: TypeAlias = Literal["bounded", "random", "not_random", "worst", "score"]
+# "worst", "score" and "trend" are the values of `assume`.
+Treatment: TypeAlias = Literal["bounded", "random", "not_random", "worst", "score", "trend"]
 
 
 class BlankOutcomes(Finding, kw_only=True):

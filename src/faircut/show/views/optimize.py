@@ -186,6 +186,13 @@ def _headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Iterato
     )
     yield portfolio_sentence(optimum, policy_goal(policy))
     yield from blank_sentences(optimum.blank_outcomes, searched=True)
+    if optimum.sensitivity:
+        alike, twice, four = (achieved(row.chosen_profit, aim) for row in optimum.sensitivity)
+        yield (
+            f"The outcome is assumed for {count(optimum.sensitivity[0].selected_blanks)} of the "
+            f"selected. This policy gives {alike} if they are like others with their score, "
+            f"{twice} if they have twice the odds of the bad outcome, and {four} if four times."
+        )
     if not audit.requirements:
         for lead in breakdowns(audit)[:1]:
             yield " ".join(selection_sentences(audit, lead))

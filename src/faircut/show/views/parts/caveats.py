@@ -80,6 +80,8 @@ _IN_SEARCH = {
     "limits on outcomes rest on that.",
     "score": "Their scores are taken as their probabilities, which these data cannot check, and "
     "the result and the limits on outcomes rest on that.",
+    "trend": "They are taken to follow the trend of the known outcomes by score, which these data "
+    "cannot check, and the result and the limits on outcomes rest on that.",
     "random": "Selection rates count everybody, but the result and the limits on outcomes count "
     "only the others.",
     "not_random": "Selection rates count everybody, but the result and the limits on outcomes "
