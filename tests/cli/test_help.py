@@ -9,7 +9,7 @@ from commands import options_of
 import faircut
 
 JOBS = ["audit", "optimize", "challenge", "apply", "monitor"]
-COMMANDS = [*JOBS, "demo", "compare", "impact", "export", "tally"]
+COMMANDS = [*JOBS, "demo", "compare", "impact", "scan", "export", "tally"]
 
 
 def names_by_heading(text):

@@ -209,7 +209,7 @@ def run_audit(asked: Settings) -> AuditResult:
     settings, column = apart_from_recorded(settings)
     if policy is None:
         reading = _read(settings, column)
-    elif settings.goal.capacity is not None:
+    elif asked.goal.capacity is not None:
         raise InputError(CAPACITY_AND_THRESHOLD)
     else:
         reading = read_for_policy(

@@ -100,7 +100,7 @@ def test_ratios_to_the_reference_are_given_for_each_attribute(page_of):
 def test_calibration_leaves_out_the_zigzags_of_a_tiny_group():
     data = synthetic(("a", "b"), size=4000)
     audit = faircut.audit(data | {"g": ["few"] * 18 + data["g"][18:]}, **COLUMNS)
-    lines = {line.label: line for line in list(audit._charts())[1]["calibration"][0].lines}
+    lines = {line.label: line for line in list(audit._charts())[-1]["calibration"][0].lines}
     assert len(lines["a"].points) > 5
     assert lines["few"].points == []
     assert "under 30 people and are not drawn" in lines["few"].remark

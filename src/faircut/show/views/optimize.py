@@ -186,7 +186,9 @@ def _headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Iterato
     )
     yield portfolio_sentence(optimum, policy_goal(policy))
     yield from blank_sentences(optimum.blank_outcomes, searched=True)
-    if optimum.sensitivity:
+    if optimum.sensitivity and not optimum.sensitivity[0].selected_blanks:
+        yield "This policy selects none of them."
+    elif optimum.sensitivity:
         alike, twice, four = (achieved(row.chosen_profit, aim) for row in optimum.sensitivity)
         yield (
             f"The outcome is assumed for {count(optimum.sensitivity[0].selected_blanks)} of the "
