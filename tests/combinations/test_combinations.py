@@ -321,6 +321,11 @@ def check_challenge(drawn, code, found):
     assert found["today"]["profit"] == near(recount.profit(today))
     assert found["today"]["selected"] == near(recount.counts(today)["selected"])
     assert len(found["candidates"]) == (4 if drawn.has("segment") else 2)
+    scopes = [name.rpartition(":")[0] for name in require if name.endswith("impact_ratio")]
+    followed = [(scope, columns) for scope in scopes for columns in recount.columns_judged(scope)]
+    followed = followed or [
+        (entry["name"].rpartition(":")[0], entry["by"]) for entry in found["compared"]
+    ]
     for candidate in found["candidates"]:
         if candidate["status"] not in ("optimal", "bounded"):
             continue
@@ -336,10 +341,8 @@ def check_challenge(drawn, code, found):
         swapped_in = sum(p.size for p in recount.people if chance(p) and not today(p))
         assert candidate["swapped_in"] == near(swapped_in)
         ratios = [
-            recount.figure("impact_ratio", chance, entry["by"], strata="strata:" in entry["name"])[
-                0
-            ]
-            for entry in found["compared"]
+            recount.figure("impact_ratio", chance, columns, strata=scope == "strata")[0]
+            for scope, columns in followed
         ]
         if None not in ratios:
             assert candidate["impact_ratio"] == near(min(ratios))
