@@ -284,3 +284,10 @@ def test_a_challenger_may_lack_other_peoples_scores_than_the_champion(unscored):
         chosen.sum(),
         (chosen > today).sum(),
     )
+
+
+@pytest.mark.parametrize("command", [faircut.audit, faircut.impact])
+def test_a_capacity_that_the_unscored_overfill_is_refused(command):
+    data = {"score": [None] * 3 + [0.2, 0.4, 0.6], "group": ["a", "b"] * 3}
+    with pytest.raises(faircut.InputError, match=r"alone selects 3 people.* room for 2"):
+        command(data, score="score", group="group", unscored="select", capacity=2)

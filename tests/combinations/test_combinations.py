@@ -253,6 +253,9 @@ def is_recommended(found, recount, require, chance):
     judged[0] = [(person, person.size) for person in recount.people]
     left_to_score = ([pair for pair in people if pair[0].fixed is None] for people in judged)
     counts = [recount.counts(chance, people) for people in left_to_score]
+    if "selecting almost" in found.get("reason", ""):
+        assert min(min(each["selected"], each["refused"]) / each["n"] for each in counts) <= 0.05
+        return False
     return all(each["selected"] and each["refused"] for each in counts)
 
 
@@ -362,6 +365,10 @@ CHECKS = {
 def check(name, seed):
     drawn = draw(name, seed)
     print(f"{name}-{seed}", drawn.source, drawn.drawn, *flags(drawn.options), drawn.policy)
+    if name in ("audit", "impact") and not Recount(drawn).fits(lambda person: person.fixed == 1):
+        with pytest.raises(faircut.InputError, match="alone selects"):
+            getattr(faircut, name)(frame_of(drawn.people), **drawn.options)
+        return
     CHECKS[name](drawn, *ask(drawn))
 
 

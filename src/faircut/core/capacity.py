@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from faircut.core.counts.ladder import Ladder
+from faircut.core.errors import InputError
 from faircut.core.limits import Limit
 from faircut.core.thresholds import Scale
 
@@ -39,6 +40,13 @@ def top_of(ladder: Ladder, capacity: float, scale: Scale) -> Top:
     room = places(capacity, float(reached[-1]), whole=whole)
     lowest, highest = ladder.score[order], ladder.highest[order]
     fewest, most = int(lowest[0] == scale.nobody), len(ladder) - int(lowest[-1] == scale.everybody)
+    if fewest and not Limit("max", room).keeps(float(reached[0])):
+        raise InputError(
+            "--unscored='select' alone selects {people:amount} people, and --capacity has room "
+            "for {room:amount}.",
+            people=float(reached[0]),
+            room=room,
+        )
     taken = min(max(int(np.searchsorted(reached, room, side="right")), fewest), most)
     selected = float(reached[taken - 1]) if taken else 0.0
     if taken == most:
