@@ -305,3 +305,12 @@ def test_keys_that_differ_only_in_case_cannot_hide_people_from_a_gate(respell):
     groups = pd.DataFrame({"id": [*keys[:30], *map(respell, keys[30:])], "g": ["a", "b"] * 20})
     with pytest.raises(faircut.InputError, match=r"'loan30'.* another letter case"):
         faircut.audit(data, join=groups, on="id", decision="approved", group="g")
+
+
+@pytest.mark.parametrize(("blanks", "verdict"), [(500, "inconclusive"), (5, "pass")])
+def test_equal_losses_to_a_blank_condition_cannot_hide_a_breach(blanks, verdict):
+    kept = pd.DataFrame({"g": ["a", "b"] * 500, "d": [1] * 800 + [0] * 200, "income": 20})
+    lost = pd.DataFrame({"g": ["a", "b"] * blanks, "d": [1, 0] * blanks, "income": np.nan})
+    options = {"decision": "d", "group": "g", "where": "income > 10"}
+    found = faircut.audit(pd.concat([kept, lost]), **options, require="impact_ratio=0.8")
+    assert found.to_dict()["verdict"] == verdict

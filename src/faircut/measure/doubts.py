@@ -23,9 +23,11 @@ def doubts(
 ) -> list[str | None]:
     """Give each set of a comparison the sentence that bars a pass, or None."""
     dropped = _Dropped.among(comparison, min_group_size)
-    if dropped and dropped.unevenness and not dropped.surely_keeps(requirement):
-        doubt = f"{dropped.unevenness} Their decisions could break the limit."
-        tally = comparison.rows.decided.tally
+    tally, cause = comparison.rows.decided.tally, dropped and dropped.unevenness
+    if tally.rows.where and tally.rows.where.blank:  # Nobody has said that these are random.
+        cause = cause or "Some people were dropped for a blank cell that leaves the condition open."
+    if dropped and cause and not dropped.surely_keeps(requirement):
+        doubt = f"{cause} Their decisions could break the limit."
         if f"blank {tally.layout.score}" in tally.rows.dropped:
             doubt += " Say what people with no score get with the option unscored."
         return [doubt]
