@@ -90,6 +90,12 @@ MONTH = {"periods/0/period": "2026-01", "periods/0/selected": 12}
 # figures of the result or words of the next refusal. A change is added, or is "old -> new".
 CASES = [
     (
+        "A trend needs",
+        f"optimize booked.csv {FIT} --assume trend",
+        "--assume trend -> --assume worst",
+        BEST,
+    ),
+    (
         "neither an outcome nor a score",
         f"optimize booked_unscored.csv {FIT} --unscored reject --assume score",
         "--assume score -> --assume worst",
@@ -519,7 +525,7 @@ CASES += [
         RATIO,
     ),
     (
-        "score', each challenger would",
+        "each challenger would",
         f"challenge booked.csv {CHALLENGE} --assume score",
         "--assume score -> --assume worst",
         TODAY,

@@ -151,7 +151,17 @@ def test_too_many_intersections_can_be_judged_column_by_column_as_advised():
     assert faircut.audit(**asked, require="each:impact_ratio=0.5").verdict() == "pass"
 
 
+def test_a_trend_against_the_score_is_mended_by_reversing_it():
+    scores = [at / 200 for at in range(200)]
+    repaid = [None if at >= 160 else int(at % 10 >= at / 20) for at in range(200)]
+    asked = {"label": repaid, "score": scores, "assume": "trend", "folds": 0}
+    with pytest.raises(faircut.InputError, match="Check reverse"):
+        faircut.optimize(**asked)
+    assert faircut.optimize(**asked, reverse=True).policy.predict(score=[0, 1]).tolist() == [1, 0]
+
+
 FOLLOWED_ABOVE = {
+    "no clear and gradual trend",
     "judge each alone with a limit",
     "is blank or NaN, and no decision",
     "This curve needs outcomes:",
@@ -173,6 +183,8 @@ NOT_FOLLOWED = {
     "orders the values of a column",
     "No rows are left after",
     "A blend is a sum of plain",
+    "--worse-by goes only with",
+    "alone selects",
     "strategy with a",
     "strategy with",
     # These need binned data, a stopped clock or a solver in trouble, and leave nobody out.
