@@ -367,6 +367,8 @@ def concatenate(columns: Sequence[Distinct], name: str) -> Distinct:
 
 def take_rows(column: Any, rows: Ints) -> Any:
     """Take some rows, in rising order, of a column of a batch."""
+    if hasattr(getattr(column, "dtype", None), "pyarrow_dtype"):
+        column = getattr(column, "array", column).__arrow_array__()  # pandas cannot take views.
     if library(column) == "pyarrow":
         from faircut.values import arrow
 
