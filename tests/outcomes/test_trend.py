@@ -68,8 +68,12 @@ def test_the_finding_counts_the_assumed_and_the_policy_keeps_the_assumption(cli,
     assumed = int(policy.predict(score=data.score[data.good.isna()].to_numpy()).sum())
     assert assumed > 0
     assert f"The outcome is assumed for {assumed} of the selected." in said
+    assert "selects none of them" not in said
     assert policy.to_dict()["worse_by"] == 2
     cli(f"audit {path} --policy {saved}")
+    strict = cli(f"optimize {asked} --capacity 0.2").prose
+    assert "This policy selects none of them." in strict
+    assert "The outcome is assumed for" not in strict
 
 
 @pytest.mark.parametrize(
