@@ -52,6 +52,7 @@ FILES = {
             for y, d in zip(PEOPLE["y"], SELECTED, strict=True)
         ]
     },
+    "r_blank": plus(g="B", d=0, site="NA"),
     "no_score": plus(g="C", s=None),
     "no_group": plus(g=None),
     "new_group": plus(g="C"),
@@ -89,6 +90,18 @@ MONTH = {"periods/0/period": "2026-01", "periods/0/selected": 12}
 # Each case is words of an error, a command that gives it, the change that it advises, and then
 # figures of the result or words of the next refusal. A change is added, or is "old -> new".
 CASES = [
+    (
+        "may stand for a blank. Make it one with",
+        "audit r_blank.csv --decision d --group g --where site!=\\'west\\'",
+        "--missing site=NA",
+        RATIO,
+    ),
+    (
+        "If the two really differ, take the column",
+        "audit p.csv --decision d --group g --where site!=\\'worth\\'",
+        "--missing site=",
+        RATIO,
+    ),
     (
         "A trend needs",
         f"optimize booked.csv {FIT} --assume trend",

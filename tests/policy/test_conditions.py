@@ -74,6 +74,24 @@ def test_sql_gives_null_for_a_cell_that_python_refuses(text, message):
         assert {answer for cell, answer in answers if cell == "cafe"} == {None}
 
 
+@pytest.mark.parametrize("dialect", ["duckdb", "sqlite"])
+def test_a_word_for_a_blank_in_a_column_of_text_is_settled_alike_in_sql(dialect):
+    connection = duckdb.connect() if dialect == "duckdb" else sqlite3.connect(":memory:")
+    with pytest.raises(InputError, match="'NA' may stand for a blank"):
+        in_python('w != "7"', table())
+    with load(connection, "?"):
+        for text, answer in [
+            ('w != "7" or 0 * a < 1 or a is blank', None),
+            ('w == "7" or w == "na"', True),
+            ('w != "7" or w is not blank', None),
+        ]:
+            found = in_sql(text, connection, dialect)
+            assert {a for cell, a in zip(CELLS["w"], found, strict=True) if cell == "NA"} == {
+                answer
+            }
+        assert found == in_python(text, table())
+
+
 @trials(500, 5000)
 def test_any_text_gives_rows_or_a_refusal_that_says_where(trials):
     rng, answered, refusals = random.Random(1), 0, []

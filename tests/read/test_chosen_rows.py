@@ -167,7 +167,8 @@ def test_a_blank_condition_cannot_hide_the_refused(loans, held_as, gate):
     [
         ('action != "denied"', 1),
         ('action == "denied"', 2),  # The selected are the refused, which --adverse must confirm.
-        ('action != "dneied"', 3),
+        ('action != "dneied"', 2),
+        ('action != "declined"', 3),
         ("days_delinquent < 90", 1),
         ("days_delinquent >= 90", 2),
     ],
@@ -178,6 +179,93 @@ def test_a_condition_is_read_for_its_sense_and_a_slip_in_it_passes_nothing(held_
     data = held_as(pd.DataFrame(columns).assign(days_delinquent=120 * refused), "csv")
     gate = ["--group", "sex", "--require", "impact_ratio=0.8"]
     assert command("audit", data, "--decision", decision, *gate).code == code
+
+
+@pytest.mark.parametrize("kind", SOURCES)
+@pytest.mark.parametrize("role", ["where", "eligible", "label"])
+def test_a_misspelt_text_is_refused_in_every_role_and_source(loans, held_as, kind, role):
+    data = held_as(loans.assign(sex=loans.sex.map({"f": "Female", "m": "Male"})), kind)
+    with pytest.raises(InputError, match=r"'sex' holds 'femlae', .* Did you mean 'Female'"):
+        faircut.audit(data, score="score", **{role: 'sex in ("male", "femlae")'})
+
+
+@pytest.mark.parametrize(
+    ("typed", "held", "is_slip"),
+    [
+        ("Suoth", "South", True),
+        ("aproved", "Approved", True),
+        ("charged off", "Charged-Off", True),
+        ("cafe", "Café", True),
+        ("North", "South", False),
+        ("secured", "unsecured", False),
+        ("grade A", "Grade B", False),
+        ("type ii", "type iii", False),
+        ("late 30 days", "late 60 days", False),
+    ],
+)
+def test_a_text_that_no_cell_holds_is_a_slip_or_is_named_in_the_finding(typed, held, is_slip):
+    rows = {"kind": [held, "other"] * 4, "d": [0, 1, 1, 0] * 2}
+    asked = {"decision": "d", "where": f'kind != "{typed}"'}
+    if is_slip:
+        with pytest.raises(InputError, match=f"Did you mean '{held}'"):
+            faircut.audit(rows, **asked)
+        asked["missing"] = "kind="
+    assert f"holds '{typed.lower()}', which" in " ".join(str(faircut.audit(rows, **asked)).split())
+    assert "No cell" not in str(faircut.audit(rows, decision="d", where=f'kind != "{held}"'))
+
+
+def test_a_text_is_absent_from_a_sum_of_tallies_only_if_it_is_from_each():
+    def tally(kinds):
+        return faircut.tally({"kind": kinds, "d": [0, 1]}, decision="d", where='kind != "boat"')
+
+    without, holding = tally(["car", "car"]), tally(["boat", "car"])
+    assert "No cell" in str(faircut.audit(without + tally(["flat", "car"])))
+    assert "No cell" not in str(faircut.audit(without + holding))
+
+
+@pytest.mark.parametrize("word", ["NA", "n/a", "NULL", "."])
+def test_a_word_for_a_blank_is_not_taken_for_a_bad_outcome(word):
+    rows = {"status": ["paid", "paid", "lost", word], "d": [1, 0, 1, 1]}
+
+    def bad(label, **options):
+        return faircut.audit(rows, label=label, decision="d", **options).overall.fp
+
+    with pytest.raises(InputError, match=f"'{word}' may stand for a blank"):
+        bad('status == "paid"')
+    assert bad('status == "paid"', missing={"status": word}) == 1
+    assert bad('status == "paid"', missing="status=") == 2
+    assert bad(f'status != "lost" and status != "{word}"') == 2
+
+
+@pytest.mark.parametrize("gate", ["audit", "impact", "monitor --date day --every month"])
+@pytest.mark.parametrize(
+    ("unknown_of_refused", "unknown_of_selected", "code"), [(9, 0, 3), (6, 6, 0), (3, 1, 0)]
+)
+def test_groups_that_are_on_record_mostly_for_the_selected_pass_nothing(
+    held_as, gate, unknown_of_refused, unknown_of_selected, code
+):
+    rows = [
+        {
+            "id": f"{sex}{hired}{at}",
+            "sex": sex,
+            "hired": hired,
+            "tenth": at % 10,
+            "day": "2026-01-31",
+        }
+        for sex in "fm"
+        for hired in (0, 1)
+        for at in range(3000)
+    ]
+    people = pd.DataFrame(rows)
+    known = people[people.tenth >= np.where(people.hired, unknown_of_selected, unknown_of_refused)]
+    files = held_as(people.drop(columns="sex"), "csv"), held_as(known[["id", "sex"]], "csv", "hr")
+    ran = command(
+        f"{gate} {files[0]} --join {files[1]} --on id --decision hired --group sex "
+        "--require impact_ratio=0.8"
+    )
+    assert ran.code == code
+    said = "unknown for 0.0% of the selected and 90.0% of the others" in " ".join(ran.out.split())
+    assert said == (code == 3)
 
 
 def test_a_code_in_a_condition_is_refused_until_it_is_named(loans):

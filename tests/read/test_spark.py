@@ -517,6 +517,14 @@ def test_a_condition_gives_the_rows_that_a_person_would(frame_of):
             assert (overall["tp"], overall["fp"]) == (len(rows), answers.count(False)), text
 
 
+def test_a_slip_in_a_text_and_a_word_for_a_blank_are_refused(frame_of):
+    frame = frame_of({"status": ["paid", "lost", "NA"], "d": [1, 0, 1]})
+    with pytest.raises(faircut.InputError, match="'NA' may stand for a blank"):
+        faircut.audit(frame, label='status == "paid"', decision="d")
+    with pytest.raises(faircut.InputError, match="Did you mean 'paid'"):
+        faircut.audit(frame, label='status == "piad"', decision="d", missing="status=NA")
+
+
 def test_where_and_a_formula_of_counts_agree_with_the_same_rows_in_memory(frame_of):
     columns = loans(600)
     options = {"score": "score", "label": 'outcome == "PAID"', "group": "re.gion`"}

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache
-from itertools import chain
+from functools import cached_property, lru_cache
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from faircut.core.errors import InputError
@@ -21,7 +20,9 @@ from faircut.core.formula import (
     spelt_among,
     unquoted,
 )
+from faircut.core.missing import blanks_of, keeps_codes
 from faircut.core.spelling import fold
+from faircut.core.words import MISSING_WORDS
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _Value = TypeVar("_Value")
@@ -82,13 +83,39 @@ class Condition(Spelt):
 
         return value(self.root)
 
-    def mentions(self) -> Iterator[Column]:
-        def of_test(test: Test) -> Iterator[Column]:
-            if isinstance(test, NumberTest):
-                return chain(test.left.mentions(), test.right.mentions())
-            return iter([test.column])
+    @cached_property
+    def tests(self) -> list[Test]:
+        found: list[Test] = []
+        self.worked_out(found.append, lambda *_: None)
+        return found
 
-        return self.worked_out(of_test, lambda _, parts: chain(*parts))
+    def mentions(self) -> Iterator[Column]:
+        for test in self.tests:
+            if isinstance(test, NumberTest):
+                yield from (*test.left.mentions(), *test.right.mentions())
+            else:
+                yield test.column
+
+    @cached_property
+    def texts(self) -> dict[str, list[str]]:
+        """Each column that is matched with text, and those texts."""
+        found: dict[str, list[str]] = {}
+        for test in self.tests:
+            if isinstance(test, TextTest):
+                found.setdefault(test.column.name, []).extend(test.names)
+        return found
+
+    def blank_words(self, column: str, missing: Sequence[str]) -> tuple[list[str], list[str]]:
+        """List the texts that are blank in a column of text, and those that are unclear.
+
+        R writes NA for a blank, but it is also North America. The option settles which, and so
+        does a condition that names the word or asks whether the column is blank.
+        """
+        listed = list(map(fold, blanks_of(missing, column)))
+        usual = [word for word in MISSING_WORDS if word not in (*listed, *self.texts[column])]
+        if any(isinstance(test, BlankTest) and test.column.name == column for test in self.tests):
+            return listed + usual, []
+        return listed, [] if keeps_codes(missing, column) else usual
 
 
 @lru_cache(maxsize=256)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import pairwise
 
@@ -23,6 +24,7 @@ _EASILY_MISSED = re.compile(
     r"""[\s\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufeff"'\u2018\u2019]|[.,;:]+$"""
     r"|(?<=[^\W\d])[-_.]+(?=[^\W\d])"
 )
+_SHORT_CODE = re.compile(r"\d+|(?<![^\W\d_])[^\W\d_]{1,3}(?![^\W\d_])|[<>=+]")
 _FINAL_SIGMA, _SIGMA = "\N{GREEK SMALL LETTER FINAL SIGMA}", "\N{GREEK SMALL LETTER SIGMA}"
 
 
@@ -93,6 +95,16 @@ def lookalikes(names: Iterable[str]) -> list[list[str]]:
         letters = unicodedata.normalize("NFKD", name).casefold()
         alike[_EASILY_MISSED.sub("", letters) or name].setdefault(fold(name), name)
     return [list(spellings.values()) for spellings in alike.values() if len(spellings) > 1]
+
+
+def is_slip_for(typed: str, held: str) -> bool:
+    """Whether one text looks like a misspelling of another. Codes such as `grade B` never do."""
+    one, two = fold(typed), fold(held)
+    if lookalikes([one, two]):
+        return True
+    if _SHORT_CODE.findall(one) != _SHORT_CODE.findall(two) or abs(len(one) - len(two)) > 1:
+        return False
+    return min(len(one), len(two)) > 3 and SequenceMatcher(None, one, two).ratio() >= 0.8
 
 
 def number_text(value: float) -> str:

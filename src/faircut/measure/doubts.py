@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from faircut.core.arrays import Bools, Floats, divide, slot_sums
+from faircut.core.counts.ladder import PEOPLE
 from faircut.core.counts.tally import Group, group_name
 from faircut.core.limits import Limit
 from faircut.core.messages import Note
-from faircut.core.rates import RATES
+from faircut.core.rates import RATES, REFUSED, SELECTED
 from faircut.core.requirements import Criterion, Requirement
 from faircut.measure.comparison import Comparison
 from faircut.measure.intervals import critical_z, shares_differ
@@ -31,7 +32,12 @@ def doubts(
         if f"blank {tally.layout.score}" in tally.rows.dropped:
             doubt += " Say what people with no score get with the option unscored."
         return [doubt]
-    return _decided_alike(requirement, comparison)
+    both = zip(
+        _mostly_unseen(requirement, comparison),
+        _decided_alike(requirement, comparison),
+        strict=True,
+    )
+    return [unseen or alike for unseen, alike in both]
 
 
 def uneven_drop_notes(comparison: Comparison, min_group_size: float) -> Iterator[Note]:
@@ -42,6 +48,29 @@ def uneven_drop_notes(comparison: Comparison, min_group_size: float) -> Iterator
 
 def follows_decisions(criterion: Criterion) -> bool:
     return ({*RATES, "balanced_accuracy"} - {"base_rate"}).issuperset(criterion.metrics)
+
+
+def _mostly_unseen(requirement: Requirement, comparison: Comparison) -> list[str | None]:
+    """A verdict does not cover a decision whose people are mostly of no known group, if those with
+    the other decision are not. That happens where the groups are on record only for the hired.
+    """
+    decided, sets = comparison.rows.decided, comparison.sets
+    found: list[str | None] = [None] * len(sets)
+    unknown = decided.by(comparison.columns).of_part < 0
+    if not (unknown.any() and follows_decisions(requirement.criterion)):
+        return found
+    by_decision = decided.sums[PEOPLE].sum(axis=2)
+    people = slot_sums(by_decision, sets.of_part, len(sets)).T
+    shares = divide(slot_sums(by_decision * unknown[:, None], sets.of_part, len(sets)).T, people)
+    sizes = people * _heads_per_person(comparison)
+    for at in np.flatnonzero(people.all(axis=0) & (shares.max(axis=0) > 0.5)).tolist():
+        if shares_differ(shares[:, at], sizes[:, at], critical_z(_SURELY_UNEVEN, 1)):
+            found[at] = (
+                f"The group is unknown for {shares[SELECTED, at]:.1%} of the selected and "
+                f"{shares[REFUSED, at]:.1%} of the others, so those who were compared are not "
+                "typical. Fill in the groups."
+            )
+    return found
 
 
 def _decided_alike(requirement: Requirement, comparison: Comparison) -> list[str | None]:

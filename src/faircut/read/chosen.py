@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from faircut.core.arrays import Bools, Ints
-from faircut.core.conditions import parse_condition
+from faircut.core.conditions import Condition, parse_condition
 from faircut.core.counts.layout import Filtered, RowCounts
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.formula import check_columns
+from faircut.core.messages import Message
 from faircut.read.columns import columns_spelt, count_matches
 from faircut.read.formats.dataset import (
     BatchReader,
@@ -27,7 +28,7 @@ from faircut.read.formats.dataset import (
 from faircut.read.formats.files import File, Workspace, given_paths, list_files
 from faircut.read.options import ReadOptions
 from faircut.values.cells import CellError, RowError, library, take_rows
-from faircut.values.conditions import FALSE, TRUE, UNKNOWN, truth_of
+from faircut.values.conditions import FALSE, TRUE, UNKNOWN, absent_texts, truth_of
 from faircut.values.numbers import Notation
 
 if TYPE_CHECKING:
@@ -169,7 +170,7 @@ class ChosenRows(Dataset):
     def no_rows(self) -> InputError:
         if not (self._where and self._left_out):
             return super().no_rows()
-        return none_chosen(self._where.text)
+        return none_chosen(self._where, self.notation)
 
     def left_out(self) -> RowCounts:
         if self._where and not self._left_out:  # The counts of an earlier reading were enough.
@@ -180,8 +181,18 @@ class ChosenRows(Dataset):
         return replace(super().left_out(), where=where, join=join)
 
 
-def none_chosen(where: str) -> InputError:
-    return InputError("No row meets --where={where:quoted}.", where=where)
+def with_absent_texts(tally: Tally, notation: Notation) -> Tally:
+    layout = tally.layout
+    conditions = map(
+        parse_condition, filter(None, (layout.where, layout.eligible, *layout.conditions))
+    )
+    notes = [note for condition in conditions for note in absent_texts(condition, notation)]
+    return replace(tally, notes=tuple(dict.fromkeys([*tally.notes, *notes])))
+
+
+def none_chosen(where: Condition, notation: Notation) -> InputError:
+    none = Message("No row meets --where={where:quoted}.", where=where.text)
+    return InputError("{said:sentences}", said=[none, *absent_texts(where, notation)])
 
 
 def _chosen_first(chosen: Bools) -> Ints:

@@ -17,7 +17,7 @@ from faircut.core.counts.tally_file import read_stored_tally
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.messages import Note
 from faircut.core.missing import blanks_of, refuse_codes
-from faircut.read.chosen import JOIN_IN_ENGINE, ChosenRows, Tables
+from faircut.read.chosen import JOIN_IN_ENGINE, ChosenRows, Tables, with_absent_texts
 from faircut.read.columns import (
     all_columns,
     check_roles,
@@ -264,4 +264,5 @@ def _count_tables(tables: Tables, layout: Layout) -> Tally:
     if options.coded:
         layout = options.coded.read(dataset, layout)
     ahead = [_fit_to_header(other, options, tables.header) for other in options.ahead]
-    return dataset.account_for(count_dataset(dataset, layout, ahead), names)
+    tally = dataset.account_for(count_dataset(dataset, layout, ahead), names)
+    return with_absent_texts(tally, dataset.notation)

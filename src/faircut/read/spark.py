@@ -32,7 +32,7 @@ from faircut.policy.sql.conditions import ConditionSql
 from faircut.policy.sql.dialect import case
 from faircut.policy.sql.engines import Spark
 from faircut.read import limits
-from faircut.read.chosen import none_chosen
+from faircut.read.chosen import none_chosen, with_absent_texts
 from faircut.read.coded import FEW_NUMBERS, UNSCORED, CodedRows, RawBatch
 from faircut.read.columns import (
     columns_behind,
@@ -59,11 +59,12 @@ from faircut.read.rows import (
     share_key,
 )
 from faircut.read.survey import TOO_MANY_FOR_QUANTILES, count_in_strata, periods_of, with_periods
-from faircut.values.categories import range_members, stored_edges
+from faircut.values.categories import range_members, read_categories, stored_edges
 from faircut.values.cells import BLANK, CellError
 from faircut.values.conditions import truth_of, who_fails
 from faircut.values.dates import MOST_DATES, TIME_OF_DAY, Periods
 from faircut.values.numbers import (
+    MOST_TEXTS,
     Notation,
     plain_number_pattern,
     read_numbers,
@@ -169,7 +170,7 @@ class SparkColumns:
         truth = self._truth(where)
         rows = dict(self.frame.groupBy(F.expr(truth)).count().collect())
         if True not in rows:
-            raise none_chosen(where)
+            raise none_chosen(parse_condition(where), self._notation)
         for name, number in self.numbers.items():  # A code may be why a row is left out.
             ends = self.frame.selectExpr(_ends_sql(number)).first()[0]
             self._notation.watch(name, ends_of(np.array(ends, np.float64)))
@@ -188,6 +189,11 @@ class SparkColumns:
         sql = ConditionSql(SQL, condition, cells.__getitem__, missing, parsed)
         refused = self.frame.where(f"NOT {SQL.with_person(sql.fields, sql.readable)}")
         truth_of(condition, self._first_row(refused, cells), self._plain_notation)
+        for name in condition.texts:
+            held = fetch(self.frame.select(cells[name]).distinct(), MOST_TEXTS)
+            blanks, _ = condition.blank_words(name, missing)
+            for column in (held or {}).values():
+                self._notation.saw(name, read_categories(column, name, unknown=blanks).names)
         return sql.expression()
 
     def cause_of(self, error: CellError, layout: Layout) -> CellError:
@@ -387,6 +393,7 @@ def read_spark(frame: Any, layout: Layout, options: ReadOptions) -> Tally:
         cause = columns.cause_of(error, layout) if error.column in layout.formulas else error
         raise cause.at(0, PLACE) from None  # Spark's rows have no numbers.
     tally = dataclasses.replace(tally, rows=dataclasses.replace(tally.rows, where=filtered))
+    tally = with_absent_texts(tally, notation)
     return with_periods(tally, periods) if periods else tally
 
 

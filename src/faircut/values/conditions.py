@@ -1,7 +1,7 @@
 """Work out a condition for each row, in the three values that SQL has too."""
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, reduce
@@ -12,14 +12,15 @@ from numpy.typing import NDArray
 
 from faircut.core.arrays import Bools, Floats
 from faircut.core.conditions import Condition, DateTest, NumberTest, Test, TextTest, is_iso_date
-from faircut.core.messages import Message
-from faircut.core.missing import blanks_of
-from faircut.core.spelling import fold
+from faircut.core.errors import InputError
+from faircut.core.messages import Message, Note
+from faircut.core.missing import blanks_of, keeps_codes
+from faircut.core.spelling import fold, is_slip_for
 from faircut.core.words import MISSING_WORDS
 from faircut.values.categories import read_categories
 from faircut.values.cells import CellError, Distinct, cell_text, distinct
 from faircut.values.dates import distinct_days
-from faircut.values.numbers import NOT_FINITE, Notation, number_or_none, read_numbers
+from faircut.values.numbers import MOST_TEXTS, NOT_FINITE, Notation, number_or_none, read_numbers
 
 Truth: TypeAlias = NDArray[np.int8]
 # In this order, `and` is the least of its parts and `or` the most.
@@ -50,9 +51,7 @@ def truth_of(condition: Condition, columns: Mapping[str, Any], notation: Notatio
             return _compare_numbers(test, numbers)
         name = test.column.name
         if isinstance(test, TextTest):
-            found = read_categories(columns[name], name, unknown=blanks_of(notation.missing, name))
-            table = [TRUE if fold(text) in test.names else FALSE for text in found.names]
-            return np.array([*table, UNKNOWN], np.int8)[found.codes]
+            return _match(test, condition, columns[name], notation)
         if isinstance(test, DateTest):
             return _compare_days(test, distinct_days(columns[name], name), notation)
         return _are_blank(columns[name], name, notation)
@@ -85,6 +84,52 @@ def who_fails(rule: Condition, columns: Mapping[str, Any], notation: Notation) -
 def as_outcomes(truth: Truth) -> Distinct:
     """The column of 0, blank and 1 that a condition stands for."""
     return Distinct([0, None, 1], truth)
+
+
+def absent_texts(condition: Condition, notation: Notation) -> Iterator[Note]:
+    """Once every cell is read, tell of each text that none held. A likely slip is refused."""
+    for column, texts in condition.texts.items():
+        held = {fold(text): text for text in sorted(notation.texts.get(column, ()))}
+        if not 0 < len(notation.texts.get(column, ())) < MOST_TEXTS:
+            continue
+        others = [text for folded, text in held.items() if folded not in texts]
+        for text in dict.fromkeys(text for text in texts if text not in held):
+            absent = Note(
+                "text_absent",
+                "No cell of column {column!r} holds {text:quoted}, which a condition names.",
+                column=column,
+                text=text,
+            )
+            meant = next((other for other in others if is_slip_for(text, other)), None)
+            if meant and not keeps_codes(notation.missing, column):
+                raise InputError(
+                    "{absent} Did you mean {meant:quoted}? If the two really differ, take the "
+                    "column as it is with [[--missing {column}=|missing='{column}=']].",
+                    absent=absent,
+                    meant=meant,
+                    column=column,
+                )
+            yield absent
+
+
+def _match(test: TextTest, condition: Condition, column: Any, notation: Notation) -> Truth:
+    name = test.column.name
+    blanks, unclear = condition.blank_words(name, notation.missing)
+    found = read_categories(column, name, unknown=blanks)
+    notation.saw(name, found.names)
+    folded = list(map(fold, found.names))
+    if words := set(unclear).intersection(folded):
+        row = int(np.array([*(text in words for text in folded), False])[found.codes].argmax())
+        problem = Message(
+            "may stand for a blank. Make it one with [[--missing {column}={text}|missing="
+            "'{column}={text}']], or keep it as text with [[--missing {column}=|missing="
+            "'{column}=']].",
+            column=name,
+            text=found.names[found.codes[row]],
+        )
+        raise CellError(name, row, found.names[found.codes[row]], problem)
+    table = [TRUE if text in test.names else FALSE for text in folded]
+    return np.array([*table, UNKNOWN], np.int8)[found.codes]
 
 
 def _compare_numbers(test: NumberTest, read: Callable[[str], tuple[Floats, bool]]) -> Truth:

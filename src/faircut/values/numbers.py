@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,7 @@ _FIRST_CELLS = 4
 NOT_A_NUMBER = Message("is not a number. If it stands for a blank, name it with --missing.")
 NOT_FINITE = Message("is not a finite number.")
 _CELLS_SHOWN = 6
+MOST_TEXTS = 1000  # A column with so many holds ids, and they are not all kept.
 
 
 @dataclass
@@ -67,8 +69,9 @@ class Notation:
     missing: tuple[str, ...] = ()  # These are the entries of the option.
     summed: tuple[str, ...] = ()  # These columns are added up, and the next ones count people.
     counts: tuple[str, ...] = ()
-    # Copies in other threads start from this dictionary, so it is replaced and never changed.
+    # Copies in other threads start from these dictionaries, so each is replaced and never changed.
     ends: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    texts: dict[str, set[str]] = field(default_factory=dict)  # Conditions have met these.
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -101,6 +104,10 @@ class Notation:
         if column not in self.counts:  # There 999 is just so many people.
             self.ends = self.ends | {column: ends_of(self.ends.get(column, ()) + ends)}
 
+    def saw(self, column: str, texts: Iterable[str]) -> None:
+        if len(held := self.texts.get(column, set())) < MOST_TEXTS:
+            self.texts = self.texts | {column: {*held, *islice(texts, MOST_TEXTS)}}
+
     def learn(self, batch: "Notation", start: int) -> None:
         """Take in what a copy has seen in the batch that begins at this row."""
         self.seen_point |= batch.seen_point
@@ -109,6 +116,8 @@ class Notation:
             self._doubt(batch.ambiguity.at(start + batch.ambiguity.row))
         for column, ends in batch.ends.items():
             self.watch(column, ends)
+        for column, texts in batch.texts.items():
+            self.saw(column, texts)
 
     def blank_codes(self, blanks: Collection[str]) -> list[float]:
         """List the numbers among the blanks. A given decimal mark settles one such as `9,999`."""

@@ -408,7 +408,12 @@ class Tally:
                 key = respell(group, self.layout.group), respell(stratum, self.layout.splits)
                 found[key].append(_as_decimals(ladder) if tally.float32 != float32 else ladder)
         ladders = {key: merge(parts) for key, parts in found.items()}
-        notes = tuple(dict.fromkeys(self.notes + other.notes))
+        # A text that one tally's rows lacked is absent from the sum only if both say so.
+        notes = tuple(
+            note
+            for note in dict.fromkeys(self.notes + other.notes)
+            if note.code != "text_absent" or (note in self.notes and note in other.notes)
+        )
         remainder = (self.remainder + other.remainder).regrouped(
             lambda group: respell(group, self.layout.group), {group for group, _ in ladders}
         )

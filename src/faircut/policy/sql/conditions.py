@@ -33,7 +33,7 @@ class ConditionSql:
         parsed: Callable[[str], str | None] = lambda _: None,
     ) -> None:
         self._sql, self._cell, self._missing = sql, cell, missing
-        self._parsed = parsed
+        self._condition, self._parsed = condition, parsed
         self._names: dict[str, str] = {}
         self.fields: dict[str, str] = {}
         self.guards: list[str] = []
@@ -96,11 +96,13 @@ class ConditionSql:
         return field
 
     def _match(self, name: str, names: Sequence[str]) -> str:
-        """As in a group, a word such as NA is a name here, unless `missing` lists it."""
-        sql, cell, blanks = self._sql, self._cell(name), blanks_of(self._missing, name)
+        sql, cell = self._sql, self._cell(name)
+        blanks, unclear = self._condition.blank_words(name, self._missing)
         self._guard(self._field(is_no_error(sql, cell, blanks)))
-        text = self._field(f"coalesce({folded_name(sql, cell, names)}, '')")
+        text = self._field(f"coalesce({folded_name(sql, cell, [*names, *unclear])}, '')")
         blank = self._field(f"({is_missing(sql, cell, blanks, usual_words=False)}) IS TRUE")
+        if unclear:
+            self._guard(f"({blank} OR {text} NOT IN ({', '.join(map(sql.text, unclear))}))")
         return f"CASE WHEN NOT {blank} THEN {text} IN ({', '.join(map(sql.text, names))}) END"
 
     def _is_blank(self, name: str) -> str:

@@ -38,6 +38,7 @@ _IN_THE_FINDING = frozenset(
         "reversed_worse_than_chance",
         "segment_reveals_outcome",
         "selection_looks_adverse",
+        "text_absent",
         "today_over_portfolio_limits",
         "trivial_found",
         "trivial_under_requirements",
