@@ -89,6 +89,8 @@ def _samples():
     if "segment" in inspect.signature(faircut.optimize).parameters:
         fits["per-segment"] = {"payoff": PAYOFF, "segment": "product", "capacity": 50}
         fits["by-value"] = {"payoff": {"tp": "amount", "fp": "-amount"}, "rank_by": "value"}
+    if "eligible" in inspect.signature(faircut.optimize).parameters:
+        fits["with-rules"] = {"payoff": PAYOFF, "eligible": "amount < 7", "unscored": "review"}
     for name, options in fits.items():
         yield f"policy-{name}", faircut.optimize(people(), **columns, **options).policy
     yield "scorer", profit_scorer(payoff=PAYOFF)

@@ -45,9 +45,9 @@ def test_a_pickled_estimator_can_be_cloned_and_fitted_again(name):
 
 
 def test_every_release_has_every_strategy():
-    for release in ("first", "second"):
+    for release in ("first", "second", "third"):
         for strategy in ("single", "per-group", "randomized"):
             assert {f"{release}/policy-{strategy}", f"{release}/estimator-{strategy}"} <= set(
                 SAMPLES
             )
-    assert "second/policy-per-segment" in SAMPLES
+    assert {"second/policy-per-segment", "third/policy-with-rules"} <= set(SAMPLES)

@@ -193,6 +193,7 @@ def test_a_misspelt_text_is_refused_in_every_role_and_source(loans, held_as, kin
     ("typed", "held", "is_slip"),
     [
         ("Suoth", "South", True),
+        ("piad", "Paid", True),
         ("aproved", "Approved", True),
         ("charged off", "Charged-Off", True),
         ("cafe", "Café", True),

@@ -104,7 +104,9 @@ def is_slip_for(typed: str, held: str) -> bool:
         return True
     if _SHORT_CODE.findall(one) != _SHORT_CODE.findall(two) or abs(len(one) - len(two)) > 1:
         return False
-    return min(len(one), len(two)) > 3 and SequenceMatcher(None, one, two).ratio() >= 0.8
+    return min(len(one), len(two)) > 3 and (
+        sorted(one) == sorted(two) or SequenceMatcher(None, one, two).ratio() >= 0.8
+    )
 
 
 def number_text(value: float) -> str:

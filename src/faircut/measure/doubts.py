@@ -56,8 +56,11 @@ def _mostly_unseen(requirement: Requirement, comparison: Comparison) -> list[str
     """
     decided, sets = comparison.rows.decided, comparison.sets
     found: list[str | None] = [None] * len(sets)
-    unknown = decided.by(comparison.columns).of_part < 0
-    if not (unknown.any() and follows_decisions(requirement.criterion)):
+    if not (comparison.columns and follows_decisions(requirement.criterion)):
+        return found
+    unknown = np.all([decided.by([name]).of_part < 0 for name in comparison.columns], axis=0)
+    # In a membership, the unknown may be those whom the user set aside for being in no group.
+    if comparison.rows.membership or not unknown.any():
         return found
     by_decision = decided.sums[PEOPLE].sum(axis=2)
     people = slot_sums(by_decision, sets.of_part, len(sets)).T
@@ -68,7 +71,7 @@ def _mostly_unseen(requirement: Requirement, comparison: Comparison) -> list[str
             found[at] = (
                 f"The group is unknown for {shares[SELECTED, at]:.1%} of the selected and "
                 f"{shares[REFUSED, at]:.1%} of the others, so those who were compared are not "
-                "typical. Fill in the groups."
+                "typical."
             )
     return found
 
