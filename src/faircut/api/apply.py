@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from faircut.api.policies import pair_columns, under_policy
-from faircut.api.source import Data, Names, check_missing, read_options
+from faircut.api.source import Data, check_missing, column_name, column_names, read_options
 from faircut.applying.files import apply_to_files
 from faircut.applying.frames import apply_to_table, write_table
 from faircut.applying.request import Request
@@ -19,29 +19,29 @@ from faircut.read.source import given_paths
 
 def run_apply(settings: Settings) -> Any:
     policy, settings = under_policy(settings)
-    book, names = rulebook(policy).with_missing(settings.columns.missing), Names()
-    named = settings.columns.segment if book.kind == "segment" else settings.columns.group
-    score = names.one("score", settings.asked.columns.score)
+    book = rulebook(policy).with_missing(settings.missing)
+    named = settings.segment if book.kind == "segment" else settings.group
+    score = column_name("score", settings.asked.score)
     request = Request(
         book,
         score=book.score(score),
         named_score=score,
-        groups=pair_columns(names.many(book.kind, named), book.deciding_columns),
-        id=names.one("id", settings.columns.id) if book.draws else None,
-        fallback=settings.decisions.fallback,
-        name=names.one("name", settings.output.name) or "decision",
-        where=settings.columns.where,
+        groups=pair_columns(column_names(book.kind, named), book.deciding_columns),
+        id=column_name("id", settings.id) if book.draws else None,
+        fallback=settings.fallback,
+        name=column_name("name", settings.name) or "decision",
+        where=settings.where,
     )
     read = [*request.needed, *book.deciding_columns, *policy_numbers(policy), request.where or ""]
-    check_missing(settings.columns.missing, read)
-    data, out = settings.data, settings.output.out
+    check_missing(settings.missing, read)
+    data, out = settings.data, settings.out
     if any(isinstance(item, Tally) for item in (data if isinstance(data, list) else [data])):
         raise InputError("A tally holds no rows to decide. Apply the policy to the data.")
     if paths := given_paths(data):
         if out is None:
             raise InputError("Name the file to write, as in --out='decided.csv'.")
-        return apply_to_files(request, paths, out, read_options(settings.files))
-    decided = apply_to_table(request, data, read_options(settings.files))
+        return apply_to_files(request, paths, out, read_options(settings))
+    decided = apply_to_table(request, data, read_options(settings))
     if out is not None:
         write_table(decided, out)
     return decided

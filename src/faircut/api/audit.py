@@ -4,31 +4,29 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from faircut.api.baseline import fitted_on
 from faircut.api.fields import AuditFields
-from faircut.api.policies import PolicyReading, policy_source, read_for_policy, under_policy
+from faircut.api.policies import Reading, policy_source, read_for_policy, who_decides
 from faircut.api.provenance import Origin, origin_of
 from faircut.api.question import (
     CAPACITY_AND_THRESHOLD,
     THRESHOLD_ASSUMED,
     check_assumed,
-    check_decisions,
-    check_scopes,
-    check_threshold,
     for_tally,
     goal_for,
-    read_top,
-    tie_notes,
+    read_for_cutoff,
+    threshold_of,
 )
-from faircut.api.recorded import apart_from_recorded, read_with_recorded
+from faircut.api.recorded import read_with_recorded
 from faircut.api.result import Backend, Charts, GatedResult, frame
-from faircut.api.source import Data, Source, make_source
+from faircut.api.source import Data, make_source
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
 from faircut.core.limits import Limit
 from faircut.core.messages import Message, Note
 from faircut.core.requirements import RequireOption
-from faircut.core.thresholds import JsonThreshold, Rules
+from faircut.core.thresholds import JsonThreshold, Rules, Scale
 from faircut.measure.audit import audit_tally
 from faircut.measure.chosen import By, Metric, Metrics, compared_by, disparity, metric_table
 from faircut.measure.curves import precision_recall_table, roc_table, threshold_table
@@ -37,11 +35,11 @@ from faircut.measure.earnings import earned
 from faircut.measure.judge import Judge
 from faircut.measure.steps import decision_steps, gains_table
 from faircut.options.data import Amounts, Bins, Column, Keys, Shares
-from faircut.options.goal import DEFAULT_THRESHOLD, Goal
+from faircut.options.goal import Goal
 from faircut.options.settings import Settings, documented
 from faircut.policy.file import Fitted
 from faircut.policy.policy import Policy, make_policy, policy_goal
-from faircut.schema.audit import AuditFindings, Disparity, Slice
+from faircut.schema.audit import AuditFindings, Disparity
 from faircut.schema.report_data import ReportData
 from faircut.show import tables
 from faircut.show.charts.catalogue import group_charts, score_charts
@@ -126,8 +124,6 @@ class AuditResult(GatedResult, AuditFields):
     @property
     def policy(self) -> Policy:
         """The audited threshold as a policy, with the call's limits, whatever their verdict."""
-        from faircut.api.optimize import fitted_on
-
         if self._policy is not None:
             return self._policy
         if self._cutoff is None or not self._is_chosen:
@@ -202,32 +198,24 @@ class AuditResult(GatedResult, AuditFields):
 
 
 def run_audit(asked: Settings) -> AuditResult:
-    if asked.decisions.observed and not asked.comparisons.require:
-        raise InputError("--observed says how to judge the requirements: add --require.")
-    check_decisions(asked)
-    policy, settings = under_policy(asked) if asked.was_given("policy") else (None, asked)
-    settings, column = apart_from_recorded(settings)
+    policy, settings, column = who_decides(asked)
     if policy is None:
         reading = _read(settings, column)
     elif asked.goal.capacity is not None:
         raise InputError(CAPACITY_AND_THRESHOLD)
     else:
-        reading = read_for_policy(
-            policy, _exact(policy_source(policy, settings), asked), settings, column
-        )
-    tally, question, rules, own, notes, recorded = reading
+        reading = read_for_policy(policy, policy_source(policy, settings), settings, column)
+    _, tally, question, rules, recorded, notes, own = reading
     scale, fitted = tally.scale(question.reverse), policy_goal(policy) if policy else Goal()
     has_cutoff = any(map(asked.was_given, ("threshold", "capacity", "policy")))
 
     judged, overriding = tally, None
     if recorded and column:
-        judged, rules = recorded.decided(
-            asked.columns, scale, drop_missing=settings.files.drop_missing
-        )
+        judged, rules = recorded.decided(asked, scale, drop_missing=asked.drop_missing)
         if has_cutoff:
             overriding = recorded.overriding(judged, rules, reading.rules, scale)
             is_reversed = 2 * overriding.people > judged.packed.levels.people.sum()
-            if is_reversed and not asked.columns.selected:
+            if is_reversed and not asked.selected:
                 raise InputError(_MOSTLY_OVERRIDDEN, column=column)
     elif column:
         raise InputError("--decision beside --score or --policy needs the scores too.")
@@ -241,11 +229,8 @@ def run_audit(asked: Settings) -> AuditResult:
     whole = replace(question, requirements=question.requirements + own, budget=budget)
     findings = audit_tally(judged, whole, rules)
     if tally.layout.score and not (has_cutoff or column):
-        check_assumed(
-            f"{DEFAULT_THRESHOLD} was assumed", findings.overall.selected / findings.overall.n
-        )
-    notes += _over_capacity(findings.overall, fitted.capacity)
-    notes += _over_budget(judged, whole, rules)
+        check_assumed(findings.overall.selected / findings.overall.n)
+    notes += _over_limits(judged, fitted, rules, scale)
     findings.notes = list(dict.fromkeys([*notes, *findings.notes]))
     findings.policy_requirements = findings.requirements[required:]
     findings.requirements = findings.requirements[:required]
@@ -255,8 +240,8 @@ def run_audit(asked: Settings) -> AuditResult:
         findings.overrides = list(overriding.rows(question))
         findings.override_gaps = list(overriding.gaps(question))
         findings.steps = decision_steps(overriding.steps(), whole)
-    if asked.decisions.bands is not None:
-        findings.bands = gains_table(tally, whole, asked.decisions.bands)
+    if asked.bands is not None:
+        findings.bands = gains_table(tally, whole, asked.bands)
     cutoff = scale.common(reading.rules) if has_cutoff else findings.threshold
     result = AuditResult(
         tally, question, findings, policy, origin_of(asked), (judged, rules), cutoff, has_cutoff
@@ -266,70 +251,58 @@ def run_audit(asked: Settings) -> AuditResult:
 
         if policy or column or cutoff is None:
             raise InputError("--challenger goes with --score, and --threshold or --capacity.")
-        source = make_source(settings.data, settings.columns, settings.files)
-        findings.models = side_by_side(source, tally, question, result._cut_at(cutoff))
+        findings.models = side_by_side(
+            make_source(settings), tally, question, result._cut_at(cutoff)
+        )
     return result
 
 
-def _exact(source: Source, settings: Settings) -> Source:
-    """Keep the counts exact at the edges of the bands."""
-    edges = settings.decisions.bands
-    exact_at = edges if isinstance(edges, tuple) else ()
-    return replace(source, options=replace(source.options, exact_at=exact_at))
-
-
-def _read(settings: Settings, column: str | None) -> PolicyReading:
+def _read(settings: Settings, column: str | None) -> Reading:
     """Count the data for a threshold, a capacity or a column of decisions."""
-    source = _exact(make_source(settings.data, settings.columns, settings.files), settings)
-    question, given = goal_for(settings, source.money), settings.decisions.threshold
-    check_scopes(question, source)
-    threshold, notes, recorded = DEFAULT_THRESHOLD if given is None else given, [], None
-    exact_at = (threshold, *source.options.exact_at)
-    if question.capacity is not None:
-        if column:
-            raise InputError("Beside --decision, give the cutoff with --threshold or --policy.")
-        tally, top = read_top(source, settings, question.capacity)
-        threshold, notes = top.threshold, tie_notes(top)
-    elif column:
-        tally, recorded = read_with_recorded(source, exact_at, column)
-    else:
-        tally = source.read(exact_at=exact_at, only_there=settings.decisions.bands is None)
-        check_threshold(tally, given)
-        if given is None and question.requirements and tally.layout.score is not None:
+    source = make_source(settings)
+    question, recorded = goal_for(settings, source), None
+    notes: list[Message] = []
+    if column is None:
+        tally, threshold = read_for_cutoff(source, settings)
+        is_assumed = settings.threshold is None and question.capacity is None
+        if is_assumed and question.requirements and tally.layout.score is not None:
             notes.append(THRESHOLD_ASSUMED)
-    question = for_tally(question, tally, settings.comparisons)
-    return PolicyReading(tally, question, ((threshold, 1.0),), (), notes, recorded)
+    elif question.capacity is not None:
+        raise InputError("Beside --decision, give the cutoff with --threshold or --policy.")
+    else:
+        threshold = threshold_of(settings)
+        tally, recorded = read_with_recorded(source, (threshold,), column)
+    question = for_tally(question, tally, settings.reference)
+    return Reading(source, tally, question, ((threshold, 1.0),), recorded, notes)
 
 
-def _over_capacity(overall: Slice, capacity: float | None) -> Iterator[Message]:
-    if capacity is not None:
-        limit = Limit.capacity(capacity, overall.n)
-        if not limit.keeps(overall.selected):
+def _over_limits(tally: Tally, fitted: Goal, rules: Rules, scale: Scale) -> Iterator[Note]:
+    """Say where these decisions go past the capacity or a budget of the policy."""
+    budgets = [(column, most) for column, most in fitted.budget if column in tally.layout.money]
+    if fitted.capacity is None and not budgets:
+        return
+    total = Decided.of(tally, rules, scale).total
+    if fitted.capacity is not None:
+        limit = Limit.capacity(fitted.capacity, float(total.people[0]))
+        if not limit.keeps(selected := float(total.selected[0])):
             yield Note(
                 "policy_over_capacity",
                 "On these data {selected:amount} people are selected, against the policy's "
                 "capacity of {places:amount}. A threshold does not stop when the places are "
                 "filled.",
-                selected=overall.selected,
+                selected=selected,
                 places=round(limit.bound, 2),
             )
-
-
-def _over_budget(tally: Tally, question: Goal, rules: Rules) -> Iterator[Message]:
-    if question.budget:
-        total = Decided.of(tally, rules, tally.scale(question.reverse)).total
-        for column, limit in question.budget:
-            used = float(total.spent(column)[0])
-            if not Limit.budget(limit).keeps(used):
-                yield Note(
-                    "policy_over_budget",
-                    "On these data the selected take {used:amount} of {column}, against the "
-                    "policy's budget of {limit:amount}. A threshold does not stop when the budget "
-                    "is spent.",
-                    used=used,
-                    column=column,
-                    limit=limit,
-                )
+    for column, most in budgets:
+        if not Limit.budget(most).keeps(used := float(total.spent(column)[0])):
+            yield Note(
+                "policy_over_budget",
+                "On these data the selected take {used:amount} of {column}, against the policy's "
+                "budget of {limit:amount}. A threshold does not stop when the budget is spent.",
+                used=used,
+                column=column,
+                limit=most,
+            )
 
 
 @documented

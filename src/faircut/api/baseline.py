@@ -1,4 +1,4 @@
-"""The baseline that a policy keeps of the data it was fitted on, for `monitor`."""
+"""What a policy keeps of the data it was fitted on: their scale, and a baseline for `monitor`."""
 
 from itertools import chain, pairwise
 
@@ -7,22 +7,35 @@ import msgspec
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
+from faircut.core.formula import columns_of
 from faircut.core.spelling import fold, plain_name
 from faircut.measure.decided import Decided
 from faircut.measure.drift import baseline_of
-from faircut.policy.policy import Policy, policy_layout, policy_rules, rulebook, with_fitted
+from faircut.policy.policy import Policy, policy_layout, policy_rules, revised, rulebook
 from faircut.schema.monitor import Profile
 
 FORMAT = 1
 
 
-def with_baseline(policy: Policy, tally: Tally) -> Policy:
-    """The policy with totals of the tally that it was fitted on. They hold no person's data."""
-    tally = tally.pooled.without_membership()
+def fitted_on(policy: Policy, tally: Tally) -> Policy:
+    """The policy with the scale and the totals of its data. They hold no person's data."""
+    policy, tally = on_scale_of(policy, tally), tally.pooled.without_membership()
     file, rules = rulebook(policy).file, policy_rules(policy, tally.layout, fallback=True)
-    decided = Decided.of(tally, rules, tally.scale(file.reverse))
-    baseline = {"format": FORMAT, **msgspec.to_builtins(baseline_of(decided))}
-    return with_fitted(policy, baseline=baseline)
+    totals = baseline_of(Decided.of(tally, rules, tally.scale(file.reverse)))
+    baseline = {"format": FORMAT, **msgspec.json.decode(msgspec.json.encode(totals))}
+    assert file.fitted is not None
+    return revised(policy, fitted=msgspec.structs.replace(file.fitted, baseline=baseline))
+
+
+def on_scale_of(policy: Policy, tally: Tally) -> Policy:
+    """The policy, which knows the range of each number that it reads, to refuse other scales."""
+    book, ends = rulebook(policy), tally.remainder.ends
+    read = [*columns_of(book.score()), *book.deciding_columns]
+    return revised(
+        policy,
+        ranges={name: (min(ends[name]), max(ends[name])) for name in read if ends.get(name)},
+        probabilities=tally.has_probabilities or book.file.rank_by != "score",
+    )
 
 
 def stored_baseline(policy: Policy) -> Profile | None:

@@ -6,12 +6,13 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
+from faircut.api.baseline import fitted_on
 from faircut.api.challenge_scores import ChallengeScores, check_reads
 from faircut.api.fields import ChallengeFields
-from faircut.api.optimize import Validation, fitted_on, score_notes
+from faircut.api.optimize import Validation, score_notes
 from faircut.api.policies import against_policy_reference, source_under, under_policy
 from faircut.api.provenance import Origin, origin_of
-from faircut.api.question import check_assumed, check_scale, check_scopes, for_tally, goal_for
+from faircut.api.question import check_assumed, check_scale, for_tally, goal_for
 from faircut.api.result import Charts, Result
 from faircut.api.source import Data, Source, make_source, on_solving
 from faircut.core.counts.layout import Layout
@@ -29,11 +30,7 @@ from faircut.decide.problem import Deadline
 from faircut.options.data import Amounts, Bins, Budget, Column, Keys, Shares
 from faircut.options.goal import Goal
 from faircut.options.settings import Settings, documented
-from faircut.policy.policy import (
-    Policy,
-    rulebook,
-    thresholds_of,
-)
+from faircut.policy.policy import Policy, revised, rulebook, thresholds_of
 from faircut.read.columns import columns_behind
 from faircut.read.source import can_reread, input_paths
 from faircut.schema.challenge import ChallengeFindings
@@ -84,16 +81,15 @@ def run_challenge(settings: Settings) -> ChallengeResult:
     time, today = Deadline(settings.goal.time_limit, progress=on_solving.get()), None
     if settings.was_given("policy"):
         today, settings = under_policy(settings)
-        source = source_under(today, settings, settings.columns)
+        source = source_under(today, settings)
         settings = settings.changed(require=_with_requirements_of(today, settings, source.layout))
     else:
-        source = make_source(settings.data, settings.columns, settings.files)
-    goal = goal_for(settings, source.money)
+        source = make_source(settings)
+    goal = goal_for(settings, source)
     _check(settings, source, goal, today)
-    champion, threshold = str(source.layout.score), settings.decisions.threshold
+    champion, threshold = str(source.layout.score), settings.threshold
     for score in (champion, *source.challengers):
         check_reads(score, [score], source.layout)
-    check_scopes(goal, source)
     expected = tuple(name for name in source.challengers if not has_formula_symbols(name))
     tally = source.read(expected=expected)
     if today:
@@ -104,15 +100,13 @@ def run_challenge(settings: Settings) -> ChallengeResult:
     goal, ratios = _resolved(goal, tally, settings, today)
     if today and settings.was_given("score"):
         today = _on_score(today, tally.layout)
-    scores = ChallengeScores(
-        replace(source, layout=tally.layout), goal, tally, settings.decisions.validate
-    )
+    scores = ChallengeScores(replace(source, layout=tally.layout), goal, tally, settings.validate)
     scores.note(tally)
     later = None
     if scores.has_validation:
         later = Validation.read(source, scores.later, tally, goal, expected).tally
         _refuse_same_people(tally, later)
-    blend, tolerance = settings.decisions.blend, settings.decisions.tolerance
+    blend, tolerance = settings.blend, settings.tolerance
     terms = Challenge(
         champion,
         source.challengers,
@@ -125,7 +119,7 @@ def run_challenge(settings: Settings) -> ChallengeResult:
     findings, policy = find_alternative(tally, scores, terms, today or threshold, time)
     if findings.today.given_as == "best":
         assumed = "the most profitable one was taken for today's"
-        check_assumed(assumed, findings.today.selected / findings.today.n)
+        check_assumed(findings.today.selected / findings.today.n, assumed)
     if later:
         compared = (*ratios, *goal.requirements)
         findings.notes += absent_group_notes(tally, later, compared, goal.min_group_size)
@@ -144,7 +138,7 @@ def run_challenge(settings: Settings) -> ChallengeResult:
 def _with_requirements_of(policy: Policy, settings: Settings, layout: Layout) -> dict[str, float]:
     """The policy's requirements bind its successor, unless the call sets one of the same name."""
     adverse = settings.goal.adverse
-    asked = parse_requirements(settings.comparisons.require, adverse)
+    asked = parse_requirements(settings.require, adverse)
     replaced = {fold(limit.name) for limit in resolve_scopes(asked, layout)}
     own = parse_requirements(rulebook(policy).file.requirements, adverse)
     kept = [limit for limit in own if fold(limit.name) not in replaced]
@@ -160,13 +154,12 @@ def _on_score(policy: Policy, layout: Layout) -> Policy:
     else:
         ranking = book.score_among(score, columns_behind(layout, score))
         formula, columns = getattr(ranking, "text", None), book.file.columns
-    file = msgspec.structs.replace(book.file, columns=columns, formula=formula)
-    return Policy(replace(book, file=file))
+    return revised(policy, columns=columns, formula=formula)
 
 
 def _check(settings: Settings, source: Source, goal: Goal, today: Policy | None) -> None:
-    layout, challengers, decisions = source.layout, source.challengers, settings.decisions
-    for data in (source.data, decisions.validate):
+    layout, challengers = source.layout, source.challengers
+    for data in (source.data, settings.validate):
         # The reader has the right words for a file that is not there.
         if all(path.exists() for path in input_paths(data)) and not can_reread(data):
             raise InputError(
@@ -208,11 +201,11 @@ def _check(settings: Settings, source: Source, goal: Goal, today: Policy | None)
             "the assumption worst.",
             assume=goal.assume,
         )
-    if decisions.blend and not challengers:
+    if settings.blend and not challengers:
         raise InputError("A blend needs at least one --challenger beside --score.")
-    if decisions.blend and goal.rank_by != "score":
+    if settings.blend and goal.rank_by != "score":
         raise InputError("A blend is a sum of plain scores, so it cannot go with --rank-by.")
-    if decisions.validate is None and not goal.folds:
+    if settings.validate is None and not goal.folds:
         raise InputError(
             "A challenge judges its candidates on held-out people: give 2 or more --folds, or "
             "--validate."
@@ -245,7 +238,7 @@ def _resolved(
     def resolved(question: Goal) -> Goal:
         if today:
             return against_policy_reference(today, question, tally, settings)
-        return for_tally(question, tally, settings.comparisons)
+        return for_tally(question, tally, settings.reference)
 
     followed = tuple(Requirement(ratio, 0, scope) for scope in dict.fromkeys(scopes))
     default = replace(goal, requirements=followed)

@@ -6,19 +6,10 @@ from dataclasses import replace
 
 from faircut.api.fields import ImpactFields
 from faircut.api.provenance import Origin, checksums, origin_of
-from faircut.api.question import (
-    check_assumed,
-    check_scopes,
-    check_threshold,
-    for_tally,
-    goal_for,
-    read_top,
-    tie_notes,
-)
+from faircut.api.question import check_assumed, for_tally, goal_for, read_for_cutoff
 from faircut.api.result import Charts, GatedResult
-from faircut.api.source import Data, Source, make_source
+from faircut.api.source import Data, make_source
 from faircut.core.counts.layout import Layout
-from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
 from faircut.core.requirements import RequireOption
@@ -65,51 +56,38 @@ class ImpactResult(GatedResult, ImpactFields):
 
 
 def run_impact(settings: Settings) -> ImpactResult:
-    decisions = settings.decisions
-    if decisions.observed and not settings.comparisons.require:
-        raise InputError("--observed says how to judge the requirements: add --require.")
-    if settings.was_given("small_base") and not decisions.exclude_small:
+    if settings.was_given("small_base") and not settings.exclude_small:
         raise InputError(
             "--small-base says how to find the small categories: add --exclude-small=True."
         )
-    source = make_source(settings.data, settings.columns, settings.files)
+    source = make_source(settings)
     layout = source.layout
     if not (layout.score or layout.decision or layout.count_selected) and can_reread(settings.data):
         raise InputError(
             "Say who is selected: name a column with --decision or --score or, for a table of how "
             "many applied and were selected, name those two with --count and --count-selected."
         )
-    goal = goal_for(settings, None)
-    check_scopes(goal, source)
-    if settings.comparisons.reference is not None and not settings.was_given("versus"):
+    goal = goal_for(settings, source)
+    if settings.reference is not None and not settings.was_given("versus"):
         goal = replace(goal, versus="reference")  # A limit then judges the ratios that are shown.
-    tally, threshold = _read(source, settings)
-    question = for_tally(goal, tally, settings.comparisons)
-    small = decisions.small_base if decisions.exclude_small else None
+    if settings.threshold is None and goal.capacity is None:
+        tally, threshold = source.read(exact_median=True), None
+    else:
+        tally, threshold = read_for_cutoff(source, settings)
+    question = for_tally(goal, tally, settings.reference)
+    small = settings.small_base if settings.exclude_small else None
     findings = impact_tally(tally, question, threshold, small)
     if findings.median is not None:
         scale, everybody = Scale(question.reverse, tally.float32), tally.scored.overall
         above = scale.selected_levels(everybody, math.nextafter(findings.median, scale.nobody))
         share = float(everybody.people_in(above).sum() / everybody.people.sum())
-        check_assumed(f"the median, {findings.median:g}, was taken", share)
-    findings.about = dict(settings.output.about or {})
+        check_assumed(share, f"the median, {findings.median:g}, was taken")
+    findings.about = dict(settings.about or {})
     findings.inputs = checksums(settings.data, source.options.stamps)
-    if settings.files.join is not None:
-        findings.inputs += checksums(settings.files.join, source.options.stamps)
+    if settings.join is not None:
+        findings.inputs += checksums(settings.join, source.options.stamps)
     findings.threshold, findings.reverse = threshold, question.reverse
     return ImpactResult(tally.layout, question, findings, origin_of(settings))
-
-
-def _read(source: Source, settings: Settings) -> tuple[Tally, float | None]:
-    """The tally, and the threshold that was given or that fills the capacity."""
-    if settings.goal.capacity is not None:
-        tally, top = read_top(source, settings, settings.goal.capacity)
-        return replace(tally, notes=(*tally.notes, *tie_notes(top))), top.threshold
-    if (threshold := settings.decisions.threshold) is None:
-        return source.read(exact_median=True), None
-    tally = source.read(exact_at=(threshold,), only_there=True)
-    check_threshold(tally, threshold)
-    return tally, threshold
 
 
 @documented

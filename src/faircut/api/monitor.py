@@ -2,43 +2,49 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple, get_args
+from itertools import chain
+from typing import Any, get_args
 
 from faircut.api.baseline import comparable_part, stored_baseline
 from faircut.api.fields import MonitorFields
-from faircut.api.policies import fitted_reference, policy_source, read_for_policy, under_policy
+from faircut.api.policies import (
+    Reading,
+    fitted_reference,
+    joined,
+    policy_source,
+    read_for_policy,
+    who_decides,
+)
 from faircut.api.provenance import Origin, origin_of
 from faircut.api.question import (
     THRESHOLD_ASSUMED,
     check_assumed,
-    check_decisions,
-    check_scopes,
     check_threshold,
     for_tally,
     goal_for,
+    threshold_of,
 )
-from faircut.api.recorded import Recorded, apart_from_recorded, read_with_recorded
+from faircut.api.recorded import read_with_recorded
 from faircut.api.result import Charts, Result
-from faircut.api.source import Data, Source, make_source
+from faircut.api.source import Data, make_source
 from faircut.core.capacity import top_of
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
-from faircut.core.messages import Message, Note
+from faircut.core.messages import Note
 from faircut.core.outcome import Outcome, Verdict
-from faircut.core.requirements import Requirement, RequireOption, parse_requirements
+from faircut.core.requirements import RequireOption, parse_requirements
 from faircut.core.scopes import with_columns_alone
 from faircut.core.spelling import fold
 from faircut.core.thresholds import Rules, Scale
 from faircut.measure.monitor import Standards, monitor_tally
 from faircut.options.data import Amounts, Bins, Budget, Column, Keys, Shares
-from faircut.options.goal import DEFAULT_THRESHOLD, Goal
 from faircut.options.settings import Settings, documented
 from faircut.policy.policy import Policy, policy_layout, rulebook
 from faircut.read.source import can_reread
 from faircut.schema.common import to_json
-from faircut.schema.monitor import BUDGET_OF, AlarmKind, MonitorFindings, Profile
+from faircut.schema.monitor import BUDGET_OF, AlarmKind, MonitorFindings
 from faircut.show import tables
 from faircut.show.document import Document
 from faircut.show.views.monitor import monitor_charts, monitor_view
@@ -49,6 +55,8 @@ _FINENESS = 1 / 16
 
 class MonitorResult(Result, MonitorFields):
     """What `faircut.monitor` found. Its main table has a row for each period, group and metric."""
+
+    _findings: MonitorFindings
 
     def __init__(
         self, findings: MonitorFindings, policy: Policy | None, layout: Layout, origin: Origin
@@ -77,9 +85,6 @@ class MonitorResult(Result, MonitorFields):
     def _outcome(self) -> Outcome:
         return self._findings.outcome
 
-    def _content(self) -> object:
-        return self._findings
-
     def _columns(self) -> tables.Columns:
         return tables.monitor_columns(self._findings)
 
@@ -90,55 +95,41 @@ class MonitorResult(Result, MonitorFields):
         yield monitor_charts(self._findings, self._layout)
 
 
-class _Reading(NamedTuple):
-    """The data, and what they are held to."""
-
-    source: Source
-    tally: Tally
-    recorded: Recorded | None
-    question: Goal
-    rules: Rules | None  # With None, only the recorded decisions say who is selected.
-    standards: Standards
-    notes: list[Message]
-
-
 def run_monitor(asked: Settings) -> MonitorResult:
-    if asked.columns.date is None and can_reread(asked.data):  # A tally brings its own periods.
+    if asked.date is None and can_reread(asked.data):  # A tally brings its own periods.
         raise InputError(
             "Name the column of dates with --date, and the length of a period with --every, as in "
             "[[--date decided --every month|date='decided', every='month']]."
         )
-    check_decisions(asked)
-    policy, settings = under_policy(asked) if asked.was_given("policy") else (None, asked)
-    settings, column = apart_from_recorded(settings)
-    reading = _read_for_policy(policy, settings, column) if policy else _read(settings, column)
+    policy, settings, column = who_decides(asked)
+    reading, standards = (
+        _read_for_policy(policy, settings, column) if policy else _read(settings, column)
+    )
     tally, question, recorded = reading.tally, reading.question, reading.recorded
     _refuse_moving_comparisons(reading, settings, policy)
     if question.min_group_size and len(tally.layout.group) > 1:
         # An intersection may be too small in one period, though it is not in all the data.
         requirements = with_columns_alone(question.requirements, tally.layout.group)
         question = replace(question, requirements=requirements)
-    rules, overridden = reading.rules or (), None
+    rules, overridden = reading.rules, None
     if recorded:
         scale = Scale(question.reverse, tally.float32)
-        tally, rules = recorded.decided(
-            asked.columns, scale, drop_missing=settings.files.drop_missing
-        )
+        tally, rules = recorded.decided(asked, scale, drop_missing=asked.drop_missing)
         if reading.rules:
             overridden = recorded.overriding(tally, rules, reading.rules, scale).by_period()
 
-    findings = monitor_tally(tally, question, rules, reading.standards, overridden)
+    findings = monitor_tally(tally, question, rules, standards, overridden)
     if THRESHOLD_ASSUMED in reading.notes:
         selected = sum(period.selected for period in findings.periods)
         people = sum(period.n for period in findings.periods)
-        check_assumed(f"{DEFAULT_THRESHOLD} was assumed", selected / people)
+        check_assumed(selected / people)
     findings.by_policy = policy is not None
     findings.decision = recorded.column if recorded else None
     if policy:
         findings.not_watched = _not_watched(policy, settings, reading)
     findings.notes[:0] = reading.notes
     by_strata = any(requirement.needs_strata for requirement in question.requirements)
-    if settings.columns.given is not None and not by_strata:
+    if settings.given is not None and not by_strata:
         findings.notes.append(
             Note(
                 "strata_not_watched",
@@ -149,51 +140,51 @@ def run_monitor(asked: Settings) -> MonitorResult:
     return MonitorResult(findings, policy, reading.tally.layout, origin_of(asked))
 
 
-def _read(settings: Settings, column: str | None) -> _Reading:
-    if (
-        settings.columns.score is None
-        and settings.columns.decision is None
-        and can_reread(settings.data)
-    ):
+def _read(settings: Settings, column: str | None) -> tuple[Reading, Standards]:
+    if settings.score is None and settings.decision is None and can_reread(settings.data):
         raise InputError(
             "Say who is selected: name a policy file with --policy, or a column with --score or "
             "--decision."
         )
-    source = _coarser(make_source(settings.data, settings.columns, settings.files))
-    question, given = goal_for(settings, source.money), settings.decisions.threshold
-    check_scopes(question, source)
-    threshold = DEFAULT_THRESHOLD if given is None else given
+    source = make_source(settings).with_options(fineness=_FINENESS)
+    question, threshold = goal_for(settings, source), threshold_of(settings)
     tally, recorded = read_with_recorded(source, (threshold,), column)
     _check_dated(tally)
-    question = for_tally(question, tally, settings.comparisons)
+    question = for_tally(question, tally, settings.reference)
     standards = Standards(question.capacity, question.budget)
-    reading = _Reading(source, tally, recorded, question, ((threshold, 1.0),), standards, [])
-    lacks_threshold = given is None and tally.layout.score is not None
+    reading = Reading(source, tally, question, ((threshold, 1.0),), recorded, [])
+    lacks_threshold = settings.threshold is None and tally.layout.score is not None
     if lacks_threshold and recorded:
-        return reading._replace(rules=None)
+        return reading._replace(rules=()), standards
     if lacks_threshold and question.capacity is not None:
         rules = _top_of_each_period(tally, question.capacity, question.reverse)
-        return reading._replace(rules=rules, standards=replace(standards, capacity=None))
-    check_threshold(tally, given)
+        return reading._replace(rules=rules), replace(standards, capacity=None)
+    check_threshold(tally, settings.threshold)
     if lacks_threshold:
         reading.notes.append(THRESHOLD_ASSUMED)
-    return reading
+    return reading, standards
 
 
-def _read_for_policy(policy: Policy, settings: Settings, column: str | None) -> _Reading:
+def _read_for_policy(
+    policy: Policy, settings: Settings, column: str | None
+) -> tuple[Reading, Standards]:
     """What the call asks for takes the place of the policy's own limit of the same name."""
     file, baseline = rulebook(policy).file, stored_baseline(policy)
-    source = _source_to_watch(policy, baseline, settings)
-    tally, question, rules, own, notes, recorded = read_for_policy(policy, source, settings, column)
+    # The counts stay exact at the baseline's edges too.
+    bins = baseline.scores if baseline else None
+    edges = (*bins.edges, *chain(*bins.held)) if bins else ()
+    source = policy_source(policy, settings).with_options(fineness=_FINENESS, exact_at=edges)
+    reading = read_for_policy(policy, source, settings, column)
+    tally, question = reading.tally, reading.question
     _check_dated(tally)
-    question = replace(question, requirements=_joined(question.requirements, own))
-    asked = settings.asked.columns.budget or {}
+    question = replace(question, requirements=joined(question.requirements, reading.own))
+    asked = settings.asked.budget or {}
     budget = [(name, most) for name, most in question.budget if name in tally.layout.money]
     totals = {f"budget:{name}": (name, "budget") for name, _ in budget if name not in asked}
     if not settings.was_given("capacity") and (file.capacity or 0) > 1:
         totals["capacity"] = "the number selected", "capacity"
     people = file.fitted.people if file.fitted else 0
-    notes += [
+    reading.notes.extend(
         Note(
             "limit_is_per_period",
             "The policy's limit on {name} was fitted to {people:amount} people, and is set "
@@ -204,36 +195,17 @@ def _read_for_policy(policy: Policy, settings: Settings, column: str | None) -> 
         )
         for name, option in totals.values()
         if people
-    ]
+    )
     standards = Standards(
         question.capacity,
         budget,
         baseline and comparable_part(baseline, policy, tally.layout, named=source.named),
         dict.fromkeys(totals, people),
     )
-    return _Reading(source, tally, recorded, question, rules, standards, notes)
+    return reading._replace(question=question), standards
 
 
-def _joined(
-    asked: tuple[Requirement, ...], own: tuple[Requirement, ...]
-) -> tuple[Requirement, ...]:
-    """A limit that the call only implies does not replace one that the policy states."""
-    joined = {requirement.name: requirement for requirement in asked}
-    for requirement in own:
-        if joined.setdefault(requirement.name, requirement).implied and not requirement.implied:
-            joined[requirement.name] = requirement
-    return tuple(joined.values())
-
-
-def _source_to_watch(policy: Policy, baseline: Profile | None, settings: Settings) -> Source:
-    """Keep the counts exact at the baseline's edges too."""
-    source = _coarser(policy_source(policy, settings))
-    bins = baseline.scores if baseline else None
-    edges = [*bins.edges, *(end for ends in bins.held for end in ends)] if bins else []
-    return replace(source, options=replace(source.options, exact_at=tuple(edges)))
-
-
-def _not_watched(policy: Policy, settings: Settings, reading: _Reading) -> list[str]:
+def _not_watched(policy: Policy, settings: Settings, reading: Reading) -> list[str]:
     """Name the limits of a policy for which a column is lacking, unless the call replaces them."""
     book, layout, question = rulebook(policy), reading.tally.layout, reading.question
     judged = {
@@ -244,7 +216,7 @@ def _not_watched(policy: Policy, settings: Settings, reading: _Reading) -> list[
     # A limit that is judged by other columns says nothing of the groups that it was fitted for.
     absent = set(map(fold, policy_layout(policy).group)) - set(map(fold, layout.group))
     moved = bool(absent) and reading.source.named and not book.group_columns
-    asked = parse_requirements(settings.comparisons.require, question.adverse)
+    asked = parse_requirements(settings.require, question.adverse)
     replaced = {requirement.name for requirement in asked}
     limits = [
         own.name
@@ -255,10 +227,6 @@ def _not_watched(policy: Policy, settings: Settings, reading: _Reading) -> list[
     return limits + [BUDGET_OF + name for name in book.file.budget if name not in layout.money]
 
 
-def _coarser(source: Source) -> Source:
-    return replace(source, options=replace(source.options, fineness=_FINENESS))
-
-
 def _check_dated(tally: Tally) -> None:
     if not tally.layout.period:
         raise InputError(
@@ -267,12 +235,10 @@ def _check_dated(tally: Tally) -> None:
         )
 
 
-def _refuse_moving_comparisons(
-    reading: _Reading, settings: Settings, policy: Policy | None
-) -> None:
+def _refuse_moving_comparisons(reading: Reading, settings: Settings, policy: Policy | None) -> None:
     """An alarm must not depend on which group is the largest, nor on later periods."""
     layout = reading.tally.layout
-    has_reference = settings.comparisons.reference is not None or (
+    has_reference = settings.reference is not None or (
         policy is not None and fitted_reference(policy, layout.group)
     )
     cut = [name for name in layout.given if name in layout.bins.keys() - reading.source.layout.bins]

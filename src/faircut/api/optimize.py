@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 
 from faircut.api.audit import AuditResult
-from faircut.api.baseline import with_baseline
+from faircut.api.baseline import fitted_on
 from faircut.api.fields import CompareFields, OptimizeFields
 from faircut.api.provenance import Origin, origin_of
-from faircut.api.question import check_scale, check_scopes, for_tally, goal_for
+from faircut.api.question import check_scale, for_tally, goal_for
 from faircut.api.result import Charts, Result
 from faircut.api.source import Data, Source, make_source, on_solving, reading_validation_data
 from faircut.core.counts.layout import Layout
@@ -33,13 +33,7 @@ from faircut.measure.scores.leakage import gives_outcome_away, revealed_share
 from faircut.options.data import Amounts, Bins, Budget, Column, Keys, Shares
 from faircut.options.goal import ALL_STRATEGIES, DEFAULT_THRESHOLD, Goal
 from faircut.options.settings import Settings, documented
-from faircut.policy.policy import (
-    Policy,
-    for_probabilities,
-    policy_rules,
-    thresholds_of,
-    with_ranges,
-)
+from faircut.policy.policy import Policy, policy_rules, thresholds_of
 from faircut.read.columns import columns_behind, count_matches, source_columns, stored_columns
 from faircut.read.source import can_reread
 from faircut.schema.audit import AuditFindings
@@ -135,9 +129,6 @@ class CompareResult(Result, CompareFields):
     def curves(self) -> dict[str, Any]:  # type: ignore[override, misc]
         """Profit against the limit of each criterion, as columns that any DataFrame takes."""
         return tables.price_curve_columns(self._findings)
-
-    def _content(self) -> object:
-        return self._findings
 
     def _columns(self) -> tables.Columns:
         return tables.comparison_columns(self._findings)
@@ -306,9 +297,8 @@ def _check_amount(source: Source, plain: Tally, column: str, goal: Goal) -> None
 
 
 def read_for_fitting(settings: Settings) -> tuple[Source, Tally, Goal]:
-    source = make_source(settings.data, settings.columns, settings.files)
-    goal = goal_for(settings, source.money)
-    check_scopes(goal, source)
+    source = make_source(settings)
+    goal = goal_for(settings, source)
     if settings.command == "optimize":
         _check_before_reading(settings, source, goal)
     source, goal = ranked(source, goal)
@@ -321,7 +311,7 @@ def read_for_fitting(settings: Settings) -> tuple[Source, Tally, Goal]:
             "This tally was counted for money, and keeps only the columns. Give its --payoff or "
             "--cost again, or say what else to maximise, as in --objective='accuracy'."
         )
-    goal = for_tally(goal, tally, settings.comparisons)
+    goal = for_tally(goal, tally, settings.reference)
     return source, tally, _with_strategy(goal, settings, tally.layout)
 
 
@@ -342,19 +332,13 @@ def _check_before_reading(settings: Settings, source: Source, goal: Goal) -> Non
     check_solvable(goal, layout)
 
 
-def fitted_on(policy: Policy, tally: Tally) -> Policy:
-    """The policy, with what it must remember of its data in order to judge later ones."""
-    policy = with_ranges(policy, tally.remainder.ends)
-    return with_baseline(for_probabilities(policy, tally.has_probabilities), tally)
-
-
 def run_optimize(settings: Settings) -> OptimizeResult:
     source, tally, goal = read_for_fitting(settings)
 
     def refine(focus: tuple[tuple[float, float], ...]) -> Tally:
         return source.read(exact_at=(DEFAULT_THRESHOLD,), focus=focus)
 
-    other = settings.decisions.validate
+    other = settings.validate
     found = fit(
         tally,
         goal,
@@ -437,10 +421,10 @@ def optimize(
 def run_compare(settings: Settings) -> CompareResult:
     source, tally, goal = read_for_fitting(settings)
     every = [name for name in ALL_STRATEGIES if name != "per-segment" or tally.layout.segment]
-    strategies = settings.decisions.strategies or usable_strategies(every, tally.layout)
+    strategies = settings.strategies or usable_strategies(every, tally.layout)
     comparison = compare_policies(tally, goal, strategies, progress=on_solving.get())
     comparison.notes[:0] = score_notes(source, tally.layout)
-    if tally.layout.membership and not settings.decisions.strategies:
+    if tally.layout.membership and not settings.strategies:
         comparison.notes.append(
             Note(
                 "strategies_left_out",

@@ -1,26 +1,23 @@
 """A saved policy on new data, where what it records fills in the options that are omitted."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-import msgspec
-
-from faircut.api.question import SEGMENT_WITHOUT_POLICY, check_scale, for_tally, goal_for
-from faircut.api.recorded import Recorded, read_with_recorded
-from faircut.api.source import Names, Source, make_source
+from faircut.api.question import check_scale, for_tally, goal_for
+from faircut.api.recorded import Recorded, apart_from_recorded, read_with_recorded
+from faircut.api.source import Source, column_names, make_source
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally, group_name
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
-from faircut.core.requirements import Criterion, Requirement
+from faircut.core.requirements import Requirement
 from faircut.core.scopes import covering_everybody
 from faircut.core.spelling import fold, plain_name
 from faircut.core.thresholds import Rules
 from faircut.measure.figures import metric_names
-from faircut.options.data import ColumnOptions
 from faircut.options.declaration import several
 from faircut.options.goal import Goal
 from faircut.options.settings import Settings
@@ -35,21 +32,41 @@ from faircut.policy.policy import (
     rulebook,
     thresholds_of,
 )
+from faircut.policy.rulebook import Rulebook
 
+_SEGMENT_WITHOUT_POLICY = (
+    "Here --segment names the column of a policy's segments, and there is no policy by segments. "
+    "To compare the groups within each value of a column, use --given."
+)
 BINS_DIFFER_FROM_POLICY = (
     "The policy has a threshold for each of its own bins of {column}, so --bins cannot change them."
 )
 
 
-class PolicyReading(NamedTuple):
-    """New data, counted as a policy needs them."""
+class Reading(NamedTuple):
+    """The data of an audit or a monitor, and how their people are decided."""
 
+    source: Source
     tally: Tally
     question: Goal
-    rules: Rules
-    own: tuple[Requirement, ...]  # These requirements of the policy can be judged on the tally.
-    notes: list[Message]
+    rules: Rules  # They are empty if only the recorded decisions say who is selected.
     recorded: Recorded | None  # The data also hold the decisions that were really made.
+    notes: list[Message]
+    own: tuple[Requirement, ...] = ()  # These requirements of a policy can be judged on the tally.
+
+
+def who_decides(asked: Settings) -> tuple[Policy | None, Settings, str | None]:
+    """Return the policy, the settings for the scores, and the column of decisions beside them."""
+    if asked.policy is not None:
+        if asked.threshold is not None:
+            raise InputError("Give only one of --threshold and --policy.")
+        policy, settings = under_policy(asked)
+        return policy, *apart_from_recorded(settings)
+    if asked.fallback:
+        raise InputError("--fallback=True is about the groups of a policy: add --policy.")
+    if asked.segment is not None:
+        raise InputError(_SEGMENT_WITHOUT_POLICY)
+    return None, *apart_from_recorded(asked)
 
 
 def under_policy(settings: Settings) -> tuple[Policy, Settings]:
@@ -58,8 +75,8 @@ def under_policy(settings: Settings) -> tuple[Policy, Settings]:
     Its bins, references and requirements depend on which columns the data turn out to have, so
     `source_under`, `against_policy_reference` and `policy_requirements` add those.
     """
-    policy = _as_policy(settings.decisions.policy)
-    file, asked = rulebook(policy).file, settings.columns
+    policy = _as_policy(settings.policy)
+    file, asked = rulebook(policy).file, settings.asked
     reverse = file.reverse or file.reverse_probability
     if settings.goal.reverse and not reverse:
         raise InputError("This policy selects high scores, so --reverse=True cannot go with it.")
@@ -110,20 +127,19 @@ def _folded(*columns: object) -> set[str]:
     return {fold(str(name)) for names in columns for name in several(names)}
 
 
-def source_under(policy: Policy, settings: Settings, columns: ColumnOptions) -> Source:
-    source = make_source(settings.data, columns, settings.files, policy_numbers(policy))
+def source_under(policy: Policy, settings: Settings) -> Source:
+    source = make_source(settings, policy_numbers(policy))
     # The segments of a challenge are its candidates', and need not stand for the policy's.
     bins = _bins(policy, source, pairs_segments=settings.command != "challenge")
-    return replace(source, layout=msgspec.structs.replace(source.layout, bins=bins))
+    return source.with_layout(bins=bins)
 
 
 def read_for_policy(
-    policy: Policy, source: Source, settings: Settings, decision: str | None = None
-) -> PolicyReading:
-    goal, book, fallback = policy_goal(policy), rulebook(policy), settings.decisions.fallback
-    question = replace(goal_for(settings, source.money), reverse=goal.reverse, seed=goal.seed)
-    exact_at = tuple(sorted({*thresholds_of(policy), *source.options.exact_at}))
-    tally, recorded = read_with_recorded(source, exact_at, decision)
+    policy: Policy, source: Source, settings: Settings, decision: str | None
+) -> Reading:
+    goal, book, fallback = policy_goal(policy), rulebook(policy), settings.fallback
+    question = replace(goal_for(settings, source), reverse=goal.reverse, seed=goal.seed)
+    tally, recorded = read_with_recorded(source, thresholds_of(policy), decision)
     check_scale(book.cuts_probabilities, tally, thresholds_of(policy))
     notes: list[Message] = [
         Note(
@@ -148,8 +164,9 @@ def read_for_policy(
     if source.money is None and has_amounts and tally.layout.label is not None:
         question = replace(question, money=goal.money)
     question = against_policy_reference(policy, question, tally, settings)
-    deciding = _deciding_columns(policy, source, tally, notes)
-    rules = policy_rules(policy, tally.layout, fallback=fallback, columns=deciding)
+    deciding = book.columns_in(tally.layout)
+    notes += _notes_on_groups(book, source, tally)
+    rules = policy_rules(policy, tally.layout, fallback=fallback)
 
     keys = {tally.layout.values(key, deciding) for key in tally.ladders}
     if fallback and (unseen := sorted(group_name(key) for key in keys if not book.has_rule(key))):
@@ -162,63 +179,52 @@ def read_for_policy(
             )
         )
 
-    own = policy_requirements(policy, tally.layout, question.adverse)
-    own = tuple(wanted for wanted in own if _measurable(wanted.criterion, tally))
-    own = covering_everybody(own, tally, question.min_group_size)
-    return PolicyReading(tally, question, rules, own, notes, recorded)
+    judgeable = judgeable_requirements(policy, tally, question.adverse)
+    own = covering_everybody(judgeable, tally, question.min_group_size)
+    return Reading(source, tally, question, rules, recorded, notes, own)
 
 
 def policy_source(policy: Policy, settings: Settings) -> Source:
     """The data as the policy decides them. They may lack the columns that only it names."""
-    book, fitted, asked = rulebook(policy), policy_layout(policy), settings.asked.columns
+    book, fitted, asked = rulebook(policy), policy_layout(policy), settings.asked
     if asked.segment is not None and not fitted.segment:
-        raise InputError(SEGMENT_WITHOUT_POLICY)
+        raise InputError(_SEGMENT_WITHOUT_POLICY)
     if settings.data is None and fitted.probability is not None:
         raise book.needs_columns()
     # The policy's own money is added below, as far as the data have its columns.
-    columns = replace(settings.columns, payoff=asked.payoff, cost=asked.cost, budget=asked.budget)
+    settings = replace(settings, payoff=asked.payoff, cost=asked.cost, budget=asked.budget)
     if settings.data is None:
-        return source_under(policy, settings, columns)
-    groups = several(columns.group)
-    taken = _folded(groups, columns.membership, columns.given)
+        return source_under(policy, settings)
+    groups = several(settings.group)
+    taken = _folded(groups, settings.membership, settings.given)
     added = [name for name in book.group_columns if fold(name) not in taken]
-    segment = pair_columns(Names().many("segment", columns.segment), fitted.segment)
-    source = source_under(policy, settings, replace(columns, group=groups + added, segment=segment))
+    segment = pair_columns(column_names("segment", settings.segment), fitted.segment)
+    source = source_under(policy, replace(settings, group=groups + added, segment=segment))
 
-    layout = _with_policy_formula(source.layout, policy, settings.was_given("score"))
-    amounts = [name for name in book.file.budget if name not in layout.money]
+    # The thresholds may cut a formula, which may start from the score that is given.
+    given = source.layout.score if settings.was_given("score") else None
+    if not isinstance(score := book.score(given), str):
+        source = source.with_layout(
+            score=fitted.score,
+            formulas={fitted.score: score.text},
+            probability=given or fitted.probability,
+            rank_by=fitted.rank_by,
+        )
+    amounts, formulas = list(book.file.budget), source.layout.formulas
     if source.money is None:
         amounts = [*dict.fromkeys([*fitted.money, *amounts])]
-        formulas = {name: text for name, text in fitted.formulas.items() if name in fitted.money}
-        layout = msgspec.structs.replace(layout, formulas=layout.formulas | formulas)
+        formulas = formulas | {
+            name: text for name, text in fitted.formulas.items() if name in fitted.money
+        }
     optional = [
         str(name)
         for role in ("given", "label", "count", "weight", "id", "group", "membership")
         if not settings.was_given(role)
-        for name in several(getattr(columns, role))
+        for name in several(getattr(settings, role))
     ]
-    optional += added + [name for name in amounts if name not in layout.money]
-    return replace(
-        source,
-        layout=msgspec.structs.replace(layout, money=tuple(sorted({*layout.money, *amounts}))),
-        options=replace(source.options, optional=tuple(optional)),
-    )
-
-
-def _with_policy_formula(layout: Layout, policy: Policy, score_given: bool) -> Layout:
-    """Count what the policy's thresholds cut, which may be a formula that starts from the score."""
-    fitted = policy_layout(policy)
-    score = rulebook(policy).score(layout.score if score_given else None)
-    if isinstance(score, str):
-        return layout
-    formulas = {str(fitted.score): score.text}
-    return msgspec.structs.replace(
-        layout,
-        score=fitted.score,
-        formulas=formulas,
-        probability=layout.score if score_given else fitted.probability,
-        rank_by=fitted.rank_by,
-    )
+    optional += added + [name for name in amounts if name not in source.layout.money]
+    money = tuple(sorted({*source.layout.money, *amounts}))
+    return source.with_layout(money=money, formulas=formulas).with_options(optional=tuple(optional))
 
 
 def _bins(policy: Policy, source: Source, *, pairs_segments: bool) -> dict[str, tuple[float, ...]]:
@@ -251,78 +257,70 @@ def against_policy_reference(
     policy: Policy, question: Goal, tally: Tally, settings: Settings
 ) -> Goal:
     """Resolve the question. A policy that was fitted against references is judged against them."""
-    comparisons = settings.comparisons
-    compares = any(limit.criterion.compares for limit in question.requirements)
     if reference := fitted_reference(policy, tally.layout.group):
+        compares = any(limit.criterion.compares for limit in question.requirements)
         if compares and not settings.was_given("versus"):
             question = replace(question, versus="reference")
-        own = replace(comparisons, reference=reference)
-        if comparisons.reference is None and question.versus == "reference":
-            comparisons = own
-        elif comparisons.reference is None and not settings.was_given("versus"):
+        if settings.reference is None and question.versus == "reference":
+            return for_tally(question, tally, reference)
+        if settings.reference is None and not settings.was_given("versus"):
             # No verdict rests on the reference, so data that lack it can still be audited.
             with suppress(InputError):
-                return for_tally(question, tally, own)
-    return for_tally(question, tally, comparisons)
+                return for_tally(question, tally, reference)
+    return for_tally(question, tally, settings.reference)
 
 
-def _measurable(criterion: Criterion, tally: Tally) -> bool:
-    comparable = bool(tally.layout.group) or criterion.kind in ("min", "max")
-    return comparable and set(criterion.metrics) <= set(metric_names(tally, adverse=True))
+def joined(asked: Sequence[Requirement], own: Sequence[Requirement]) -> tuple[Requirement, ...]:
+    """A limit of the call replaces a policy's of the same name, unless it is only implied."""
+    by_name = {limit.name: limit for limit in asked}
+    for limit in own:
+        if by_name.setdefault(limit.name, limit).implied and not limit.implied:
+            by_name[limit.name] = limit
+    return tuple(by_name.values())
+
+
+def judgeable_requirements(policy: Policy, tally: Tally, adverse: bool) -> list[Requirement]:
+    """The policy's own requirements, as far as a tally has their groups and their metrics."""
+    metrics = set(metric_names(tally, adverse=True))
+    return [
+        limit
+        for limit in policy_requirements(policy, tally.layout, adverse)
+        if (tally.layout.group or not limit.criterion.compares)
+        and set(limit.criterion.metrics) <= metrics
+    ]
 
 
 def _columns(layout: Layout) -> set[str]:
-    names = [
-        layout.label,
-        layout.count,
-        layout.weight,
-        layout.id,
-        *layout.categories,
-        *layout.money,
-    ]
+    names = layout.label, layout.count, layout.weight, layout.id, *layout.categories, *layout.money
     return {fold(name) for name in names if name is not None}
 
 
-def _deciding_columns(
-    policy: Policy, source: Source, tally: Tally, notes: list[Message]
-) -> list[str]:
-    """Find the policy's group or segment columns among the tally's: by name, or else by order."""
-    book, columns = rulebook(policy), tally.layout.group
-    deciding, found = book.deciding_columns, [fold(name) for name in columns]
-    if book.kind == "segment":
-        if len(tally.layout.segment) != len(deciding):
-            raise book.needs_deciding_columns()
-        return list(tally.layout.segment)
-    if not deciding:
-        return []
-    if set(map(fold, deciding)) <= set(found):
-        added = [name for name in deciding if name in source.options.optional]
-        if added and not set(source.layout.group) <= set(source.options.optional):
-            notes.append(
-                Note(
-                    "policy_groups_added",
-                    "The policy decides by {added:list}, so the groups of this audit are the "
-                    "intersections of {columns:list}.",
-                    added=added,
-                    columns=columns,
-                )
+def _notes_on_groups(book: Rulebook, source: Source, tally: Tally) -> Iterator[Note]:
+    """Say where the policy's group columns are not simply the tally's, or refuse the tally's."""
+    deciding, columns, optional = book.group_columns, tally.layout.group, source.options.optional
+    if set(map(fold, deciding)) <= set(map(fold, columns)):
+        added = [name for name in deciding if name in optional]
+        if added and not set(source.layout.group) <= set(optional):
+            yield Note(
+                "policy_groups_added",
+                "The policy decides by {added:list}, so the groups of this audit are the "
+                "intersections of {columns:list}.",
+                added=added,
+                columns=columns,
             )
-        return [columns[found.index(fold(name))] for name in deciding]
-    if len(columns) != len(deciding) or set(columns) & set(source.options.optional):
+        return
+    if set(columns) & set(optional):
         raise book.needs_deciding_columns()
-    if tally.groups and not any(tuple(map(fold, group)) in book.rules for group in tally.groups):
+    if tally.groups and not any(map(book.has_rule, tally.groups)):
         raise InputError(
             "The policy decides by {columns:list}, and knows none of the groups in {given:list}.",
             columns=deciding,
             given=columns,
         )
     if source.named:
-        notes.append(
-            Note(
-                "policy_groups_renamed",
-                "{given:list} is taken for the policy's {columns:list}.",
-                given=columns,
-                columns=deciding,
-            )
+        yield Note(
+            "policy_groups_renamed",
+            "{given:list} is taken for the policy's {columns:list}.",
+            given=columns,
+            columns=deciding,
         )
-    return list(columns)

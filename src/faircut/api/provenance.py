@@ -18,7 +18,7 @@ from faircut.core.files import PathLike, written_whole
 from faircut.core.messages import Message
 from faircut.options.config import config_text
 from faircut.options.declaration import Option, Section, is_array, several
-from faircut.options.settings import Settings, all_options, options_of
+from faircut.options.settings import Settings, all_options, declared_for, options_of
 from faircut.read.formats.files import File, Stamps, folder_files, path_of, unchanged
 from faircut.read.source import describe, given_paths, input_paths
 from faircut.schema.impact import InputFile
@@ -40,12 +40,12 @@ class Origin:
 
 def origin_of(settings: Settings) -> Origin:
     """It holds no rows and no absolute path, since it is printed in a report that is passed on."""
-    data, policy, later = settings.data, settings.decisions.policy, settings.decisions.validate
+    data, policy, later = settings.data, settings.policy, settings.validate
     files = {
         "data": [] if data is None else input_paths(data),
         "policy": [Path(policy)] if isinstance(policy, str | os.PathLike) else [],
         "validate": [] if later is None else input_paths(later),
-        "join": input_paths(settings.files.join),
+        "join": input_paths(settings.join),
     }
     paths = [path for listed in files.values() for path in listed]
     relative = dict(zip(paths, _relative_names(paths), strict=True))
@@ -68,17 +68,17 @@ def origin_of(settings: Settings) -> Origin:
         options["policy"] = names["policy"][0]
     if later is not None:
         options["validate"] = names["validate"] or "a frame"
-    if settings.files.join is not None:
+    if settings.join is not None:
         options["join"] = names["join"][0] if len(names["join"]) == 1 else "a frame"
     for name in options.keys() & {"tiers", "stages"}:
-        options[name] = ",".join(map(_csv_cell, getattr(settings.columns, name)))
-    if isinstance(edges := settings.decisions.bands, tuple):  # One edge needs a comma after it.
+        options[name] = ",".join(map(_csv_cell, getattr(settings, name)))
+    if isinstance(edges := settings.bands, tuple):  # One edge needs a comma after it.
         options["bands"] = ",".join(map(repr, edges)) + ("," if len(edges) == 1 else "")
     # A command that lacked a file or an option would give other figures.
     from_files = 0 < len(names["data"]) == len(several(data))
     whole = (
         from_files
-        and (settings.files.join is None or len(names["join"]) == 1)
+        and (settings.join is None or len(names["join"]) == 1)
         and len(names["validate"]) == len(several(later))
         and all(_plain(settings.as_written[option.name]) is not None for option in given)
     )
@@ -87,21 +87,20 @@ def origin_of(settings: Settings) -> Origin:
     if from_files and len({path.name for path in files["data"]}) < len(files["data"]) < 4:
         name = ", ".join(names["data"])
     provenance = Provenance(name + data_remark.get(), options, command if whole else None)
-    inputs = tuple(path.absolute() for path in [*paths, *input_paths(settings.output.config)])
-    observed = settings.decisions.observed
-    return Origin(provenance, inputs, settings.command, config_of(settings), observed)
+    inputs = tuple(path.absolute() for path in [*paths, *input_paths(settings.config)])
+    return Origin(provenance, inputs, settings.command, config_of(settings), settings.observed)
 
 
 def config_of(settings: Settings) -> dict[str, object]:
     """Data in memory are left out. Any other option that a file cannot hold is None."""
     config: dict[str, object] = {}
     for name, value in settings.as_written.items():
-        option = next((known for known in options_of(settings.command) if known.name == name), None)
+        option = declared_for(settings.command).get(name)
         if option is None or option.placeholder in ("FILE", "DATA"):
             paths = [os.fspath(path) for path in given_paths(value)]
             whole = paths and len(paths) == len(several(value))
             config[name] = (paths[0] if len(paths) == 1 else paths) if whole else None
-        elif isinstance(checked := settings.given.get(name), int | float):
+        elif isinstance(checked := settings.checked.get(name), int | float):
             config[name] = checked
         else:
             config[name] = _plain(_without_rows(option, settings))
@@ -148,7 +147,7 @@ def _without_rows(option: Option, settings: Settings) -> object:
     if option.placeholder == "COLUMN" and option.check is None and are_values(value, settings.data):
         return None
     if option.name == "membership":
-        pairs = (settings.columns.membership or {}).items()
+        pairs = (settings.membership or {}).items()
         return None if any(are_values(of, settings.data) for _, of in pairs) else value
     if option.name in ("payoff", "cost") and isinstance(value, Mapping):
         return {cell: "an array" if is_array(part) else part for cell, part in value.items()}

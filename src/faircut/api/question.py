@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
-from faircut.api.source import Names, Source, by_role
-from faircut.core.capacity import Top, top_of
+from faircut.api.source import Source, by_role, column_name
+from faircut.core.capacity import top_of
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError, unknown_name
-from faircut.core.messages import Message, Note
-from faircut.core.money import Money
+from faircut.core.messages import Note
 from faircut.core.requirements import parse_requirements
 from faircut.core.scopes import (
     against_reference,
@@ -22,8 +22,9 @@ from faircut.core.spelling import fold
 from faircut.measure.membership_checks import check_estimable
 from faircut.measure.notes import refuse_unclear_harm
 from faircut.options.declaration import cell_value, is_array, several
-from faircut.options.goal import DEFAULT_THRESHOLD, Comparisons, Goal
+from faircut.options.goal import DEFAULT_THRESHOLD, Goal
 from faircut.options.settings import Settings
+from faircut.policy.rulebook import LEAST_PROBABILITY, MOST_PROBABILITY, not_a_probability
 from faircut.read.columns import stored_columns
 
 _FEWEST_SELECTED = 0.01
@@ -32,18 +33,16 @@ THRESHOLD_ASSUMED = Note(
     "No --threshold was given, so the verdicts are for {threshold}.",
     threshold=DEFAULT_THRESHOLD,
 )
-SEGMENT_WITHOUT_POLICY = (
-    "Here --segment names the column of a policy's segments, and there is no policy by segments. "
-    "To compare the groups within each value of a column, use --given."
-)
 CAPACITY_AND_THRESHOLD = (
     "--capacity takes the place of --threshold and --policy: give only one of them."
 )
 
 
-def goal_for(settings: Settings, money: Money | None) -> Goal:
-    """The call's goal, with its money and requirements."""
-    requirements = parse_requirements(settings.comparisons.require, settings.goal.adverse)
+def goal_for(settings: Settings, source: Source) -> Goal:
+    """The call's goal, with its money and requirements, checked before any data are read."""
+    money, requirements = source.money, parse_requirements(settings.require, settings.goal.adverse)
+    if settings.observed and not requirements:
+        raise InputError("--observed says how to judge the requirements: add --require.")
     if settings.was_given("objective") and money is not None:
         raise InputError(
             "--objective takes the place of --payoff and --cost: give one or the other."
@@ -62,33 +61,15 @@ def goal_for(settings: Settings, money: Money | None) -> Goal:
             "--versus='reference' says how a gap or a ratio is judged: add --require, as in "
             "[[each:impact_ratio=0.8|{{'each:impact_ratio': 0.8}}]]."
         )
-    budget = tuple((settings.columns.budget or {}).items())
-    named = None if is_array(settings.columns.id) else Names().one("id", settings.columns.id)
+    if source.layout.group:  # A saved tally may bring its own groups and strata.
+        resolve_scopes([limit for limit in requirements if not limit.needs_strata], source.layout)
+    budget = tuple((settings.budget or {}).items())
+    named = None if is_array(settings.id) else column_name("id", settings.id)
     return replace(settings.goal, requirements=requirements, money=money, budget=budget, id=named)
 
 
-def check_decisions(settings: Settings) -> None:
-    """Refuse options that need a policy if there is none, and its rivals if there is one."""
-    if settings.decisions.policy is not None:
-        if settings.decisions.threshold is not None:
-            raise InputError("Give only one of --threshold and --policy.")
-    elif settings.decisions.fallback:
-        raise InputError("--fallback=True is about the groups of a policy: add --policy.")
-    elif settings.columns.segment is not None:
-        raise InputError(SEGMENT_WITHOUT_POLICY)
-
-
-def check_scopes(goal: Goal, source: Source) -> None:
-    """Refuse a scope that names no column before the data are read, if the columns are known."""
-    if source.layout.group:  # A saved tally may bring its own groups and strata.
-        by_column = [
-            requirement for requirement in goal.requirements if not requirement.needs_strata
-        ]
-        resolve_scopes(by_column, source.layout)
-
-
-def for_tally(goal: Goal, tally: Tally, comparisons: Comparisons) -> Goal:
-    """The goal with its scopes and references resolved, once the tally's groups are known."""
+def for_tally(goal: Goal, tally: Tally, asked: object) -> Goal:
+    """The goal with its scopes and the reference that is `asked` resolved for a tally's groups."""
     if goal.money is not None:
         goal = replace(goal, money=goal.money.among(stored_columns(tally.layout)))
     if goal.reverse and tally.layout.score is None:
@@ -102,13 +83,13 @@ def for_tally(goal: Goal, tally: Tally, comparisons: Comparisons) -> Goal:
     check_group_count(tally, requirements, by_group=goal.strategy in ("per-group", "randomized"))
     check_estimable(tally, requirements)
     refuse_unclear_harm(tally, goal)
-    if comparisons.reference is None and (goal.versus == "all" or not columns):
+    if asked is None and (goal.versus == "all" or not columns):
         return goal
     # Limits on single columns need no reference for the others, nor that the references intersect.
     compared = [requirement for requirement in requirements if requirement.criterion.compares]
     alone = {limit.column for limit in compared}
     needed = tuple(name for name in columns if name in alone or None in alone or not alone)
-    named = _reference_values(comparisons.reference, tally, needed)
+    named = _reference_values(asked, tally, needed)
     found = [find_group(tally, [name], named.get(name)) for name in columns]
     if not all(found):
         raise InputError(
@@ -140,7 +121,7 @@ def check_threshold(tally: Tally, threshold: float | None) -> None:
         )
 
 
-def check_assumed(assumed: str, share: float) -> None:
+def check_assumed(share: float, assumed: str = f"{DEFAULT_THRESHOLD} was assumed") -> None:
     """Groups are treated alike by a threshold that selects nobody, so it would pass any limit."""
     if not _FEWEST_SELECTED <= share <= 1 - _FEWEST_SELECTED:
         raise InputError(
@@ -160,8 +141,6 @@ def check_scale(probabilities: bool, tally: Tally, thresholds: Sequence[float] =
             threshold=min(thresholds),
         )
     if probabilities:
-        from faircut.policy.rulebook import LEAST_PROBABILITY, MOST_PROBABILITY, not_a_probability
-
         for score in tally.score_range[::-1]:
             if not LEAST_PROBABILITY <= score <= MOST_PROBABILITY:
                 raise InputError(not_a_probability(score))
@@ -204,16 +183,28 @@ def _reference_values(
     return named
 
 
-def read_top(source: Source, settings: Settings, capacity: float) -> tuple[Tally, Top]:
-    if settings.decisions.threshold is not None:
-        raise InputError(CAPACITY_AND_THRESHOLD)
-    tally = source.read(
-        exact_at=source.options.exact_at, exact_top=(capacity, settings.goal.reverse)
-    )
+def threshold_of(settings: Settings) -> float:
+    return DEFAULT_THRESHOLD if settings.threshold is None else settings.threshold
+
+
+def read_for_cutoff(source: Source, settings: Settings, **needs: Any) -> tuple[Tally, float]:
+    """Count the data for one threshold: the one given or assumed, or that fills the capacity."""
+    if settings.goal.capacity is not None:
+        if settings.threshold is not None:
+            raise InputError(CAPACITY_AND_THRESHOLD)
+        return _read_top(source, settings.goal.capacity, settings.goal.reverse)
+    threshold = threshold_of(settings)
+    tally = source.read(exact_at=(threshold,), only_there=settings.bands is None, **needs)
+    check_threshold(tally, settings.threshold)
+    return tally, threshold
+
+
+def _read_top(source: Source, capacity: float, reverse: bool) -> tuple[Tally, float]:
+    tally = source.read(exact_top=(capacity, reverse))
     if tally.layout.score is None:
         raise InputError("--capacity selects by score, and these are decisions: use --score.")
-    ladder = tally.ranked(settings.goal.reverse).overall
-    top = top_of(ladder, capacity, tally.scale(settings.goal.reverse))
+    ladder = tally.ranked(reverse).overall
+    top = top_of(ladder, capacity, tally.scale(reverse))
     if top.open_bin is not None:
         low, high = ladder.score[top.open_bin], ladder.highest[top.open_bin]
         raise InputError(
@@ -223,14 +214,8 @@ def read_top(source: Source, settings: Settings, capacity: float) -> tuple[Tally
             low=low,
             high=high,
         )
-    return tally, top
-
-
-def tie_notes(top: Top) -> list[Message]:
-    if not top.tied:
-        return []
-    return [
-        Note(
+    if top.tied:
+        tie = Note(
             "places_left_by_tie",
             "The capacity of {places:amount} is not filled: {selected:amount} are selected, and "
             "the next {tied:amount} are tied at the score {score:.7g}. A tie is never split.",
@@ -239,4 +224,5 @@ def tie_notes(top: Top) -> list[Message]:
             tied=top.tied,
             score=top.tied_score,
         )
-    ]
+        tally = replace(tally, notes=(tie, *tally.notes))
+    return tally, top.threshold

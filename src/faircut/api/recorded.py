@@ -36,17 +36,16 @@ _Meanings: TypeAlias = Mapping[str | None, bool]  # Each word that is a decision
 
 def apart_from_recorded(settings: Settings) -> tuple[Settings, str | None]:
     """Return the call for the scores, and the column of decisions that it names beside them."""
-    columns = settings.columns
-    has_scores = columns.score is not None or settings.decisions.policy is not None
-    if not has_scores or settings.data is None or not isinstance(columns.decision, str | None):
+    has_scores = settings.score is not None or settings.policy is not None
+    if not has_scores or settings.data is None or not isinstance(settings.decision, str | None):
         return settings, None
-    if columns.decision is None and not columns.selected:
+    if settings.decision is None and not settings.selected:
         return settings, None
-    column = columns.decision or APPLIED
-    negative = settings.asked.columns.negative
-    if columns.selected:  # Other words than a label's usual ones may then be the decision's.
+    column = settings.decision or APPLIED
+    negative = settings.asked.negative
+    if settings.selected:  # Other words than a label's usual ones may then be the decision's.
         negative = tuple(word for word in negative if normal_form(word) in _YES | _NO)
-    words = {"negative": negative} if columns.label else dict.fromkeys(_WORDS)
+    words = {"negative": negative} if settings.label else dict.fromkeys(_WORDS)
     return settings.changed(decision=None, selected=None, **words), column
 
 
@@ -62,8 +61,8 @@ def read_with_recorded(
         return source.read(exact_at=exact_at), None
     if layout.score is not None:  # Otherwise the data are a saved tally, which has its own strata.
         optional = source.options.optional if column else (*source.options.optional, name)
-        layout = structs.replace(layout, given=(*layout.given, name), bins=layout.bins | {name: ()})
-        source = replace(source, layout=layout, options=replace(source.options, optional=optional))
+        source = source.with_layout(given=(*layout.given, name), bins=layout.bins | {name: ()})
+        source = source.with_options(optional=optional)
     tally = source.read(exact_at=exact_at)
     if name not in tally.layout.given or tally.layout.score is None:
         return tally, None
@@ -177,8 +176,8 @@ class Recorded:
             )
         if not ignored:
             lost = [
-                (group, splits[-1] if layout.period else None, float(each.people.sum()))
-                for (group, splits), each in ladders.items()
+                (group, splits[-1] if layout.period else None, float(ladder.people.sum()))
+                for (group, splits), ladder in ladders.items()
             ]
             tally = replace(
                 tally, remainder=tally.remainder + Remainder(dropped_in_periods=tuple(lost))
@@ -186,6 +185,6 @@ class Recorded:
         if layout.count is not None:  # The tally then knows only the people, and not their rows.
             return tally.counting_people()
         rows = round(ladders.levels.headcount)
-        unknown = round(sum(each.headcount for key, each in ladders.items() if None in key[0]))
+        unknown = round(sum(ladder.headcount for key, ladder in ladders.items() if None in key[0]))
         reason = IGNORED + str(word) if ignored else f"blank {self.column}"
         return replace(tally, rows=tally.rows + RowCounts(-rows, -unknown, {reason: rows}))

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from faircut.api.baseline import on_scale_of
+from faircut.api.policies import joined, judgeable_requirements
 from faircut.core.counts.layout import Key
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import FaircutError
@@ -11,7 +13,6 @@ from faircut.core.messages import Message, Note
 from faircut.core.rates import RATES
 from faircut.core.requirements import Requirement, named_criteria
 from faircut.core.scopes import compared_columns, find_group
-from faircut.core.spelling import fold
 from faircut.core.thresholds import JsonThreshold, Rule, Scale
 from faircut.decide.assumptions import assumed
 from faircut.decide.compare import compare
@@ -29,15 +30,8 @@ from faircut.measure.explorer import (
     split_by_segment,
 )
 from faircut.options.goal import STRATEGIES, Goal, Question
-from faircut.policy.policy import (
-    Policy,
-    for_probabilities,
-    make_policy,
-    policy_goal,
-    policy_requirements,
-    rulebook,
-    with_ranges,
-)
+from faircut.policy.file import read_rule
+from faircut.policy.policy import Policy, make_policy, policy_goal, rulebook
 from faircut.schema.audit import AuditFindings
 from faircut.schema.optimize import ComparedPolicy, Comparison, Step
 from faircut.schema.report_data import MOST_GROUPS, Explorer, Preset, ReportData, Role
@@ -46,6 +40,7 @@ _SECONDS_FOR_PRICES = 3
 _LEVELS_SEARCHED = 60_000  # Beyond this, presets are sought among fewer thresholds.
 _CUTS_SEARCHED = 2000
 _GROUPS_WITH_PRICE_CURVES = 12
+_OWN_LIMITS_PRICED = 4
 _USUAL_LIMITS = {
     "demographic_parity": 0.05,
     "impact_ratio": 0.8,
@@ -77,12 +72,9 @@ def threshold_choice(
 
 
 def policy_choices(role: Role, policy: Policy, tally: Tally) -> list[Choice]:
-    """The policy's group columns are found among the tally's by name, or else by order."""
     book, layout = rulebook(policy), tally.layout
-    deciding = [fold(name) for name in book.deciding_columns]
-    columns = [fold(name) for name in (layout.segment if book.kind == "segment" else layout.group)]
-    named = set(deciding) <= set(columns)
-    positions = [columns.index(name) if named else at for at, name in enumerate(deciding)]
+    columns = layout.segment if book.kind == "segment" else layout.group
+    positions = list(map(columns.index, book.columns_in(layout)))
     preset = Preset(role=role, strategy=policy.strategy, threshold=policy.threshold, rules=[])
     return [
         Choice(preset, lambda key: book.rule_for(tuple(key[at] for at in positions), fallback=True))
@@ -105,42 +97,34 @@ def best_single(tally: Tally, goal: Goal) -> Choice:
 
 def compared_choices(comparison: Comparison, single: JsonThreshold, reverse: bool) -> list[Choice]:
     """`single` is the best threshold with no requirement, and the fallback of a row with none."""
+    scale = Scale(reverse)
 
     def choice(row: ComparedPolicy) -> Choice:
-        common = next(t for t in (row.threshold, row.fallback_threshold, single) if t is not None)
-        own: dict[Key, list[Step]] = {
-            tuple(listed.group.values()): listed.mix
-            if listed.threshold is None
-            else [Step(threshold=listed.threshold, share=1.0)]
-            for listed in row.groups
+        common = next(
+            cut for cut in (row.threshold, row.fallback_threshold, single) if cut is not None
+        )
+        own: dict[Key, Rule] = {
+            tuple(rule.group.values()): read_rule(rule, scale) for rule in row.groups
         }
-
-        def rule(key: Key) -> Rule:
-            steps = own.get(key) or [Step(threshold=common, share=1.0)]
-            return tuple((Scale(reverse).read(step.threshold), step.share) for step in steps)
-
         preset = Preset(role="computed", strategy=row.strategy, threshold=common, rules=[])
         preset = replace(preset, criterion=row.criterion, scope=row.scope, limit=row.limit)
-        return Choice(replace(preset, proven=row.status == "optimal"), rule)
+        return Choice(
+            replace(preset, proven=row.status == "optimal"),
+            lambda key: own.get(key, ((scale.read(common), 1.0),)),
+        )
 
     return [choice(row) for row in comparison.policies if row.profit is not None]
 
 
-def goal_of(question: Question, policy: Policy | None, tally: Tally) -> Goal:
+def goal_of(question: Goal, policy: Policy | None, tally: Tally) -> Goal:
     """An audit's question as a goal, with the limits and the id column of its policy."""
     goal = Goal(**{field.name: getattr(question, field.name) for field in fields(Question)})
     if policy is None:
-        return replace(goal, capacity=question.capacity if isinstance(question, Goal) else None)
-    fitted, asked = policy_goal(policy), {limit.name for limit in goal.requirements}
-    own = [
-        limit
-        for limit in policy_requirements(policy, tally.layout, goal.adverse)
-        if limit.name not in asked and (tally.layout.group or not limit.criterion.compares)
-        if tally.layout.label or not limit.criterion.needs_outcomes
-    ]
+        return replace(goal, capacity=question.capacity)
+    fitted, own = policy_goal(policy), judgeable_requirements(policy, tally, goal.adverse)
     return replace(
         goal,
-        requirements=(*goal.requirements, *own),
+        requirements=joined(goal.requirements, own),
         reference=goal.reference or _reference_of(own, tally),
         capacity=fitted.capacity,
         budget=fitted.budget,
@@ -150,14 +134,9 @@ def goal_of(question: Question, policy: Policy | None, tally: Tally) -> Goal:
 
 def _reference_of(requirements: Sequence[Requirement], tally: Tally) -> tuple[str, ...] | None:
     """The reference that the requirements name, with the largest group for any other column."""
-    named = {
-        column: value
-        for limit in requirements
-        if limit.reference
-        for column, value in zip(
-            compared_columns(limit, tally.layout), limit.reference, strict=True
-        )
-    }
+    named: dict[str, str] = {}
+    for limit in requirements:
+        named |= zip(compared_columns(limit, tally.layout), limit.reference or (), strict=False)
     if not named:
         return None
     return tuple(
@@ -231,25 +210,7 @@ def gather(tally: Tally, goal: Goal, choices: Sequence[Choice]) -> ReportData:
     if tally.layout.score is None:
         return report
     if tally.has_blanks and goal.assume:
-        # The explorer must earn what the search did, but the ranking is judged on real outcomes.
-        real = gather(tally, replace(goal, assume=None), [])
-        report = gather(assumed(tally, goal), goal, choices)
-        omitted = [
-            Note(
-                "explorer_as_assumed",
-                "In these counts and this profit, the blank outcomes are filled in as "
-                "--assume={assume!r} says.",
-                assume=goal.assume,
-            ),
-            *report.omitted,
-        ]
-        return replace(
-            report,
-            roc=real.roc,
-            decision_curve=real.decision_curve,
-            precision_recall=real.precision_recall,
-            omitted=omitted,
-        )
+        return _as_assumed(tally, goal, choices)
     ranked = tally.ranked(goal.reverse)
     parts, segments = split(ranked), split_by_segment(ranked)
     shown = [choice for choice in choices if _can_show(choice, tally, parts, segments)]
@@ -302,6 +263,29 @@ def gather(tally: Tally, goal: Goal, choices: Sequence[Choice]) -> ReportData:
         )
     if any(limit.unchecked for limit in explorer.limits):
         report = replace(report, has_best=False)
+    return _with_curves(report, explorer, tally, goal)
+
+
+def _as_assumed(tally: Tally, goal: Goal, choices: Sequence[Choice]) -> ReportData:
+    """The explorer must earn what the search did, but the ranking is judged on real outcomes."""
+    real = gather(tally, replace(goal, assume=None), [])
+    report = gather(assumed(tally, goal), goal, choices)
+    note = Note(
+        "explorer_as_assumed",
+        "In these counts and this profit, the blank outcomes are filled in as --assume={assume!r} "
+        "says.",
+        assume=goal.assume,
+    )
+    return replace(
+        report,
+        roc=real.roc,
+        decision_curve=real.decision_curve,
+        precision_recall=real.precision_recall,
+        omitted=[note, *report.omitted],
+    )
+
+
+def _with_curves(report: ReportData, explorer: Explorer, tally: Tally, goal: Goal) -> ReportData:
     profit = profit_curve(explorer, goal, goal.aim)
     if tally.fixed.any():  # The curves of the scores, like their AUC, know no rules.
         scored = replace(tally.scored, rules_bind=False)
@@ -332,29 +316,26 @@ def _solver_for(tally: Tally, goal: Goal) -> Solver | None:
 
 def _priced(goal: Goal) -> tuple[Requirement, ...]:
     """The user's own limits on rates, then the usual criteria for the same groups."""
-    named = named_criteria(goal.adverse)
-    asked = list(dict.fromkeys((wanted.scope, wanted.criterion) for wanted in goal.requirements))[
-        :4
-    ]
+    asked = list(dict.fromkeys((limit.scope, limit.criterion) for limit in goal.requirements))
     own = [
-        wanted
-        for wanted in goal.requirements
-        if (wanted.scope, wanted.criterion) in asked and wanted.scope != "adjusted"
-        if set(wanted.criterion.metrics) <= set(RATES)
+        limit
+        for limit in goal.requirements
+        if (limit.scope, limit.criterion) in asked[:_OWN_LIMITS_PRICED]
+        if limit.scope != "adjusted" and set(limit.criterion.metrics) <= set(RATES)
     ]
-    usual = _USUAL_LIMITS.keys() - {wanted.criterion.name for wanted in own}
     # Where a limit is asked for each column, the intersections may hold few of the people.
-    models = [wanted for wanted in own if wanted.scope == "each" and wanted.criterion.compares]
-    return (
-        *own,
-        *(
-            replace(model, criterion=named[name], limit=limit)
-            for name, limit in _USUAL_LIMITS.items()
-            if name in usual
-            for model in {wanted.column: wanted for wanted in models}.values()
-            or [Requirement(named[name], limit)]
-        ),
-    )
+    each = {
+        limit.column: limit for limit in own if limit.scope == "each" and limit.criterion.compares
+    }
+    usual = []
+    for name, bound in _USUAL_LIMITS.items():
+        criterion = named_criteria(goal.adverse)[name]
+        if all(limit.criterion != criterion for limit in own):
+            by_column = [
+                replace(limit, criterion=criterion, limit=bound) for limit in each.values()
+            ]
+            usual += by_column or [Requirement(criterion, bound)]
+    return (*own, *usual)
 
 
 def _with_checks(choice: Choice, tally: Tally, goal: Goal, explorer: Explorer) -> Choice:
@@ -418,11 +399,7 @@ def _policy_files(tally: Tally, goal: Goal, segments: Sequence[Part]) -> dict[st
     if rules:
         by_segment = replace(plain, strategy="per-segment")
         policies["per-segment"] = make_policy(tally.layout, by_segment, 0, rules)
-    ends, probabilities = tally.remainder.ends, tally.has_probabilities
-    return {
-        strategy: for_probabilities(with_ranges(policy, ends), probabilities).to_dict()
-        for strategy, policy in policies.items()
-    }
+    return {strategy: on_scale_of(policy, tally).to_dict() for strategy, policy in policies.items()}
 
 
 def _can_show(

@@ -9,7 +9,7 @@ from faircut.api.provenance import Origin, write_config
 from faircut.core.errors import FaircutError, InputError, unknown_name
 from faircut.core.files import PathLike, check_output, written_whole
 from faircut.core.outcome import Outcome, Verdict
-from faircut.core.rates import METRIC_SYNONYMS
+from faircut.core.rates import metric_called
 from faircut.core.spelling import unused_name
 from faircut.options.goal import Question
 from faircut.schema.audit import AuditFindings
@@ -30,6 +30,7 @@ Backend: TypeAlias = Literal["pandas", "polars", "arrow"]
 class Result:
     """Jinja and Altair are slow to import, so the methods that need them import them."""
 
+    _findings: Any
     _origin: Origin
 
     def to_dict(self) -> dict[str, Any]:
@@ -90,9 +91,7 @@ class Result:
         """A chart of the report as an Altair object, whose `save` writes SVG or PNG."""
         from faircut.show.charts.vega import to_altair
 
-        word = str(name).strip().lower().replace("-", "_").replace(" ", "_")
-        word = METRIC_SYNONYMS.get(word, word)
-        names = []
+        word, names = metric_called(str(name)), []
         for charts in self._charts():
             for known, plots in charts.items():
                 if plots and (name is None or known == word):
@@ -131,9 +130,9 @@ class Result:
         """The JSON, `verdict` and the exit code all come from this."""
         return Outcome()
 
-    @abstractmethod
     def _content(self) -> object:
         """What the JSON holds."""
+        return self._findings
 
     @abstractmethod
     def _columns(self) -> Columns:
@@ -198,6 +197,3 @@ class GatedResult(Result):
                 for check in self._findings.requirements
             ),
         )
-
-    def _content(self) -> object:
-        return self._findings

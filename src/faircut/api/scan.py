@@ -7,7 +7,13 @@ from dataclasses import replace
 
 from faircut.api.fields import ScanFields
 from faircut.api.provenance import Origin, origin_of
-from faircut.api.question import THRESHOLD_ASSUMED, check_assumed, check_threshold, for_tally
+from faircut.api.question import (
+    THRESHOLD_ASSUMED,
+    check_assumed,
+    for_tally,
+    read_for_cutoff,
+    threshold_of,
+)
 from faircut.api.result import Charts, Result
 from faircut.api.source import Data, make_source, on_solving
 from faircut.core.counts.layout import Layout
@@ -16,14 +22,13 @@ from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.files import PathLike
 from faircut.core.messages import Note
-from faircut.core.rates import ADVERSE_SYNONYMS, METRIC_SYNONYMS, RATES, favourable_rate
-from faircut.core.rates import needs_outcomes as needs_label
+from faircut.core.rates import RATES, favourable_rate, metric_called, needs_outcomes
 from faircut.measure.counts import Counts
 from faircut.measure.decided import Decided
 from faircut.measure.notes import selection_harms
 from faircut.measure.subgroups import Search, Subgroups, column_sets
 from faircut.options.data import Bins, Column, Keys
-from faircut.options.goal import DEFAULT_THRESHOLD, Question
+from faircut.options.goal import Question
 from faircut.options.settings import Settings, documented
 from faircut.read.coded import CodedRows
 from faircut.read.survey import with_quantile_notes
@@ -41,9 +46,6 @@ class ScanResult(Result, ScanFields):
 
     def __init__(self, findings: ScanFindings, layout: Layout, origin: Origin) -> None:
         self._findings, self._layout, self._origin = findings, layout, origin
-
-    def _content(self) -> object:
-        return self._findings
 
     def _columns(self) -> Columns:
         listed, gaps = self.subgroups, [row.difference for row in self.subgroups]
@@ -67,12 +69,11 @@ class ScanResult(Result, ScanFields):
 def _metric(asked: str | None, layout: Layout, adverse: bool) -> str:
     if asked is None:
         return "error_rate" if layout.label else favourable_rate(not adverse)
-    word = asked.strip().lower().replace("-", "_").replace(" ", "_")
-    name = (ADVERSE_SYNONYMS if adverse else METRIC_SYNONYMS).get(word, word)
+    name = metric_called(asked, adverse)
     known = [key for key, rate in RATES.items() if rate.fixed_denominator and rate.proportion]
     if name not in ("error_rate", *known):
         raise unknown_name("metric of a scan called", asked, ["error_rate", *known])
-    if needs_label(name) and not layout.label:
+    if needs_outcomes(name) and not layout.label:
         raise InputError("--metric={name!r} needs the outcomes: add --label.", name=name)
     return name
 
@@ -90,7 +91,7 @@ def _check_decisions(tally: Tally, everybody: Counts, assumed: Question | None) 
 
 def _not_scanned(tally: Tally, everybody: Counts, metric: str) -> Iterator[Note]:
     dropped = math.fsum(people for *_, people in tally.remainder.dropped_in_periods)
-    blank = float(everybody.people[0] - everybody.known_people[0]) if needs_label(metric) else 0
+    blank = float(everybody.people[0] - everybody.known_people[0]) if needs_outcomes(metric) else 0
     if dropped or (blank and everybody.has_blanks[0]):
         yield Note(
             "blank_outcomes_not_scanned",
@@ -102,24 +103,21 @@ def _not_scanned(tally: Tally, everybody: Counts, metric: str) -> Iterator[Note]
 
 
 def run_scan(settings: Settings) -> ScanResult:
-    source = make_source(settings.data, settings.columns, settings.files)
-    goal, asked, given = settings.goal, settings.decisions, settings.decisions.threshold
-    metric = _metric(asked.metric, source.layout, goal.adverse)
-    sets = column_sets(len(source.layout.group), asked.depth)
+    source, goal = make_source(settings), settings.goal
+    metric = _metric(settings.metric, source.layout, goal.adverse)
+    sets = column_sets(len(source.layout.group), settings.depth)
     least = goal.min_group_size if settings.was_given("min_group_size") else _LEAST_SIZE
-    threshold = DEFAULT_THRESHOLD if given is None else given
-    with closing(CodedRows(threshold, goal.reverse)) as rows:
-        tally = source.read(exact_at=(threshold,), only_there=True, coded=rows)
-        check_threshold(tally, given)
-        for_tally(goal, tally, settings.comparisons)
+    with closing(CodedRows(threshold_of(settings), goal.reverse)) as rows:
+        tally, threshold = read_for_cutoff(source, settings, coded=rows)
+        for_tally(goal, tally, settings.reference)
         everybody = Decided.of(tally, ((threshold, 1.0),), tally.scale(goal.reverse)).total
         grouped = with_quantile_notes(replace(tally, layout=rows.layout), source.layout)
         notes = [*grouped.notes, *rows.notes]
-        if given is None and tally.layout.score:
-            check_assumed(f"{threshold} was assumed", everybody.selected[0] / everybody.people[0])
+        if settings.threshold is None and tally.layout.score:
+            check_assumed(everybody.selected[0] / everybody.people[0])
             notes.append(THRESHOLD_ASSUMED)
-        if not needs_label(metric):
-            _check_decisions(tally, everybody, None if asked.metric or goal.adverse else goal)
+        if not needs_outcomes(metric):
+            _check_decisions(tally, everybody, None if settings.metric or goal.adverse else goal)
         notes += _not_scanned(tally, everybody, metric)
         names = {name: column.values for name, column in rows.columns.items()}
         keys = [key for key, _, _ in sums_of(tally.layout, binned=False)]

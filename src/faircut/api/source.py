@@ -22,6 +22,7 @@ from faircut.core.money import Money, parse_money
 from faircut.core.spelling import fold, plain_name
 from faircut.options.data import Amounts, ColumnOptions, FileOptions
 from faircut.options.declaration import declared_in, invalid, is_array
+from faircut.options.settings import Settings
 from faircut.read.columns import (
     all_columns,
     columns_spelt,
@@ -49,72 +50,92 @@ Data: TypeAlias = object
 _CATEGORIES = ("group", "given", "segment", "membership")
 
 
-class Names:
-    """Columns given by their names in the data."""
+@dataclass(frozen=True)
+class Source:
+    data: Data
+    layout: Layout
+    money: Money | None
+    options: ReadOptions
+    # False when faircut made up the column names for bare arrays.
+    named: bool = True
+    challengers: tuple[str, ...] = ()  # These scores can each take the place of the layout's.
+    notes: tuple[Message, ...] = ()  # If the score is an expected value, these say how it came.
+
+    def read(self, *, exact_at: Iterable[float] = (), **needs: Any) -> Tally:
+        """Count the data. The keywords are those of ReadOptions."""
+        exact_at = tuple(sorted({*exact_at, *self.options.exact_at}))
+        options = replace(self.options, money=self.money, exact_at=exact_at, **needs)
+        return read_tally(self.data, self.layout, options)
+
+    def with_layout(self, **changes: Any) -> "Source":
+        return replace(self, layout=msgspec.structs.replace(self.layout, **changes))
+
+    def with_options(self, **changes: Any) -> "Source":
+        return replace(self, options=replace(self.options, **changes))
+
+
+def column_name(role: str, column: object) -> str | None:
+    if column is None:
+        return None
+    if isinstance(column, bool) or not isinstance(column, str | Integral):
+        raise InputError(
+            "Here {role} is the name of a column; got a {kind}. Values may stand only beside a "
+            "frame in memory, or with no data at all.",
+            role=role,
+            kind=type(column).__name__,
+        )
+    if not str(column).strip():
+        raise InputError(
+            "{option:option} needs the name of a column; got an empty one.", option=role
+        )
+    return str(column)
+
+
+def column_names(role: str, columns: object) -> tuple[str, ...]:
+    listed = columns if isinstance(columns, list | tuple) else [columns]
+    return tuple(filter(None, (column_name(role, column) for column in listed)))
+
+
+class _Columns:
+    """Name each column of a call, and keep those that are given as values under their names.
+
+    Values stand beside a table in memory, or in place of any data. A category keeps its own name,
+    and the rest take their role's. None may hide a column that the `texts` of the call mention.
+    """
+
+    def __init__(self, data: Data, texts: Sequence[str]) -> None:
+        self._data, self._texts = data, texts
+        self._takes_values = data is None or _is_in_memory(data)
+        self._values: dict[str, object] = {}
+
+    @property
+    def data(self) -> Data:
+        if self._data is None:
+            return self._values
+        return WithColumns(self._data, self._values) if self._values else self._data
 
     def one(self, role: str, column: object) -> str | None:
-        if column is None:
-            return None
-        if isinstance(column, bool) or not isinstance(column, str | Integral):
-            raise InputError(
-                "Here {role} is the name of a column; got a {kind}. Values may stand only beside "
-                "a frame in memory, or with no data at all.",
-                role=role,
-                kind=type(column).__name__,
-            )
-        if not str(column).strip():
-            raise InputError(
-                "{option:option} needs the name of a column; got an empty one.", option=role
-            )
-        return str(column)
+        if self._data is None and column is not None:
+            return self._add(role, column, role, None)
+        if self._takes_values and is_array(column):
+            return self._add(role, column, role, _own_name(column))
+        return column_name(role, column)
 
     def many(self, role: str, columns: object) -> tuple[str, ...]:
-        listed = columns if isinstance(columns, list | tuple) else [columns]
-        return tuple(name for column in listed if (name := self.one(role, column)))
-
-    def amounts(self, role: str, amounts: Amounts) -> Amounts:
-        if isinstance(amounts, Mapping):
-            for cell, amount in amounts.items():
-                if is_array(amount):
-                    self.one(f"{role} {cell}", amount)
-        return amounts
-
-
-class Arrays:
-    """Columns given as values. A category keeps its own name, and the rest take their role's."""
-
-    def __init__(self) -> None:
-        self.found: dict[str, object] = {}
-
-    def one(self, role: str, column: object) -> str | None:
-        return None if column is None else self._add(role, column, role, None)
-
-    def many(self, role: str, columns: object) -> tuple[str, ...]:
-        if columns is None:
-            return ()
+        if columns is None or not (self._takes_values and are_values(columns, self._data)):
+            return column_names(role, columns)
+        if (
+            self._data is not None
+            and isinstance(columns, list | tuple)
+            and any(map(is_array, columns))
+        ):
+            # Names may stand among the arrays.
+            return tuple(filter(None, (self.one(role, column) for column in columns)))
         named = _named_parts(columns)
         return tuple(
             self._add(role, part, plain, own)
             for plain, (own, part) in zip(role_names(role, len(named)), named, strict=True)
         )
-
-    def _add(self, role: str, column: object, plain: str, own: str | None) -> str:
-        if not is_array(column):
-            raise InputError(
-                "{role} is {got}, but there is no data to hold such a column. Pass the data "
-                "first, or pass the values themselves.",
-                role=role,
-                got=repr(column)[:80],
-            )
-        name = own if own and not count_matches(self._taken(role, own, column), [own]) else plain
-        while count_matches(self._taken(role, name, column), [name]):
-            name += "_values"
-        self.found[name] = column
-        return name
-
-    def _taken(self, role: str, name: str, column: object) -> list[str]:
-        """The names that this column may not have."""
-        return [*self.found, *(["label", "score", "decision"] if role in _CATEGORIES else [])]
 
     def amounts(self, role: str, amounts: Amounts) -> Amounts:
         if not isinstance(amounts, Mapping):
@@ -124,50 +145,38 @@ class Arrays:
             for cell, amount in amounts.items()
         }
 
-
-class BesideFrame(Arrays):
-    """Columns of a table in memory by name, and others as values with one for each of its rows.
-
-    `named` has the call's names and formulas. Values must not hide a column that those mention.
-    """
-
-    def __init__(self, table: object, named: Sequence[str]) -> None:
-        super().__init__()
-        self._table, self._named = table, named
-
-    @property
-    def data(self) -> object:
-        return WithColumns(self._table, self.found) if self.found else self._table
-
-    def one(self, role: str, column: object) -> str | None:
+    def _add(self, role: str, column: object, plain: str, own: str | None) -> str:
         if not is_array(column):
-            return Names().one(role, column)
-        return self._add(role, column, role, _own_name(column))
+            raise InputError(
+                "{role} is {got}, but there is no data to hold such a column. Pass the data "
+                "first, or pass the values themselves.",
+                role=role,
+                got=repr(column)[:80],
+            )
+        name = own if own and not self._is_taken(role, own, column) else plain
+        while self._is_taken(role, name, column):
+            name += "_values"
+        self._values[name] = column
+        return name
 
-    def many(self, role: str, columns: object) -> tuple[str, ...]:
-        if not are_values(columns, self._table):
-            return Names().many(role, columns)
-        if isinstance(columns, list | tuple) and any(map(is_array, columns)):
-            return tuple(name for column in columns if (name := self.one(role, column)))
-        return super().many(role, columns)
-
-    def _taken(self, role: str, name: str, column: object) -> list[str]:
-        """A policy reads its score by name, so new scores never take the name of other ones."""
-        frame = Frame(self._table)
+    def _is_taken(self, role: str, name: str, column: object) -> bool:
+        if count_matches(list(self._values), [name]):
+            return True
+        if self._data is None:
+            return role in _CATEGORIES and plain_name(name) in ("label", "score", "decision")
+        frame = Frame(self._data)
         if not count_matches(frame.header, [name]):
-            return list(self.found)
+            return False
         if role in _CATEGORIES:
-            return [*self.found, *([name] if self._is_mentioned(name) else [])]
+            word = re.compile(rf"(?<!\w){re.escape(plain_name(name))}(?!\w)")
+            return any(word.search(plain_name(text.replace("``", "`"))) for text in self._texts)
+        # A policy reads its score by name, so new scores never take the name of other ones.
         own = frame.columns([name])[name]
         check_aligned({name: own, f"{name} values": column})
-        return [*self.found, *([] if same_cells(own, column) else [name])]
-
-    def _is_mentioned(self, name: str) -> bool:
-        whole = re.compile(rf"(?<!\w){re.escape(plain_name(name))}(?!\w)")
-        return any(whole.search(plain_name(text.replace("``", "`"))) for text in self._named)
+        return not same_cells(own, column)
 
 
-def is_in_memory(data: object) -> bool:
+def _is_in_memory(data: object) -> bool:
     return is_records(data) or is_frame(data)
 
 
@@ -177,7 +186,7 @@ def are_values(given: object, data: object) -> bool:
         return data is None or is_array(given)
     if not all(isinstance(item, str | Integral) for item in given):
         return any(item is not None for item in given)
-    if not is_in_memory(data) or not (header := Frame(data).header):
+    if not _is_in_memory(data) or not (header := Frame(data).header):
         return False
     rows = len(data) if is_records(data) else check_aligned(dict((table_columns(data) or [])[:1]))  # type: ignore[arg-type]
     return len(given) == rows and count_matches(header, map(str, given)) < len(given)
@@ -204,84 +213,70 @@ def _own_name(column: object) -> str | None:
     return name.strip() if isinstance(name, str) else None
 
 
-@dataclass(frozen=True)
-class Source:
-    data: Data
-    layout: Layout
-    money: Money | None
-    options: ReadOptions
-    # False when faircut made up the column names for bare arrays.
-    named: bool = True
-    challengers: tuple[str, ...] = ()  # These scores can each take the place of the layout's.
-    notes: tuple[Message, ...] = ()  # If the score is an expected value, these say how it came.
-
-    def read(self, *, exact_at: tuple[float, ...] = (), **needs: Any) -> Tally:
-        """Count the data. The keywords are those of ReadOptions."""
-        options = replace(self.options, money=self.money, exact_at=exact_at, **needs)
-        return read_tally(self.data, self.layout, options)
-
-
-def make_source(
-    data: Data, options: ColumnOptions, files: FileOptions, also_read: Sequence[str] = ()
-) -> Source:
+def make_source(settings: Settings, also_read: Sequence[str] = ()) -> Source:
     """`also_read` has the columns and formulas that a policy reads, beside the options'."""
-    if options.score is not None and options.decision is not None:
+    if settings.score is not None and settings.decision is not None:
         raise InputError(
             "Give either --score or --decision, not both. Only audit and monitor take both, as "
             "columns of the data."
         )
-    if options.tiers and options.stages:
+    if settings.tiers and settings.stages:
         raise InputError("Give either --tiers or --stages, not both.")
-    if options.count is not None and options.weight is not None:
+    if settings.count is not None and settings.weight is not None:
         raise InputError(
             "Give either --count (a row stands for that many people) or --weight (a row is one "
             "person of a survey), not both."
         )
-    also_read = [*also_read, *filter(None, [options.where, options.eligible])]
-    columns = _columns_of(data, options, also_read)
-    money = parse_money(
-        columns.amounts("payoff", options.payoff), columns.amounts("cost", options.cost)
+    data, also_read = (
+        settings.data,
+        [*also_read, *filter(None, [settings.where, settings.eligible])],
     )
-    groups, strata = columns.many("group", options.group), columns.many("given", options.given)
-    membership = _membership_of(columns, options.membership or {})
-    segments = columns.many("segment", options.segment)
+    columns = _Columns(data, [*_texts_of(settings), *also_read])
+    money = parse_money(
+        columns.amounts("payoff", settings.payoff), columns.amounts("cost", settings.cost)
+    )
+    groups, strata = columns.many("group", settings.group), columns.many("given", settings.given)
+    membership = _membership_of(columns, settings.membership or {})
+    segments = columns.many("segment", settings.segment)
     _refuse_repeats([*groups, *membership, *strata])
-    bins = dict(options.bins or {})
+    bins = dict(settings.bins or {})
     if data is None:
         bins = {
             by_role(by_role(name, "group", groups), "given", strata): edges
             for name, edges in bins.items()
         }
     layout = Layout(
-        label=columns.one("label", options.label),
-        score=columns.one("score", options.score),
-        decision=columns.one("decision", options.decision),
+        label=columns.one("label", settings.label),
+        score=columns.one("score", settings.score),
+        decision=columns.one("decision", settings.decision),
         group=(*groups, *membership),
         membership=membership,
         given=strata,
         segment=segments,
-        period=tuple(filter(None, [columns.one("date", options.date)])),
-        every=options.every,
-        count=columns.one("count", options.count),
-        count_selected=columns.one("count_selected", options.count_selected),
-        tiers=options.tiers or options.stages[::-1],
-        staged=bool(options.stages),
-        weight=columns.one("weight", options.weight),
+        period=tuple(filter(None, [columns.one("date", settings.date)])),
+        every=settings.every,
+        count=columns.one("count", settings.count),
+        count_selected=columns.one("count_selected", settings.count_selected),
+        tiers=settings.tiers or settings.stages[::-1],
+        staged=bool(settings.stages),
+        weight=columns.one("weight", settings.weight),
         # Beside bare arrays, a name is that of the column which a policy will draw by.
-        id=None if data is None and isinstance(options.id, str) else columns.one("id", options.id),
-        money=tuple(sorted({*(money.columns if money else ()), *(options.budget or ())})),
-        positive=options.positive,
-        negative=options.negative,
-        selected=options.selected,
-        ignore=options.ignore,
-        missing=options.missing,
-        unknown=options.unknown,
-        where=options.where if options.where is None else parse_condition(options.where).text,
-        eligible=None if options.eligible is None else parse_condition(options.eligible).text,
-        unscored=options.unscored,
+        id=None
+        if data is None and isinstance(settings.id, str)
+        else columns.one("id", settings.id),
+        money=tuple(sorted({*(money.columns if money else ()), *(settings.budget or ())})),
+        positive=settings.positive,
+        negative=settings.negative,
+        selected=settings.selected,
+        ignore=settings.ignore,
+        missing=settings.missing,
+        unknown=settings.unknown,
+        where=settings.where if settings.where is None else parse_condition(settings.where).text,
+        eligible=None if settings.eligible is None else parse_condition(settings.eligible).text,
+        unscored=settings.unscored,
         bins=_bins_of([*groups, *strata, *segments], bins),
     )
-    challengers = columns.many("challenger", options.challenger)
+    challengers = columns.many("challenger", settings.challenger)
     _check_membership(layout)
     _check_segments(layout)
     _check_date(layout)
@@ -289,30 +284,27 @@ def make_source(
     _check_words(layout)
     if layout.score or layout.decision or layout.count_selected:  # A tally names its own columns.
         check_missing(layout.missing, [*all_columns(layout), *challengers, *also_read])
-    named = data is not None
-    if isinstance(columns, Arrays):
-        data = columns.data if isinstance(columns, BesideFrame) else columns.found
-    if not (named or layout.score or layout.decision or layout.count_selected):
+    elif data is None:
         raise InputError("Pass the data, or the values themselves as --score or --decision.")
-    return Source(data, layout, money, read_options(files), named, challengers)
+    options = read_options(settings)
+    return Source(columns.data, layout, money, options, data is not None, challengers)
 
 
-def _columns_of(data: Data, options: ColumnOptions, also_read: Sequence[str]) -> Names | Arrays:
-    if data is None:
-        return Arrays()
-    if not is_in_memory(data):
-        return Names()
-    named: list[str] = []
+def _texts_of(settings: Settings) -> Iterator[str]:
+    """The names and formulas among the options that may hold values in their place."""
     for declared in declared_in(ColumnOptions):
-        given = None if declared.check else getattr(options, declared.attribute)
+        given = None if declared.check else getattr(settings, declared.attribute)
         parts = list(given.values()) if isinstance(given, Mapping) else given
         listed = parts if isinstance(parts, list | tuple) else [parts]
-        named += [part for part in listed if isinstance(part, str)]
-    return BesideFrame(data, [*named, *(options.budget or ()), *also_read])
+        yield from (part for part in listed if isinstance(part, str))
+    yield from settings.budget or ()
 
 
-def read_options(files: FileOptions) -> ReadOptions:
-    return ReadOptions(**vars(files), progress=on_reading.get())
+def read_options(settings: Settings) -> ReadOptions:
+    """The counts stay exact at a tally's thresholds, and at the edges of an audit's bands."""
+    files = {option.name: getattr(settings, option.name) for option in declared_in(FileOptions)}
+    exact_at = settings.bands if isinstance(settings.bands, tuple) else settings.exact_at
+    return ReadOptions(**files, exact_at=exact_at, progress=on_reading.get())
 
 
 @contextmanager
@@ -443,9 +435,7 @@ def _bins_of(
     return {name: bins[column] for column in bins for name in columns if fold(name) == fold(column)}
 
 
-def _membership_of(
-    columns: Names | Arrays, given: Mapping[str, object]
-) -> dict[str, tuple[str, ...]]:
+def _membership_of(columns: _Columns, given: Mapping[str, object]) -> dict[str, tuple[str, ...]]:
     if len(given) > 1:
         raise InputError(
             "--membership makes one group column, and {count} were given. Run once for each, or "

@@ -14,10 +14,8 @@ from faircut.options.settings import Settings, documented
 
 
 def run_tally(settings: Settings) -> Tally:
-    source = make_source(settings.data, settings.columns, settings.files)
-    counted = source.read(
-        exact_at=(DEFAULT_THRESHOLD, *settings.decisions.exact_at), exact_median=True, to_keep=True
-    )
+    source = make_source(settings)
+    counted = source.read(exact_at=(DEFAULT_THRESHOLD,), exact_median=True, to_keep=True)
     if source.money is None:
         return counted
     return replace(counted, remainder=msgspec.structs.replace(counted.remainder, priced=True))

@@ -161,7 +161,7 @@ def apply(settings: Settings) -> int:
     from faircut.api.apply import run_apply
 
     with written_together():
-        counts, path = _run(run_apply, settings), printable(str(settings.output.out))
+        counts, path = _run(run_apply, settings), printable(str(settings.out))
         _save_config(settings)
     tell(f"Wrote {path}: {counts['selected']:,} of {counts['rows']:,} rows selected.")
     if "left_out" in counts:
@@ -184,11 +184,11 @@ def export(settings: Settings) -> int:
     Example:
       faircut export policy.json --sql postgresql
     """
-    policy = faircut.Policy.load(str(settings.decisions.policy))
+    policy = faircut.Policy.load(str(settings.policy))
     expression = policy.to_sql(
-        settings.output.sql,
-        fallback=settings.decisions.fallback,
-        id=None if settings.columns.id is None else str(settings.columns.id),
+        settings.sql,
+        fallback=settings.fallback,
+        id=None if settings.id is None else str(settings.id),
     )
     if is_terminal(sys.stdout):
         expression = "\n".join(map(printable, expression.split("\n")))
@@ -212,13 +212,13 @@ def tally(settings: Settings) -> int:
     from faircut.schema.common import Rows
     from faircut.show.views.parts.method import who_was_counted
 
-    counted, path = _run(run_tally, settings), str(settings.output.tally)
+    counted, path = _run(run_tally, settings), str(settings.tally_file)
     with written_together():
         counted.save(path)
         _save_config(settings)
     for note in counted.notes:
         tell(f"Note: {printable(note)}")
-    if settings.columns.payoff or settings.columns.cost or settings.decisions.exact_at:
+    if settings.payoff or settings.cost or settings.exact_at:
         tell("Note: A tally keeps columns. Give --payoff, --cost or --threshold again to use it.")
     if counted.binned:
         tell("Note: The scores were counted in bins. Give --threshold for each one you will audit.")
@@ -231,19 +231,11 @@ COMMANDS = (audit, optimize, challenge, compare, impact, scan, monitor, apply, e
 
 def _run(run: Callable[[Settings], _Result], settings: Settings) -> _Result:
     """Refuse outputs that cannot be written before any work is done, then run with progress."""
-    named = map(
-        str,
-        [
-            *several(settings.data),
-            *several(settings.decisions.policy),
-            *several(settings.decisions.validate),
-            *several(settings.files.join),
-            *several(settings.output.config),
-        ],
-    )
+    read = settings.data, settings.policy, settings.validate, settings.join, settings.config
+    named = [str(path) for paths in read for path in several(paths)]
     # Standard input may be redirected from a file, which is then an input too.
     inputs = ["/dev/stdin" if path == "-" else path for path in named if path]
-    outputs = settings.output.files()
+    outputs = settings.outputs()
     for path in outputs.values():
         check_output(path, inputs)
     for (first, path), (second, other) in combinations(outputs.items(), 2):
@@ -261,7 +253,7 @@ def _run(run: Callable[[Settings], _Result], settings: Settings) -> _Result:
 def _save_config(settings: Settings) -> None:
     from faircut.api.provenance import config_of, write_config
 
-    if path := settings.output.save_config:
+    if path := settings.save_config:
         write_config(path, settings.command, config_of(settings))
 
 
@@ -270,20 +262,17 @@ def _deliver(result: "Result", settings: Settings, **writers: Callable[[str], No
 
     `writers` has a function for each option that names a file. None withholds the policy.
     """
-    output, writers = (
-        settings.output,
-        {"html": result.to_html, "save_config": result.save_config, **writers},
-    )
-    screen = result._screen().in_full() if output.all else result._screen()
-    if output.json:
+    writers |= {"html": result.to_html, "save_config": result.save_config}
+    screen = result._screen().in_full() if settings.all else result._screen()
+    if settings.json:
         import msgspec  # json would indent in Python, which takes several times as long.
 
         text = msgspec.json.format(json.dumps(result.to_dict(), allow_nan=False), indent=2)
     else:
         text = screen.body(colour=wants_colour())
-    remarks = [screen.notes(alone=output.json)]
+    remarks = [screen.notes(alone=settings.json)]
     with progress_shown(), written_together():
-        for option, path in output.files().items():
+        for option, path in settings.outputs().items():
             if write := writers[option]:
                 write(path)
                 remarks.append(f"Wrote {printable(path)}")

@@ -30,7 +30,7 @@ def demo(settings: Settings) -> int:
     Writes loans.csv, audits it, finds a threshold, and tries other scores against it. It writes
     demo-policy.json, demo-report.html and demo-challenge.html, and prints each command it runs.
     """
-    folder = Path(settings.output.folder)
+    folder = Path(settings.folder)
     loans, policy, report, search, decided = (_argument(folder / name) for name in _FILES)
     _write_loans(Path(loans), loans_csv())
     show(

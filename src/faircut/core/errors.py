@@ -14,9 +14,8 @@ class FaircutError(ValueError):
     string it names keywords.
     """
 
-    verdict: Verdict | None = (
-        None  # A search that ends without a policy has one. A refusal has none.
-    )
+    # A search that ends without a policy has a verdict. A refusal has none.
+    verdict: Verdict | None = None
 
     def __init__(self, message: str = "", /, code: str = "", **values: object) -> None:
         if not isinstance(message, Message):
@@ -67,18 +66,11 @@ def nearest_name(name: object, valid: Iterable[str]) -> str | None:
 def unknown_name(kind: str, name: object, valid: Iterable[str]) -> InputError:
     """The error for a misspelt name, with the nearest valid one."""
     names = list(valid)
-    choices = names[:12] + ["and others"] * (len(names) > 12)
-    if (nearest := nearest_name(name, names)) is None:
-        return InputError(
-            "There is no {kind} {given:quoted}. Choose from: {choices:list}.",
-            kind=kind,
-            given=name,
-            choices=choices,
-        )
+    nearest = nearest_name(name, names)
     return InputError(
-        "There is no {kind} {given:quoted}. Did you mean {nearest!r}? Choose from: {choices:list}.",
+        "There is no {kind} {given:quoted}.{hint} Choose from: {choices:list}.",
         kind=kind,
         given=name,
-        nearest=nearest,
-        choices=choices,
+        hint="" if nearest is None else f" Did you mean {nearest!r}?",
+        choices=names if len(names) <= 12 else [*names[:12], "and others"],
     )

@@ -21,6 +21,8 @@ from collections.abc import Callable, Mapping, Sized
 from string import Formatter
 from typing import Any, Self
 
+from faircut.core.spelling import number_text
+
 _FLAG = re.compile(r"--([a-z]+(?:-[a-z]+)*)(=True|=)?")
 _TWO_FORMS = re.compile(r"\[\[(.*?)\|(.*?)\]\](?!\])")
 _LONGEST_QUOTE = 80
@@ -128,7 +130,7 @@ class _Wording(Formatter):
         if format_spec == "numbers":
             return ", ".join(self.format_field(item, "number") for item in value)
         if format_spec == "number":
-            return repr(float(value) + 0.0).removesuffix(".0")
+            return number_text(value)
         if self.python and isinstance(value, Message):
             return value.python
         return format(value, format_spec)

@@ -1,5 +1,6 @@
 """Every metric by name. A rate is a numerator and a denominator over the confusion cells."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -66,7 +67,7 @@ class Rate:
 
 def lacks_among(lacks: str, *, known_only: bool) -> str:
     """Where outcomes are blank, a group may have what the people with a known one lack."""
-    return lacks + " where the outcome is known" * known_only
+    return f"{lacks} where the outcome is known" if known_only else lacks
 
 
 def _everyone(c: Cells[Any]) -> Any:
@@ -192,6 +193,16 @@ ADVERSE_SYNONYMS = METRIC_SYNONYMS | {
     "acceptance_rate": "rejection_rate",
     "bad_rate": "for",
 }
+
+
+def metric_called(name: str, adverse: bool = False) -> str:
+    """The one name of a metric that was asked for by any of them. Other words stay as they are."""
+    word = as_word(name)
+    return (ADVERSE_SYNONYMS if adverse else METRIC_SYNONYMS).get(word, word)
+
+
+def as_word(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
 
 
 def net_benefit(cells: Cells[Floats], threshold: Floats, *, reverse: bool) -> Floats:

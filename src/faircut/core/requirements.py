@@ -12,12 +12,13 @@ from faircut.core.arrays import Ints
 from faircut.core.errors import InputError, nearest_name, unknown_name
 from faircut.core.limits import Kind, Limit
 from faircut.core.rates import (
-    ADVERSE_SYNONYMS,
     AROUND_ONE,
     METRIC_SYNONYMS,
     METRIC_TITLES,
+    as_word,
     favourable_rate,
     is_proportion,
+    metric_called,
     needs_outcomes,
 )
 
@@ -140,12 +141,11 @@ def named_criteria(adverse: bool) -> Mapping[str, Criterion]:
 
 
 def find_criterion(name: str, adverse: bool) -> Criterion:
-    word = re.sub(r"[\s-]+", "_", name.strip().lower())
-    named = named_criteria(adverse)
+    word, named = as_word(name), named_criteria(adverse)
     if found := named.get(_ALIASES.get(word, word)):
         return found
     stem, _, suffix = word.rpartition("_")
-    metric = (ADVERSE_SYNONYMS if adverse else METRIC_SYNONYMS).get(stem, stem)
+    metric = metric_called(stem, adverse)
     if metric in METRIC_TITLES and suffix in _KINDS:
         kind = _KINDS[suffix]
         written = None if stem == metric else f"{stem}_{kind}"

@@ -46,33 +46,6 @@ SmallBase: TypeAlias = Literal["all", "known"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparisons:
-    """Options that depend on others. `api.question` turns them into fields of the Question."""
-
-    require: "RequireOption" = option(
-        "[SCOPE:]NAME=LIMIT",
-        "A limit to keep, such as [[impact_ratio=0.8|{{'impact_ratio': 0.8}}]]. A ratio is kept "
-        "at or above its limit. The gaps demographic_parity, equal_opportunity, "
-        "predictive_equality, equalized_odds and predictive_parity are kept at or below. Any "
-        "metric takes _gap, _ratio, _min or _max, as in tpr_min. A scope says whom it judges: "
-        "each group column alone, one group column, joint (the intersections), overall, strata or "
-        "adjusted.",
-        Section.MONEY,
-        ANALYSES,
-        repeatable=True,
-    )
-    reference: object = option(
-        "VALUE",
-        "The group to set the others against, in place of the largest or, for impact, of the most "
-        "favoured.",
-        Section.STATISTICS,
-        ANALYSES,
-        details="Give one for each group column, in order or as [[COLUMN=VALUE|a dict]].",
-        repeatable=True,
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
 class Question:
     """What audit and optimize are both asked."""
 
@@ -248,6 +221,8 @@ def _bands(option: str, given: object) -> Bands:
 
 @dataclass(frozen=True, kw_only=True)
 class DecisionOptions:
+    """Options that need the data, or each other, before they mean something."""
+
     threshold: float | None = option(
         "T",
         "Select those who score this or more.",
@@ -352,4 +327,25 @@ class DecisionOptions:
         ("impact",),
         default="all",
         check=one_of(get_args(SmallBase)),
+    )
+    require: "RequireOption" = option(
+        "[SCOPE:]NAME=LIMIT",
+        "A limit to keep, such as [[impact_ratio=0.8|{{'impact_ratio': 0.8}}]]. A ratio is kept "
+        "at or above its limit. The gaps demographic_parity, equal_opportunity, "
+        "predictive_equality, equalized_odds and predictive_parity are kept at or below. Any "
+        "metric takes _gap, _ratio, _min or _max, as in tpr_min. A scope says whom it judges: "
+        "each group column alone, one group column, joint (the intersections), overall, strata or "
+        "adjusted.",
+        Section.MONEY,
+        ANALYSES,
+        repeatable=True,
+    )
+    reference: object = option(
+        "VALUE",
+        "The group to set the others against, in place of the largest or, for impact, of the most "
+        "favoured.",
+        Section.STATISTICS,
+        ANALYSES,
+        details="Give one for each group column, in order or as [[COLUMN=VALUE|a dict]].",
+        repeatable=True,
     )

@@ -4,9 +4,9 @@ import inspect
 import os
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar
 
 from faircut.core.errors import InputError
 from faircut.options.config import read_config
@@ -22,9 +22,9 @@ from faircut.options.declaration import (
     several,
     switch,
 )
-from faircut.options.goal import Comparisons, DecisionOptions, Goal
+from faircut.options.goal import DecisionOptions, Goal
 
-_Group = TypeVar("_Group")
+_Layer = Mapping[str, Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 # Each of these options also takes the place of others in the layers below it.
 _REPLACES = {
@@ -114,7 +114,7 @@ class OutputOptions:
     out: str | None = _file(
         "The file to write, CSV or Parquet by its name.", "apply", required=True
     )
-    tally: str | None = _file("The tally file to write.", "tally", required=True, name="out")
+    tally_file: str | None = _file("The tally file to write.", "tally", required=True, name="out")
     folder: str = option(
         "FOLDER",
         "Where to write, in place of the current folder.",
@@ -137,14 +137,14 @@ class OutputOptions:
         in_python=False,
     )
 
-    def files(self) -> dict[str, str]:
+    def outputs(self) -> dict[str, str]:
         """The files to write, by the option that names each."""
         named = {
             "save": self.save,
             "html": self.html,
             "csv": self.csv,
             "thresholds": self.thresholds,
-            "out": self.out or self.tally,
+            "out": self.out or self.tally_file,
             "save_config": self.save_config,
         }
         return {option: path for option, path in named.items() if path is not None}
@@ -153,31 +153,36 @@ class OutputOptions:
 @cache
 def all_options() -> list[Option]:
     """Every option, in the order of `--help`."""
-    groups = (ColumnOptions, DecisionOptions, Comparisons, Goal, FileOptions, OutputOptions)
+    groups = (ColumnOptions, DecisionOptions, Goal, FileOptions, OutputOptions)
     options = [declared for group in groups for declared in declared_in(group)]
     return sorted(options, key=lambda declared: list(Section).index(declared.section))
+
+
+@cache
+def declared_for(command: str) -> dict[str, Option]:
+    return {declared.name: declared for declared in all_options() if command in declared.commands}
 
 
 def options_of(command: str) -> list[Option]:
     """The options that a command takes as flags."""
     return [
-        declared
-        for declared in all_options()
-        if command in declared.commands and command not in declared.argument_of
+        option for option in declared_for(command).values() if command not in option.argument_of
     ]
 
 
-@dataclass(frozen=True)
-class Settings:
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Settings(ColumnOptions, DecisionOptions, FileOptions, OutputOptions):
     """The defaults lie under a policy's options, those under a file's, and those under the call's.
 
-    An option that nobody set, or that the command lacks, has its default.
+    Each option is an attribute, here or in `goal`. One that nobody set, or that the command lacks,
+    has its default.
     """
 
     command: str
+    goal: Goal
     as_written: Mapping[str, object]  # A report prints the command with these.
-    given: Mapping[str, object]  # These are the same options, checked.
-    recorded: Mapping[str, object] = field(default_factory=dict)  # These come from a policy.
+    checked: Mapping[str, object]  # These are the user's options again, after their checks.
+    recorded: Mapping[str, object]  # These come from a policy.
 
     @classmethod
     def of(cls, command: str, call: Mapping[str, object]) -> Self:
@@ -186,83 +191,51 @@ class Settings:
         path = _file_name("config", written["config"]) if "config" in written else None
         for layer in read_config(path, command, all_options()) if path else ():
             written = _over(written, _that_are_set(command, layer))
-        return cls(command, written, _checked(command, written))
+        return cls._layered(command, written, _checked(command, written), {})
 
-    def under(self, recorded: Mapping[str, object]) -> Self:
+    @classmethod
+    def _layered(cls, command: str, as_written: _Layer, checked: _Layer, recorded: _Layer) -> Self:
+        layered = _over(checked, recorded)
+        for name in _ADDING & checked.keys() & recorded.keys():
+            own, given = recorded[name], layered[name]
+            layered[name] = own | given if isinstance(own, dict) else tuple(sorted({*own, *given}))
+        values = {declared_for(command)[name].attribute: layered[name] for name in layered}
+        of_goal = values.keys() & {declared.attribute for declared in declared_in(Goal)}
+        goal = Goal(
+            drop_missing="drop_missing" in values, **{name: values.pop(name) for name in of_goal}
+        )
+        if "worse_by" in checked and goal.assume != "trend":
+            raise InputError("--worse-by goes only with --assume='trend'.")
+        values |= {"as_written": as_written, "checked": checked, "recorded": recorded}
+        return cls(command=command, goal=goal, **values)
+
+    def under(self, recorded: _Layer) -> Self:
         """Let a policy's options fill in what is omitted."""
-        filled = {name: value for name, value in recorded.items() if value}
-        return replace(self, recorded=_checked(self.command, filled))
+        filled = _checked(self.command, {name: value for name, value in recorded.items() if value})
+        return self._layered(self.command, self.as_written, self.checked, filled)
 
-    def changed(self, **checked: object) -> Self:
-        """The same, as if the user had given these values. None takes an option away."""
-        return replace(self, given=_that_are_set(self.command, {**self.given, **checked}))
+    def changed(self, **values: object) -> Self:
+        """The same, as if the user had given these checked values. None takes an option away."""
+        checked = _that_are_set(self.command, {**self.checked, **values})
+        return self._layered(self.command, self.as_written, checked, self.recorded)
 
     def was_given(self, option: str) -> bool:
-        return option in self.given
+        return option in self.checked
 
-    @property
+    @cached_property
     def asked(self) -> Self:
         """The user's own settings, with nothing of a policy's."""
-        return replace(self, recorded={})
+        return self.under({})
 
     @property
     def data(self) -> object:
         return self.as_written.get("data")
 
-    @cached_property
-    def columns(self) -> ColumnOptions:
-        return self._group(ColumnOptions)
 
-    @cached_property
-    def decisions(self) -> DecisionOptions:
-        return self._group(DecisionOptions)
-
-    @cached_property
-    def comparisons(self) -> Comparisons:
-        return self._group(Comparisons)
-
-    @cached_property
-    def goal(self) -> Goal:
-        goal = replace(self._group(Goal), drop_missing=self.files.drop_missing)
-        if self.was_given("worse_by") and goal.assume != "trend":
-            raise InputError("--worse-by goes only with --assume='trend'.")
-        return goal
-
-    @cached_property
-    def files(self) -> FileOptions:
-        return self._group(FileOptions)
-
-    @cached_property
-    def output(self) -> OutputOptions:
-        return self._group(OutputOptions)
-
-    @cached_property
-    def _values(self) -> dict[str, Any]:
-        values = _over(self.given, self.recorded)
-        for name in _ADDING & self.given.keys() & self.recorded.keys():
-            own, given = cast(Any, self.recorded[name]), values[name]
-            values[name] = own | given if isinstance(own, dict) else tuple(sorted({*own, *given}))
-        return values
-
-    def _group(self, group: type[_Group]) -> _Group:
-        return group(
-            **{
-                declared.attribute: self._values[declared.name]
-                for declared in declared_in(cast(Any, group))
-                if self.command in declared.commands and declared.name in self._values
-            }
-        )
-
-
-@cache
-def _declared_for(command: str) -> dict[str, Option]:
-    return {declared.name: declared for declared in all_options() if command in declared.commands}
-
-
-def _that_are_set(command: str, layer: Mapping[str, object]) -> dict[str, object]:
+def _that_are_set(command: str, layer: _Layer) -> dict[str, object]:
     """None sets nothing, and neither does a switch that is off."""
     switches = {
-        name for name, declared in _declared_for(command).items() if not declared.placeholder
+        name for name, declared in declared_for(command).items() if not declared.placeholder
     }
     return {
         name: value
@@ -271,16 +244,16 @@ def _that_are_set(command: str, layer: Mapping[str, object]) -> dict[str, object
     }
 
 
-def _checked(command: str, layer: Mapping[str, object]) -> dict[str, object]:
+def _checked(command: str, layer: _Layer) -> dict[str, object]:
     checked = {
         name: declared.check(name, layer[name]) if declared.check else layer[name]
-        for name, declared in _declared_for(command).items()
+        for name, declared in declared_for(command).items()
         if name in layer
     }
     return _that_are_set(command, checked)
 
 
-def _over(upper: Mapping[str, object], lower: Mapping[str, object]) -> dict[str, Any]:
+def _over(upper: _Layer, lower: _Layer) -> dict[str, Any]:
     """An empty list yields to the lower layer."""
     said = {name for name, value in upper.items() if not _is_empty(value)}
     hidden = said.union(*(_REPLACES.get(name, ()) for name in said))

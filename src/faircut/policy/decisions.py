@@ -68,14 +68,14 @@ def read_arguments(
     if data is not None:
         if deciding:
             group = _group_columns(data, deciding if group is None else group)
-        id = _column(data, columns.id if id is None else id) if needs_id else None
+        id = column_in(data, columns.id if id is None else id) if needs_id else None
     elif book.eligible:
         raise InputError(
             "This policy selects only those who meet {rule:quoted}. Give data with {columns:list}.",
             rule=book.eligible.text,
             columns=book.eligible_columns,
         )
-    ruled = {name: _column(data, name) for name in book.eligible_columns}
+    ruled = {name: column_in(data, name) for name in book.eligible_columns}
     if needs_id and id is None:
         raise InputError(DRAW_NEEDS_ID)
     if all(isinstance(cell, int | float | np.generic | None) for cell in numbers.values()):
@@ -139,8 +139,8 @@ def _score_columns(
         header = [] if score is None else [name for name, _ in frame_columns(data) or ()]
         found = book.score_among(score, header)
         if isinstance(found, str):
-            return None, {columns.score: _column(data, found)}
-        return found, {name: _column(data, name) for name in found.columns}
+            return None, {columns.score: column_in(data, found)}
+        return found, {name: column_in(data, name) for name in found.columns}
     if columns.probability is None:
         if score is None:
             raise InputError("Give the scores, as score=... or as a column of a frame.")
@@ -148,23 +148,14 @@ def _score_columns(
     formula = parse_formula(book.file.formula or "")
     if data is None or columns.probability not in formula.columns:
         raise book.needs_columns()
-    others = {name: _column(data, name) for name in formula.columns if name != columns.probability}
+    others = {
+        name: column_in(data, name) for name in formula.columns if name != columns.probability
+    }
     return formula, {columns.probability: score, **others}
 
 
-def find_header(headers: Sequence[str], name: str) -> str:
-    """Find the one header that spells `name`, ignoring case and spacing."""
-    found = [header for header in headers if plain_name(header) == plain_name(name)]
-    if not found:
-        raise unknown_name("column", name, headers)
-    if len(found) > 1:
-        raise InputError(
-            "More than one column is called {column!r}. Rename all but one.", column=name
-        )
-    return found[0]
-
-
-def _column(data: object, wanted: object) -> object:
+def column_in(data: object, wanted: object) -> object:
+    """Find the one column that a name spells, in any case and spacing. Values stay as they are."""
     if not isinstance(wanted, str):
         return wanted
     named = table_columns(data)
@@ -174,13 +165,20 @@ def _column(data: object, wanted: object) -> object:
             column=wanted,
             type=type(data).__name__,
         )
-    return dict(named)[find_header([header for header, _ in named], wanted)]
+    found = [column for header, column in named if plain_name(header) == plain_name(wanted)]
+    if not found:
+        raise unknown_name("column", wanted, [header for header, _ in named])
+    if len(found) > 1:
+        raise InputError(
+            "More than one column is called {column!r}. Rename all but one.", column=wanted
+        )
+    return found[0]
 
 
 def _group_columns(data: object, wanted: object) -> object:
     names = [wanted] if isinstance(wanted, str) else wanted
     if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names):
-        return [_column(data, name) for name in names]
+        return [column_in(data, name) for name in names]
     return wanted
 
 
@@ -192,7 +190,7 @@ def _one_row(value: object) -> object:
 
 def _one_person(group: object, columns: Sequence[str]) -> list[object]:
     if isinstance(group, Mapping):
-        group = [_column(group, name) for name in columns]
+        group = [column_in(group, name) for name in columns]
     values = group if isinstance(group, list | tuple) else [group]
     return [[None] if value is None else _one_row(value) for value in values]
 
@@ -211,7 +209,7 @@ def _split_groups(book: Rulebook, group: object) -> list[object]:
     # Named columns are matched by name, so their order cannot swap two attributes.
     headers = {plain_name(header) for header, _ in frame_columns(group) or ()}
     if isinstance(group, Mapping) or headers >= set(map(plain_name, names)):
-        return [_column(group, name) for name in names]
+        return [column_in(group, name) for name in names]
     columns = split_columns(group)
     if len(columns) != len(names):
         raise InputError(

@@ -15,7 +15,6 @@ from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Group
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike, written_whole
-from faircut.core.formula import columns_of
 from faircut.core.migrations import POLICY_FORMAT
 from faircut.core.missing import split_entry
 from faircut.core.money import Money
@@ -25,8 +24,15 @@ from faircut.core.spelling import fold
 from faircut.core.thresholds import JsonThreshold, Rule, Rules, Scale
 from faircut.options.goal import Goal, Strategy
 from faircut.policy.decisions import chances_of_refusal, decisions, read_arguments
-from faircut.policy.file import Columns, Fitted, PolicyFile, read_json, to_policy_file, to_text
-from faircut.policy.rulebook import Rulebook, listed_rules, policy_money, to_rulebook
+from faircut.policy.file import (
+    Columns,
+    Fitted,
+    PolicyFile,
+    checked_rules,
+    read_json,
+    to_policy_file,
+)
+from faircut.policy.rulebook import Rulebook
 from faircut.schema.optimize import GroupRule
 
 
@@ -49,12 +55,13 @@ class Policy:
 
     def save(self, path: PathLike) -> None:
         """Write the policy file, whole or not at all."""
+        text = msgspec.json.format(msgspec.json.encode(self._book.file), indent=2)
         with written_whole(path) as partial:
-            partial.write_bytes(to_text(self._book.file).encode())
+            partial.write_bytes(text + b"\n")
 
     def to_dict(self) -> dict[str, Any]:
         """The content of the policy file."""
-        content: dict[str, Any] = json.loads(to_text(self._book.file))
+        content: dict[str, Any] = json.loads(msgspec.json.encode(self._book.file))
         return content
 
     @property
@@ -121,8 +128,8 @@ class Policy:
 
     def __repr__(self) -> str:
         file = self._book.file
-        if listed := listed_rules(file):
-            rule = f"for {len(listed):,} {self._book.kind}s"
+        if file.listed:
+            rule = f"for {len(file.listed):,} {file.kind}s"
         elif isinstance(self.threshold, str):
             rule = f"selects {self.threshold}"
         else:
@@ -139,7 +146,8 @@ class Policy:
 
 def _from_content(content: object) -> Policy:
     """Stored pickles call this function, so it must keep its name and its module."""
-    return Policy(to_rulebook(to_policy_file(content)))
+    file = to_policy_file(content)
+    return Policy(Rulebook(file, checked_rules(file)))
 
 
 def make_policy(
@@ -176,7 +184,7 @@ def make_policy(
         "threshold": scale.written(threshold),
         "groups": [] if segment else listed,
         "segments": listed if segment else [],
-        "requirements": {wanted.name: wanted.limit for wanted in goal.requirements},
+        "requirements": {limit.name: limit.limit for limit in goal.requirements},
         "versus": "reference" if reference else "all",
         "reference": dict(zip(layout.group, reference or (), strict=False)),
         "budget": dict(goal.budget),
@@ -208,25 +216,9 @@ def _written(rule: Rule, scale: Scale) -> dict[str, object]:
     return {"mix": mix} if len(mix) > 1 else {"threshold": mix[0]["threshold"]}
 
 
-def with_fitted(policy: Policy, **facts: object) -> Policy:
-    """The same policy, with more facts about the data that it was fitted on."""
-    content = policy.to_dict()
-    return _from_content({**content, "fitted": {**content["fitted"], **facts}})
-
-
-def for_probabilities(policy: Policy, probabilities: bool) -> Policy:
-    """The same policy, which says whether the scores that it was fitted on are probabilities."""
-    file = policy._book.file
-    file = msgspec.structs.replace(file, probabilities=probabilities or file.rank_by != "score")
-    return Policy(replace(policy._book, file=file))
-
-
-def with_ranges(policy: Policy, ends: Mapping[str, Sequence[float]]) -> Policy:
-    """The same policy, which knows the range of each number that it reads, to refuse codes."""
-    book = policy._book
-    read = [*columns_of(book.score()), *book.deciding_columns]
-    ranges = {name: (min(ends[name]), max(ends[name])) for name in read if ends.get(name)}
-    return Policy(replace(book, file=msgspec.structs.replace(book.file, ranges=ranges)))
+def revised(policy: Policy, **keys: Any) -> Policy:
+    """The same rules, with new values for other keys of the file."""
+    return Policy(replace(policy._book, file=msgspec.structs.replace(policy._book.file, **keys)))
 
 
 def rulebook(policy: Policy) -> Rulebook:
@@ -247,15 +239,13 @@ def policy_rules(
     book = policy._book
     if not book.deciding_columns:
         return book.rule_for((), fallback=fallback)
-    if columns is None:
-        names = {fold(name): name for name in layout.categories}
-        columns = [names[fold(name)] for name in book.deciding_columns]
+    columns = columns or book.columns_in(layout)
     return lambda key: book.rule_for(layout.values(key, columns), fallback=fallback)
 
 
 def written_rules(policy: Policy) -> list[GroupRule]:
     """The rules of the policy's groups or segments."""
-    return msgspec.convert(msgspec.to_builtins(listed_rules(policy._book.file)), list[GroupRule])
+    return msgspec.convert(msgspec.to_builtins(policy._book.file.listed), list[GroupRule])
 
 
 def policy_numbers(policy: Policy) -> list[str]:
@@ -268,7 +258,7 @@ def policy_numbers(policy: Policy) -> list[str]:
 
 def policy_layout(policy: Policy) -> Layout:
     file = policy._book.file
-    columns, money = file.columns, policy_money(file)
+    columns, money = file.columns, file.money
     amounts = money.columns if money else ()
     formulas = {text: text for text in file.money_formulas if text in amounts}
     if file.formula is not None:
@@ -304,7 +294,7 @@ def policy_goal(policy: Policy) -> Goal:
     values: dict[str, Any] = file.by_name() | {
         "requirements": policy_requirements(policy, policy_layout(policy), file.adverse),
         "reference": reference or None,
-        "money": policy_money(file),
+        "money": file.money,
         "objective": file.objective or "accuracy",
         "budget": tuple(file.budget.items()),
     }

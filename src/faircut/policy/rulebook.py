@@ -1,9 +1,7 @@
-"""Checks that the parts of a policy file agree, and finds the rule of a group or segment."""
+"""The inside of a Policy: which score it cuts, and the rule of each group or segment."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
 from typing import Literal
 
 import msgspec
@@ -11,23 +9,18 @@ import numpy as np
 
 from faircut.core.arrays import Floats
 from faircut.core.conditions import Condition, parse_condition
-from faircut.core.counts.layout import Key
+from faircut.core.counts.layout import Key, Layout
 from faircut.core.counts.tally import Group, group_name
 from faircut.core.errors import InputError
 from faircut.core.formula import Formula, columns_of, formula_among, parse_formula
 from faircut.core.messages import Message
 from faircut.core.missing import STORED_CODES, code_problem, far_codes, keeps_codes
-from faircut.core.money import Money, parse_money
-from faircut.core.requirements import parse_requirements
-from faircut.core.spelling import bin_names, fold, plain_name
-from faircut.core.thresholds import JsonThreshold, Rule, Scale
+from faircut.core.spelling import fold
+from faircut.core.thresholds import Rule, Scale
 from faircut.policy.file import PolicyFile
-from faircut.schema.optimize import GroupRule
 from faircut.values.cells import CellError, RowError, cell_text
 from faircut.values.numbers import Notation, evaluate, read_numbers, read_scores
 
-MAX_STEPS = 100
-_SHARE_TOLERANCE = 1e-9
 # A model that works in single precision may round a probability to just outside 0 and 1.
 LEAST_PROBABILITY, MOST_PROBABILITY = -1e-6, 1.000001
 DRAW_NEEDS_ID = (
@@ -39,24 +32,36 @@ DRAW_NEEDS_ID = (
 @dataclass(frozen=True)
 class Rulebook:
     file: PolicyFile
-    threshold: float
     # The keys are folded names of groups or segments. With one rule for all, the one key is ().
     rules: dict[Group, Rule]
 
     @property
     def kind(self) -> Literal["group", "segment"]:
-        """What has a rule of its own."""
-        return _kind(self.file)
+        return self.file.kind
+
+    @property
+    def threshold(self) -> float:
+        return Scale(self.file.reverse).read(self.file.threshold)
 
     @property
     def deciding_columns(self) -> list[str]:
         """The group or segment columns that a decision depends on."""
-        return [] if () in self.rules else _rule_columns(self.file)
+        return [] if () in self.rules else self.file.rule_columns
 
     @property
     def group_columns(self) -> list[str]:
         """The group columns that a decision depends on."""
         return self.deciding_columns if self.kind == "group" else []
+
+    def columns_in(self, layout: Layout) -> list[str]:
+        """The layout's columns that stand for the deciding ones: by name, or else by order."""
+        columns = layout.segment if self.kind == "segment" else layout.group
+        names = {fold(name): name for name in columns}
+        if all(fold(name) in names for name in self.deciding_columns):
+            return [names[fold(name)] for name in self.deciding_columns]
+        if len(columns) != len(self.deciding_columns):
+            raise self.needs_deciding_columns()
+        return list(columns)
 
     @property
     def draws(self) -> bool:
@@ -153,12 +158,11 @@ class Rulebook:
 
     def needs_columns(self) -> InputError:
         """The error for bare scores, which a policy with `rank_by` cannot decide."""
-        columns, score = columns_of(self.score()), self.file.columns.score
         return InputError(
             "This policy does not cut on the score alone: it works out each row's {score} from "
             "{columns:list}. Give data with those columns.",
-            score=score,
-            columns=columns,
+            score=self.file.columns.score,
+            columns=columns_of(self.score()),
         )
 
     def needs_deciding_columns(self) -> InputError:
@@ -188,25 +192,23 @@ class Rulebook:
             return rule
         if fallback:
             return ((self.threshold, 1.0),)
-        columns, listed = self.deciding_columns, listed_rules(self.file)
-        unknown = {"", *map(fold, self.file.unknown)}
+        columns, listed = self.deciding_columns, self.file.listed
         for column, name in zip(columns, group, strict=False):
-            if fold(name or "") in unknown:
+            if self.file.is_unknown(name):
                 raise InputError(
                     "Some rows have a blank or unknown {column!r}, and this policy's threshold "
                     "depends on it. Use --fallback=True to give such rows the policy's single "
                     "threshold.",
                     column=column,
                 )
-        known = [group_name(_group_of(rule, columns)) for rule in listed[:12]]
+        known = [group_name(self.file.names_in(rule)) for rule in listed[:12]]
         if len(listed) > 12:
             known.append("...")
-        name = group_name(group)
         raise InputError(
             "The policy has no rule for {columns:join( / )} {group:quoted}. It was fitted on: "
             "{known:list}. Use --fallback=True to give such rows the policy's single threshold.",
             columns=columns,
-            group=name,
+            group=group_name(group),
             known=known,
         )
 
@@ -225,173 +227,3 @@ def not_a_probability(score: float) -> Message:
         'are no probabilities, take "probabilities" out of the policy file.',
         score=score,
     )
-
-
-def listed_rules(file: PolicyFile) -> Sequence[GroupRule]:
-    """The rules of the groups or the segments, in one form and as the file spells them."""
-    segments = [GroupRule(group=rule.segment, threshold=rule.threshold) for rule in file.segments]
-    return segments or file.groups
-
-
-def _kind(file: PolicyFile) -> Literal["group", "segment"]:
-    return "segment" if file.strategy == "per-segment" else "group"
-
-
-def _rule_columns(file: PolicyFile) -> list[str]:
-    return file.columns.segment or file.columns.group
-
-
-def _group_of(rule: GroupRule, columns: Sequence[str]) -> Group:
-    return tuple(rule.group[column] for column in columns)
-
-
-def to_rulebook(file: PolicyFile) -> Rulebook:
-    _check_columns(file)
-    _check_formulas(file)
-    parse_requirements(file.requirements, file.adverse)
-    scale, strategy, kind = Scale(file.reverse), file.strategy, _kind(file)
-    threshold = _threshold(file.threshold, scale)
-    for other, listed in (("group", file.groups), ("segment", file.segments)):
-        if listed and (strategy == "single" or other != kind):
-            raise InputError(
-                'the strategy is "{strategy}", but "{kind}s" gives {kind}s their own rules.',
-                strategy=strategy,
-                kind=other,
-            )
-    if strategy != "single" and _rule_columns(file) and not listed_rules(file):
-        raise InputError(
-            'the strategy is "{strategy}", but "{kind}s" is empty.', strategy=strategy, kind=kind
-        )
-    rules: dict[Group, Rule] = {}
-    for written, group in zip(listed_rules(file), _folded_groups(file), strict=True):
-        name = group_name(_group_of(written, _rule_columns(file)))
-        if group in rules:
-            raise InputError("the {kind} {group:quoted} has two rules.", kind=kind, group=name)
-        if written.mix and strategy != "randomized":
-            raise InputError(
-                'the strategy is "{strategy}", but {group:quoted} has a "mix".',
-                strategy=strategy,
-                group=name,
-            )
-        rules[group] = _rule(written, name, scale)
-    return Rulebook(file, threshold, rules or {(): ((threshold, 1.0),)})
-
-
-def policy_money(file: PolicyFile) -> Money | None:
-    money = parse_money(file.payoff, file.cost)
-    return money and replace(money, whole=frozenset(file.money_formulas))
-
-
-def _check_columns(file: PolicyFile) -> None:
-    columns = [*file.columns.group, *file.columns.segment]
-    if len(set(columns)) < len(columns):
-        raise InputError('"columns" names a group or segment column twice.')
-    if (made := file.columns.membership) and (
-        list(made) != file.columns.group[-1:] or file.strategy not in ("single", "per-segment")
-    ):
-        raise InputError(
-            "In the policy, columns.membership must name the last of columns.group, and the "
-            "strategy must then be single or per-segment."
-        )
-    if bool(file.columns.segment) != (file.strategy == "per-segment"):
-        raise InputError(
-            '"columns" must name a "segment" when the strategy is "per-segment", and only then.'
-        )
-    if set(file.reference) != set(file.columns.group if file.versus == "reference" else ()):
-        raise InputError(
-            '"reference" must name a group for each group column when "versus" is "reference", '
-            "and only then."
-        )
-    for column, edges in file.bins.items():
-        if column not in columns + file.columns.given:
-            raise InputError(
-                '"bins" names {column:quoted}, which is not a group column or a segment.',
-                column=column,
-            )
-        if not edges or any(low >= high for low, high in pairwise(edges)):
-            raise InputError(
-                "the bins of {column!r} must be one or more rising numbers.", column=column
-            )
-
-
-def _check_formulas(file: PolicyFile) -> None:
-    policy_money(file)
-    groups = [*file.columns.group, *chain(*file.columns.membership.values())]
-    for column in () if file.eligible is None else parse_condition(file.eligible).columns:
-        if plain_name(column) in map(plain_name, groups):
-            raise InputError('"eligible" reads the group {column:quoted}.', column=column)
-    for text in file.money_formulas:
-        parse_formula(text)
-    if file.formula is not None and not parse_formula(file.formula).columns:
-        raise InputError('its "formula" names no column.')
-    ranked = file.rank_by != "score"
-    if ranked != (file.columns.probability is not None) or (ranked and not file.formula):
-        raise InputError(
-            'a "rank_by" other than "score" goes with a "formula" and a "probability" column.'
-        )
-
-
-def _folded_groups(file: PolicyFile) -> list[Group]:
-    columns, kind, listed = _rule_columns(file), _kind(file), listed_rules(file)
-    unknown = {"", *map(fold, file.unknown)}
-    ranges = {column: set(bin_names(edges)) for column, edges in file.bins.items()}
-    for rule in listed:
-        if len(rule.group) != len(columns) or rule.group.keys() != set(columns):
-            found = list(rule.group)[:12]
-            raise InputError(
-                "each {kind} must give one value for each of the columns {columns}; one gives "
-                "{found}.",
-                kind=kind,
-                columns=columns[:12],
-                found=found,
-            )
-        for column, name in rule.group.items():
-            if column in ranges and fold(name) not in ranges[column]:
-                raise InputError(
-                    "{group:quoted} is not one of the bins of {column!r}.",
-                    group=name,
-                    column=column,
-                )
-            if fold(name) in unknown:
-                raise InputError(
-                    "the {kind} {group:quoted} has a rule, but counts as unknown.",
-                    kind=kind,
-                    group=name,
-                )
-    return [tuple(map(fold, _group_of(rule, columns))) for rule in listed]
-
-
-def _threshold(written: JsonThreshold, scale: Scale) -> float:
-    if isinstance(written, str) and written not in ("nobody", "everybody"):
-        raise InputError(
-            'a threshold is a number without quotes, "nobody" or "everybody"; got {found:quoted}.',
-            found=written,
-        )
-    return scale.read(written)
-
-
-def _rule(written: GroupRule, name: str, scale: Scale) -> Rule:
-    if (written.threshold is None) == (not written.mix):
-        raise InputError(
-            'the group {group:quoted} needs either a "threshold" or a "mix".', group=name
-        )
-    if written.threshold is not None:
-        return ((_threshold(written.threshold, scale), 1.0),)
-    if len(written.mix) > MAX_STEPS:
-        raise InputError(
-            "the mix of {group:quoted} is over the limit of {limit} thresholds.",
-            group=name,
-            limit=MAX_STEPS,
-        )
-    thresholds = [_threshold(step.threshold, scale) for step in written.mix]
-    shares = [step.share for step in written.mix]
-    if not all(0 < share <= 1 for share in shares) or abs(math.fsum(shares) - 1) > _SHARE_TOLERANCE:
-        raise InputError(
-            "the shares of {group:quoted} must each be above 0, and add to 1.", group=name
-        )
-    if thresholds != sorted(set(thresholds), reverse=not scale.reverse):
-        raise InputError(
-            "the mix of {group:quoted} must list different thresholds, the strictest first.",
-            group=name,
-        )
-    return tuple(zip(thresholds, shares, strict=True))

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from inspect import signature
 from numbers import Integral
 from typing import Any, Self
@@ -22,19 +22,18 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
 
 from faircut.api.optimize import optimize
-from faircut.core import formula
 from faircut.core.arrays import Floats, Ints
 from faircut.core.conditions import parse_condition
 from faircut.core.counts.layout import role_names
 from faircut.core.errors import InputError
-from faircut.core.formula import formula_among
+from faircut.core.formula import columns_of, formula_among
 from faircut.core.migrations import upgraded_estimator
 from faircut.core.money import Money, MoneyOption, parse_money
 from faircut.core.requirements import RequireOption
 from faircut.core.spelling import plain_name, unused_name
 from faircut.options.settings import options_of, with_keywords
-from faircut.policy.decisions import find_header
-from faircut.policy.policy import for_probabilities, rulebook
+from faircut.policy.decisions import column_in
+from faircut.policy.policy import revised, rulebook
 from faircut.read.columns import same_cells
 from faircut.read.people import hash_ids
 from faircut.values.cells import cell_text, check_aligned, frame_columns, library, split_columns
@@ -127,13 +126,13 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         labels, classes = _binary_labels(y)
         groups = _group_columns(X, sensitive_features)
         amounts = money_columns(X, parse_money(self.payoff, self.cost))
-        amounts |= _columns_of(X, parse_condition(self.eligible).columns if self.eligible else ())
+        amounts |= _columns_in(X, parse_condition(self.eligible).columns if self.eligible else ())
         weights = None if sample_weight is None else _weights(sample_weight)
-        pandas = {"y": y, "sample_weight": sample_weight, "id": id}
+        indexed = {"y": y, "sample_weight": sample_weight, "id": id}
         people = None if id is None else hash_ids(id, "id")
         check_rows(X, {"y": labels, "sample_weight": weights, "id": people, **amounts, **groups})
         groups = _named_apart(groups, amounts)
-        check_rows(X, {name: v for name, v in pandas.items() if hasattr(v, "iloc")})
+        check_rows(X, {name: given for name, given in indexed.items() if hasattr(given, "iloc")})
         fit_params, split_params = self._route(sensitive_features, weights, params)
         positive = positive_class(classes, self.pos_label)
 
@@ -150,23 +149,21 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
 
         data = {name: _take(column, rows) for name, column in (amounts | groups).items()}
         roles = {"label": labels[rows] == positive, "score": scores}
-        roles |= {} if weights is None else {"weight": weights[rows]}
-        roles |= {} if id is None else {"id": _take(id, rows)}
-        names = {role: unused_name(role, data) for role in roles}
+        if weights is not None:
+            roles["weight"] = weights[rows]
+        if id is not None:
+            roles["id"] = _take(id, rows)
+        names: _Params = {role: unused_name(role, data) for role in roles}
         best = optimize(
             data | {names[role]: values for role, values in roles.items()},
-            label=names["label"],
-            score=names["score"],
-            weight=names.get("weight"),
-            id=names.get("id"),
             group=list(groups),
-            **{name: getattr(self, name) for name in _OPTIONS},
+            **{name: getattr(self, name) for name in _OPTIONS} | names,
             folds=0,
         )
         if best.verdict() != "pass":
             warnings.warn(f"The fitted policy is not recommended. {best.reason}", stacklevel=2)
         self.estimator_, self.classes_, self._positive = estimator, classes, positive
-        self.policy_ = for_probabilities(best.policy, hasattr(estimator, "predict_proba"))
+        self.policy_ = revised(best.policy, probabilities=hasattr(estimator, "predict_proba"))
         self.notes_ = list(map(str, best.notes))
         if weights is not None and not fit_params and not self._is_prefit:
             self.notes_.append("sample_weight shaped the policy only: the estimator takes none.")
@@ -227,7 +224,8 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         if self._is_prefit:
             return router
-        to_fit, to_split = (MethodMapping().add(caller="fit", callee=c) for c in ("fit", "split"))
+        to_fit = MethodMapping().add(caller="fit", callee="fit")
+        to_split = MethodMapping().add(caller="fit", callee="split")
         router.add(estimator=self.estimator, method_mapping=to_fit)
         return router.add(splitter=self.cv, method_mapping=to_split)
 
@@ -299,7 +297,7 @@ class FairThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         check_is_fitted(self, "policy_")
         score = _scores(self.estimator_, X, self.classes_, self._positive)
         book = rulebook(self.policy_)
-        given = {"data": _columns_of(X, book.eligible_columns) or None, "score": score}
+        given = {"data": _columns_in(X, book.eligible_columns) or None, "score": score}
         if not (wanted := book.group_columns):
             return given
         if features is None and not self._group_names:
@@ -398,18 +396,14 @@ def check_rows(X: Any, columns: Mapping[str, object]) -> None:
     check_aligned({"X": X if library(X) == "pandas" else range(_row_count(X)), **given})
 
 
-def _columns_of(X: Any, names: Iterable[str]) -> dict[str, Any]:
-    named = frame_columns(X)
-    found = {}
-    for name in names:
-        if named is None:
-            raise InputError(
-                "{column!r} is taken to be a column of X, but X is not a DataFrame. If a Pipeline "
-                "transforms X first, put that Pipeline inside FairThresholdClassifier.",
-                column=name,
-            )
-        found[name] = dict(named)[find_header([header for header, _ in named], name)]
-    return found
+def _columns_in(X: Any, names: Collection[str]) -> dict[str, Any]:
+    if names and frame_columns(X) is None:
+        raise InputError(
+            "{column!r} is taken to be a column of X, but X is not a DataFrame. If a Pipeline "
+            "transforms X first, put that Pipeline inside FairThresholdClassifier.",
+            column=next(iter(names)),
+        )
+    return {name: column_in(X, name) for name in names}
 
 
 def money_columns(X: Any, money: Money | None) -> dict[str, Any]:
@@ -417,7 +411,7 @@ def money_columns(X: Any, money: Money | None) -> dict[str, Any]:
     header = [name for name, _ in frame_columns(X) or ()]
     names = money.among(header).columns if money else ()
     found = [formula_among(name, header) or name for name in names]
-    return _columns_of(X, [column for amount in found for column in formula.columns_of(amount)])
+    return _columns_in(X, [column for amount in found for column in columns_of(amount)])
 
 
 def _group_names(X: Any, features: Any) -> list[str]:
@@ -436,9 +430,9 @@ def _group_columns(X: Any, features: Any) -> dict[str, Any]:
     if features is None:
         return {}
     if names := _group_names(X, features):
-        return _columns_of(X, names)
+        return _columns_in(X, names)
     if isinstance(features, list | tuple) and features and np.ndim(features[0]):
-        features = np.array(features, dtype=object)  # a list of rows
+        features = np.array(features, dtype=object)  # This is a list of rows.
     columns = split_columns(features)
     names = [name for name, _ in frame_columns(features) or ()]
     if isinstance(name := getattr(features, "name", None), str):
