@@ -8,7 +8,6 @@ import pytest
 from commands import command
 
 import faircut
-from faircut.cli.demo import loans_csv
 
 REVIEW = """\
 data = "../loans.csv"
@@ -29,9 +28,9 @@ COLUMNS = "loans.csv --label repaid --score score --group region --payoff tp=200
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
+def folder(tmp_path, monkeypatch, loans_bytes):
     monkeypatch.chdir(tmp_path)
-    Path("loans.csv").write_bytes(loans_csv())
+    Path("loans.csv").write_bytes(loans_bytes)
     Path("review").mkdir()
     Path("review/q1.toml").write_text(REVIEW)
 

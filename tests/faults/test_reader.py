@@ -11,9 +11,9 @@ import pyarrow.parquet as pq
 import pytest
 from commands import command
 from policies import policy_of
+from sizes import set_limits
 
 import faircut
-from faircut.read import limits
 
 SINGLE = policy_of(score="s", group=())
 
@@ -26,8 +26,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture(params=["small", "in blocks"])
 def size(request, monkeypatch):
     if request.param == "in blocks":
-        monkeypatch.setattr(limits, "SMALL_BYTES", -1)
-        monkeypatch.setattr(limits, "SUMMED_BYTES", 0)
+        set_limits(monkeypatch, SMALL_BYTES=-1, SUMMED_BYTES=0)
 
 
 def selected(line):

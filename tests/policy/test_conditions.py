@@ -1,35 +1,48 @@
 """Conditions give the same rows in Python and in SQL. Spark's turn is in test_spark.py."""
 
+import math
 import random
 import re
 import sqlite3
 from contextlib import closing
 
 import duckdb
+import numpy as np
 import pytest
-from condition_cases import CELLS, COLUMNS, MISSING, condition, conditions, table
+from condition_cases import CELLS, COLUMNS, MISSING, ROWS, condition, conditions, table
+from policies import policy_of
 from sql_cases import MOST_NESTING
 from trials import trials
 
+import faircut
 from faircut import InputError
-from faircut.core.conditions import parse_condition
-from faircut.policy.sql.conditions import ConditionSql
-from faircut.policy.sql.expression import find_dialect
-from faircut.values.conditions import truth_of
-from faircut.values.numbers import Notation
 
+EVERYBODY = policy_of(threshold=-math.inf, score="i", missing=MISSING)
+LISTS = CELLS | {"i": list(range(ROWS))}
+ARROW = table().append_column("i", [LISTS["i"]])
 TYPES = {"double": "FLOAT8", "int64": "BIGINT", "float": "REAL", "string": "TEXT", "date32": "DATE"}
 
 
-def in_python(text, columns):
-    truth = truth_of(parse_condition(text), columns, Notation(missing=MISSING))
-    return [(False, None, True)[value] for value in truth]
+def in_python(text, columns, opposite="not ({})"):
+    """A row for which the condition is blank meets neither it nor its opposite."""
+    meets, fails = chosen(text, columns), chosen(opposite.format(text), columns)
+    assert not meets & fails
+    return [True if at in meets else False if at in fails else None for at in range(ROWS)]
+
+
+def chosen(text, columns):
+    try:
+        return set(map(int, np.asarray(faircut.apply(EVERYBODY, columns, where=text)["i"])))
+    except InputError as error:
+        if "No row meets" in str(error):
+            return set()
+        raise
 
 
 def in_sql(text, connection, dialect):
-    sql = find_dialect(dialect)
-    value = ConditionSql(sql, parse_condition(text), sql.name, MISSING).expression()
-    return [row[0] for row in connection.execute(f"SELECT {value} FROM p ORDER BY i").fetchall()]
+    policy = policy_of(threshold=-math.inf, score="i", missing=MISSING, eligible=text)
+    rows = connection.execute(f"SELECT {policy.to_sql(dialect)} FROM p ORDER BY i").fetchall()
+    return [row[0] for row in rows]
 
 
 def load(connection, slot):
@@ -43,7 +56,7 @@ def load(connection, slot):
 
 @pytest.mark.parametrize("kind", ["arrow", "pandas", "lists"])
 def test_python_answers_as_a_person_would(kind):
-    columns = {"arrow": table(), "pandas": table().to_pandas(), "lists": CELLS}[kind]
+    columns = {"arrow": ARROW, "pandas": ARROW.to_pandas(), "lists": LISTS}[kind]
     for text, answers in conditions(300):
         assert in_python(text, columns) == answers, text
 
@@ -58,7 +71,7 @@ def test_sql_answers_as_a_person_would(dialect, request):
         "not (a > 0 and " * (MOST_NESTING - 1) + "t in ('café', 'x')" + ")" * (MOST_NESTING - 1)
     )
     with load(connection, "%s" if dialect == "postgresql" else "?"):
-        for text, answers in [*conditions(100), (deepest, in_python(deepest, table()))]:
+        for text, answers in [*conditions(100), (deepest, in_python(deepest, ARROW, "not {}"))]:
             assert in_sql(text, connection, dialect) == answers, text
 
 
@@ -68,7 +81,7 @@ def test_sql_answers_as_a_person_would(dialect, request):
 )
 def test_sql_gives_null_for_a_cell_that_python_refuses(text, message):
     with pytest.raises(InputError, match=f"column 't': .* {message}"):
-        in_python(text, table())
+        in_python(text, ARROW)
     with load(connection := sqlite3.connect(":memory:"), "?"):
         answers = zip(CELLS["t"], in_sql(text, connection, "sqlite"), strict=True)
         assert {answer for cell, answer in answers if cell == "cafe"} == {None}
@@ -78,7 +91,7 @@ def test_sql_gives_null_for_a_cell_that_python_refuses(text, message):
 def test_a_word_for_a_blank_in_a_column_of_text_is_settled_alike_in_sql(dialect):
     connection = duckdb.connect() if dialect == "duckdb" else sqlite3.connect(":memory:")
     with pytest.raises(InputError, match="'NA' may stand for a blank"):
-        in_python('w != "7"', table())
+        in_python('w != "7"', ARROW)
     with load(connection, "?"):
         for text, answer in [
             ('w != "7" or 0 * a < 1 or a is blank', None),
@@ -89,7 +102,7 @@ def test_a_word_for_a_blank_in_a_column_of_text_is_settled_alike_in_sql(dialect)
             assert {a for cell, a in zip(CELLS["w"], found, strict=True) if cell == "NA"} == {
                 answer
             }
-        assert found == in_python(text, table())
+        assert found == in_python(text, ARROW)
 
 
 @trials(500, 5000)
@@ -104,16 +117,15 @@ def test_any_text_gives_rows_or_a_refusal_that_says_where(trials):
                 text[at : at + rng.randrange(3)] = rng.choice(pieces)
             text = "".join(text)
             try:
-                if parse_condition(text).columns.keys() <= CELLS.keys():
-                    assert in_python(text, CELLS) == in_sql(text, connection, "sqlite"), text
-                    answered += 1
+                assert in_python(text, LISTS) == in_sql(text, connection, "sqlite"), text
+                answered += 1
             except InputError as error:
                 refusals.append((text, str(error)))
     for text, message in refusals:
         if place := re.search(r"at character (\d+)", message):
             assert 1 <= int(place[1]) <= len(text) + 1
         else:
-            assert re.search(r"^Row \d+, column|names no column", message)
+            assert re.search(r"^Row \d+, column|^No cell of column|names no column", message)
     assert trials / 4 < answered < trials * 3 / 4
 
 
@@ -140,4 +152,4 @@ def test_any_text_gives_rows_or_a_refusal_that_says_where(trials):
 )
 def test_a_mistake_is_refused_with_its_place(text, message):
     with pytest.raises(InputError, match=message):
-        parse_condition(text)
+        chosen(text, LISTS)

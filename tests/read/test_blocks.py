@@ -9,10 +9,10 @@ import pyarrow as pa
 import pytest
 from awkward_text import POLICIES, awkward_file
 from pyarrow import csv as arrow_csv
+from sizes import set_limits
 
 import faircut
 from faircut import InputError
-from faircut.read import limits
 
 TRIALS = [range(30), pytest.param(range(30, 230), marks=pytest.mark.simulation)]
 
@@ -27,9 +27,7 @@ def split_rows(monkeypatch):
         sizes.append(len(table))
         return table
 
-    monkeypatch.setattr(limits, "SMALL_BYTES", -1)
-    monkeypatch.setattr(limits, "SUMMED_BYTES", 0)
-    monkeypatch.setattr(limits, "BLOCK_CHARACTERS", 700)
+    set_limits(monkeypatch, SMALL_BYTES=-1, SUMMED_BYTES=0, BLOCK_CHARACTERS=700)
     monkeypatch.setattr(arrow_csv, "read_csv", counted)
     return sizes
 
@@ -55,7 +53,7 @@ def test_apply_writes_the_same_bytes_or_gives_the_same_refusal(
         split_rows.clear()
         quick = applied(POLICIES[kind], path, out, **options)
         with monkeypatch.context() as patch:
-            patch.setattr(limits, "SMALL_BYTES", 10**6)
+            set_limits(patch, SMALL_BYTES=10**6)
             assert quick == applied(POLICIES[kind], path, out, **options), seed
         seen["refused" if not quick[0] else sum(split_rows) >= quick[0]["rows"]] += 1
     assert seen[True] > len(seeds) / 3
@@ -80,11 +78,11 @@ def test_blocks_are_counted_into_the_same_tally(seeds, tmp_path, monkeypatch, sp
         money = {"payoff": "tp=x" if seed % 3 else "tp=y"}
         options |= [{}, money, {"given": "x"}, {"drop_missing": True}][seed // 2 % 4]
         with monkeypatch.context() as patch:
-            patch.setattr(limits, "SMALL_BYTES", 10**6)
+            set_limits(patch, SMALL_BYTES=10**6)
             plain = saved(**options)
         read += plain is not None
         with monkeypatch.context() as patch:
-            patch.setattr(limits, "EXACT_ROWS", 1000 if seed % 3 or "given" in options else 15)
+            set_limits(patch, EXACT_ROWS=1000 if seed % 3 or "given" in options else 15)
             assert saved(**options) == plain, seed
     assert read > len(seeds) / 2
     assert sum(split_rows) > 20 * len(seeds)
@@ -98,16 +96,14 @@ def test_a_long_file_is_binned_and_refined_alike_in_blocks_of_any_size(tmp_path,
         f"{chance.choice(['a', 'b', 'B ', ''])},{it},{int(chance.random() < it)}" for it in scores
     ]
     path.write_text("\n".join(["g,s,y", *rows]))
-    for name, value in {"SMALL_BYTES": -1, "EXACT_ROWS": 1000, "BLOCK_CHARACTERS": 9000}.items():
-        monkeypatch.setattr(limits, name, value)
-    monkeypatch.setattr(limits, "FEW_LEVELS", 100)
+    set_limits(monkeypatch, SMALL_BYTES=-1, EXACT_ROWS=1000, BLOCK_CHARACTERS=9000, FEW_LEVELS=100)
 
     def best():
         return faircut.optimize(path, label="y", score="s", group="g", folds=0).to_dict()
 
     assert faircut.tally(path, label="y", score="s", group="g").binned
     from_blocks = best()
-    monkeypatch.setattr(limits, "BLOCK_CHARACTERS", 10**6)
+    set_limits(monkeypatch, BLOCK_CHARACTERS=10**6)
     assert from_blocks == best()
 
 
@@ -172,7 +168,7 @@ def test_decimal_marks_are_settled_as_cell_by_cell(saved, monkeypatch):
     chance = random.Random(0)
 
     def read(path, decimal, small):
-        monkeypatch.setattr(limits, "SMALL_BYTES", small)
+        set_limits(monkeypatch, SMALL_BYTES=small)
         try:
             counted = faircut.tally(
                 path, score="s", decimal=decimal, drop_missing=True, totals="keep"
@@ -214,7 +210,7 @@ def test_a_blank_with_a_decimal_mark_is_blank_in_a_large_file_too(
         return (tmp_path / "tally").read_bytes()
 
     plain = saved()
-    monkeypatch.setattr(limits, "SMALL_BYTES", -1)
+    set_limits(monkeypatch, SMALL_BYTES=-1)
     assert saved() == plain
 
 

@@ -9,10 +9,10 @@ import pytest
 from commands import command
 from condition_cases import ROWS, conditions, missing_for, table
 from policies import policy_of
+from sizes import set_limits
 
 import faircut
 from faircut import InputError
-from faircut.read import limits
 
 COLUMNS = {"label": "repaid", "score": "score", "group": "sex"}
 WHERE = 'product == "CARD" and day >= "2026-02-01" and age < 60'
@@ -55,8 +55,7 @@ def held_as(tmp_path, monkeypatch):
     def hold(frame, kind, name="data"):
         path = tmp_path / f"{name}.{'csv' if kind == 'blocks' else kind}"
         if kind == "blocks":
-            monkeypatch.setattr(limits, "SMALL_BYTES", 0)
-            monkeypatch.setattr(limits, "BLOCK_CHARACTERS", 900)
+            set_limits(monkeypatch, SMALL_BYTES=0, BLOCK_CHARACTERS=900)
         if kind in ("csv", "blocks", "parquet"):
             (frame.to_parquet if kind == "parquet" else frame.to_csv)(path, index=False)
         elif kind == "jsonl":
@@ -359,7 +358,7 @@ def test_refusals(tmp_path, monkeypatch, other, options, message):
 
 
 def test_the_other_table_has_a_limit(loans, monkeypatch):
-    monkeypatch.setattr(limits, "MOST_JOINED_ROWS", 1000)
+    set_limits(monkeypatch, MOST_JOINED_ROWS=1000)
     with pytest.raises(InputError, match="more than 1,000 rows, which is the limit"):
         faircut.audit(loans, **COLUMNS, join=loans, on="id")
 

@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from policies import policy_of
+from sizes import set_limits
 
 import faircut
-from faircut.read import limits
 
 RNG = np.random.default_rng(0)
 PEOPLE = pd.DataFrame(
@@ -31,9 +31,12 @@ def as_data(tmp_path, monkeypatch):
         if way == "parquet":
             frame.to_parquet(tmp_path / "t.parquet")
             return tmp_path / "t.parquet"
-        monkeypatch.setattr(limits, "SMALL_BYTES", 10**6 if way == "small" else 0)
-        monkeypatch.setattr(limits, "EXACT_ROWS", 10 if way == "summed" else 10**6)
-        monkeypatch.setattr(limits, "BLOCK_CHARACTERS", 600)
+        set_limits(
+            monkeypatch,
+            SMALL_BYTES=10**6 if way == "small" else 0,
+            EXACT_ROWS=10 if way == "summed" else 10**6,
+            BLOCK_CHARACTERS=600,
+        )
         if way == "currency":
             frame = frame.assign(**{"loan amount": "$" + frame["loan amount"].astype(str)})
         frame.to_csv(tmp_path / "t.csv", index=False)

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from sizes import set_limits
 from tables import by_group
 
 import faircut
 from faircut import InputError
-from faircut.read import limits
 
 COLUMNS = {"label": "y", "score": "s", "group": "g"}
 
@@ -96,13 +96,12 @@ def test_a_float32_beside_other_scores_still_meets_its_threshold(tmp_path):
 
 @pytest.mark.parametrize("given", [None, "month"])
 def test_counting_needs_no_more_memory_for_more_files(given, tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "EXACT_ROWS", 1000)
+    set_limits(monkeypatch, EXACT_ROWS=1000)
     part, files = people(0, 20_000), 100
     for at in range(files):
         name = f"part-{at:05}-0f8fad5b-d9cb-469f-a165-70867728950e.parquet"
         save(part.items(), tmp_path / f"month={'ab'[at % 2]}" / name)
-    monkeypatch.setattr(limits, "MOST_LEVELS", 100_000)
-    monkeypatch.setattr(limits, "MOST_QUANTILE_VALUES", 100_000)
+    set_limits(monkeypatch, MOST_LEVELS=100_000, MOST_QUANTILE_VALUES=100_000)
     tracemalloc.start()
     found = faircut.audit(tmp_path, **COLUMNS, given=given)
     peak = tracemalloc.get_traced_memory()[1]

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sizes import set_limits
 
 import faircut
 from faircut.core.counts.packed import PackedLadders
-from faircut.read import limits
 
 ROWS = 900
 
@@ -83,9 +83,9 @@ def test_impact_is_the_same_on_every_engine(frame, tmp_path, monkeypatch, option
     frame.to_csv(path := tmp_path / "t.csv", index=False)
     one_by_one(monkeypatch)
     if engine != "packed":
-        monkeypatch.setattr(limits, "SMALL_BYTES", 0)
+        set_limits(monkeypatch, SMALL_BYTES=0)
     if engine == "summed":
-        monkeypatch.setattr(limits, "EXACT_ROWS", 100)
+        set_limits(monkeypatch, EXACT_ROWS=100)
     assert_same(faircut.impact(path, **options).to_dict(), expected)
 
 
@@ -94,9 +94,7 @@ def test_binned_scores_give_the_exact_tables(frame, tmp_path, monkeypatch):
     options = {"score": "s", "threshold": 0.6, "group": "g", "given": "req"}
     expected = faircut.impact(frame, **options).to_dict()["tables"]
     frame.to_parquet(path := tmp_path / "t.parquet")
-    for name, value in (("SMALL_BYTES", 0), ("EXACT_ROWS", 100)):
-        monkeypatch.setattr(limits, name, value)
-    monkeypatch.setattr(limits, "FEW_LEVELS", 0)
+    set_limits(monkeypatch, SMALL_BYTES=0, EXACT_ROWS=100, FEW_LEVELS=0)
     assert faircut.tally(path, **options).binned
     assert_same(faircut.impact(path, **options).to_dict()["tables"], expected)
 
@@ -107,8 +105,7 @@ def test_duckdb_finds_the_row_with_more_selected_than_applied(
 ):
     frame.loc[700, ["applied", "hired"]] = 1, 2
     frame.to_csv(path := tmp_path / "t.csv", index=False)
-    monkeypatch.setattr(limits, "SMALL_BYTES", 0)
-    monkeypatch.setattr(limits, "EXACT_ROWS", exact_rows)
+    set_limits(monkeypatch, SMALL_BYTES=0, EXACT_ROWS=exact_rows)
     with pytest.raises(faircut.InputError, match="line 702, column 'hired': '2' is more than"):
         faircut.impact(path, group="g", count="applied", count_selected="hired")
 
@@ -117,7 +114,7 @@ def test_more_strata_than_a_small_integer_can_number(tmp_path, monkeypatch):
     req = np.arange(40_000).repeat(2)
     data = pd.DataFrame({"req": req, "g": np.tile([0, 1], 40_000), "d": (req % 4 == 0) * 1})
     data.to_csv(path := tmp_path / "t.csv", index=False)
-    monkeypatch.setattr(limits, "SMALL_BYTES", 0)
+    set_limits(monkeypatch, SMALL_BYTES=0)
     found = faircut.impact(path, decision="d", group="g", given="req").to_dict()
     adjusted = found["tables"][0]["rows"][1]["adjusted"]
     assert (adjusted["strata"], adjusted["impact_ratio"]) == (40_000, 1)

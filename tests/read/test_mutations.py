@@ -5,12 +5,12 @@ import random
 
 import pytest
 from policies import policy_of
+from sizes import set_limits
 from tables import FILES, loans
 from trials import trials
 
 import faircut
 from faircut import FaircutError
-from faircut.read import limits
 
 OPTIONS = {"label": "y", "score": "s", "group": ["g", "age"], "bins": "age=40", "weight": "amount"}
 PIECES = [
@@ -59,9 +59,9 @@ def test_a_damaged_file_is_read_alike_at_every_size(kind, trials, tmp_path, save
         path = saved(damaged(content, chance))
         by_python = outcome(path)
         with monkeypatch.context() as patch:
-            patch.setattr(limits, "SMALL_BYTES", -1)
+            set_limits(patch, SMALL_BYTES=-1)
             assert outcome(path) == by_python, path.read_bytes()
-            patch.setattr(limits, "BLOCK_CHARACTERS", 50)
+            set_limits(patch, BLOCK_CHARACTERS=50)
             assert outcome(path) == by_python, path.read_bytes()
         results += by_python is not None
     assert (0.05 if kind == "csv" else 0) < results / trials < 0.95

@@ -6,11 +6,9 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+from sizes import set_limits
 
 import faircut
-from faircut.core.counts.layout import Layout
-from faircut.read import limits
-from faircut.read.source import ReadOptions, read_tally
 
 RNG = np.random.default_rng(0)
 PEOPLE = pd.DataFrame(
@@ -23,9 +21,14 @@ PEOPLE = pd.DataFrame(
         "month": RNG.choice(["m2", "m10"], 600),
     }
 )
-LAYOUT = Layout(
-    label="y", score="s", group=("g",), given=("site",), segment=("term",), period=("month",)
-)
+COLUMNS = {
+    "label": "y",
+    "score": "s",
+    "group": "g",
+    "given": "site",
+    "segment": "term",
+    "date": "month",
+}
 
 
 def sizes(parts):
@@ -35,10 +38,10 @@ def sizes(parts):
 @pytest.mark.parametrize("way", ["frame", "fetched", "summed", "saved", "added"])
 def test_each_segment_and_period_holds_its_own_rows(way, monkeypatch, tmp_path):
     def count(data):
-        return read_tally(data, LAYOUT, ReadOptions())
+        return faircut.tally(data, **COLUMNS)
 
     if way == "summed":
-        monkeypatch.setattr(limits, "EXACT_ROWS", 10)
+        set_limits(monkeypatch, EXACT_ROWS=10)
     tally = count(duckdb.from_df(PEOPLE) if way in ("fetched", "summed") else PEOPLE)
     if way == "saved":
         tally.save(tmp_path / "t.tally")

@@ -16,12 +16,11 @@ import pytest
 import shares
 from mixed_problems import LENDER, applicants
 from policies import policy_of
+from sizes import set_limits
 from sql_cases import ALL, assert_same, case_named, expected
 from tables import awkward_loans
 
 import faircut
-from faircut.cli.demo import loans_csv
-from faircut.read import limits
 
 pytestmark = pytest.mark.xdist_group("spark")
 
@@ -226,7 +225,7 @@ def test_spark_duckdb_and_numpy_give_the_same_policy_and_decisions(spark, frame_
 
 
 def test_many_scores_are_binned_and_what_is_reported_stays_exact(frame_of, monkeypatch):
-    monkeypatch.setattr(limits, "FEW_LEVELS", 1000)
+    set_limits(monkeypatch, FEW_LEVELS=1000)
     columns = loans(20_000)
     frame, options = frame_of(columns), SCORED | {"score": "distinct"}
     threshold = float(columns["distinct"][5])
@@ -314,9 +313,11 @@ def test_a_bad_row_that_turns_up_later_fails_the_job(spark, tmp_path):
         decided.collect()
 
 
-def test_the_manuals_example_runs_without_pandas_or_pyarrow(spark, tmp_path, monkeypatch):
+def test_the_manuals_example_runs_without_pandas_or_pyarrow(
+    spark, tmp_path, monkeypatch, loans_bytes
+):
     path = tmp_path / "loans.csv"
-    path.write_bytes(loans_csv())
+    path.write_bytes(loans_bytes)
     page = (Path(__file__).parents[2] / "docs" / "spark.md").read_text(encoding="utf-8")
     code = page.split("```python")[1].split("```")[0].replace('"loans.csv"', repr(str(path)))
     for library in ("pandas", "pyarrow"):
@@ -400,7 +401,7 @@ def test_numpy_duckdb_and_spark_give_one_policy_by_segment(spark, saved, monkeyp
     expected = faircut.optimize(rows, **options).policy.to_dict()
     frame = spark.read.csv(str(path), header=True, inferSchema=True).repartition(3)
     assert faircut.optimize(frame, **options).policy.to_dict() == expected
-    monkeypatch.setattr(limits, "SMALL_BYTES", -1)
+    set_limits(monkeypatch, SMALL_BYTES=-1)
     assert faircut.optimize(path, **options).policy.to_dict() == expected
     assert len({rule["threshold"] for rule in expected["segments"]}) == 3
 
@@ -458,8 +459,8 @@ def test_totals_among_counts_are_refused(frame_of):
         faircut.impact(rolled, **asked)
 
 
-def test_a_challenge_finds_what_it_does_in_memory(frame_of):
-    rows = [line.split(",") for line in loans_csv().decode().splitlines()[:1500]]
+def test_a_challenge_finds_what_it_does_in_memory(frame_of, loans_bytes):
+    rows = [line.split(",") for line in loans_bytes.decode().splitlines()[:1500]]
     table = {name: list(cells) for name, *cells in zip(*rows, strict=True)}
     table |= {name: list(map(float, table[name])) for name in ("score", "cash_flow")}
     options = {"label": "repaid", "score": "score", "challenger": "cash_flow", "group": "region"}
