@@ -26,6 +26,7 @@ from faircut.schema.report_data import Provenance
 
 # Follows the name of the data in a report: the demo says there that its loans are synthetic.
 data_remark: ContextVar[str] = ContextVar("data_remark", default="")
+_INPUTS = ("data", "policy", "validate", "join")
 
 
 @dataclass(frozen=True)
@@ -40,55 +41,53 @@ class Origin:
 
 def origin_of(settings: Settings) -> Origin:
     """It holds no rows and no absolute path, since it is printed in a report that is passed on."""
-    data, policy, later = settings.data, settings.policy, settings.validate
-    files = {
-        "data": [] if data is None else input_paths(data),
-        "policy": [Path(policy)] if isinstance(policy, str | os.PathLike) else [],
-        "validate": [] if later is None else input_paths(later),
-        "join": input_paths(settings.join),
-    }
+    files = {role: input_paths(getattr(settings, role)) for role in _INPUTS}
     paths = [path for listed in files.values() for path in listed]
     relative = dict(zip(paths, _relative_names(paths), strict=True))
     names = {role: [relative[path] for path in listed] for role, listed in files.items()}
-    # An option that has its default is kept too, since it may overrule a policy or another option.
-    given = [
-        option
-        for option in options_of(settings.command)
-        if option.name in settings.as_written
-        and option.name != "config"  # Its options are listed one by one.
-        and (option.in_python or option.section != Section.OUTPUT)
-    ]
-    options = {
-        option.name: plain
-        for option in given
-        if (plain := _plain(_without_rows(option, settings))) not in (None, [], {})
-        if plain is not False or option.placeholder
-    }
-    if names["policy"]:
-        options["policy"] = names["policy"][0]
-    if later is not None:
-        options["validate"] = names["validate"] or "a frame"
+    options, are_plain = _shown_options(settings, names)
+    # A command that lacked a file or an option would give other figures.
+    from_files = 0 < len(names["data"]) == len(several(settings.data))
+    is_whole = (
+        from_files and are_plain and len(names["validate"]) == len(several(settings.validate))
+    )
+    is_whole &= settings.join is None or len(names["join"]) == 1
+    command = shlex.join(["faircut", settings.command, *names["data"], *_arguments(options)])
+    name = "arrays" if settings.data is None else describe(settings.data)
+    if from_files and len({path.name for path in files["data"]}) < len(files["data"]) < 4:
+        name = ", ".join(names["data"])
+    provenance = Provenance(name + data_remark.get(), options, command if is_whole else None)
+    inputs = tuple(path.absolute() for path in [*paths, *input_paths(settings.config)])
+    return Origin(provenance, inputs, settings.command, config_of(settings), settings.observed)
+
+
+def _shown_options(
+    settings: Settings, files: Mapping[str, list[str]]
+) -> tuple[dict[str, object], bool]:
+    """The options as a report shows them, and whether all were given as plain values.
+
+    One that has its default is kept too, since it may overrule a policy or another option.
+    """
+    options, are_plain = {}, True
+    for option in options_of(settings.command):
+        is_output = option.section == Section.OUTPUT and not option.in_python
+        # The options of a file are listed one by one.
+        if option.name in settings.as_written and option.name != "config" and not is_output:
+            are_plain &= _plain(settings.as_written[option.name]) is not None
+            plain = _plain(_without_rows(option, settings))
+            if plain not in (None, [], {}) and (plain is not False or option.placeholder):
+                options[option.name] = plain
+    if files["policy"]:
+        options["policy"] = files["policy"][0]
+    if settings.validate is not None:
+        options["validate"] = files["validate"] or "a frame"
     if settings.join is not None:
-        options["join"] = names["join"][0] if len(names["join"]) == 1 else "a frame"
+        options["join"] = files["join"][0] if len(files["join"]) == 1 else "a frame"
     for name in options.keys() & {"tiers", "stages"}:
         options[name] = ",".join(map(_csv_cell, getattr(settings, name)))
     if isinstance(edges := settings.bands, tuple):  # One edge needs a comma after it.
         options["bands"] = ",".join(map(repr, edges)) + ("," if len(edges) == 1 else "")
-    # A command that lacked a file or an option would give other figures.
-    from_files = 0 < len(names["data"]) == len(several(data))
-    whole = (
-        from_files
-        and (settings.join is None or len(names["join"]) == 1)
-        and len(names["validate"]) == len(several(later))
-        and all(_plain(settings.as_written[option.name]) is not None for option in given)
-    )
-    command = shlex.join(["faircut", settings.command, *names["data"], *_arguments(options)])
-    name = "arrays" if data is None else describe(data)
-    if from_files and len({path.name for path in files["data"]}) < len(files["data"]) < 4:
-        name = ", ".join(names["data"])
-    provenance = Provenance(name + data_remark.get(), options, command if whole else None)
-    inputs = tuple(path.absolute() for path in [*paths, *input_paths(settings.config)])
-    return Origin(provenance, inputs, settings.command, config_of(settings), settings.observed)
+    return options, are_plain
 
 
 def config_of(settings: Settings) -> dict[str, object]:
@@ -110,8 +109,9 @@ def config_of(settings: Settings) -> dict[str, object]:
 def write_config(
     path: PathLike, command: str, config: Mapping[str, object], inputs: Sequence[Path] = ()
 ) -> None:
-    for name in (name for name, value in config.items() if value is None):
-        raise InputError("{name:option} is held in memory, so no file can name it.", name=name)
+    for name, value in config.items():
+        if value is None:
+            raise InputError("{name:option} is held in memory, so no file can name it.", name=name)
     with written_whole(path, inputs) as partial:
         text = config_text(path, command, config, all_options())
         partial.write_text(text, encoding="utf-8", errors="backslashreplace")

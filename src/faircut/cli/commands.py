@@ -145,8 +145,7 @@ def monitor(settings: Settings) -> int:
     """
     from faircut.api.monitor import run_monitor
 
-    result = _run(run_monitor, settings)
-    return _deliver(result, settings) or int(bool(result.alarms))
+    return _deliver(_run(run_monitor, settings), settings)
 
 
 def apply(settings: Settings) -> int:

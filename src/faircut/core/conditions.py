@@ -1,7 +1,7 @@
 """Conditions on columns: what the parser of formulas adds for them, and what they consist of."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -11,13 +11,12 @@ from typing import NamedTuple, TypeAlias, TypeVar
 from faircut.core.errors import InputError
 from faircut.core.formula import (
     TOKEN,
-    Column,
     Formula,
     Negation,
+    Parsed,
     Parser,
-    Spelt,
     Token,
-    spelt_among,
+    parsed_among,
     unquoted,
 )
 from faircut.core.missing import blanks_of, keeps_codes
@@ -37,26 +36,26 @@ class NumberTest(NamedTuple):
     def cut(self) -> tuple[str, float] | None:
         """The column and the number, if they are all. A float32 is then its shortest decimal."""
         match self.left.root, self.right.root:
-            case Column(name), float(number):
+            case str(name), float(number):
                 return name, number
-            case Column(name), Negation(float(number)):
+            case str(name), Negation(float(number)):
                 return name, -number
         return None
 
 
 class DateTest(NamedTuple):
-    column: Column
+    column: str
     operator: str
     day: str  # ISO dates compare as their texts do.
 
 
 class TextTest(NamedTuple):
-    column: Column
+    column: str
     names: tuple[str, ...]  # These are folded.
 
 
 class BlankTest(NamedTuple):
-    column: Column
+    column: str
 
 
 class Junction(NamedTuple):
@@ -68,7 +67,7 @@ Test: TypeAlias = NumberTest | DateTest | TextTest | BlankTest
 
 
 @dataclass(frozen=True)
-class Condition(Spelt):
+class Condition(Parsed):
     root: Test | Junction
 
     def worked_out(
@@ -89,20 +88,13 @@ class Condition(Spelt):
         self.worked_out(found.append, lambda *_: None)
         return found
 
-    def mentions(self) -> Iterator[Column]:
-        for test in self.tests:
-            if isinstance(test, NumberTest):
-                yield from (*test.left.mentions(), *test.right.mentions())
-            else:
-                yield test.column
-
     @cached_property
     def texts(self) -> dict[str, list[str]]:
         """Each column that is matched with text, and those texts."""
         found: dict[str, list[str]] = {}
         for test in self.tests:
             if isinstance(test, TextTest):
-                found.setdefault(test.column.name, []).extend(test.names)
+                found.setdefault(test.column, []).extend(test.names)
         return found
 
     def blank_words(self, column: str, missing: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -113,7 +105,7 @@ class Condition(Spelt):
         """
         listed = list(map(fold, blanks_of(missing, column)))
         usual = [word for word in MISSING_WORDS if word not in (*listed, *self.texts[column])]
-        if any(isinstance(test, BlankTest) and test.column.name == column for test in self.tests):
+        if any(isinstance(test, BlankTest) and test.column == column for test in self.tests):
             return listed + usual, []
         return listed, [] if keeps_codes(missing, column) else usual
 
@@ -121,10 +113,10 @@ class Condition(Spelt):
 @lru_cache(maxsize=256)
 def parse_condition(text: str) -> Condition:
     parser = _ConditionParser(text)
-    condition = Condition(text, parser.whole(parser.either))
-    if not condition.columns:
+    root = parser.whole(parser.either)
+    if not parser.columns():
         raise InputError("The condition {text:quoted} names no column.", text=text)
-    return condition
+    return Condition(text, parser.columns(), root)
 
 
 def has_condition_symbols(text: str) -> bool:
@@ -134,7 +126,7 @@ def has_condition_symbols(text: str) -> bool:
 
 def condition_among(name: str, header: Sequence[str]) -> Condition | None:
     """The condition that a name spells, or None if it is meant as the name of a column."""
-    return spelt_among(name, header, has_condition_symbols, parse_condition)
+    return parsed_among(name, header, has_condition_symbols, parse_condition)
 
 
 def is_iso_date(text: str) -> bool:
@@ -252,7 +244,7 @@ class _ConditionParser(Parser):
             raise self._error(right, "no cell holds this text. For an empty one, write: is blank")
         return _negated(TextTest(column, (text,)), operator == "!=")
 
-    def _column(self, side: Formula | Token, start: Token) -> Column:
-        if isinstance(side, Formula) and isinstance(side.root, Column):
+    def _column(self, side: Formula | Token, start: Token) -> str:
+        if isinstance(side, Formula) and isinstance(side.root, str):
             return side.root
         raise self._error(start, "only one column by itself can match a text or be blank.")

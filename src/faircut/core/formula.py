@@ -2,10 +2,10 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from difflib import get_close_matches
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -27,28 +27,20 @@ TOKEN = (
     rf"|(?P<name>{_NAME})|(?P<quoted>`(?:[^`]|``)*`)|(?P<symbol>[-+*/()])|(?P<other>\S)"
 )
 _Read = TypeVar("_Read")
-_Spelt = TypeVar("_Spelt", bound="Spelt")
+_Parsed = TypeVar("_Parsed", bound="Parsed")
 
 
-@dataclass(frozen=True)
-class Column:
-    name: str
-    position: int  # Characters are counted from 1.
-
-
-@dataclass(frozen=True)
-class Negation:
+class Negation(NamedTuple):
     operand: "Node"
 
 
 class Operation(NamedTuple):
     operator: str
     operand: "Node"
-    position: int
+    position: int  # Characters are counted from 1.
 
 
-@dataclass(frozen=True)
-class Chain:
+class Chain(NamedTuple):
     """A sum or a product, which is worked out from left to right."""
 
     first: "Node"
@@ -59,33 +51,21 @@ class Chain:
         return self.rest[0].operator in "+-"
 
 
-Node: TypeAlias = float | Column | Negation | Chain
+Node: TypeAlias = float | str | Negation | Chain  # A text is the name of a column.
 
 
 @dataclass(frozen=True)
-class Spelt:
-    """A formula or a condition, with the text that spells it."""
+class Parsed:
+    """A formula or a condition."""
 
     text: str
-
-    def mentions(self) -> Iterator[Column]:
-        raise NotImplementedError
-
-    @cached_property
-    def columns(self) -> dict[str, int]:
-        """Each column that is read, and the character at which it is first named."""
-        found: dict[str, int] = {}
-        for column in self.mentions():
-            found.setdefault(column.name, column.position)
-        return found
+    # Each column that is read, and the character at which it is first named.
+    columns: dict[str, int] = field(compare=False)
 
 
 @dataclass(frozen=True)
-class Formula(Spelt):
+class Formula(Parsed):
     root: Node
-
-    def mentions(self) -> Iterator[Column]:
-        return _columns_in(self.root)
 
     def value(self, numbers: Mapping[str, Floats], zeros: dict[int, Bools]) -> Floats:
         """Work the formula out in doubles.
@@ -94,8 +74,8 @@ class Formula(Spelt):
         """
 
         def value_of(node: Node) -> Floats:
-            if isinstance(node, Column):
-                return numbers[node.name]
+            if isinstance(node, str):
+                return numbers[node]
             if isinstance(node, Negation):
                 return -value_of(node.operand)
             if not isinstance(node, Chain):
@@ -140,8 +120,8 @@ class Formula(Spelt):
             return f"({write(node)})" if needs_brackets else write(node)
 
         def write(node: Node) -> str:
-            if isinstance(node, Column):
-                return column(node.name)
+            if isinstance(node, str):
+                return column(node)
             if isinstance(node, Negation):
                 return "-" + operand(node.operand)
             if not isinstance(node, Chain):
@@ -182,39 +162,39 @@ def parse_formula(text: str) -> Formula:
 
 def formula_among(name: str, header: Sequence[str]) -> Formula | None:
     """The formula that a name spells, or None if it is meant as the name of a column."""
-    return spelt_among(name, header, has_formula_symbols, parse_formula)
+    return parsed_among(name, header, has_formula_symbols, parse_formula)
 
 
-def spelt_among(
+def parsed_among(
     name: str,
     header: Sequence[str],
     looks_so: Callable[[str], bool],
-    parse: Callable[[str], _Spelt],
-) -> _Spelt | None:
+    parse: Callable[[str], _Parsed],
+) -> _Parsed | None:
     """Parse a name that looks like a formula or a condition, unless it is meant as a column."""
     present = set(map(plain_name, header))
     if plain_name(name) in present or not looks_so(name):
         return None
     try:
-        spelt = parse(name)
-        check_columns(spelt, header)
+        parsed = parse(name)
+        check_columns(parsed, header)
     except InputError as error:
         if get_close_matches(plain_name(name)[:200], list(filter(looks_so, present)), cutoff=0.8):
             return None  # It is a misspelling of a column such as `risk-score`.
         raise InputError(
             "{problem} (No column has that whole text as its name.)", problem=error.message
         ) from None
-    return spelt if spelt.columns else None
+    return parsed if parsed.columns else None
 
 
-def check_columns(spelt: Spelt, header: Sequence[str]) -> None:
+def check_columns(parsed: Parsed, header: Sequence[str]) -> None:
     present = set(map(plain_name, header))
-    for column, position in spelt.columns.items():
+    for column, position in parsed.columns.items():
         if plain_name(column) not in present:
             problem = unknown_name("column", column, header).message
-            if not isinstance(spelt, Formula):
+            if not isinstance(parsed, Formula):
                 problem = Message("{problem} Text goes between quotation marks.", problem=problem)
-            raise _error(type(spelt).__name__.lower(), spelt.text, position, problem)
+            raise _error(type(parsed).__name__.lower(), parsed.text, position, problem)
 
 
 def _error(kind: str, text: str, position: int, problem: Message) -> InputError:
@@ -225,16 +205,6 @@ def _error(kind: str, text: str, position: int, problem: Message) -> InputError:
         position=position,
         problem=problem,
     )
-
-
-def _columns_in(node: Node) -> Iterator[Column]:
-    if isinstance(node, Column):
-        yield node
-    elif isinstance(node, Negation):
-        yield from _columns_in(node.operand)
-    elif isinstance(node, Chain):
-        for operand in (node.first, *(operation.operand for operation in node.rest)):
-            yield from _columns_in(operand)
 
 
 class Token(NamedTuple):
@@ -261,12 +231,21 @@ class Parser:
                 limit=MOST_CHARACTERS,
             )
         self._text, self._operands = text, 0
+        self._named: list[tuple[str, int]] = []  # These are the columns so far, and where.
         matches = re.finditer(self.pattern, text)
         found = [Token(str(match.lastgroup), match[0], match.start() + 1) for match in matches]
         self._tokens = [Token("end", "", len(text) + 1), *reversed(found)]
 
     def formula(self, depth: int = 0) -> Formula:
-        return Formula(self._text, self._sum(depth))
+        start = len(self._named)
+        root = self._sum(depth)
+        return Formula(self._text, self.columns(start), root)
+
+    def columns(self, start: int = 0) -> dict[str, int]:
+        found: dict[str, int] = {}
+        for name, position in self._named[start:]:
+            found.setdefault(name, position)
+        return found
 
     def whole(self, read: Callable[[int], _Read]) -> _Read:
         root, last = read(0), self._take()
@@ -309,7 +288,8 @@ class Parser:
         name = token.text if token.kind == "name" else unquoted(token.text)
         if not name.strip():
             raise self._error(token, "there is no name between the backticks.")
-        return Column(name, token.position)
+        self._named.append((name, token.position))
+        return name
 
     def _bracketed(self, read: Callable[[int], _Read], depth: int) -> _Read:
         opening = self._take()

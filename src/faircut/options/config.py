@@ -25,8 +25,8 @@ def read_config(path: PathLike, command: str, options: Sequence[Option]) -> list
         content = tomllib.loads(Path(path).read_text("utf-8-sig"))
         for key, value in content.items():
             if key in keys and isinstance(value, dict):
-                for name in value.keys() - keys[key]:
-                    raise unknown_name(f"option of {key} called", name, keys[key])
+                if unknown := [name for name in value if name not in keys[key]]:
+                    raise unknown_name(f"option of {key} called", unknown[0], keys[key])
             elif key not in every:
                 raise unknown_name("option", key, [*every, *keys])
     except (OSError, ValueError, RecursionError) as error:

@@ -49,7 +49,7 @@ def truth_of(condition: Condition, columns: Mapping[str, Any], notation: Notatio
     def value(test: Test) -> Truth:
         if isinstance(test, NumberTest):
             return _compare_numbers(test, numbers)
-        name = test.column.name
+        name = test.column
         if isinstance(test, TextTest):
             return _match(test, condition, columns[name], notation)
         if isinstance(test, DateTest):
@@ -113,7 +113,7 @@ def absent_texts(condition: Condition, notation: Notation) -> Iterator[Note]:
 
 
 def _match(test: TextTest, condition: Condition, column: Any, notation: Notation) -> Truth:
-    name = test.column.name
+    name = test.column
     blanks, unclear = condition.blank_words(name, notation.missing)
     found = read_categories(column, name, unknown=blanks)
     notation.saw(name, found.names)
@@ -144,7 +144,7 @@ def _compare_numbers(test: NumberTest, read: Callable[[str], tuple[Floats, bool]
 
 
 def _compare_days(test: DateTest, days: Distinct, notation: Notation) -> Truth:
-    name, table = test.column.name, np.full(len(days.values), UNKNOWN, np.int8)
+    name, table = test.column, np.full(len(days.values), UNKNOWN, np.int8)
     is_blank = _blank_test(name, notation)
     for code, day in enumerate(map(cell_text, days.values)):
         if is_blank(day):

@@ -60,7 +60,7 @@ class ConditionSql:
     def _test(self, test: Test) -> str:
         if isinstance(test, NumberTest):
             return self._compare_numbers(test)
-        sql, name = self._sql, test.column.name
+        sql, name = self._sql, test.column
         if isinstance(test, TextTest):
             return self._match(name, test.names)
         if isinstance(test, DateTest):
