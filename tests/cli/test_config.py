@@ -53,6 +53,15 @@ def test_paths_are_from_the_files_folder_and_it_wins_over_a_policy():
     assert Path("review/out.csv").exists()
 
 
+def test_a_policy_or_other_data_in_the_call_replace_the_files_threshold_or_folds():
+    Path("a.toml").write_text("threshold = 0.6\nfolds = 3")
+    Path("later.csv").write_text("\n".join(Path("loans.csv").read_text().splitlines()[:4001]))
+    fitted = command(f"optimize {COLUMNS} --config a.toml --validate later.csv --save p.json")
+    assert "4,000 people of the validation data" in fitted.prose
+    found = command("audit loans.csv --config a.toml --policy p.json --json").json
+    assert found["threshold"] == json.loads(Path("p.json").read_text())["threshold"] != 0.6
+
+
 @pytest.mark.parametrize(
     "words",
     [

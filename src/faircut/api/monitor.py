@@ -1,6 +1,6 @@
 """faircut.monitor and its result."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any, get_args
@@ -10,7 +10,6 @@ from faircut.api.fields import MonitorFields
 from faircut.api.policies import (
     Reading,
     fitted_reference,
-    joined,
     policy_source,
     read_for_policy,
     who_decides,
@@ -34,7 +33,7 @@ from faircut.core.errors import InputError
 from faircut.core.files import PathLike
 from faircut.core.messages import Note
 from faircut.core.outcome import Outcome, Verdict
-from faircut.core.requirements import RequireOption, parse_requirements
+from faircut.core.requirements import Requirement, RequireOption, parse_requirements
 from faircut.core.scopes import with_columns_alone
 from faircut.core.spelling import fold
 from faircut.core.thresholds import Rules, Scale
@@ -177,7 +176,7 @@ def _read_for_policy(
     reading = read_for_policy(policy, source, settings, column)
     tally, question = reading.tally, reading.question
     _check_dated(tally)
-    question = replace(question, requirements=joined(question.requirements, reading.own))
+    question = replace(question, requirements=_joined(question.requirements, reading.own))
     asked = settings.asked.budget or {}
     budget = [(name, most) for name, most in question.budget if name in tally.layout.money]
     totals = {f"budget:{name}": (name, "budget") for name, _ in budget if name not in asked}
@@ -203,6 +202,15 @@ def _read_for_policy(
         dict.fromkeys(totals, people),
     )
     return reading._replace(question=question), standards
+
+
+def _joined(asked: Sequence[Requirement], own: Sequence[Requirement]) -> tuple[Requirement, ...]:
+    """A limit of the call replaces a policy's of the same name, unless it is only implied."""
+    by_name = {limit.name: limit for limit in asked}
+    for limit in own:
+        if by_name.setdefault(limit.name, limit).implied and not limit.implied:
+            by_name[limit.name] = limit
+    return tuple(by_name.values())
 
 
 def _not_watched(policy: Policy, settings: Settings, reading: Reading) -> list[str]:

@@ -270,15 +270,6 @@ def against_policy_reference(
     return for_tally(question, tally, settings.reference)
 
 
-def joined(asked: Sequence[Requirement], own: Sequence[Requirement]) -> tuple[Requirement, ...]:
-    """A limit of the call replaces a policy's of the same name, unless it is only implied."""
-    by_name = {limit.name: limit for limit in asked}
-    for limit in own:
-        if by_name.setdefault(limit.name, limit).implied and not limit.implied:
-            by_name[limit.name] = limit
-    return tuple(by_name.values())
-
-
 def judgeable_requirements(policy: Policy, tally: Tally, adverse: bool) -> list[Requirement]:
     """The policy's own requirements, as far as a tally has their groups and their metrics."""
     metrics = set(metric_names(tally, adverse=True))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from faircut.api.baseline import on_scale_of
-from faircut.api.policies import joined, judgeable_requirements
+from faircut.api.policies import judgeable_requirements
 from faircut.core.counts.layout import Key
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import FaircutError
@@ -121,10 +121,12 @@ def goal_of(question: Goal, policy: Policy | None, tally: Tally) -> Goal:
     goal = Goal(**{field.name: getattr(question, field.name) for field in fields(Question)})
     if policy is None:
         return replace(goal, capacity=question.capacity)
-    fitted, own = policy_goal(policy), judgeable_requirements(policy, tally, goal.adverse)
+    fitted, asked = policy_goal(policy), {limit.name for limit in goal.requirements}
+    judgeable = judgeable_requirements(policy, tally, goal.adverse)
+    own = [limit for limit in judgeable if limit.name not in asked]
     return replace(
         goal,
-        requirements=joined(goal.requirements, own),
+        requirements=(*goal.requirements, *own),
         reference=goal.reference or _reference_of(own, tally),
         capacity=fitted.capacity,
         budget=fitted.budget,

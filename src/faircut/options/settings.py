@@ -36,6 +36,8 @@ _REPLACES = {
     "payoff": ("cost", "objective"),
     "cost": ("payoff", "objective"),
     "objective": ("payoff", "cost"),
+    "policy": ("threshold",),
+    "validate": ("folds",),
 }
 # A policy decides by its own blanks and keeps its own budgets, so these only add to the policy's.
 _ADDING = {"unknown", "missing", "budget"}
