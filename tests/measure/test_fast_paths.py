@@ -2,6 +2,8 @@
 
 import enum
 import gc
+import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -17,7 +19,7 @@ from faircut.core.counts import ladder
 from faircut.core.counts.packed import KeyCodes, PackedLadders
 from faircut.core.spelling import fold, surely_differ
 from faircut.decide.cuts import convex_hull
-from faircut.measure import ranking
+from faircut.measure import figures, ranking
 from faircut.values.categories import read_categories
 from faircut.values.cells import CellError, Distinct, combine, distinct
 from faircut.values.numbers import Notation, number_or_none
@@ -42,6 +44,7 @@ def people(seed, shape, rows=900):
 
 def both_ways(monkeypatch, work):
     monkeypatch.setattr(ranking, "_PIECE", 128)
+    monkeypatch.setattr(ranking, "_SHORT_ROW", 0)
     monkeypatch.setattr(ladder, "LONG_LADDER", 10**9)
     plain = work()
     monkeypatch.setattr(ladder, "LONG_LADDER", 1)
@@ -54,7 +57,10 @@ def both_ways(monkeypatch, work):
 def test_an_audit_of_individuals_is_that_of_counts(monkeypatch, seed, reverse, shape):
     data = people(seed, shape)
     options = {"reverse": reverse, "threshold": float(np.median(data["score"]))}
+    monkeypatch.setattr(ranking, "CACHED_ELEMENTS", 500)
+    batched = faircut.audit(**data, **options)
     plain, fast = both_ways(monkeypatch, lambda: faircut.audit(**data, **options))
+    assert batched.to_metrics() == pytest.approx(plain.to_metrics(), rel=1e-9, abs=1e-12)
     assert all(one.outcomes is not None for one in fast._tally.ladders.values())
     assert fast.to_metrics() == pytest.approx(plain.to_metrics(), rel=1e-9, abs=1e-12)
     label, score = data["label"], data["score"] * (-1 if reverse else 1)
@@ -64,6 +70,24 @@ def test_an_audit_of_individuals_is_that_of_counts(monkeypatch, seed, reverse, s
     assert found["ks"] == pytest.approx(ks_2samp(score[label], score[~label]).statistic)
     if "brier" in found:
         assert found["brier"] == pytest.approx(brier_score_loss(label, score + reverse))
+
+
+@pytest.mark.parametrize("extra", ["nothing", "weights", "money", "blanks"])
+def test_the_groups_of_many_strata_are_those_that_would_be_made_at_once(monkeypatch, extra):
+    data = people(0, "probabilities", rows=300) | {"given": [f"s{at % 40}" for at in range(300)]}
+    data |= {
+        "weights": {"weight": 1 + data["score"]},
+        "money": {"payoff": "tp=1,fp=-2"},
+        "blanks": {"label": np.where(np.arange(300) % 7, data["label"], np.nan)},
+    }.get(extra, {})
+    at_once = faircut.audit(**data)
+    monkeypatch.setattr(figures, "_MANY_ROWS", 0)
+    later = pickle.loads(pickle.dumps(faircut.audit(**data)))
+    assert repr(later.to_dict()) == repr(json.loads(json.dumps(at_once.to_dict())))
+    assert gc.isenabled()
+    assert later.strata == at_once.strata
+    groups, expected = later.strata[3].groups, at_once.strata[3].groups
+    assert (len(groups), groups[-1], repr(groups)) == (3, expected[-1], repr(expected))
 
 
 @pytest.mark.parametrize("strategy", ["single", "per-group", "randomized"])

@@ -39,9 +39,8 @@ def chances_by_trend(tally: Tally, goal: Goal, scores: Floats) -> Floats:
         )
     # The regression is on log odds, so the known scores are put on a short stretch of that scale.
     known, scores = ((side - known[0]) / (np.ptp(known) or 1) for side in (known, scores))
-    nothing = np.zeros(len(known), np.int64)
-    levels = Levels(nothing, expit(known), people, squares, np.zeros(len(known)))
-    (slope,), (error,), _ = calibration_slopes(levels, 1)
+    levels = Levels(expit(known), people, squares, np.zeros(len(known)))
+    (slope,), (error,), _ = calibration_slopes(levels, np.array([0]))
     if not (-slope if goal.reverse else slope) > critical_z(goal.confidence) * error:
         raise InputError(
             "The known outcomes show no clear and gradual trend with the score, or one that runs "

@@ -7,7 +7,7 @@ A window is a range of positions among the periods that have people.
 
 from abc import ABC, abstractmethod
 from collections.abc import Container, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -63,10 +63,12 @@ class Watch(ABC):
         """Return a period's own figure if it is past the mark, though it may raise no alarm."""
         return None
 
-    def alarm(self, value: float) -> Alarm:
+    def alarm(self, value: float, **evidence: Any) -> Alarm:
         """`follow` fills in the periods."""
         kind, name, limit = self.watched.kind, self.watched.name, self.watched.limit
-        return Alarm(kind=kind, name=name, since="", periods=[], value=value, limit=limit)
+        return Alarm(
+            kind=kind, name=name, since="", periods=[], value=value, limit=limit, **evidence
+        )
 
     def follow(self, names: Sequence[str], partial: Container[int] = ()) -> list[Alarm | None]:
         """Return the alarm that stands in each period. None depends on a later period.
@@ -80,15 +82,14 @@ class Watch(ABC):
             if raised := self._raised(latest):
                 since = standing.alarm.since if standing else name
                 periods = [names[period] for period in raised.window]
-                standing = raised._replace(
-                    alarm=replace(raised.alarm, since=since, periods=periods)
+                standing = Raised(
+                    raised.window, replace(raised.alarm, since=since, periods=periods)
                 )
             elif standing:
                 late = self.lacks_outcomes(alone(latest), standing)
                 if (late or latest in partial) and not self.recovered(alone(latest), standing):
                     waits_for = "outcomes" if late else standing.alarm.waits_for or "rows"
-                    alarm = replace(standing.alarm, waits_for=waits_for)
-                    standing = standing._replace(alarm=alarm)
+                    standing = Raised(standing.window, replace(standing.alarm, waits_for=waits_for))
                 else:
                     standing = None
             alarms.append(standing.alarm if standing else None)

@@ -1,16 +1,20 @@
 """Audit a tally under a decision rule."""
 
 from collections.abc import Sequence
-from itertools import compress, pairwise
+from itertools import compress
 
 import numpy as np
-from msgspec.structs import replace
 
-from faircut.core.arrays import slot_sums
 from faircut.core.counts.tally import Group, Tally
 from faircut.core.errors import InputError
 from faircut.core.limits import Limit
-from faircut.core.rates import AGAINST_BACKGROUND, AROUND_ONE, METRIC_TITLES, favourable_rate
+from faircut.core.rates import (
+    AGAINST_BACKGROUND,
+    AROUND_ONE,
+    METRIC_TITLES,
+    favourable_rate,
+    is_proportion,
+)
 from faircut.core.requirements import Criterion, named_criteria
 from faircut.core.scopes import MOST_GROUPS, choose_reference
 from faircut.core.thresholds import Rules
@@ -20,7 +24,7 @@ from faircut.measure.comparison import Comparison
 from faircut.measure.decided import FEW_KEYS, Decided
 from faircut.measure.doubts import uneven_drop_notes
 from faircut.measure.earnings import heavy_tail_notes
-from faircut.measure.figures import add_contrasts, metric_names, slices, without_group
+from faircut.measure.figures import Figures, contrasts, metric_names, slices, without_group
 from faircut.measure.intervals import ConfidenceLevel
 from faircut.measure.judge import Judge
 from faircut.measure.membership_checks import membership_summary
@@ -35,10 +39,11 @@ from faircut.schema.audit import (
     Calibration,
     Checked,
     Disparity,
+    GroupSlice,
     Pair,
     Stratum,
 )
-from faircut.schema.common import Estimate, GroupLabel, Rows, int_if_whole
+from faircut.schema.common import GroupLabel, Rows, counts_of
 
 FORMAT = 1
 LARGEST_LISTED = 100  # This many strata are listed where there are too many to list them all.
@@ -70,14 +75,9 @@ def audit_tally(tally: Tally, question: Question, rules: Rules) -> AuditFindings
         membership=membership_summary(tally),
     )
     if len(layout.group) > 1:
-        findings.attributes = [
-            _breakdown(
-                judge.comparison([column]),
-                question,
-                question.reference and (question.reference[at],),
-            )
-            for at, column in enumerate(layout.group)
-        ]
+        for at, column in enumerate(layout.group):
+            wanted = question.reference and (question.reference[at],)
+            findings.attributes.append(_breakdown(judge.comparison([column]), question, wanted))
     if tally.group_count > MOST_GROUPS:
         groups = groups.among()
     elif layout.group:
@@ -145,14 +145,14 @@ def _add_groups(findings: AuditFindings, judge: Judge, groups: Comparison) -> No
     findings.calibration += _calibration(groups, question)
     judged, scores = groups.blocks.judged, groups.counts.scores
     separate = not (tally.has_fractions or tally.has_overlap)  # The tests of the scores need that.
-    ladders = list(filter(None, compress(scores, judged))) if scores and separate else []
+    rows = np.flatnonzero(judged & separate).tolist()
+    ladders = list(filter(None, map(scores.ladders_of, rows))) if scores else []
     if scores and len(ladders) > 1:
         unscored = not tally.has_score.all()
         scored = groups.recounted(judge.decided.counting(tally.has_score)) if unscored else groups
         size = float(np.nansum(scored.counts.effective_rows()[judged]))
-        findings.score_criteria = score_tests(
-            ladders, size, tally.layout.label is not None, float(scores.design_effect[judged].max())
-        )
+        effect = float(scores.design_effect[judged].max())
+        findings.score_criteria = score_tests(ladders, size, tally.layout.label is not None, effect)
 
 
 def _breakdown(groups: Comparison, question: Question, wanted: Group | None) -> Attribute:
@@ -160,73 +160,65 @@ def _breakdown(groups: Comparison, question: Question, wanted: Group | None) -> 
     rows, (criteria,) = slices(groups, question), _criteria(groups, question)
     for name, criterion in named_criteria(question.adverse).items():
         if criterion.needs_outcomes and groups.has_blanks[0]:
-            least, most, _, _ = groups.range_with_blanks(criterion, question.confidence)[
-                :, 0
-            ].tolist()
+            ends = groups.range_with_blanks(criterion, question.confidence)
+            least, most = ends[:2, 0].tolist()
             criteria[name].bounds = None if np.isnan(least) else (least, most)
-    sizes = {tuple(row.group.values()): row.n for row in rows}
-    reference = None
+    sizes, reference = {tuple(row.group.values()): row.n for row in rows}, None
     if (chosen := choose_reference(sizes, wanted)) is not None:
-        reference = rows[list(sizes).index(chosen)].group
-        add_contrasts(rows, groups.counts, list(sizes).index(chosen), question.confidence)
-    pair = leading_pair(groups, criteria, reference if question.reference else None, question)
+        at = list(sizes).index(chosen)
+        reference = rows[at].group
+        _add_contrasts(rows, groups, at, question.confidence)
+    pair = _leading_pair(groups, criteria, reference if question.reference else None, question)
     if pair and not question.reference and pair.comparator != reference:
-        favourable = favourable_rate(question.adverse)
-        copies = [
-            replace(
-                row, metrics={favourable: row.metrics[favourable]}, versus_reference={}, linear=None
-            )
-            for row in rows
-        ]
-        add_contrasts(
-            copies, groups.counts, groups.labels.index(pair.comparator), question.confidence
-        )
-        for row, copy in zip(rows, copies, strict=True):
-            row.impact_ratio = (
-                copy.versus_reference[favourable].ratio if copy.versus_reference else None
-            )
+        rate = groups.counts[favourable_rate(question.adverse)]
+        against = contrasts([rate], groups.labels.index(pair.comparator), question.confidence)
+        for row, own in zip(rows, against, strict=True):
+            row.impact_ratio = own[rate.name].ratio if own else None
     by = " / ".join(groups.columns)
     found = Attribute(by=by, reference=reference, groups=rows, criteria=criteria, pair=pair)
     for name in AROUND_ONE:
         if rows and name in rows[0].metrics:
             confidence = 1 - (1 - question.confidence) / len(AROUND_ONE)
-            spread = groups.spreads(Criterion(name, "gap", (name,)), confidence)[0]
+            spread = groups.spread(Criterion(name, "gap", (name,)), confidence)
             (found.calibration_gaps[name],) = spread.disparities(limit=Limit("gap", 0))
     return found
+
+
+def _add_contrasts(
+    rows: list[GroupSlice], groups: Comparison, reference: int, confidence: float
+) -> None:
+    names = filter(is_proportion, rows[0].metrics)
+    each = [groups.counts.estimates(name, for_ratios=True) for name in names]
+    estimates = [contrasts(rates, reference, confidence) for rates in zip(*each, strict=True)]
+    for row, weighted, *linear in zip(rows, *estimates, strict=True):
+        row.versus_reference = weighted
+        if row.linear:
+            (row.linear.versus_reference,) = linear
 
 
 def _criteria(
     groups: Comparison, question: Question, *, shuffle: bool = True
 ) -> list[dict[str, Disparity]]:
     """Measure and test each named criterion in each set."""
-    if not groups.blocks.sets:
-        return []
     named, sets = named_criteria(question.adverse), groups.blocks.sets
-    has_outcomes = groups.rows.decided.tally.layout.label is not None
-    measured = [
-        criterion for criterion in named.values() if has_outcomes or not criterion.needs_outcomes
-    ]
+    if not sets:
+        return []
     found: dict[str, list[Disparity]] = {}
+    for name, criterion in named.items():
+        if criterion.needs_outcomes and groups.tally.layout.label is None:
+            found[name] = [undefined(criterion, "the data have no outcomes") for _ in range(sets)]
     for kind in ("gap", "ratio"):
-        criteria = [criterion for criterion in measured if criterion.kind == kind]
+        criteria = [named[name] for name in named if name not in found and named[name].kind == kind]
         spreads = groups.spreads_of(criteria, question.confidence)
         weighted, *linear = (spread.disparities(tested=True, shuffle=shuffle) for spread in spreads)
         for disparity, other in zip(weighted, linear[0] if linear else (), strict=False):
             disparity.linear = other
         for at, criterion in enumerate(criteria):
             found[criterion.name] = weighted[at * sets : (at + 1) * sets]
-    return [
-        {
-            name: found[name][at]
-            if name in found
-            else undefined(criterion, "the data have no outcomes")
-            for name, criterion in named.items()
-        }
-        for at in range(sets)
-    ]
+    return [{name: found[name][at] for name in named} for at in range(sets)]
 
 
-def leading_pair(
+def _leading_pair(
     groups: Comparison,
     criteria: dict[str, Disparity],
     reference: GroupLabel | None,
@@ -238,7 +230,7 @@ def leading_pair(
     """
     named, confidence = named_criteria(question.adverse), question.confidence
     parity, impact = named["demographic_parity"], named["impact_ratio"]
-    judged = list(compress(groups.labels, groups.blocks.judged))
+    judged = groups.judged_labels
     looks = np.array([parity.comparisons(len(judged), reference in judged)])
     widest = criteria[parity.name]
     if reference and reference in judged:
@@ -247,7 +239,7 @@ def leading_pair(
         behind = list(compress(groups.labels, is_behind))
         candidates = groups.among(reference, *behind) if behind else groups
         candidates = candidates.against(tuple(reference.values()))
-        (widest,) = candidates.spreads(parity, confidence, looks)[0].disparities(tested=True)
+        (widest,) = candidates.spread(parity, confidence, looks).disparities(tested=True)
     if widest.lowest is None or widest.highest is None:
         return None
     ends = widest.surest or (widest.lowest, widest.highest)
@@ -255,15 +247,11 @@ def leading_pair(
     gap, ratio = criteria[parity.name], criteria[impact.name]
     if len(judged) > 2:  # The intervals allow for all the pairs that this one was picked from.
         two = groups.among(*ends)
-        (gap,), (ratio,) = (
-            two.spreads(criterion, confidence, looks)[0].disparities()
-            for criterion in (parity, impact)
-        )
-    return Pair(group=worse, comparator=better, gap=_estimate(gap), impact_ratio=_estimate(ratio))
-
-
-def _estimate(found: Disparity) -> Estimate:
-    return Estimate(value=found.value, low=found.low, high=found.high, reason=found.reason)
+        (gap,) = two.spread(parity, confidence, looks).disparities()
+        (ratio,) = two.spread(impact, confidence, looks).disparities()
+    return Pair(
+        group=worse, comparator=better, gap=gap.as_estimate(), impact_ratio=ratio.as_estimate()
+    )
 
 
 def _calibration(comparison: Comparison, question: Question) -> list[Calibration]:
@@ -281,18 +269,15 @@ def _calibration(comparison: Comparison, question: Question) -> list[Calibration
 def _add_strata(findings: AuditFindings, judge: Judge, groups: Comparison) -> None:
     question, layout = judge.question, judge.decided.tally.layout
     criteria, reference = named_criteria(question.adverse), findings.reference
-    is_named = question.reference and reference in list(
-        compress(groups.labels, groups.blocks.judged)
-    )
 
     def leading(criterion: Criterion) -> Disparity:
         """The overall gap to follow into the strata: that of a named reference, if there is one."""
-        if not (is_named and reference):
+        if not (question.reference and reference and reference in groups.judged_labels):
             return findings.criteria[criterion.name]
         compared = groups.against(tuple(reference.values()))
         if findings.pair and not criterion.needs_outcomes:
             compared = groups.among(findings.pair.group, findings.pair.comparator)
-        return compared.spreads(criterion, question.confidence)[0].disparities(tested=True)[0]
+        return compared.spread(criterion, question.confidence).disparities(tested=True)[0]
 
     stratified = judge.comparison(layout.group, layout.given)
     within = WithinStrata(stratified, question.confidence, favourable_rate(question.adverse))
@@ -315,29 +300,22 @@ def _list_strata(
     layout = decided.tally.layout
     strata = decided.by(layout.given)
     if len(strata) > FEW_KEYS:
-        sizes = slot_sums(decided.people, strata.of_part, len(strata))
+        sizes = strata.totals(decided.people)
         largest = np.argsort(-sizes.astype(np.float32), kind="stable")[:LARGEST_LISTED]
         decided = decided.take(np.flatnonzero(np.isin(strata.of_part, largest)))
     groups = Comparison.by(decided, layout.group, apart=layout.given).without_small(0, exempt)
-    strata, rows = groups.sets, slices(groups, question)
-    sizes = slot_sums(decided.people, strata.of_part, len(strata))
-    shuffle = len(rows) <= _MOST_CELLS_SHUFFLED
-    criteria = _criteria(groups, question, shuffle=shuffle)
+    strata, shuffle = groups.sets, len(groups.labels) <= _MOST_CELLS_SHUFFLED
+    people = counts_of(strata.totals(decided.people))
     ends = groups.blocks.set_of_row.searchsorted(np.arange(len(strata) + 1)).tolist()
+    rows = Figures(groups, question).in_runs(ends)
     listed = [
-        Stratum(
-            stratum=strata.label(at),
-            n=int_if_whole(sizes[at]),
-            groups=rows[start:stop],
-            criteria=criteria[at],
-        )
-        for at, (start, stop) in enumerate(pairwise(ends))
+        Stratum(stratum=strata.label(at), n=people[at], groups=rows[at], criteria=criteria)
+        for at, criteria in enumerate(_criteria(groups, question, shuffle=shuffle))
     ]
     if pair:
         parity = named_criteria(question.adverse)["demographic_parity"]
-        spread = groups.among(*pair).spreads(parity, question.confidence)[0]
-        for stratum, gap in zip(
-            listed, spread.disparities(tested=True, shuffle=shuffle), strict=True
-        ):
+        spread = groups.among(*pair).spread(parity, question.confidence)
+        gaps = spread.disparities(tested=True, shuffle=shuffle)
+        for stratum, gap in zip(listed, gaps, strict=True):
             stratum.pair_gap = gap
     return listed

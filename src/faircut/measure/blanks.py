@@ -70,9 +70,9 @@ def _evidence(ladder: Ladder) -> float:
     known, blank = sides.cumsum(axis=1) / totals[:, None]
     distance = float(np.abs(known - blank).max())
     squares = ladder.sums.get(WEIGHT_SQUARED)
-    sizes = kish_size(
-        totals, None if squares is None else np.array([squares[KNOWN].sum(), squares[BLANK].sum()])
-    )
+    if squares is not None:
+        squares = np.array([squares[KNOWN].sum(), squares[BLANK].sum()])
+    sizes = kish_size(totals, squares)
     return 2 * distance**2 / float((1 / sizes).sum()) if distance >= _LEAST_DISTANCE else 0
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -34,6 +35,7 @@ _NUDGE = 1e-9
 # These index the sums. An error is a score minus the perfect score for its outcome. The two
 # spreads are its second and fourth power, times the square of the weight.
 _PEOPLE, _SQUARES, _ERROR, _ERROR_2, _SPREAD_2, _SPREAD_4, _STRADDLING = _SUMS = range(7)
+SUMS_SHAPE = len(_SUMS), 2, RANGES  # The axes are the sum, the outcome and the range of scores.
 _MOST_QUANTILES = 1024
 _MOST_CELLS = 600_000  # This caps the groups times the strata.
 
@@ -60,10 +62,18 @@ def pooled_ladder(ladders: Sequence[Ladder], *, exact: bool = False) -> Ladder:
     )
 
 
-def quantile_levels(amounts: Floats, parts: int) -> Ints:
+def _quantile_levels(amounts: Floats, parts: int) -> Ints:
     """Return the level in which each quantile falls. A heavy level appears several times."""
     reached = amounts.cumsum()
     return np.asarray(reached.searchsorted(reached[-1] * (np.arange(1, parts) / parts + _NUDGE)))
+
+
+def quantile_starts(amounts: Floats, parts: int) -> list[int]:
+    """Return the level that follows each quantile, so that ties stay together."""
+    reached = amounts.cumsum()
+    # The margin keeps an exact share on one side, however its sum was rounded.
+    last = reached.searchsorted(np.arange(1, parts) / parts * reached[-1] * (1 - _NUDGE))
+    return [at for at in np.unique(np.minimum(last + 1, len(amounts) - 1)).tolist() if at]
 
 
 def equal_blocks(amounts: Floats, parts: int) -> Ints:
@@ -95,7 +105,6 @@ class Calibrator:
         self._perfect = np.zeros((2, 1))
         # Scores are divided by this power of two, which is exact and prevents overflow.
         self._unit = 1.0
-        self._edges: Floats | None = None
         if self.has_probabilities:
             self._perfect[NEGATIVE if reverse else POSITIVE] = 1
         else:
@@ -105,18 +114,20 @@ class Calibrator:
         if self.has_probabilities:
             is_small = len(self._tally.packed.levels) <= _EXACT_LEVELS
             return _tenths(pooled_ladder(ladders, exact=is_small))
-        if self._edges is None:
-            self._edges = _tenths(pooled_ladder(self._tally.pooled.packed.each))
-        return self._edges
+        return self._common_edges
+
+    @cached_property
+    def _common_edges(self) -> Floats:
+        return _tenths(pooled_ladder(self._tally.pooled.packed.each))
 
     def sums(self, ladders: Sequence[Ladder]) -> Floats:
         """Add up people who have an outcome. If the ladders are binned there must be only one."""
-        sums = np.zeros((len(_SUMS), 2, RANGES))
+        sums = np.zeros(SUMS_SHAPE)
         if not ladders:
             return sums
         edges = self._edges_for(ladders)
         for ladder in ladders:
-            if ladder.outcomes is not None and not self._is_weighted:
+            if not self._is_weighted and ladder.outcomes is not None:
                 sums[..., : len(edges) + 1] += self._sums_of_individuals(ladder, edges)
                 continue
             for levels in pieces(len(ladder), _PIECE):
@@ -153,23 +164,21 @@ class Calibrator:
         return np.stack(map_threads(in_range, ranges, len(ladder)), axis=-1)
 
     def sums_of_each(self, packed: PackedLadders) -> Floats:
-        """As `sums`, for each of many short ladders that are not binned."""
+        """As `sums`, for each of many short ladders that are not binned, along a last axis."""
         levels, owners = packed.levels, packed.owners
         if self.has_probabilities:
             amounts = levels.people.sum(axis=0)
             middles = packed.running_totals(amounts, from_top=False) - amounts / 2
-            ranges = _block_of(middles, packed.totals(amounts)[owners], RANGES)
+            ranges = _block_of(middles, packed.totals(amounts).repeat(packed.lengths), RANGES)
             few = packed.lengths[owners] <= RANGES
             ranges = np.where(few, np.arange(len(levels)) - packed.starts[owners], ranges)
         else:
-            ranges = self._edges_for([]).searchsorted(levels.score, "right")
-        slots, sums = owners * RANGES + ranges, np.zeros((len(_SUMS), 2, len(packed) * RANGES))
-        for piece in pieces(len(levels), _PIECE):
-            # The levels of one range lie together.
-            starts = np.flatnonzero(np.diff(slots[piece], prepend=-1))
-            totals = np.add.reduceat(self._terms(levels.take(piece)), starts, axis=-1)
-            sums[:_STRADDLING, :, slots[piece][starts]] += totals
-        return sums.reshape(len(_SUMS), 2, -1, RANGES).transpose(2, 0, 1, 3)
+            ranges = self._common_edges.searchsorted(levels.score, "right")
+        slots, sums = ranges * len(packed) + owners, np.zeros((*SUMS_SHAPE, len(packed)))
+        totals = sums.reshape(2 * len(_SUMS), -1)
+        for total, terms in zip(totals, self._terms(levels).reshape(-1, len(levels)), strict=False):
+            total[:] = np.bincount(slots, terms, len(total))
+        return sums
 
     def _terms(self, ladder: Ladder) -> Floats:
         """Return what each level adds to each sum but the last."""
@@ -191,12 +200,11 @@ class Calibrator:
         return terms
 
     def metrics(self, sums: Floats, design_effect: Floats) -> dict[str, ScoreMetric]:
-        """Return the metrics that judge probabilities. The first axis is the row."""
+        """Return the metrics that judge probabilities. The last axis is the row."""
         if not self.has_probabilities:
             return {}
-        sums = sums.swapaxes(0, 1)  # The axes are now the sum, row, outcome and range.
-        by_range = sums.sum(axis=2)
-        people, squares, _, squared, second, fourth, straddling = by_range.sum(axis=2)
+        by_range = sums[:, NEGATIVE] + sums[:, POSITIVE]
+        people, squares, _, squared, second, fourth, straddling = by_range.sum(axis=1)
         people = np.where(people > 0, people, np.nan)
         one_person = design_effect / np.maximum(kish_size(people, squares), 1e-9)
         # Survey weights are in the spreads already. Shares in a group count by Kish's size.
@@ -204,12 +212,12 @@ class Calibrator:
         brier = np.minimum(squared / people, 1.0)
         variance = np.maximum((fourth - 2 * brier * second) / weights + brier**2, 0) * one_person
         # A range's variance is the larger of the one observed and the one its scores predict.
-        predicted = (abs(sums[_ERROR]).sum(axis=1) - by_range[_ERROR_2]) / people[:, None]
-        observed = divide(by_range[_SPREAD_2], weights[:, None])
-        variances = np.maximum(observed, predicted) * one_person[:, None]
-        happened = sums[_PEOPLE, :, POSITIVE].sum(axis=1)
-        errors = abs(sums[_ERROR].sum(axis=2))
-        expected = happened + errors[:, NEGATIVE] - errors[:, POSITIVE]
+        predicted = (abs(sums[_ERROR]).sum(axis=0) - by_range[_ERROR_2]) / people
+        observed = divide(by_range[_SPREAD_2], weights)
+        variances = np.maximum(observed, predicted) * one_person
+        happened = sums[_PEOPLE, POSITIVE].sum(axis=0)
+        errors = abs(sums[_ERROR].sum(axis=1))
+        expected = happened + errors[NEGATIVE] - errors[POSITIVE]
         scale = people / np.where(expected > _NUDGE * people, expected, np.nan)
         return {
             "observed_over_expected": ScoreMetric(
@@ -220,10 +228,10 @@ class Calibrator:
             ),
             "brier": ScoreMetric(brier, np.sqrt(variance), one_person),
             "calibration_error": ScoreMetric(
-                np.minimum(abs(by_range[_ERROR]).sum(axis=1) / people, 1.0),
-                np.sqrt(variances.sum(axis=1)),
+                np.minimum(abs(by_range[_ERROR]).sum(axis=0) / people, 1.0),
+                np.sqrt(variances.sum(axis=0)),
                 one_person,
-                bias=math.sqrt(2 / math.pi) * np.sqrt(variances).sum(axis=1),
+                bias=math.sqrt(2 / math.pi) * np.sqrt(variances).sum(axis=0),
                 binning_error=2 * straddling / people if straddling.any() else None,
             ),
         }
@@ -232,21 +240,18 @@ class Calibrator:
         self, sums: Floats, design_effect: Floats, level: ConfidenceLevel
     ) -> list[list[CalibrationPoint]]:
         """Return each row's outcome rate and mean score in each range that has people."""
-        scores = (sums[:, _ERROR] + self._perfect * sums[:, _PEOPLE]).sum(axis=1)
-        sides, squares = sums[:, [_PEOPLE, _SQUARES]].transpose(1, 2, 0, 3)
+        sides, squares = sums[_PEOPLE], sums[_SQUARES]
+        scores = (sums[_ERROR] + self._perfect[..., None] * sides).sum(axis=0)
         people = sides.sum(axis=0)
         means = (divide(scores, people) * self._unit).clip(*self._tally.score_range)
         rates = divide(sides[POSITIVE], people)
         sample = Sample(sides, squares if self._is_weighted else None)
         trials = sample.trials() if self._is_survey else sample.kish_size
-        trials = trials / design_effect[:, None]
-        figures = np.stack([means, people, rates, *level.share(rates, trials)], axis=-1)
+        figures = np.transpose([means, people, rates, *level.share(rates, trials / design_effect)])
         return [
             [
-                CalibrationPoint(
-                    score=score, n=int_if_whole(n), rate=Estimate(value=rate, low=low, high=high)
-                )
-                for score, n, rate, low, high in ranges
+                CalibrationPoint(score=score, n=int_if_whole(n), rate=Estimate(*rate))
+                for score, n, *rate in ranges
                 if n
             ]
             for ranges in figures.tolist()
@@ -301,13 +306,12 @@ def score_tests(
         tests["separation"] = _same_distribution(by_outcome)
         known_squares = None if squares is None else squares[KNOWN]
         tests["sufficiency"] = _same_outcome_rates(counts[KNOWN], known_squares)
-    for name, test in tests.items():
+    found = {name: Test(**test._asdict()) for name, test in tests.items()}
+    for test in found.values():
         if design_effect > 1 and test.statistic and test.df:
-            statistic = test.statistic / design_effect
-            tests[name] = test._replace(
-                statistic=statistic, p_value=chi_square_tail(statistic, test.df)
-            )
-    return {name: Test(**test._asdict()) for name, test in tests.items()}
+            test.statistic /= design_effect
+            test.p_value = chi_square_tail(test.statistic, test.df)
+    return found
 
 
 def _stable_floor(amount: float) -> int:
@@ -326,7 +330,7 @@ def _fine_edges(pooled: Ladder, quantiles: int) -> Floats:
     steps = np.arange(1, quantiles) / quantiles
     levels = [pooled.score.searchsorted(pooled.score[0] * (1 - steps) + pooled.score[-1] * steps)]
     for amounts in pooled.people:
-        chosen = quantile_levels(amounts, quantiles)
+        chosen = _quantile_levels(amounts, quantiles)
         heavy = chosen[1:][chosen[1:] == chosen[:-1]]  # Such a level gets a stratum to itself.
         levels += [chosen, heavy + 1]
     unique = np.unique(np.concatenate(levels))

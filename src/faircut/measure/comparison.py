@@ -7,13 +7,14 @@ import math
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from faircut.core.arrays import Bools, Floats, Ints, slot_sums
 from faircut.core.counts.ladder import KNOWN, PEOPLE, ROWS, WEIGHT_SQUARED
 from faircut.core.counts.replicates import replicates_key
-from faircut.core.counts.tally import Group
+from faircut.core.counts.tally import Group, Tally
 from faircut.core.limits import Limit
 from faircut.core.membership import ANY_GROUP, Membership
 from faircut.core.requirements import Criterion, Requirement
@@ -23,7 +24,7 @@ from faircut.measure.counts import Counts
 from faircut.measure.decided import Decided, Values
 from faircut.measure.ranking import RowScores
 from faircut.measure.shares import Shares
-from faircut.measure.spread import Blocks, Spread, worse_of
+from faircut.measure.spread import Blocks, Spread, rows_held, worse_of
 from faircut.schema.audit import Disparity
 from faircut.schema.common import GroupLabel
 
@@ -98,9 +99,7 @@ class Comparison:
     stratum_of_block: Ints
     rows: Rows
     blocks: Blocks
-    sizes: (
-        Floats  # By set and group, these people were seen, whether their stratum is known or not.
-    )
+    sizes: Floats  # These people were seen in each set and group, even in an unknown stratum.
 
     @classmethod
     def of(
@@ -141,9 +140,8 @@ class Comparison:
         heads = np.array(list(map(decided.totals, seen_keys))).T
         if made:
             at = columns.index(made.name)
-            heads[:, -1] *= np.array([*(key[at] != ANY_GROUP for key in groups), False])[
-                keys.of_part
-            ]
+            is_rest = np.array([*(key[at] != ANY_GROUP for key in groups), False])
+            heads[:, -1] *= is_rest[keys.of_part]
             groups = [
                 (*key[:at], name, *key[at + 1 :])
                 for key in groups
@@ -174,12 +172,11 @@ class Comparison:
         if not (self.columns and (min_group_size or excluded)):
             return self
         large = Limit("min", min_group_size).keeps(self.sizes)
-        if min_group_size and (fitted := self.rows.decided.tally.sized_by) is not None:
+        if min_group_size and (fitted := self.tally.sized_by) is not None:
             small = groups_outside(self.groups, large_groups(fitted, min_group_size, self.columns))
             large = np.array([group not in small for group in self.groups], np.bool_)
-        return self.only(
-            large & np.array([group not in excluded for group in self.groups], np.bool_)
-        )
+        included = np.array([group not in excluded for group in self.groups], np.bool_)
+        return self.only(large & included)
 
     def only(self, groups: Bools) -> "Comparison":
         """Judge only these groups, which may be given for each set."""
@@ -202,8 +199,20 @@ class Comparison:
         return np.array([tuple(map(fold, group)) == folded for group in self.groups], np.bool_)
 
     @property
+    def decided(self) -> Decided:
+        return self.rows.decided
+
+    @property
+    def tally(self) -> Tally:
+        return self.rows.decided.tally
+
+    @property
     def counts(self) -> Counts:
         return self.rows.counts
+
+    @property
+    def judged_labels(self) -> list[GroupLabel]:
+        return list(compress(self.labels, self.blocks.judged))
 
     @cached_property
     def labels(self) -> list[GroupLabel]:
@@ -217,13 +226,10 @@ class Comparison:
 
     def compared(self, criterion: Criterion) -> Bools:
         """Say which rows a criterion judges. In a stratum, a row needs others to be set against."""
-        blocks, size = self.blocks, len(self.blocks.set_of_block)
-        held = np.bincount(blocks.block[blocks.judged], minlength=size)
-        if blocks.is_reference is not None:
-            held *= np.bincount(blocks.block[blocks.judged & blocks.is_reference], minlength=size)
-        return np.asarray(
-            blocks.judged & (held > (criterion.compares and bool(blocks.given)))[blocks.block]
-        )
+        blocks = self.blocks
+        held = rows_held(blocks.block, len(blocks.set_of_block), blocks.judged, blocks.is_reference)
+        fewest = 2 if criterion.compares and blocks.given else 1
+        return np.asarray(blocks.judged & (held >= fewest)[blocks.block])
 
     def stratum(self, block: int) -> GroupLabel:
         return self.strata.label(int(self.stratum_of_block[block]))
@@ -235,39 +241,39 @@ class Comparison:
         are left out, this is therefore the most that the others can hold.
         """
         counts, pool = self.counts, self.rows.pool
-        people = (counts.known_people if known else counts.people) * rows
+        own = counts.known_people if known else counts.people
+        people = own * rows
         if counts.shares:
             everybody = counts.shares.sums[PEOPLE][..., KNOWN if known else slice(None)].sum((1, 2))
             listed = np.bincount(pool, people, len(everybody))
-            has_people = (counts.known_people if known else counts.people) > 0
-            complete = np.bincount(pool, has_people & ~rows, len(everybody)) == 0
+            complete = np.bincount(pool, (own > 0) & ~rows, len(everybody)) == 0
             in_pool = np.where(complete, everybody, np.minimum(everybody, listed))
             people = in_pool[pool] * (np.diff(pool, prepend=-1) > 0)
-        return slot_sums(people, self.blocks.set_of_row, self.blocks.sets)
+        return self.blocks.totals(people)
 
-    def spreads(
-        self, criterion: Criterion, confidence: float, comparisons: Ints | None = None
-    ) -> list[Spread]:
+    def spreads(self, criterion: Criterion, confidence: float) -> list[Spread]:
         """Return a spread for each estimate. Groups that are probabilities have two."""
-        return self.spreads_of([criterion], confidence, comparisons)
+        return self.spreads_of([criterion], confidence)
 
-    def spreads_of(
-        self, criteria: Sequence[Criterion], confidence: float, comparisons: Ints | None = None
-    ) -> list[Spread]:
+    def spreads_of(self, criteria: Sequence[Criterion], confidence: float) -> list[Spread]:
         """Several criteria must be of one kind, and about proportions."""
         names = [name for criterion in criteria for name in criterion.metrics]
-        each = [
-            self.counts.estimates(name, for_ratios=criteria[0].kind == "ratio") for name in names
-        ]
+        is_ratio = criteria[0].kind == "ratio"
+        each = [self.counts.estimates(name, for_ratios=is_ratio) for name in names]
         return [
-            Spread(criteria, metrics, self.blocks, confidence, comparisons=comparisons)
+            Spread(criteria, metrics, self.blocks, confidence)
             for metrics in zip(*each, strict=True)
         ]
+
+    def spread(self, criterion: Criterion, confidence: float, looks: Ints | None = None) -> Spread:
+        """Return the spread of the usual estimate alone."""
+        metrics = [self.counts[name] for name in criterion.metrics]
+        return Spread([criterion], metrics, self.blocks, confidence, comparisons=looks)
 
     def disparities(self, criterion: Criterion, confidence: float) -> list[Disparity]:
         """Return each set's value and interval, by the worse of the estimates."""
         each = [spread.disparities() for spread in self.spreads(criterion, confidence)]
-        return [worse_of(criterion, estimates) for estimates in zip(*each, strict=True)]
+        return worse_of(criterion, each)
 
     def disparity(self, criterion: Criterion, confidence: float) -> Disparity:
         (found,) = self.disparities(criterion, confidence)

@@ -38,9 +38,7 @@ from faircut.measure.shares import Shares, is_out_of_range
 _HITS_TO_TRUST = 10  # With this many hits, a measured variance counts as much as Kish's.
 _LACKS = {name: rate.lacks for name, rate in RATES.items()} | {
     "mcc": "only one kind of outcome or of decision",
-    "auc": "only one kind of outcome",
-    "gini": "only one kind of outcome",
-    "ks": "only one kind of outcome",
+    **dict.fromkeys(("auc", "gini", "ks"), "only one kind of outcome"),
     "average_precision": RATES["tpr"].lacks,
     "brier": "no people",
     "calibration_error": "no people",
@@ -68,18 +66,18 @@ class MetricValues:
     known_only: bool = False  # Some outcomes are blank, and the metric describes the others.
 
     @classmethod
-    def proportion(cls, name: str, share: Floats, trials: Floats) -> "MetricValues":
-        return cls(name, share, lambda level: level.share(share, trials), (share, trials))
+    def proportion(cls, name: str, share: Floats, trials: Floats, **rest: Any) -> "MetricValues":
+        return cls(name, share, lambda level: level.share(share, trials), (share, trials), **rest)
 
     @classmethod
-    def linear(cls, name: str, value: Floats, errors: tuple[Floats, Floats]) -> "MetricValues":
+    def linear(cls, name: str, value: Floats, errors: Bounds, **rest: Any) -> "MetricValues":
         error, one_person, share = errors[0], divide(1, errors[1]), value.clip(0, 1)
 
         def bounds(level: ConfidenceLevel) -> Bounds:
             below = level.margin(error, one_person * share)
             return value - below, value + level.margin(error, one_person * (1 - share))
 
-        return cls(name, value, bounds, errors=errors)
+        return cls(name, value, bounds, errors=errors, **rest)
 
     @classmethod
     def joined(cls, several: Sequence["MetricValues"]) -> "MetricValues":
@@ -91,13 +89,12 @@ class MetricValues:
             each = [getattr(rate, field) for rate in several]
             return each[0] and tuple(map(np.concatenate, zip(*each, strict=True)))
 
-        parts, overlap = join("parts"), join("overlap")
+        overlap = join("overlap")
+        rest = {"parts": join("parts"), "overlap": overlap and Overlap(*overlap)}
+        if several[0].binomial:
+            return cls.proportion("", *join("binomial"), **rest)
         value = np.concatenate([rate.value for rate in several])
-        if binomial := join("binomial"):
-            found = cls.proportion("", *binomial)
-        else:
-            found = cls.linear("", value, join("errors"))
-        return replace(found, parts=parts, overlap=overlap and Overlap(*overlap))
+        return cls.linear("", value, join("errors"), **rest)
 
     @property
     def lacks(self) -> str:
@@ -220,6 +217,11 @@ class Counts:
     def is_weighted(self) -> bool:
         return WEIGHT_SQUARED in self.sums
 
+    @property
+    def is_uneven(self) -> bool:
+        """Say whether weights or repeated people make the effective size differ from the people."""
+        return self.is_weighted or self.replicates is not None
+
     def effective_people(self, *, known: bool = False) -> Floats:
         """Return Kish's effective size, which says how much the people's weights or rows vary."""
         size = self.effective_rows(known=known)
@@ -302,10 +304,8 @@ class Counts:
                 hits = trials * np.minimum(share, 1 - share)
                 excess = np.nan_to_num(divide(variance * trials, share * (1 - share)), nan=1)
                 trials = trials * (hits + _HITS_TO_TRUST) / (hits * excess + _HITS_TO_TRUST)
-        binomial = share, trials / self.design_effect(rate, trials)
-        return MetricValues(
-            name, share, lambda level: level.share(*binomial), binomial, parts, overlap
-        )
+        trials = trials / self.design_effect(rate, trials)
+        return MetricValues.proportion(name, share, trials, parts=parts, overlap=overlap)
 
     def _f1(self, name: str) -> MetricValues:
         """F1 is 2J / (1 + J), where J is the share of hits among the hits and the mistakes."""
@@ -329,9 +329,8 @@ class Counts:
             padded /= padded.sum(axis=0)
             trials = self.size(_phi_variance(padded, _phi(padded)))
         if self.replicates is not None:  # It is made of these rates, and takes their worst effect.
-            trials = trials / np.max(
-                list(map(self.effect_on, ("tpr", "tnr", "ppv", "npv"))), axis=0
-            )
+            effects = [self.effect_on(rate) for rate in ("tpr", "tnr", "ppv", "npv")]
+            trials = trials / np.max(effects, axis=0)
         return _correlation(shares, trials)
 
     def effect_on(self, name: str) -> Floats:
@@ -360,8 +359,9 @@ class Counts:
         variance, sizes, overlap = self.shares.errors("linear", rate)
         if self.replicates is not None:
             variance, sizes = variance * self.effect_on(name), sizes / self.effect_on(name)
-        linear = MetricValues.linear(name, divide(top, bottom), (variance**0.5, sizes))
-        return [self[name], replace(linear, parts=(top, bottom), overlap=overlap, outside=outside)]
+        value, errors = divide(top, bottom), (variance**0.5, sizes)
+        rest = {"parts": (top, bottom), "overlap": overlap, "outside": outside}
+        return [self[name], MetricValues.linear(name, value, errors, **rest)]
 
     def with_any_blanks(self, name: str) -> tuple[MetricValues, MetricValues] | None:
         """Return a metric with each row's blanks filled in for its least, and for its most.
@@ -465,12 +465,9 @@ def _of_scores(name: str, metric: ScoreMetric) -> MetricValues:
     value, error, one_person, trials, bias, binning_error, least, most = metric
 
     def bounds(level: ConfidenceLevel) -> Bounds:
-        low = (
-            value
-            - level.margin(error, one_person * (value - least).clip(0, 1))
-            - bias / level.growth**0.5
-        )
-        high = value + level.margin(error, one_person * (most - value).clip(0, 1))
+        room = np.minimum(np.maximum([value - least, most - value], 0), 1)
+        below, above = level.margin(error, one_person * room)
+        low, high = value - below - bias / level.growth**0.5, value + above
         if trials is not None:
             share_low, share_high = level.share(value, trials)
             low, high = np.fmin(low, share_low), np.fmax(high, share_high)

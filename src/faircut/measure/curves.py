@@ -1,15 +1,16 @@
 """List every threshold's counts and rates in long tables, for everybody and then each group."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from faircut.core.arrays import Floats, Ints
-from faircut.core.counts.ladder import BLANK, KNOWN, Ladder
+from faircut.core.counts.ladder import BLANK, KNOWN, Ladder, money_key
 from faircut.core.counts.tally import Tally, group_name
 from faircut.core.errors import InputError
+from faircut.core.money import Money
 from faircut.core.rates import RATES, Cells, net_benefit
 from faircut.core.thresholds import Scale
 from faircut.options.goal import Question
@@ -24,6 +25,12 @@ def cumulative(values: Floats, reverse: bool) -> Floats:
     sums = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
     np.cumsum(values if reverse else values[..., ::-1], axis=-1, out=sums[..., 1:])
     return sums
+
+
+def levels_below(scores: Floats, thresholds: Sequence[float], scale: Scale) -> Ints:
+    """Count for each threshold how many of the ascending scores lie on its low side."""
+    boundaries = [scale.boundary(threshold) for threshold in thresholds]
+    return scores.searchsorted(boundaries, "right" if scale.reverse else "left")
 
 
 def threshold_table(tally: Tally, question: Question, at: Sequence[float] | None = None) -> Columns:
@@ -45,10 +52,7 @@ def threshold_table(tally: Tally, question: Question, at: Sequence[float] | None
             if shown and (has_outcomes or not rate.needs_outcomes):
                 table[name] = rate.of(known if rate.needs_outcomes else everybody)
         if question.money is not None and has_outcomes:
-            tp, fp, fn, tn = question.money.earned(ladder)
-            selected, _ = _both_sides(tp + fp, question.reverse)
-            _, rejected = _both_sides(fn + tn, question.reverse)
-            table["profit"] = selected + rejected
+            table["profit"] = _profits(ladder, question.money, question.reverse)
         return table
 
     table = _long_table(tally.ranked(question.reverse), question, columns, at)
@@ -56,6 +60,14 @@ def threshold_table(tally: Tally, question: Question, at: Sequence[float] | None
         cells = Cells(*(table[name] for name in Cells._fields))
         table["net_benefit"] = net_benefit(cells, table["threshold"], reverse=question.reverse)
     return table
+
+
+def _profits(ladder: Ladder, money: Money, reverse: bool) -> Floats:
+    """Amounts are not summed for the groups of a membership, whose profit is then undefined."""
+    if not all(money_key(column) in ladder.sums for column in money.columns):
+        return np.full(len(ladder) + 1, np.nan)
+    tp, fp, fn, tn = money.earned(ladder)
+    return _both_sides(tp + fp, reverse)[0] + _both_sides(fn + tn, reverse)[1]
 
 
 def roc_table(tally: Tally, question: Question) -> Columns:
@@ -122,10 +134,11 @@ def _both_sides(values: Floats, reverse: bool) -> tuple[Floats, Floats]:
 
 
 def _levels_selected(ladder: Ladder, thresholds: Floats, scale: Scale) -> Ints:
-    edges = np.array(list(map(scale.boundary, thresholds.tolist())))
-    side: Literal["left", "right"] = "right" if scale.reverse else "left"
-    below = ladder.score.searchsorted(edges, side)
-    if (split := np.isnan(edges) | (below != ladder.highest.searchsorted(edges, side))).any():
+    below = levels_below(ladder.score, thresholds.tolist(), scale)
+    split = np.isnan(thresholds) | (
+        below != levels_below(ladder.highest, thresholds.tolist(), scale)
+    )
+    if split.any():
         raise InputError(
             "The counts at {threshold} would not be exact, as so many scores are kept in bins. "
             "Audit with that --threshold.",

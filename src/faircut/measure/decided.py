@@ -117,17 +117,13 @@ class Decided:
     def windows(self, column: str, windows: Mapping[str, Iterable[str]]) -> "Decided":
         """Give a column new values, each for the people of some old ones. They may overlap."""
         at = self.tally.layout.categories.index(column)
-        codes, code_of = (
-            self.keys.codes[at],
-            {name: n for n, name in enumerate(self.keys.names[at])},
-        )
-        names = sorted(windows)
+        codes, names = self.keys.codes[at], sorted(windows)
+        code_of = {name: code for code, name in enumerate(self.keys.names[at])}
         pairs = [(new, code_of[old]) for new, name in enumerate(names) for old in windows[name]]
         new, old = np.array(pairs, np.intp).reshape(-1, 2).T
         lengths = np.bincount(codes, minlength=len(code_of))
-        taken = self.take(
-            stable_order(codes)[runs((lengths.cumsum() - lengths)[old], lengths[old])]
-        )
+        starts = lengths.cumsum() - lengths
+        taken = self.take(stable_order(codes)[runs(starts[old], lengths[old])])
         taken.keys.codes[at] = np.repeat(new, lengths[old])
         renamed = [*self.keys.names[:at], [*names, None], *self.keys.names[at + 1 :]]
         return replace(taken, keys=replace(taken.keys, names=renamed))
@@ -140,10 +136,10 @@ class Decided:
     @cached_property
     def people(self) -> Floats:
         """Return the people of each part."""
-        return np.asarray(np.einsum("pdo->p", self.sums[PEOPLE]))
+        return self.totals(PEOPLE)
 
     def totals(self, key: str) -> Floats:
-        return self.people if key == PEOPLE else np.asarray(np.einsum("pdo->p", self.sums[key]))
+        return np.asarray(np.einsum("pdo->p", self.sums[key]))
 
     def by(self, columns: Sequence[str]) -> "Values":
         """Find the known values of some key columns, and where each part is among them."""
@@ -211,6 +207,10 @@ class Values:
 
     def __iter__(self) -> Iterator[Key]:
         return (group + rest for group, rest in self.keys)
+
+    def totals(self, by_part: Floats) -> Floats:
+        """Add up the parts of each value."""
+        return slot_sums(by_part, self.of_part, len(self))
 
     def label(self, at: int) -> dict[str, str]:
         return dict(zip(self.columns, map(str, self.keys.values(at)), strict=True))

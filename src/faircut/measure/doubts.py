@@ -24,7 +24,7 @@ def doubts(
 ) -> list[str | None]:
     """Give each set of a comparison the sentence that bars a pass, or None."""
     dropped = _Dropped.among(comparison, min_group_size)
-    tally, cause = comparison.rows.decided.tally, dropped and dropped.unevenness
+    tally, cause = comparison.tally, dropped and dropped.unevenness
     if tally.rows.where and tally.rows.where.blank:  # Nobody has said that these are random.
         cause = cause or "Some people were dropped for a blank cell that leaves the condition open."
     if dropped and cause and not dropped.surely_keeps(requirement):
@@ -54,7 +54,7 @@ def _mostly_unseen(requirement: Requirement, comparison: Comparison) -> list[str
     """A verdict does not cover a decision whose people are mostly of no known group, if those with
     the other decision are not. That happens where the groups are on record only for the hired.
     """
-    decided, sets = comparison.rows.decided, comparison.sets
+    decided, sets = comparison.decided, comparison.sets
     found: list[str | None] = [None] * len(sets)
     if not (comparison.columns and follows_decisions(requirement.criterion)):
         return found
@@ -63,7 +63,7 @@ def _mostly_unseen(requirement: Requirement, comparison: Comparison) -> list[str
     if comparison.rows.membership or not unknown.any():
         return found
     by_decision = decided.sums[PEOPLE].sum(axis=2)
-    people = slot_sums(by_decision, sets.of_part, len(sets)).T
+    people = sets.totals(by_decision).T
     shares = divide(slot_sums(by_decision * unknown[:, None], sets.of_part, len(sets)).T, people)
     sizes = people * _heads_per_person(comparison)
     for at in np.flatnonzero(people.all(axis=0) & (shares.max(axis=0) > 0.5)).tolist():
@@ -82,18 +82,17 @@ def _decided_alike(requirement: Requirement, comparison: Comparison) -> list[str
     A record in which everybody was selected is believed, unless the others may have been dropped,
     or the decision is a condition, which a misspelt text makes true for all.
     """
-    blocks, counts, tally = comparison.blocks, comparison.counts, comparison.rows.decided.tally
+    blocks, counts, tally = comparison.blocks, comparison.counts, comparison.tally
     if not follows_decisions(requirement.criterion):
         return [None] * blocks.sets
     whose = ""
     if tally.fixed.any():
-        counts = comparison.recounted(comparison.rows.decided.counting(tally.fixed == 0)).counts
+        counts = comparison.recounted(comparison.decided.counting(tally.fixed == 0)).counts
         whose = " whom the score decides"
     believed = tally.layout.score is None and not tally.remainder.dropped_in_periods
     believed &= tally.layout.decision not in tally.layout.conditions
     people, selected = (
-        slot_sums(each * blocks.judged, blocks.set_of_row, blocks.sets)
-        for each in (counts.people, counts.selected)
+        blocks.totals(each * blocks.judged) for each in (counts.people, counts.selected)
     )
     found: list[str | None] = [None] * blocks.sets
     for at in np.flatnonzero(people).tolist():
@@ -119,7 +118,7 @@ class _Dropped:
     @classmethod
     def among(cls, comparison: Comparison, min_group_size: float) -> "_Dropped | None":
         """A membership's dropped rows have no known group, and `monitor` judges its own."""
-        tally, columns = comparison.rows.decided.tally, comparison.columns
+        tally, columns = comparison.tally, comparison.columns
         layout, dropped = tally.layout, tally.remainder.dropped_in_periods
         if not dropped or comparison.sets.columns or layout.membership_among(columns):
             return None
@@ -173,5 +172,5 @@ class _Dropped:
 
 def _heads_per_person(comparison: Comparison) -> float:
     """Under survey weights, this turns weighted people into rows."""
-    everybody = comparison.rows.decided.total
+    everybody = comparison.decided.total
     return float(everybody.heads[0] / everybody.people[0])

@@ -8,9 +8,8 @@ from operator import add
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import structs
 
-from faircut.core.arrays import Floats, rounded_sum, run_sums, slot_sums
+from faircut.core.arrays import Floats, rounded_sum, run_sums
 from faircut.core.counts.ladder import PEOPLE, WEIGHT_SQUARED, Ladder
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
@@ -19,6 +18,7 @@ from faircut.core.rates import SELECTED
 from faircut.core.spelling import fold
 from faircut.core.thresholds import Scale
 from faircut.measure.alarms import Raised, Watch, alone, error_rate_of_one_test
+from faircut.measure.calibration import quantile_starts
 from faircut.measure.comparison import Comparison
 from faircut.measure.decided import Decided
 from faircut.measure.intervals import squared_shares
@@ -41,7 +41,6 @@ from faircut.values.numbers import shortest_decimals
 FEW_SCORES = 20  # Up to here each distinct score is a bin of its own.
 _REPEATS = 5  # Scores are taken for grades if each has so many people on average.
 _MOST_STRAYS = 30
-_TENTHS = np.arange(1, 10) / 10
 _MOST_LEVELS = 50_000  # Beyond this, the tenths are found among evenly spaced levels.
 _SAME_SCORE = 1e-6  # Single precision changes a score by less than this share of it.
 _ENOUGH_EXPECTED = 5
@@ -91,9 +90,8 @@ def same_distribution(baseline: Histogram, sample: Histogram) -> float:
         for seen, size in zip(pair, sizes, strict=True)
         if seen
     )
-    spread = (sum(total / size for size in sizes) - 1) * (
-        sum(total / sum(pair) for pair in bins) - 1
-    )
+    spread = sum(total / size for size in sizes) - 1
+    spread *= sum(total / sum(pair) for pair in bins) - 1
     return chi_square_tail(max(statistic, 0) / (1 + spread / (6 * total * df)), df)
 
 
@@ -121,13 +119,7 @@ def score_bins(tally: Tally) -> ScoreBins:
     else:
         lowest, people = _levels(tally.packed.each)
         highest = lowest
-    if len(lowest) > FEW_SCORES:
-        reached = people.cumsum()
-        # The margin keeps an exact tenth on one side, however its sum was rounded.
-        last = reached.searchsorted(_TENTHS * reached[-1] * (1 - 1e-9))
-        above = np.unique(np.minimum(last + 1, len(lowest) - 1)).tolist()
-    else:
-        above = list(range(1, len(lowest)))
+    above = quantile_starts(people, 10) if len(lowest) > FEW_SCORES else range(1, len(lowest))
     # Scores that hardly repeat are few only because the people are.
     if len(lowest) > min(FEW_SCORES, max(tally.packed.levels.headcount / _REPEATS, 1)):
         held = [_rounded_outwards(*tally.score_range)]
@@ -175,15 +167,11 @@ def profiles(decided: Decided, bins: ScoreBins | None, apart: Sequence[str] = ()
     """Sum up the people of each value of the columns `apart`."""
     layout, sets = decided.tally.layout, decided.by(apart)
     counts = Comparison.by(decided, (), apart=apart).counts
-    found = [
-        Profile(people=people, effective_people=effective)
-        for people, effective in zip(
-            *_tidy([counts.people, counts.effective_people()]), strict=True
-        )
-    ]
+    sizes = _tidy(np.transpose([counts.people, counts.effective_people()]))
+    found = [Profile(people=people, effective_people=effective) for people, effective in sizes]
     for column in layout.group:
         unknown = decided.people * (decided.by([column]).of_part < 0)
-        (totals,) = _tidy([slot_sums(unknown, sets.of_part, len(sets))])
+        (totals,) = _tidy([sets.totals(unknown)])
         for profile, people in zip(found, totals, strict=True):
             profile.groups[column] = GroupMix(people={}, unknown=people)
         groups = Comparison.by(decided, [column], apart=apart)
@@ -192,14 +180,10 @@ def profiles(decided: Decided, bins: ScoreBins | None, apart: Sequence[str] = ()
         for place, label, people in rows:
             found[place].groups[column].people[label[column]] = people
     if bins:
-        everybody, new = (
-            _tidy(slot_sums(people, sets.of_part, len(sets)))
-            for people in _people_in_bins(decided.tally, bins)
-        )
+        everybody, new = map(_tidy, map(sets.totals, _people_in_bins(decided.tally, bins)))
         for profile, in_bins, outside in zip(found, everybody, new, strict=True):
-            profile.scores = ScoreBins(
-                edges=bins.edges, people=in_bins, new=outside if any(outside) else []
-            )
+            outside = outside if any(outside) else []
+            profile.scores = ScoreBins(edges=bins.edges, people=in_bins, new=outside)
     if layout.label is not None:
         for name, decisions in (("base_rate", slice(None)), ("ppv", slice(SELECTED, None))):
             cells = _tidy(counts.sums[PEOPLE][:, decisions].sum(axis=1))
@@ -230,10 +214,8 @@ def _people_in_bins(tally: Tally, bins: ScoreBins) -> tuple[Floats, Floats]:
     packed, levels = tally.packed, tally.packed.levels
     edges = np.array(list(map(Scale(float32=tally.float32).boundary, bins.edges)))
     lows, highs = np.array(bins.held or [(-math.inf, math.inf)]).T
-    lows, highs = (
-        lows - _SAME_SCORE * abs(lows),
-        np.nextafter(highs + _SAME_SCORE * abs(highs), np.inf),
-    )
+    lows = lows - _SAME_SCORE * abs(lows)
+    highs = np.nextafter(highs + _SAME_SCORE * abs(highs), np.inf)
     cuts = np.unique(np.r_[-math.inf, edges, lows, highs])
     middles = levels.score if levels.top is None else levels.score / 2 + levels.top / 2
     below = [
@@ -413,7 +395,6 @@ class Drift(Watch):
     def compared(self, window: range) -> Movement | None:
         """Set the periods, pooled, against the baseline."""
 
-    @abstractmethod
     def describe(self, period: PeriodSlice, place: int) -> None:
         """Write down how far one period alone is from the baseline."""
 
@@ -428,7 +409,7 @@ class Drift(Watch):
         p_value = same_distribution(movement.before, movement.after)
         if p_value >= self.error_rate:
             return None
-        return structs.replace(self.alarm(movement.psi), shift=movement.shift, p_value=p_value)
+        return self.alarm(movement.psi, shift=movement.shift, p_value=p_value)
 
     def recovered(self, recent: range, raised: Raised) -> bool:
         movement = self.compared(recent)
@@ -466,11 +447,8 @@ class ScoreDrift(Drift):
         shift = Shift(before=float(before[at]), after=float(after[at]), edge=self.edges[at])
         if new.any():
             within = np.maximum(now - new, 0)
-            apart = (
-                baseline.sample(np.r_[old.sum(), 0]),
-                pooled.sample(np.r_[within.sum(), new.sum()]),
-            )
-            if same_distribution(*apart) < _CHANCE:
+            held = baseline.sample(np.r_[old.sum(), 0])
+            if same_distribution(held, pooled.sample(np.r_[within.sum(), new.sum()])) < _CHANCE:
                 share = float(new.sum() / now.sum())
                 if share > abs(shift.after - shift.before) + 1e-9:
                     shift = Shift(before=0.0, after=share, new_scores=True)
@@ -606,9 +584,6 @@ class OverrideDrift(Drift):
 
         super().__init__("share", history, Series(history, counts, is_stored=False))
         self.watched.baseline_rate = self._share(self.series.baseline).least
-
-    def describe(self, period: PeriodSlice, place: int) -> None:
-        """The period's profile has the count."""
 
     @staticmethod
     def _share(totals: Totals) -> _Share:

@@ -77,10 +77,8 @@ def earned(counts: Counts, money: Money, *, by_replicate: bool = False) -> Float
     for cell, terms in enumerate(money.terms):
         for column, factor in terms.items():
             key = PEOPLE if column is None else money_key(column)
-            total += (
-                factor
-                * counts.cells(replicates_key(key) if by_replicate else key, known=True)[cell]
-            )
+            cells = counts.cells(replicates_key(key) if by_replicate else key, known=True)
+            total += factor * cells[cell]
     return total
 
 
@@ -104,12 +102,8 @@ def profits(counts: Counts, money: Money, confidence: float) -> list[Estimate]:
     extremes = np.array([np.fmin.reduce(reachable), np.fmax.reduce(reachable)])
     error, pull = np.sqrt(variance.sum(axis=0) / size), abs(extremes - mean) / size
     below, above = people * ConfidenceLevel.of(confidence).margin(error, pull)
-    return [
-        Estimate(value=value, low=low, high=high) if known else no_estimate("no known outcomes")
-        for value, low, high, known in np.transpose(
-            [total, total - below, total + above, people]
-        ).tolist()
-    ]
+    each = np.transpose([people, total, total - below, total + above]).tolist()
+    return [Estimate(*ends) if known else no_estimate("no known outcomes") for known, *ends in each]
 
 
 def heavy_tail_notes(levels: Ladder, everybody: Counts, money: Money) -> Iterator[Message]:

@@ -19,7 +19,7 @@ from faircut.core.scopes import compared_columns
 from faircut.core.thresholds import Scale
 from faircut.measure.blanks import blanks_follow_decision
 from faircut.measure.comparison import Comparison
-from faircut.measure.curves import cumulative
+from faircut.measure.curves import cumulative, levels_below
 from faircut.measure.decided import Decided
 from faircut.options.goal import Question
 from faircut.schema.optimize import Aim
@@ -348,7 +348,7 @@ def _why_unchecked(tally: Tally, layout: Layout, requirement: Requirement) -> Wh
 def _limit(
     question: Question, requirement: Requirement, comparison: Comparison, piece_of: Ints
 ) -> Limit:
-    tally, blocks = comparison.rows.decided.tally, comparison.blocks
+    tally, blocks = comparison.tally, comparison.blocks
     rows = np.flatnonzero(comparison.compared(requirement.criterion))
     compared = []
     for _, in_block in groupby(rows.tolist(), blocks.block.item):
@@ -364,12 +364,6 @@ def _limit(
         bounded=uses_blanks and (not question.drop_missing or blanks_follow_decision(tally)),
         incomplete=(requirement.needs_strata and bool(left_out)) or bool(tally.lost_rows),
     )
-
-
-def levels_below(scores: Floats, thresholds: Sequence[float], scale: Scale) -> Ints:
-    """Count for each threshold how many of the ascending scores lie on its low side."""
-    boundaries = [scale.boundary(threshold) for threshold in thresholds]
-    return scores.searchsorted(boundaries, "right" if scale.reverse else "left")
 
 
 def exact_thresholds(ladder: Ladder, thresholds: Iterable[float], scale: Scale) -> list[float]:

@@ -2,21 +2,26 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
-from msgspec.structs import asdict
 
+from faircut.core.arrays import Floats
 from faircut.core.counts.tally import Tally
 from faircut.core.rates import AGAINST_BACKGROUND, AROUND_ONE, RATES, is_proportion
 from faircut.measure.comparison import Comparison
 from faircut.measure.counts import Counts, MetricValues
 from faircut.measure.earnings import profits
-from faircut.measure.intervals import Bounds, ConfidenceLevel, differences, ratios
+from faircut.measure.intervals import ConfidenceLevel, differences, ratios
 from faircut.measure.shares import is_out_of_range
 from faircut.options.goal import Question
 from faircut.schema.audit import Contrast, GroupSlice, LinearSlice, Slice
-from faircut.schema.common import Estimate, counts_of, finite_or_none, no_estimate
+from faircut.schema.common import Deferred, Estimate, counts_of, finite_or_none, no_estimate
 from faircut.schema.membership import LinearRate
+
+_MANY_ROWS = 2_000
 
 
 def metric_names(tally: Tally, adverse: bool) -> list[str]:
@@ -34,78 +39,122 @@ def metric_names(tally: Tally, adverse: bool) -> list[str]:
     return names
 
 
+class Estimates:
+    """This holds some metrics of many rows in arrays, with a column for each metric."""
+
+    def __init__(self, counts: Counts, names: Sequence[str], level: ConfidenceLevel) -> None:
+        self._names, self._lacks = names, [counts[name].lacks for name in names]
+        shares = list(filter(is_proportion, names))
+        # One call bounds all the proportions, because numpy's overhead dominates for a few rows.
+        lows, highs = level.share(*np.swapaxes([counts[name].binomial for name in shares], 0, 1))
+        bounds = dict(zip(shares, zip(lows, highs, strict=True), strict=True))
+        each = [
+            (counts[name].value, *(bounds.get(name) or counts[name].bounds(level)))
+            for name in names
+        ]
+        self._figures = np.array(each).transpose(1, 2, 0)
+        self._binning_errors: dict[str, Floats] = {}
+        self._with_blanks: dict[str, Floats] = {}
+        for name in names:
+            if (errors := counts[name].binning_error) is not None:
+                self._binning_errors[name] = np.where(np.isnan(counts[name].value), 0, errors)
+            if counts[name].known_only and (ends := counts.with_any_blanks(name)):
+                extremes = np.where(counts.has_blanks, [end.value for end in ends], np.nan)
+                self._with_blanks[name] = extremes.T
+
+    @property
+    def are_plain(self) -> bool:
+        """Say whether the estimates hold only what JSON has: no tuple, infinity or NaN."""
+        is_finite = np.isfinite(self._figures).all(axis=0) | np.isnan(self._figures[0])
+        return bool(is_finite.all()) and not self._with_blanks
+
+    def of(self, rows: slice = slice(None)) -> list[dict[str, Estimate]]:
+        """Return the metrics of some rows by name."""
+        names, figures = self._names, self._figures[:, rows].reshape(3, -1)
+        flat = list(map(Estimate, *figures.tolist()))
+        for at in np.flatnonzero(np.isnan(figures[0])).tolist():
+            flat[at] = no_estimate(self._lacks[at % len(names)])
+        estimates = iter(flat)
+        found = [dict(zip(names, estimates, strict=False)) for _ in flat[:: len(names)]]
+        for name, errors in self._binning_errors.items():
+            for metrics, error in zip(found, errors[rows].tolist(), strict=True):
+                metrics[name].binning_error = error if error > 0 else None
+        for name, extremes in self._with_blanks.items():
+            for metrics, (least, most) in zip(found, extremes[rows].tolist(), strict=True):
+                metrics[name].bounds = None if math.isnan(least) else (least, most)
+        return found
+
+
+class Figures:
+    """This holds the figures of a comparison's rows in columns, and makes structures of them."""
+
+    def __init__(self, comparison: Comparison, question: Question) -> None:
+        counts, tally, confidence = comparison.counts, comparison.tally, question.confidence
+        names, level = metric_names(tally, question.adverse), ConfidenceLevel.of(confidence)
+        self._estimates = Estimates(counts, names, level)
+        cells: list[list[Any]] = [[None] * len(counts)] * 5
+        if tally.layout.label is not None:
+            cells = list(map(counts_of, [*counts.cells(known=True), counts.known_people]))
+        sizes = map(counts_of, (counts.people, counts.selected))
+        self._columns: list[list[Any]] = [comparison.labels, comparison.blocks.judged.tolist()]
+        self._columns += [*sizes, *cells]
+        self._optional: dict[str, list[Any]] = {}
+        if counts.is_uneven:
+            self._optional["effective_n"] = counts.effective_people().tolist()
+        if question.money:
+            self._optional["profit"] = profits(counts, question.money, confidence)
+        if counts.is_estimated:
+            self._optional["linear"] = _linear_slices(counts, names, level)
+
+    def slices(self, rows: slice = slice(None)) -> list[GroupSlice]:
+        """`comparison.blocks.set_of_row` says which set each row is in."""
+        columns = [column[rows] for column in self._columns]
+        each = zip(*columns, self._estimates.of(rows), strict=True)
+        found = [
+            GroupSlice(
+                group=label,
+                exempt=not judged,
+                n=people,
+                selected=selected,
+                tp=tp,
+                fp=fp,
+                fn=fn,
+                tn=tn,
+                outcomes_known=known,
+                metrics=metrics,
+            )
+            for label, judged, people, selected, tp, fp, fn, tn, known, metrics in each
+        ]
+        for name, column in self._optional.items():
+            for row, value in zip(found, column[rows], strict=True):
+                setattr(row, name, value)
+        return found
+
+    def in_runs(self, ends: Sequence[int]) -> list[Sequence[GroupSlice]]:
+        """Return the rows between each two ends. If they are many, they are made when needed."""
+        runs = [partial(self.slices, slice(*run)) for run in pairwise(ends)]
+        can_wait = ends[-1] > _MANY_ROWS and "linear" not in self._optional
+        can_wait = can_wait and self._estimates.are_plain
+        return [Deferred(make) if can_wait else make() for make in runs]
+
+
 def slices(comparison: Comparison, question: Question) -> list[GroupSlice]:
-    """Return the figures of each row. `comparison.blocks.set_of_row` says which set it is in."""
-    counts, tally = comparison.counts, comparison.rows.decided.tally
-    names, level = metric_names(tally, question.adverse), ConfidenceLevel.of(question.confidence)
-    shares = list(filter(is_proportion, names))
-    # All proportions are bounded in one call, because numpy's overhead dominates for a few rows.
-    lows, highs = level.share(*np.array([counts[name].binomial for name in shares]).swapaxes(0, 1))
-    bounds = dict(zip(shares, zip(lows, highs, strict=True), strict=True))
-    metrics = [
-        estimates_of(counts, name, bounds.get(name) or counts[name].bounds(level)) for name in names
-    ]
-    found = [
-        GroupSlice(
-            group=label,
-            exempt=not judged,
-            n=people,
-            selected=selected,
-            tp=None,
-            fp=None,
-            fn=None,
-            tn=None,
-            metrics=dict(zip(names, estimates, strict=True)),
-        )
-        for label, judged, people, selected, estimates in zip(
-            comparison.labels,
-            comparison.blocks.judged.tolist(),
-            counts_of(counts.people),
-            counts_of(counts.selected),
-            zip(*metrics, strict=True),
-            strict=True,
-        )
-    ]
-    if tally.layout.label is not None:
-        cells = counts_of(np.concatenate([*counts.cells(known=True), counts.known_people]))
-        for at, row in enumerate(found):
-            row.tp, row.fp, row.fn, row.tn, row.outcomes_known = cells[at :: len(found)]
-    if counts.is_weighted or counts.replicates is not None:
-        for row, size in zip(found, counts.effective_people().tolist(), strict=True):
-            row.effective_n = size
-    if question.money:
-        for row, profit in zip(
-            found, profits(counts, question.money, question.confidence), strict=True
-        ):
-            row.profit = profit
-    if counts.is_estimated:
-        linear = [_linear_rates(counts.estimates(name)[1], level) for name in shares]
-        for row, *rates in zip(found, *linear, strict=True):
-            row.linear = LinearSlice(metrics=dict(zip(shares, rates, strict=True)))
-    return found
+    return Figures(comparison, question).slices()
 
 
 def without_group(found: GroupSlice) -> Slice:
-    fields = asdict(found)
-    return Slice(**{name: fields[name] for name in Slice.__struct_fields__})
+    return Slice(**{name: getattr(found, name) for name in Slice.__struct_fields__})
 
 
-def estimates_of(counts: Counts, name: str, bounds: Bounds) -> list[Estimate]:
-    metric, lacks = counts[name], counts[name].lacks
-    estimates = [
-        no_estimate(lacks) if math.isnan(value) else Estimate(value=value, low=low, high=high)
-        for value, low, high in zip(
-            *(ends.tolist() for ends in (metric.value, *bounds)), strict=True
-        )
+def _linear_slices(
+    counts: Counts, names: Sequence[str], level: ConfidenceLevel
+) -> list[LinearSlice]:
+    shares = list(filter(is_proportion, names))
+    each = [_linear_rates(counts.estimates(name)[1], level) for name in shares]
+    return [
+        LinearSlice(metrics=dict(zip(shares, rates, strict=True)))
+        for rates in zip(*each, strict=True)
     ]
-    if metric.binning_error is not None:
-        for estimate, error in zip(estimates, metric.binning_error.tolist(), strict=True):
-            estimate.binning_error = error if error > 0 and estimate.value is not None else None
-    if metric.known_only and (ends := counts.with_any_blanks(name)):
-        least, most = (end.value for end in ends)
-        for row in np.flatnonzero(counts.has_blanks & ~np.isnan(least)).tolist():
-            estimates[row].bounds = float(least[row]), float(most[row])
-    return estimates
 
 
 def _linear_rates(rate: MetricValues, level: ConfidenceLevel) -> list[LinearRate]:
@@ -118,31 +167,26 @@ def _linear_rates(rate: MetricValues, level: ConfidenceLevel) -> list[LinearRate
     ]
 
 
-def add_contrasts(
-    found: Sequence[GroupSlice], counts: Counts, reference: int, confidence: float
-) -> None:
+def contrasts(
+    rates: Sequence[MetricValues], reference: int, confidence: float
+) -> list[dict[str, Contrast]]:
     """Set each row's rates against one row's. A rate's intervals hold for all the rows at once."""
-    level = ConfidenceLevel.of(confidence, len(found) - 1)
-    each = [
-        counts.estimates(name, for_ratios=True) for name in found[0].metrics if is_proportion(name)
-    ]
-    holders: list[Sequence[GroupSlice | LinearSlice]] = [
-        found,
-        [row.linear for row in found if row.linear],
-    ]
-    for rates, rows in zip(zip(*each, strict=True), filter(None, holders), strict=False):
-        # One call for all the rates is quicker than one for each.
-        joined = MetricValues.joined(rates)
-        places = np.arange(len(joined.value))
-        bases, intervals = places - places % len(found) + reference, joined.intervals(level)
-        base = intervals.take(bases)
-        gaps = differences(intervals, base, joined.difference(places, bases))
-        figures = np.vstack([gaps, ratios(intervals, base, joined.ratio(places, bases))])
-        for rate, columns in zip(rates, figures.T.reshape(len(rates), -1, 6).tolist(), strict=True):
-            whose = "the reference group" if math.isnan(rate.value[reference]) else "this group"
-            for at, (row, column) in enumerate(zip(rows, columns, strict=True)):
-                if at != reference:
-                    row.versus_reference[rate.name] = _contrast(column, f"{whose} has {rate.lacks}")
+    rows = len(rates[0].value)
+    joined = MetricValues.joined(rates)  # One call for all the rates is quicker than one for each.
+    places = np.arange(len(joined.value))
+    bases = places - places % rows + reference
+    intervals = joined.intervals(ConfidenceLevel.of(confidence, rows - 1))
+    base = intervals.take(bases)
+    gaps = differences(intervals, base, joined.difference(places, bases))
+    figures = np.vstack([gaps, ratios(intervals, base, joined.ratio(places, bases))])
+    found: list[dict[str, Contrast]] = [{} for _ in range(rows)]
+    for rate, each in zip(rates, figures.T.reshape(len(rates), -1, 6).tolist(), strict=True):
+        whose = "the reference group" if math.isnan(rate.value[reference]) else "this group"
+        lacking = f"{whose} has {rate.lacks}"
+        for own, row in zip(found, each, strict=True):
+            own[rate.name] = _contrast(row, lacking)
+    found[reference] = {}
+    return found
 
 
 def _contrast(row: Sequence[float], lacking: str) -> Contrast:
@@ -150,7 +194,7 @@ def _contrast(row: Sequence[float], lacking: str) -> Contrast:
     if math.isnan(gap):
         return Contrast(difference=no_estimate(lacking), ratio=no_estimate(lacking))
     if math.isfinite(value):
-        ratio = Estimate(value=value, low=low, high=finite_or_none(high))
+        ratio = Estimate(value, low, finite_or_none(high))
     else:
         ratio = no_estimate("the reference group's rate is 0")
-    return Contrast(difference=Estimate(value=gap, low=gap_low, high=gap_high), ratio=ratio)
+    return Contrast(difference=Estimate(gap, gap_low, gap_high), ratio=ratio)

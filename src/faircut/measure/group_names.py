@@ -53,7 +53,8 @@ def stray_words(tally: Tally) -> Iterator[Message]:
         values = tally.spellings.get(column, ())
         if len(values) <= _MANY_STRATA or is_named_like_ids(column):
             continue
-        words = list(islice((it for it in values if number_or_none(it) is None), _FEW_WORDS + 1))
+        texts = (value for value in values if number_or_none(value) is None)
+        words = list(islice(texts, _FEW_WORDS + 1))
         if 0 < len(words) <= _FEW_WORDS and (numbers := len(values) - len(words)) > _MANY_STRATA:
             yield Note(
                 "numbers_and_a_word",

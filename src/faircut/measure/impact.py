@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import partial
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 from msgspec import structs
@@ -72,7 +71,7 @@ def impact_tally(
             *stray_words(tally),
             *too_many_intersections(tally),
             *membership_notes(tally),
-            *(one.note for one in chosen if one.note),
+            *(selection.note for selection in chosen if selection.note),
         ],
         median=chosen[0].median,
         tiers=[] if tally.layout.staged else list(tally.layout.tiers),
@@ -123,33 +122,26 @@ def _table(
     base = {None: 0, "known": known, "all": known + unknown}[exclude_small]
     reference = references and {column: references[column] for column in columns}
     is_large = Limit("min", base / _ONE_IN).keeps(groups.counts.people)
-    compared = [
-        label
-        for label, large in zip(groups.labels, is_large, strict=True)
-        if large or label == reference
-    ]
+    is_reference = np.array([label == reference for label in groups.labels], np.bool_)
+    compared = list(compress(groups.labels, is_large | is_reference))
     if len(compared) < len(groups.labels):
         groups = groups.among(*compared)
-    rows = plain_rows(groups, question)
+    rows = _plain_rows(groups, question)
     weighted, *linear = groups.counts.estimates(favourable_rate(question.adverse), for_ratios=True)
     linear_rows = [row.linear for row in rows if row.linear]
     comparators = [
-        fill_ratios(rows, weighted, groups, reference, question),
-        fill_ratios(linear_rows, linear[0], groups, reference, question) if linear else None,
+        _fill_ratios(rows, weighted, groups, reference, question),
+        _fill_ratios(linear_rows, linear[0], groups, reference, question) if linear else None,
     ]
     if (comparator := comparators[0]) is not None:
-        looks = max(
-            named_criteria(question.adverse)["impact_ratio"].comparisons(
-                len(compared), bool(reference)
-            ),
-            1,
-        )
-        fill_differences(rows, groups, comparator, looks, question)
+        criterion = named_criteria(question.adverse)["impact_ratio"]
+        looks = max(criterion.comparisons(len(compared), bool(reference)), 1)
+        _fill_differences(rows, groups, comparator, looks, question)
         if tally.layout.given:
             within = judge.comparison(columns, tally.layout.given).among(*compared)
             judged = [row for row in rows if not row.excluded]
-            fill_adjusted(judged, within, compared.index(rows[comparator].group), looks, question)
-        if tally.layout.score and (means := standardised_means(groups)):
+            _fill_adjusted(judged, within, compared.index(rows[comparator].group), looks, question)
+        if tally.layout.score and (means := _standardised_means(groups)):
             for row, mean in zip(rows, means, strict=True):
                 row.smd = None if row.excluded else mean - means[comparator]
     labels = [None if at is None else rows[at].group for at in comparators]
@@ -191,20 +183,14 @@ def _notes(findings: ImpactFindings, exclude_small: SmallBase | None) -> Iterato
         )
     for table in findings.tables:
         if small := [group_in_message(row.group) for row in table.rows if row.excluded]:
-            entry = partial(
-                Note,
-                "small_categories_excluded",
+            words = (
                 "By {by:join( and )}, {groups:few} {groups:plural(holds,each hold)} under 2% of "
-                "the people: shown, but left out of the ratios.",
             )
+            code, whom = "small_categories_excluded", "the people"
             if exclude_small == "known":
-                entry = partial(
-                    Note,
-                    "small_among_the_known",
-                    "By {by:join( and )}, {groups:few} {groups:plural(holds,each hold)} under 2% "
-                    "of the people of known category: shown, but left out of the ratios.",
-                )
-            yield entry(by=table.by, groups=small)
+                code, whom = "small_among_the_known", "the people of known category"
+            words += whom + ": shown, but left out of the ratios."
+            yield Note(code, words, by=table.by, groups=small)
         compared = [row for row in table.rows if not row.excluded]
         if compared and table.comparator is None:
             yield Note(
@@ -231,13 +217,12 @@ def _notes(findings: ImpactFindings, exclude_small: SmallBase | None) -> Iterato
             "leaving a category out, which --about can record.",
         )
     if findings.given and findings.given.unknown:
-        people, given = findings.given.unknown, findings.given.by
         yield Note(
             "people_in_no_stratum",
             "{people:amount} {people:plural(person has,people have)} no known {given:join( and "
             ")}: counted in the pooled figures, but in no stratum.",
-            people=people,
-            given=given,
+            people=findings.given.unknown,
+            given=findings.given.by,
         )
     yield Note(
         "four_fifths_is_a_screen",
@@ -246,7 +231,7 @@ def _notes(findings: ImpactFindings, exclude_small: SmallBase | None) -> Iterato
     )
 
 
-def plain_rows(groups: Comparison, question: Question) -> list[ImpactRow]:
+def _plain_rows(groups: Comparison, question: Question) -> list[ImpactRow]:
     """Return the rows with their counts and rates, and no comparison yet."""
     counts, level = groups.counts, ConfidenceLevel.of(question.confidence)
     weighted, *linear = (
@@ -258,9 +243,7 @@ def plain_rows(groups: Comparison, question: Question) -> list[ImpactRow]:
         ImpactRow(
             group=groups.labels[at],
             n=int_if_whole(counts.people[at]),
-            effective_n=float(sizes[at])
-            if counts.is_weighted or counts.replicates is not None
-            else None,
+            effective_n=float(sizes[at]) if counts.is_uneven else None,
             selected=int_if_whole(selected[at]),
             rate=rate,
             impact_ratio=None,
@@ -293,7 +276,7 @@ def plain_rows(groups: Comparison, question: Question) -> list[ImpactRow]:
     return rows
 
 
-def fill_ratios(
+def _fill_ratios(
     rows: Sequence[ImpactRow | LinearImpact],
     rate: MetricValues,
     groups: Comparison,
@@ -318,13 +301,8 @@ def fill_ratios(
     against, base = np.isin(compared, candidates), np.full(len(compared), comparator)
     with np.errstate(divide="ignore"):
         lows, highs = lower[:, against].min(axis=1), 1 / lower[against].max(axis=0)
-    columns = (
-        compared,
-        rate.ratio(compared, base),
-        lows,
-        highs,
-        rate.keep(FOUR_FIFTHS_RULE, compared, base),
-    )
+    ratios, keeping = rate.ratio(compared, base), rate.keep(FOUR_FIFTHS_RULE, compared, base)
+    columns = compared, ratios, lows, highs, keeping
     for at, ratio, low, high, kept in zip(*(column.tolist() for column in columns), strict=True):
         rows[at].impact_ratio, rows[at].below_four_fifths = ratio, not kept
         rows[at].impact_ratio_low = min(low, ratio)
@@ -332,7 +310,7 @@ def fill_ratios(
     return comparator
 
 
-def fill_differences(
+def _fill_differences(
     rows: Sequence[ImpactRow], groups: Comparison, comparator: int, looks: int, question: Question
 ) -> None:
     rate, people = groups.counts[favourable_rate(question.adverse)], groups.counts.people
@@ -358,7 +336,7 @@ def fill_differences(
         row.adjusted_p_value = min(row.p_value * looks, 1.0)
 
 
-def fill_adjusted(
+def _fill_adjusted(
     rows: Sequence[ImpactRow], within: Comparison, comparator: int, looks: int, question: Question
 ) -> None:
     """`rows` are those that are compared, and `comparator` is a position among them."""
@@ -386,9 +364,9 @@ def fill_adjusted(
             adjusted.reason = "the comparator has no favourable decision in the strata they share"
 
 
-def standardised_means(groups: Comparison) -> list[float] | None:
+def _standardised_means(groups: Comparison) -> list[float] | None:
     """Return each group's mean score in standard deviations of everybody, if the scores vary."""
-    tally = groups.rows.decided.tally
+    tally = groups.tally
     packed, (lowest, highest) = tally.packed, tally.score_range
     if lowest == highest or not tally.has_score.all():
         return None
@@ -397,9 +375,8 @@ def standardised_means(groups: Comparison) -> list[float] | None:
     unit = max(abs(lowest), abs(highest))  # Dividing by it keeps the squares from overflowing.
     means, inside_bins = levels.score / unit, 0.0
     if levels.top is not None:
-        first, second = (sums.sum(axis=0) / people / unit for sums in levels.score_sums())
-        means = first
-        inside_bins = float(people @ np.maximum(second / unit - first**2, 0))
+        means, second = (sums.sum(axis=0) / people / unit for sums in levels.score_sums())
+        inside_bins = float(people @ np.maximum(second / unit - means**2, 0))
     centred = means - people @ means / people.sum()
     deviation = math.sqrt((people @ centred**2 + inside_bins) / people.sum())
     if not deviation:
@@ -416,11 +393,8 @@ def _z(table: Contingency, correlation: float = 0) -> float | None:
     (hits,), (trials,) = table
     rate = hits.sum() / trials.sum()
     variance = rate * (1 - rate) * ((1 / trials).sum() - 2 * correlation / math.sqrt(trials.prod()))
-    return (
-        float(hits[0] / trials[0] - hits[1] / trials[1]) / math.sqrt(variance)
-        if variance > 0
-        else None
-    )
+    difference = float(hits[0] / trials[0] - hits[1] / trials[1])
+    return difference / math.sqrt(variance) if variance > 0 else None
 
 
 @dataclass(frozen=True)
@@ -473,13 +447,8 @@ def selections(tally: Tally, threshold: float | None, *, reverse: bool) -> list[
         threshold=threshold,
         side=side,
     )
-    return [
-        Selection(
-            threshold,
-            tally.scale(reverse),
-            note=note if math.isfinite(threshold) else None,
-        )
-    ]
+    is_cut = math.isfinite(threshold)
+    return [Selection(threshold, tally.scale(reverse), note=note if is_cut else None)]
 
 
 def _beyond_median(tally: Tally, reverse: bool) -> tuple[float, float]:

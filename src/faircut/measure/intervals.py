@@ -146,9 +146,7 @@ class ConfidenceLevel(NamedTuple):
         lower = _wilson_lower(sides, trials, self.z)
         if self.conservative is not False:
             exact = np.minimum(lower, _beta_lower(sides, trials, self.z))
-            lower = (
-                exact if self.conservative is True else np.where(self.conservative, exact, lower)
-            )
+            lower = np.where(self.conservative, exact, lower)
         return np.minimum(lower[0], share), np.maximum(1 - lower[1], share)
 
     def margin(self, error: Floats | float, pull: Floats | float) -> Floats:
@@ -226,8 +224,9 @@ def difference_lower(first: Intervals, second: Intervals) -> Floats:
         return np.asarray(first.value - second.value - np.sqrt(np.maximum(square, 0)))
     below, above = first.value - first.low, second.high - second.value
     margin = np.sqrt(below**2 + above**2)
-    np.maximum(margin, first.value - first.outer_low - above / 4, out=margin)
-    np.maximum(margin, second.outer_high - second.value - below / 4, out=margin)
+    if first.low is not first.outer_low or second.high is not second.outer_high:
+        np.maximum(margin, first.value - first.outer_low - above / 4, out=margin)
+        np.maximum(margin, second.outer_high - second.value - below / 4, out=margin)
     return np.asarray(first.value - second.value - margin)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import asdict
 
-from faircut.core.arrays import Bools, Floats, slot_sums
+from faircut.core.arrays import Bools, Floats
 from faircut.core.counts.layout import Key
 from faircut.core.counts.tally import Group, group_name
 from faircut.core.limits import Limit
@@ -69,11 +69,8 @@ class Judge:
         return dict(zip(self.decided.by(self.apart), self._check(requirement), strict=True))
 
     def _check(self, requirement: Requirement) -> list[Checked]:
-        criterion, limit, layout = (
-            requirement.criterion,
-            requirement.as_limit,
-            self.decided.tally.layout,
-        )
+        criterion, limit = requirement.criterion, requirement.as_limit
+        layout = self.decided.tally.layout
         within = layout.given if requirement.needs_strata else ()
         comparison = self.comparison(compared_columns(requirement, layout), within)
         comparison = comparison.against(requirement.reference)
@@ -83,7 +80,7 @@ class Judge:
             adjusted = LikeWithLike(comparison, own_mix=self.own_mix)
             spreads = [adjusted.spread(criterion, self.question.confidence)]
         each = [spread.disparities(tested=not self.quick, limit=limit) for spread in spreads]
-        found = [worse_of(criterion, estimates) for estimates in zip(*each, strict=True)]
+        found = worse_of(criterion, each)
         reference = None
         if requirement.reference is not None:
             reference = dict(zip(comparison.columns, requirement.reference, strict=True))
@@ -122,8 +119,7 @@ class Judge:
 
     @cached_property
     def _people(self) -> Floats:
-        sets = self.decided.by(self.apart)
-        return slot_sums(self.decided.people, sets.of_part, len(sets))
+        return self.decided.by(self.apart).totals(self.decided.people)
 
     def _add_more_rows(
         self, limit: Limit, spreads: Sequence[Spread], checks: list[Checked]
@@ -134,12 +130,10 @@ class Judge:
         def settled(doublings: Floats, wanted: Bools) -> Bools:
             growth = np.where(wanted, 2**doublings, np.nan)
             ends = worst.reduce([spread.interval(growth) for spread in spreads]).T.tolist()
-            verdicts = [
-                _verdict(limit, found, *two) for found, two in zip(checks, ends, strict=True)
-            ]
+            verdicts = [_verdict(limit, own, *two) for own, two in zip(checks, ends, strict=True)]
             return np.asarray(wanted & (np.array(verdicts) != "inconclusive"))
 
-        wanted = np.array([c.verdict == "inconclusive" and c.low is not None for c in checks])
+        wanted = np.array([own.verdict == "inconclusive" and own.low is not None for own in checks])
         if not wanted.any():
             return
         too_few, enough = np.zeros(len(checks)), np.full(len(checks), float(_MOST_DOUBLINGS))
@@ -234,13 +228,14 @@ def _coverage(comparison: Comparison, spread: Spread) -> list[dict[str, Any]]:
     blocks, criterion, (rows, strata) = comparison.blocks, spread.criterion, spread.coverage()
     parts = comparison.counts[criterion.metrics[0]].parts
     if blocks.given and criterion.compares_proportions and parts:
-        people = slot_sums(parts[1] * rows, blocks.set_of_row, blocks.sets)
+        people = blocks.totals(parts[1] * rows)
     else:
         people = comparison.people_in(rows, known=criterion.needs_outcomes)
     groups = np.zeros_like(blocks.expected)
     groups[blocks.set_of_row[rows], blocks.group[rows]] = True
     counted = np.bincount(blocks.set_of_block[strata], minlength=blocks.sets)
     columns = people, groups.sum(axis=1), counted, comparison.too_small
+    each = zip(*(values.tolist() for values in columns), strict=True)
     return [
         {
             "n_compared": int_if_whole(people),
@@ -248,9 +243,7 @@ def _coverage(comparison: Comparison, spread: Spread) -> list[dict[str, Any]]:
             "strata_compared": strata if blocks.given else None,
             "too_small": list(compress(blocks.labels, small)),
         }
-        for people, groups, strata, small in zip(
-            *(values.tolist() for values in columns), strict=True
-        )
+        for people, groups, strata, small in each
     ]
 
 

@@ -3,15 +3,17 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
+import numpy as np
+
+from faircut.core.arrays import Bools
+from faircut.core.counts.ladder import BLANK
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.membership import Membership
 from faircut.core.messages import Message, Note
-from faircut.core.rates import METRIC_TITLES, is_proportion
+from faircut.core.rates import METRIC_TITLES, REFUSED, is_proportion
 from faircut.core.requirements import Requirement
 from faircut.core.scopes import compared_columns
-from faircut.measure.comparison import Comparison
-from faircut.measure.decided import Decided
 from faircut.measure.shares import Moments
 from faircut.schema.common import int_if_whole
 from faircut.schema.membership import MembershipSummary
@@ -51,8 +53,7 @@ def check_estimable(tally: Tally, requirements: Iterable[Requirement]) -> None:
 def membership_summary(tally: Tally) -> MembershipSummary | None:
     if (made := tally.layout.made_group) is None:
         return None
-    values, places = tally.packed.key_codes.distinct([tally.layout.group.index(made.name)])
-    unknown = tally.packed.totals(tally.packed.levels.people)[:, ~values.known[places]].sum()
+    unknown = tally.packed.total_of()[:, ~_has_share(tally, made.name)].sum()
     certain: Literal["overlapping", "exact"] = "overlapping" if tally.has_overlap else "exact"
     return MembershipSummary(
         by=made.name,
@@ -91,8 +92,8 @@ def membership_notes(tally: Tally) -> Iterator[Message]:
             "in the totals. The intervals and tests allow for it.",
             name=made.name,
         )
-    sums = tally.packed.levels.sums
-    if empty := [member.column for member in made.members if not sums[member.key].any()]:
+    empty = [own.column for own in made.members if not tally.packed.total_of(own.key).any()]
+    if empty:
         yield Note(
             "members_without_people",
             "Nobody has a share in {groups:few}, which no figure compares.",
@@ -101,7 +102,15 @@ def membership_notes(tally: Tally) -> Iterator[Message]:
 
 
 def _moments(tally: Tally, name: str) -> Moments:
-    """Return the moments of everybody who has a share."""
-    rows = Comparison.by(Decided.nobody(tally), [name]).rows
-    pooled = {key: rows.pooled(values) for key, values in rows.decided.sums.items()}
-    return Moments(Membership(name, tally.layout.membership[name]), pooled, known=False)
+    """Return the moments of everybody who has a share, as one pool in which nobody is selected."""
+    packed, known = tally.packed, _has_share(tally, name)
+    sums = {key: np.zeros((1, 2, BLANK + 1)) for key in packed.levels.sums}
+    for key, cells in sums.items():
+        totals = packed.total_of(key)[:, known].sum(axis=1)
+        cells[0, REFUSED, : len(totals)] = totals
+    return Moments(Membership(name, tally.layout.membership[name]), sums, known=False)
+
+
+def _has_share(tally: Tally, name: str) -> Bools:
+    values, places = tally.packed.key_codes.distinct([tally.layout.group.index(name)])
+    return values.known[places]

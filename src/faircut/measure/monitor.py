@@ -13,7 +13,7 @@ from msgspec import structs
 from faircut.core.counts.ladder import BLANK
 from faircut.core.counts.layout import Key
 from faircut.core.counts.replicates import REPLICATES
-from faircut.core.counts.tally import Tally, group_name
+from faircut.core.counts.tally import Tally, group_in_message, group_name
 from faircut.core.limits import Limit
 from faircut.core.messages import Message, Note
 from faircut.core.periods import Period
@@ -287,9 +287,8 @@ class Periods:
         decided, (column,) = self.decided, self._apart
         if known_only:
             is_known = np.arange(BLANK + 1) != BLANK
-            decided = replace(
-                decided, sums={key: sums * is_known for key, sums in decided.sums.items()}
-            )
+            known = {key: sums * is_known for key, sums in decided.sums.items()}
+            decided = replace(decided, sums=known)
         # Windows overlap, so they are judged in batches. A metric of the scores copies its levels.
         is_rate = requirement.criterion.metrics[0] in RATES
         sizes = np.bincount(self._of_part, None if is_rate else decided.tally.packed.lengths)
@@ -321,10 +320,8 @@ class Periods:
             )
         if columns:
             groups, names = judge.comparison(columns), list(self._sets)
-            rows = zip(
-                groups.blocks.set_of_row.tolist(), figures.slices(groups, question), strict=True
-            )
-            for place, group in rows:
+            rows = figures.slices(groups, question)
+            for place, group in zip(groups.blocks.set_of_row.tolist(), rows, strict=True):
                 slices[names[place]].groups.append(group)
         return slices
 
@@ -473,9 +470,7 @@ class RequirementWatch(Watch):
         if checked is None or checked.value is None:
             return None
         among_known = self._blanks.kind(window) != "none"
-        return structs.replace(
-            self.alarm(checked.value), requirement=checked, among_known=among_known
-        )
+        return self.alarm(checked.value, requirement=checked, among_known=among_known)
 
     def recovered(self, recent: range, raised: Raised) -> bool:
         """The recent periods pass, or do not fail and are clearly better than those before."""
@@ -500,16 +495,14 @@ class RequirementWatch(Watch):
         return self._blanks.are_fewer(recent, raised.window)
 
     def why_not_judged(self, period: int) -> str | None:
-        checked, blanks = self._check(alone(period)), self._blanks.kind(alone(period))
-        criterion = self.requirement.criterion
+        window, criterion = alone(period), self.requirement.criterion
+        checked, blanks = self._check(window), self._blanks.kind(window)
         if checked.doubt:
             return _as_clause(checked.doubt)
         if checked.verdict == "fail":  # Chance allows that now and then over many periods.
             return "this period alone clearly breaks it, but not yet by enough for an alarm"
         if blanks == "usual":  # A group with no outcome at all must not drop out unseen.
-            (audited,) = self.periods.check(
-                [alone(period)], self.requirement, self._question
-            ).values()
+            audited = self.periods.check([window], self.requirement, self._question)[window]
             checked = audited if audited.left_out else checked
         # The rates that are defined may break a limit, though its figure is undefined.
         if checked.met is False or (checked.met and checked.value is not None):
@@ -519,7 +512,7 @@ class RequirementWatch(Watch):
         selection = find_criterion(name, adverse=False)
         anybody = replace(self.requirement, criterion=selection)
         any_size = replace(self._question, min_group_size=0)
-        (present,) = self.periods.check([alone(period)], anybody, any_size).values()
+        present = self.periods.check([window], anybody, any_size)[window]
         if present.value is None:
             return present.reason
         if present.doubt and follows_decisions(criterion):  # It needs no outcome to show.
@@ -537,9 +530,7 @@ class RequirementWatch(Watch):
         if checked.depends_on_blanks:
             return "the blank outcomes follow the decision, and could overturn it"
         if checked.left_out and not checked.reason:
-            return (
-                f'the rate of "{group_name(tuple(checked.left_out[0].values()))[:60]}" is undefined'
-            )
+            return f'the rate of "{group_in_message(checked.left_out[0])[:60]}" is undefined'
         return checked.reason or "a rate is undefined"
 
     def unproven(self, period: int) -> float | None:

@@ -40,7 +40,7 @@ COUNTS_ARE_EXPECTED = (
 
 
 def audit_notes(findings: AuditFindings, question: Question, groups: Comparison) -> list[Message]:
-    tally = groups.rows.decided.tally
+    tally = groups.tally
     notes = [
         *option_warnings(tally, question),
         *tally.notes,
@@ -51,16 +51,16 @@ def audit_notes(findings: AuditFindings, question: Question, groups: Comparison)
         *_about_the_scores(findings, tally, groups),
         *_about_strata(findings, tally),
     ]
-    if groups.rows.decided.is_mixed:
+    if groups.decided.is_mixed:
         notes.append(Note("counts_are_expected", COUNTS_ARE_EXPECTED))
     return list(dict.fromkeys(notes))
 
 
 def _about_names(findings: AuditFindings) -> Iterator[Message]:
     criteria = [findings.criteria, *(attribute.criteria for attribute in findings.attributes)]
-    gaps = [it[name] for it in criteria for name in _IN_THE_HEADLINE if name in it]
+    gaps = [named[name] for named in criteria for name in _IN_THE_HEADLINE if name in named]
     leading = [end for gap in (*gaps, *findings.requirements) for end in (gap.lowest, gap.highest)]
-    return doubtful_groups(leading, (it.group for it in findings.groups))
+    return doubtful_groups(leading, (row.group for row in findings.groups))
 
 
 def _who_is_left_out(
@@ -89,10 +89,9 @@ def _who_is_left_out(
             size=question.min_group_size,
             groups=exempt,
         )
-    criteria = (
-        list(named_criteria(findings.adverse).values()) if findings.overall.tp is not None else []
-    )
-    criteria += [requirement.criterion for requirement in question.requirements]
+    criteria = [requirement.criterion for requirement in question.requirements]
+    if findings.overall.tp is not None:
+        criteria = [*named_criteria(findings.adverse).values(), *criteria]
     for name in dict.fromkeys(name for criterion in criteria for name in criterion.metrics):
         metric, about = compared.counts[name], {"metric": name, "title": METRIC_TITLES[name]}
         lacking = compress(compared.labels, compared.blocks.judged & np.isnan(metric.value))
@@ -140,16 +139,10 @@ def _about_the_scores(
             "The scores were counted in bins. Counts and rates at the threshold are exact; curves "
             "and tests on the scores see only the bins.",
         )
-        yield (
-            Note(
-                "binning_errors",
-                "{note} Overall, that can move {errors:list}; intervals allow for it.",
-                note=note,
-                errors=errors,
-            )
-            if errors
-            else note
-        )
+        if errors:
+            words = "{note} Overall, that can move {errors:list}; intervals allow for it."
+            note = Note("binning_errors", words, note=note, errors=errors)
+        yield note
 
 
 def _about_base_rates(findings: AuditFindings, groups: Comparison) -> Iterator[Message]:
@@ -157,9 +150,8 @@ def _about_base_rates(findings: AuditFindings, groups: Comparison) -> Iterator[M
     if np.count_nonzero(~np.isnan(rates)) < 2:
         return
     criterion = find_criterion("base_rate_gap", findings.adverse)
-    if rejects(
-        groups.spreads(criterion, findings.confidence)[0].p_values()[0], findings.confidence
-    ):
+    (p_value,) = groups.spread(criterion, findings.confidence).p_values()
+    if rejects(p_value, findings.confidence):
         ends = np.nanargmin(rates), len(rates) - 1 - np.nanargmax(rates[::-1])
         low, high = (float(rates[at]) for at in ends)
         lowest, highest = (group_in_message(groups.labels[at]) for at in ends)
@@ -203,15 +195,9 @@ def _about_criterion(findings: AuditFindings, name: str, given: Sequence[str]) -
     overall, found = findings.criteria[name], findings.conditional[name]
     about = {"criterion": name, "title": RATES[overall.metric].title, "given": given}
     if found.simpson and found.pair:
-        highest, lowest = (
-            group_in_message(found.pair.comparator),
-            group_in_message(found.pair.group),
-        )
-        within = (
-            Note("gap_removed", "the average gap is too small to matter")
-            if found.simpson == "removed"
-            else Note("gap_reversed", "it is the other way round")
-        )
+        within = Note("gap_reversed", "it is the other way round")
+        if found.simpson == "removed":
+            within = Note("gap_removed", "the average gap is too small to matter")
         yield Note(
             "simpsons_paradox",
             "Overall the {title} is higher for {highest} than for {lowest}, but among people with "
@@ -219,8 +205,8 @@ def _about_criterion(findings: AuditFindings, name: str, given: Sequence[str]) -
             "mixes of {given:join( and )}. That explains the gap only if {given:join( and )} is "
             "itself a legitimate ground.",
             **about,
-            highest=highest,
-            lowest=lowest,
+            highest=group_in_message(found.pair.comparator),
+            lowest=group_in_message(found.pair.group),
             within=within,
         )
     pooled, anywhere = found.pooled.p_value, found.any_stratum.p_value

@@ -1,14 +1,23 @@
 """Measure each row's scores: the area under the ROC curve, KS, average precision, calibration."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
 
-from faircut.core.arrays import Bools, Floats, Ints, divide, map_threads, runs
+from faircut.core.arrays import (
+    CACHED_ELEMENTS,
+    Bools,
+    Floats,
+    Ints,
+    divide,
+    map_threads,
+    runs,
+    stable_order,
+)
 from faircut.core.counts.ladder import (
     FEWEST_PEOPLE,
     KNOWN,
@@ -22,13 +31,14 @@ from faircut.core.counts.packed import KeyCodes, PackedLadders
 from faircut.core.counts.replicates import REPLICATES
 from faircut.core.counts.tally import Tally
 from faircut.core.membership import Member
-from faircut.core.rates import AGAINST_BACKGROUND
-from faircut.measure.calibration import Calibrator, ScoreMetric
+from faircut.core.rates import AGAINST_BACKGROUND, REFUSED, SELECTED
+from faircut.measure.calibration import SUMS_SHAPE, Calibrator, ScoreMetric
 from faircut.measure.intervals import kish_size, mean_design_effect
-from faircut.measure.slope import EXACT_LEVELS, Levels, calibration_slopes
+from faircut.measure.slope import Levels, calibration_slopes
 
 _PIECE = 1 << 17  # This many levels are worked on together, and fit in the processor's cache.
 _SAMPLES_IN_PIECE = 64
+_SHORT_ROW = 4_000  # A longer row is measured more quickly by itself.
 _ENOUGH_OUT_OF_ORDER = 10
 _STEPS = 2.0**31 - 2  # A step and a mark fill 32 bits.
 _NARROWEST = 1e-290  # Dividing the steps by less would overflow.
@@ -49,71 +59,98 @@ class RowScores:
     members: Sequence[Member | None]  # This is empty unless the groups are a membership's.
     people: Floats  # The axes of these two are the row, the decision and the outcome.
     squares: Floats | None
+    _merged: dict[int, Ladder] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def _pool_count(self) -> int:
         return int(max(self.pool_of.max(initial=-1), self.pools.max(initial=-1))) + 1
 
     @cached_property
-    def _packed(self) -> PackedLadders | None:
-        """Return one ladder for each pool, unless the ladders are few enough to take one by one."""
-        packed = self.tally.packed
-        if not packed.is_many(self.ladders):
-            return None
-        pools = KeyCodes.numbered(self._pool_count)
-        if not np.bincount(self.pool_of, minlength=len(pools)).all():  # Nobody there has a score.
-            return None
-        if len(pools) == len(self.ladders):
-            return replace(packed.take(self.ladders[self.pool_of.argsort()]), key_codes=pools)
-        taken = packed.take(self.ladders)
-        return PackedLadders.from_levels(pools, self.pool_of[taken.owners], taken.levels)
+    def _by_pool(self) -> tuple[Ints, Ints]:
+        """Return the ladders in order of pool, and where each pool begins and the last ends."""
+        order = stable_order(self.pool_of)
+        return self.ladders[order], self.pool_of[order].searchsorted(
+            np.arange(self._pool_count + 1)
+        )
 
-    def __iter__(self) -> Iterator[list[Ladder]]:
-        """Yield the ladders of each row. If they are binned, there is one."""
-        if self._packed is not None:
-            pools = [[ladder] for ladder in self._packed.each]
+    @cached_property
+    def _merges(self) -> bool:
+        return self.tally.binned or self.tally.packed.is_many(self.ladders)
+
+    def ladders_of(self, row: int) -> list[Ladder]:
+        """Return the ladders of a row. If they are binned, or many and short, they are merged."""
+        (ladders, starts), pool, packed = self._by_pool, self.pools[row], self.tally.packed
+        own = ladders[starts[pool] : starts[pool + 1]]
+        if len(own) and self._merges:
+            if pool not in self._merged:
+                self._merged[pool] = packed.merged(own)
+            found = [self._merged[pool]]
         else:
-            pools = [[] for _ in range(self._pool_count)]
-            for ladder, pool in zip(self.ladders.tolist(), self.pool_of.tolist(), strict=True):
-                pools[pool].append(self.tally.packed.ladder(ladder))
-        for row, pool in enumerate(self.pools.tolist()):
-            ladders = [merge(pools[pool])] if self.tally.binned and pools[pool] else pools[pool]
-            if self.members and (member := self.members[row]):
-                ladders = list(filter(len, map(member.ladder, ladders)))
-            yield ladders
+            found = list(map(packed.ladder, own.tolist()))
+        if self.members and (member := self.members[row]):
+            return list(filter(len, map(member.ladder, found)))
+        return found
 
     @cached_property
     def calibrator(self) -> Calibrator:
         return Calibrator(self.tally.scored, self.reverse)
 
-    def _known(self) -> Iterator[list[Ladder]]:
-        return (list(filter(len, map(Ladder.known, ladders))) for ladders in self)
+    @cached_property
+    def _sizes(self) -> Ints:
+        """Return the number of levels in each row's pool."""
+        lengths = self.tally.packed.lengths[self.ladders]
+        return np.bincount(self.pool_of, lengths, self._pool_count)[self.pools].astype(np.intp)
 
     @cached_property
-    def _many(self) -> tuple[PackedLadders, Ints] | None:
-        """Return the known outcomes of many short rows end to end, and the rows that have any."""
-        packed = self._packed
-        if packed is None or not packed.are_many or self.members or self.tally.binned:
-            return None
-        sums = {
-            key: rows[KNOWN]
-            for key, rows in packed.levels.sums.items()
-            if key in (PEOPLE, WEIGHT_SQUARED)
-        }
-        known = packed.keeping(replace(packed.levels, sums=sums))
-        return known, self.pools.searchsorted(known.key_codes.codes[0])
+    def _is_short(self) -> Bools:
+        """Short rows are measured together in batches, and the others one by one."""
+        can_pack = not (self.members or self.tally.binned)
+        return np.asarray((self._sizes > 0) & (self._sizes <= _SHORT_ROW) & can_pack)
+
+    @cached_property
+    def _long_rows(self) -> dict[int, list[Ladder]]:
+        rows = np.flatnonzero(~self._is_short).tolist()
+        return {row: _known(self.ladders_of(row)) for row in rows}
+
+    @cached_property
+    def _batches(self) -> list[PackedLadders]:
+        """Return the known outcomes of the short rows. The key of each ladder is its row."""
+        short = np.flatnonzero(self._is_short)
+        if not len(short):
+            return []
+        (ladders, starts), packed = self._by_pool, self.tally.packed
+        sums = packed.levels.sums
+        sums = {key: sums[key][KNOWN] for key in (PEOPLE, WEIGHT_SQUARED) if key in sums}
+        known = replace(packed, levels=Ladder(packed.levels.score, sums))
+
+        def batch(rows: Ints) -> PackedLadders:
+            pools = self.pools[rows]
+            counts = starts[pools + 1] - starts[pools]
+            taken = known.take(ladders[runs(starts[pools], counts)])
+            pooled = taken.pooled(KeyCodes.numbered(rows), np.arange(len(rows)).repeat(counts))
+            return pooled.keeping(pooled.levels) if self.tally.has_blanks else pooled
+
+        ends = np.flatnonzero(np.diff(self._sizes[short].cumsum() // CACHED_ELEMENTS)) + 1
+        return list(filter(len, map(batch, np.split(short, ends))))
+
+    def _fill_short_rows(self, found: Floats, measure: Callable[[PackedLadders], Floats]) -> None:
+        """The last axis of the figures is the row."""
+
+        def fill(batch: PackedLadders) -> None:
+            found[..., batch.key_codes.codes[0]] = measure(batch)
+
+        map_threads(fill, self._batches, sum(len(batch.levels) for batch in self._batches))
 
     @cached_property
     def calibration(self) -> Floats:
-        """Return the calibrator's sums for each row."""
-        nobody = self.calibrator.sums([])
-        sums = np.zeros((len(self.pools), *nobody.shape))
-        if self._many is None:
-            for row, ladders in enumerate(self._known()):
-                sums[row] = self.calibrator.sums(ladders)
-        elif len(self._many[0]):
-            sums[self._many[1]] = self.calibrator.sums_of_each(self._many[0])
-        return sums
+        """Return the calibrator's sums, with a last axis for the row."""
+        found, long = np.zeros((*SUMS_SHAPE, len(self.pools))), self._long_rows
+        self._fill_short_rows(found, self.calibrator.sums_of_each)
+        levels = int(self._sizes[~self._is_short].sum())
+        each = map_threads(self.calibrator.sums, list(long.values()), levels)
+        for row, sums in zip(long, each, strict=True):
+            found[..., row] = sums
+        return found
 
     def metric(self, name: str) -> ScoreMetric:
         if name == "calibration_slope":
@@ -125,10 +162,8 @@ class RowScores:
     def _against_background(self, outcome: int) -> ScoreMetric:
         """Return the AUC of each row's people of one outcome and all others of the other."""
         whole = self.tally.scored.overall.known()
-        figures, (people, squares) = (
-            np.zeros((_FIGURES, len(self.pools))),
-            np.zeros((2, 2, len(self.pools))),
-        )
+        figures = np.zeros((_FIGURES, len(self.pools)))
+        people, squares = np.zeros((2, 2, len(self.pools)))
 
         def mixed(ladders: Sequence[Ladder], key: str) -> Floats:
             own, everybody = np.zeros((2, len(whole))), whole.sums.get(key, whole.people)
@@ -140,29 +175,30 @@ class RowScores:
             own[1 - outcome] = others * (others > _ROUNDING * everybody[1 - outcome])
             return own
 
-        for row, ladders in enumerate(self._known()):
+        for row in range(len(self.pools)):
+            ladders = _known(self.ladders_of(row))
             ladder = Ladder(whole.score, {PEOPLE: mixed(ladders, PEOPLE)}, whole.top)
             people[:, row] = ladder.people.sum(axis=1)
             squares[:, row] = mixed(ladders, WEIGHT_SQUARED).sum(axis=1)
             if people[:, row].all():
                 ladder = ladder.take(np.flatnonzero(ladder.people.any(axis=0)))
-                figures[:, row] = _ranked([ladder], self.reverse, tuple(people[:, row].tolist()))
+                figures[:, row] = _ranked([ladder], self.reverse, people[:, row])
         sizes = kish_size(people, squares) / self.design_effect
         return _metrics(figures, people, sizes, self.tally.binned)["auc"]
 
     def _slope(self) -> ScoreMetric:
-        each = [Levels.of(Ladder(np.zeros(0), {PEOPLE: np.zeros((2, 0))}), 0)]
-        if self._many is None:
-            for row, ladders in enumerate(self._known()):
-                pooled = sum(map(len, ladders)) > EXACT_LEVELS
-                each += [Levels.of(ladder, row, pooled=pooled) for ladder in ladders]
-        elif len(self._many[0]):
-            each.append(Levels.of(self._many[0].levels, self._many[1][self._many[0].owners]))
-        levels = Levels._make(np.concatenate(part, axis=-1) for part in zip(*each, strict=True))
-        slope, error, moved = calibration_slopes(levels, len(self.pools))
-        slope = -slope if self.reverse else slope
+        def of_batch(batch: PackedLadders) -> Floats:
+            return calibration_slopes(Levels.of(batch.levels), batch.starts)
+
+        found = np.full((3, len(self.pools)), np.nan)
+        self._fill_short_rows(found, of_batch)
+        long = {row: Levels.of_row(own) for row, own in self._long_rows.items() if own}
+        if long:
+            starts = np.cumsum([0, *(len(levels.score) for levels in long.values())])[:-1]
+            found[:, list(long)] = calibration_slopes(Levels.joined(long.values()), starts)
+        slope, error, moved = found
         return ScoreMetric(
-            slope,
+            -slope if self.reverse else slope,
             error * self.design_effect**0.5,
             binning_error=moved if self.tally.binned else None,
             least=-math.inf,
@@ -206,22 +242,27 @@ class RowScores:
 
     @cached_property
     def _ranking(self) -> dict[str, ScoreMetric]:
-        people = self.people[..., KNOWN].sum(axis=1)
-        figures = np.zeros((len(people), _FIGURES))
-        if self._many is None:
-            for row, ladders in enumerate(self._known()):
-                if people[row, 1]:
-                    figures[row] = _ranked(ladders, self.reverse, tuple(people[row].tolist()))
-        elif len(self._many[0]):
-            figures[self._many[1], :6] = _placement_sums_of_each(self._many[0], self.reverse).T
-        squares = None if self.squares is None else self.squares[..., KNOWN].sum(axis=1).T
-        sizes = kish_size(people.T, squares) / self.design_effect
-        return _metrics(figures.T, people.T, sizes, self.tally.binned)
+        people, figures = _by_outcome(self.people), np.zeros((_FIGURES, len(self.pools)))
+        self._fill_short_rows(figures[:6], partial(_placement_sums_of_each, reverse=self.reverse))
+        for row, ladders in self._long_rows.items():
+            if people[POSITIVE, row]:
+                figures[:, row] = _ranked(ladders, self.reverse, people[:, row])
+        squares = None if self.squares is None else _by_outcome(self.squares)
+        sizes = kish_size(people, squares) / self.design_effect
+        return _metrics(figures, people, sizes, self.tally.binned)
 
 
-def _ranked(ladders: Sequence[Ladder], reverse: bool, outcomes: tuple[float, float]) -> list[float]:
-    sums, widest = _placement_sums(ladders, reverse, outcomes)
-    return [*sums, widest, *_binning_errors(ladders[0], reverse)]
+def _known(ladders: Sequence[Ladder]) -> list[Ladder]:
+    return list(filter(len, map(Ladder.known, ladders)))
+
+
+def _by_outcome(sums: Floats) -> Floats:
+    return np.asarray(sums[:, REFUSED, KNOWN] + sums[:, SELECTED, KNOWN]).T
+
+
+def _ranked(ladders: Sequence[Ladder], reverse: bool, outcomes: Floats) -> list[float]:
+    sums = _placement_sums(ladders, reverse, tuple(outcomes.tolist()))
+    return [*sums, *_binning_errors(ladders[0], reverse)]
 
 
 def _metrics(
@@ -244,10 +285,8 @@ def _metrics(
     error = np.sqrt(divide(1, sizes).sum(axis=0)) / 2
     ks = np.where(pairs > 0, np.minimum(widest, 1.0), np.nan)
     # A few positives say less about average precision than as many trials say about a share.
-    precision, trials = (
-        np.minimum(divide(precisions, people[1]), 1.0),
-        sizes[1] ** 2 / (sizes[1] + 5),
-    )
+    trials = sizes[1] ** 2 / (sizes[1] + 5)
+    precision = np.minimum(divide(precisions, people[1]), 1.0)
     return {
         "auc": ScoreMetric(auc, delong, trials=auc_trials, binning_error=auc_error),
         "ks": ScoreMetric(ks, error, bias=error, binning_error=ks_error),
@@ -269,7 +308,7 @@ def _placement_sums_of_each(packed: PackedLadders, reverse: bool) -> Floats:
 
 def _placement_sums(
     ladders: Sequence[Ladder], reverse: bool, outcomes: tuple[float, float]
-) -> tuple[list[float], float]:
+) -> list[float]:
     """Return five sums over the people, and the widest gap between TPR and FPR.
 
     The first two count, for each outcome, the people of the other outcome who rank above. The
@@ -302,7 +341,7 @@ def _placement_sums(
 
     parts = map_threads(work, range(len(pieces)), sum(map(len, ladders)))
     *columns, widest = zip(*parts, strict=True)
-    return [math.fsum(column) for column in columns], float(max(widest))
+    return [*map(math.fsum, columns), float(max(widest))]
 
 
 def _ranked_individuals(piece: _Piece) -> Bools | None:

@@ -37,9 +37,8 @@ def segment_overlaps(tally: Tally, min_group_size: float) -> Iterator[SegmentOve
         return
     decided = Decided.nobody(tally)
     for column in layout.group:
-        found = Comparison.by(decided, [column], within=layout.segment).without_small(
-            min_group_size
-        )
+        found = Comparison.by(decided, [column], within=layout.segment)
+        found = found.without_small(min_group_size)
         blocks = found.blocks
         table = np.zeros((len(found.groups), len(blocks.set_of_block)))
         table[blocks.group, blocks.block] = found.counts.people * blocks.judged

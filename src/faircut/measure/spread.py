@@ -7,7 +7,7 @@ get one answer together, such as a period. Everything is worked out for all the 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, compress
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from faircut.core.arrays import Bools, Floats, Ints, runs
+from faircut.core.arrays import Bools, Floats, Ints, runs, slot_sums
 from faircut.core.counts.tally import group_in_message
 from faircut.core.limits import Limit
 from faircut.core.messages import Message
@@ -63,10 +63,22 @@ class Blocks:
     def set_of_row(self) -> Ints:
         return self.set_of_block[self.block]
 
+    def totals(self, by_row: Floats) -> Floats:
+        """Add up the rows of each set."""
+        return slot_sums(by_row, self.set_of_row, self.sets)
+
     def judged_in(self, at: int) -> Ints:
         """Return the rows of one set that are judged."""
         start, stop = self.set_of_row.searchsorted([at, at + 1])
         return np.asarray(start + self.judged[start:stop].nonzero()[0])
+
+
+def rows_held(block: Ints, blocks: int, rows: Bools, is_reference: Bools | None) -> Ints:
+    """Count some rows in each block, or give 0 where the block's reference is not among them."""
+    held = np.bincount(block[rows], minlength=blocks)
+    if is_reference is not None:
+        held *= np.bincount(block[rows & is_reference], minlength=blocks)
+    return held
 
 
 class _Pairs(NamedTuple):
@@ -108,11 +120,10 @@ class Spread:
         if len(metrics) > 1:
             offsets = len(blocks.set_of_block) * np.arange(len(metrics))
             self._block = (blocks.block + offsets[:, None]).ravel()
-        has_reference = blocks.is_reference is not None
-        self._is_reference = (
-            None if blocks.is_reference is None else self._repeated(blocks.is_reference)
-        )
-        self._one_sided = has_reference and self.criterion.one_sided and not blocks.directed
+        self._is_reference, self._one_sided = None, False
+        if blocks.is_reference is not None:
+            self._is_reference = self._repeated(blocks.is_reference)
+            self._one_sided = self.criterion.one_sided and not blocks.directed
         self._directed = self._one_sided or blocks.directed
         self._is_ratio = self.criterion.kind == "ratio"
         self._lower = ratio_lower if self._is_ratio else difference_lower
@@ -122,7 +133,8 @@ class Spread:
         self._is_compared = self._defined & (self._sizes > 0)[self._block]
         # A negative value, such as a correlation may have, leaves a ratio without meaning.
         self._is_negative = None
-        if self._is_ratio and (negative := self._is_compared & (self._values.value < 0)).any():
+        negative = self._is_compared & (self._values.value < 0)
+        if self._is_ratio and negative.any():
             self._is_negative = np.bincount(self._block[negative], minlength=len(self._sizes)) > 0
             self._is_compared &= ~self._is_negative[self._block]
         self._rows = self._is_compared.nonzero()[0]
@@ -154,9 +166,7 @@ class Spread:
     def _compared(self, rows: Bools) -> Ints:
         """Count these rows in each block, or give 0 where they have nothing to be compared with."""
         size = len(self._metrics) * len(self.blocks.set_of_block)
-        sizes = np.bincount(self._block[rows], minlength=size)
-        if self._is_reference is not None:
-            sizes *= np.bincount(self._block[rows & self._is_reference], minlength=size)
+        sizes = rows_held(self._block, size, rows, self._is_reference)
         return sizes * (sizes > self.criterion.compares)
 
     def _count(self, sizes: Ints) -> Ints:
@@ -174,9 +184,8 @@ class Spread:
         z = np.array([critical_z(confidence, count) for count in self.comparisons.tolist()])
         many = self.comparisons >= fewest
         conservative = bool(many.all()) or many[self._answer]
-        return ConfidenceLevel(
-            z[self._answer], conservative, 1.0 if growth is None else growth[self._answer]
-        )
+        grown = 1.0 if growth is None else growth[self._answer]
+        return ConfidenceLevel(z[self._answer], conservative, grown)
 
     def _pairs(self, rows: Ints) -> Iterator[_Pairs]:
         """Yield each pair of some rows once, in batches. A reference row comes second."""
@@ -262,9 +271,8 @@ class Spread:
             # For two small groups the bounds alone claim a difference a little too readily.
             shares, trials = self._values.binomial
             z = level.z[two[0]] if isinstance(level.z, np.ndarray) else level.z
-            alike = self._block[
-                two[0, ~shares_differ(shares[two], (trials * level.growth)[two], z)]
-            ]
+            differ = shares_differ(shares[two], (trials * level.growth)[two], z)
+            alike = self._block[two[0, ~differ]]
             ends[:, alike] = np.minimum(ends[:, alike], 1 if self._is_ratio else 0)
         return self._as_interval(ends)
 
@@ -290,12 +298,11 @@ class Spread:
         An answer whose growth is NaN may be passed over.
         """
         if growth is None:
-            found = self._worst_ends(self._ends)
+            ends = self._ends
         else:
             level = self._level(self._confidence, growth)
-            found = self._worst_ends(
-                self._ends_at(level, self._values.intervals(level), growth > 0)
-            )
+            ends = self._ends_at(level, self._values.intervals(level), growth > 0)
+        found = self._worst_ends(ends)
         if self._is_negative is not None:  # A ratio without meaning may be any.
             found[0, self._by_answer(self._is_negative, np.logical_or)] = 0
         return found
@@ -309,10 +316,8 @@ class Spread:
         level = self._level(self._confidence)
         sides = self._values.intervals(level), MetricValues.joined(most).intervals(level)
         first, second = (side._replace(low=side.value, high=side.value) for side in sides)
-        observed = self._block_ends(
-            first, second, _plain_ratio if self._is_ratio else _plain_difference
-        )
-        ends = observed, self._block_ends(*sides, self._lower)
+        plain = _plain_ratio if self._is_ratio else _plain_difference
+        ends = self._block_ends(first, second, plain), self._block_ends(*sides, self._lower)
         return np.vstack([self._worst_ends(self._as_interval(two)) for two in ends]) + 0.0
 
     @cached_property
@@ -400,9 +405,8 @@ class Spread:
             strata = self._sizes[: len(blocks.set_of_block)] > 0
             return defined[0] & strata[blocks.block], strata
         strata = self._is_held[: len(blocks.set_of_block)]
-        return np.asarray(
-            defined.any(axis=0) & (strata[blocks.block] if blocks.given else True)
-        ), strata
+        rows: Bools = np.logical_or.reduce(defined)
+        return rows & strata[blocks.block] if blocks.given else rows, strata
 
     def met(self, limit: Limit) -> list[bool | None]:
         """Say whether each answer's values keep a limit. It is None if an undefined one may not."""
@@ -547,9 +551,7 @@ class Spread:
             return self._furthest_pair_p_values()
         rows = (self._defined & (self._worst >= 0)[self._answer]).nonzero()[0]
         metric, row = np.divmod(rows, self._shape[1])
-        lines = np.array(
-            [at for criterion in self.criteria for at in range(len(criterion.metrics))]
-        )
+        lines = np.concatenate([np.arange(len(criterion.metrics)) for criterion in self.criteria])
         tables = np.zeros((2, len(self.comparisons), lines.max() + 1, len(blocks.labels)))
         places = self._answer[rows], lines[metric], blocks.group[row]
         tables[:, *places] = values.binomial[0][rows], values.binomial[1][rows]
@@ -609,20 +611,22 @@ def undefined(criterion: Criterion, reason: str) -> Disparity:
     )
 
 
-def worse_of(criterion: Criterion, estimates: Sequence[Disparity]) -> Disparity:
+def worse_of(criterion: Criterion, estimates: Sequence[list[Disparity]]) -> list[Disparity]:
     """Return the worse estimate, with an interval that keeps a limit only if both of theirs do."""
-    if len(estimates) == 1:
-        return estimates[0]
-    (weighted, linear), sign = estimates, criterion.sign
-    worse = max(
-        estimates, key=lambda found: math.inf if found.value is None else sign * found.value
+    return (
+        estimates[0] if len(estimates) == 1 else list(map(partial(_worse, criterion), *estimates))
     )
+
+
+def _worse(criterion: Criterion, weighted: Disparity, linear: Disparity) -> Disparity:
+    both, sign = (weighted, linear), criterion.sign
+    worse = max(both, key=lambda found: math.inf if found.value is None else sign * found.value)
     found = replace(worse, weighted=weighted, linear=linear)
     found.estimate = "weighted" if worse is weighted else "linear"
     more = [group for group in linear.left_out if group not in weighted.left_out]
     found.left_out = weighted.left_out + more
     if worse.value is not None:
-        found.low = criterion.worst(each.low or 0.0 for each in estimates)
-        highs = (math.inf if each.high is None else each.high for each in estimates)
+        found.low = criterion.worst(own.low or 0.0 for own in both)
+        highs = (math.inf if own.high is None else own.high for own in both)
         found.high = finite_or_none(criterion.worst(highs))
     return found

@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from faircut.core.arrays import slot_sums
 from faircut.core.counts.ladder import NEGATIVE, PEOPLE, POSITIVE
 from faircut.core.counts.standing import INELIGIBLE, NEITHER
 from faircut.core.counts.tally import Tally
@@ -18,10 +17,11 @@ from faircut.core.rates import REFUSED, SELECTED
 from faircut.core.requirements import Requirement, named_criteria
 from faircut.core.scopes import against_reference, resolve_scopes
 from faircut.core.thresholds import Rules, Scale, rule_of
+from faircut.measure.calibration import quantile_starts
 from faircut.measure.comparison import Comparison
 from faircut.measure.decided import Decided
 from faircut.measure.earnings import earned
-from faircut.measure.figures import estimates_of
+from faircut.measure.figures import Estimates
 from faircut.measure.intervals import ConfidenceLevel
 from faircut.measure.judge import Judge
 from faircut.options.goal import Bands, Question
@@ -117,10 +117,7 @@ def gains_table(tally: Tally, question: Question, bands: Bands) -> list[Band]:
 def _quantiles(tally: Tally, scale: Scale, bands: int) -> list[float]:
     """Return short edges that part the people as evenly as their ties allow."""
     ladder = tally.scored.overall
-    reached = ladder.people.sum(axis=0).cumsum()
-    # The margin keeps an exact share on one side, however its sum was rounded.
-    last = reached.searchsorted(np.arange(1, bands) / bands * reached[-1] * (1 - 1e-9))
-    above = [at for at in np.unique(np.minimum(last + 1, len(ladder) - 1)).tolist() if at]
+    above = quantile_starts(ladder.people.sum(axis=0), bands)
     sides = [(float(ladder.score[at]), float(ladder.highest[at - 1])) for at in above]
     return [scale.threshold_between(*(two[::-1] if scale.reverse else two)) for two in sides]
 
@@ -162,7 +159,7 @@ class Overriding:
     def by_period(self) -> dict[str, float]:
         periods = self.directions[0].by(self.tally.layout.period)
         up, down = (decided.sums[PEOPLE][:, SELECTED].sum(axis=1) for decided in self.directions)
-        totals = counts_of(slot_sums(up + down, periods.of_part, len(periods)))
+        totals = counts_of(periods.totals(up + down))
         return {str(name): total for (name,), total in zip(periods, totals, strict=True)}
 
     def steps(self) -> dict[str, Decided]:
@@ -197,11 +194,11 @@ class Overriding:
         for column in self.tally.layout.group:
             for name, decided in zip(_DIRECTIONS, self.directions, strict=True):
                 groups = Comparison.by(decided, [column]).without_small(question.min_group_size)
-                (gap,) = groups.spreads(parity, question.confidence)[0].disparities(tested=True)
+                (gap,) = groups.spread(parity, question.confidence).disparities(tested=True)
                 yield OverrideGap(
                     name=name,
                     by=column,
-                    gap=Estimate(value=gap.value, low=gap.low, high=gap.high, reason=gap.reason),
+                    gap=gap.as_estimate(),
                     p_value=gap.p_value,
                     lowest=gap.surest[0] if gap.surest else gap.lowest,
                     highest=gap.surest[1] if gap.surest else gap.highest,
@@ -212,6 +209,6 @@ def _by_group(
     comparison: Comparison, level: ConfidenceLevel
 ) -> dict[int, tuple[float, float, Estimate]]:
     counts = comparison.counts
-    rates = estimates_of(counts, "selection_rate", counts["selection_rate"].bounds(level))
+    rates = [row["selection_rate"] for row in Estimates(counts, ["selection_rate"], level).of()]
     rows = zip(counts.selected.tolist(), counts.people.tolist(), rates, strict=True)
     return dict(zip(comparison.blocks.group.tolist(), rows, strict=True))

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import compress
 from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec.structs import asdict
 
-from faircut.core.arrays import Bools, Floats, Ints, divide, slot_sums, stable_order
+from faircut.core.arrays import Bools, Floats, Ints, divide, run_sums, slot_sums, stable_order
 from faircut.core.limits import Limit
 from faircut.core.rates import RATES, Cells
 from faircut.core.requirements import Criterion
@@ -88,23 +88,30 @@ class StratifiedTable:
         counts = self.hits, self.people, self.trials, self._sizes
         return StratifiedTable(*(values[:, list(columns)] for values in counts))
 
+    @cached_property
     def contingency(self) -> Contingency:
         with np.errstate(invalid="ignore"):
             return Contingency.of(self.hits / self.people, self.trials)
 
+    @cached_property
+    def _cells(self) -> tuple[Ints, ...]:
+        """Return the group and the stratum of each cell that has people, in order of group."""
+        return self.people.T.nonzero()
+
     def against(self, comparator: int, first: int = 0) -> "Pairs":
         """Pair the comparator with each group from `first` on, in every stratum that holds both."""
-        rows = np.flatnonzero(self.people[:, comparator])
-        shared = self.people.T[first:, rows] > 0
-        if comparator >= first:
-            shared[comparator - first] = False
-        group, row = shared.nonzero()
-        group, stratum, width = group + first, rows[row], self.people.shape[1]
+        (group, stratum), width = self._cells, self.people.shape[1]
+        start = group.searchsorted(first)
+        group, stratum = group[start:], stratum[start:]
+        shared = (self.people[:, comparator] > 0)[stratum] & (group != comparator)
+        group, stratum = group[shared], stratum[shared]
         places = np.array([group, np.full(len(group), comparator)]) + stratum * width
         hits, people = self.hits.take(places), self.people.take(places)
         trials = people if self.trials is self.people else self.trials.take(places)
         sizes = trials if self.sizes is None else self.sizes.take(places)
-        return Pairs(width, group, stratum, hits, people, trials, sizes)
+        return Pairs(
+            np.diff(group.searchsorted(np.arange(width + 1))), stratum, hits, people, trials, sizes
+        )
 
 
 @dataclass(frozen=True)
@@ -114,8 +121,7 @@ class Pairs:
     Methods give one figure for each group, and NaN for a group that has no table.
     """
 
-    groups: int
-    group: Ints
+    counts: Ints  # Each group has so many tables.
     stratum: Ints
     hits: Floats
     people: Floats
@@ -126,24 +132,13 @@ class Pairs:
     def rates(self) -> Floats:
         return self.hits / self.people
 
-    @cached_property
-    def has_tables(self) -> Bools:
-        return np.diff(self.group.searchsorted(np.arange(self.groups + 1))) > 0
-
-    @cached_property
-    def met(self) -> Ints:
-        """Return the groups that have a table."""
-        return np.flatnonzero(self.has_tables)
-
     def tables_of(self, group: int) -> slice:
-        return slice(*self.group.searchsorted([group, group + 1]).tolist())
+        start = self.counts[:group].sum()
+        return slice(start, start + self.counts[group])
 
     def total(self, values: Floats) -> Floats:
         """Add up each group's tables."""
-        totals = np.zeros((*values.shape[:-1], self.groups))
-        starts = self.group.searchsorted(self.met)
-        totals[..., self.met] = np.add.reduceat(values, starts, axis=-1, dtype=np.float64)
-        return totals
+        return run_sums(values, self.counts.cumsum() - self.counts)
 
     @cached_property
     def shortfalls(self) -> Floats:
@@ -153,7 +148,7 @@ class Pairs:
 
     @property
     def mantel_haenszel_weights(self) -> Floats:
-        return np.asarray(self.sizes.prod(axis=0) / self.sizes.sum(axis=0))
+        return np.asarray(self.sizes[0] * self.sizes[1] / (self.sizes[0] + self.sizes[1]))
 
     def standardised(self, weights: Floats) -> tuple[Floats, Floats]:
         """Return both sides' rates under one mix of strata, and the trials that each is worth.
@@ -164,14 +159,14 @@ class Pairs:
         """
         rates, trials = self.rates, self.trials
         with np.errstate(all="ignore"):
-            mix = weights / self.total(weights)[self.group]
+            mix = weights / self.total(weights).repeat(self.counts)
             shares = np.minimum(self.total(mix * rates), 1)
-            shares[:, ~self.has_tables] = np.nan
+            shares[:, self.counts == 0] = np.nan
             spread = shares * (1 - shares)
-            scale = np.nan_to_num(spread / _disagreement(shares)).take(self.group, axis=1)
+            scale = np.nan_to_num(spread / _disagreement(shares)).repeat(self.counts, axis=1)
             within = rates * (1 - rates) + scale * _disagreement(rates) / trials
-            variance = self.total(mix**2 * within / trials)
-            unstratified = 1 / self.total(mix**2 / trials)
+            influence = mix**2 / trials
+            variance, unstratified = self.total(influence * within), 1 / self.total(influence)
             seen, possible = variance * unstratified**2, spread * unstratified
             return shares, unstratified * (possible + _PRIOR_PEOPLE) / (seen + _PRIOR_PEOPLE)
 
@@ -190,7 +185,7 @@ class Pairs:
         excess, variance = map(self.total, self.excess_and_variance)
         statistics = excess**2 / np.where(variance > 0, variance, 1)
         p_values = np.array([chi_square_tail(statistic, 1) for statistic in statistics.tolist()])
-        return np.where(self.has_tables, p_values, np.nan)
+        return np.where(self.counts > 0, p_values, np.nan)
 
 
 def _disagreement(rates: Floats) -> Floats:
@@ -273,7 +268,7 @@ def adjusted_rates(
     else:
         weights = table.common_weights[pairs.stratum]
     rates, trials = pairs.standardised(weights)
-    met = pairs.met
+    met = np.flatnonzero(pairs.counts)
     groups = np.array([met, np.full(len(met), comparator)])
     broad = (2 * pairs.total(pairs.people)[:, met] >= table.group_sizes[groups]).any(axis=0)
     return AdjustedRates(groups, rates[:, met], trials[:, met], broad)
@@ -291,17 +286,15 @@ class LikeWithLike:
         comparison, own_mix = self._comparison, self._own_mix
         blocks = comparison.blocks
         for at in range(blocks.sets):
-            table, groups = (
-                strata_table(comparison, metric, at),
-                np.flatnonzero(blocks.expected[at]),
-            )
+            table = strata_table(comparison, metric, at)
+            groups = np.flatnonzero(blocks.expected[at])
             comparators = np.arange(len(groups))
             if blocks.is_reference is not None:
                 comparators = comparators[np.isin(groups, blocks.group[blocks.is_reference])]
             for comparator in comparators.tolist():
                 once = blocks.is_reference is None and not own_mix
                 pairs = table.against(comparator, comparator + 1 if once else 0)
-                if len(pairs.group):
+                if len(pairs.stratum):
                     found = adjusted_rates(table, pairs, comparator, own_mix=own_mix)
                     group, other = groups[found.groups]
                     yield (at * len(blocks.labels) + other) * len(blocks.labels) + group, found
@@ -405,24 +398,20 @@ class WithinStrata:
         self._comparison, self._confidence, self._favourable = comparison, confidence, favourable
         self._groups = list(compress(comparison.blocks.labels, comparison.blocks.expected[0]))
         self._adjusted = LikeWithLike(comparison)
-        self._tables: dict[str, StratifiedTable] = {}
-
-    def _table(self, metric: str) -> StratifiedTable:
-        if metric not in self._tables:
-            self._tables[metric] = strata_table(self._comparison, metric)
-        return self._tables[metric]
+        self._table = cache(partial(strata_table, comparison))
+        self._tests: dict[tuple[str, ...], list[Test]] = {}
 
     def conditional(self, criterion: Criterion, overall: Disparity) -> Conditional:
-        tables = [self._table(name).contingency() for name in criterion.metrics]
+        tables = [self._table(name).contingency for name in criterion.metrics]
+        if criterion.metrics not in self._tests:  # A gap and a ratio of one rate share their tests.
+            tests = pooled_test(tables), any_stratum_test(stack(tables))
+            self._tests[criterion.metrics] = [Test(**test._asdict()) for test in tests]
+        pooled, any_stratum = self._tests[criterion.metrics]
         if overall.reason:
             adjusted = undefined(criterion, overall.reason)
         else:
             (adjusted,) = self._adjusted.spread(criterion, self._confidence).disparities()
-        found = Conditional(
-            pooled=Test(**pooled_test(tables)._asdict()),
-            any_stratum=Test(**any_stratum_test(stack(tables))._asdict()),
-            adjusted=adjusted,
-        )
+        found = Conditional(pooled=pooled, any_stratum=any_stratum, adjusted=adjusted)
         if adjusted.value is not None:
             adjusted.p_value = found.pooled.p_value
         if not (ends := self._ends(overall)):
@@ -449,7 +438,7 @@ class WithinStrata:
         """Compare two groups like with like. The ratio of `judged_by` helps to say what matters."""
         table, judged = (self._table(name).of_groups(ends) for name in (metric, judged_by))
         pairs = table.against(1)
-        if not len(pairs.group):
+        if not len(pairs.stratum):
             return None
         # The pair was picked from all pairs, so its interval allows for them.
         looks = math.comb(len(self._groups), 2)
@@ -463,7 +452,7 @@ class WithinStrata:
             **asdict(agreement(self._comparison, pairs, 0, (1 - self._confidence) / looks)),
             group=self._groups[ends[0]],
             comparator=self._groups[ends[1]],
-            difference=Estimate(value=value, low=low, high=high),
+            difference=Estimate(value, low, high),
             too_small_to_matter=small,
         )
 
@@ -478,9 +467,8 @@ class WithinStrata:
             return None  # The strata that hold both groups do not speak for either of them.
         lower, higher = table.against(1).rates
         was_real = rejects(overall.p_value, self._confidence)
-        if (len(lower) > 1 and (lower > higher).all()) or (
-            was_real and (pair.difference.low or 0) > 0
-        ):
+        always_reversed = len(lower) > 1 and (lower > higher).all()
+        if always_reversed or (was_real and (pair.difference.low or 0) > 0):
             return "reversed"
         # A test that finds nothing is not enough, since strata can hide a gap in noise.
         before = np.diff(table.hits.sum(axis=0) / table.group_sizes)[0]
@@ -491,7 +479,7 @@ class WithinStrata:
         """Return a pair whose gap in some stratum is surely wider than any adjusted gap."""
         if found.adjusted.value is None or not rejects(found.any_stratum.p_value, self._confidence):
             return None
-        gap, *rows = self._comparison.spreads(criterion, self._confidence)[0].surest(0)
+        gap, *rows = self._comparison.spread(criterion, self._confidence).surest(0)
         if gap <= found.adjusted.value:
             return None
         ends = [self._groups.index(self._comparison.labels[row]) for row in rows]
@@ -505,10 +493,8 @@ class WithinStrata:
             return None
         rates = table.hits[held].sum(axis=1) / table.people[held].sum(axis=1)
         order = np.argsort(rates, kind="stable")
-        shares = (
-            table.people[held[order]].cumsum(axis=0)[:-1, list(ends)]
-            / table.group_sizes[list(ends)]
-        )
+        two = table.of_groups(ends)
+        shares = two.people[held[order]].cumsum(axis=0)[:-1] / two.group_sizes
         apart = abs(shares[:, 0] - shares[:, 1]) * (np.diff(rates[order]) > 1e-9)
         last = int(apart.argmax())
         if apart[last] < _MIX_THAT_MATTERS:
@@ -529,8 +515,7 @@ def _odds_ratio(table: Contingency, z: float) -> Estimate:
     agree, disagree, diagonal = a * d / people, b * c / people, (a + d) / people
     top, bottom = float(agree.sum()), float(disagree.sum())
     if not top or not bottom:
-        reason = "the odds ratio is 0 or infinite, or undefined, in every stratum"
-        return no_estimate(reason)
+        return no_estimate("the odds ratio is 0 or infinite, or undefined, in every stratum")
     terms = (diagonal / top + (1 - diagonal) / bottom) * (agree / top + disagree / bottom)
     factor = math.exp(min(z * math.sqrt(terms.sum() / 2), 300))
-    return Estimate(value=top / bottom, low=top / bottom / factor, high=top / bottom * factor)
+    return Estimate(top / bottom, top / bottom / factor, top / bottom * factor)

@@ -180,8 +180,7 @@ class Search:
         hits, among = found.parts
         hits = hits if self._metric == self._rate else among - hits
         share, trials = divide(hits, among), found.binomial[1] / effect
-        bounds = MetricValues.proportion(self._metric, share, trials).bounds
-        return MetricValues(self._metric, share, bounds, (share, trials), (hits, among))
+        return MetricValues.proportion(self._metric, share, trials, parts=(hits, among))
 
     def _rates(self, subgroups: Ints, sums: _Sums) -> Iterator[MetricValues]:
         return map(self.rate, _sides(_take(sums, np.r_[0, subgroups])), self._effects[:, subgroups])
@@ -243,7 +242,7 @@ class Search:
             among=int_if_whole(own.parts[1][0]),
             value=float(own.value[0]),
             rest=float(rest.value[0]),
-            difference=Estimate(value=value, low=low, high=high),
+            difference=Estimate(value, low, high),
         )
 
     def could_miss(self, everybody: Counts) -> float | None:

@@ -1,5 +1,6 @@
 """These structures are the result of `audit`."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import field
@@ -110,6 +111,9 @@ class Disparity(Estimate, kw_only=True):
     estimate: Literal["weighted", "linear"] | None = None
     out_of_range: bool = False  # It rests on a linear estimate outside 0 to 1.
 
+    def as_estimate(self) -> Estimate:
+        return Estimate(self.value, self.low, self.high, self.reason)
+
 
 class Checked(Disparity, kw_only=True):
     name: str
@@ -189,7 +193,7 @@ class Conditional(Finding, kw_only=True):
 class Stratum(Finding, kw_only=True):
     stratum: GroupLabel
     n: float
-    groups: list[GroupSlice]
+    groups: Sequence[GroupSlice]  # Many of them are `Deferred`.
     criteria: dict[str, Disparity]
     # Among more than two groups, this is the selection gap of the two that the finding is about.
     pair_gap: Disparity | None = None

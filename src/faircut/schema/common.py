@@ -1,23 +1,28 @@
 """Every result is made of these parts."""
 
+import gc
 import math
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from faircut.core.arrays import Floats, are_whole
 from faircut.core.counts.layout import Filtered, Joined, RowCounts
 from faircut.core.messages import coded
 
 GroupLabel: TypeAlias = dict[str, str]  # This maps each column to its value.
+_Item = TypeVar("_Item")
 
 
 class Finding(msgspec.Struct, omit_defaults=True, kw_only=True):
     """A field without a default is always in the JSON; one at its default is left out."""
 
 
-class Estimate(Finding, kw_only=True, gc=False):
+class Estimate(Finding, gc=False):
     """An audit may hold a million of these. None is in a cycle, so the collector can skip them."""
 
     value: float | None
@@ -31,7 +36,7 @@ class Estimate(Finding, kw_only=True, gc=False):
 
 
 def no_estimate(reason: str) -> Estimate:
-    return Estimate(value=None, low=None, high=None, reason=reason)
+    return Estimate(None, None, None, reason)
 
 
 def int_if_whole(count: float) -> float:
@@ -100,13 +105,56 @@ class Rows(Finding, kw_only=True):
         )
 
 
-def to_json(content: object) -> dict[str, Any]:
+class Deferred(Sequence[_Item]):
+    """This list is made when it is first read. Its items hold no tuple, infinity or NaN."""
+
+    def __init__(self, make: Callable[[], list[_Item]]) -> None:
+        self.make = make
+
+    @cached_property
+    def _items(self) -> list[_Item]:
+        return self.make()
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._items[at]
+
+    def __iter__(self) -> Iterator[_Item]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __eq__(self, other: object) -> bool:
+        return self._items == other
+
+    def __repr__(self) -> str:
+        return repr(self._items)
+
+
+def to_json(content: Any) -> dict[str, Any]:
     """Return plain JSON values, with the codes and values of the `notes` beside them."""
-    found: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(content, enc_hook=_plain))
+    was_collecting = gc.isenabled()
+    gc.disable()  # No cycle is made here, and searching a million new dicts for one is slow.
+    try:
+        found = _as_json(content)
+    finally:
+        if was_collecting:
+            gc.enable()
     if (notes := getattr(content, "notes", None)) is not None:
-        found["note_codes"] = [to_json(coded(note)) for note in notes]
+        found["note_codes"] = [_as_json(coded(note)) for note in notes]
     if "join" in found.get("rows", ()):
         found["join"] = found["rows"].pop("join")
+    return found
+
+
+def _as_json(content: Any) -> dict[str, Any]:
+    """Writing the text and reading it back settles tuples and NaN. Deferred lists are spared it."""
+    strata = getattr(content, "strata", ())
+    if not (strata and isinstance(strata[0].groups, Deferred)):
+        return dict(msgspec.json.decode(msgspec.json.encode(content, enc_hook=_plain)))
+    found = _as_json(replace(content, strata=[replace(stratum, groups=[]) for stratum in strata]))
+    for plain, stratum in zip(found["strata"], strata, strict=True):
+        plain["groups"] = msgspec.to_builtins(stratum.groups.make())
     return found
 
 

@@ -76,6 +76,8 @@ class Ladder:
         """
         if len(self) < LONG_LADDER or self.top is not None or self.has_blanks:
             return None
+        if (self.people[:, :LONG_LADDER].sum(axis=0) != 1).any():  # This spares a look at them all.
+            return None
         positive: Bools = self.people[POSITIVE] == 1
         alone = np.array_equal(self.people[NEGATIVE], ~positive)
         return positive if alone and np.array_equal(self.people[POSITIVE], positive) else None
@@ -218,6 +220,13 @@ class Ladder:
             found = found.moved(starts.searchsorted(found.level, "right") - 1)
         return Ladder(self.score[starts], sums, top, found)
 
+    def in_order(self, order: Ints) -> "Ladder":
+        """Put levels in order of score. Equal scores, and bins that overlap, become one level."""
+        taken = self.take(order)
+        reach = taken.score if taken.top is None else np.maximum.accumulate(taken.top)
+        is_new = taken.score[1:] > reach[:-1]
+        return taken if is_new.all() else taken.joined(np.flatnonzero(np.append(True, is_new)))
+
 
 def end_to_end(ladders: Sequence[Ladder]) -> Ladder:
     """The levels of one or more ladders, one ladder after another."""
@@ -241,11 +250,8 @@ def end_to_end(ladders: Sequence[Ladder]) -> Ladder:
 
 
 def merge(ladders: Sequence[Ladder]) -> Ladder:
-    """The sum of one or more ladders. Equal scores, and bins that overlap, become one level."""
+    """The sum of one or more ladders."""
     if len(ladders) == 1:
         return ladders[0]
     levels = end_to_end(ladders)
-    merged = levels.take(np.argsort(levels.score, kind="stable"))  # This merges the sorted runs.
-    reach = merged.score if merged.top is None else np.maximum.accumulate(merged.top)
-    is_new = merged.score[1:] > reach[:-1]
-    return merged if is_new.all() else merged.joined(np.flatnonzero(np.r_[True, is_new]))
+    return levels.in_order(np.argsort(levels.score, kind="stable"))  # This merges the sorted runs.

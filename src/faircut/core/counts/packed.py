@@ -39,9 +39,9 @@ class KeyCodes:
         return cls(names, codes, len(keys[0][0]) if keys else 0)
 
     @classmethod
-    def numbered(cls, size: int) -> "KeyCodes":
+    def numbered(cls, numbers: Ints) -> "KeyCodes":
         """Return keys that have only a number, which is their code in a column without names."""
-        return cls([()], np.arange(size)[None], 0)
+        return cls([()], numbers[None], 0)
 
     def __len__(self) -> int:
         return int(self.codes.shape[1])
@@ -190,6 +190,16 @@ class PackedLadders(Mapping[LadderKey, Ladder]):
         """Add up the last axis, which runs over the levels, within each ladder."""
         return np.asarray(np.add.reduceat(values, self.starts, axis=-1))
 
+    def total_of(self, key: str = PEOPLE) -> Floats:
+        """Return one of the sums of each ladder, with a row for each outcome."""
+        if key not in self._totals:
+            self._totals[key] = self.levels.sums_from(self.starts, key)
+        return self._totals[key]
+
+    @cached_property
+    def _totals(self) -> dict[str, Floats]:
+        return {}
+
     def running_totals(self, values: Floats, *, from_top: bool) -> Floats:
         """Accumulate the last axis within each ladder.
 
@@ -200,14 +210,10 @@ class PackedLadders(Mapping[LadderKey, Ladder]):
         if are_whole(values) and np.abs(values).sum() < 2**53:  # Whole numbers add up exactly.
             reached = values.cumsum(axis=-1)
             if from_top:
-                return np.asarray(
-                    reached[..., self.starts + self.lengths - 1].repeat(self.lengths, -1)
-                    - reached
-                    + values
-                )
-            return np.asarray(
-                reached - (reached - values)[..., self.starts].repeat(self.lengths, -1)
-            )
+                whole = reached[..., self.starts + self.lengths - 1]
+                return np.asarray(whole.repeat(self.lengths, -1) - reached + values)
+            earlier = reached[..., self.starts] - values[..., self.starts]
+            return np.asarray(reached - earlier.repeat(self.lengths, -1))
         totals, owners, step = values[..., order].copy(), self.owners[order], 1
         while (same := owners[step:] == owners[:-step]).any():
             totals[..., step:] += totals[..., :-step] * same
@@ -246,8 +252,8 @@ class PackedLadders(Mapping[LadderKey, Ladder]):
     def merged(self, ladders: Ints) -> Ladder:
         """Add up some of the ladders."""
         if self.is_many(ladders):
-            taken = self.take(ladders)
-            return self.from_levels(KeyCodes.numbered(1), taken.owners * 0, taken.levels).levels
+            levels = self.take(ladders).levels
+            return levels.in_order(levels.score.argsort())
         return merge(list(map(self.ladder, ladders.tolist())))
 
     def forgetting(self, columns: Sequence[int]) -> "PackedLadders":

@@ -53,7 +53,7 @@ def share_given_away(categories: Sequence[Ladder]) -> float | None:
         bands = edges.searchsorted(ladder.score, "right") - 1
         return np.array([np.bincount(bands, outcome, _SCORE_BANDS) for outcome in ladder.heads])
 
-    inside = np.array([banded(one) for one in categories])  # The axes: category, outcome, band.
+    inside = np.array([banded(own) for own in categories])  # The axes: category, outcome, band.
     total = inside.sum(axis=0)
     for outcome in np.argsort(total.sum(axis=1)):  # The rarer outcome says more.
         pooled = inside[_odds_ratios(inside, total)[:, outcome] > _LEANING_ODDS].sum(axis=0)
