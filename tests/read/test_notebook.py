@@ -182,3 +182,13 @@ faircut.audit({str(path)!r}, label="y", score="p", group="sex")
     outputs = [it for it in shown if it["msg_type"] not in ("status", "execute_input")]
     assert [it["msg_type"] for it in outputs] == ["execute_result"]
     assert "4 rows used" in outputs[0]["content"]["data"]["text/plain"]
+
+
+@pytest.mark.parametrize("data", [None, {"g": ["a", "b"] * 50}])
+def test_an_array_of_numbers_is_never_walked_cell_by_cell(data):
+    class Unwalkable(np.ndarray):
+        def __iter__(self):
+            raise AssertionError("Python would take minutes over a long array")
+
+    scores = np.linspace(0, 1, 100).view(Unwalkable)
+    assert faircut.audit(data, score=scores, threshold=0.5).overall.selected == 50

@@ -45,13 +45,23 @@ def origin_of(settings: Settings) -> Origin:
     paths = [path for listed in files.values() for path in listed]
     relative = dict(zip(paths, _relative_names(paths), strict=True))
     names = {role: [relative[path] for path in listed] for role, listed in files.items()}
-    options, are_plain = _shown_options(settings, names)
+    # An option that has its default is kept too, since it may overrule a policy or another option.
+    given = [
+        option
+        for option in options_of(settings.command)
+        if option.name in settings.as_written
+        and option.name != "config"  # Its options are listed one by one.
+        and (option.in_python or option.section != Section.OUTPUT)
+    ]
+    options = _shown_options(settings, given, names)
     # A command that lacked a file or an option would give other figures.
     from_files = 0 < len(names["data"]) == len(several(settings.data))
     is_whole = (
-        from_files and are_plain and len(names["validate"]) == len(several(settings.validate))
+        from_files
+        and (settings.join is None or len(names["join"]) == 1)
+        and len(names["validate"]) == len(several(settings.validate))
+        and all(_plain(settings.as_written[option.name]) is not None for option in given)
     )
-    is_whole &= settings.join is None or len(names["join"]) == 1
     command = shlex.join(["faircut", settings.command, *names["data"], *_arguments(options)])
     name = "arrays" if settings.data is None else describe(settings.data)
     if from_files and len({path.name for path in files["data"]}) < len(files["data"]) < 4:
@@ -62,21 +72,13 @@ def origin_of(settings: Settings) -> Origin:
 
 
 def _shown_options(
-    settings: Settings, files: Mapping[str, list[str]]
-) -> tuple[dict[str, object], bool]:
-    """The options as a report shows them, and whether all were given as plain values.
-
-    One that has its default is kept too, since it may overrule a policy or another option.
-    """
-    options, are_plain = {}, True
-    for option in options_of(settings.command):
-        is_output = option.section == Section.OUTPUT and not option.in_python
-        # The options of a file are listed one by one.
-        if option.name in settings.as_written and option.name != "config" and not is_output:
-            are_plain &= _plain(settings.as_written[option.name]) is not None
-            plain = _plain(_without_rows(option, settings))
-            if plain not in (None, [], {}) and (plain is not False or option.placeholder):
-                options[option.name] = plain
+    settings: Settings, given: Sequence[Option], files: Mapping[str, list[str]]
+) -> dict[str, object]:
+    options: dict[str, object] = {}
+    for option in given:
+        plain = _plain(_without_rows(option, settings))
+        if plain not in (None, [], {}) and (plain is not False or option.placeholder):
+            options[option.name] = plain
     if files["policy"]:
         options["policy"] = files["policy"][0]
     if settings.validate is not None:
@@ -87,7 +89,7 @@ def _shown_options(
         options[name] = ",".join(map(_csv_cell, getattr(settings, name)))
     if isinstance(edges := settings.bands, tuple):  # One edge needs a comma after it.
         options["bands"] = ",".join(map(repr, edges)) + ("," if len(edges) == 1 else "")
-    return options, are_plain
+    return options
 
 
 def config_of(settings: Settings) -> dict[str, object]:
