@@ -188,8 +188,10 @@ def are_values(given: object, data: object) -> bool:
         return any(item is not None for item in given)
     if not _is_in_memory(data) or not (header := Frame(data).header):
         return False
+    if count_matches(header, map(str, given)) >= len(given):
+        return False
     rows = len(data) if is_records(data) else check_aligned(dict((table_columns(data) or [])[:1]))  # type: ignore[arg-type]
-    return len(given) == rows and count_matches(header, map(str, given)) < len(given)
+    return len(given) == rows
 
 
 def by_role(name: str, role: str, columns: Sequence[str]) -> str:

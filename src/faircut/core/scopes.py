@@ -177,8 +177,10 @@ def _for_columns(asked: Requirement, layout: Layout) -> Iterator[Requirement]:
         nearest = scoped_name([*get_close_matches(scope[:200], words, n=1), "each"][0], criterion)
         raise InputError(
             "The scope of {requirement:quoted} is not a --group column ({columns:list}), nor "
-            "each, joint, overall, strata or adjusted. The nearest that can be asked is "
-            "{nearest:quoted}; to judge by another column, add it to --group.",
+            "{others:list} or {last}. The nearest that can be asked is {nearest:quoted}; to judge "
+            "by another column, add it to --group.",
+            others=SCOPE_WORDS[:-1],
+            last=SCOPE_WORDS[-1],
             requirement=asked.name,
             columns=layout.group,
             nearest=nearest,

@@ -1,5 +1,6 @@
 """The inside of a Policy: which score it cuts, and the rule of each group or segment."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -143,16 +144,18 @@ class Rulebook:
             return []
         return [name for name in formula.columns if name in own.columns]
 
-    def codes_of(self, column: str) -> list[float]:
+    def codes_of(self, column: str, among: Sequence[float]) -> list[float]:
         """The codes, such as 9999, that lie far outside what a column held in the fitting data."""
         if column not in self.file.ranges or keeps_codes(self.file.missing, column):
             return []
-        return far_codes(STORED_CODES, *self.file.ranges[column])
+        return far_codes(among, *self.file.ranges[column])
 
     def refuse_codes(self, column: str, values: Floats) -> None:
-        large = values[np.abs(values) > 99] if column in self.file.ranges else values[:0]
-        if len(large) and np.isin(large, codes := self.codes_of(column)).any():
-            row = int(np.isin(values, codes).argmax())
+        low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+        within = STORED_CODES[bisect_left(STORED_CODES, low) : bisect_right(STORED_CODES, high)]
+        codes = self.codes_of(column, within)
+        if codes and (found := np.isin(values, codes)).any():
+            row = int(found.argmax())
             problem = code_problem(column, values[row], *self.file.ranges[column])
             raise CellError(column, row, cell_text(values[row]), problem)
 

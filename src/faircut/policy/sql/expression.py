@@ -148,7 +148,7 @@ class Expression:
         return "_person.score"
 
     def _guard_codes(self, field: str, column: str) -> None:
-        if codes := [code for code in self._book.codes_of(column) if code in CODES]:
+        if codes := self._book.codes_of(column, CODES):
             numbers = ", ".join(map(self._sql.number, codes))
             self._guards.append(f"(_person.{field} IN ({numbers})) IS NOT TRUE")
 
