@@ -261,9 +261,7 @@ def test_the_estimator_selects_nobody_who_fails_the_rule():
 def test_the_first_sentence_names_the_rules_and_a_blank_score_names_its_option():
     frame = people(3, 900)
     best = faircut.optimize(frame, **COLUMNS, eligible=RULE, unscored="select", folds=0)
-    assert "or more, or with no score, among those who meet the rule." in " ".join(
-        str(best).split()
-    )
+    assert "or more, or with no score, provided that " in " ".join(str(best).split())
     with pytest.raises(faircut.InputError, match="unscored"):
         faircut.audit(frame, **COLUMNS)
 

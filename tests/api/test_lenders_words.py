@@ -82,7 +82,7 @@ def test_compare_gives_a_requirement_the_cost_that_optimize_does(limit):
     assert bool(price) == (limit > 0.5)
     cost = f"{price:,.0f} " if price else "nothing"
     assert f"for everybody, impact ratio at {limit} costs {cost}" in prose(priced)
-    assert f"can be had is a profit of {single.unconstrained_profit:,.0f}." in prose(priced)
+    assert f"no requirement is a profit of {single.unconstrained_profit:,.0f}." in prose(priced)
 
 
 @pytest.mark.parametrize("payoff", [MONEY, {"tp": "amount", "fp": "-2*amount"}, None])

@@ -221,7 +221,7 @@ def test_the_groups_behind_each_ratio_are_named_with_their_sizes(options, ask, l
         assert (len(first), len(second)) == (pair["n"], pair["comparator_n"])
     today = findings["today"]["pair"]
     assert (
-        f'it sets "{today["group"]["region"]}" ({today["n"]:,} people) against '
+        f'"{today["group"]["region"]}" ({today["n"]:,} people) against '
         f'"{today["comparator"]["region"]}" ({today["comparator_n"]:,} people)'
     ) in said(result)
 

@@ -57,18 +57,24 @@ def test_two_intervals_of_one_ratio_come_with_the_reason(others, differ):
 
 
 def test_a_share_selected_stays_beside_its_strategy(cli, loans):
-    out = cli(f"compare {loans} --payoff tp=200,fp=-1000 --require predictive_equality=0.05").out
+    out = cli(f"compare {loans} --payoff tp=2e5,fp=-1e6 --require predictive_equality=0.05").out
     headings = [line.split()[1:] for line in out.splitlines() if line.startswith("Requirement ")]
     assert len(headings) > 1
-    assert all(set(one[1::2]) == {"selects"} and "selects" not in one[::2] for one in headings)
+    assert all(set(one[1::2]) == {"Share"} and "Share" not in one[::2] for one in headings)
 
 
 @pytest.mark.parametrize(
     ("limits", "sentence"),
     [
-        ("tpr_gap=1 fpr_gap=1", "each rule costs nothing."),
-        ("tpr_gap=1 fpr_gap=1 impact_ratio=0.8", "which each cost nothing. The dearest rule is"),
-        ("tpr_gap=1 impact_ratio=0.8 selection_rate_ratio=0.8", "The dearest rules are impact"),
+        ("tpr_gap=1 fpr_gap=1", "each rule costs nothing;"),
+        (
+            "tpr_gap=1 fpr_gap=1 impact_ratio=0.8",
+            "nothing, for true positive rate gap at 100 points and false",
+        ),
+        (
+            "tpr_gap=1 impact_ratio=0.8 selection_rate_ratio=0.8",
+            "for impact ratio at 0.8 and selection rate ratio at 0.8. The cheapest",
+        ),
     ],
 )
 def test_no_rule_is_called_cheapest_or_dearest_alone_when_it_ties(limits, sentence, cli, loans):

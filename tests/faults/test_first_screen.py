@@ -89,3 +89,91 @@ def test_an_audit_without_groups_shows_every_basic_rate():
     text = str(faircut.audit(PEOPLE, **SCORED, threshold=0.5))
     for name in ("accuracy", "tpr", "fnr", "fpr", "tnr", "ppv", "npv", "f1", "f1_negative"):
         assert re.search(rf" {name} +[0-9]", text)
+
+
+@pytest.mark.parametrize(
+    ("rule", "said"),
+    [("s < 0.85", "1,000 people fail the rule s < 0.85."), ("s < 2", "Nobody in these data fails")],
+)
+def test_a_rule_is_named_and_the_gap_after_it_says_which_it_is(rule, said):
+    result = faircut.audit(PEOPLE, **SCORED, group="g", threshold=0.5, eligible=rule)
+    assert f"selected means a score of 0.5 or more, provided that {rule}. {said}" in prose(result)
+    assert re.search(r"\. The selection gap of 50.0 points is more than chance", prose(result))
+
+
+# The reference "a" lies between the others, in its selections and in its misses.
+THREE = {
+    "g": list("aabbcc"),
+    "s": [0.9, 0.1] * 3,
+    "y": [1] * 6,
+    "n": [600, 400, 300, 700, 900, 100],
+}
+
+
+@pytest.mark.parametrize("versus", [None, "reference"])
+@pytest.mark.parametrize("command", [faircut.audit, faircut.optimize, faircut.compare])
+def test_a_limit_that_does_not_keep_to_the_reference_says_so(command, versus):
+    data = THREE | {"y": [1, 0] * 3}
+    asked = {"group": "g", "reference": "a", "require": "impact_ratio=0.3", "versus": versus}
+    text = prose(command(data, **SCORED, **asked))
+    assert bool(re.search('any two groups, [^.]* against "a"', text)) == (versus is None)
+
+
+def test_mistakes_are_set_against_the_reference_too():
+    text = prose(faircut.audit(THREE, **SCORED, group="g", reference="a", threshold=0.5))
+    assert '70.0% were missed in "b", against 40.0% in "a"' in text
+
+
+def test_estimated_groups_have_one_comparator(reference):
+    asked = {"decision": "decision", "membership": "race=p_white,p_black,p_asian"}
+    result = faircut.audit(reference / "warfarin.csv", **asked)
+    assert re.findall(r"^(\w+) .* (?:reference|comparator)$", str(result), re.M) == ["p_black"]
+    assert re.search(r"^p_white +40.9% .* reference$", format(result, "all"), re.M)
+
+
+@pytest.mark.parametrize("command", ["compare", "challenge", "monitor"])
+def test_the_other_commands_also_answer_in_the_users_words(command):
+    costs = {"cost": {"fp": 1, "fn": 2}}
+    options = {
+        "compare": costs,
+        "challenge": costs | {"threshold": 0.85},
+        "monitor": {"threshold": 0.5, "date": "month"},
+    }[command]
+    asked = {"group": "g", "require": "overall:bad_rate_max=0.5", **options}
+    text = prose(getattr(faircut, command)(PEOPLE | {"month": [1] * 8}, **SCORED, **asked))
+    assert "overall bad rate" in text
+    assert not re.search(r"false discovery|fdr|[Pp]rofit", text)
+
+
+def test_challenge_gives_a_cost_as_a_positive_amount():
+    result = faircut.challenge(PEOPLE, **SCORED, group="g", cost="fp=1,fn=2", threshold=0.75)
+    assert re.search(r"^\(today\) +0.500 +1,000$", str(result), re.M)
+
+
+def test_several_fitted_limits_make_a_table():
+    limits = ["each:impact_ratio=0.1", "each:demographic_parity=0.9"]
+    text = str(faircut.optimize(PEOPLE, **SCORED, group=["g", "c"], require=limits, folds=0))
+    assert text.count("As fitted") == 1
+    assert len(re.findall(r"^[gc]:\w+ +at (?:least|most)", text, re.M)) == 4
+
+
+def test_a_search_that_finds_nothing_opens_with_who_is_behind():
+    result = faircut.challenge(THREE | {"y": [1, 0] * 3}, **SCORED, group="g", threshold=0.5)
+    opening = " ".join(str(result).partition("\n\n")[0].split())
+    assert opening.startswith("None found")
+    assert '0.333, for "b" (1,000 people) against "c"' in opening
+
+
+def test_impact_gives_the_rates_where_a_verdict_has_given_the_ratio():
+    text = prose(
+        faircut.impact(THREE, score="s", threshold=0.5, count="n", group="g", require="air=0.8")
+    )
+    assert '30.0% of the people in "b" are selected, against 90.0% in "c"' in text
+    assert "times as often" not in text
+
+
+@pytest.mark.parametrize("few", [5, 5000])
+def test_impact_says_why_it_does_not_name_the_lowest_ratio(few):
+    counts = {"count": [1000, 1000, few], "count_selected": [500, 300, few // 5]}
+    text = prose(faircut.impact(group=list("abc"), **counts))
+    assert ('The lowest ratio, 0.40 for "c" (5 people), is less sure.' in text) == (few == 5)

@@ -140,9 +140,9 @@ def test_the_frames_and_pages_carry_both_estimates(rows, tmp_path):
         for text in (str(result), page.read_text()):
             assert "By race, linear estimate" in text
             assert f"{fitted[1]['rate']:.1%}" in text
-    # The large figures of the audit's page must not pass for the only estimate.
-    assert "Impact ratio (weighted estimate)" in text
-    assert "Lowest impact ratio (linear estimate)" in text
+    # The first figures of the audit's page must not pass for the only estimate.
+    assert "How often each is selected, by race (weighted estimate)" in text
+    assert "By the linear estimate, the lowest impact ratio" in text
 
 
 @pytest.mark.parametrize("with_blanks", ["east", "west"])

@@ -158,7 +158,8 @@ def test_the_page_and_the_chart_mark_each_alarm_by_its_shape(tmp_path):
     result = recorded({name: FAIR["a"], "b": FAIR["b"]}, {}, broken, broken)
     result.to_html(tmp_path / "t.html")
     page = (tmp_path / "t.html").read_text()
-    assert page.count("<polygon") == 2
+    opening, _, sections = page.partition('id="periods"')
+    assert opening.count("<polygon") == sections.count("<polygon") == 2
     assert "Limit: at least 0.8" in page
     assert "<script>" not in page
     points = result.chart("impact_ratio").to_dict(validate=False)["datasets"]

@@ -152,7 +152,7 @@ def page_words(result, path):
 
 
 @pytest.mark.parametrize("group", [["race"], ["race", "sex"]])
-def test_the_headline_tiles_and_first_chart_are_about_one_named_pair(group, tmp_path):
+def test_the_headline_and_first_chart_are_about_one_named_pair(group, tmp_path):
     rows = [("big", "m", 600, 1000), ("other", "m", 300, 1000), ("big", "f", 600, 1000)]
     rows += [("other", "f", 300, 1000), ("tiny", "f", 2, 2)]
     table = {"race": [], "sex": [], "d": [1, 0] * len(rows), "n": []}
@@ -163,10 +163,12 @@ def test_the_headline_tiles_and_first_chart_are_about_one_named_pair(group, tmp_
     audit = faircut.audit(table, decision="d", group=group, count="n")
     finding, rest = page_words(audit, tmp_path / "page.html")
     assert 'By race, the group "other" is selected 30.0% of the time, against 60.0%' in finding
-    pair = r'interval [^"]* "other" against "big"'
-    assert re.search(rf"Selection gap 30.0 points {pair} Impact ratio 0.500 {pair}", finding)
-    assert "tiny" not in finding.partition("Selection gap")[2]
-    assert "How often each is selected, by race" in finding
+    assert re.search(
+        'gap of 30.0 points .* "other" is selected 0.50 times as often as "big"', finding
+    )
+    chart = finding.partition("How often each is selected, by race")[2]
+    assert re.search("other .* 30.0% big .* 60.0%", chart)
+    assert "tiny" not in chart
     assert re.search(r'Against the reference group, "big" .*? other 0\.500 ', rest)
     assert re.search(r"other 2,000 30.0% 0\.500 ", prose(audit))
 

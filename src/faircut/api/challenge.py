@@ -74,7 +74,7 @@ class ChallengeResult(Result, ChallengeFields):
         return challenge_view(self._findings, *policies, self._goal, self._layout, provenance)
 
     def _charts(self) -> Iterator[Charts]:
-        yield challenge_charts(self._findings)
+        yield challenge_charts(self._findings, self._goal)
 
 
 def run_challenge(settings: Settings) -> ChallengeResult:

@@ -3,17 +3,25 @@
 Any text may be a `Message`. It then names flags on the command line and keywords in Python.
 """
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, fields, is_dataclass, replace
 from enum import IntEnum
 from typing import Any, Literal, TypeAlias
 
+from faircut.core.messages import Message
 from faircut.core.outcome import Verdict
 from faircut.schema.report_data import MOST_GROUPS
 from faircut.show.charts.groups import StrataPlot
 from faircut.show.charts.plots import DotPlot, Line, LinePlot
-from faircut.show.wording import REPEATED, as_rows
 
+REPEATED = "people_repeat"  # This is the code of the phrase that says that people repeat.
+# A user's own words stand in quotation marks, or in other fields than these, and are left alone.
+_PROSE = {"text", "heading", "legend", "remark", "corner", "caption", "basis", "notes"}
+_COUNTED = re.compile(
+    r"""("[^"]*"|(?<!\w)'[^']*'(?!\w))"""
+    r"|((?<!effective )(?<![\d,.])\d[\d,.]* (?:more )?|(?:[Oo]f|all) (?:the|its) )(people|person)\b"
+)
 # A verdict, or whether the evidence of a difference is clear.
 Tone: TypeAlias = Verdict | Literal["clear", "unclear"]
 
@@ -45,6 +53,11 @@ class PageBlock(Block):
 class Paragraph(Block):
     text: str
     style: Literal["plain", "intro", "warning", "heading", "command"] | Verdict = "plain"
+
+
+def paragraphs(*texts: str, detail: Detail = Detail.SHORT) -> list[Paragraph]:
+    """A paragraph for each text that is not empty."""
+    return [Paragraph(text, detail=detail) for text in texts if text]
 
 
 @dataclass(frozen=True)
@@ -96,13 +109,6 @@ class Table(Block):
     sizes: Sequence[float] = ()
     most: int = MOST_GROUPS
     row_noun: str = "groups"
-
-
-@dataclass(frozen=True)
-class Tiles(PageBlock):
-    """The main figures in large type, by title."""
-
-    figures: Mapping[str, Cell]
 
 
 @dataclass(frozen=True)
@@ -214,7 +220,7 @@ class Document:
             ],
         )
         repeated = any(getattr(phrase, "code", None) == REPEATED for phrase in self.about)
-        return as_rows(shown) if repeated else shown
+        return _as_rows(shown) if repeated else shown
 
 
 def _shown(blocks: Iterable[Block], detail: Detail) -> list[Block]:
@@ -230,3 +236,31 @@ def _shown(blocks: Iterable[Block], detail: Detail) -> list[Block]:
         elif not isinstance(block, Table) or block.columns[0].values:
             shown.append(block)
     return shown
+
+
+def _as_rows(part: Any, field: str = "") -> Any:
+    """Where people have several rows, say that what a view counts as people are rows."""
+    if isinstance(part, str):
+        return _reworded(part) if field in _PROSE else part
+    if isinstance(part, dict):
+        return {key: _as_rows(value) for key, value in part.items()}
+    if isinstance(part, list):
+        return [_as_rows(item, field) for item in part]
+    if not is_dataclass(part) or isinstance(part, type) or getattr(part, "style", "") == "command":
+        return part
+    # A cell's own text, and the heading of a column of text, may be the name of a group.
+    is_name = field == "values" or getattr(part, "text", "") is True
+    kept = ("text", "heading") if is_name else ("content",)
+    names = [member.name for member in fields(part) if member.name not in kept]
+    return replace(part, **{name: _as_rows(getattr(part, name), name) for name in names})
+
+
+def _reworded(text: str) -> str:
+    def nouns(words: str) -> str:
+        return _COUNTED.sub(
+            lambda found: found[1] or found[2] + ("rows" if found[3] == "people" else "row"), words
+        )
+
+    if isinstance(text, Message):
+        return text.reworded(nouns)
+    return {"People": "Rows"}.get(text) or nouns(text)

@@ -5,8 +5,6 @@ import re
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 
-from msgspec.structs import replace
-
 from faircut.core.counts.layout import Layout
 from faircut.core.limits import FOUR_FIFTHS_RULE, Kind
 from faircut.core.rates import METRIC_SYNONYMS, METRIC_TITLES, RATES, is_proportion
@@ -143,9 +141,14 @@ def as_shown(profit: float, aim: Aim) -> float:
     return -profit if aim == "cost" else profit
 
 
+def negated(estimate: Estimate) -> Estimate:
+    value, high, low = (end and -end for end in (estimate.value, estimate.low, estimate.high))
+    return Estimate(value=value, low=low, high=high)
+
+
 def achieved_interval(estimate: Estimate, aim: Aim) -> str:
     if aim == "cost":
-        estimate = replace(estimate, low=estimate.high, high=estimate.low)
+        return rough_interval(negated(estimate), amount)
     return rough_interval(estimate, lambda end: achieved(end, aim))
 
 
@@ -234,7 +237,11 @@ def name_of(group: Mapping[str, str] | None) -> str:
 
 def quoted(group: Mapping[str, str] | None) -> str:
     """A group inside a sentence, where a bare name such as `1` or `over 25` would not stand out."""
-    return label_name(group) if group is None else f'"{label_name(group)}"'
+    return "everybody" if group is None else f'"{name_of(group)}"'
+
+
+def against(group: Mapping[str, str] | None, comparator: Mapping[str, str] | None) -> str:
+    return f"{quoted(group)} against {quoted(comparator)}"
 
 
 def outcome_names(layout: Layout) -> tuple[str, str]:
@@ -242,51 +249,16 @@ def outcome_names(layout: Layout) -> tuple[str, str]:
     label, positive = clipped(layout.label or "", 40), clipped(" or ".join(layout.positives), 40)
     if positive:
         return f"{label} = {positive}", f"{label} other than {positive}"
-    if negative := clipped(" or ".join(layout.negative), 40) * (not layout.selected):
+    if layout.negative and not layout.selected:
+        negative = clipped(" or ".join(layout.negative), 40)
         return f"{label} other than {negative}", f"{label} = {negative}"
     if layout.label in layout.conditions:
         return label, f"not ({label})"
     return f"{label} = 1", f"{label} = 0"
 
 
-def under_rules(whom: str, layout: Layout, unscored: str = "with no score") -> str:
-    """Add to the words for whom a threshold selects what the rules change."""
-    if layout.unscored == "select":
-        whom += f", or {unscored}"
-    return f"{whom}, among those who meet the rule" if layout.eligible else whom
-
-
-def meaning_of_selected(layout: Layout, threshold: JsonThreshold | None, reverse: bool) -> str:
-    """Whom the data's decisions or a threshold select, to follow "selected means"."""
-    if threshold is not None:
-        whom = str(threshold)
-        if not isinstance(threshold, str):
-            whom = f"a score of {threshold_text(threshold)} or {'less' if reverse else 'more'}"
-        return under_rules(whom, layout, "no score")
-    if layout.count_selected:
-        return f"counted in {clipped(layout.count_selected, 40)}"
-    column, words = clipped(layout.decision or "", 40), layout.selected or layout.positives
-    if not words and layout.negative:
-        return f"{column} other than {clipped(' or '.join(layout.negative), 40)}"
-    if not words and layout.decision in layout.conditions:
-        return column
-    return f"{column} = {clipped(' or '.join(words), 40) or 1}"
-
-
-def recorded_in(column: str) -> str:
-    return f"recorded as such in {clipped(column, 40)}"
-
-
 def step_name(start: str | None, stage: str) -> str:
     return f"{clipped(start or '', 40)} to {clipped(stage, 40)}"
-
-
-def defining(sentence: str, meaning: str, adverse: bool) -> str:
-    """End a report's first sentence with what "selected" means."""
-    if not meaning:
-        return sentence
-    harm = ", which harms a person" if adverse else ""
-    return f"{sentence.removesuffix('.')}; selected means {meaning}{harm}."
 
 
 def _metric_title(metric: str) -> str:
@@ -320,6 +292,15 @@ def requirement_title(scoped_name: str) -> str:
     """A requirement's name in words: "race:impact_ratio" is "impact ratio by race"."""
     scope, _, name = scoped_name.rpartition(":")
     return scoped_title(name, scope or None)
+
+
+def as_written(scoped_name: str, question: Question) -> str:
+    """The name under which the user asked for a requirement, such as `bad_rate_max`."""
+    name = scoped_name.rpartition(":")[2]
+    for asked in question.requirements:
+        if asked.criterion.name == name and asked.criterion.written:
+            return scoped_name.removesuffix(name) + asked.criterion.written
+    return scoped_name
 
 
 def figure_title(scoped_name: str) -> str:

@@ -20,14 +20,16 @@ def finding(page):
 
 
 @pytest.mark.parametrize("group", ["race", ["race", "sex"]])
-def test_the_large_figures_of_compas_are_not_about_a_handful(page_of, reference, group):
+def test_the_first_sentence_and_picture_of_compas_are_not_about_a_handful(
+    page_of, reference, group
+):
     data = reference / "compas.csv"
     for command in (faircut.audit, faircut.impact):
         page = page_of(command(data, **COMPAS, group=group))
         first = part(page, 'class="lead"', "</p>")
-        tiles, chart = part(page, 'class="figures"', "</dl>"), part(page, 'class="dots"', "</fig")
-        assert "Impact ratio 0.521" in tiles
-        for text in (first, tiles, chart):
+        chart = part(page, 'class="dots"', "</fig")
+        assert "0.52 times as often" in part(page, 'class="lead"', "</div>")
+        for text in (first, chart):
             assert "African-American" in text
             assert "Other" in text
             assert "Native American" not in text
@@ -36,7 +38,7 @@ def test_the_large_figures_of_compas_are_not_about_a_handful(page_of, reference,
 def test_berkeley_shows_who_applied_where_and_each_gap(page_of, reference):
     options = {"decision": "admitted", "group": "gender", "count": "count", "given": "dept"}
     text = finding(page_of(faircut.audit(reference / "berkeley.csv", **options)))
-    assert "Among people of the same dept +1.8 points" in text
+    assert "Among people of the same dept it averages +1.8" in text
     assert "A 5.9% 30.7% 82.4% 62.1% +20.3" in text
     assert "F 18.6% 13.9% 7.0% 5.9% +1.1" in text
     assert "All together 30.4% 44.5% -14.2" in text
@@ -61,7 +63,7 @@ def test_german_credit_has_one_price_for_each_rule(page_of, reference):
     options = {"label": "good", "score": "score", "group": "age_group", "cost": {"fp": 5, "fn": 1}}
     options["require"] = {"impact_ratio": 0.8}
     compared = faircut.compare(data, **options, strategy=["single", "per-group"])
-    assert str(compared).startswith("With one threshold for everybody and no requirement")
+    assert str(compared).startswith("With one threshold for everybody, impact ratio at 0.8 costs")
     for result in (compared, faircut.optimize(data, **options, folds=0)):
         text = words(page_of(result))
         assert "costs 134" in text
@@ -122,3 +124,13 @@ def test_a_monitor_draws_no_value_that_it_lacks_and_no_rate_of_a_handful(referen
     drawn = {line.label for line in rates.lines}
     assert "Caucasian" in drawn
     assert "Native American" not in drawn
+
+
+@pytest.mark.parametrize("limits", [["air=0.5"], ["air=0.1", "demographic_parity=0.01"]])
+def test_several_verdicts_take_the_place_of_the_first_picture(page_of, limits):
+    page = page_of(faircut.audit(synthetic(), **COLUMNS, threshold=0.5, require=limits))
+    opening = part(page, 'class="opening"', "<h3>Requirements")
+    assert bool(re.search("at least 0.1 Passes .* at most 1 point Fails", opening)) == (
+        len(limits) > 1
+    )
+    assert ("How often each is selected" in opening) == (len(limits) == 1)

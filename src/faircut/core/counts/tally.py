@@ -330,11 +330,14 @@ class Tally:
             return
         people = self.packed.totals(self.packed.levels.people).sum(axis=0)
         if self.layout.eligible:
+            failing = math.fsum(people[self.standing(INELIGIBLE, NEITHER)])
             yield Note(
                 "ineligible",
                 "{people:amount} {people:plural(person fails,people fail)} the rule {rule}. No "
-                "threshold selects them, and they count in every rate.",
-                people=math.fsum(people[self.standing(INELIGIBLE, NEITHER)]),
+                "threshold selects them, and they count in every rate."
+                if failing
+                else "Nobody in these data fails the rule {rule}.",
+                people=failing,
                 rule=self.layout.eligible,
             )
         if self.layout.unscored:
@@ -343,11 +346,14 @@ class Tally:
                 "select": "as selected",
                 "review": "as not selected, since they go to review",
             }
+            unscored = math.fsum(people[self.standing(UNSCORED)])
             yield Note(
                 "unscored",
                 "{people:amount} {people:plural(person has,people have)} no score. Every rate "
-                "counts them {fate}.",
-                people=math.fsum(people[self.standing(UNSCORED)]),
+                "counts them {fate}."
+                if unscored
+                else "Nobody in these data lacks a score.",
+                people=unscored,
                 fate=fates[self.layout.unscored],
             )
 

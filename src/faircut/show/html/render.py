@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
-from itertools import takewhile
 
 import jinja2
 
@@ -84,12 +83,9 @@ def _verdicts_early(headline: Sequence[Paragraph]) -> list[Paragraph]:
     The worst verdict comes first.
     """
     order = ("fail", "warning", "inconclusive", "pass", "plain")
-    opening = list(takewhile(lambda paragraph: paragraph.style == "plain", headline[:2])) or list(
-        headline[:1]
-    )
-    return opening + sorted(
-        headline[len(opening) :], key=lambda paragraph: order.index(paragraph.style)
-    )
+    opening = 2 if all(paragraph.style == "plain" for paragraph in headline[:2]) else 1
+    rest = sorted(headline[opening:], key=lambda paragraph: order.index(paragraph.style))
+    return [*headline[:opening], *rest]
 
 
 def _css_text(text: str) -> str:

@@ -1,7 +1,6 @@
 """The view of `audit`, in plain sentences. Each is chosen by a condition that makes it true."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 from faircut.core.counts.layout import Layout
 from faircut.core.limits import FOUR_FIFTHS_RULE
@@ -15,42 +14,33 @@ from faircut.show.charts.groups import metric_plot
 from faircut.show.charts.plots import palette_of
 from faircut.show.document import (
     Block,
-    Card,
-    Cell,
+    Chart,
     Deferred,
     Detail,
     Document,
     Grid,
     Paragraph,
-    Tiles,
+    paragraphs,
 )
 from faircut.show.formats import (
-    AIM_TITLES,
-    achieved,
     capital,
-    clipped,
     count,
-    defining,
     interval,
     joined,
     level,
     listed,
-    meaning_of_selected,
     outcome_names,
     people_text,
     percent,
     points,
     quoted,
-    ratio_text,
-    recorded_in,
     short_ratio,
     shown_aim,
-    signed,
     worth,
 )
 from faircut.show.views.explorer import explorer_section
 from faircut.show.views.parts import method, scores
-from faircut.show.views.parts.calibration import calibration_sentences
+from faircut.show.views.parts.calibration import calibration_sentence
 from faircut.show.views.parts.caveats import (
     BACKGROUND,
     blank_sentences,
@@ -59,25 +49,25 @@ from faircut.show.views.parts.caveats import (
     warnings_among,
 )
 from faircut.show.views.parts.criteria import criteria_section
-from faircut.show.views.parts.groups import breakdowns, estimate_cell, sized_name, slice_of
-from faircut.show.views.parts.membership import (
-    WEIGHTED,
-    audit_sentences,
-    linear_tile,
-    weighted_mark,
+from faircut.show.views.parts.groups import (
+    breakdowns,
+    comparator_of,
+    sized_name,
+    slice_of,
 )
+from faircut.show.views.parts.membership import WEIGHTED, linear_sentences, weighted_mark
 from faircut.show.views.parts.models import model_sentences, models_blocks
-from faircut.show.views.parts.policies import selected_by
+from faircut.show.views.parts.policies import meaning_of_selected
 from faircut.show.views.parts.steps import gains_section, step_sentences, steps_section
 from faircut.show.views.parts.strata import (
     like_with_like,
-    same_stratum,
     strata_picture,
     strata_section,
 )
 from faircut.show.views.parts.verdicts import (
-    gate_opening,
     gate_table,
+    opening,
+    verdicts_at_a_glance,
     verdicts_table,
 )
 
@@ -111,26 +101,19 @@ def audit_view(
         yield scores.ranking_section(report, findings)
 
     confidence = findings.confidence
-    about = method.about_data(findings.rows, layout, adverse=False)
-    meaning = meaning_of_selected(layout, findings.threshold, findings.reverse)
-    if findings.decision is not None and findings.score is not None:
-        meaning = recorded_in(findings.decision)
-    elif policy is not None and findings.threshold is None:
-        meaning = f"what the policy says, which is to select {selected_by(policy)}"
-    first, *finding = audit_headline(findings, layout, aim)
-    opening = [Paragraph(defining(first.text, meaning, findings.adverse))]
-    if findings.requirements:
-        opening = [*gate_opening(findings, meaning, observed=observed), first]
+    meaning = meaning_of_selected(
+        layout, findings.threshold, findings.reverse, policy=policy, recorded=findings.decision
+    )
     return Document(
         kind="Audit report",
         data_name=provenance.data_name,
-        about=about,
+        about=method.about_data(findings.rows, layout, adverse=False),
         confidence=confidence,
-        headline=[opening[0], *warnings_among(findings.notes), *opening[1:], *finding],
+        headline=_headline(findings, layout, aim, meaning, observed),
+        picture=verdicts_at_a_glance(findings, observed=observed) or list(_pair_chart(findings)),
         summary=[
-            _tiles(findings, aim),
-            Deferred(lambda: strata_picture(findings) or _pair_card(findings)),
             gate_table(findings, observed=observed),
+            Deferred(lambda: strata_picture(findings)),
             *models_blocks(findings),
             verdicts_table(
                 "What the policy was fitted to keep, on these data",
@@ -153,74 +136,35 @@ def audit_view(
     )
 
 
-def _tiles(findings: AuditFindings, aim: Aim) -> Tiles:
-    overall = findings.overall
-    people = f"{count(overall.selected)} of {count(overall.n)} people"
-    figures = {"Selected": Cell(percent(overall.metrics["selection_rate"].value), remark=people)}
-    known = "where the outcome is known" if findings.blank_outcomes else ""
-    if overall.profit:
-        figures[capital(AIM_TITLES[aim])] = Cell(achieved(overall.profit.value, aim), remark=known)
-    elif overall.tp is not None and not _only_selected_known(findings):
-        figures["Right decisions"] = Cell(percent(overall.metrics["accuracy"].value), remark=known)
+def _pair_chart(findings: AuditFindings) -> Iterator[Block]:
+    """The page's first chart shows the two groups that its first sentence names."""
     for lead in breakdowns(findings)[:1]:
-        if pair := lead.pair:
-            gap, ratio = (
-                estimate_cell(pair.gap, points),
-                estimate_cell(pair.impact_ratio, ratio_text),
-            )
-            how, gap = weighted_mark(lead), replace(gap, text=f"{gap.text} points")
-            figures[f"Selection gap{how}"] = replace(gap, remark=_names(pair))
-            figures[f"Impact ratio{how}"] = replace(ratio, remark=_names(pair))
-    return Tiles(figures | linear_tile(findings) | _tile_within_strata(findings))
-
-
-def _tile_within_strata(findings: AuditFindings) -> dict[str, Cell]:
-    """Without it, the large figures would all be pooled ones."""
-    found, strata = findings.conditional.get("demographic_parity"), findings.given
-    if not (found and found.pair and strata) or found.pair.difference.value is None:
-        return {}
-    pair, gap = found.pair, estimate_cell(found.pair.difference, points)
-    names = f"{clipped(quoted(pair.group), 80)} minus {clipped(quoted(pair.comparator), 80)}"
-    cell = replace(gap, text=f"{signed(gap.text)} points", remark=f"{names}, on average")
-    return {f"Among people of {same_stratum(strata)}": cell}
-
-
-def _pair_card(findings: AuditFindings) -> Iterator[Block]:
-    """The page's first chart shows the two groups that its first sentence and its tiles name."""
-    for lead in breakdowns(findings)[:1]:
-        if pair := lead.pair:
+        if (pair := lead.pair) and not findings.given:  # Strata have a picture of their own.
             two = [slice_of(lead, pair.group), slice_of(lead, pair.comparator)]
             plot = metric_plot("selection_rate", two, palette_of(findings), findings.overall)
-            meaning = f"How often each is selected, by {lead.by}{weighted_mark(lead)}."
-            card = Card(_names(pair), [plot], meaning=meaning)
-            yield Grid([card], "cards single")
+            yield Chart(plot, f"How often each is selected, by {lead.by}{weighted_mark(lead)}.")
 
 
-def _names(pair: Pair) -> str:
-    return f"{clipped(quoted(pair.group), 80)} against {clipped(quoted(pair.comparator), 80)}"
-
-
-def audit_headline(findings: AuditFindings, layout: Layout, aim: Aim) -> Iterator[Paragraph]:
+def _headline(
+    findings: AuditFindings, layout: Layout, aim: Aim, meaning: str, observed: bool
+) -> list[Paragraph]:
     """Who is treated differently, by how much, and how sure that is."""
-    found = breakdowns(findings)
-    for lead in found[:1]:
-        yield from map(Paragraph, selection_sentences(findings, lead))
-    yield from step_sentences(findings)
-    yield from audit_sentences(findings)
-    yield from map(Paragraph, like_with_like(findings))
+    found, overall = breakdowns(findings), _overall(findings, aim)
+    finding = selection_sentences(findings, found[0]) if found else overall
+    blanks = blank_sentences(findings.blank_outcomes)
     # Verdicts say what was asked about the other columns and about mistakes.
     detail = Detail.FULL if findings.requirements else Detail.SHORT
-    if found[1:]:
-        yield Paragraph(" ".join(map(_in_brief, found[1:])), detail=detail)
-    if found:
-        yield from map(Paragraph, blank_sentences(findings.blank_outcomes))
-    for lead in found[:1]:
-        yield from _mistakes(findings, lead, layout, detail)
-    yield from calibration_sentences(findings)
-    yield from model_sentences(findings)
-    yield from map(Paragraph, _overall(findings, aim))
-    if not found:
-        yield from map(Paragraph, blank_sentences(findings.blank_outcomes))
+    return [
+        *opening(findings, finding, meaning, map(comparator_of, found), observed=observed),
+        *paragraphs(
+            *step_sentences(findings), linear_sentences(findings), *like_with_like(findings)
+        ),
+        *paragraphs(joined(*map(_in_brief, found[1:])), detail=detail),
+        *paragraphs(*blanks),
+        *(_mistakes(findings, found[0], layout, detail) if found else []),
+        *paragraphs(calibration_sentence(findings), joined(*model_sentences(findings))),
+        *paragraphs(*(overall if found else [])),
+    ]
 
 
 def selection_sentences(findings: AuditFindings, breakdown: Attribute) -> list[str]:
@@ -229,31 +173,31 @@ def selection_sentences(findings: AuditFindings, breakdown: Attribute) -> list[s
     if pair is None:
         finding, doubts = _no_difference(breakdown), [_not_ruled_out(gap, findings.confidence)]
     else:
-        finding = _difference(findings, breakdown, pair)
+        finding = _difference(breakdown, pair)
+        # A warning comes between the two paragraphs.
+        name = "the selection gap" if warnings_among(findings.notes) else "that gap"
         doubts = [
-            _sureness(pair.gap, gap, findings.confidence),
+            _sureness(name, pair.gap, gap, findings.confidence),
             "" if _is_judged(pair, findings) else _ratio(pair, findings.adverse),
             _widest_gap(breakdown, pair, gap),
         ]
     doubts += [_small_groups(breakdown), _unknown_people(findings, breakdown)]
-    return [text for text in (finding, joined(*doubts)) if text]
+    return [finding, joined(*doubts)]
 
 
 def _rate(group: GroupSlice, metric: str = "selection_rate") -> float:
     return group.metrics[metric].value or 0
 
 
-def _opening(breakdown: Attribute, words: str) -> str:
-    if weighted := weighted_mark(breakdown):
-        return f"By {breakdown.by}{weighted}, {words}"
-    return (
-        words[0].upper() + words[1:] if breakdown.by == "group" else f"By {breakdown.by}, {words}"
-    )
+def _by(breakdown: Attribute, words: str) -> str:
+    """A column that is called "group" goes without saying."""
+    by = breakdown.by + weighted_mark(breakdown)
+    return capital(words) if by == "group" else f"By {by}, {words}"
 
 
-def _difference(findings: AuditFindings, breakdown: Attribute, pair: Pair) -> str:
+def _difference(breakdown: Attribute, pair: Pair) -> str:
     worse, better = slice_of(breakdown, pair.group), slice_of(breakdown, pair.comparator)
-    return _opening(
+    return _by(
         breakdown,
         f"the group {sized_name(worse)} is selected "
         f"{percent(_rate(worse))} of the time, against {percent(_rate(better))} for "
@@ -266,9 +210,9 @@ def _no_difference(breakdown: Attribute) -> str:
     if len(judged) < 2:
         which = "is large enough" if len(judged) < len(breakdown.groups) else "is known"
         how_many = f"only the group {quoted(judged[0].group)}" if judged else "no group"
-        return _opening(breakdown, f"nothing was compared: {how_many} {which}.")
+        return _by(breakdown, f"nothing was compared: {how_many} {which}.")
     names = listed([quoted(group.group) for group in judged])
-    return _opening(
+    return _by(
         breakdown,
         f"the groups {names} have the same selection rate in these data, "
         f"{percent(_rate(judged[0]))}.",
@@ -284,14 +228,14 @@ def _not_ruled_out(gap: Disparity, confidence: float) -> str:
     )
 
 
-def _sureness(gap: Estimate, among_all: Disparity, confidence: float) -> str:
-    size = f"gap of {points(gap.value)} points"
+def _sureness(name: str, gap: Estimate, among_all: Disparity, confidence: float) -> str:
+    size = f"{name} of {points(gap.value)} points"
     ends = f"{level(confidence)} interval {interval(gap, points)}"
     if gap.low:
-        return f"That {size} is more than chance explains ({ends})."
+        return f"{capital(size)} is more than chance explains ({ends})."
     if among_all.p_value is not None and among_all.p_value < 1 - confidence:
-        return f"The groups differ by more than chance, but that {size} is uncertain ({ends})."
-    return f"That {size} could be chance ({ends})."
+        return f"The groups differ by more than chance, but {size} is uncertain ({ends})."
+    return f"{capital(size)} could be chance ({ends})."
 
 
 def _is_judged(pair: Pair, findings: AuditFindings) -> bool:
@@ -301,14 +245,15 @@ def _is_judged(pair: Pair, findings: AuditFindings) -> bool:
 
 
 def _ratio(pair: Pair, adverse: bool) -> str:
-    ratio = pair.impact_ratio
-    if not FOUR_FIFTHS_RULE.broken_by(ratio.value):
+    ratio, screen = pair.impact_ratio, ""
+    if ratio.value is None:
         return ""
-    sure = FOUR_FIFTHS_RULE.broken_by(ratio.high)
+    if FOUR_FIFTHS_RULE.broken_by(ratio.value):
+        sure = FOUR_FIFTHS_RULE.broken_by(ratio.high)
+        screen = f", which is under four fifths{'' if sure else ', though that could be chance'}"
     return (
         f"{quoted(pair.group)} is {'spared' if adverse else 'selected'} {short_ratio(ratio.value)} "
-        f"times as often as {quoted(pair.comparator)}, "
-        f"which is under four fifths{'' if sure else ', though that could be chance'}."
+        f"times as often as {quoted(pair.comparator)}{screen}."
     )
 
 
@@ -401,6 +346,15 @@ def _mistakes(
     gap, metric = max(gaps, key=lambda entry: (bool(entry[0].low), entry[1] == harmful))
     ends: tuple[GroupLabel | None, ...] = gap.surest or (gap.lowest, gap.highest)
     worst, best = (slice_of(breakdown, end) for end in (ends[::-1] if metric == "fpr" else ends))
+    least = gap.low
+    if comparator_of(breakdown) == breakdown.reference and breakdown.reference not in ends:
+        # Keep to the finding's comparator, if some group surely does worse than it.
+        judged = [
+            group for group in breakdown.groups if group.versus_reference and not group.exempt
+        ]
+        surest = max(judged, key=lambda group: _least_excess(group, metric))
+        if (excess := _least_excess(surest, metric)) > 0:
+            worst, best, least = surest, slice_of(breakdown, breakdown.reference), excess
     positive, negative = outcome_names(layout)
     sentence = _MISTAKES[metric].format(
         positive=positive,
@@ -414,12 +368,19 @@ def _mistakes(
         sentence += f", {WEIGHTED}"
     if findings.blank_outcomes:
         sentence += ", counting only known outcomes"
-    if gap.low:
-        sure = f"at least {points(gap.low)} points, with {level(findings.confidence)} confidence"
+    if least:
+        sure = f"at least {points(least)} points, with {level(findings.confidence)} confidence"
         yield Paragraph(f"{sentence}. That gap is {sure}.", detail=detail)
     else:
-        doubt = _sureness(gap, gap, findings.confidence)
+        doubt = _sureness("that gap", gap, gap, findings.confidence)
         yield Paragraph(f"{sentence}. {doubt}", detail=Detail.FULL)
+
+
+def _least_excess(group: GroupSlice, mistake: str) -> float:
+    """By how much a mistake is surely more common in a group than in the reference."""
+    if mistake == "fpr":
+        return group.versus_reference["fpr"].difference.low or 0
+    return -(group.versus_reference["tpr"].difference.high or 0)
 
 
 def _only_selected_known(findings: AuditFindings) -> bool:

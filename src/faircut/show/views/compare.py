@@ -8,15 +8,16 @@ from faircut.options.goal import Goal
 from faircut.schema.audit import AuditFindings
 from faircut.schema.optimize import Aim, ComparedPolicy, Comparison
 from faircut.schema.report_data import Provenance, ReportData
-from faircut.show.document import Block, Deferred, Detail, Document, Grid, Paragraph
+from faircut.show.document import Block, Deferred, Detail, Document, Grid, paragraphs
 from faircut.show.formats import (
     STRATEGY_TITLES,
+    capital,
     clipped,
     counted,
+    joined,
     level,
     limit_size,
     listed,
-    price_of,
     price_text,
     scoped_title,
     shown_aim,
@@ -50,9 +51,9 @@ def compare_view(
         yield scores.ranking_section(report, audit)
         yield strata_section(audit)
 
+    comparison = scores.in_own_words(comparison, goal)
     prices = [
         Deferred(lambda: [Grid(scores.profit_chart(report_data()[1]), "pair")]),
-        replace(scores.price_summary(comparison, goal), up_to=Detail.SHORT),
         replace(scores.price_table(comparison, goal), detail=Detail.FULL),
         scores.gaps_table(comparison),
         Deferred(lambda: scores.price_details(report_data()[1])),
@@ -63,10 +64,11 @@ def compare_view(
         about=method.about_data(comparison.rows, layout, adverse=goal.adverse),
         confidence=goal.confidence,
         headline=[
-            *map(Paragraph, _headline(comparison, goal)),
+            *paragraphs(*_headline(comparison, goal)),
             *overlap_paragraphs(comparison.segment_overlap),
             *warnings_among(comparison.notes),
         ],
+        summary=[scores.price_summary(comparison, goal)],
         sections=[
             scores.price_section(prices, shown_aim(goal)),
             Deferred(audit_sections),
@@ -78,75 +80,69 @@ def compare_view(
 
 
 def _headline(comparison: Comparison, goal: Goal) -> Iterator[str]:
-    """The most that the simplest strategy can earn, and the range of prices under each."""
-    free = {row.strategy: row for row in comparison.policies if row.criterion is None}
-    simplest = next(strategy for strategy in STRATEGY_TITLES if strategy in free)
-    first = scores.best_of_strategy(comparison, simplest)
-    known = "can be had" if free[simplest].status == "optimal" else "was found"
-    yield (
-        f"With {STRATEGY_TITLES[simplest].lower()} and no requirement, the best that {known} is "
-        f"{worth(first, shown_aim(goal))}."
-    )
+    """The range of prices under each strategy, from the simplest, and what they rest on."""
+    for strategy, title in STRATEGY_TITLES.items():
+        if own := [row for row in comparison.policies if row.strategy == strategy]:
+            best = scores.best_of_strategy(comparison, strategy)
+            prices = f"With {title.lower()}, {_prices(own, best, shown_aim(goal))}"
+            yield joined(prices, *_no_choice(own), _unproven(own))
+    terms = []
     if limits := portfolio_limits(goal):
-        yield f"Every policy keeps within {listed(limits)}."
+        terms.append(f"Every policy keeps within {listed(limits)}.")
     if goal.guarantee:
-        yield (
+        terms.append(
             "Each price is for keeping the limit on new data, with probability "
             f"{level(goal.guarantee)}."
         )
-    if goal.reference and any(row.versus == "reference" for row in comparison.policies):
-        references = [f'"{clipped(name, 40)}"' for name in goal.reference]
-        yield f"Gaps and ratios are against the reference: {listed(references)}."
+    if goal.reference:
+        references = listed([f'"{clipped(name, 40)}"' for name in goal.reference])
+        if any(row.versus == "reference" for row in comparison.policies):
+            terms.append(f"Gaps and ratios are against the reference: {references}.")
+        else:
+            terms.append(f"Gaps and ratios are of any two groups, not only against {references}.")
     if covered := [
         f"by {by_name(extent.by)} cover {counted(extent.groups_compared, 'group')}, "
         f"with {share_of_people(extent.n_compared, extent.n)}"
         for extent in comparison.coverage
         if extent.by
     ]:
-        yield f"Limits {'; those '.join(covered)}."
+        terms.append(f"Limits {'; those '.join(covered)}.")
+    yield joined(*terms)
     yield from blank_sentences(comparison.blank_outcomes, searched=True)
-    for strategy, title in STRATEGY_TITLES.items():
-        own = [row for row in comparison.policies if row.strategy == strategy]
-        best = scores.best_of_strategy(comparison, strategy)
-        if prices := _prices(own, best, shown_aim(goal)):
-            if price_of(first, best):
-                prices += (
-                    f" With no requirement, this strategy gives {worth(best, shown_aim(goal))}."
-                )
-            yield " ".join([f"With {title.lower()}, {prices}", *_no_choice(own)])
-        rows = [row for row in own if row.criterion]
-        if unproven := sum(row.status not in ("optimal", "infeasible") for row in rows):
-            yield (
-                f"With {title.lower()}, the price is not proven for {unproven} of {len(rows)} "
-                f"{'rule' if len(rows) == 1 else 'rules'}."
-            )
+
+
+def _prices(rows: Sequence[ComparedPolicy], best: float, aim: Aim) -> str:
+    """What the cheapest and the dearest rules cost, against the best of their own strategy."""
+    is_proven = all(row.status == "optimal" for row in rows if row.criterion is None)
+    free = f"the best{'' if is_proven else ' found'} with no requirement is {worth(best, aim)}."
+    priced = [
+        (row.profit, _rule_name(row)) for row in rows if row.criterion and row.profit is not None
+    ]
+    by_price: dict[str, list[str]] = {}
+    for profit, rule in sorted(priced, key=lambda entry: -entry[0]):
+        by_price.setdefault(price_text(profit, best, aim), []).append(rule)
+    if len(by_price) > 1:
+        least, *_, most = (f"{price}, for {listed(rules)}" for price, rules in by_price.items())
+        return f"the dearest rule costs {most}. The cheapest costs {least}. {capital(free)}"
+    for price, rules in by_price.items():
+        return f"{rules[0] if len(rules) == 1 else 'each rule'} costs {price}; {free}"
+    return free
+
+
+def _unproven(rows: Sequence[ComparedPolicy]) -> str:
+    rules = [row for row in rows if row.criterion]
+    unproven = sum(row.status not in ("optimal", "infeasible") for row in rules)
+    return (
+        f"The price is not proven for {unproven} of {counted(len(rules), 'rule')}."
+        if unproven
+        else ""
+    )
 
 
 def _rule_name(row: ComparedPolicy) -> str:
     if row.criterion is None or row.limit is None:
         return "no requirement"
     return f"{scoped_title(row.criterion, row.scope)} at {limit_size(row.criterion, row.limit)}"
-
-
-def _prices(rows: Sequence[ComparedPolicy], best: float, aim: Aim) -> str:
-    """What the rules cost against the best policy of their own strategy."""
-    priced = sorted(
-        (-row.profit, _rule_name(row)) for row in rows if row.criterion and row.profit is not None
-    )
-    costs = [(rule, price_text(-loss, best, aim)) for loss, rule in priced]
-    if len(costs) < 2:
-        return "".join(f"{rule} costs {cost}." for rule, cost in costs)
-    least, most = costs[0][1], costs[-1][1]
-    if least == most:
-        return f"each rule costs {least}."
-    cheapest, dearest = ([rule for rule, cost in costs if cost == end] for end in (least, most))
-    return f"the cheapest {_tied(cheapest, least)}. The dearest {_tied(dearest, most)}."
-
-
-def _tied(rules: list[str], cost: str) -> str:
-    if len(rules) == 1:
-        return f"rule is {rules[0]}, which costs {cost}"
-    return f"rules are {listed(rules)}, which each cost {cost}"
 
 
 def _no_choice(rows: Sequence[ComparedPolicy]) -> Iterator[str]:

@@ -24,6 +24,7 @@ from faircut.show.document import Section, ThresholdExplorer
 from faircut.show.formats import (
     STRATEGY_TITLES,
     amount,
+    as_written,
     capital,
     clipped,
     count,
@@ -184,10 +185,7 @@ def _compared(explorer: Explorer) -> tuple[list[ComparedPieces], str]:
 
 def _unit(track: Track) -> dict[str, Any]:
     """A group or a segment. People who have none get the policy's fallback."""
-    return {
-        "label": track.group,
-        "isFallback": track.kind in ("unknown", "blank segment"),
-    }
+    return {"label": track.group, "isFallback": track.kind in ("unknown", "blank segment")}
 
 
 def _without_points(sums: Any) -> Any:
@@ -241,21 +239,16 @@ def _row(preset: Preset) -> str:
 def _labels(preset: Preset, report: ReportData) -> dict[str, str]:
     unproven = "" if preset.proven else "; not proven the best"
     if preset.criterion and preset.limit is not None:
-        title = capital(scoped_title(preset.criterion, preset.scope))
+        title = capital(scoped_title(as_written(preset.criterion, report.goal), preset.scope))
         return {"title": title, "remark": limit_text(preset.criterion, preset.limit) + unproven}
     if preset.role == "computed":
         best = {"money": "Most profit", "cost": "Least cost", "f1": "Best F1 score"}.get(
             shown_aim(report.goal), "Most accurate"
         )
-        goal = report.goal
-        kept = (["the capacity"] if goal.capacity is not None else []) + (
-            ["the budget"] if goal.budget else []
-        )
+        kept = ["the capacity"] if report.goal.capacity is not None else []
+        kept += ["the budget"] if report.goal.budget else []
         remark = f"within {listed(kept)} only" if kept else "no requirement"
-        return {
-            "title": best + (" found" if not preset.proven else ""),
-            "remark": remark + unproven,
-        }
+        return {"title": best if preset.proven else f"{best} found", "remark": remark + unproven}
     single = f"threshold {threshold_text(preset.threshold)}"
     remark = single if preset.strategy == "single" else f"{preset.strategy} policy"
     return {"title": _ROLES[preset.role], "remark": remark}
@@ -281,9 +274,7 @@ def _criterion_data(criterion: Criterion) -> dict[str, Any]:
 def _requirement_limit(limit: Limit) -> dict[str, Any]:
     asked = limit.requirement
     name, fraction = asked.criterion.name, exact(asked.limit)
-    title = scoped_title(name, asked.column or asked.scope)
-    if asked.scope == "adjusted":
-        title = f"{scoped_title(name, None)}, like with like"
+    title = scoped_title(asked.criterion.written or name, asked.column or asked.scope)
     if asked.reference:
         title += f' against "{clipped(" / ".join(asked.reference), 40)}"'
     return {

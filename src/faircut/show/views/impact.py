@@ -1,10 +1,8 @@
 """The view of `impact`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 from faircut.core.counts.layout import Layout
-from faircut.core.limits import FOUR_FIFTHS_RULE
 from faircut.schema.impact import ImpactFindings, ImpactRow, ImpactTable
 from faircut.schema.report_data import Provenance
 from faircut.schema.strata import Stratification
@@ -24,28 +22,21 @@ from faircut.show.document import (
     Paragraph,
     Section,
     Table,
-    Tiles,
 )
 from faircut.show.formats import (
-    clipped,
     count,
     decimal,
-    defining,
     label_name,
     level,
     listed,
-    meaning_of_selected,
     p_value,
     percent,
     points,
     quoted,
-    ratio_text,
-    short_ratio,
     span,
 )
 from faircut.show.views.impact_headline import (
     comparator_row,
-    favourable_rate,
     favoured,
     impact_headline,
     lowest_row,
@@ -54,19 +45,16 @@ from faircut.show.views.impact_headline import (
     worst_table,
 )
 from faircut.show.views.parts import membership, method
-from faircut.show.views.parts.caveats import BACKGROUND, warnings_among
-from faircut.show.views.parts.groups import names_column
+from faircut.show.views.parts.caveats import BACKGROUND
+from faircut.show.views.parts.groups import names_column, ratio_cell
 from faircut.show.views.parts.membership import WEIGHTED
+from faircut.show.views.parts.policies import meaning_of_selected
 from faircut.show.views.parts.strata import given_name, same_stratum, whole_people
-from faircut.show.views.parts.verdicts import (
-    gate_opening,
-    gate_table,
-)
+from faircut.show.views.parts.verdicts import gate_table, verdicts_at_a_glance
 
 _LINES_FOR_TABLES = 24  # The tables of the short text take about this many lines at most.
 _LINES_AROUND_A_TABLE = 7
 _MOST_DRIVERS_SHOWN = 12
-_UNDER = Badge("Under four-fifths", "clear")
 
 
 def impact_view(
@@ -80,38 +68,18 @@ def impact_view(
     confidence, meaning = findings.confidence, ""
     if not is_worded:
         meaning = meaning_of_selected(layout, findings.threshold, findings.reverse)
-    first, *finding = impact_headline(findings)
-    opening = [Paragraph(defining(first, meaning, findings.adverse))]
-    if findings.requirements:
-        opening = [*gate_opening(findings, meaning, observed=observed), Paragraph(first)]
+    tables = list(_tables(findings))
+    facts = [Facts("About this audit", findings.about)] if findings.about else []
     return Document(
         kind="Adverse impact report",
         data_name=provenance.data_name,
         about=about,
         confidence=confidence,
-        headline=[
-            opening[0],
-            *warnings_among(findings.notes),
-            *opening[1:],
-            *map(Paragraph, finding),
-            *membership.impact_sentences(findings),
-        ],
-        summary=[
-            Deferred(lambda: impact_summary(findings)),
-            *(
-                [Grid([Facts("About this audit", findings.about)], "pair")]
-                if findings.about
-                else []
-            ),
-            gate_table(findings, observed=observed),
-        ],
+        headline=impact_headline(findings, meaning, observed=observed),
+        picture=verdicts_at_a_glance(findings, observed=observed) or _pair_chart(findings),
+        summary=[gate_table(findings, observed=observed), Grid(facts, "pair")],
         sections=[
-            Section(
-                list(_tables(findings)),
-                anchor="impact",
-                link="Tables",
-                title="Rates and impact ratios",
-            ),
+            Section(tables, anchor="impact", link="Tables", title="Rates and impact ratios"),
             Section(list(_inputs(findings)), anchor="inputs", link="Files", title="The input"),
             method.method_section(provenance, findings.rows, confidence, None),
         ],
@@ -127,7 +95,10 @@ def _tables(findings: ImpactFindings) -> Iterator[Block]:
     worst = worst_table(findings)
     yield from _explanation(findings)
     if len(findings.tables) > 1:
-        yield _overview(findings, Detail.FULL if every_table else Detail.SHORT)
+        # The table of verdicts has each table's lowest ratio too, if they are all judged by it.
+        ratios = sum(check.name == "impact_ratio" for check in findings.requirements)
+        is_said = every_table or ratios >= len(findings.tables)
+        yield _overview(findings, Detail.FULL if is_said else Detail.SHORT)
     for table in findings.tables:
         if not table.rows:
             yield Paragraph(f"People of unknown {' and '.join(table.by)}: {count(table.unknown)}.")
@@ -142,14 +113,19 @@ def _tables(findings: ImpactFindings) -> Iterator[Block]:
             yield _drivers(table, findings, findings.given)
         else:
             yield _differences(table, findings, further)
-        yield _chart(table, findings)
+        yield _chart(table)
 
 
-def _chart(table: ImpactTable, findings: ImpactFindings) -> Deferred:
-    caption = (
-        f"These ratios are {membership.WEIGHTED}." if any(row.linear for row in table.rows) else ""
-    )
-    return Deferred(lambda: [Chart(impact_plot(table), caption)])
+def _chart(table: ImpactTable, only: Sequence[ImpactRow] = ()) -> Deferred:
+    caption = f"These ratios are {WEIGHTED}." if any(row.linear for row in table.rows) else ""
+    return Deferred(lambda: [Chart(impact_plot(table, only), caption)])
+
+
+def _pair_chart(findings: ImpactFindings) -> list[Block]:
+    """The page's first chart shows the two categories that the finding names."""
+    table = worst_table(findings)
+    row = row_to_name(table)
+    return [_chart(table, [row, comparator_row(table)])] if row else []
 
 
 def _explanation(findings: ImpactFindings) -> Iterator[Paragraph]:
@@ -185,27 +161,22 @@ def _explanation(findings: ImpactFindings) -> Iterator[Paragraph]:
 
 def _overview(findings: ImpactFindings, detail: Detail) -> Table:
     shown = [(table, row) for table in findings.tables if (row := lowest_row(table))]
+    rows = [row for _, row in shown]
     columns = [
         Column("By", [table_name(table, findings) for table, _ in shown], text=True),
         Column(
-            "Lowest category",
-            [label_name(row.group) for _, row in shown],
-            short="Lowest",
-            text=True,
+            "Lowest category", [label_name(row.group) for row in rows], short="Lowest", text=True
         ),
-        Column("Impact\nratio", [_ratio_cell(row) for _, row in shown], intervals=Detail.FULL),
+        Column("Impact\nratio", list(map(_ratio_cell, rows)), intervals=Detail.FULL),
     ]
     if findings.given:
-        columns.append(
-            Column(
-                "Like with\nlike", [_adjusted_cell(row) for _, row in shown], intervals=Detail.FULL
-            )
-        )
+        adjusted = list(map(_adjusted_cell, rows))
+        columns.append(Column("Like with\nlike", adjusted, intervals=Detail.FULL))
     flagged = [str(sum(bool(row.below_four_fifths) for row in table.rows)) for table, _ in shown]
     columns.append(Column("Categories\nunder 0.8", flagged))
-    legend = [f"Where groups are probabilities, this is {membership.WEIGHTED}."]
-    estimated = any(row.linear for _, row in shown)
-    return Table("Each table's lowest ratio", columns, legend * estimated, detail=detail)
+    estimated = any(row.linear for row in rows)
+    legend = [f"Where groups are probabilities, this is {WEIGHTED}."] if estimated else []
+    return Table("Each table's lowest ratio", columns, legend, detail=detail)
 
 
 def _table(
@@ -231,6 +202,10 @@ def _figures(values: Sequence[float | None], write: Callable[[float], str]) -> l
     return ["" if value is None else write(value) for value in values]
 
 
+def _shortfalls(people: Sequence[float | None]) -> Column:
+    return Column("Shortfall", _figures(people, whole_people), short="Short-\nfall")
+
+
 def _rates(table: ImpactTable, findings: ImpactFindings, detail: Detail) -> Table:
     rows, total, names = table.rows, table.total, _names(table, table.rows)
     rates = [Cell(percent(r.rate), interval=span(r.rate_low, r.rate_high, percent)) for r in rows]
@@ -243,17 +218,13 @@ def _rates(table: ImpactTable, findings: ImpactFindings, detail: Detail) -> Tabl
     ]
     if findings.adverse:
         spared = [*(row.favourable_rate for row in rows), 1 - (total.rate or 0)]
-        columns.append(Column("Not\nselected", _figures(spared, percent)))
+        columns.append(Column("Not\nselected", _figures(spared, percent), short="Spared"))
     columns += [
         Column("Impact\nratio", [*map(_ratio_cell, rows), ""]),
         Column(
             "p-value", _figures([*(row.p_value for row in rows), None], p_value), detail=Detail.PAGE
         ),
-        Column(
-            "Shortfall",
-            _figures([*(row.shortfall for row in rows), None], whole_people),
-            short="Short-\nfall",
-        ),
+        _shortfalls([*(row.shortfall for row in rows), None]),
     ]
     legend = f"People of unknown category: {count(table.unknown)}."
     if table.unknown and findings.rows.dropped:
@@ -286,9 +257,9 @@ def _differences(table: ImpactTable, findings: ImpactFindings, detail: Detail) -
     columns.append(Column("Shortfall\nto overall", shortfalls))
     if any(row.smd is not None for row in rows):
         columns.append(Column("SMD", _figures([row.smd for row in rows], decimal)))
-    title = f"Against {clipped(quoted(table.comparator))}"
+    title = f"Against {quoted(table.comparator)}"
     if table.rows[0].linear:
-        title += f", {membership.WEIGHTED}"
+        title += f", {WEIGHTED}"
     if findings.adverse:
         title += ", in the rate of not being selected"
     return _table(title, rows, columns, "", detail)
@@ -308,18 +279,14 @@ def _adjusted(table: ImpactTable, strata: Stratification, detail: Detail) -> Tab
         Column("People", [count(within.n) for within in found], detail=Detail.FULL),
         Column("Strata", [count(within.strata) for within in found]),
         Column("Impact\nratio", [_adjusted_cell(row) for row in rows]),
-        Column(
-            "Shortfall",
-            _figures([within.shortfall for within in found], whole_people),
-            short="Short-\nfall",
-        ),
+        _shortfalls([within.shortfall for within in found]),
         Column("p-value", _figures([within.p_value for within in found], p_value), short="p"),
         Column("p, strata\nagree", agree),
     ]
     legend = ""
     if any(within.homogeneity_p_value is None for within in found):
         legend = "n/a: the strata are too few or too small to test whether they agree."
-    title = f"Against {clipped(quoted(table.comparator))}, among people of {same_stratum(strata)}"
+    title = f"Against {quoted(table.comparator)}, among people of {same_stratum(strata)}"
     return _table(title, rows, columns, legend, detail)
 
 
@@ -330,25 +297,20 @@ def _drivers(table: ImpactTable, findings: ImpactFindings, strata: Stratificatio
     found = found[:_MOST_DRIVERS_SHOWN]
     rows, drivers = [row for row, _ in found], [driver for _, driver in found]
     clear = Badge("More than chance", "clear")
+    own = [f"{percent(driver.rate)} of {count(driver.n)}" for driver in drivers]
+    others = [
+        f"{percent(driver.comparator_rate)} of {count(driver.comparator_n)}" for driver in drivers
+    ]
+    shortfalls = [
+        Cell(whole_people(driver.shortfall), badge=clear if driver.clear else None)
+        for driver in drivers
+    ]
     columns = [
         Column(given_name(strata), [label_name(driver.stratum) for driver in drivers], text=True),
         _names(table, rows),
-        Column("Its rate", [f"{percent(driver.rate)} of {count(driver.n)}" for driver in drivers]),
-        Column(
-            "Comparator's\nrate",
-            [
-                f"{percent(driver.comparator_rate)} of {count(driver.comparator_n)}"
-                for driver in drivers
-            ],
-        ),
-        Column(
-            "Shortfall",
-            [
-                Cell(whole_people(driver.shortfall), badge=clear if driver.clear else None)
-                for driver in drivers
-            ],
-            short="Short-\nfall",
-        ),
+        Column("Its rate", own),
+        Column("Comparator's\nrate", others),
+        Column("Shortfall", shortfalls, short="Short-\nfall"),
     ]
     legend = f"The rates are of people who {favoured(table, findings)}."
     title = "The strata that weigh most"
@@ -358,10 +320,7 @@ def _drivers(table: ImpactTable, findings: ImpactFindings, strata: Stratificatio
 def _ratio_cell(row: ImpactRow) -> Cell:
     if reason := no_ratio_reason(row):
         return Cell("left out" if row.excluded else "undefined", reason=reason)
-    low, high = row.impact_ratio_low, row.impact_ratio_high
-    ends = "" if short_ratio(low) == short_ratio(high) == "1.00" else span(low, high, short_ratio)
-    badge = _UNDER if row.below_four_fifths else None
-    return Cell(ratio_text(row.impact_ratio), interval=ends, badge=badge)
+    return ratio_cell(row.impact_ratio, row.impact_ratio_low, row.impact_ratio_high)
 
 
 def _adjusted_cell(row: ImpactRow) -> Cell:
@@ -369,9 +328,7 @@ def _adjusted_cell(row: ImpactRow) -> Cell:
         return Cell()
     if found.impact_ratio is None:
         return Cell("undefined", reason=found.reason or "")
-    badge = _UNDER if FOUR_FIFTHS_RULE.broken_by(found.impact_ratio) else None
-    ends = span(found.low, found.high, short_ratio)
-    return Cell(ratio_text(found.impact_ratio), interval=ends, badge=badge)
+    return ratio_cell(found.impact_ratio, found.low, found.high)
 
 
 def _inputs(findings: ImpactFindings) -> Iterator[Block]:
@@ -383,36 +340,3 @@ def _inputs(findings: ImpactFindings) -> Iterator[Block]:
         else:
             yield Paragraph(f"SHA-256 of {file.name}", detail=Detail.FULL)
             yield Paragraph(file.sha256, "command", detail=Detail.FULL)
-
-
-def impact_summary(findings: ImpactFindings) -> Iterator[Block]:
-    table = worst_table(findings)
-    if (row := row_to_name(table)) is None:
-        return
-    comparator = comparator_row(table)
-
-    def rate_tile(one: ImpactRow) -> Cell:
-        remark = f"of {count(one.n)} people {favoured(table, findings)}"
-        return Cell(percent(favourable_rate(one)), remark=remark)
-
-    figures = {
-        clipped(quoted(category.group), 80): rate_tile(category) for category in (row, comparator)
-    }
-    figures[f"Impact ratio, {WEIGHTED}" if row.linear else "Impact ratio"] = _ratio_tile(
-        row.impact_ratio, row.impact_ratio_low, row.impact_ratio_high
-    )
-    if linear := row.linear:
-        tile = _ratio_tile(linear.impact_ratio, linear.impact_ratio_low, linear.impact_ratio_high)
-        names = f"{quoted(row.group)} against {quoted(table.linear_comparator)}"
-        figures["By the linear estimate"] = replace(tile, remark=names)
-    if findings.given and (within := row.adjusted):
-        title = f"Among people of {same_stratum(findings.given)}"
-        figures[title] = _ratio_tile(within.impact_ratio, within.low, within.high)
-    yield Tiles(figures)
-    caption = f"These ratios are {WEIGHTED}." if row.linear else ""
-    yield Chart(impact_plot(table, [row, comparator]), caption)
-
-
-def _ratio_tile(ratio: float | None, low: float | None, high: float | None) -> Cell:
-    text = "undefined" if ratio is None else ratio_text(ratio)
-    return Cell(text, interval=span(low, high, short_ratio))

@@ -5,17 +5,20 @@ from collections.abc import Iterator, Sequence
 from faircut.core.limits import FOUR_FIFTHS_RULE
 from faircut.schema.impact import Adjusted, ImpactFindings, ImpactRow, ImpactTable
 from faircut.schema.strata import Stratification
+from faircut.show.document import Paragraph, paragraphs
 from faircut.show.formats import (
     clipped,
     count,
     joined,
     level,
+    percent,
     quoted,
     short_ratio,
     span,
     step_name,
 )
 from faircut.show.views.parts.groups import sized_name
+from faircut.show.views.parts.membership import impact_sentences
 from faircut.show.views.parts.strata import (
     coverage,
     disagree,
@@ -25,6 +28,7 @@ from faircut.show.views.parts.strata import (
     whole_people,
     with_cut_advice,
 )
+from faircut.show.views.parts.verdicts import opening
 
 _HANDFUL = 30
 
@@ -35,8 +39,11 @@ def favoured(table: ImpactTable, findings: ImpactFindings) -> str:
         start, stage = clipped(table.start or "", 40), clipped(table.stage, 40)
         return f'{"do not " if findings.adverse else ""}go on from "{start}" to "{stage}"'
     if table.tier is not None:
-        above = "" if table.tier == findings.tiers[0] else " or above"
-        return f'are {"not " if findings.adverse else ""}rated "{clipped(table.tier, 40)}"{above}'
+        tier, above = (
+            clipped(table.tier, 40),
+            "" if table.tier == findings.tiers[0] else " or above",
+        )
+        return f'are rated below "{tier}"' if findings.adverse else f'are rated "{tier}"{above}'
     if findings.median is not None:
         # A score at the median is not selected, which is the good decision if selection harms.
         return f"score {'at or ' if findings.adverse else ''}on the good side of the median"
@@ -86,15 +93,28 @@ def _compared(table: ImpactTable) -> list[ImpactRow]:
     return [row for row in table.rows if not row.excluded]
 
 
-def impact_headline(findings: ImpactFindings) -> list[str]:
+def impact_headline(findings: ImpactFindings, meaning: str, *, observed: bool) -> list[Paragraph]:
     table = worst_table(findings)
     row = row_to_name(table)
-    screen = _screen(table, findings) if row else ""
-    rest = [screen, _hidden_by_reference(findings), _left_out(findings)]
-    paragraphs = [_finding(table, row, findings), joined(*rest)]
-    if findings.given:
-        paragraphs += _like_with_like(table, row, findings, findings.given)
-    return [paragraph for paragraph in paragraphs if paragraph]
+    doubts = [*_doubts(table, row), _screen(table, findings)] if row else []
+    doubts += [_hidden_by_reference(findings), _left_out(findings)]
+    finding = _finding(table, row, findings), joined(*doubts)
+    comparators = [table.comparator] if findings.reference else []
+    within = _like_with_like(table, row, findings, findings.given) if findings.given else []
+    return [
+        *opening(findings, finding, meaning, comparators, observed=observed),
+        *paragraphs(*within, impact_sentences(findings)),
+    ]
+
+
+def _doubts(table: ImpactTable, row: ImpactRow) -> Iterator[str]:
+    """Say why the comparator has an interval, and why the table may have a lower ratio."""
+    if len(_compared(table)) > 2 and comparator_row(table).impact_ratio_low != 1:
+        yield "The interval is against whichever category is truly the most favoured."
+    lowest = lowest_row(table)
+    if lowest and lowest.impact_ratio != row.impact_ratio:
+        ratio = short_ratio(lowest.impact_ratio)
+        yield f"The lowest ratio, {ratio} for {sized_name(lowest)}, is less sure."
 
 
 def comparator_row(table: ImpactTable) -> ImpactRow:
@@ -113,7 +133,7 @@ def _by(table: ImpactTable) -> str:
 
 def _finding(table: ImpactTable, row: ImpactRow | None, findings: ImpactFindings) -> str:
     by, verb = _by(table), favoured(table, findings)
-    compared = _compared(table)
+    compared, pooled = _compared(table), ", taking all strata together" if findings.given else ""
     if len(compared) < 2 or table.comparator is None:
         return f"{by}, there are no two categories to compare."
     if row is None:
@@ -125,15 +145,17 @@ def _finding(table: ImpactTable, row: ImpactRow | None, findings: ImpactFindings
             if compared == table.rows
             else f"the {len(compared)} categories compared"
         )
-        pooled = ", taking all strata together" if findings.given else ""
         return f"{by}, people of {which} {verb} equally often{pooled}."
+    other = comparator_row(table)
+    if row.impact_ratio in (check.value for check in findings.requirements):  # A verdict gave it.
+        return (
+            f"{by}, {percent(favourable_rate(row))} of the people in {sized_name(row)} {verb}, "
+            f"against {percent(favourable_rate(other))} in {sized_name(other)}{pooled}."
+        )
     ends = _interval(row.impact_ratio_low, row.impact_ratio_high, findings)
-    if len(compared) > 2 and comparator_row(table).impact_ratio_low != 1:
-        ends += ", against whichever category is truly the most favoured"
     return (
         f"{by}, people in {sized_name(row)} {verb} {short_ratio(row.impact_ratio)} times "
-        f"as often as those in {sized_name(comparator_row(table))} ({ends})"
-        f"{', taking all strata together' if findings.given else ''}."
+        f"as often as those in {sized_name(other)} ({ends}){pooled}."
     )
 
 

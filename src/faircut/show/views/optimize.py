@@ -23,7 +23,7 @@ from faircut.show.document import (
     Document,
     Paragraph,
     Table,
-    Tiles,
+    paragraphs,
 )
 from faircut.show.formats import (
     AIM_TITLES,
@@ -37,6 +37,7 @@ from faircut.show.formats import (
     disparity_interval,
     disparity_text,
     figure_title,
+    joined,
     level,
     limit_size,
     limit_text,
@@ -44,10 +45,8 @@ from faircut.show.formats import (
     name_of,
     percent,
     price_of,
-    price_size,
     price_text,
     quoted,
-    requirement_title,
     rule_text,
     shown_aim,
     signed,
@@ -64,7 +63,7 @@ from faircut.show.views.parts.caveats import (
     why_blanks_matter,
 )
 from faircut.show.views.parts.criteria import criteria_section
-from faircut.show.views.parts.groups import breakdowns, by_name, names_column
+from faircut.show.views.parts.groups import breakdowns, by_name, comparator_of, names_column
 from faircut.show.views.parts.membership import WEIGHTED, both_estimates
 from faircut.show.views.parts.policies import (
     overlap_paragraphs,
@@ -77,7 +76,9 @@ from faircut.show.views.parts.strata import strata_section
 from faircut.show.views.parts.verdicts import (
     about_whom,
     asks,
+    covers_column,
     disparity_cell,
+    other_comparator,
     requirement_columns,
     where,
 )
@@ -111,7 +112,6 @@ def optimize_view(
         replace(_profit_table(optimum, policy, audit), detail=Detail.FULL),
         Deferred(lambda: scores.prices(report_data())),
     ]
-    thresholds = _thresholds_table(optimum, policy, audit)
     # The finding and the table of requirements say these, next to the figures.
     said = IN_SAMPLE.code, "missed_when_held_out"
     notes = [note for note in dict.fromkeys(optimum.notes + audit.notes) if note.code not in said]
@@ -121,24 +121,25 @@ def optimize_view(
         about=method.about_data(audit.rows, layout, adverse=audit.adverse),
         confidence=audit.confidence,
         headline=[
-            _opening(optimum, verdict, policy),
-            *(Paragraph(text) for text in _headline(optimum, policy, audit) if text),
+            *_opening(optimum, verdict, policy, audit, warnings_among(notes)),
+            *paragraphs(*_headline(optimum, policy, audit)),
             *_fitted_verdicts(optimum, audit),
+            *paragraphs(
+                other_comparator(audit.requirements, map(comparator_of, breakdowns(audit)))
+            ),
             *overlap_paragraphs(optimum.segment_overlap),
-            *warnings_among(notes),
         ],
         picture=[Deferred(lambda: scores.profit_chart(report_data(), optimum))],
         summary=[
-            _tiles(optimum, policy, audit),
-            thresholds,
-            replace(_requirements_table(optimum, audit), detail=Detail.FULL),
+            _thresholds_table(optimum, policy, audit),
+            _requirements_table(optimum, audit),
             _changes_table(optimum, audit),
         ],
         sections=[
             criteria_section(
                 audit,
                 "this policy, on the data it was fitted to",
-                brief=not written_rules(policy),
+                brief=audit.overall.selected > 0 and not written_rules(policy),
             ),
             Deferred(lambda: [explorer_section(report_data(), audit)]),
             scores.price_section(prices, optimum.aim),
@@ -155,19 +156,26 @@ def _is_limited(policy: Policy, audit: AuditFindings) -> bool:
     return bool(audit.requirements or portfolio_limits(policy_goal(policy)))
 
 
-def _opening(optimum: Optimum, verdict: Verdict, policy: Policy) -> Paragraph:
+def _opening(
+    optimum: Optimum,
+    verdict: Verdict,
+    policy: Policy,
+    audit: AuditFindings,
+    warnings: list[Paragraph],
+) -> list[Paragraph]:
+    """The policy and what it earns. Where none is recommended, the warnings say why."""
+    earnings = _earnings(optimum, policy, audit)
     if verdict == "pass":
-        return Paragraph(f"Select {selected_by(policy)}.")
+        return [*paragraphs(f"Select {selected_by(policy)}.", earnings), *warnings]
     ending = "Fails" if verdict == "fail" else "Inconclusive"
-    return Paragraph(
-        f"{ending}: no policy is recommended. {optimum.reason} The figures below are for "
-        f"selecting {selected_by(policy)}.",
-        verdict,
-    )
+    return [
+        Paragraph(f"{ending}: no policy is recommended. {optimum.reason}", verdict),
+        *warnings,
+        Paragraph(f"The figures below are for selecting {selected_by(policy)}. {earnings}"),
+    ]
 
 
-def _headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Iterator[str]:
-    """What the policy earns, what the requirements cost, and who gains."""
+def _earnings(optimum: Optimum, policy: Policy, audit: AuditFindings) -> str:
     aim, overall, rivals = optimum.aim, audit.overall, _RIVALS[optimum.strategy]
     proven = optimum.status == "optimal"
     proof = (
@@ -178,12 +186,17 @@ def _headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Iterato
     within = " within the limits" if _is_limited(policy, audit) else ""
     if optimum.tightened_limits:
         within += ", as tightened for the guarantee"
-    yield (
+    return (
         f"That is {count(overall.selected)} of {count(overall.n)} people "
         f"({percent(overall.metrics['selection_rate'].value)}), for "
         f"{worth(optimum.profit, aim)}. {proof} on this data{within}."
         + _held_out(optimum, audit.confidence)
     )
+
+
+def _headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Iterator[str]:
+    """What the policy rests on, what the requirements cost, and who gains."""
+    aim = optimum.aim
     yield portfolio_sentence(optimum, policy_goal(policy))
     yield from blank_sentences(optimum.blank_outcomes, searched=True)
     if optimum.sensitivity and not optimum.sensitivity[0].selected_blanks:
@@ -197,7 +210,7 @@ def _headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Iterato
         )
     if not audit.requirements:
         for lead in breakdowns(audit)[:1]:
-            yield " ".join(selection_sentences(audit, lead))
+            yield joined(*selection_sentences(audit, lead))
         return
     kept = listed([_kept_limit(check) for check in audit.requirements])
     asked = {(check.scope, check.name, check.limit) for check in audit.requirements}
@@ -206,8 +219,8 @@ def _headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Iterato
         kept = f"{_kept_limit(replace_fields(first, scope=None))} for each of {listed(columns)}"
     elif len(audit.requirements) > 2:
         kept = f"the {len(audit.requirements)} limits below"
-    if any(against := [check.reference for check in audit.requirements]):
-        kept += f", {'' if all(against) else 'with gaps and ratios '}against the reference,"
+    if any(references := [check.reference for check in audit.requirements]):
+        kept += f", {'' if all(references) else 'with gaps and ratios '}against the reference,"
     if (guarantee := policy_goal(policy).guarantee) is not None:
         kept += f" on new data, with probability {level(guarantee)},"
     best = optimum.unconstrained_profit
@@ -246,36 +259,6 @@ def _kept_limit(checked: Checked) -> str:
     return f"the {title} at {size}{'' if at_the_end else f' or {side}'}"
 
 
-def _tiles(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Tiles:
-    aim, title = optimum.aim, capital(AIM_TITLES[optimum.aim])
-    figures = {}
-    if optimum.strategy == "single":
-        threshold = threshold_text(policy.threshold)
-        figures["Threshold"] = Cell(threshold, remark="the same for everybody")
-    half = optimum.profit_at_half
-    at_half = "" if half is None else f"{achieved(half, aim)} at threshold 0.5"
-    figures[title] = Cell(achieved(optimum.profit, aim), remark=at_half)
-    if audit.requirements:
-        best, (about, found) = optimum.unconstrained_profit, _price_hedges(optimum)
-        figures["Cost of the requirements"] = Cell(
-            about + price_size(price_of(optimum.profit, best), aim),
-            remark=f"{achieved(best, aim)}{found} with no requirement",
-        )
-    for check in audit.requirements:
-        limit = f"required: {limit_text(check.name, check.limit)}"
-        title_of_check = capital(requirement_title(check.shown_name))
-        figures[title_of_check] = Cell(disparity_text(check), remark=limit)
-    if optimum.held_out:
-        held_out = achieved(optimum.held_out.profit, aim)
-        rows = "on rows not used to fit"
-        if not optimum.held_out.folds:
-            rows = f"on {count(optimum.held_out.n)} people of the validation data"
-        figures[f"{title}, held out"] = Cell(held_out, remark=rows)
-    if optimum.left_to_chance:
-        figures["Decided by lot"] = Cell(percent(optimum.left_to_chance), remark="of the people")
-    return Tiles(figures)
-
-
 def _thresholds_table(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Table:
     rules = written_rules(policy)
     side = "at or below" if policy_goal(policy).reverse else "at or above"
@@ -300,7 +283,8 @@ def _thresholds_table(optimum: Optimum, policy: Policy, audit: AuditFindings) ->
         Column(heading, [rule_text(rule) for rule in rules], text=True),
     ]
     by_label = {tuple(group.group.items()): group for group in audit.groups}
-    groups = [one for rule in rules if (one := by_label.get(tuple(rule.group.items())))]
+    labels = [tuple(rule.group.items()) for rule in rules]
+    groups = [by_label[label] for label in labels if label in by_label]
     sizes = [0.0] * len(rules)
     if groups and len(groups) == len(rules):
         sizes = [group.n for group in groups]
@@ -364,12 +348,14 @@ def _requirements_table(optimum: Optimum, audit: AuditFindings) -> Table:
     if any(check.reference for check in fitted):
         meanings.append("Each gap or ratio sets a group against the reference group.")
     caveat = "The fitted figures and their intervals are in-sample, and flatter the policy."
-    return Table("Requirements", columns, [*meanings, caveat])
+    columns += covers_column(fitted)
+    detail = Detail.SHORT if len(fitted) > 1 else Detail.FULL
+    return Table("Requirements", columns, [*meanings, caveat], detail=detail)
 
 
 def _changes_table(optimum: Optimum, audit: AuditFindings) -> Table:
     changes = optimum.changes if audit.requirements else []
-    gains = [_gain_of(change, adverse=audit.adverse) for change in changes]
+    gains = [_gain(change.selected - change.selected_before, audit.adverse) for change in changes]
 
     def selected(people: float, change: Change) -> Cell:
         return Cell(count(people), remark=percent(people / change.n))
@@ -391,28 +377,27 @@ def _changes_table(optimum: Optimum, audit: AuditFindings) -> Table:
     )
 
 
-def _fitted_verdicts(optimum: Optimum, audit: AuditFindings) -> list[Paragraph]:
-    """For each requirement: its fitted value, whom it covers, and its value on other rows."""
-    held_out = (
-        {requirement.scoped_name: requirement for requirement in optimum.held_out.requirements}
-        if optimum.held_out
-        else {}
-    )
-    paragraphs = []
-    for fitted in optimum.assumed_requirements or audit.requirements:
+def _fitted_verdicts(optimum: Optimum, audit: AuditFindings) -> Iterator[Paragraph]:
+    """The requirement that is nearest its limit, and those that the table cannot speak for."""
+    later_checks = optimum.held_out.requirements if optimum.held_out else []
+    held_out = {check.scoped_name: check for check in later_checks}
+    checks = audit.requirements
+    tightest = min(checks, key=lambda check: abs((check.value or 0) - check.limit), default=None)
+    for fitted in checks:
         later = held_out.get(fitted.scoped_name)
+        doubtful = fitted.broken_elsewhere or fitted.depends_on_blanks or (later and not later.met)
         sentences = [
             f"As fitted, the {figure_title(fitted.shown_name)} is {disparity_text(fitted)} "
             f"({limit_text(fitted.name, fitted.limit)} is required){where(fitted)}.",
-            *filter(None, [both_estimates(fitted, None)]),
-            *([why_blanks_matter(fitted)] if fitted.depends_on_blanks else []),
+            both_estimates(fitted, None),
+            why_blanks_matter(fitted) if fitted.depends_on_blanks else "",
             *about_whom(fitted),
-            *([_on_other_rows(later, audit.confidence)] if later else []),
-            *([why_blanks_matter(later)] if later and later.depends_on_blanks else []),
+            _on_other_rows(later, audit.confidence) if later else "",
+            why_blanks_matter(later) if later and later.depends_on_blanks else "",
         ]
-        doubtful = fitted.broken_elsewhere or fitted.depends_on_blanks or (later and not later.met)
-        paragraphs.append(Paragraph(" ".join(sentences), "inconclusive" if doubtful else "plain"))
-    return paragraphs
+        has_more = fitted.too_small or fitted.linear or (later and later.depends_on_blanks)
+        if fitted is tightest or doubtful or has_more:
+            yield Paragraph(joined(*sentences), "inconclusive" if doubtful else "plain")
 
 
 def _on_other_rows(checked: Checked, confidence: float) -> str:
@@ -427,19 +412,18 @@ def _on_other_rows(checked: Checked, confidence: float) -> str:
     return f"{opening} {value}{', which misses the limit' if checked.met is False else ''}."
 
 
-def _gain_of(change: Change, *, adverse: bool) -> float:
-    """How many more of a group get the decision that is good for them."""
-    return _gain(change.selected - change.selected_before, adverse)
-
-
 def _gain(more_selected: float, adverse: bool) -> float:
+    """How many more people get the decision that is good for them."""
     return round(-more_selected if adverse else more_selected, 6) + 0.0
 
 
 def _who_gains(optimum: Optimum, audit: AuditFindings) -> str:
     """Account for every change of decision, with the people who are in no group."""
     adverse = audit.adverse
-    gains = [(_gain_of(change, adverse=adverse), change) for change in optimum.changes]
+    gains = [
+        (_gain(change.selected - change.selected_before, adverse), change)
+        for change in optimum.changes
+    ]
     gains.sort(key=lambda pair: -abs(pair[0]))
     # The groups of different columns overlap, so only the column that moves least evenly is listed.
     columns: dict[tuple[str, ...], list[tuple[float, Change]]] = {}
@@ -460,21 +444,17 @@ def _who_gains(optimum: Optimum, audit: AuditFindings) -> str:
             ]
         parts += moved
     opening = f"Against that best, this policy {'spares' if adverse else 'selects'}"
-    in_all = _gain(
-        audit.overall.selected - optimum.unconstrained_selected,
-        adverse,
-    )
+    in_all = _gain(audit.overall.selected - optimum.unconstrained_selected, adverse)
+    total = f"{_more(in_all)} in all" if in_all else "as many in all"
     shares = audit.membership
     if shares and shares.kind != "exact" and parts and shares.by in gains[0][1].group:
         # These groups do not divide the people, so what they leave over is no unknown group.
         how = WEIGHTED.capitalize() if shares.kind == "probabilities" else "In groups that overlap"
-        total = f"{_more(in_all)} in all" if in_all else "as many in all"
         return f"{opening} {total}. {how}, that is {listed(parts, 6)}."
     if not (unknown := round(in_all - sum(gain for gain, _ in gains), 3)):
         return f"{opening} {listed(parts, 6)}." if parts else ""
     if not gains:
         return f"{opening} {_more(in_all)}."
-    total = f"{_more(in_all)} in all" if in_all else "as many in all"
     return f"{opening} {total}: {listed([*parts, f'{_more(unknown)} of unknown group'], 7)}."
 
 

@@ -6,12 +6,31 @@ from faircut.core.counts.layout import Layout
 from faircut.core.rates import METRIC_TITLES
 from faircut.schema.report_data import Provenance
 from faircut.schema.scan import MOST_LISTED, ScanFindings, Subgroup
-from faircut.show import formats
 from faircut.show.charts.plots import INK, Dot, DotPlot, round_axis
-from faircut.show.document import Cell, Chart, Column, Document, Paragraph, Section, Table
-from faircut.show.formats import count, counted, interval, level, percent, points, signed
+from faircut.show.document import (
+    Cell,
+    Chart,
+    Column,
+    Document,
+    Section,
+    Table,
+    paragraphs,
+)
+from faircut.show.formats import (
+    capital,
+    clipped,
+    count,
+    counted,
+    interval,
+    level,
+    people_text,
+    percent,
+    points,
+    signed,
+)
 from faircut.show.views.parts import method
 from faircut.show.views.parts.caveats import warnings_among
+from faircut.show.views.parts.policies import defining, meaning_of_selected
 
 _METHODS = (
     "Each subgroup is set against everybody else. The interval of the gap is Newcombe's, from "
@@ -29,9 +48,7 @@ def scan_view(found: ScanFindings, layout: Layout, provenance: Provenance) -> Do
     columns = [
         Column("Subgroup", list(map(subgroup_name, listed)), text=True),
         Column("People", [count(row.n) for row in listed]),
-        Column(
-            formats.capital(_title(found)), [percent(row.value) for row in listed], short="Rate"
-        ),
+        Column(capital(_title(found)), [percent(row.value) for row in listed], short="Rate"),
         Column("The rest", [percent(row.rest) for row in listed], short="Rest"),
         Column("Gap in points", gaps),
     ]
@@ -46,7 +63,7 @@ def scan_view(found: ScanFindings, layout: Layout, provenance: Provenance) -> Do
         data_name=provenance.data_name,
         about=method.about_data(found.rows, layout, adverse=found.adverse),
         confidence=found.confidence,
-        headline=[*map(Paragraph, _headline(found, layout)), *warnings_among(found.notes)],
+        headline=[*paragraphs(*_headline(found, layout)), *warnings_among(found.notes)],
         picture=[Chart(gap_plot(found))] if listed else [],
         sections=[
             Section(blocks, anchor="subgroups", link="Subgroups", title="Who does worse"),
@@ -58,8 +75,7 @@ def scan_view(found: ScanFindings, layout: Layout, provenance: Provenance) -> Do
 
 def subgroup_name(subgroup: Subgroup) -> str:
     return ", ".join(
-        f"{formats.clipped(column, 40)} "
-        + ("is blank" if value is None else f"= {formats.clipped(value, 40)}")
+        f"{clipped(column, 40)} " + ("is blank" if value is None else f"= {clipped(value, 40)}")
         for column, value in subgroup.group.items()
     )
 
@@ -84,17 +100,16 @@ def _headline(found: ScanFindings, layout: Layout) -> Iterator[str]:
     for worst in found.subgroups[:1]:
         basis = "" if worst.among == worst.n else f" ({_basis(worst)})"
         first = (
-            f'Found: for the {formats.people_text(worst.n)} with "{subgroup_name(worst)}", the '
+            f'Found: for the {people_text(worst.n)} with "{subgroup_name(worst)}", the '
             f"{_title(found)} is {percent(worst.value)}{basis}, against {percent(worst.rest)} "
             "for everybody else."
         )
         second = "That is more than chance explains, even in a search of this size."
-    meaning = formats.meaning_of_selected(layout, found.threshold, found.reverse)
-    yield formats.defining(first, meaning, found.adverse)
-    yield second
+    meaning = meaning_of_selected(layout, found.threshold, found.reverse)
+    yield defining(first, meaning, found.adverse)
     yield (
-        f"The search covered {counted(found.searched, 'subgroup')} of at least "
-        f"{formats.people_text(found.min_group_size)}, each defined by up to "
+        f"{second} The search covered {counted(found.searched, 'subgroup')} of at least "
+        f"{people_text(found.min_group_size)}, each defined by up to "
         f"{counted(found.depth, 'column')}."
     )
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from msgspec import structs
+
 from faircut.core.counts.layout import Layout
 from faircut.options.goal import Goal
 from faircut.policy.policy import Policy
@@ -26,12 +28,13 @@ from faircut.show.document import (
     Paragraph,
     Section,
     Table,
-    Tiles,
 )
 from faircut.show.formats import (
     AIM_TITLES,
     UNDEFINED,
-    amount,
+    achieved,
+    as_shown,
+    as_written,
     capital,
     clipped,
     count,
@@ -39,9 +42,11 @@ from faircut.show.formats import (
     label_name,
     level,
     listed,
+    only_largest,
     percent,
     rough_interval,
     rule_text,
+    shown_aim,
     threshold_text,
 )
 from faircut.show.tables import Columns
@@ -52,7 +57,6 @@ from faircut.show.views.challenge.headline import (
     compared_sentence,
     finding_paragraphs,
     limits_in_words,
-    money,
     money_change,
     named,
     result_word,
@@ -85,6 +89,7 @@ def challenge_view(
     provenance: Provenance,
 ) -> Document:
     """`policy` is the recommended one, and `today` the policy that the user gave, if any."""
+    findings = _as_asked(findings, goal)
     todays_rule = _todays_rule(findings, today, goal)
     context = [
         f"Today's policy {todays_rule}.",
@@ -94,10 +99,10 @@ def challenge_view(
     if limits := portfolio_limits(goal):
         context.append(f"Every candidate keeps within {listed(limits)}.")
     candidates = [
-        Deferred(lambda: _chart_and_search(findings, todays_rule)),
         candidates_table(findings, short=True),
         candidates_table(findings, short=False),
         policies_table(findings),
+        Grid([_search(findings, todays_rule)], "pair"),
     ]
     evidence = [Bullets(list(_rules(findings))), *evidence_tables(findings)]
     return Document(
@@ -111,7 +116,7 @@ def challenge_view(
             *overlap_paragraphs(findings.segment_overlap),
             *warnings_among(findings.notes),
         ],
-        summary=[tiles(findings)],
+        picture=[Deferred(lambda: _chart(findings))],
         sections=[
             Section(candidates, anchor="candidates", link="Candidates", title="What was tried"),
             Section(list(_swaps(findings)), anchor="swaps", link="Swaps", title="Who is swapped"),
@@ -120,6 +125,16 @@ def challenge_view(
         ],
         notes=findings.notes,
         background=BACKGROUND,
+    )
+
+
+def _as_asked(findings: ChallengeFindings, goal: Goal) -> ChallengeFindings:
+    """Put the findings in the user's own words: a cost, and a limit such as `bad_rate_max`."""
+    return structs.replace(
+        findings,
+        aim="cost" if shown_aim(goal) == "cost" else findings.aim,
+        measure=as_written(findings.measure, goal),
+        limits={as_written(name, goal): limit for name, limit in findings.limits.items()},
     )
 
 
@@ -133,13 +148,12 @@ def _todays_rule(findings: ChallengeFindings, policy: Policy | None, goal: Goal)
     return f"selects {whom}"
 
 
-def _chart_and_search(findings: ChallengeFindings, todays_rule: str) -> Iterator[Block]:
-    aim = AIM_TITLES[findings.aim]
+def _search(findings: ChallengeFindings, todays_rule: str) -> Facts:
+    aim, tolerance = AIM_TITLES[findings.aim], level(findings.tolerance or 0)
     purposes = {
-        "profit": f"the most {aim} with no more disparity",
-        "disparity": f"the least disparity within {level(findings.tolerance or 0)} of today's",
+        "profit": f"the {'least' if aim == 'cost' else 'most'} {aim} with no more disparity",
+        "disparity": f"the least disparity within {tolerance} of today's {aim}",
     }
-    purposes["disparity"] += f" {aim}"
     each = ", or ".join(dict.fromkeys(purposes[row.fitted_for] for row in findings.candidates))
     judged = f"{findings.folds} folds, each decided by a policy fitted on the others"
     facts = {
@@ -155,13 +169,18 @@ def _chart_and_search(findings: ChallengeFindings, todays_rule: str) -> Iterator
             facts["The blend"] = (
                 f"{candidate.formula}. Its weights were found, not proven the best."
             )
+    return Facts("The search", facts)
+
+
+def _chart(findings: ChallengeFindings) -> list[Block]:
     plot = tradeoff_plot(findings)
+    height = "Lower" if findings.aim == "cost" else "Higher"
     side = "right" if Measure(findings).sign > 0 else "left"
     caption = (
         "Each point is a policy on the fitting data, and a line follows a score through its other "
-        f"thresholds. Higher and further {side} is better."
+        f"thresholds. {height} and further {side} is better."
     )
-    yield Grid([*([Chart(plot, caption)] if plot else []), Facts("The search", facts)], "pair")
+    return [Chart(plot, caption)] if plot else []
 
 
 def _swaps(findings: ChallengeFindings) -> Iterator[Block]:
@@ -187,8 +206,8 @@ def _rules(findings: ChallengeFindings) -> Iterator[str]:
     )
     if findings.tolerance is not None:
         yield (
-            f"It may lose {level(findings.tolerance)} of today's {AIM_TITLES[findings.aim]} on the "
-            "fitting data, and must not clearly lose more on the held-out people."
+            f"Its {AIM_TITLES[findings.aim]} may be {level(findings.tolerance)} worse than "
+            "today's on the fitting data, and not clearly worse than that on the held-out people."
         )
     if findings.limits:
         yield "It must keep the limits on the fitting data, and not clearly break one held out."
@@ -229,7 +248,7 @@ def _change_columns(
         _change(measure.change(change), measure.change_text) if change else "" for change in found
     ]
     profits = [
-        _change(change.profit_difference, money_change) if change else "" for change in found
+        _change(measure.earnings_change(change), money_change) if change else "" for change in found
     ]
     return [
         Column(
@@ -240,25 +259,6 @@ def _change_columns(
         )
         for name, cells in ((measure.word, disparities), (aim, profits))
     ]
-
-
-def tiles(findings: ChallengeFindings) -> Tiles:
-    today, chosen = findings.today, chosen_in(findings)
-    aim, measure = AIM_TITLES[findings.aim], Measure(findings)
-    tried = [candidate.status != "not_tried" for candidate in findings.candidates]
-    disparity, profit = measure.text(today.disparity), money(today.profit)
-    figures = {f"Today's {measure.title}": Cell(disparity), f"Today's {aim}": Cell(profit)}
-    if chosen:
-        swapped = count(chosen.swapped_in), f"and {count(chosen.swapped_out)} swapped out"
-        figures = {
-            capital(measure.title): Cell(
-                measure.text(chosen.disparity), remark=f"{disparity} today"
-            ),
-            capital(aim): Cell(money(chosen.profit), remark=f"{profit} today"),
-            "Swapped in": Cell(swapped[0], remark=swapped[1]),
-        }
-    remark = "none reads a group column" if all(tried) else f"of {len(tried)}"
-    return Tiles(figures | {"Candidates tried": Cell(count(sum(tried)), remark=remark)})
 
 
 def candidates_table(findings: ChallengeFindings, *, short: bool) -> Table:
@@ -279,7 +279,9 @@ def candidates_table(findings: ChallengeFindings, *, short: bool) -> Table:
         for candidate in shown
     ]
     figures = [candidate.most_profitable or candidate for candidate in shown]
-    profits = ["" if figure.profit is None else money(figure.profit) for figure in figures]
+    profits = [
+        "" if figure.profit is None else measure.earnings(figure.profit) for figure in figures
+    ]
     disparities = [
         "" if figure.profit is None else measure.text(figure.disparity)
         for figure in (today, *figures)
@@ -290,7 +292,7 @@ def candidates_table(findings: ChallengeFindings, *, short: bool) -> Table:
     columns = [
         Column("Candidate", ["(today)", *names], text=True),
         Column(capital(measure.title), disparities, short=heading),
-        Column(capital(aim), [money(today.profit), *profits]),
+        Column(capital(aim), [measure.earnings(today.profit), *profits]),
         *_change_columns(
             findings, [None, *(candidate.held_out for candidate in shown)], Detail.FULL, "held-out "
         ),
@@ -319,7 +321,10 @@ def policies_table(findings: ChallengeFindings) -> Table:
         Column("Selected", figures(lambda candidate: candidate.selected, count)),
         Column("In", figures(lambda candidate: candidate.swapped_in, count)),
         Column("Out", figures(lambda candidate: candidate.swapped_out, count)),
-        Column("Bound", figures(lambda candidate: candidate.bound, amount)),
+        Column(
+            "Bound",
+            figures(lambda candidate: candidate.bound, lambda bound: achieved(bound, findings.aim)),
+        ),
         Column("Status", [candidate.status.replace("_", " ") for candidate in shown], text=True),
     ]
     if len(findings.today.values) > 1:
@@ -336,7 +341,7 @@ def policies_table(findings: ChallengeFindings) -> Table:
             )
             for name in findings.today.values
         ]
-    legend = ["The bound is the most that the score could earn under what it was fitted for."]
+    legend = ["The bound is the best that the score could do under what it was fitted for."]
     return Table("The policy of each candidate", columns, legend, detail=Detail.FULL)
 
 
@@ -364,22 +369,24 @@ def evidence_tables(findings: ChallengeFindings) -> Iterator[Table]:
     )
 
 
+def _some(people: float | None) -> str:
+    return count(people) if people else "nobody"
+
+
 def swaps_table(candidate: Candidate, detail: Detail, most: int | None = None) -> Table:
     """With `most`, it lists only so many of the largest groups, and only in the short text."""
     swaps: Sequence[Swap] = candidate.swaps
     with_column = len({tuple(swap.group) for swap in swaps}) > 1
     legend = [
-        f"In all, it selects {count(candidate.swapped_in)} whom today's policy does not, and "
-        f"leaves out {count(candidate.swapped_out)} whom it does."
+        f"In all, it selects {_some(candidate.swapped_in)} whom today's policy does not, and "
+        f"leaves out {_some(candidate.swapped_out)} whom it does."
     ]
     if candidate.estimates:
         legend.append(f"Where the groups are probabilities, these are {WEIGHTED}.")
     if most and len(swaps) > most:
         known = [swap for swap in swaps if None not in swap.group.values()]
         largest = sorted(known, key=lambda swap: -swap.n)[:most]
-        legend += (
-            [f"The {most} largest of {len(known):,} groups are shown."] if len(known) > most else []
-        )
+        legend.append(only_largest(most, len(known), "groups"))
         swaps = [swap for swap in swaps if swap in largest]
 
     def rate(selected: float, swap: Swap) -> str:
@@ -420,6 +427,10 @@ def candidate_columns(findings: ChallengeFindings) -> Columns:
 
 def tradeoff_plot(findings: ChallengeFindings) -> LinePlot | None:
     """Each score has its curve and its policies. Those beyond the first few share a colour."""
+
+    def drawn(points: Sequence[Point]) -> list[Point]:
+        return [(disparity, as_shown(profit, findings.aim)) for disparity, profit in points]
+
     today, aim, measure = findings.today, capital(AIM_TITLES[findings.aim]), Measure(findings)
     chosen, lines, curves = chosen_in(findings), [], []
     colours, rest = iter(_COLOURS), Line("Other candidates", FAINT, [], None, dots=True)
@@ -431,10 +442,10 @@ def tradeoff_plot(findings: ChallengeFindings) -> LinePlot | None:
             name += f" ({result_word(findings, candidate)})"
         else:
             colour = next(colours, FAINT)
-        curves.append((colour, candidate.curve))
-        peak = sorted(candidate.curve, key=lambda point: point[1])[-1:]
+        curves.append((colour, drawn(candidate.curve)))
+        peak = drawn(sorted(candidate.curve, key=lambda point: point[1])[-1:])
         shown = candidate.most_profitable or candidate
-        points = [] if shown.disparity is None else [(shown.disparity, shown.profit or 0)]
+        points = [] if shown.disparity is None else drawn([(shown.disparity, shown.profit or 0)])
         points = points or peak
         framed += peak + points
         if colour == FAINT:
@@ -443,11 +454,13 @@ def tradeoff_plot(findings: ChallengeFindings) -> LinePlot | None:
             lines.append(Line(name, colour, points, None, dots=True))
     lines += [rest] if rest.points else []
     if today.disparity is not None:
-        framed.append((today.disparity, today.profit))
+        framed += drawn([(today.disparity, today.profit)])
         lines.append(Line("Today's policy", INK, framed[-1:], None, dots=True, triangles=True))
     if not framed:
         return None
-    floors = [] if findings.least_profit is None else [findings.least_profit]
+    floors = (
+        [] if findings.least_profit is None else [as_shown(findings.least_profit, findings.aim)]
+    )
     heights = [*(y for _, y in framed), *floors]
     disparities = _padded([*(x for x, _ in framed), *measure.limits], 0.02)
     across = round_axis(capital(measure.title), [max(end, 0) for end in disparities])
@@ -457,7 +470,8 @@ def tradeoff_plot(findings: ChallengeFindings) -> LinePlot | None:
     ]
     for limit in measure.limits:
         guides.append(Line(f"Limit, {limit:g}", GREY, [(limit, y) for y in up.knots], "dashed"))
-    less = f"Today's {aim.lower()} less {level(findings.tolerance or 0)}"
+    side = "plus" if findings.aim == "cost" else "less"
+    less = f"Today's {aim.lower()} {side} {level(findings.tolerance or 0)}"
     guides += [Line(less, GREY, [(x, floor) for x in across.knots], "dotted") for floor in floors]
     return LinePlot(f"{aim} against {measure.title}", across, up, lines, guides)
 
@@ -478,6 +492,6 @@ def _padded(values: list[float], least: float) -> list[float]:
     return [min(values) - room, max(values) + room]
 
 
-def challenge_charts(findings: ChallengeFindings) -> dict[str, list[LinePlot]]:
-    plot = tradeoff_plot(findings)
+def challenge_charts(findings: ChallengeFindings, goal: Goal) -> dict[str, list[LinePlot]]:
+    plot = tradeoff_plot(_as_asked(findings, goal))
     return {"candidates": [plot] if plot else []}

@@ -16,7 +16,10 @@ from faircut.schema.challenge import (
 from faircut.schema.common import Estimate
 from faircut.show.document import Paragraph
 from faircut.show.formats import (
+    AIM_TITLES,
+    achieved,
     amount,
+    as_shown,
     clipped,
     count,
     counted,
@@ -28,6 +31,7 @@ from faircut.show.formats import (
     level,
     limit_text,
     listed,
+    negated,
     people_text,
     percent,
     quoted,
@@ -66,7 +70,7 @@ def money_change(value: float | None) -> str:
 
 
 class Measure:
-    """This writes the disparity in the measure that the user named."""
+    """This writes the disparity and the earnings in the measures that the user named."""
 
     def __init__(self, findings: ChallengeFindings) -> None:
         self.name, self.title = findings.measure, figure_title(findings.measure)
@@ -74,19 +78,24 @@ class Measure:
         self.sign = 1 if self.word == "ratio" else -1  # More of this is less disparity.
         limits = findings.limits.items()
         self.limits = sorted({limit for name, limit in limits if name.split(":")[-1] == self.name})
+        self._aim = findings.aim
 
     def text(self, value: float | None) -> str:
         return criterion_value(self.name, value, *self.limits[-1:])
 
     def change(self, found: Differences) -> Estimate:
-        gain = found.disparity_reduction
-        value, high, low = (end and -end for end in (gain.value, gain.low, gain.high))
-        return gain if self.sign > 0 else Estimate(value=value, low=low, high=high)
+        return found.disparity_reduction if self.sign > 0 else negated(found.disparity_reduction)
 
     def change_text(self, value: float | None) -> str:
         if value is None:
             return decimal(value)
         return signed(decimal(value) if self.word == "ratio" else f"{100 * value:.1f}")
+
+    def earnings(self, profit: float) -> str:
+        return money(as_shown(profit, self._aim))
+
+    def earnings_change(self, found: Differences) -> Estimate:
+        return negated(found.profit_difference) if self._aim == "cost" else found.profit_difference
 
 
 def change_in_words(
@@ -97,7 +106,7 @@ def change_in_words(
 
 
 def aim_title(findings: ChallengeFindings) -> str:
-    return "profit" if findings.aim == "money" else "number of right decisions"
+    return "number of right decisions" if findings.aim == "accuracy" else AIM_TITLES[findings.aim]
 
 
 def named(name: str | None) -> str:
@@ -123,9 +132,8 @@ def limits_in_words(findings: ChallengeFindings) -> str:
     """Limits that differ only in their column are named once."""
     scopes: dict[tuple[str, float], list[str | None]] = {}
     for requirement in parse_requirements(findings.limits, adverse=False):
-        scopes.setdefault((requirement.criterion.name, requirement.limit), []).append(
-            requirement.scope
-        )
+        name = requirement.criterion.written or requirement.criterion.name
+        scopes.setdefault((name, requirement.limit), []).append(requirement.scope)
     words = []
     for (name, limit), found in scopes.items():
         columns = [scope for scope in found if scope not in (None, "joint", "strata", "overall")]
@@ -165,6 +173,10 @@ def finding_paragraphs(
     if findings.sought == "limits" and purposes == {"disparity"}:
         opening = "Inconclusive: no candidate can"
         ending = " It is neither shown nor ruled out that one can come nearer to them."
+    if pair := findings.today.pair:
+        measure = Measure(findings)
+        today = measure.text(findings.today.disparity)
+        ending += f" Today's {measure.word} is {today}, for {_pair(pair)}."
     yield Paragraph(f"{opening} {_sought(findings)}.{ending}")
     why = [searched(findings), *_bound(findings, goal), *_why_not(findings)]
     yield Paragraph(" ".join(why))
@@ -174,6 +186,8 @@ def _sought(findings: ChallengeFindings) -> str:
     measure, limits = Measure(findings), f"the limits ({limits_in_words(findings)})"
     kept = f"all but {level(findings.tolerance)}" if findings.tolerance else "all"
     within = f"{kept} of today's {aim_title(findings)}"
+    if findings.aim == "cost":
+        within = f"the cost within {level(findings.tolerance or 0)} of today's"
     if findings.sought == "limits":
         return f"meet {limits} and keep {within}"
     verb = "raise" if measure.word == "ratio" else "narrow"
@@ -202,16 +216,16 @@ def _effects(findings: ChallengeFindings, chosen: Candidate) -> str:
     figures = measure.text(today.disparity), measure.text(chosen.disparity)
     title = measure.title
     if today.pair and chosen.pair and today.pair.group == chosen.pair.group:
-        title += f" for {clipped(quoted(today.pair.group), 60)}"
+        title += f" for {quoted(today.pair.group)}"
     disparity = _moves(title, today.disparity, chosen.disparity, figures)
     return f"{disparity}, and {_profit_moves(findings, chosen.profit or 0)}."
 
 
 def _profit_moves(findings: ChallengeFindings, profit: float) -> str:
-    today = findings.today.profit
-    moves = _moves(aim_title(findings), today, profit, (money(today), money(profit)))
-    differs = today > 0 and money(today) != money(profit)
-    return f"{moves}, by {percent(abs(profit / today - 1))}" if differs else moves
+    before, after = as_shown(findings.today.profit, findings.aim), as_shown(profit, findings.aim)
+    moves = _moves(aim_title(findings), before, after, (money(before), money(after)))
+    differs = before > 0 and money(before) != money(after)
+    return f"{moves}, by {percent(abs(after / before - 1))}" if differs else moves
 
 
 def _evidence(findings: ChallengeFindings, chosen: Candidate) -> Iterator[str]:
@@ -223,7 +237,7 @@ def _evidence(findings: ChallengeFindings, chosen: Candidate) -> Iterator[str]:
     where = "On rows not used to fit," if findings.folds else "On the validation data,"
     if changes.disparity_reduction.value is not None:
         where += f" {_disparity_change(findings, changes)}, and"
-    profit = change_in_words(findings, changes.profit_difference, money_change)
+    profit = change_in_words(findings, Measure(findings).earnings_change(changes), money_change)
     yield f"{where} the {aim_title(findings)} changes by {profit}."
     if (tried := len(findings.candidates)) > 1:
         yield f"That allows for the choice among {tried} candidates."
@@ -232,7 +246,7 @@ def _evidence(findings: ChallengeFindings, chosen: Candidate) -> Iterator[str]:
         beyond = f" of more than the {level(tolerance)} allowed" if tolerance else ""
         yield f"A loss{beyond} is not ruled out."
     missed = [
-        f"the {figure_title(checked.scoped_name)} is {disparity_text(checked)}"
+        f"the {figure_title(checked.shown_name)} is {disparity_text(checked)}"
         for checked in checks
         if checked.met is False
     ]
@@ -258,7 +272,7 @@ def _reason(findings: ChallengeFindings, chosen: Candidate) -> Iterator[str]:
     else:
         gain = "lessens the disparity"
         if chosen.fitted_for == "profit":
-            gain = f"raises the {aim} with no more disparity"
+            gain = f"{'lowers' if aim == 'cost' else 'raises'} the {aim} with no more disparity"
         within = f", and keeps {limits}" if findings.limits else ""
         yield f"It is recommended because it clearly {gain}{within}."
     for candidate in findings.candidates:
@@ -316,8 +330,12 @@ def _bound(findings: ChallengeFindings, goal: Goal) -> Iterator[str]:
         ends = "today's," if best == now else f"{measure.text(best)}; today's is"
         yield f"{subject} earns enough and has {beyond} {ends} {measure.text(now)}."
     elif purposes == {"profit"}:
-        most = amount(max(bound or 0 for bound in bounds))
-        yield f"{subject} {keeps} and gets above {most}; today's gets {amount(today.profit)}."
+        most = achieved(max(bound or 0 for bound in bounds), findings.aim)
+        beyond, gets = (
+            ("costs under", "costs") if findings.aim == "cost" else ("gets above", "gets")
+        )
+        now_text = achieved(today.profit, findings.aim)
+        yield f"{subject} {keeps} and {beyond} {most}; today's {gets} {now_text}."
 
 
 def _why_not(findings: ChallengeFindings) -> Iterator[str]:
@@ -363,7 +381,9 @@ def compared_sentence(findings: ChallengeFindings) -> str:
 def _pairs(findings: ChallengeFindings) -> str:
     """Name the groups behind the disparity, with their sizes, since it may rest on a few people."""
     today, chosen = findings.today.pair, chosen_in(findings)
-    then = chosen.pair if chosen else None
+    if chosen is None:  # The finding has named today's.
+        return ""
+    then = chosen.pair
     if today and today == then:
         return f" Under both policies it sets {_pair(today)}."
     pairs = {"Today": today, "Under that candidate": then}
@@ -372,10 +392,8 @@ def _pairs(findings: ChallengeFindings) -> str:
 
 def _pair(pair: Pair) -> str:
     sides = (pair.group, pair.n), (pair.comparator, pair.comparator_n)
-    text = " against ".join(
-        f"{clipped(quoted(group), 60)} ({people_text(n)})" for group, n in sides
-    )
-    return text + (f", within {clipped(quoted(pair.stratum), 60)}" if pair.stratum else "")
+    text = " against ".join(f"{quoted(group)} ({people_text(n)})" for group, n in sides)
+    return text + (f", within {quoted(pair.stratum)}" if pair.stratum else "")
 
 
 def _both_estimates(findings: ChallengeFindings) -> str:

@@ -1,8 +1,10 @@
 """The view of `monitor`: each watched figure over time, and the tables of the periods."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
-from typing import Any
+from itertools import groupby
+from typing import Any, NamedTuple
 
 from faircut.core.counts.layout import Layout
 from faircut.core.messages import Message
@@ -12,8 +14,16 @@ from faircut.schema.common import Estimate
 from faircut.schema.monitor import PSI_THAT_MATTERS, MonitorFindings, PeriodSlice, Watched
 from faircut.schema.report_data import Provenance
 from faircut.show.charts.catalogue import FEWEST_DRAWN
-from faircut.show.charts.plots import GREY, INK, LinePlot, Palette, short_number
-from faircut.show.charts.series import Series, series_plot
+from faircut.show.charts.plots import (
+    GREY,
+    INK,
+    Axis,
+    Line,
+    LinePlot,
+    Palette,
+    round_axis,
+    short_number,
+)
 from faircut.show.document import (
     Block,
     Cell,
@@ -37,10 +47,9 @@ from faircut.show.formats import (
     figure_title,
     level,
     limit_text,
-    meaning_of_selected,
     name_of,
     percent,
-    recorded_in,
+    requirement_title,
 )
 from faircut.show.views.monitor.headline import (
     DRIFT,
@@ -57,21 +66,28 @@ from faircut.show.views.monitor.headline import (
 from faircut.show.views.parts import method
 from faircut.show.views.parts.caveats import warnings_among
 from faircut.show.views.parts.groups import estimate_cell, names_column
-from faircut.show.views.parts.policies import selected_by
+from faircut.show.views.parts.policies import meaning_of_selected
 
+ALARM = "#b3261e"
+_MOST_DOTS = 60
+_TICK_CHARACTERS = 36  # This much fits under a chart on a phone.
 _RECENT = 8
 _MOST_LINES = 8
+
+
+class Series(NamedTuple):
+    label: str
+    colour: str
+    estimates: Sequence[Estimate | None]  # One for each period.
 
 
 def monitor_view(
     findings: MonitorFindings, policy: Policy | None, layout: Layout, provenance: Provenance
 ) -> Document:
-    meaning = meaning_of_selected(layout, findings.threshold, findings.reverse)
-    if findings.decision is not None:
-        meaning = recorded_in(findings.decision)
-    elif policy is not None and findings.threshold is None:
-        meaning = f"what the policy says, which is to select {selected_by(policy)}"
-    elif layout.score is not None and findings.threshold is None:
+    meaning = meaning_of_selected(
+        layout, findings.threshold, findings.reverse, policy=policy, recorded=findings.decision
+    )
+    if layout.score and not (findings.decision or policy) and findings.threshold is None:
         end = "lowest scores" if findings.reverse else "top"
         meaning = f"the {end} of each {period_noun(findings)}, up to the capacity"
     by_group = Deferred(
@@ -84,9 +100,10 @@ def monitor_view(
         about=method.about_data(findings.rows, layout, adverse=False),
         confidence=findings.confidence,
         headline=[*monitor_headline(findings, layout, meaning), *warnings_among(findings.notes)],
+        picture=[Deferred(lambda: _first_chart(findings, layout))],
         sections=[
-            Deferred(lambda: _watched_sections(findings, layout)),
             Section(periods, anchor="periods", link="Periods", title="Each period"),
+            Deferred(lambda: _watched_sections(findings, layout)),
             Section(
                 [by_group, groups_table(findings.last_measured)],
                 anchor="groups",
@@ -97,6 +114,12 @@ def monitor_view(
         ],
         notes=findings.notes,
     )
+
+
+def _first_chart(findings: MonitorFindings, layout: Layout) -> list[Block]:
+    """The first figure with an alarm, or else the first that is watched."""
+    watched = sorted(findings.watched, key=lambda figure: figure.status != "alarm")
+    return [Chart(watched_plot(figure, findings, layout)) for figure in watched[:1]]
 
 
 def _watched_sections(findings: MonitorFindings, layout: Layout) -> Iterator[Block]:
@@ -168,9 +191,9 @@ def _columns(findings: MonitorFindings, periods: Sequence[PeriodSlice]) -> list[
     for at, checked in enumerate(latest.requirements):
         columns.append(
             column(
-                capital(figure_title(checked.scoped_name)),
+                capital(figure_title(checked.shown_name)),
                 partial(_requirement_cell, at),
-                short=checked.scoped_name.replace(":", ":\n").replace("_", "_\n", 1),
+                short=capital(requirement_title(checked.shown_name)).replace(" ", "\n", 2),
                 detail=Detail.SHORT if checked is first[0] else Detail.FULL,
                 intervals=Detail.PAGE,
             )
@@ -184,16 +207,18 @@ def _columns(findings: MonitorFindings, periods: Sequence[PeriodSlice]) -> list[
     if has_blanks(findings):
         columns.append(column("Known", _known))
     alarms = [
-        _alarms_cell(period) if period.n else Cell("dropped" if period.dropped else "no data")
+        _alarms_cell(period, findings)
+        if period.n
+        else Cell("dropped" if period.dropped else "no data")
         for period in periods
     ]
     return [*columns, Column("Alarms", alarms, text=True)]
 
 
-def _alarms_cell(period: PeriodSlice) -> Cell:
+def _alarms_cell(period: PeriodSlice, findings: MonitorFindings) -> Cell:
     """A terminal has room only for the kinds."""
     kinds = ("limit" if alarm.kind == "requirement" else alarm.kind for alarm in period.alarms)
-    names = map(subject, without_repeats(period.alarms))
+    names = (subject(alarm, findings) for alarm in without_repeats(period.alarms))
     return Cell(", ".join(names), short=", ".join(dict.fromkeys(kinds)))
 
 
@@ -239,7 +264,7 @@ def watched_plot(watched: Watched, findings: MonitorFindings, layout: Layout) ->
         periods = findings.periods
         estimates = [_estimate(figure(period)) if period.n else None for period in periods]
         return series_plot(
-            capital(subject(watched)),
+            capital(subject(watched, findings)),
             [period.period for period in periods],
             _sure_and_late(estimates, findings),
             unit=unit,
@@ -380,3 +405,68 @@ def monitor_charts(findings: MonitorFindings, layout: Layout) -> dict[str, list[
     for name, plot in group_plots(findings):
         charts.setdefault(name, []).append(plot)
     return charts
+
+
+def series_plot(
+    title: str,
+    periods: Sequence[str],
+    series: Sequence[Series],
+    *,
+    unit: str,
+    write: Callable[[float], str] = short_number,
+    guides: Sequence[tuple[float, str]] = (),
+    alarms: Collection[int] = (),
+) -> LinePlot:
+    """Alarms are marked on the first series, or at the foot where a period has no value."""
+    lines = [line for figure in series for line in _lines(figure)]
+    ends = [end for line in lines for pair in line.intervals for end in pair]
+    heights = [y for line in lines for _, y in line.points] + ends + [at for at, _ in guides]
+    across = _period_axis(periods)
+    drawn = [
+        Line(label, GREY, [(x, at) for x in across.knots], "dotted" if order else "dashed")
+        for order, (at, label) in enumerate(guides)
+    ]
+    up = round_axis(unit, heights, write)
+    values = {x: y for line in _lines(series[0]) for x, y in line.points}
+    marks = {
+        ("Alarm", ALARM): [(at, values[at]) for at in alarms if at in values],
+        ("Alarm, in a period with no value", GREY): [
+            (at, up.knots[0]) for at in alarms if at not in values
+        ],
+    }
+    for (label, colour), points in marks.items():
+        if points:
+            lines.append(Line(label, colour, points, None, dots=True, triangles=True))
+    return LinePlot(title, across, up, lines, drawn)
+
+
+def _lines(series: Series) -> Iterator[Line]:
+    """One line for each run of periods with a value, so that a gap in the data shows as a gap."""
+    label = series.label
+    known = [
+        (at, figure)
+        for at, figure in enumerate(series.estimates)
+        if figure and figure.value is not None
+    ]
+    for _, numbered in groupby(enumerate(known), lambda item: item[1][0] - item[0]):
+        run = [pair for _, pair in numbered]
+        points = [(at, figure.value) for at, figure in run if figure.value is not None]
+        ends = [(figure.low, figure.high) for _, figure in run if figure.low is not None]
+        intervals = [(low, high) for low, high in ends if high is not None]
+        yield Line(
+            label,
+            series.colour,
+            points,
+            dots=len(series.estimates) <= _MOST_DOTS or len(run) == 1,
+            intervals=intervals if len(intervals) == len(points) else (),
+        )
+        label = ""
+
+
+def _period_axis(periods: Sequence[str]) -> Axis:
+    """The latest period always has its name under it."""
+    names = [clipped(name, 16) for name in periods]
+    most = max(_TICK_CHARACTERS // (max(map(len, names)) + 2), 2)
+    step = math.ceil(len(names) / most)
+    ticks = [(at, names[at]) for at in range(len(names) - 1, -1, -step)][::-1]
+    return Axis("Period", (-0.5, len(names) - 0.5), ticks)

@@ -28,7 +28,6 @@ from faircut.show.formats import (
     clipped,
     count,
     decimal,
-    defining,
     disparity_text,
     figure_title,
     level,
@@ -40,6 +39,7 @@ from faircut.show.formats import (
     quoted,
 )
 from faircut.show.views.parts.groups import FEW_PEOPLE, size_hint
+from faircut.show.views.parts.policies import defining
 from faircut.show.views.parts.verdicts import BROKEN_IN_PART, broken_elsewhere, where_most_surely
 
 DRIFT = ("scores", "outcomes", "groups", "overrides")
@@ -47,11 +47,14 @@ _MOST_SENTENCES = 4
 _ERRORS = ("fpr", "fnr", "fdr", "for", "brier", "calibration_error")
 
 
-def subject(watched: Watched | Alarm) -> str:
+def subject(watched: Watched | Alarm, findings: MonitorFindings) -> str:
     """A few words for what is watched, to stand in a list."""
     name = clipped(watched.name, 40)
     if watched.kind == "requirement":
-        return figure_title(watched.name)
+        written = {
+            check.scoped_name: check.shown_name for check in findings.last_measured.requirements
+        }
+        return figure_title(written.get(watched.name, watched.name))
     if watched.kind == "outcomes":
         return "outcomes" if watched.name == "base_rate" else "outcomes of the selected"
     by_kind = {"scores": "scores", "groups": f"mix of {name}", "budget": f"budget of {name}"}
@@ -103,7 +106,8 @@ def monitor_headline(findings: MonitorFindings, layout: Layout, meaning: str) ->
         (_alarm_sentences(alarm, findings, layout), "fail") for alarm in alarms[:_MOST_SENTENCES]
     ]
     if more := alarms[_MOST_SENTENCES:]:
-        lead.append(([f"Alarms also stand for: {', '.join(map(subject, more))}."], "fail"))
+        names = ", ".join(subject(alarm, findings) for alarm in more)
+        lead.append(([f"Alarms also stand for: {names}."], "fail"))
     if verdict == "pass":
         lead.append((_no_alarm(findings), "plain"))
     lead += [([sentence], "inconclusive") for sentence in _not_judged(findings)]
@@ -136,12 +140,13 @@ def _no_alarm(findings: MonitorFindings) -> list[str]:
     which = f"the latest of {periods:,} {period_noun(findings)}s"
     if periods == 1:
         which = f"the only {period_noun(findings)} in the data"
-    names = _subjects([watched for watched in findings.watched if watched.status == "no_alarm"])
+    quiet = [watched for watched in findings.watched if watched.status == "no_alarm"]
+    names = _subjects(quiet, findings)
     return [f"No alarm stands in {latest}, {which}.", f"Watched: {listed(names, 8)}."]
 
 
-def _subjects(watched: Sequence[Watched]) -> list[str]:
-    return [subject(figure) for figure in watched if figure.key != "outcomes:ppv"]
+def _subjects(watched: Sequence[Watched], findings: MonitorFindings) -> list[str]:
+    return [subject(figure, findings) for figure in watched if figure.key != "outcomes:ppv"]
 
 
 def _not_judged(findings: MonitorFindings) -> Iterator[str]:
@@ -151,7 +156,7 @@ def _not_judged(findings: MonitorFindings) -> Iterator[str]:
         if watched.status == "not_judged":
             by_reason[watched.reason].append(watched)
     for reason, figures in list(by_reason.items())[:_MOST_SENTENCES]:
-        names = [f"the {name}" for name in _subjects(figures)]
+        names = [f"the {name}" for name in _subjects(figures, findings)]
         said = Message(
             "In {latest}, {names} could not be judged: {reason}.",
             latest=latest,
@@ -184,8 +189,7 @@ def _alarm_sentences(alarm: Alarm, findings: MonitorFindings, layout: Layout) ->
     more: list[str] = []
     when = f"in {stretch(alarm.periods)}{' together' if len(alarm.periods) > 1 else ''}"
     if alarm.shift is not None:
-        watched = next(figure for figure in findings.watched if figure.key == alarm.key)
-        text, *more = _drift(alarm, alarm.shift, when, watched, layout)
+        text, *more = _drift(alarm, alarm.shift, when, findings, layout)
     elif alarm.kind == "requirement" and alarm.requirement is not None:
         text, *more = _broken_requirement(alarm, alarm.requirement, when, findings)
     elif alarm.kind == "budget":
@@ -219,10 +223,10 @@ def _broken_requirement(
     evidence = [period for period in findings.periods if period.period in alarm.periods]
     whom = _whom(checked, evidence, adverse=findings.adverse, among_known=alarm.among_known)
     yield (
-        f"the {subject(alarm)} must be {limit_text(checked.name, checked.limit)}, but is "
+        f"the {subject(alarm, findings)} must be {limit_text(checked.name, checked.limit)}, but is "
         f"{disparity_text(checked)} {when}{whom}."
     )
-    yield where_most_surely(checked).strip()
+    yield where_most_surely(checked)
     latest = findings.periods[-1]
     if len(evidence) > 1 and evidence[-1] is latest:
         alone = next(own for own in latest.requirements if own.scoped_name == checked.scoped_name)
@@ -235,7 +239,7 @@ def _broken_requirement(
 def _named(group: GroupLabel, periods: Sequence[PeriodSlice]) -> str:
     """A small group is given with its size, since a figure can rest on a handful of people."""
     parts = [part for period in periods for part in period.groups if part.group == group]
-    return clipped(quoted(group), 60) + size_hint(parts)
+    return quoted(group) + size_hint(parts)
 
 
 def worse_off(checked: Checked | None, adverse: bool) -> GroupLabel | None:
@@ -263,10 +267,13 @@ def _whom(
         text = f", for {_named(group, periods)}"
     if among_known:
         text += ", among the known outcomes"
-    return text + (f", within {clipped(quoted(checked.stratum), 60)}" if checked.stratum else "")
+    return text + (f", within {quoted(checked.stratum)}" if checked.stratum else "")
 
 
-def _drift(alarm: Alarm, shift: Shift, when: str, watched: Watched, layout: Layout) -> list[str]:
+def _drift(
+    alarm: Alarm, shift: Shift, when: str, findings: MonitorFindings, layout: Layout
+) -> list[str]:
+    watched = next(figure for figure in findings.watched if figure.key == alarm.key)
     before, after = percent(shift.before), percent(shift.after)
     if shift.bounded:
         rose = shift.after > shift.before
@@ -278,7 +285,7 @@ def _drift(alarm: Alarm, shift: Shift, when: str, watched: Watched, layout: Layo
     elif shift.new_scores:
         moved, share = "the scores have", "share whose score lies outside the baseline's"
     elif alarm.kind == "outcomes":
-        moved, share = f"the {subject(alarm)} have", outcome_share(alarm.name, layout)
+        moved, share = f"the {subject(alarm, findings)} have", outcome_share(alarm.name, layout)
     elif alarm.kind == "overrides":
         moved, share = "the share of overrides has", "share of people who are overridden"
     else:
@@ -329,7 +336,7 @@ def _open_requirements(findings: MonitorFindings) -> Iterator[str]:
         within = "is within its limit" if len(waiting) == 1 else "are within their limits"
         figures = listed(list(map(_figure, waiting)))
         yield f"The data of {name} cannot say whether {figures} {within}."
-    small = [clipped(quoted(group), 60) for checked in quiet for group in checked.too_small]
+    small = [quoted(group) for checked in quiet for group in checked.too_small]
     if small:
         yield f"Too small to be judged in {name} alone: {listed(list(dict.fromkeys(small)))}."
 
@@ -341,7 +348,9 @@ def _unproven_moves(findings: MonitorFindings) -> Iterator[str]:
         if watched.unproven is None:
             continue
         if watched.kind in DRIFT:
-            figures.append(f"the PSI of the {subject(watched)} is {psi_text(watched.unproven)}")
+            figures.append(
+                f"the PSI of the {subject(watched, findings)} is {psi_text(watched.unproven)}"
+            )
         elif watched.kind == "capacity":
             selected = decimal(100 * watched.unproven, round(100 * watched.limit, 11), 1)
             figures.append(f"{selected}% are selected against a capacity of {level(watched.limit)}")
@@ -351,7 +360,7 @@ def _unproven_moves(findings: MonitorFindings) -> Iterator[str]:
 
 
 def _figure(checked: Checked) -> str:
-    return f"the {figure_title(checked.scoped_name)}"
+    return f"the {figure_title(checked.shown_name)}"
 
 
 def _runs(findings: MonitorFindings) -> dict[tuple[str, str], dict[str, Alarm]]:
@@ -366,7 +375,7 @@ def _runs(findings: MonitorFindings) -> dict[tuple[str, str], dict[str, Alarm]]:
 def _groups_in(run: Mapping[str, Alarm], adverse: bool) -> dict[str, str]:
     """Return the group that is worse off in each period of a run, where there is one."""
     groups = {period: worse_off(alarm.requirement, adverse) for period, alarm in run.items()}
-    return {period: clipped(quoted(group), 60) for period, group in groups.items() if group}
+    return {period: quoted(group) for period, group in groups.items() if group}
 
 
 def _handover(alarm: Alarm, findings: MonitorFindings) -> str:
@@ -385,7 +394,9 @@ def _earlier_alarms(findings: MonitorFindings) -> Iterator[str]:
         if start not in standing:
             groups = list(dict.fromkeys(_groups_in(run, findings.adverse).values()))
             whom = f" for {listed(groups)}" if groups else ""
-            ended.append(f"{subject(next(iter(run.values())))}{whom} ({stretch(list(run))})")
+            ended.append(
+                f"{subject(next(iter(run.values())), findings)}{whom} ({stretch(list(run))})"
+            )
     if ended:
         yield f"Earlier alarms that no longer stand: {listed(ended[::-1])}."
 
@@ -432,7 +443,7 @@ def _baseline(findings: MonitorFindings) -> Iterator[str]:
     if usual.baseline == findings.periods[0].period:
         first = f"the first {noun}, {first}"
     if len(by_first) < len(drifts):
-        parts = listed(list(map(subject, by_first)))
+        parts = listed([subject(watched, findings) for watched in by_first])
         yield f"The policy holds no baseline for the {parts}, so the baseline for that is {first}."
     elif findings.by_policy:
         yield f"The policy holds no baseline for these columns, so their baseline is {first}."

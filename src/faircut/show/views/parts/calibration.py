@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from faircut.core.rates import AROUND_ONE
-from faircut.schema.audit import AuditFindings
-from faircut.show.document import Detail, Paragraph, Table
+from faircut.schema.audit import Attribute, AuditFindings
+from faircut.show.document import Detail, Table
 from faircut.show.formats import decimal
 from faircut.show.views.parts.groups import (
     breakdowns,
@@ -26,33 +26,35 @@ _LEGEND = (
 )
 
 
-def calibration_sentences(findings: AuditFindings) -> Iterator[Paragraph]:
-    """Speak of the first gap that is more than chance explains."""
-    for metric, words in _SENTENCES.items():
+def _clear_gap(findings: AuditFindings) -> tuple[Attribute, str] | None:
+    """The first breakdown and metric in which the groups differ by more than chance explains."""
+    for metric in _SENTENCES:
         for breakdown in breakdowns(findings):
             gap = breakdown.calibration_gaps.get(metric)
             if gap and gap.low and gap.lowest:
-                ends = gap.surest or (gap.lowest, gap.highest)
-                lowest, highest = (slice_of(breakdown, end) for end in ends)
-                low, high = (decimal(end.metrics[metric].value) for end in (lowest, highest))
-                names = {"lowest": sized_name(lowest), "highest": sized_name(highest)}
-                yield Paragraph(words.format(by=breakdown.by, low=low, high=high, **names))
-                return
+                return breakdown, metric
+    return None
 
 
-def calibration_tables(findings: AuditFindings) -> Iterator[Table]:
-    """The short text has these only where the groups clearly differ."""
+def calibration_sentence(findings: AuditFindings) -> str:
+    if (found := _clear_gap(findings)) is None:
+        return ""
+    breakdown, metric = found
+    gap = breakdown.calibration_gaps[metric]
+    lowest, highest = (slice_of(breakdown, end) for end in gap.surest or (gap.lowest, gap.highest))
+    low, high = (decimal(end.metrics[metric].value) for end in (lowest, highest))
+    names = {"lowest": sized_name(lowest), "highest": sized_name(highest)}
+    return _SENTENCES[metric].format(by=breakdown.by, low=low, high=high, **names)
+
+
+def calibration_tables(findings: AuditFindings, *, brief: bool) -> Iterator[Table]:
+    """With `brief`, the short text gets the table that the finding speaks of."""
+    named = _clear_gap(findings) if brief else None
     for breakdown in breakdowns(findings):
-        if gaps := breakdown.calibration_gaps.values():
+        if breakdown.calibration_gaps:
             groups = breakdown.groups
-            slices = [*groups, findings.overall]
             columns = [names_column([*(group.group for group in groups), None])]
-            columns += metric_columns(slices, *AROUND_ONE)
-            is_short = any(gap.low for gap in gaps) and len(groups) <= 12
-            yield Table(
-                "Calibration",
-                columns,
-                [_LEGEND],
-                sizes=[group.n for group in groups],
-                detail=Detail.SHORT if is_short else Detail.FULL,
-            )
+            columns += metric_columns([*groups, findings.overall], *AROUND_ONE)
+            is_short = named and named[0].by == breakdown.by and len(groups) <= 12
+            sizes, detail = [group.n for group in groups], Detail.SHORT if is_short else Detail.FULL
+            yield Table("Calibration", columns, [_LEGEND], sizes=sizes, detail=detail)

@@ -43,6 +43,7 @@ from faircut.show.views.parts.calibration import calibration_tables
 from faircut.show.views.parts.caveats import known_only
 from faircut.show.views.parts.groups import (
     SHORT_METRICS,
+    comparator_of,
     counts_table,
     estimate_cell,
     intersections,
@@ -96,7 +97,7 @@ def criteria_section(
     counts = [counts_table("Counts", findings.groups, findings)] if outcomes else []
     short = [replace(main_table(findings), up_to=Detail.SHORT)] if brief else []
     if not findings.groups and not findings.attributes:
-        tables = [*counts, metrics_table(findings.overall.metrics)]
+        tables = [metrics_table(findings.overall.metrics), *counts]
         return Section(
             [*short, *(replace(table, detail=Detail.FULL) for table in tables)],
             anchor="criteria",
@@ -115,14 +116,7 @@ def criteria_section(
     together = [
         Paragraph(_introduction(findings), "intro", detail=Detail.PAGE),
         replace(summary, detail=Detail.FULL, up_to=Detail.PAGE if many else Detail.FULL),
-        Deferred(
-            lambda: [
-                Grid(
-                    _cards(findings, bool(fitted_policy), observed),
-                    "cards single" if many else "cards",
-                )
-            ]
-        ),
+        Deferred(lambda: [_cards(findings, bool(fitted_policy), observed)]),
         *linear_blocks(findings, brief=brief),
         *(replace(table, detail=Detail.FULL) for table in tables),
     ]
@@ -138,7 +132,7 @@ def criteria_section(
         *([whose] if fitted_policy else []),
         *weighted_unless_marked(findings),
         *ordered,
-        *calibration_tables(findings),
+        *calibration_tables(findings, brief=not fitted_policy),
     ]
     return Section(blocks, anchor="criteria", link="Criteria", title="How the groups are treated")
 
@@ -213,7 +207,7 @@ def _criteria_table(
     return Table(title, columns, [_GAP_AND_RATIO])
 
 
-def _cards(findings: AuditFindings, fitted: bool, observed: bool) -> list[Card]:
+def _cards(findings: AuditFindings, fitted: bool, observed: bool) -> Grid:
     named = named_criteria(findings.adverse)
     # A card is about all the intersections, lowest against highest.
     required = {
@@ -221,7 +215,7 @@ def _cards(findings: AuditFindings, fitted: bool, observed: bool) -> list[Card]:
         for check in findings.requirements
         if check.scope in (None, "joint") and check.reference is None
     }
-    cards = []
+    cards, many = [], not palette_of(findings).distinct
     charted: dict[str, str] = {}  # With many groups a chart is long, so it is not repeated.
     for name, plots in criterion_plots(findings).items():
         check = required.get(name)
@@ -251,9 +245,9 @@ def _cards(findings: AuditFindings, fitted: bool, observed: bool) -> list[Card]:
                 remark=joined(*remarks),
             )
         )
-        if not palette_of(findings).distinct:
+        if many:
             charted |= {plot.axis.title: criterion_title(name) for plot in plots}
-    return cards
+    return Grid(cards, "cards single" if many else "cards")
 
 
 def test_column(heading: str, tests: Sequence[Test]) -> Column:
@@ -296,7 +290,7 @@ def main_table(findings: AuditFindings) -> Table:
     rows = [(column, group) for column in columns for group in _main_groups(column, room)]
     slices = [*(group for _, group in rows), findings.overall]
     several = len(columns) > 1
-    names = [_row_name(one.by if several else "", group) for one, group in rows]
+    names = [_row_name(column.by if several else "", group) for column, group in rows]
     favourable = "rejection_rate" if findings.adverse else "selection_rate"
     ratios = [_ratio_cell(group, breakdown, favourable) for breakdown, group in rows]
     table = [
@@ -308,8 +302,8 @@ def main_table(findings: AuditFindings) -> Table:
     legend = ["Ratio: how often the good decision is given, against the marked group."]
     if any(_has_other_interval(check, ratios) for check in findings.requirements):
         legend.append(
-            "The intervals here hold for all the groups at once, small ones too. A requirement's "
-            "is for the worst of the pairs that it judges, so the two can differ."
+            "The intervals hold for all the groups at once and a requirement's for its worst pair, "
+            "so the two can differ."
         )
     if findings.overall.tp is not None:
         legend.append("TPR, FPR: the share selected among positive and negative outcomes.")
@@ -343,16 +337,10 @@ def _main_groups(breakdown: Attribute, most: int) -> list[GroupSlice]:
 
 
 def _ratio_cell(group: GroupSlice, breakdown: Attribute, favourable: str) -> Cell:
-    """The table has the comparator of the finding."""
-    if any(other.impact_ratio for other in breakdown.groups):
-        return (
-            estimate_cell(group.impact_ratio, ratio_text)
-            if group.impact_ratio
-            else Cell("comparator")
-        )
-    if not group.versus_reference:
-        return Cell("reference")
-    return estimate_cell(group.versus_reference[favourable].ratio, ratio_text)
+    comparator = comparator_of(breakdown)
+    if group.group == comparator:
+        return Cell("reference" if comparator == breakdown.reference else "comparator")
+    return estimate_cell(group.impact_ratio or group.versus_reference[favourable].ratio, ratio_text)
 
 
 def _main_metrics(findings: AuditFindings) -> Table:

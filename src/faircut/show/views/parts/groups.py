@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from faircut.core.limits import FOUR_FIFTHS_RULE
 from faircut.core.rates import METRIC_TITLES
 from faircut.schema.audit import Attribute, AuditFindings, GroupSlice, Slice
 from faircut.schema.common import Estimate, GroupLabel
 from faircut.schema.impact import ImpactRow
 from faircut.show.charts.plots import Palette, palette_of
-from faircut.show.document import Cell, Column, Detail, Table
+from faircut.show.document import Badge, Cell, Column, Detail, Table
 from faircut.show.formats import (
     EVERYBODY,
     OVERALL,
@@ -26,6 +27,8 @@ from faircut.show.formats import (
     quoted,
     ratio_text,
     rough_interval,
+    short_ratio,
+    span,
 )
 from faircut.show.views.parts.caveats import bounds_text, known_only
 
@@ -82,6 +85,13 @@ def _least_gap(breakdown: Attribute) -> float:
     return breakdown.pair.gap.low or 0 if breakdown.pair else 0
 
 
+def comparator_of(breakdown: Attribute) -> GroupLabel | None:
+    """The group that the finding and its table set the others against."""
+    if breakdown.pair and any(group.impact_ratio for group in breakdown.groups):
+        return breakdown.pair.comparator
+    return breakdown.reference
+
+
 def by_name(columns: GroupLabel | list[str]) -> str:
     return clipped(listed(list(columns), 6))
 
@@ -134,6 +144,19 @@ def estimate_cell(estimate: Estimate, write: Callable[[float | None], str]) -> C
     return Cell(write(estimate.value), interval=interval(estimate, write), remark=remark)
 
 
+def ratio_cell(
+    ratio: float | None, low: float | None, high: float | None, *, screened: bool = True
+) -> Cell:
+    """An impact ratio, which is flagged if it is `screened` and under four fifths."""
+    is_comparator = short_ratio(low) == short_ratio(high) == "1.00"
+    is_under = screened and FOUR_FIFTHS_RULE.broken_by(ratio)
+    return Cell(
+        ratio_text(ratio),
+        interval="" if is_comparator else span(low, high, short_ratio),
+        badge=Badge("Under four-fifths", "clear") if is_under else None,
+    )
+
+
 def metric_columns(slices: Sequence[Slice], *metrics: str) -> list[Column]:
     """A column for each metric that the data can give. Intervals are shown if it stands alone."""
     known = [metric for metric in metrics if metric in slices[0].metrics]
@@ -158,10 +181,7 @@ def rates_table(title: str, groups: Sequence[GroupSlice], findings: AuditFinding
         *metric_columns(slices, "selection_rate", *metrics),
     ]
     if outcomes and findings.overall.outcomes_known != findings.overall.n:
-        columns.insert(
-            3,
-            Column("Outcome\nknown", [count(group_slice.outcomes_known) for group_slice in slices]),
-        )
+        columns.insert(3, Column("Outcome\nknown", [count(part.outcomes_known) for part in slices]))
     explained = outcomes and groups is findings.groups
     return Table(
         title, columns, [_RATES_LEGEND] if explained else [], sizes=[group.n for group in groups]
@@ -219,5 +239,5 @@ def reference_table(breakdown: Attribute, findings: AuditFindings) -> Table:
             ]
             heading = f"{SHORT_METRICS[metric]} difference,\nin points"
             columns.append(Column(heading, gaps, intervals=Detail.FULL))
-    title = f"Against the reference group, {clipped(quoted(breakdown.reference))}"
+    title = f"Against the reference group, {quoted(breakdown.reference)}"
     return Table(title, columns, sizes=[other.n for other in others])

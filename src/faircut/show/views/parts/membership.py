@@ -8,8 +8,9 @@ from faircut.schema.audit import Attribute, AuditFindings, Checked, Disparity, G
 from faircut.schema.common import GroupLabel
 from faircut.schema.impact import ImpactFindings, ImpactRow, ImpactTable
 from faircut.schema.membership import LinearRate
-from faircut.show.document import Badge, Block, Cell, Column, Detail, Paragraph, Table
+from faircut.show.document import Block, Cell, Column, Detail, Paragraph, Table
 from faircut.show.formats import (
+    against,
     capital,
     clipped,
     criterion_heading,
@@ -27,12 +28,17 @@ from faircut.show.formats import (
     span,
     step_name,
 )
-from faircut.show.views.parts.groups import by_name, intersections
+from faircut.show.views.parts.groups import (
+    by_name,
+    comparator_of,
+    estimate_cell,
+    intersections,
+    ratio_cell,
+)
 
 WEIGHTED = "by the weighted estimate"
 EXPECTED_PEOPLE = "Each group's counts are sums of probabilities."
 _NO_RATE = "A fit outside 0 to 1 is no rate, and is shown as a bare number."
-_UNDER = Badge("Under four-fifths", "clear")
 _SHOWN_RATES = {"selection_rate": "Selected", "tpr": "TPR", "fpr": "FPR", "ppv": "Precision"}
 
 
@@ -60,19 +66,14 @@ def both_estimates(checked: Disparity, confidence: float | None) -> str:
 
 
 def _ratio_sentence(
-    by: str,
-    ends: Sequence[GroupLabel],
-    ratio: Sequence[float | None],
-    confidence: float,
-    is_under: bool,
+    by: str, ends: Sequence[GroupLabel], ratio: Sequence[float | None], confidence: float
 ) -> str:
     value, low, high = ratio
-    screen = ", which is under four fifths" if is_under else ""
+    screen = ", which is under four fifths" if FOUR_FIFTHS_RULE.broken_by(value) else ""
     bounds = span(low, high, short_ratio) or f"from {short_ratio(low)} up"
     return (
         f"By the linear estimate, the lowest impact ratio by {by} is {short_ratio(value)} "
-        f"({level(confidence)} interval {bounds}), for {quoted(ends[0])} against {quoted(ends[1])}"
-        f"{screen}."
+        f"({level(confidence)} interval {bounds}), for {against(*ends)}{screen}."
     )
 
 
@@ -85,10 +86,10 @@ def _range_sentence(groups: Iterable[GroupLabel]) -> str:
     )
 
 
-def impact_sentences(findings: ImpactFindings) -> Iterator[Paragraph]:
+def impact_sentences(findings: ImpactFindings) -> str:
     """Speak for the membership's own table, or for the tier in which its ratio is lowest."""
     if findings.membership is None:
-        return
+        return ""
     tables = [table for table in findings.tables if table.by == [findings.membership.by]]
     rated = [
         (row.linear.impact_ratio, at, row, row.linear)
@@ -98,18 +99,15 @@ def impact_sentences(findings: ImpactFindings) -> Iterator[Paragraph]:
         if row.group != table.linear_comparator
     ]
     if not rated:
-        return
+        return ""
     ratio, at, row, linear = min(rated, key=lambda entry: entry[:2])
     table = tables[at]
     by = by_name(table.by) + (f', down to "{clipped(table.tier, 40)}",' if table.tier else "")
     by += f", from {step_name(table.start, table.stage)}," if table.stage else ""
     figures = ratio, linear.impact_ratio_low, linear.impact_ratio_high
     ends = row.group, table.linear_comparator or {}
-    sentences = [
-        _ratio_sentence(by, ends, figures, findings.confidence, bool(linear.below_four_fifths)),
-        _range_sentence(row.group for row in table.rows if row.linear and row.linear.out_of_range),
-    ]
-    yield Paragraph(joined(*sentences))
+    outside = [row.group for row in table.rows if row.linear and row.linear.out_of_range]
+    return joined(_ratio_sentence(by, ends, figures, findings.confidence), _range_sentence(outside))
 
 
 def impact_table(table: ImpactTable, name: str, detail: Detail) -> Table:
@@ -119,21 +117,19 @@ def impact_table(table: ImpactTable, name: str, detail: Detail) -> Table:
     columns = [
         Column(" / ".join(table.by), [label_name(row.group) for row in rows], text=True),
         Column("Selection rate", rates, short="Rate", intervals=Detail.FULL),
-        Column("Impact\nratio", [_ratio_cell(row, table) for row in rows]),
+        Column("Impact\nratio", [_ratio_cell(row) for row in rows]),
     ]
     legend = [_NO_RATE] if any(fit.out_of_range for fit in fits) else []
     sizes = [row.n for row in rows]
     return Table(f"By {name}, linear estimate", columns, legend, sizes=sizes, detail=detail)
 
 
-def _ratio_cell(row: ImpactRow, table: ImpactTable) -> Cell:
+def _ratio_cell(row: ImpactRow) -> Cell:
     if row.linear is None or row.linear.impact_ratio is None:
         return Cell("left out" if row.excluded else "undefined")
-    linear = row.linear
-    ends = span(linear.impact_ratio_low, linear.impact_ratio_high, short_ratio)
-    certain = row.group == table.linear_comparator and linear.impact_ratio_low == 1
-    badge = _UNDER if linear.below_four_fifths else None
-    return Cell(ratio_text(linear.impact_ratio), interval="" if certain else ends, badge=badge)
+    return ratio_cell(
+        row.linear.impact_ratio, row.linear.impact_ratio_low, row.linear.impact_ratio_high
+    )
 
 
 def _rate_cell(rate: float | None, low: float | None, high: float | None, outside: bool) -> Cell:
@@ -150,39 +146,24 @@ def _estimated(findings: AuditFindings) -> list[Attribute]:
     return [breakdown for breakdown in every if any(group.linear for group in breakdown.groups)]
 
 
-def audit_sentences(findings: AuditFindings) -> Iterator[Paragraph]:
-    for breakdown in _estimated(findings)[:1]:
-        ratio, sentences = breakdown.criteria["impact_ratio"].linear, []
-        if ratio and ratio.lowest and ratio.highest:
-            ends, figures = (ratio.lowest, ratio.highest), (ratio.value, ratio.low, ratio.high)
-            is_under = FOUR_FIFTHS_RULE.broken_by(ratio.value)
-            sentences.append(
-                _ratio_sentence(breakdown.by, ends, figures, findings.confidence, is_under)
-            )
-        sentences.append(
-            _range_sentence(
-                group.group
-                for group in breakdown.groups
-                if group.linear and group.linear.metrics["selection_rate"].out_of_range
-            )
-        )
-        if text := joined(*sentences):
-            yield Paragraph(text)
+def linear_sentences(findings: AuditFindings) -> str:
+    if not (estimated := _estimated(findings)):
+        return ""
+    breakdown, sentence = estimated[0], ""
+    ratio = breakdown.criteria["impact_ratio"].linear
+    if ratio and ratio.lowest and ratio.highest:
+        ends, figures = (ratio.lowest, ratio.highest), (ratio.value, ratio.low, ratio.high)
+        sentence = _ratio_sentence(breakdown.by, ends, figures, findings.confidence)
+    outside = [
+        group.group
+        for group in breakdown.groups
+        if group.linear and group.linear.metrics["selection_rate"].out_of_range
+    ]
+    return joined(sentence, _range_sentence(outside))
 
 
 def weighted_mark(breakdown: Attribute) -> str:
     return " (weighted estimate)" if any(group.linear for group in breakdown.groups) else ""
-
-
-def linear_tile(findings: AuditFindings) -> dict[str, Cell]:
-    ratio = next(
-        (breakdown.criteria["impact_ratio"].linear for breakdown in _estimated(findings)), None
-    )
-    if not (ratio and ratio.lowest and ratio.highest):
-        return {}
-    names = " against ".join(clipped(quoted(end), 80) for end in (ratio.lowest, ratio.highest))
-    cell = Cell(disparity_text(ratio), interval=disparity_interval(ratio), remark=names)
-    return {"Lowest impact ratio (linear estimate)": cell}
 
 
 def weighted_unless_marked(findings: AuditFindings) -> Iterator[Paragraph]:
@@ -218,7 +199,9 @@ def _rates_table(breakdown: Attribute, findings: AuditFindings, detail: Detail) 
             shown += rates
     favourable = "rejection_rate" if findings.adverse else "selection_rate"
     ratios = [_contrast_cell(group, favourable) for group in groups]
-    columns.append(Column("Impact ratio", ratios, short="Ratio"))
+    # These ratios are to the reference, and the short text has only the finding's comparator.
+    least = Detail.SHORT if comparator_of(breakdown) == breakdown.reference else Detail.FULL
+    columns.append(Column("Impact ratio", ratios, short="Ratio", detail=least))
     return Table(
         f"By {clipped(breakdown.by)}, linear estimate",
         columns,
@@ -231,17 +214,14 @@ def _rates_table(breakdown: Attribute, findings: AuditFindings, detail: Detail) 
 def _contrast_cell(group: GroupSlice, favourable: str) -> Cell:
     if group.linear is None or not group.linear.versus_reference:
         return Cell("reference")
-    ratio = group.linear.versus_reference[favourable].ratio
-    if ratio.value is None:
-        return Cell("undefined", reason=ratio.reason or "")
-    return Cell(ratio_text(ratio.value), interval=span(ratio.low, ratio.high, ratio_text))
+    return estimate_cell(group.linear.versus_reference[favourable].ratio, ratio_text)
 
 
 def _criteria_table(breakdown: Attribute) -> Table:
     both = {name: (gap, gap.linear) for name, gap in breakdown.criteria.items() if gap.linear}
 
     def cell(found: Disparity) -> Cell:
-        text = disparity_text(found) + "*" * found.out_of_range
+        text = disparity_text(found) + ("*" if found.out_of_range else "")
         return Cell(text, interval=disparity_interval(found), reason=found.reason or "")
 
     columns = [

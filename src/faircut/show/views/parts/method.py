@@ -7,9 +7,17 @@ from faircut.core.counts.layout import Filtered, Joined, Layout
 from faircut.core.messages import Note
 from faircut.schema.common import Rows
 from faircut.schema.report_data import Provenance
-from faircut.show.document import Block, Bullets, Deferred, Facts, Grid, Paragraph, Section
-from faircut.show.formats import count, counted, level, people_text
-from faircut.show.wording import REPEATED
+from faircut.show.document import (
+    REPEATED,
+    Block,
+    Bullets,
+    Deferred,
+    Facts,
+    Grid,
+    Paragraph,
+    Section,
+)
+from faircut.show.formats import count, counted, level, listed, people_text
 
 _LINE = 90  # So many characters of a command fit across a printed page.
 
@@ -53,7 +61,7 @@ def about_data(rows: Rows, layout: Layout | None, *, adverse: bool) -> list[str]
         phrases.append("each row is taken as one person")
     if layout:
         columns = {
-            "groups": " and ".join(layout.group),
+            "groups": listed(list(layout.group), len(layout.group)),
             "outcome": layout.label,
             "score": layout.score,
             "decision": layout.decision,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from faircut.schema.audit import AuditFindings
 from faircut.schema.common import Estimate
 from faircut.show.charts.plots import Line, LinePlot, Palette, round_axis, short_number
-from faircut.show.document import Block, Cell, Chart, Column, Detail, Grid, Paragraph, Table
+from faircut.show.document import Block, Cell, Chart, Column, Detail, Grid, Table
 from faircut.show.formats import (
     amount,
     clipped,
@@ -43,12 +43,12 @@ def _change(change: Estimate | None, name: str) -> str:
     return f"the {name} is {'higher' if change.low > 0 else 'lower'}"
 
 
-def model_sentences(findings: AuditFindings) -> Iterator[Paragraph]:
+def model_sentences(findings: AuditFindings) -> Iterator[str]:
     for model in findings.models[1:6]:
         names = [_merit(findings), *(["impact_ratio"] if model.criteria else [])]
         changes = [_change(model.differences[name], name.replace("_", " ")) for name in names]
         pair = f'"{clipped(model.score)}" against "{clipped(findings.models[0].score)}"'
-        yield Paragraph(f"For {pair}, {' and '.join(changes)}.")
+        yield f"For {pair}, {' and '.join(changes)}."
 
 
 def models_blocks(findings: AuditFindings) -> Iterator[Block]:

@@ -1,7 +1,8 @@
-"""Whom a policy selects, and its segments, budgets and capacity."""
+"""What being selected means, whom a policy selects, and its segments, budgets and capacity."""
 
 from collections.abc import Iterator, Sequence
 
+from faircut.core.counts.layout import Layout
 from faircut.core.messages import Message
 from faircut.core.thresholds import JsonThreshold
 from faircut.options.goal import Goal
@@ -21,7 +22,6 @@ from faircut.show.formats import (
     quoted,
     rule_text,
     threshold_text,
-    under_rules,
 )
 
 # These are the usual words for Cramér's V under each of these values.
@@ -30,14 +30,67 @@ _WORTH_A_WARNING = 0.3
 
 
 def selected_at(threshold: JsonThreshold, reverse: bool, who: str = "who score") -> str:
+    return (
+        threshold if isinstance(threshold, str) else f"those {who} {_or_beyond(threshold, reverse)}"
+    )
+
+
+def meaning_of_selected(
+    layout: Layout,
+    threshold: JsonThreshold | None,
+    reverse: bool,
+    *,
+    policy: Policy | None = None,
+    recorded: str | None = None,
+) -> str:
+    """The words that follow "selected means". Decisions that are `recorded` overrule the score."""
+    if recorded is not None and layout.score is not None:
+        name = clipped(recorded, 40)
+        return (
+            f"{name}, as recorded"
+            if recorded in layout.conditions
+            else f"recorded as such in {name}"
+        )
     if isinstance(threshold, str):
-        return threshold
-    return f"those {who} {threshold_text(threshold)} or {'less' if reverse else 'more'}"
+        return _under_rules(threshold, layout)
+    if threshold is not None:
+        return _under_rules(f"a score of {_or_beyond(threshold, reverse)}", layout, "no score")
+    if policy is not None:
+        return f"what the policy says, which is to select {selected_by(policy)}"
+    if layout.count_selected:
+        return f"counted in {clipped(layout.count_selected, 40)}"
+    column, words = clipped(layout.decision or "", 40), layout.selected or layout.positives
+    if not words and layout.negative:
+        return f"{column} other than {clipped(' or '.join(layout.negative), 40)}"
+    if not words and layout.decision in layout.conditions:
+        return column
+    return f"{column} = {clipped(' or '.join(words), 40) or 1}"
+
+
+def defining(sentence: str, meaning: str, adverse: bool) -> str:
+    """End a report's first sentence with what "selected" means."""
+    if not meaning:
+        return sentence
+    harm = ", which harms a person" if adverse else ""
+    return f"{sentence.removesuffix('.')}; selected means {meaning}{harm}."
+
+
+def _or_beyond(threshold: JsonThreshold, reverse: bool) -> str:
+    return f"{threshold_text(threshold)} or {'less' if reverse else 'more'}"
+
+
+def _under_rules(whom: str, layout: Layout, unscored: str = "with no score") -> str:
+    """Add to the words for whom a threshold selects what the rules change."""
+    if layout.unscored == "select":
+        whom += f", or {unscored}"
+    if layout.eligible and whom != "nobody":
+        whom += f", provided that {clipped(layout.eligible)}"
+    return whom
 
 
 def selected_by(policy: Policy) -> str:
     """Whom a policy selects, to follow the word "select"."""
-    return under_rules(_selected_by_score(policy), policy_layout(policy))
+    return _under_rules(_selected_by_score(policy), policy_layout(policy))
 
 
 def _selected_by_score(policy: Policy) -> str:
@@ -52,8 +105,7 @@ def _selected_by_score(policy: Policy) -> str:
         if policy.strategy == "per-segment":
             return f"by one threshold for each value of {listed(list(rules[0].group))}"
         return f"by {STRATEGY_TITLES['per-group'].lower()}"
-    side = "or less" if reverse else "or more"
-    cuts = [f"{rule_text(rule)} {side} in {quoted(rule.group)}" for rule in rules]
+    cuts = [f"{_or_beyond(rule_text(rule), reverse)} in {quoted(rule.group)}" for rule in rules]
     by = f"by {listed(list(rules[0].group))}: " if policy.strategy == "per-segment" else ""
     return f"{by}those {who} {listed(cuts)}"
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
+
+from msgspec import structs
 
 from faircut.core.requirements import named_criteria, scoped_name
 from faircut.core.spelling import number_text
 from faircut.options.goal import Goal, Strategy
 from faircut.schema.audit import AuditFindings
-from faircut.schema.optimize import Aim, ComparedPolicy, Comparison, Optimum
+from faircut.schema.optimize import Aim, ComparedPolicy, Comparison, Optimum, PriceCurve
 from faircut.schema.report_data import ReportData
 from faircut.show.charts.catalogue import price_plots, profit_plot, ranking_plots
 from faircut.show.document import (
@@ -28,6 +31,7 @@ from faircut.show.formats import (
     STRATEGY_TITLES,
     achieved,
     aligned,
+    as_written,
     capital,
     criterion_heading,
     criterion_value,
@@ -44,6 +48,7 @@ from faircut.show.formats import (
 )
 from faircut.show.views.parts.policies import portfolio_limits
 
+_Priced = TypeVar("_Priced", ComparedPolicy, PriceCurve)
 _MOST_RULES_IN_A_CELL = 6
 _SHORT_CRITERIA = {
     "demographic_parity": "Dem.\nparity",
@@ -84,21 +89,31 @@ def profit_chart(report: ReportData, optimum: Optimum | None = None) -> list[Blo
     return [Chart(plot)] if plot else []
 
 
+def in_own_words(comparison: Comparison, goal: Goal) -> Comparison:
+    """Give each criterion the name under which it was asked for."""
+
+    def renamed(part: _Priced) -> _Priced:
+        return structs.replace(part, criterion=part.criterion and as_written(part.criterion, goal))
+
+    policies, curves = map(renamed, comparison.policies), map(renamed, comparison.curves)
+    return structs.replace(comparison, policies=list(policies), curves=list(curves))
+
+
 def prices(report: ReportData) -> Iterator[Block]:
     """The prices that were worked out for the page, if there are any."""
     if report.comparison and any(row.criterion for row in report.comparison.policies):
         goal = replace(report.goal, guarantee=None) if report.abridged else report.goal
-        yield price_table(report.comparison, goal)
-        yield gaps_table(report.comparison)
+        comparison = in_own_words(report.comparison, goal)
+        yield price_table(comparison, goal)
+        yield gaps_table(comparison)
     yield from price_details(report)
 
 
 def price_details(report: ReportData) -> Iterator[Block]:
     """The caveats and the curves that follow the table of prices on the page."""
-    comparison = report.comparison
-    if comparison is None:
+    if report.comparison is None:
         return
-    caveats = []
+    comparison, caveats = in_own_words(report.comparison, report.goal), []
     if report.abridged and report.goal.guarantee:
         caveats.append("These policies, unlike the recommended one, carry no guarantee.")
     statuses = {point.status for curve in comparison.curves for point in curve.points}
@@ -129,17 +144,15 @@ def price_table(comparison: Comparison, goal: Goal) -> Table:
     }
     columns = _naming_columns(rows)
     naming_columns, heading = len(columns), capital(AIM_TITLES[aim])
-    profits = aligned([achieved(row.profit, aim) for row in rows])
-    cells = [_profit_cell(row, text, aim) for row, text in zip(rows, profits, strict=True)]
-    columns.append(Column(heading, cells, short=heading.replace(" ", "\n")))
+    columns.append(Column(heading, _profit_cells(rows, aim), short=heading.replace(" ", "\n")))
     bests = [best_of_strategy(comparison, row.strategy) for row in rows]
     priced = list(zip((row.profit for row in rows), bests, strict=True))
     # A share of the best means something only when the best is positive.
     shares = min(bests) > 0
-    costs = ["" if it is None else price_size(price_of(it, best), aim) for it, best in priced]
+    costs = ["" if own is None else price_size(price_of(own, best), aim) for own, best in priced]
     columns.append(Column("Price", aligned(costs), detail=Detail.FULL if shares else Detail.SHORT))
     if shares:
-        kept = ["" if it is None else percent(it / best) for it, best in priced]
+        kept = ["" if own is None else percent(own / best) for own, best in priced]
         columns.append(Column("Of the\nbest", kept))
     columns += [
         Column("Selected", [_selected_cell(row) for row in rows]),
@@ -232,15 +245,13 @@ def price_summary(comparison: Comparison, goal: Goal) -> Table:
     columns = [Column("Requirement", names, text=True)]
     for strategy in dict.fromkeys(row.strategy for row in rows):
         own = [row for row in rows if row.strategy == strategy]
-        profits = aligned([achieved(row.profit, aim) for row in own])
-        cells = {
-            _requirement_cell(row): _profit_cell(row, text, aim)
-            for row, text in zip(own, profits, strict=True)
-        }
-        columns.append(Column(strategy, [cells.get(name, "") for name in names]))
+        cells = dict(zip(map(_requirement_cell, own), _profit_cells(own, aim), strict=True))
+        profits = [cells.get(name, "") for name in names]
+        columns.append(Column(STRATEGY_TITLES[strategy], profits, short=strategy))
         rates = {_requirement_cell(row): _share(row.selection_rate) for row in own}
-        columns.append(Column("selects", [rates.get(name, "") for name in names], follows=True))
-    legend = f"Each is {_best_policy(goal)}."
+        shares = [rates.get(name, "") for name in names]
+        columns.append(Column(f"Share ({strategy})", shares, short="Share", follows=True))
+    legend = f"Each is {_best_policy(goal)}, with the share of the people that it selects."
     return Table(f"{capital(AIM_TITLES[aim])} under each requirement", columns, [legend])
 
 
@@ -257,6 +268,11 @@ def _requirement_cell(row: ComparedPolicy) -> Cell:
         remark=limit_text(row.criterion, row.limit)
         + (", against the reference" if row.versus == "reference" else ""),
     )
+
+
+def _profit_cells(rows: Sequence[ComparedPolicy], aim: Aim) -> list[Cell]:
+    texts = aligned([achieved(row.profit, aim) for row in rows])
+    return [_profit_cell(row, text, aim) for row, text in zip(rows, texts, strict=True)]
 
 
 def _profit_cell(row: ComparedPolicy, text: str, aim: Aim) -> Cell:

@@ -9,13 +9,13 @@ from faircut.schema.common import Estimate
 from faircut.schema.optimize import Aim
 from faircut.schema.steps import Band, OverrideGap, Overrides, Selection
 from faircut.show.charts.plots import INK, Dot, DotPlot, round_axis
-from faircut.show.document import Block, Cell, Chart, Column, Detail, Paragraph, Section, Table
+from faircut.show.document import Block, Cell, Chart, Column, Detail, Section, Table
 from faircut.show.formats import (
     AIM_TITLES,
     achieved,
+    against,
     aligned,
     capital,
-    clipped,
     count,
     counted,
     interval,
@@ -27,10 +27,8 @@ from faircut.show.formats import (
     percent,
     quoted,
     ratio_text,
-    short_ratio,
-    span,
 )
-from faircut.show.views.parts.groups import names_column
+from faircut.show.views.parts.groups import names_column, ratio_cell
 
 _STEPS = {
     "eligible": "the rule of eligibility",
@@ -43,7 +41,7 @@ _OVERRIDES = {
 }
 
 
-def step_sentences(findings: AuditFindings) -> Iterator[Paragraph]:
+def step_sentences(findings: AuditFindings) -> Iterator[str]:
     rated = [step for step in findings.steps if step.impact_ratio is not None]
     if rated:
         pairs = {_pair(step) for step in rated} - {""}
@@ -53,15 +51,13 @@ def step_sentences(findings: AuditFindings) -> Iterator[Paragraph]:
             for step in rated
         ]
         whose = f" of {pairs.pop()}" if len(pairs) == 1 else ""
-        yield Paragraph(f"The impact ratio{whose} is {listed(each)}.")
+        yield f"The impact ratio{whose} is {listed(each)}."
     if findings.overridden is not None:
-        yield Paragraph(joined(*_about_overrides(findings)))
+        yield joined(*_about_overrides(findings))
 
 
 def _pair(found: Selection) -> str:
-    if found.group is None:
-        return ""
-    return f"{clipped(quoted(found.group), 60)} against {clipped(quoted(found.comparator), 60)}"
+    return against(found.group, found.comparator) if found.group else ""
 
 
 def _about_overrides(findings: AuditFindings) -> Iterator[str]:
@@ -174,8 +170,14 @@ def gains_section(findings: AuditFindings, aim: Aim) -> Section:
         columns.append(Column(capital(AIM_TITLES[aim]), profits))
     if any(band.impact_ratio is not None for band in bands):
         worst = [label_name(band.group) if band.group else "" for band in bands]
+        ratios = [
+            ratio_cell(
+                band.impact_ratio, band.impact_ratio_low, band.impact_ratio_high, screened=False
+            )
+            for band in bands
+        ]
         columns += [
-            Column("Impact\nratio", list(map(_ratio, bands)), intervals=Detail.FULL),
+            Column("Impact\nratio", ratios, intervals=Detail.FULL),
             Column("Worst off", worst, text=True, follows=True),
         ]
     table = Table("Gains table", columns, legend)
@@ -188,8 +190,3 @@ def _band_name(band: Band, reverse: bool) -> str:
     if cutoff is None:
         return "all" if band.low is None and band.high is None else "the rest"
     return f"{'up to' if reverse else 'from'} {number_text(cutoff)}"
-
-
-def _ratio(band: Band) -> Cell:
-    ends = span(band.impact_ratio_low, band.impact_ratio_high, short_ratio)
-    return Cell(ratio_text(band.impact_ratio), interval=ends)

@@ -44,6 +44,7 @@ from faircut.show.formats import (
     level,
     listed,
     name_of,
+    only_largest,
     p_value,
     percent,
     points,
@@ -144,16 +145,14 @@ def _in_stratum(one: StratumPair, group: GroupLabel, comparator: GroupLabel, ver
 
 
 def stratum_name(stratum: GroupLabel) -> str:
-    return f"{clipped(' / '.join(stratum))} {clipped(quoted(stratum))}"
+    return f"{clipped(' / '.join(stratum))} {quoted(stratum)}"
 
 
 def largest_shortfalls(found: Agreement) -> str:
     short = [driver for driver in found.drivers if driver.shortfall > 0][:_NAMED_DRIVERS]
     if found.strata < 2 or not short:
         return ""
-    names = [
-        f"{clipped(quoted(driver.stratum))} ({whole_people(driver.shortfall)})" for driver in short
-    ]
+    names = [f"{quoted(driver.stratum)} ({whole_people(driver.shortfall)})" for driver in short]
     subject = "shortfall is" if len(short) == 1 else "shortfalls are"
     return f"The largest {subject} in {listed(names)}."
 
@@ -242,7 +241,7 @@ def _widest_gap(found: Conditional, confidence: float, *, first: bool) -> str:
 
 
 def _who_is_where(mix: Mix, strata: Stratification) -> str:
-    names = listed([clipped(quoted(stratum)) for stratum in mix.strata], 5)
+    names = listed([quoted(stratum) for stratum in mix.strata], 5)
     first, second = (
         f"{percent(share)} of {quoted(group)}"
         for share, group in sorted(
@@ -265,12 +264,12 @@ def strata_picture(findings: AuditFindings) -> list[Block]:
     pair = found.pair
     plot = strata_plot(findings, [pair.group, pair.comparator])
     caption = (
-        f"The gap is the rate of {clipped(quoted(pair.group))} minus that of "
-        f"{clipped(quoted(pair.comparator))}, in points. Among people of "
+        f"The gap is the rate of {quoted(pair.group)} minus that of "
+        f"{quoted(pair.comparator)}, in points. Among people of "
         f"{same_stratum(strata)} it averages "
         f'{signed(points(pair.difference.value))}. "All together" also counts where each group '
         "is: one that is mostly in strata that select few does worse there, even with no gap in "
-        f"any stratum. {_only_largest(len(plot.rows) - 1, strata)}"
+        f"any stratum. {only_largest(len(plot.rows) - 1, strata.strata, 'strata')}"
     )
     return [Chart(replace(plot, title=given_name(strata)), caption)]
 
@@ -313,11 +312,6 @@ def _blocks(findings: AuditFindings, strata: Stratification) -> Iterator[Block]:
     yield Deferred(lambda: _cards(findings, strata))
 
 
-def _only_largest(shown: int, strata: Stratification) -> str:
-    cut = f"The {shown} largest of {strata.strata:,} strata are shown."
-    return cut if shown < strata.strata else ""
-
-
 def _strata_table(findings: AuditFindings, strata: Stratification) -> Table:
     """The two groups that the finding names in each stratum, and the gap between them."""
     shown = largest(findings.strata, lambda stratum: stratum.n, _MOST_STRATA_LISTED)
@@ -325,7 +319,8 @@ def _strata_table(findings: AuditFindings, strata: Stratification) -> Table:
     pair = findings.conditional["demographic_parity"].pair
     columns = [names_column([stratum.stratum for stratum in shown])]
     if pair is None or len(findings.groups) > 2:
-        columns.append(Column("People", [count(stratum.n) for stratum in shown]))
+        sizes = [count(stratum.n) for stratum in shown]
+        columns.append(Column("People", sizes, detail=Detail.FULL if pair else Detail.SHORT))
     for group in [pair.group, pair.comparator] if pair else []:
         columns.append(Column(name_of(group), [_selected(stratum, group) for stratum in shown]))
     most = [label_name(gap.highest) if gap.value and gap.highest else "" for gap in gaps]
@@ -336,7 +331,9 @@ def _strata_table(findings: AuditFindings, strata: Stratification) -> Table:
     ]
     detail = Detail.SHORT if strata.strata <= _FEW_STRATA else Detail.FULL
     title = f"Who is selected in each {'stratum' if strata.ranges else ' and '.join(strata.by)}"
-    return Table(clipped(title), columns, [_only_largest(len(shown), strata)], detail=detail)
+    return Table(
+        clipped(title), columns, [only_largest(len(shown), strata.strata, "strata")], detail=detail
+    )
 
 
 def _selected(stratum: Stratum, group: GroupLabel) -> Cell:
@@ -349,7 +346,7 @@ def _selected(stratum: Stratum, group: GroupLabel) -> Cell:
 def _cards(findings: AuditFindings, strata: Stratification) -> Iterator[Block]:
     most = _MOST_STRATUM_DOTS // max(1, len(shown_groups(findings.groups)))
     shown = largest(findings.strata, lambda stratum: stratum.n, min(most, _MOST_STRATA_CHARTED))
-    if cut := _only_largest(len(shown), strata):
+    if cut := only_largest(len(shown), strata.strata, "strata"):
         yield Paragraph(cut)
     cards = []
     for stratum in shown:

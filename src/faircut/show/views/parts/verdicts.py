@@ -1,24 +1,26 @@
 """The verdicts on requirements: the value against its limit, and whom it compared or left out."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace as replace_block
+import dataclasses
+from collections.abc import Iterable, Sequence
+from itertools import product
 
 from msgspec.structs import replace
 
+from faircut.core.messages import Message
 from faircut.core.rates import METRIC_TITLES
 from faircut.core.requirements import Criterion
 from faircut.schema.audit import AuditFindings, Checked, Disparity
 from faircut.schema.common import GroupLabel
 from faircut.schema.impact import ImpactFindings
-from faircut.show.document import Badge, Cell, Column, Detail, Paragraph, Table
+from faircut.show.document import Badge, Block, Cell, Column, Detail, Paragraph, Table, paragraphs
 from faircut.show.formats import (
+    against,
     capital,
     clipped,
     count,
     counted,
     criterion_heading,
     decimal,
-    defining,
     disparity_interval,
     disparity_text,
     figure_title,
@@ -31,9 +33,10 @@ from faircut.show.formats import (
     requirement_title,
     step_name,
 )
-from faircut.show.views.parts.caveats import bounds_text, why_blanks_matter
+from faircut.show.views.parts.caveats import bounds_text, warnings_among, why_blanks_matter
 from faircut.show.views.parts.groups import by_name, share_of_people
 from faircut.show.views.parts.membership import both_estimates
+from faircut.show.views.parts.policies import defining
 
 # Equalized odds can be undefined for one of its two rates, and broken by the other.
 BROKEN_IN_PART = "The rates that are defined already break the limit."
@@ -47,41 +50,99 @@ def verdict_sentences(
     return [_in_full(check, findings, observed) for check in findings.requirements]
 
 
-def gate_opening(
-    findings: AuditFindings | ImpactFindings, meaning: str, *, observed: bool
-) -> Iterator[Paragraph]:
-    """The verdict that decides, and what a table of several would leave unsaid about the others."""
-    checks, order = findings.requirements, ["fail", "inconclusive", "pass"]
+def opening(
+    findings: AuditFindings | ImpactFindings,
+    finding: Sequence[str],
+    meaning: str,
+    comparators: Iterable[GroupLabel | None],
+    *,
+    observed: bool,
+) -> list[Paragraph]:
+    """The answer, and the warnings that a reader must not miss.
+
+    The `finding` is a sentence and then how sure it is. With requirements, the verdict that decides
+    comes before it, with what a table of several would leave unsaid.
+    """
+    checks, warnings = findings.requirements, warnings_among(findings.notes)
+    if not checks:
+        first = defining(finding[0], meaning, findings.adverse)
+        return [Paragraph(first), *warnings, *paragraphs(*finding[1:])]
+    order = ["fail", "inconclusive", "pass"]
     worst = min(checks, key=lambda check: order.index(check.verdict_for(observed)))
     if len(checks) > 1 and worst.verdict_for(observed) == "pass":
         kept = f"Pass: {'both' if len(checks) == 2 else f'all {len(checks)}'} limits are kept."
-        yield Paragraph(defining(kept, meaning, findings.adverse), "pass")
-        others = checks
+        verdict, others = Paragraph(defining(kept, meaning, findings.adverse), "pass"), checks
     else:
-        yield _in_full(worst, findings, observed, meaning)
+        verdict = _in_full(worst, findings, observed, meaning)
         others = [check for check in checks if check is not worst]
-    for check in others:
-        if check.broken_elsewhere or check.too_small:
-            figure = figure_title(check.shown_name)
-            yield Paragraph(joined(f"The {figure} is {disparity_text(check)}.", *about_whom(check)))
+    unsaid = [*map(_beyond_the_table, others), other_comparator(checks, comparators)]
+    return [verdict, *warnings, *paragraphs(*unsaid, joined(*finding))]
+
+
+def _beyond_the_table(check: Checked) -> str:
+    if not (check.doubt or check.broken_elsewhere or check.too_small):
+        return ""
+    value = f"The {figure_title(check.shown_name)} is {disparity_text(check)}."
+    return joined(value, check.doubt or "", *about_whom(check))
+
+
+def other_comparator(checks: Sequence[Checked], comparators: Iterable[GroupLabel | None]) -> str:
+    """Say so if a limit's worst pair lacks the group that the tables set the others against."""
+    of_any_pair = [
+        check
+        for check in checks
+        if check.kind in ("gap", "ratio") and check.lowest and not check.reference
+    ]
+    for comparator, check in product(filter(None, comparators), of_any_pair):
+        if check.by == list(comparator) and comparator not in (check.lowest, check.highest):
+            return Message(
+                "The limit compares any two groups, while the other ratios here are against "
+                "{comparator}. To set each group only against the reference, add [[--versus "
+                "reference|versus='reference']].",
+                comparator=quoted(comparator),
+            )
+    return ""
+
+
+def verdicts_at_a_glance(
+    findings: AuditFindings | ImpactFindings, *, observed: bool
+) -> list[Block]:
+    """Several verdicts take the place of a page's first picture."""
+    if len(checks := findings.requirements) < 2:
+        return []
+    names = [capital(requirement_title(check.shown_name)) + _selection(check) for check in checks]
+    values = [
+        Cell(disparity_text(check), remark=limit_text(check.name, check.limit)) for check in checks
+    ]
+    verdicts = [Cell(badge=verdict_cell(check, observed=observed).badge) for check in checks]
+    columns = [
+        Column("Requirement", names, text=True),
+        Column("Value", values),
+        Column("Verdict", verdicts),
+    ]
+    return [Table("", columns, detail=Detail.PAGE)]
+
+
+def _selection(checked: Checked) -> str:
+    """The tier or the step that a requirement judges, to follow its name."""
+    if checked.stage:
+        return f" from {step_name(checked.start, checked.stage)}"
+    return f' for "{clipped(checked.tier)}" or above' if checked.tier else ""
 
 
 def gate_table(findings: AuditFindings | ImpactFindings, *, observed: bool) -> Table:
     """The short text has it only for several requirements."""
     checks = findings.requirements
     table = verdicts_table("Requirements", checks, findings.confidence, observed=observed)
-    return replace_block(table, detail=Detail.SHORT if len(checks) > 1 else Detail.FULL)
+    return dataclasses.replace(table, detail=Detail.SHORT if len(checks) > 1 else Detail.FULL)
 
 
 def _in_full(
     checked: Checked, findings: AuditFindings | ImpactFindings, observed: bool, meaning: str = ""
 ) -> Paragraph:
     verdict, confidence = checked.verdict_for(observed), findings.confidence
-    tier = f' for "{clipped(checked.tier)}" or above' if checked.tier else ""
-    if checked.stage:
-        tier = f" from {step_name(checked.start, checked.stage)}"
     figure, limit = figure_title(checked.shown_name), limit_text(checked.name, checked.limit)
-    first = f"{verdict.capitalize()}: the {figure}{tier} must be {limit}"
+    first = f"{verdict.capitalize()}: the {figure}{_selection(checked)} must be {limit}"
     if checked.value is None:
         first += ", but is undefined."
         rest = [why_undefined(checked), BROKEN_IN_PART if checked.met is False else ""]
@@ -95,7 +156,7 @@ def _in_full(
         if verdict == "inconclusive":
             rest.append(what_would_settle(checked))
         elif verdict == "fail" and not observed:
-            rest.append(where_most_surely(checked).strip())
+            rest.append(where_most_surely(checked))
     first = defining(first, meaning, findings.adverse)
     return Paragraph(joined(first, *rest, *about_whom(checked)), verdict)
 
@@ -108,8 +169,8 @@ def where_most_surely(checked: Checked) -> str:
         checked, value=None, lowest=checked.surest[0], highest=checked.surest[1], stratum=None
     )
     if checked.kind == "gap":
-        return f" It is most surely broken for {' against '.join(map(_name, checked.surest))}."
-    return f" It is most surely broken{where(surest).removeprefix(',')}."
+        return f"It is most surely broken for {against(*checked.surest)}."
+    return f"It is most surely broken{where(surest).removeprefix(',')}."
 
 
 def where(checked: Checked) -> str:
@@ -118,18 +179,18 @@ def where(checked: Checked) -> str:
     if lowest is None or highest is None:
         return ""
     if checked.kind in ("min", "max"):
-        words = f", for {_name(lowest if checked.kind == 'min' else highest)}"
+        words = f", for {quoted(lowest if checked.kind == 'min' else highest)}"
     elif checked.kind == "gap":
-        words = f", lower for {_name(lowest)} than for {_name(highest)}"
+        words = f", lower for {quoted(lowest)} than for {quoted(highest)}"
     elif lowest != checked.reference:
-        words = f", for {_name(lowest)} against {_name(highest)}"
+        words = f", for {against(lowest, highest)}"
     elif checked.name == "impact_ratio":  # It alone may be over 1.
-        words = f", for {_name(highest)} against {_name(lowest)}"
+        words = f", for {against(highest, lowest)}"
     else:
         turned = f" ({decimal(1 / checked.value)} the other way round)" if checked.value else ""
-        words = f", for {_name(lowest)} against {_name(highest)}{turned}"
+        words = f", for {against(lowest, highest)}{turned}"
     return words + (
-        f" in {by_name(checked.stratum)} {_name(checked.stratum)}" if checked.stratum else ""
+        f" in {by_name(checked.stratum)} {quoted(checked.stratum)}" if checked.stratum else ""
     )
 
 
@@ -138,7 +199,7 @@ def about_whom(checked: Checked) -> list[str]:
     sentences = [coverage(checked)]
     if checked.too_small:
         small = checked.too_small
-        names = listed(list(map(_name, small))) if len(small) < 4 else f"{len(small):,} groups"
+        names = listed(list(map(quoted, small))) if len(small) < 4 else f"{len(small):,} groups"
         sentences.append(f"It leaves out {names} as too small.")
     sentences += [broken_elsewhere(wider, checked) for wider in checked.broken_elsewhere]
     scopes = {wider.scope for wider in checked.broken_elsewhere} - {checked.scope}
@@ -159,7 +220,7 @@ def coverage(checked: Checked) -> str:
         how = "like with like over" if checked.scope == "adjusted" else "inside"
         groups += f" {how} {counted(strata, 'stratum', 'strata')}"
     if checked.reference is not None and checked.reference not in (checked.lowest, checked.highest):
-        groups += f", against {_name(checked.reference)}"
+        groups += f", against {quoted(checked.reference)}"
     return f"It covers {groups}, with {people}."
 
 
@@ -171,10 +232,6 @@ def broken_elsewhere(wider: Checked, asked: Checked) -> str:
     if wider.value is None:
         return f"{whom} it is undefined. {BROKEN_IN_PART}"
     return f"{whom} it is {disparity_text(wider)}{where(wider)}, which breaks the limit."
-
-
-def _name(group: GroupLabel) -> str:
-    return clipped(quoted(group))
 
 
 def why_undefined(found: Disparity) -> str:
@@ -270,6 +327,12 @@ def requirement_columns(checks: Sequence[Checked]) -> list[Column]:
     ]
 
 
+def covers_column(checks: Sequence[Checked], detail: Detail = Detail.SHORT) -> list[Column]:
+    """The share of the people that each requirement judges, unless they all judge everybody."""
+    shares = [percent(check.n_compared / check.n) for check in checks]
+    return [] if set(shares) <= {percent(1)} else [Column("Covers", shares, detail=detail)]
+
+
 def verdicts_table(
     title: str, checks: Sequence[Checked], confidence: float, *, observed: bool, legend: str = ""
 ) -> Table:
@@ -278,7 +341,7 @@ def verdicts_table(
     columns = [
         *requirement_columns(checks),
         Column("Value", [disparity_cell(check) for check in checks], intervals=further),
-        Column("Covers", [percent(check.n_compared / check.n) for check in checks], detail=further),
+        *covers_column(checks, further),
         Column("Verdict", [verdict_cell(check, observed=observed) for check in checks], text=True),
     ]
     rule = (
