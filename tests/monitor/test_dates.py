@@ -8,16 +8,22 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import faircut
 from faircut import InputError
 from faircut.core.periods import EVERY, Period
-from faircut.values.cells import distinct
-from faircut.values.dates import distinct_days, read_periods
+
+
+def counted(column, every, form=None):
+    """Each row has its own number for a score."""
+    rows = {"row": np.arange(len(column)), "when": column}
+    options = {"every": every, "date_format": form, "drop_missing": True}
+    return faircut.tally(rows, score="row", date="when", **options)
 
 
 def periods(column, every="day", form=None):
-    found = distinct_days(column, "when") if every else distinct(column, "when").occurring()
-    names = read_periods(found, "when", every, form).names
-    return [names[code] for code in found.codes]
+    parts = counted(column, every, form).periods().items()
+    names = {row: name for (name,), part in parts for row in part.overall.score}
+    return [names.get(row) for row in range(len(column))]
 
 
 def refusal(column, every="day", form=None):
@@ -155,8 +161,8 @@ def test_a_format_says_how_to_read(text, form):
 
 
 def test_a_period_knows_the_last_day_that_its_data_cover():
-    found = distinct(["2026-01-07", "2026-01-30", "2026-01-02", "2026-02"], "when")
-    last_days = read_periods(found, "when", "month", None).last_days
+    dates = ["2026-01-07", "2026-01-30", "2026-01-02", "2026-02"]
+    last_days = counted(dates, "month").remainder.last_days
     assert last_days == {"2026-01": date(2026, 1, 30), "2026-02": date(2026, 2, 28)}
 
 

@@ -8,4 +8,4 @@ def route(request, monkeypatch):
     if request.param != "as a small file":
         set_limits(monkeypatch, SMALL_BYTES=-1, BLOCK_CHARACTERS=3000, BATCH_ROWS=100)
     if request.param == "summed":
-        set_limits(monkeypatch, EXACT_ROWS=1)
+        set_limits(monkeypatch, EXACT_ROWS=1, HELD_BYTES=0)

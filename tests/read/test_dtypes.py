@@ -220,3 +220,21 @@ def test_as_a_category_or_an_id(kind):
 def test_rows_are_chosen_from_types_that_arrow_cannot_filter(kind):
     frame = pa.table({"x": EVERY[kind], "s": [0.9, 0.9, 0.1, 0.1]})
     assert sizes(tally(frame, score="s", group="x", where="s > 0.5").groups) == [1, 1]
+
+
+@pytest.mark.parametrize("kind", [object, pl.String, pl.Categorical], ids=str)
+def test_a_long_column_of_texts_is_counted_as_a_short_one_is(kind):
+    """Most rows share their Python strings, and the last ones spell the same texts anew."""
+    cells = ["north", "south", None] * 40_000 + ["".join(["nor", "th"]), "SOUTH ", "east"]
+    column = np.array(cells, object) if kind is object else pl.Series(cells, dtype=kind)
+    groups = faircut.tally(score=np.zeros(len(cells)), group=column).groups
+    people = {name: ladder.people.sum() for (name,), ladder in groups.items()}
+    assert people == {"east": 1, "north": 40_001, "south": 40_001}
+
+
+@pytest.mark.parametrize("cell", [("a", "b"), ["a", "b"]])
+def test_a_late_cell_of_several_values_is_refused_with_its_row(cell):
+    cells = np.full(120_000, "a", object)
+    cells[-1] = cell
+    with pytest.raises(InputError, match=r"Row 119999.*not a single value"):
+        faircut.tally(score=np.zeros(len(cells)), group=cells)

@@ -18,7 +18,14 @@ from numpy.typing import NDArray
 from faircut.applying.request import REVIEW
 from faircut.core.arrays import Ints
 from faircut.core.errors import InputError, reason_of
-from faircut.read.formats.arrow import INTERVAL, Parquet, in_utc, regrouped, rows_per_group
+from faircut.read.formats.arrow import (
+    INTERVAL,
+    Parquet,
+    in_utc,
+    intervals_in,
+    regrouped,
+    rows_per_group,
+)
 from faircut.read.formats.dataset import Part
 from faircut.read.threads import map_ahead
 from faircut.values import arrow
@@ -43,8 +50,7 @@ def repeated(text: str, rows: int) -> Any:
 def joined_lines(lines: Any, ends: Sequence[str], codes: Ints) -> memoryview:
     """Return the bytes of the lines, each followed by the end that its code chooses."""
     chosen = arrow.from_texts(ends).take(arrow.from_numpy(codes))
-    data, bounds = arrow.text_bytes(pc.binary_join_element_wise(lines, chosen, _scalar("")))
-    return data[bounds[0] : bounds[-1]].data
+    return arrow.text_letters(pc.binary_join_element_wise(lines, chosen, _scalar(""))).data
 
 
 def csv_lines(columns: Iterable[Any], separator: str) -> Any:
@@ -55,8 +61,7 @@ def csv_lines(columns: Iterable[Any], separator: str) -> Any:
 
 def _quoted(texts: Any, separator: str) -> Any:
     """Quote the cells that need it. An empty text is quoted too, which tells it from a null."""
-    data, bounds = arrow.text_bytes(texts)
-    letters = data[bounds[0] : bounds[-1]].tobytes()
+    letters, bounds = arrow.text_letters(texts).tobytes(), arrow.text_bytes(texts)[1]
     has_marks = any(mark.encode() in letters for mark in f'{separator}"\r\n')
     if not has_marks and np.count_nonzero(np.diff(bounds) == 0) <= texts.null_count:
         return texts
@@ -83,11 +88,8 @@ def _as_text(column: Any) -> Any:
         texts = column.cast(in_utc(pa.field("", kind)).type).cast(_TEXT)
         texts = pc.replace_substring_regex(texts, r"(?:\.0+|(\.[0-9]*[1-9])0*)(Z?)$", r"\1\2")
         return pc.replace_substring(texts, "Z", "+00")
-    if (
-        arrow.is_text(kind)
-        or arrow.is_numeric(kind)
-        or str(kind).startswith(("date", "decimal", "duration"))
-    ):
+    is_plain = arrow.is_text(kind) or arrow.is_numeric(kind)
+    if is_plain or str(kind).startswith(("date", "decimal", "duration")):
         return column.cast(_TEXT)
     if isinstance(kind, pa.BaseExtensionType) and kind not in (pa.uuid(), INTERVAL):
         return _as_text(column.storage)
@@ -131,10 +133,10 @@ class ParquetOutput:
         table = parts[0].table
         metadata = (table.schema is not None and table.schema.metadata) or {}
         kept = {key: metadata[key] for key in _KEPT_METADATA if key in metadata}
-        self._stored = table.stored if isinstance(table, Parquet) else []
+        self._source = table if isinstance(table, Parquet) else None
         self._schema = pa.schema([*fields, *zip(added, _ADDED_TYPES, strict=False)], kept or None)
         # Text with few values is written from its codes, and the stored schema still calls it text.
-        coded = table.coded if isinstance(table, Parquet) else []
+        coded = self._source.coded if self._source else []
         codes = pa.dictionary(pa.int32(), pa.string())
         self._written = pa.schema(
             field.with_type(codes) if field.name in coded else field for field in self._schema
@@ -156,8 +158,8 @@ class ParquetOutput:
 
     def write(self, batches: Iterable[Any], path: Path) -> None:
         # Spark's timestamps are instants only for as long as they are stored in its old form.
-        times = [column for column in self._stored if column.logical_type.type == "TIMESTAMP"]
-        old_form = not times and any(column.physical_type == "INT96" for column in self._stored)
+        source = self._source
+        old_form = bool(source and source.old_timestamps and not source.has_new_timestamps)
         tables = regrouped(batches, rows_per_group(len(self._schema)))
         groups = (table.unify_dictionaries() for table in tables)
         try:
@@ -178,9 +180,8 @@ class ParquetOutput:
             raise InputError(
                 "Parquet cannot hold these columns: {reason}. Write CSV.", reason=reason_of(error)
             ) from None
-        _mark_intervals(
-            path, [column.name for column in self._stored if column.converted_type == "INTERVAL"]
-        )
+        if source and source.intervals:
+            _mark_intervals(path, list(source.intervals.values()))
 
 
 def _fields(part: Part, order: Sequence[int]) -> list[Any]:
@@ -192,13 +193,8 @@ def _fields(part: Part, order: Sequence[int]) -> list[Any]:
             field.with_type(_storable(field.type)) for field in table.schema
         ]
     if isinstance(table, Parquet):
-        old = {column.path for column in table.stored if column.physical_type == "INT96"}
-        zone = (
-            "UTC"
-            if any(column.logical_type.type == "TIMESTAMP" for column in table.stored)
-            else None
-        )
-        instant = pa.timestamp(table.timestamp_unit, zone)
+        old = table.old_timestamps
+        instant = pa.timestamp(table.timestamp_unit, "UTC" if table.has_new_timestamps else None)
         fields = [field.with_type(instant) if field.name in old else field for field in fields]
     return [fields[at] for at in order]
 
@@ -225,8 +221,6 @@ def _values_of(kind: Any) -> Any:
 
 def _mark_intervals(path: Path, names: Sequence[str]) -> None:
     """pyarrow copies an interval's 12 bytes but cannot name its type, so add that to the footer."""
-    if not names:
-        return
     with path.open("r+b") as file:
         file.seek(-8, os.SEEK_END)
         size = int.from_bytes(file.read(4), "little")
@@ -239,10 +233,7 @@ def _mark_intervals(path: Path, names: Sequence[str]) -> None:
                 footer = footer.replace(element + b"\x00", element + b"\x25\x2a\x00", 1)
         file.seek(start)
         file.write(footer + len(footer).to_bytes(4, "little") + b"PAR1")
-    marked = [
-        column for column in pq.read_metadata(path).schema if column.converted_type == "INTERVAL"
-    ]
-    if len(marked) != len(names):
+    if len(intervals_in(pq.read_metadata(path).schema)) != len(names):
         raise InputError(
             "The intervals in {columns:list} cannot be copied. Write CSV.", columns=names
         )

@@ -4,7 +4,7 @@ import codecs
 import csv
 import gzip
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -19,11 +19,11 @@ from faircut.core.errors import InputError
 from faircut.core.files import PathLike, written_whole
 from faircut.core.spelling import plain_name
 from faircut.policy.decisions import count_without_rule
-from faircut.read.chosen import ChosenRows, Tables
+from faircut.read.chosen import ChosenRows
 from faircut.read.columns import find_columns
 from faircut.read.formats.dataset import STACKED, BatchReader, NamedBatch, Part
 from faircut.read.formats.delimited import Delimited
-from faircut.read.formats.files import Workspace, list_files, unchanged
+from faircut.read.formats.files import list_files, unchanged
 from faircut.read.formats.json_files import JsonFile
 from faircut.read.formats.table import Batch
 from faircut.read.options import ReadOptions
@@ -68,31 +68,26 @@ def apply_to_files(
 ) -> dict[str, int]:
     output, inputs = OutputFile.named(out), [*paths, *given_paths(options.join)]
     with (
-        closing(Workspace()) as workspace,
+        ExitStack() as scratch,
         written_whole(out, input_paths(inputs)) as partial,
         unchanged(inputs, options.stamps),
     ):
-        files = list_files(paths, workspace)
-        for file in files:
-            if file.is_tally:
-                raise InputError(
-                    "{file} is a tally, which holds no rows to decide.", file=file.name
-                )
+        files = list_files(paths, scratch)
+        if tallies := [file.name for file in files if file.is_tally]:
+            raise InputError("{file} is a tally, which holds no rows to decide.", file=tallies[0])
         options = replace(options, numbers=request.numbers)
-        tables = Tables(request.needed, request.where, options, workspace)
-        tables.open_files(files, request.needed[:1])
-        copy = _Copy(request.for_header(tables.header), tables)
+        dataset = ChosenRows(files, request.needed, request.where, options, scratch)
+        copy = _Copy(request.for_header(dataset.header), dataset)
         try:
-            with copy.dataset.placing_errors():
+            with dataset.placing_errors():
                 (copy.write_parquet if output.parquet else copy.write_text)(partial, output)
         except UnicodeEncodeError as error:
-            text = error.object[error.start : error.end]
             raise InputError(
                 "Cannot write {text!a} in {encoding}.",
-                text=text,
+                text=error.object[error.start : error.end],
                 encoding=options.encoding or "utf-8",
             ) from None
-    rows = copy.dataset.left_out()
+    rows = dataset.left_out()
     if rows.where:
         copy.counts["left_out"] = rows.where.failed + rows.where.blank
     return copy.counts | (asdict(rows.join) if rows.join else {})
@@ -101,8 +96,8 @@ def apply_to_files(
 class _Copy:
     """This decides the batches of some files, and writes each row with its decision."""
 
-    def __init__(self, request: Request, tables: Tables) -> None:
-        parts = tables.parts
+    def __init__(self, request: Request, dataset: ChosenRows) -> None:
+        parts = dataset.parts
         for part in parts:
             if isinstance(part.table, JsonFile):
                 part.table.find_every_key()
@@ -112,17 +107,32 @@ class _Copy:
                 "Parquet files and text files cannot share one output and keep their cells as "
                 "they are. Apply the policy to each kind apart."
             )
-        self.request, self.first = request, parts[0].table
-        self.dataset = ChosenRows(tables, request.book.notation(tables.options.decimal))
-        self.dataset.find(request.needed)
-        self.header, orders = _shared_header(parts)
-        self.orders = dict(zip(parts, orders, strict=True))
+        self.request, self.dataset, self.first = request, dataset, parts[0].table
+        dataset.prepare(request.book.notation(dataset.options.decimal))
+        dataset.find(request.needed)
+        self.header = [name for name in parts[0].header if name not in self.first.nested]
+        self.orders = {part: self._order_of(part) for part in parts}
         self.counts: dict[str, int] = {}
 
+    def _order_of(self, part: Part) -> list[int]:
+        """Find the columns of the output in a part, which must have no others."""
+        own = {at: name for at, name in enumerate(part.header) if name not in part.table.nested}
+        if list(own.values()) == self.header:
+            return list(own)
+        names, expected = (sorted(map(plain_name, side)) for side in (own.values(), self.header))
+        if names != expected:
+            raise InputError(
+                "{first} and {second} differ in their columns ({columns}), so they cannot share "
+                "one output. {advice}",
+                advice=STACKED,
+                first=self.first.name,
+                second=part.table.name,
+                columns=", ".join(sorted(set(names) ^ set(expected)))[:200],
+            )
+        return list(find_columns(part.header, self.header, part.table.name).values())
+
     def _decided(
-        self,
-        render: Callable[[NamedBatch, list[NDArray[Any]]], _Output],
-        read: BatchReader,
+        self, render: Callable[[NamedBatch, list[NDArray[Any]]], _Output], read: BatchReader
     ) -> Iterator[_Output]:
         """Yield what `render` makes of each batch and its added columns."""
         request = self.request
@@ -192,7 +202,8 @@ class _Copy:
 
         def render(batch: NamedBatch, added: list[NDArray[Any]]) -> Any:
             commas = batch.notation.decimal == "," or batch.notation.seen_comma
-            marks.add(mark := "," if commas and separator != "," else ".")
+            mark = "," if commas and separator != "," else "."
+            marks.add(mark)
             chances = [separator + repr(share).replace(".", mark) for share in self.request.chances]
             ends = [
                 f"{separator}{decision}{chance}{newline}"
@@ -211,45 +222,22 @@ class _Copy:
         # If the first decimal comma comes late, the probabilities above it have points.
         while not marks or (len(marks) > 1 and self.request.chances):
             marks.clear()
-            with path.open("wb") as raw:
-                # With no name given, gzip would record that of the temporary file.
-                packed: Any = (
-                    gzip.GzipFile("", "wb", 6, raw, mtime=0)
-                    if output.compressed
-                    else nullcontext(raw)
-                )
-                with packed as file:
-                    encode = codecs.getincrementalencoder(encoding)().encode
-                    file.write(encode(header if self.first.has_header else ""))
-                    for text in self._decided(render, read):
-                        file.write(
-                            text if encoding.startswith("utf-8") else encode(str(text, "utf-8"))
-                        )
+            with _opened(path, output) as file:
+                encode = codecs.getincrementalencoder(encoding)().encode
+                file.write(encode(header if self.first.has_header else ""))
+                for text in self._decided(render, read):
+                    file.write(text if encoding.startswith("utf-8") else encode(str(text, "utf-8")))
 
 
-def _shared_header(parts: Sequence[Part]) -> tuple[list[str], list[list[int]]]:
-    """Return the first part's header, and the positions of those columns in each part."""
-    header = [name for name in parts[0].header if name not in parts[0].table.nested]
-    orders = []
-    for part in parts:
-        own = {at: name for at, name in enumerate(part.header) if name not in part.table.nested}
-        if list(own.values()) == header:
-            orders.append(list(own))
-        elif sorted(map(plain_name, own.values())) == sorted(map(plain_name, header)):
-            orders.append(list(find_columns(part.header, header, part.table.name).values()))
-        else:
-            odd = set(map(plain_name, own.values())) ^ set(map(plain_name, header))
-            first, second = parts[0].table.name, part.table.name
-            columns = ", ".join(sorted(odd))[:200]
-            raise InputError(
-                "{first} and {second} differ in their columns ({columns}), so they cannot share "
-                "one output. {advice}",
-                advice=STACKED,
-                first=first,
-                second=second,
-                columns=columns,
-            )
-    return header, orders
+@contextmanager
+def _opened(path: Path, output: OutputFile) -> Iterator[Any]:
+    with path.open("wb") as file:
+        if not output.compressed:
+            yield file
+            return
+        # With no name given, gzip would record that of the temporary file.
+        with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+            yield packed
 
 
 def _unique(header: Sequence[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,13 @@ import numpy as np
 
 from faircut.applying.files import OutputFile
 from faircut.applying.request import REVIEW, Request
+from faircut.core.arrays import Ints
 from faircut.core.errors import InputError, reason_of
 from faircut.core.files import PathLike, written_whole
 from faircut.core.messages import Message
-from faircut.read.chosen import JOIN_IN_ENGINE, ChosenRows, Tables
+from faircut.read.chosen import JOIN_IN_ENGINE, ChosenRows
 from faircut.read.columns import find_columns
 from faircut.read.formats.dataset import NamedBatch, Part
-from faircut.read.formats.files import Workspace
 from faircut.read.formats.frames import Frame
 from faircut.read.formats.table import Batch
 from faircut.read.source import ReadOptions, describe
@@ -57,22 +57,24 @@ def _apply_to_chosen_rows(request: Request, data: Any, options: ReadOptions) -> 
 
     def decide(batch: NamedBatch) -> Any:
         added = request.decide(request.inputs(batch.columns, batch.notation))
-        if isinstance(data, Mapping):
-            chosen = {name: take_rows(column, batch.kept) for name, column in data.items()}
-        else:
-            chosen = take_rows(data, batch.kept)
-        return _with_decisions(chosen, request, added)
+        return _with_decisions(_rows_of(data, batch.kept), request, added)
 
-    with closing(Workspace()) as workspace:
-        tables = Tables(request.needed, request.where, options, workspace).open_table(data)
-        request = request.for_header(tables.header)
-        request.refuse_name_clash(tables.parts[0].header)
-        dataset = ChosenRows(tables, request.book.notation(options.decimal))
+    with ExitStack() as scratch:
+        dataset = ChosenRows(data, request.needed, request.where, options, scratch)
+        request = request.for_header(dataset.header)
+        request.refuse_name_clash(dataset.parts[0].header)
+        dataset.prepare(request.book.notation(options.decimal))
         with dataset.placing_errors():
             if not (decided := list(dataset.map(decide, request.needed, numbered))):
                 raise dataset.no_rows()
             request.finish(dataset.notation)
     return decided[0]
+
+
+def _rows_of(table: Any, rows: Ints) -> Any:
+    if isinstance(table, Mapping):
+        return {name: _rows_of(column, rows) for name, column in table.items()}
+    return table.take(rows) if library(table) == "pandas" else take_rows(table, rows)
 
 
 def _with_decisions(data: Any, request: Request, added: Sequence[Any]) -> Any:

@@ -14,12 +14,7 @@ from faircut.core.errors import InputError
 from faircut.core.formula import Formula, check_columns, columns_of
 from faircut.core.messages import Message
 from faircut.core.missing import refuse_codes
-from faircut.policy.decisions import (
-    Inputs,
-    chances_of_refusal,
-    decisions,
-    share_limits,
-)
+from faircut.policy.decisions import Inputs, chances_of_refusal, decisions, share_limits
 from faircut.policy.rulebook import DRAW_NEEDS_ID, Rulebook
 from faircut.policy.sql.conditions import ConditionSql
 from faircut.policy.sql.dialect import Dialect

@@ -112,6 +112,7 @@ class CodedRows:
         met: dict[str, set[object]] = {name: set() for name in asked.group}
         dataset.find(source_columns(asked))
         with dataset.placing_errors():
+            dataset.hold(source_columns(asked))
             for pairs in dataset.map(some_values, asked.group):
                 for name, raw in pairs:
                     met[name].add(cell_text(raw))
@@ -134,14 +135,14 @@ class CodedRows:
             for array in (codes, self._results.number(result, None, start), replicate, sums):
                 np.save(self._file, np.asarray(array))
             self._batches += 1
-            for name in (name for name in groups if len(groups[name].raw) > MOST_RAW_VALUES):
-                raise too_many(layout, [name])
+            if crowded := [name for name in groups if len(groups[name].raw) > MOST_RAW_VALUES]:
+                raise too_many(layout, crowded[:1])
         for name, values in groups.items() if self._batches else ():
             self._name(name, values)
         return structs.replace(layout, group=(), bins={})
 
     def _name(self, name: str, values: _Values) -> None:
-        layout, raw = self.layout, Distinct(values.raw, np.arange(len(values.raw)))
+        layout, raw = self.layout, Distinct.listing(values.raw)
         try:
             named, spellings = named_categories(layout, name, raw, values.rows)
         except CellError as error:
@@ -158,8 +159,7 @@ class CodedRows:
         """Return the cell of each raw result. The Tally has refused any that cannot be read."""
         layout, met = self.layout, self._results
         names = [*dict.fromkeys(filter(None, (layout.label, layout.decision))), _STATE]
-        each = zip(names, zip(*met.raw, strict=True), strict=True)
-        columns = {name: Distinct(raw, np.arange(len(raw))) for name, raw in each}
+        columns = dict(zip(names, map(Distinct.listing, zip(*met.raw, strict=True)), strict=True))
         state = np.array(columns[_STATE].values)
         results = read_results(layout, columns, met.rows, [])
         decision = results.values.get(layout.decision or "", state)

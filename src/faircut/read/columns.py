@@ -30,16 +30,8 @@ def key_columns(layout: Layout) -> list[str]:
 
 
 def number_columns(layout: Layout) -> list[str]:
-    return _present(
-        [
-            layout.score,
-            layout.count,
-            layout.weight,
-            layout.count_selected,
-            *layout.money,
-            *layout.share_columns,
-        ]
-    )
+    people = layout.count, layout.weight, layout.count_selected
+    return _present([layout.score, *people, *layout.money, *layout.share_columns])
 
 
 def all_columns(layout: Layout) -> list[str]:
@@ -122,9 +114,10 @@ def find_columns(
 
 def same_cells(one: object, other: object) -> bool:
     """Say whether two columns hold the same values, however each spells them."""
-    rows, pairs = combine([first := distinct(one, ""), distinct(other, "")], len(first))
+    first, second = distinct(one, ""), distinct(other, "")
+    rows, pairs = combine([first, second], len(first))
     present = np.unique(rows)
-    texts = [[fold(cell_text(pair.values[code])) for code in pair.codes[present]] for pair in pairs]
+    texts = [[fold(cell_text(cell)) for cell in pair[present]] for pair in pairs]
     return texts[0] == texts[1]
 
 

@@ -23,14 +23,8 @@ from faircut.read.formats.dataset import Dataset, NamedBatch
 from faircut.read.grid import Grid, Span, Split
 from faircut.read.options import ReadOptions
 from faircut.read.people import REPLICATE, Hashes, Ids, by_replicate, hash_ids, replicate_of
-from faircut.read.rows import Rows, check_rows, formula_values
-from faircut.read.survey import (
-    CHANGED,
-    Calendar,
-    count_in_strata,
-    people_by_value,
-    with_periods,
-)
+from faircut.read.rows import check_rows, formula_values
+from faircut.read.survey import CHANGED, Calendar, count_in_strata, people_by_value, with_periods
 from faircut.values.cells import take_rows
 from faircut.values.numbers import read_numbers
 
@@ -41,88 +35,92 @@ _CROWDED_SHARE = 0.02
 
 def count_dataset(dataset: Dataset, asked: Layout, ahead: Sequence[Layout] = ()) -> Tally:
     """The layouts `ahead` are counted in the same pass, and kept for later readings."""
+    options = dataset.options
     for layout in (asked, *ahead):
         dataset.find(source_columns(layout))
+
+    def count(layout: Layout) -> Tally:
+        others = [msgspec.structs.replace(other, bins=layout.bins) for other in ahead]
+        first_count = partial(_first_count, dataset, calendar, [layout, *others])
+        return refined_tally(first_count, partial(_recount, dataset, calendar, layout), options)
+
     with dataset.placing_errors():
+        if asked.period or asked.given:  # These take a first look, and then a count.
+            dataset.hold(source_columns(asked))
         calendar = Calendar(dataset, asked) if asked.period else None
-        tally = count_in_strata(
-            asked,
-            partial(_count, dataset, calendar, ahead),
-            partial(people_by_value, dataset, asked),
-            dataset.notation,
-            dataset.options,
-        )
+        people_by = partial(people_by_value, dataset, asked)
+        tally = count_in_strata(asked, count, people_by, dataset.notation, options)
     return with_periods(tally, calendar.periods) if calendar else tally
 
 
-def _count(
-    dataset: Dataset, calendar: Calendar | None, ahead: Sequence[Layout], layout: Layout
-) -> Tally:
-    options = dataset.options
+def _first_count(dataset: Dataset, calendar: Calendar | None, layouts: Sequence[Layout]) -> Counts:
+    """Return the counts of the first layout, and keep those of the others."""
+    options, in_memory = dataset.options, dataset.parts[0].table.in_memory
+    grid = Grid.exact_at(options.exact_at, options.fineness)
+    for its_grid, known in options.first.ahead:
+        if (its_grid, known.layout) == (grid, layouts[0]) and options.sample == 1:
+            return known
+    if len(layouts) > 1:
+        options.first.ahead.clear()
+    totals, ids = [_Total(grid, keeps_rows=in_memory) for _ in layouts], None
+    if layouts[0].id:
+        ids, coarser = Ids(), replicate_grid(grid, options)
+        totals += [_Total(coarser, is_quick=options.only_there) for _ in layouts]
+    finished = _count_in_one_pass(dataset, calendar, layouts, totals, ids)
+    if not finished:
+        raise dataset.no_rows()
+    dataset.notation.refuse_ambiguity()
+    found = [replace(counts, ends=dataset.notation.ends) for counts in finished[: len(layouts)]]
+    if ids:
+        pairs, people = zip(found, finished[len(layouts) :], strict=True), ids.count()
+        found = [replace(counts, replicated=(apart, people)) for counts, apart in pairs]
+    if len(layouts) > 1:
+        options.first.ahead += [(grid, counts) for counts in found]
+    return found[0]
 
-    def checked(batch: NamedBatch, columns: dict[str, Any], own: Layout = layout) -> Rows:
+
+def _recount(
+    dataset: Dataset, calendar: Calendar | None, layout: Layout, grid: Grid, spans: Sequence[Span]
+) -> Counts | None:
+    totals = [_Total(grid, is_binned=True)]
+    for counts in _count_in_one_pass(dataset, calendar, [layout], totals, spans=spans):
+        return counts if counts.grid == grid else None
+    raise InputError(CHANGED)
+
+
+def _count_in_one_pass(
+    dataset: Dataset,
+    calendar: Calendar | None,
+    layouts: Sequence[Layout],
+    totals: Sequence["_Total"],
+    ids: Ids | None = None,
+    spans: Sequence[Span] = (),
+) -> list[Counts]:
+    """Fill a total for each layout and then, with `ids`, one for each by replicate."""
+    options, id_column = dataset.options, str(layouts[0].id)
+
+    def count(batch: NamedBatch) -> tuple[list[Counts], Hashes | None]:
+        columns, plain, apart = _inside(batch, layouts[0], spans, options.sample), [], []
+        if not columns:
+            return [], None
         if calendar:
             columns = columns | {calendar.name: calendar.periods_in(columns[calendar.name])}
-        return check_rows(columns, own, batch.notation, options.drop_missing)
-
-    def recount(grid: Grid, spans: Sequence[Span]) -> Counts | None:
-        total = _Total(grid, is_binned=True)
-
-        def count(batch: NamedBatch) -> Counts | None:
-            if not (columns := _inside(batch, layout, spans, options.sample)):
-                return None
-            return total.prepared(Counts.of(checked(batch, columns), layout, batch.start))
-
-        for part in filter(None, dataset.map(count, source_columns(layout))):
-            total.add(part)
-        if (counts := total.finished()) is None:
-            raise InputError(CHANGED)
-        return counts if counts.grid == grid else None
-
-    def first_count() -> Counts:
-        grid = Grid.exact_at(options.exact_at, options.fineness)
-        for its_grid, known in options.first.ahead:
-            if (its_grid, known.layout) == (grid, layout) and options.sample == 1:
-                return known
-        layouts = [layout, *(msgspec.structs.replace(other, bins=layout.bins) for other in ahead)]
-        totals = [_Total(grid, keeps_rows=dataset.parts[0].table.in_memory) for _ in layouts]
-        ids = Ids()
-        if layout.id:  # The same rows are counted again by replicate, after all the layouts.
-            totals += [
-                _Total(replicate_grid(grid, options), is_quick=options.only_there) for _ in layouts
-            ]
-        if ahead:
-            options.first.ahead.clear()
-
-        def count(batch: NamedBatch) -> tuple[list[Counts], Hashes | None]:
-            columns, plain, apart = batch.columns, [], []
-            if options.sample < 1 and not (columns := _inside(batch, layout, (), options.sample)):
-                return [], None
-            hashes = hash_ids(columns[layout.id], layout.id) if layout.id else None
-            for own in layouts:
-                rows = checked(batch, columns, own)
-                plain.append(Counts.of(rows, own, batch.start))
-                if hashes is not None:
-                    rows = replace(rows, keys=rows.keys | {REPLICATE: replicate_of(hashes)})
-                    apart.append(Counts.of(rows, by_replicate(own), batch.start))
-            return list(map(_Total.prepared, totals, plain + apart)), hashes
-
-        names = dict.fromkeys(name for own in layouts for name in source_columns(own))
-        for parts, hashes in dataset.map(count, list(names)):
-            for total, part in zip(totals, parts, strict=False):
-                total.add(part)
+        hashes = hash_ids(columns[id_column], id_column) if ids else None
+        for layout in layouts:
+            rows = check_rows(columns, layout, batch.notation, options.drop_missing)
+            plain.append(Counts.of(rows, layout, batch.start))
             if hashes is not None:
-                ids.add(hashes)
-        if not (finished := [counts for total in totals if (counts := total.finished())]):
-            raise dataset.no_rows()
-        dataset.notation.refuse_ambiguity()
-        found = [replace(counts, ends=dataset.notation.ends) for counts in finished[: len(layouts)]]
-        for at, apart in enumerate(finished[len(layouts) :]):
-            found[at] = replace(found[at], replicated=(apart, ids.count()))
-        options.first.ahead += [(grid, counts) for counts in found if ahead]
-        return found[0]
+                rows = replace(rows, keys=rows.keys | {REPLICATE: replicate_of(hashes)})
+                apart.append(Counts.of(rows, by_replicate(layout), batch.start))
+        return list(map(_Total.prepared, totals, plain + apart)), hashes
 
-    return refined_tally(first_count, recount, options)
+    names = dict.fromkeys(name for layout in layouts for name in source_columns(layout))
+    for parts, hashes in dataset.map(count, list(names)):
+        for total, part in zip(totals, parts, strict=False):
+            total.add(part)
+        if ids and hashes is not None:
+            ids.add(hashes)
+    return [counts for total in totals for counts in total.finished()]
 
 
 def replicate_grid(grid: Grid, options: ReadOptions) -> Grid:
@@ -169,20 +167,22 @@ class _Total:
         elif self._unjoined > limits.MOST_LEVELS:
             self._join()
 
-    def finished(self) -> Counts | None:
+    def finished(self) -> list[Counts]:
+        """List the one total, or nothing if no row came."""
         if self._held:
             self._join()
-        return self._held[0] if self._held else None
+        return self._held
 
     def _join(self) -> None:
         held, self._unjoined = self._held, 0
         if self._is_summing:
             held = [part.summed(self._grid) if part.levels.high is None else part for part in held]
-        self._held = [total := join(held)]
+        total = join(held)
+        self._held = [total]
         if len(total.entries.rows) > limits.MOST_LEVELS and not self._keeps_rows:
             raise too_many_combinations(total.layout)
         while self._is_summing:
-            self._held = [total := total.summed(self._grid)]
+            total = self._held[0] = total.summed(self._grid)
             most = limits.MOST_LEVELS if self._grid else self._few_levels
             if len(total.levels) <= most or total.layout.score is None:
                 break
@@ -194,15 +194,17 @@ def _inside(
 ) -> dict[str, Any]:
     """Take the sample's rows whose score lies in a span, if any is given. A blank counts as 0."""
     columns, name = batch.columns, str(layout.score)
+    if not spans and sample == 1:
+        return columns
     if name in layout.formulas:
         score = formula_values(columns, layout, batch.notation, drop_missing=True)[name]
     else:
         score = read_numbers(columns[name], name, batch.notation)[0]
-    inside = _in_spans(score, spans)
+    inside = _in_spans(score, spans or [(-np.inf, np.inf)])
     if any(low <= 0 <= high for low, high in spans):
         inside |= np.isnan(score)
     if sample < 1:
-        inside = (inside if spans else True) & (score % 1 < sample)
+        inside &= score % 1 < sample
     rows = np.flatnonzero(inside)
     return {name: take_rows(columns[name], rows) for name in columns} if len(rows) else {}
 

@@ -27,7 +27,7 @@ from faircut.core.arrays import (
 )
 from faircut.core.counts.ladder import BLANK, PEOPLE, POSITIVE, Ladder
 from faircut.core.counts.layout import Layout
-from faircut.core.counts.packed import PackedLadders, ranks
+from faircut.core.counts.packed import KeyCodes, PackedLadders, ranks
 from faircut.core.counts.sums import sums_of
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
@@ -129,12 +129,11 @@ class Counts:
     def summed(self, grid: Grid | None) -> "Counts":
         """Add up the levels of each entry by bin or, without a grid, by score."""
         levels, entries = self.levels, len(self.entries.rows)
-        slots = (
-            np.unique(levels.low, return_inverse=True)[1] if grid is None else grid.bins(levels.low)
-        )
+        slots = grid.bins(levels.low) if grid else np.unique(levels.low, return_inverse=True)[1]
         slots -= slots.min()
         size = (int(slots.max()) + 1) * entries
-        if is_sparse := size > 2 * len(slots):
+        is_sparse = size > 2 * len(slots)
+        if is_sparse:
             slots = ranks(ranks(slots) * entries + levels.entry)
             size = int(slots.max()) + 1
         else:
@@ -172,9 +171,7 @@ class Counts:
             valid = validate(layout, entries, drop_missing)
         except CellError as error:
             raise error.at(int(entries.first[error.row])) from None
-        place = np.empty_like(order)
-        place[order] = np.arange(len(order))
-        kept = valid.codes < len(valid.keys)
+        place, kept = np.argsort(order), valid.codes < len(valid.keys)
         people = next(levels.addends(layout, binned=False))[1]
         if not kept.all() or (people is not None and not people.all()):
             used = _look_up(kept[place], levels.entry)
@@ -184,26 +181,14 @@ class Counts:
         if valid.decided is not None:
             score = _look_up(valid.decided[place], levels.entry)
             levels = replace(levels, low=score, high=None if levels.high is None else score)
-        codes = _look_up(
-            valid.codes[place].astype(np.min_scalar_type(len(valid.keys))), levels.entry
-        )
+        codes = _look_up(_narrowed(valid.codes[place]), levels.entry)
         outcomes = _look_up(valid.outcomes[place], levels.entry)
-        owners, ladders = _packed(layout, levels, codes, outcomes, len(valid.keys))
-        packed = PackedLadders(valid.keys.take(owners[0]), owners[1], ladders)
+        packed = _packed(layout, levels, codes, outcomes, valid.keys)
         groups = packed.key_codes.distinct(range(len(layout.group)))[0]
-        blank_amounts = entries.amounts_among((valid.outcomes == BLANK) & (entries.people > 0))
-        remainder = msgspec.structs.replace(
-            valid.remainder, blank_amounts=blank_amounts, ends=self.ends
-        )
+        remainder = msgspec.structs.replace(valid.remainder, ends=self.ends)
         remainder = remainder.regrouped(lambda group: group, {group for group, _ in groups})
         tally = Tally(
-            layout,
-            packed,
-            valid.rows,
-            valid.spellings,
-            self.float32,
-            tuple(valid.notes),
-            remainder,
+            layout, packed, valid.rows, valid.spellings, self.float32, tuple(valid.notes), remainder
         ).with_true_notes()
         if self.replicated is None:
             return tally
@@ -254,16 +239,14 @@ def join(parts: Sequence[Counts]) -> Counts:
         scores(highs) if highs else None,
         {name: np.concatenate([part.values[name] for part in levels]) for name in levels[0].values},
     )
-    return Counts(
-        layout,
-        replace(entries, first=first[entries.first]),
-        joined,
-        parts[-1].grid,
-        float32,
-        next((part.overlap for part in parts if part.overlap), None),
-        any(part.has_fractions for part in parts),
-        parts[0].ends,
-        parts[0].replicated,
+    return replace(
+        parts[0],
+        entries=replace(entries, first=first[entries.first]),
+        levels=joined,
+        grid=parts[-1].grid,
+        float32=float32,
+        overlap=next((part.overlap for part in parts if part.overlap), None),
+        has_fractions=any(part.has_fractions for part in parts),
     )
 
 
@@ -281,26 +264,28 @@ def group_entries(
     counted = _count_codes(entry, len(columns[0]) if columns else 1)
     present = np.flatnonzero(counted)
     if len(present) < len(counted):
-        entry = _look_up(
-            (np.cumsum(counted > 0) - 1).astype(np.min_scalar_type(len(present))), entry
-        )
-    columns = [column.take(present) for column in columns]
+        entry = _look_up(_narrowed((np.cumsum(counted > 0) - 1).clip(0)), entry)
+    columns = [column[present] for column in columns]
     rows = counted[present] if rows is None else _sums(entry, rows, len(present))
-    with_people = slice(None) if people is None or not amounts else people > 0
+    priced = slice(None) if people is None or not amounts else people > 0
+    ends = {
+        name: np.array(_ends(entry[priced], len(rows), low[priced], high[priced]))
+        for name, (low, high) in amounts.items()
+    }
     entries = Entries(
         dict(zip(keys, columns, strict=False)),
         {name: flag.codes > 0 for name, flag in zip(blanks, columns[len(keys) :], strict=True)},
-        {
-            name: np.array(
-                _ends(entry[with_people], len(rows), low[with_people], high[with_people])
-            )
-            for name, (low, high) in amounts.items()
-        },
+        ends,
         rows,
         rows if people is None else _sums(entry, people, len(rows)),
         Distinct(range(len(rows)), entry).first_rows(),
     )
     return entries, entry
+
+
+def _narrowed(codes: Ints) -> Ints:
+    """Each row gets one of these codes, so the fewest bytes save the most time."""
+    return codes.astype(np.min_scalar_type(codes.max() + 1))
 
 
 def _sums(slots: Ints, addends: Floats | None, size: int) -> Floats:
@@ -342,17 +327,17 @@ def _look_up(table: NDArray[np.generic], codes: Ints) -> np.ndarray:
 
 
 def _packed(
-    layout: Layout, levels: Levels, codes: Ints, outcomes: Ints, keys: int
-) -> tuple[tuple[Ints, Ints], Ladder]:
-    """Sort the levels by key and score. Return the keys and their starts, and the ladders."""
+    layout: Layout, levels: Levels, codes: Ints, outcomes: Ints, keys: KeyCodes
+) -> PackedLadders:
+    """Sort the levels by key and score. A key that has none is left out."""
     is_plain = levels.high is None and len(sums_of(layout, binned=False)) == 1 and not levels.values
-    if is_plain and len(levels) > _ROWS_WORTH_A_SORT * keys and outcomes.max() < BLANK:
+    if is_plain and len(levels) > _ROWS_WORTH_A_SORT * len(keys) and outcomes.max() < BLANK:
         return _packed_people(levels.low, codes, outcomes == POSITIVE, keys)
     binned = levels.high is not None and bool((levels.low < levels.high).any())
-    order, is_new, low = _ladder_order(levels, codes, keys, binned=binned)
+    order, is_new, low = _ladder_order(levels, codes, len(keys), binned=binned)
     slots = np.cumsum(is_new, dtype=np.min_scalar_type(len(low))) - 1
     size, rows = len(low), max(int(outcomes.max()) + 1, BLANK)
-    sums = {each.key: np.zeros((rows, size)) for each in sums_of(layout, binned=binned)}
+    sums = {key: np.zeros((rows, size)) for key, _, _ in sums_of(layout, binned=binned)}
     for piece in pieces(len(order)):  # A sorted copy of all the columns would cost much memory.
         places = slots[piece] + size * outcomes[order[piece]].astype(np.intp)
         for key, addends in levels.take(order[piece]).addends(layout, binned=binned):
@@ -363,7 +348,7 @@ def _packed(
         ladders = Ladder(low + 0.0, sums, high + 0.0)
     codes = codes[order]
     new_key = np.append(True, codes[1:] != codes[:-1])
-    return (codes[new_key], slots[new_key].astype(np.intp)), ladders
+    return PackedLadders(keys.take(codes[new_key]), slots[new_key].astype(np.intp), ladders)
 
 
 def _ladder_order(
@@ -398,11 +383,9 @@ def _rows_of_each(codes: Ints, keys: int) -> list[Ints]:
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
 
-def _packed_people(
-    score: Floats, codes: Ints, positive: Bools, keys: int
-) -> tuple[tuple[Ints, Ints], Ladder]:
+def _packed_people(score: Floats, codes: Ints, positive: Bools, keys: KeyCodes) -> PackedLadders:
     """Where each row is one person, the outcome can be sorted along in a spare bit of the score."""
-    rows = _rows_of_each(codes, keys)
+    rows = _rows_of_each(codes, len(keys))
     bounds = np.cumsum([0, *map(len, rows)])
     runs = [slice(*ends) for ends in pairwise(bounds.tolist())]
     scores, marks, is_new = np.empty(len(score)), np.empty_like(positive), np.ones_like(positive)
@@ -417,17 +400,15 @@ def _packed_people(
             below = own < 0
             low, low_marks = sort_by_magnitude(own[below], own_marks[below])
             high, high_marks = sort_by_magnitude(own[~below], own_marks[~below])
-            own[:], own_marks[:] = (
-                np.append(-low[::-1], high),
-                np.append(low_marks[::-1], high_marks),
-            )
+            own[:] = np.append(-low[::-1], high)
+            own_marks[:] = np.append(low_marks[::-1], high_marks)
         np.not_equal(own[1:], own[:-1], out=is_new[runs[code]][1:])
 
-    map_threads(sort, range(keys), len(score))
+    map_threads(sort, range(len(keys)), len(score))
     if is_new.all():
-        return (np.arange(keys), bounds[:-1]), Ladder.of_individuals(scores, marks)
+        return PackedLadders(keys, bounds[:-1], Ladder.of_individuals(scores, marks))
     starts = np.flatnonzero(is_new)
     positives = np.add.reduceat(marks, starts, dtype=np.float64)
     people = np.array([np.diff(starts, append=len(score)) - positives, positives])
     ladders = Ladder(scores[starts], {PEOPLE: people})
-    return (np.arange(keys), starts.searchsorted(bounds[:-1])), ladders
+    return PackedLadders(keys, starts.searchsorted(bounds[:-1]), ladders)

@@ -6,15 +6,13 @@ An entry is a combination of raw values, and stands for many rows.
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from faircut.core.arrays import Bools, Floats, Ints, are_whole, rounded_sum
 from faircut.core.counts.ladder import BLANK as BLANK_ROW
-from faircut.core.counts.layout import Key, Layout, Remainder, RowCounts
+from faircut.core.counts.layout import LadderKey, Layout, Remainder, RowCounts
 from faircut.core.counts.packed import KeyCodes
 from faircut.core.counts.standing import NEITHER, STANDING, UNSCORED
 from faircut.core.errors import InputError
@@ -24,14 +22,8 @@ from faircut.core.periods import MOST_PERIODS
 from faircut.core.scopes import MOST_GROUPS
 from faircut.core.spelling import commonest_spellings, fold, surely_differ
 from faircut.core.words import MISSING_WORDS
+from faircut.read import limits
 from faircut.read.columns import number_columns, people_column
-from faircut.read.limits import (
-    MOST_COMBINATIONS,
-    MOST_GROUPS_IN_STRATA,
-    MOST_GROUPS_TIMES_STRATA,
-    MOST_SEGMENTS,
-    MOST_STRATA,
-)
 from faircut.values.categories import (
     holds,
     normal_form,
@@ -63,7 +55,7 @@ class Entries:
 
     def take(self, entries: Ints) -> "Entries":
         return Entries(
-            {name: column.take(entries) for name, column in self.keys.items()},
+            {name: column[entries] for name, column in self.keys.items()},
             {name: blank[entries] for name, blank in self.blanks.items()},
             {name: ends[:, entries] for name, ends in self.amounts.items()},
             self.rows[entries],
@@ -99,7 +91,7 @@ class ValidEntries:
 def most_raw_values(layout: Layout, name: str) -> int:
     """Return how many values a key column may have before its spellings are merged."""
     only_strata = name in layout.given and layout.categories.count(name) == 1
-    return 2 * MOST_STRATA if only_strata else MOST_RAW_VALUES
+    return 2 * limits.MOST_STRATA if only_strata else MOST_RAW_VALUES
 
 
 class TooMany(InputError):
@@ -120,7 +112,7 @@ def too_many(layout: Layout, columns: Sequence[str]) -> TooMany:
             "There are too many segments in {columns}: the limit is {limit:,}, and one row each "
             "is too few. Cut a number into ranges with --bins.",
             columns=named,
-            limit=MOST_SEGMENTS,
+            limit=limits.MOST_SEGMENTS,
         )
     if columns[0] in layout.period:
         return TooMany(TOO_MANY_PERIOD_VALUES, column=columns[0], limit=MOST_PERIODS)
@@ -129,7 +121,7 @@ def too_many(layout: Layout, columns: Sequence[str]) -> TooMany:
             "There are too many strata in {columns}: the limit is {limit:,}. Give fewer or "
             "coarser columns, or cut a number into ranges with --bins.",
             columns=named,
-            limit=MOST_STRATA,
+            limit=limits.MOST_STRATA,
         )
     if columns[0] == layout.decision:
         return TooMany(
@@ -154,121 +146,91 @@ def raw_values(layout: Layout, name: str, column: object) -> Distinct:
 
 def validate(layout: Layout, entries: Entries, drop_missing: bool) -> ValidEntries:
     """The row of an error is the position of an entry."""
-    columns, rows, people = entries.keys, entries.rows, entries.people
-    blanks = {
-        name: entries.blanks[name] for name in number_columns(layout) if name in entries.blanks
-    }
     notes: list[Message] = []
-    results = read_results(layout, columns, rows, notes)
-    outcomes = results.values
+    results = read_results(layout, entries.keys, entries.rows, notes)
+    ignored = np.any([entries.rows < 0, *results.ignored.values()], axis=0)
     # A person counts in the selection rates without an outcome, and so without its amounts too.
-    optional = set(layout.money) - {layout.score, people_column(layout)} if layout.label else set()
-    amounts = {name: blanks[name] for name in sorted(optional & set(blanks))}
-    needed = {name: blank for name, blank in blanks.items() if name not in amounts}
-    if layout.fixed and layout.score in set(needed) - {people_column(layout), *layout.money}:
-        excused = (NEITHER, UNSCORED) if layout.unscored else (NEITHER,)
-        has_rule = np.array([value in excused for value in columns[STANDING].values])
-        needed[layout.score] = needed[layout.score] & ~has_rule[columns[STANDING].codes]
-    if layout.decision is not None:
-        needed = {layout.decision: outcomes[layout.decision] < 0} | needed
-    for name in layout.period:
-        needed[name] = np.array([not value for value in columns[name].values])[columns[name].codes]
-    dropping = _drop(layout, results.ignored, needed, rows, people, drop_missing)
-    kept, ignored = dropping.kept, dropping.ignored
-    outcome = np.zeros(len(rows), np.int8) if layout.label is None else outcomes[layout.label]
-    for name, blank in amounts.items():
-        if (unpriced := blank & kept & (outcome >= 0)).any():
-            if not drop_missing:
-                raise CellError(name, int(unpriced.argmax()), "", BLANK)
-            notes.append(
-                Note(
-                    "outcome_without_amount",
-                    "Some rows have an outcome but a blank {column!r}. They count in the "
-                    "selection rates, and their outcomes are treated as not known.",
-                    column=name,
-                )
-            )
-            outcome = np.where(blank, -1, outcome)
-
-    named, spellings = _spelt(layout, columns, outcomes, people, kept)
-    keys, codes, used, unknown = _keys(layout, named, rows, kept)
-    by_group = [named[name] for name in layout.group]
-    return ValidEntries(
-        keys,
-        codes,
-        np.where((outcome < 0) & kept, BLANK_ROW, outcome > 0).astype(np.int8),
-        None if layout.decision is None else outcomes[layout.decision].clip(0).astype(np.float64),
-        RowCounts(used, unknown, dict(sorted(dropping.rows.items())), dropping.people),
-        spellings,
-        notes,
-        msgspec.structs.replace(
-            _uncounted(by_group, people * ~ignored, kept),
-            ignored=_ignored(by_group, people if layout.count else rows, ignored),
-            dropped_in_periods=_dropped_in_periods(layout, named, blanks, rows, people, dropping),
-        ),
-    )
-
-
-class _Dropping(NamedTuple):
-    """`rows` and `people` count those who are not kept, by the reason."""
-
-    kept: Bools
-    ignored: Bools
-    rows: dict[str, int]
-    people: dict[str, float]
-
-
-def _drop(
-    layout: Layout,
-    ignored: Mapping[str, Bools],
-    blanks: Mapping[str, Bools],
-    rows: Floats,
-    people: Floats,
-    drop_missing: bool,
-) -> _Dropping:
-    """Leave out the ignored entries, and refuse or leave out those that lack a needed cell."""
-    kept = np.ones(len(rows), dtype=bool)
-    rows_dropped, people_dropped = {}, {}
-    for reason, entries in ignored.items():
-        rows_dropped[reason] = int(rows[entries].sum())
-        if layout.count is not None:
-            people_dropped[reason] = _total(people[entries])
-        kept &= ~entries
-    all_ignored = ~kept
-    for name, blank in blanks.items():
-        if (entries := blank & kept).any():
+    optional = set(layout.money if layout.label else ())
+    optional -= {layout.score, layout.decision, people_column(layout)}
+    kept, reasons = ~ignored, dict(results.ignored)
+    for name, blank in _blanks(layout, entries, results.values).items():
+        if name not in optional and (dropped := blank & kept).any():
             if not drop_missing:
                 is_score = name == layout.score and name not in layout.formulas
-                problem = _NO_SCORE if is_score else BLANK
-                raise CellError(name, int(entries.argmax()), "", problem)
-            rows_dropped[f"blank {name}"] = int(rows[entries].sum())
-            if layout.count not in (None, name):
-                people_dropped[f"blank {name}"] = _total(people[entries])
-            kept &= ~blank
+                raise CellError(name, int(dropped.argmax()), "", _NO_SCORE if is_score else BLANK)
+            reasons[f"blank {name}"], kept = dropped, kept & ~blank
     if not kept.any():
         raise InputError(
             "No rows are left after dropping those with a {reasons:join( or )}.",
-            reasons=list(rows_dropped),
+            reasons=list(reasons),
         )
-    return _Dropping(kept, all_ignored, rows_dropped, people_dropped)
+    outcome = results.values[layout.label] if layout.label else np.zeros(len(kept), np.int8)
+    for name in sorted(optional & set(entries.blanks)):
+        unpriced = entries.blanks[name] & kept & (outcome >= 0)
+        if unpriced.any():
+            if not drop_missing:
+                raise CellError(name, int(unpriced.argmax()), "", BLANK)
+            note = Note(
+                "outcome_without_amount",
+                "Some rows have an outcome but a blank {column!r}. They count in the selection "
+                "rates, and their outcomes are treated as not known.",
+                column=name,
+            )
+            notes.append(note)
+            outcome = np.where(unpriced, -1, outcome)
+
+    each_key, spellings = _named_keys(layout, entries, results.values, kept)
+    keys, places = each_key.take(np.flatnonzero(kept)).distinct(range(len(layout.categories)))
+    codes = np.full(len(kept), len(keys))
+    codes[kept] = places
+    key_rows = np.bincount(places, entries.rows[kept]).astype(np.float64)
+    _check_sizes(layout, keys, key_rows)
+    is_blank = (outcome < 0) & kept
+    return ValidEntries(
+        keys,
+        codes,
+        np.where(is_blank, BLANK_ROW, outcome > 0).astype(np.int8),
+        results.values[layout.decision].clip(0).astype(np.float64) if layout.decision else None,
+        _row_counts(layout, entries, keys, key_rows, reasons),
+        spellings,
+        notes,
+        _remainder(layout, entries, each_key, kept, ignored, is_blank),
+    )
 
 
-def _spelt(
-    layout: Layout,
-    columns: Mapping[str, Distinct],
-    outcomes: Mapping[str, NDArray[np.int8]],
-    people: Floats,
-    kept: Bools,
-) -> tuple[dict[str, Distinct], dict[str, dict[str, float]]]:
-    """Return the names in each column of categories, and the people under each spelling."""
-    named, spellings = {}, {}
+def _blanks(
+    layout: Layout, entries: Entries, outcomes: Mapping[str, NDArray[np.int8]]
+) -> dict[str, Bools]:
+    """Say which entries are blank in the decision, in each column of numbers and in the date."""
+    blanks = {layout.decision: outcomes[layout.decision] < 0} if layout.decision else {}
+    for name in number_columns(layout):
+        if name in entries.blanks:
+            blanks[name] = entries.blanks[name]
+    if layout.fixed and layout.score in set(blanks) - {people_column(layout), *layout.money}:
+        excused = (NEITHER, UNSCORED) if layout.unscored else (NEITHER,)
+        standing = entries.keys[STANDING]
+        has_rule = np.array([value in excused for value in standing.values])[standing.codes]
+        blanks[layout.score] = blanks[layout.score] & ~has_rule
+    for name in layout.period:
+        periods = entries.keys[name]
+        blanks[name] = np.array([not value for value in periods.values])[periods.codes]
+    return blanks
+
+
+def _named_keys(
+    layout: Layout, entries: Entries, outcomes: Mapping[str, NDArray[np.int8]], kept: Bools
+) -> tuple[KeyCodes, dict[str, dict[str, float]]]:
+    """Return each entry's key, and the people under each spelling."""
+    columns, people, named, spellings = entries.keys, entries.people, {}, {}
     for name in dict.fromkeys(layout.categories):
         named[name], spellings[name] = named_categories(layout, name, columns[name], people * kept)
     for name, found in outcomes.items():
         if (layout.positive or layout.selected) and not layout.tiers and name not in spellings:
             unnamed = kept & (found == 0) & ~holds(columns[name], normal_forms(layout.negative))
             spellings[name] = _negative_values(columns[name], unnamed, people)
-    return named, spellings
+    names = [named[name].values for name in layout.categories]
+    codes = np.array([named[name].codes for name in layout.categories], np.intp)
+    return KeyCodes(names, codes.reshape(-1, len(kept)), len(layout.group)), spellings
 
 
 def named_categories(
@@ -296,7 +258,7 @@ def named_categories(
         codes = {text: code for code, text in enumerate(names)}
         table[order] = [codes[chosen[text]] for text in amounts]
     table[-1] = len(names)
-    spellings = amounts if totals.all() else {text: n for text, n in amounts.items() if n}
+    spellings = amounts if totals.all() else {text: size for text, size in amounts.items() if size}
     return Distinct([*names, None], table[met.codes]), spellings
 
 
@@ -320,78 +282,58 @@ def _negative_values(column: Distinct, negative: Bools, people: Floats) -> dict[
     return {word: rounded_sum(total) for word, total in sorted(totals.items())}
 
 
-def _keys(
-    layout: Layout, named: Mapping[str, Distinct], rows: Floats, kept: Bools
-) -> tuple[KeyCodes, Ints, int, int]:
-    """Return the keys, each entry's code, the rows used, and those of an unknown group."""
-    categories = [named[name] for name in layout.categories]
-    by_entry = np.array([it.codes[kept] for it in categories], np.intp).reshape(-1, kept.sum())
-    entries = KeyCodes([it.values for it in categories], by_entry, len(layout.group))
-    keys, inverse = entries.distinct(range(len(categories)))
-    codes = np.full(len(rows), len(keys))
-    codes[kept] = inverse
-    key_rows = np.bincount(inverse, rows[kept]).astype(np.float64)
-    _check_sizes(layout, keys, key_rows)
+def _row_counts(
+    layout: Layout, entries: Entries, keys: KeyCodes, key_rows: Floats, reasons: dict[str, Bools]
+) -> RowCounts:
+    """`reasons` has the entries that each reason leaves out."""
     groups, places = keys.distinct(range(len(layout.group)))
-    return keys, codes, int(key_rows.sum()), int(key_rows[~groups.known[places]].sum())
+    rows = {reason: int(entries.rows[reasons[reason]].sum()) for reason in sorted(reasons)}
+    people = {
+        reason: rounded_sum(entries.people[among].sum(), digits=15)
+        for reason, among in reasons.items()
+        if layout.count and reason != f"blank {layout.count}"
+    }
+    return RowCounts(int(key_rows.sum()), int(key_rows[~groups.known[places]].sum()), rows, people)
 
 
-def _total(people: Floats) -> float:
-    return rounded_sum(people.sum(), digits=15)
-
-
-def _uncounted(groups: Sequence[Distinct], people: Floats, kept: Bools) -> Remainder:
+def _remainder(
+    layout: Layout, entries: Entries, keys: KeyCodes, kept: Bools, ignored: Bools, is_blank: Bools
+) -> Remainder:
     """Name the groups of the entries that add nobody. `Counts.tally` tidies the result."""
-    entries = np.flatnonzero(~kept | (people == 0))
-    if not groups or not len(entries):
-        return Remainder()
-    codes = np.column_stack([group.codes[entries] for group in groups])
-    found, inverse = np.unique(codes, axis=0, return_inverse=True)
-    if len(found) > MOST_COMBINATIONS:
-        raise TooMany(_TOO_MANY_COMBINATIONS, limit=MOST_COMBINATIONS)
-    totals = np.bincount(inverse.ravel(), people[entries]).tolist()
-    keys: list[Key] = [
-        tuple(group.values[code] for group, code in zip(groups, row, strict=True)) for row in found
-    ]
-    dropped = [(key, rounded_sum(n)) for key, n in zip(keys, totals, strict=True) if n]
-    return Remainder(tuple(dropped), tuple(keys))
 
+    def totals(among: Bools, people: Floats, *more: int) -> dict[LadderKey, float]:
+        if not among.any():
+            return {}
+        columns = [*range(len(layout.group)), *more]
+        found, places = keys.take(np.flatnonzero(among)).distinct(columns)
+        if len(found) > limits.MOST_COMBINATIONS:
+            raise TooMany(_TOO_MANY_COMBINATIONS, limit=limits.MOST_COMBINATIONS)
+        return dict(zip(found, map(rounded_sum, np.bincount(places, people[among])), strict=True))
 
-def _dropped_in_periods(
-    layout: Layout,
-    named: Mapping[str, Distinct],
-    blanks: Mapping[str, Bools],
-    rows: Floats,
-    people: Floats,
-    dropping: _Dropping,
-) -> tuple[tuple[Key, str | None, float], ...]:
-    """A row whose count or weight is blank is taken to stand for as many people as the others."""
-    dropped, kept = ~dropping.kept & ~dropping.ignored, dropping.kept
-    if not dropped.any():
-        return ()
-    uncounted = blanks.get(people_column(layout) or "", False)
-    people = np.where(uncounted, rows * people[kept].sum() / rows[kept].sum(), people)
-    undated = Distinct([None], np.zeros(len(rows), np.intp))
-    period = named[layout.period[0]] if layout.period else undated
-    columns = [*(named[name] for name in layout.group), period]
-    totals = _uncounted(columns, people * dropped, ~dropped).dropped_unknown
-    return tuple((key[:-1], key[-1], total) for key, total in totals)
-
-
-def _ignored(
-    groups: Sequence[Distinct], people: Floats, ignored: Bools
-) -> tuple[tuple[Key, float], ...]:
-    if not ignored.any():
-        return ()
-    if not groups:
-        return (((), _total(people[ignored])),)
-    return _uncounted(groups, people * ignored, ~ignored).dropped_unknown
+    rows, people = entries.rows, entries.people
+    uncounted = totals(~kept | (people == 0), people * ~ignored)
+    left_out = totals(ignored, people if layout.count else rows)
+    # A row whose count or weight is blank is taken to stand for as many people as the others.
+    unsized = entries.blanks.get(people_column(layout) or "", False)
+    likely = np.where(unsized, rows * people[kept].sum() / rows[kept].sum(), people)
+    dropped = totals(~kept & ~ignored, likely, *map(layout.categories.index, layout.period))
+    return Remainder(
+        dropped_unknown=tuple((group, total) for (group, _), total in uncounted.items() if total),
+        empty_groups=tuple(group for group, _ in uncounted),
+        blank_amounts=entries.amounts_among(is_blank & (people > 0)),
+        ignored=tuple((group, total) for (group, _), total in left_out.items() if total),
+        dropped_in_periods=tuple(
+            (group, period[0] if period else None, total)
+            for (group, period), total in dropped.items()
+            if total
+        ),
+    )
 
 
 def too_many_combinations(layout: Layout) -> TooMany:
     if layout.categories in (layout.group, layout.given, layout.segment, layout.period):
         return too_many(layout, layout.categories)
-    limit = MOST_GROUPS_IN_STRATA if layout.given else MOST_COMBINATIONS
+    limit = limits.MOST_GROUPS_IN_STRATA if layout.given else limits.MOST_COMBINATIONS
     return TooMany(_TOO_MANY_COMBINATIONS, limit=limit)
 
 
@@ -402,23 +344,22 @@ def _check_sizes(layout: Layout, keys: KeyCodes, rows: Floats) -> None:
         found, places = keys.distinct([layout.categories.index(name) for name in columns])
         return np.bincount(places, rows)[found.known].astype(np.float64)
 
-    if len(keys) > (MOST_GROUPS_IN_STRATA if layout.given else MOST_COMBINATIONS):
+    if len(keys) > (limits.MOST_GROUPS_IN_STRATA if layout.given else limits.MOST_COMBINATIONS):
         raise too_many_combinations(layout)
     # Intersections are limited only where they are compared.
     alone = [((column,), MOST_GROUPS) for column in layout.group]
-    for columns, limit in [*alone, (layout.segment, MOST_SEGMENTS)]:
+    for columns, limit in [*alone, (layout.segment, limits.MOST_SEGMENTS)]:
         found = sizes(columns)
         if len(found) > limit or (len(found) >= IDS_FROM and not layout.count and found.max() == 1):
             raise too_many(layout, columns)
     groups, strata = len(sizes(layout.group)), len(sizes(layout.given))
-    if strata > MOST_STRATA:
+    if strata > limits.MOST_STRATA:
         raise too_many(layout, layout.given)
-    if groups * strata > MOST_GROUPS_TIMES_STRATA:
-        limit = MOST_GROUPS_TIMES_STRATA
+    if groups * strata > limits.MOST_GROUPS_TIMES_STRATA:
         raise TooMany(
             "There are {groups:,} groups and {strata:,} strata, and the limit on their product is "
             "{limit:,}. Give fewer or coarser --group and --given columns.",
             groups=groups,
             strata=strata,
-            limit=limit,
+            limit=limits.MOST_GROUPS_TIMES_STRATA,
         )

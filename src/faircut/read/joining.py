@@ -15,7 +15,7 @@ from faircut.read import limits
 from faircut.read.columns import same_cells
 from faircut.read.formats.dataset import Dataset, NamedBatch
 from faircut.values import arrow
-from faircut.values.cells import Distinct, as_array, cell_text, distinct, library, shorten
+from faircut.values.cells import holds_numbers, library, plain_column, shorten
 
 _KEYS_AT_ONCE = 5_000_000
 _ENDINGS = 251  # It is a prime, so keys in steps of ten still spread.
@@ -41,9 +41,9 @@ class Join:
         self.matches = np.concatenate(found)
         used = np.zeros(len(theirs) + 1, np.bool_)
         used[self.matches] = True
-        unmatched = len(own := _whole(left_over))
+        own = _whole(left_over)
         _refuse_other_case(own, theirs.filter(arrow.from_numpy(~used[:-1])))
-        if unmatched == len(self.matches):
+        if len(own) == len(self.matches):
             raise InputError(
                 "No key of the data is in the table of --join. The data have {own:list} and that "
                 "table has {theirs:list}. Keys match as text, so 007 is not 7.",
@@ -51,7 +51,7 @@ class Join:
                 theirs=_examples(theirs),
             )
         unused = len(theirs) - int(np.count_nonzero(used[:-1]))
-        self.counts = Joined(len(self.matches) - unmatched, unmatched, unused)
+        self.counts = Joined(len(self.matches) - len(own), len(own), unused)
 
     def load(self, names: Sequence[str]) -> None:
         if wanted := [name for name in names if name not in self._columns]:
@@ -61,16 +61,15 @@ class Join:
         """Hold these columns of the other table, and return its keys."""
 
         def read(batch: NamedBatch) -> list[Any]:
-            columns = [_as_arrow(batch.columns[name]) for name in names]
-            if batch.start + len(keys := _keys(batch.columns, self._key_names)) > most:
+            keys = _keys(batch.columns, self._key_names)
+            if batch.start + len(keys) > limits.MOST_JOINED_ROWS:
                 raise InputError(
                     "The table of --join has more than {limit:,} rows, which is the limit, since "
                     "it is held in memory. Join the tables in a database, or in parts.",
-                    limit=most,
+                    limit=limits.MOST_JOINED_ROWS,
                 )
-            return [keys, *columns]
+            return [keys, *(_as_arrow(batch.columns[name]) for name in names)]
 
-        most = limits.MOST_JOINED_ROWS
         if not (batches := list(self._other.map(read, [*self._key_names, *names]))):
             raise self._other.no_rows()
         keys, *columns = map(_whole, zip(*batches, strict=True))
@@ -107,20 +106,13 @@ def _in_lots(batches: Iterable[Any]) -> Iterator[Any]:
 def _as_arrow(column: Any) -> Any:
     if library(column) == "pyarrow":
         return arrow.whole(arrow.plain(column))
-    if not isinstance(column, Distinct) and (array := as_array(column, "")).dtype.kind in "biuf":
-        return arrow.from_numpy(array)
-    return _as_text(distinct(column, ""))
+    column = plain_column(column, "")
+    return arrow.from_numpy(column) if holds_numbers(column) else _as_text(column)
 
 
 def _as_text(column: Any) -> Any:
     """Return each cell as `cell_text` writes it, or null for a blank."""
-    if isinstance(column, Distinct) or not (
-        arrow.is_text(column.type) or pa.types.is_integer(column.type)
-    ):
-        found = distinct(column, "")
-        texts = arrow.from_texts(list(map(cell_text, found.values)))
-        return texts.take(arrow.from_numpy(found.codes))
-    texts = arrow.trimmed(column.cast(pa.large_string()))
+    texts = arrow.as_text(column, "")
     filled = pc.binary_length(texts).cast(pa.bool_())
     return texts if filled.true_count == len(texts) else pc.if_else(filled, texts, None)
 
@@ -142,9 +134,8 @@ def _keys(columns: Mapping[str, Any], names: Sequence[str]) -> Any:
     if keys.type == pa.int64():
         return keys
     texts = keys if arrow.is_text(keys.type) else _as_text(keys)
-    letters, bounds = arrow.text_bytes(texts)
-    first = letters.take(bounds[:-1], mode="clip")
-    if ((first <= ord("9")) & ((first > ord("0")) | (np.diff(bounds) <= 1))).all():
+    first, sizes = arrow.first_bytes(texts), np.diff(arrow.text_bytes(texts)[1])
+    if ((first <= ord("9")) & ((first > ord("0")) | (sizes <= 1))).all():
         with suppress(pa.ArrowInvalid):
             return texts.cast(pa.int64())
     return _as_text(texts)
@@ -162,9 +153,8 @@ def _matches(keys: Any, theirs: Any) -> Ints:
         both = pa.concat_arrays([listed, keys.take(arrow.from_numpy(asking))])
         codes = arrow.to_numpy(both.dictionary_encode().indices)
         # Keys are numbered as they first appear, so a repeat falls behind its place.
-        if (
-            repeats := np.diff(np.maximum.accumulate(codes[: len(offered)]), prepend=-1) == 0
-        ).any():
+        repeats = np.diff(np.maximum.accumulate(codes[: len(offered)]), prepend=-1) == 0
+        if repeats.any():
             raise InputError(
                 "The table of --join has several rows for one key, such as {keys:list}. It may "
                 "have only one. Keep one row for each, or name further key columns with --on.",

@@ -20,6 +20,7 @@ MOST_QUANTILE_VALUES = 5_000_000  # This is for a numeric `given` column of a fi
 SUMMED_BYTES = 1_000_000  # In a file up to this size, the last row is compared with the sums.
 SMALL_BYTES = 1_000_000  # Python splits this much text sooner than it imports pyarrow.
 BLOCK_CHARACTERS = 1_900_000  # Arrow splits this much text at once. It is under the longest row.
+HELD_BYTES = 64_000_000  # Text of up to this size is split only once for several passes.
 BATCH_ROWS = 1_000_000  # So many rows of a table with types are counted at once.
 EXACT_ROWS = 5_000_000  # Above this, the scores of a file or a relation may be binned.
 QUICK_ROWS = 200_000  # Above this, so may the replicates of an audit's.

@@ -17,14 +17,7 @@ from faircut.core.counts.replicates import REPLICATES, Replicates
 from faircut.core.counts.sums import sums_of
 from faircut.core.counts.tally import Tally
 from faircut.core.messages import Message
-from faircut.values.cells import (
-    CellError,
-    Distinct,
-    cell_text,
-    distinct,
-    library,
-    native_column,
-)
+from faircut.values.cells import CellError, Distinct
 
 Hashes = NDArray[np.uint64]
 
@@ -54,40 +47,23 @@ def replicate_of(hashes: Hashes) -> Distinct:
     return Distinct(range(REPLICATES), hashes.astype(np.uint8))
 
 
-def hash_ids(column: Any, name: str) -> Hashes:
+def hash_ids(column: object, name: str) -> Hashes:
     """As in a policy's draw, an id loses its leading zeros and a final `.0`."""
-    import pyarrow as pa
     import pyarrow.compute as pc
 
     from faircut.values import arrow
 
-    column = native_column(column, name)
-    if library(column) == "polars":
-        column = column.to_arrow()
-    elif getattr(getattr(column, "dtype", None), "kind", None) == "i" and np.ndim(column) == 1:
-        column = pa.array(column)
-    if library(column) != "pyarrow" or not (
-        arrow.is_text(column.type) or pa.types.is_integer(column.type)
-    ):
-        found = distinct(column, name)
-        column = arrow.from_texts(list(map(cell_text, found.values)))
-        column = column.take(arrow.from_numpy(found.codes))
-    column = arrow.plain(column)
-    texts = arrow.whole(column if arrow.is_text(column.type) else column.cast(pa.large_string()))
-    data, bounds = arrow.text_bytes(texts)
-    if data[bounds[0] : bounds[-1]].view(np.int8).min(initial=127) <= ord(" "):  # Or not ASCII.
-        texts = arrow.trimmed(texts)
-    if not (filled := arrow.to_numpy(pc.binary_length(texts), 0)).all():
-        raise CellError(name, int(filled.argmin()), "", NO_ID)
-    data, bounds = arrow.text_bytes(texts)
-    if (data[bounds[:-1]] == ord("0")).any():
+    texts = arrow.as_text(column, name)
+    sizes = arrow.to_numpy(pc.binary_length(texts), 0)
+    if not sizes.all():
+        raise CellError(name, int(sizes.argmin()), "", NO_ID)
+    if (arrow.first_bytes(texts) == ord("0")).any():
         texts = pc.ascii_ltrim(texts, "0")
-        data, bounds = arrow.text_bytes(texts)
-    bounds = bounds.astype(np.intp)
+    letters, bounds = arrow.text_letters(texts), arrow.text_bytes(texts)[1]
     sizes = np.diff(bounds)
-    if (data[bounds[0] : bounds[-1]] == ord(".")).any():
+    if (letters == ord(".")).any():
         sizes -= 2 * arrow.to_numpy(pc.ends_with(texts, ".0"))
-    return _hash_texts(data[bounds[0] : bounds[-1]], bounds[:-1] - bounds[0], sizes)
+    return _hash_texts(letters, bounds[:-1] - bounds[0], sizes)
 
 
 def _hash_texts(data: NDArray[np.uint8], starts: Any, sizes: Any) -> Hashes:

@@ -20,12 +20,13 @@ from faircut.read.columns import columns_behind, key_columns, number_columns
 from faircut.read.entries import raw_values
 from faircut.read.limits import MOST_PEOPLE
 from faircut.values.categories import cut_at
-from faircut.values.cells import BLANK, CellError, Distinct, cell_text
+from faircut.values.cells import BLANK, CellError, Distinct, refuse_rows
 from faircut.values.conditions import as_outcomes, truth_of, who_fails
 from faircut.values.numbers import NOT_FINITE, Notation, evaluate, read_numbers
 
 NEARLY_WHOLE = 1e-12  # 100 * 0.07 people are 7, though the product of the doubles is not.
 _MOST_SHARES = 1.05  # Rounded probabilities may add up to this.
+_TOO_FEW = Message("is above 0 but under the limit of {limit}.", limit=FEWEST_PEOPLE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +82,7 @@ def check_rows(
             numbers[name], blanks[name] = np.where(blank, 0.0, values), blank
     if layout.count_selected and layout.count:
         selected = read[layout.count_selected][0]
-        check_selected(layout, np.where(selected > read[layout.count][0], selected, np.nan))
+        check_selected(layout, selected, selected > read[layout.count][0])
     overlap, has_fractions = None, False
     if made := layout.made_group:
         shares = [numbers[name] for name in made.columns]
@@ -103,9 +104,9 @@ def formula_values(
     for name, text in layout.formulas.items():
         formula = parse_formula(text)
         numbers = {part: read_numbers(columns[part], part, notation)[0] for part in formula.columns}
-        for part, values in numbers.items():
-            if name == layout.score and not drop_missing and np.isnan(values).any():
-                raise CellError(part, int(np.isnan(values).argmax()), "", BLANK)
+        if name == layout.score and not drop_missing:
+            for part, values in numbers.items():
+                refuse_rows(part, values, np.isnan(values), BLANK)
         found[name] = values = evaluate(formula, numbers)
         if name in (layout.count, layout.count_selected):
             whole = values.round()
@@ -120,15 +121,12 @@ def check_numbers(layout: Layout, name: str, values: Floats) -> Bools | None:
         low, high = -LARGEST_AMOUNT, LARGEST_AMOUNT
     if name in (layout.count, layout.weight, layout.count_selected):
         low, high = 0, MOST_PEOPLE
-        if (tiny := (values > 0) & (values < FEWEST_PEOPLE)).any():
-            problem = Message("is above 0 but under the limit of {limit}.", limit=FEWEST_PEOPLE)
-            raise _refusal(name, values, tiny, problem)
+        refuse_rows(name, values, (values > 0) & (values < FEWEST_PEOPLE), _TOO_FEW)
     if name in layout.share_columns:
         low, high = 0, 1 + 1e-6
     if not len(values) or (values.min() >= low and values.max() <= high):
         return None
-    if not (bad := (values < low) | (values > high)).any():
-        return np.isnan(values)
+    bad = (values < low) | (values > high)
     value, problem = values[bad.argmax()], Message("is beyond the limit of {limit:g}.", limit=high)
     if np.isinf(value):
         problem = NOT_FINITE
@@ -138,23 +136,17 @@ def check_numbers(layout: Layout, name: str, values: Floats) -> Bools | None:
         problem = Message(
             "is above 1. A share in a group runs from 0 to 1: divide percentages by 100."
         )
-    raise _refusal(name, values, bad, problem)
+    refuse_rows(name, values, bad, problem)
+    return np.isnan(values)
 
 
-def _refusal(name: str, values: Floats, bad: Bools, problem: Message) -> CellError:
-    row = int(bad.argmax())
-    return CellError(name, row, cell_text(values[row]), problem)
-
-
-def check_selected(layout: Layout, excessive: Floats) -> None:
-    """`excessive` is NaN, except where more were selected than applied."""
-    if not np.isnan(excessive).all():
-        problem = Message(
-            "is more than that row's {count!r}. --count is how many applied, and --count-selected "
-            "how many of them were selected.",
-            count=layout.count,
-        )
-        raise _refusal(str(layout.count_selected), excessive, ~np.isnan(excessive), problem)
+def check_selected(layout: Layout, selected: Floats, is_excessive: Bools) -> None:
+    problem = Message(
+        "is more than that row's {count!r}. --count is how many applied, and --count-selected "
+        "how many of them were selected.",
+        count=layout.count,
+    )
+    refuse_rows(str(layout.count_selected), selected, is_excessive, problem)
 
 
 def share_key(made: Membership, total: Floats, blanks: Sequence[Bools]) -> Distinct:

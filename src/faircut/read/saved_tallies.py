@@ -27,8 +27,9 @@ from faircut.read.columns import (
     without_absent,
 )
 from faircut.read.options import ReadOptions
-from faircut.read.survey import periods_of, with_periods
+from faircut.read.survey import with_periods
 from faircut.values.cells import CellError
+from faircut.values.dates import read_periods
 
 _COLUMN_LISTS = ("group", "given", "segment", "period", "money")
 _TELLING_SCORES = 20  # Two branches never have as many people at each of this many scores.
@@ -57,18 +58,13 @@ def _refusal(field: str, asked: object, held: object) -> InputError:
             asked=asked,
         )
     option = "date" if field == "period" else field.replace("_", "-")
-    if not held:
-        return InputError(
-            "The tally was counted without [[--{option}|{option}=]], so it cannot answer for "
-            "{asked!r}. Leave the option out, or count the data again.",
-            option=option,
-            asked=asked,
-        )
+    counted = Message("without [[--{option}|{option}=]]", option=option)
+    if held:
+        counted = Message("with [[--{option} |{option}=]]{held!r}", option=option, held=held)
     return InputError(
-        "The tally was counted with [[--{option} |{option}=]]{held!r}, so it cannot answer for "
-        "{asked!r}. Leave the option out, or count the data again.",
-        option=option,
-        held=held,
+        "The tally was counted {counted}, so it cannot answer for {asked!r}. Leave the option "
+        "out, or count the data again.",
+        counted=counted,
         asked=asked,
     )
 
@@ -78,7 +74,7 @@ def check_recounts(tallies: Sequence[Tally]) -> list[Message]:
     seen: dict[tuple[str, tuple[float, ...]], list[Tally]] = defaultdict(list)
     for tally in tallies if len(tallies) > 1 else ():
         for (period,), part in tally.pooled.periods().items() if tally.layout.period else ():
-            sizes = sorted(round(one.people.sum(), 6) for one in part.ladders.values())
+            sizes = sorted(round(ladder.people.sum(), 6) for ladder in part.ladders.values())
             seen[str(period), tuple(sizes)].append(part)
     twice = sorted({period for (period, _), parts in seen.items() if len(parts) > 1})
     for (period, _), parts in seen.items():
@@ -164,8 +160,9 @@ def select_from_tally(tally: Tally, asked: Layout, options: ReadOptions) -> Tall
     layout = msgspec.structs.replace(held, **changes, bins=bins, membership=shares)
     spelt = [name for name in all_columns(layout) if count_matches(held.conditions, [name])]
     layout = msgspec.structs.replace(layout, conditions=tuple(spelt))
-    used = [name for name in all_columns(layout) if plain_name(name) in formulas]
-    layout = msgspec.structs.replace(layout, formulas={n: formulas[plain_name(n)] for n in used})
+    plain = {name: plain_name(name) for name in all_columns(layout)}
+    used = {name: formulas[key] for name, key in plain.items() if key in formulas}
+    layout = msgspec.structs.replace(layout, formulas=used)
     return tally if layout == held else _narrowed(tally, layout, names)
 
 
@@ -178,7 +175,7 @@ def _narrowed(tally: Tally, layout: Layout, names: dict[str, str]) -> Tally:
     kept = msgspec.structs.replace(
         held, money=money, membership=held.membership if layout.membership else {}
     )
-    pairs = zip(*(sums_of(each, binned=tally.binned) for each in (kept, layout)), strict=True)
+    pairs = zip(*(sums_of(side, binned=tally.binned) for side in (kept, layout)), strict=True)
     levels = packed.levels.renamed({old.key: new.key for old, new in pairs})
     keys, places = packed.key_codes.distinct(list(map(categories.index, layout.categories)))
     ladders = replace(packed, levels=levels).pooled(
@@ -194,9 +191,7 @@ def _narrowed(tally: Tally, layout: Layout, names: dict[str, str]) -> Tally:
         for old, new in roles
         if old in spellings and old not in held.categories
     }
-    spellings = {
-        name: spellings[name] for name in layout.categories if name in spellings
-    } | outcomes
+    spellings = {name: spellings[name] for name in layout.categories if name in spellings}
     remainder = tally.remainder.regrouped(
         lambda group: tuple(group[at] for at in groups), {group for group, _ in ladders}
     )
@@ -204,8 +199,8 @@ def _narrowed(tally: Tally, layout: Layout, names: dict[str, str]) -> Tally:
     remainder = msgspec.structs.replace(
         remainder, blank_amounts={name: amounts[name] for name in layout.money if name in amounts}
     )
-    narrowed = replace(tally, layout=layout, ladders=ladders, rows=rows, spellings=spellings)
-    return replace(narrowed, remainder=remainder).with_true_notes()
+    narrowed = replace(tally, layout=layout, ladders=ladders, rows=rows, remainder=remainder)
+    return replace(narrowed, spellings=spellings | outcomes).with_true_notes()
 
 
 def _unknown_rows(ladders: PackedLadders, layout: Layout) -> int:
@@ -225,7 +220,7 @@ def _regrouped(tally: Tally, every: Every, form: str | None) -> Tally:
     named = {key[1][-1] for key in tally.ladders} | {period for _, period, _ in dropped}
     names = sorted(filter(None, named))
     try:
-        periods = periods_of(names, layout, None if tally.layout.every else form)
+        periods = read_periods(names, layout, None if tally.layout.every else form)
     except CellError as error:
         raise error.at(0, "In the tally") from None
     longer = dict(zip(names, map(str, periods.names), strict=True))
@@ -234,15 +229,11 @@ def _regrouped(tally: Tally, every: Every, form: str | None) -> Tally:
         found[group, (*splits[:-1], longer[str(splits[-1])])].append(ladder)
     days = sorted(tally.remainder.last_days.items())
     last_days = {longer[name]: day for name, day in days if name in longer}
+    dropped = tuple((group, period and longer[period], people) for group, period, people in dropped)
     joined = replace(
         tally,
         layout=layout,
-        remainder=msgspec.structs.replace(
-            tally.remainder,
-            dropped_in_periods=tuple(
-                (group, period and longer[period], people) for group, period, people in dropped
-            ),
-        ),
+        remainder=msgspec.structs.replace(tally.remainder, dropped_in_periods=dropped),
         ladders={key: merge(parts) for key, parts in found.items()},
         spellings={name: met for name, met in tally.spellings.items() if name not in layout.period},
     )

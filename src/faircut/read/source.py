@@ -1,12 +1,11 @@
 """Count any data that faircut accepts into a Tally. `read_tally` is the way in."""
 
 import os
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from faircut.core.arrays import are_whole
 from faircut.core.conditions import parse_condition
@@ -17,7 +16,7 @@ from faircut.core.counts.tally_file import read_stored_tally
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.messages import Note
 from faircut.core.missing import blanks_of, refuse_codes
-from faircut.read.chosen import JOIN_IN_ENGINE, ChosenRows, Tables, with_absent_texts
+from faircut.read.chosen import JOIN_IN_ENGINE, ChosenRows, with_absent_texts
 from faircut.read.columns import (
     all_columns,
     check_roles,
@@ -30,30 +29,17 @@ from faircut.read.columns import (
     without_absent,
 )
 from faircut.read.counting import count_dataset
-from faircut.read.formats.files import (
-    File,
-    Workspace,
-    given_paths,
-    list_files,
-    path_of,
-    sources_of,
-    unchanged,
-)
+from faircut.read.formats.files import given_paths, list_files, path_of, sources_of, unchanged
 from faircut.read.formats.frames import WithColumns
-from faircut.read.formats.table import (
-    refuse_group_of_totals,
-    refuse_named_totals,
-    refuse_unnamed_totals,
-)
 from faircut.read.options import FirstReading, ReadOptions
 from faircut.read.rows import notation_of
 from faircut.read.saved_tallies import check_recounts, select_from_tally
 from faircut.read.survey import as_counted, with_quantile_notes
+from faircut.read.totals import refuse_group_of_totals, refuse_named_totals, refuse_unnamed_totals
 from faircut.values.cells import library
 from faircut.values.numbers import number_or_none
 
 __all__ = ["ReadOptions", "can_reread", "describe", "given_paths", "input_paths", "read_tally"]
-_Count: TypeAlias = Callable[[Layout, ReadOptions], Tally]
 
 
 def input_paths(data: object) -> list[Path]:
@@ -86,8 +72,8 @@ def can_reread(data: object) -> bool:
     paths = input_paths(data)
     if len(paths) < len(sources) or not all(path.is_file() or path.is_dir() for path in paths):
         return False
-    with closing(Workspace()) as workspace:
-        return not any(file.is_tally for file in list_files(paths, workspace))
+    with ExitStack() as scratch:
+        return not any(file.is_tally for file in list_files(paths, scratch))
 
 
 def read_tally(data: Any, layout: Layout, options: ReadOptions) -> Tally:
@@ -128,11 +114,10 @@ def _read(data: Any, layout: Layout, options: ReadOptions) -> Tally:
     if sources == []:
         raise InputError("The list of data is empty.")
     paths = [*given_paths(data), *given_paths(options.join)]
-    with closing(Workspace()) as workspace, unchanged(paths, options.stamps):
+    with ExitStack() as scratch, unchanged(paths, options.stamps):
         if sources is None:
-            count = partial(_read_table, data, workspace=workspace)
-            return _counted(count, layout, options).counting_people()
-        files = list_files(given_paths(data), workspace)
+            return _counted(data, layout, options, scratch).counting_people()
+        files = list_files(given_paths(data), scratch)
         tallies = [item for item in sources if isinstance(item, Tally)]
         tallies += [
             Tally(*read_stored_tally(file.path, file.name)) for file in files if file.is_tally
@@ -143,25 +128,26 @@ def _read(data: Any, layout: Layout, options: ReadOptions) -> Tally:
         tallies = [select_from_tally(tally, layout, options) for tally in tallies]
         if tables := [file for file in files if not file.is_tally]:
             layout = as_counted(tallies[0].layout) if tallies else layout
-            count = partial(_read_files, tables, workspace=workspace)
-            tallies.append(_counted(count, layout, options))
+            tallies.append(_counted(tables, layout, options, scratch))
         elif options.join is not None:
             raise InputError("A tally holds no rows to match. Give --join when you count the data.")
     total = _total(tallies)
     return replace(total, notes=(*total.notes, *recounts)).with_true_notes().counting_people()
 
 
-def _counted(count: _Count, layout: Layout, options: ReadOptions) -> Tally:
-    tally = count(layout, options)
+def _counted(data: Any, layout: Layout, options: ReadOptions, scratch: ExitStack) -> Tally:
+    tally = _count_rows(data, layout, options, scratch)
     if options.may_hold_totals(tally.layout):
         refuse_unnamed_totals(tally)
         refuse_group_of_totals(tally)
     if tally.rows.where and tally.rows.where.blank and (tally.layout.group or layout.period):
-        tally = _with_blanks_dropped(tally, count, options)
+        tally = _with_blanks_dropped(tally, data, options, scratch)
     return with_quantile_notes(tally, layout)
 
 
-def _with_blanks_dropped(tally: Tally, count: _Count, options: ReadOptions) -> Tally:
+def _with_blanks_dropped(
+    tally: Tally, data: Any, options: ReadOptions, scratch: ExitStack
+) -> Tally:
     """People for whom `where` is blank may belong, so a verdict must know whom they would join.
 
     Read as a decision, the condition drops just them, and so counts them by group and period.
@@ -173,7 +159,7 @@ def _with_blanks_dropped(tally: Tally, count: _Count, options: ReadOptions) -> T
         decision=where, where=where, bins=bins, **{name: getattr(held, name) for name in kept}
     )
     again = replace(options, with_blanks=True, drop_missing=True, money=None, focus=())
-    dropped = count(layout, again).remainder.dropped_in_periods
+    dropped = _count_rows(data, layout, again, scratch).remainder.dropped_in_periods
     note = Note(
         "where_is_blank",
         "Where a blank cell leaves --where open, the person counts as dropped, which can make a "
@@ -189,7 +175,8 @@ def _total(tallies: list[Tally]) -> Tally:
     return _total(tallies[:middle]) + _total(tallies[middle:]) if middle else tallies[0]
 
 
-def _check_named(layout: Layout, header: Sequence[str]) -> None:
+def _fit_to_header(layout: Layout, options: ReadOptions, header: Sequence[str]) -> Layout:
+    """Check the header for the expected columns, drop absent optional ones, and find formulas."""
     if [layout.score, layout.decision, layout.count_selected].count(None) != 2:
         raise InputError(
             "Name one column with --score or --decision. The data have: {columns:list}.",
@@ -197,11 +184,6 @@ def _check_named(layout: Layout, header: Sequence[str]) -> None:
         )
     if layout.every and not layout.period:
         raise InputError("--every needs a column of dates. Name it with --date.")
-
-
-def _fit_to_header(layout: Layout, options: ReadOptions, header: Sequence[str]) -> Layout:
-    """Check the header for the expected columns, drop absent optional ones, and find formulas."""
-    _check_named(layout, header)
     if missing := [name for name in options.expected if not count_matches(header, [name])]:
         raise unknown_name("column", missing[0], dict.fromkeys(header))
     layout = with_formulas(without_absent(layout, options.optional, header), options.money, header)
@@ -224,45 +206,28 @@ def _refuse_zero_for_all(layout: Layout) -> None:
         )
 
 
-def _read_files(
-    files: list[File], layout: Layout, options: ReadOptions, workspace: Workspace
-) -> Tally:
-    layouts = (layout, *options.ahead)
-    needed = [
-        column
-        for each in layouts
-        for name in (*all_columns(each), *options.expected)
-        if name not in options.optional
-        for column in columns_behind(each, name)
-    ]
-    numeric = [*dict.fromkeys(name for each in layouts for name in number_columns(each))]
-    summed = tuple(name for name in number_columns(layout) if name != layout.score)
-    options = replace(options, numbers=tuple(layout.bins), summed=summed)
-    tables = Tables([*dict.fromkeys(needed)], layout.where, options, workspace)
-    return _count_tables(tables.open_files(files, numeric), layout)
-
-
-def _read_table(data: Any, layout: Layout, options: ReadOptions, workspace: Workspace) -> Tally:
+def _count_rows(data: Any, layout: Layout, options: ReadOptions, scratch: ExitStack) -> Tally:
+    """Count a table in Python, or a list of files."""
     if library(data) == "pyspark":
         from faircut.read.spark import read_spark
 
         if options.join is not None:
             raise InputError(JOIN_IN_ENGINE, engine="Spark")
         return read_spark(data, _fit_to_header(layout, options, data.columns), options)
-    names = dict.fromkeys(name for each in (layout, *options.ahead) for name in all_columns(each))
-    tables = Tables([*names], layout.where, options, workspace)
-    return _count_tables(tables.open_table(data), layout)
-
-
-def _count_tables(tables: Tables, layout: Layout) -> Tally:
-    options = tables.options
-    layout = _fit_to_header(layout, options, tables.header)
-    for part in tables.parts if options.may_hold_totals(layout) else ():
+    needed, numbers = [], [*layout.bins]
+    for counted in (layout, *options.ahead):
+        numbers += number_columns(counted)
+        for name in (*all_columns(counted), *options.expected):
+            needed += [] if name in options.optional else columns_behind(counted, name)
+    summed = tuple(name for name in number_columns(layout) if name != layout.score)
+    options = replace(options, numbers=tuple(numbers), summed=summed)
+    dataset = ChosenRows(data, needed, layout.where, options, scratch)
+    layout = _fit_to_header(layout, options, dataset.header)
+    for part in dataset.parts if options.may_hold_totals(layout) else ():
         refuse_named_totals(part.table.first_cells())
-    dataset = ChosenRows(tables, notation_of(layout, options.decimal))
-    names = source_columns(layout)
+    dataset.prepare(notation_of(layout, options.decimal))
     if options.coded:
         layout = options.coded.read(dataset, layout)
-    ahead = [_fit_to_header(other, options, tables.header) for other in options.ahead]
-    tally = dataset.account_for(count_dataset(dataset, layout, ahead), names)
-    return with_absent_texts(tally, dataset.notation)
+    ahead = [_fit_to_header(other, options, dataset.header) for other in options.ahead]
+    tally = count_dataset(dataset, layout, ahead)
+    return with_absent_texts(replace(tally, rows=tally.rows + dataset.left_out()), dataset.notation)

@@ -45,7 +45,7 @@ from faircut.read.columns import (
 from faircut.read.counting import refined_tally, replicate_grid
 from faircut.read.counts import Counts, Levels, group_entries, selected_and_others
 from faircut.read.entries import most_raw_values, raw_values, too_many, too_many_combinations
-from faircut.read.formats.table import HEAD_ROWS, refuse_named_totals
+from faircut.read.formats.table import HEAD_ROWS
 from faircut.read.grid import Grid, Span, choice_sql, literal
 from faircut.read.options import ReadOptions
 from faircut.read.people import NO_ID, REPLICATE, by_replicate, hash_sql
@@ -58,11 +58,12 @@ from faircut.read.rows import (
     notation_of,
     share_key,
 )
-from faircut.read.survey import TOO_MANY_FOR_QUANTILES, count_in_strata, periods_of, with_periods
+from faircut.read.survey import TOO_MANY_FOR_QUANTILES, count_in_strata, with_periods
+from faircut.read.totals import refuse_named_totals
 from faircut.values.categories import range_members, read_categories, stored_edges
-from faircut.values.cells import BLANK, CellError
+from faircut.values.cells import BLANK, CellError, RowError
 from faircut.values.conditions import truth_of, who_fails
-from faircut.values.dates import MOST_DATES, TIME_OF_DAY, Periods
+from faircut.values.dates import MOST_DATES, TIME_OF_DAY, Periods, read_periods
 from faircut.values.numbers import (
     MOST_TEXTS,
     Notation,
@@ -152,14 +153,14 @@ class SparkColumns:
         if layout.eligible:
             rule, truth = parse_condition(layout.eligible), self._truth(layout.eligible)
             undecided = self.frame.where(f"{truth} IS NULL")
-            who_fails(rule, self._first_row(undecided, rule.columns), self._plain_notation)
+            who_fails(
+                rule,
+                self._first_row(undecided, rule.columns),
+                Notation(missing=self._notation.missing),
+            )
             place += f" + CAST(NOT {truth} AS INT)"
         arms = [(str(at), SQL.text(standing)) for at, standing in enumerate(STANDINGS)]
         self._add({STANDING: case(arms, of=place)}, "string")
-
-    @property
-    def _plain_notation(self) -> Notation:
-        return Notation(missing=self._notation.missing)
 
     def _first_row(self, frame: Any, names: Collection[str]) -> dict[str, Any]:
         row = fetch(frame.select(*(f"c{self._positions[name]}" for name in names)).limit(1), 1)
@@ -188,7 +189,7 @@ class SparkColumns:
 
         sql = ConditionSql(SQL, condition, cells.__getitem__, missing, parsed)
         refused = self.frame.where(f"NOT {SQL.with_person(sql.fields, sql.readable)}")
-        truth_of(condition, self._first_row(refused, cells), self._plain_notation)
+        truth_of(condition, self._first_row(refused, cells), Notation(missing=missing))
         for name in condition.texts:
             held = fetch(self.frame.select(cells[name]).distinct(), MOST_TEXTS)
             blanks, _ = condition.blank_words(name, missing)
@@ -196,7 +197,7 @@ class SparkColumns:
                 self._notation.saw(name, read_categories(column, name, unknown=blanks).names)
         return sql.expression()
 
-    def cause_of(self, error: CellError, layout: Layout) -> CellError:
+    def cause_of(self, error: CellError, layout: Layout) -> RowError:
         """Fetch a row in which a formula has no value, so that Python can say why."""
         value, behind = self.raw(error.column), columns_behind(layout, error.column)
         failed = f"{value} IS NULL" if error.problem == BLANK else f"NOT {SQL.is_finite(value)}"
@@ -207,7 +208,7 @@ class SparkColumns:
         )
         try:
             formula_values(dict(zip(behind, row.values(), strict=True)), alone, Notation(), False)
-        except CellError as cause:
+        except RowError as cause:
             return cause
         return error
 
@@ -290,7 +291,7 @@ class SparkColumns:
 
         values = listed(2 * MOST_DATES)  # A column of ids or of moments shows in its first rows.
         values = values if len(values) > MOST_DATES else listed(None)
-        periods = periods_of(values, layout, form)
+        periods = read_periods(values, layout, form)
         pairs = json.dumps(dict(zip(values, periods.names, strict=True)))
         # A join, because Spark searches a map from its start for every row.
         table = self.frame.sparkSession.range(1).select(
@@ -553,7 +554,7 @@ def _counts(answer: Mapping[str, Any], layout: Layout, grid: Grid | None, float3
     low, high = ends[layout.score] if layout.score else np.zeros((2, len(rows)))
     levels = Levels(entry, low, high, sums)
     if layout.count_selected:
-        check_selected(layout, floats("excessive"))
+        check_selected(layout, floats("excessive"), floats("excessive") > 0)
         levels = selected_and_others(entry, *np.nan_to_num([floats("selected"), floats("others")]))
     return Counts(layout, entries, levels, grid, float32, overlap, any(answer.get("fraction", ())))
 

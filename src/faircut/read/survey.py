@@ -17,15 +17,12 @@ from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.messages import Note
-from faircut.core.missing import blanks_of
 from faircut.core.spelling import is_named_like_ids
-from faircut.core.words import MISSING_WORDS
 from faircut.read import limits
 from faircut.read.columns import people_column
 from faircut.read.entries import TooMany
 from faircut.read.formats.dataset import Dataset, NamedBatch
 from faircut.read.formats.table import HEAD_ROWS
-from faircut.read.limits import MOST_STRATA
 from faircut.read.options import ReadOptions
 from faircut.values.cells import CellError, Distinct, cell_text, distinct, library, take_rows
 from faircut.values.dates import MOST_DATES, Periods, distinct_days, read_periods
@@ -143,7 +140,7 @@ def many_numbers(
         fifths=tuple((shortest_decimals(edges, float32) + 0.0).tolist()),
         are_ids=are_whole and (_are_serial(levels) or is_named_like_ids(name)),
         number_rows=bool(are_whole and sizes.max() == 1 and np.ptp(levels) < 2 * len(levels)),
-        are_sparse=len(levels) > MOST_STRATA or not layout.group or most_are_in(sizes == 1),
+        are_sparse=len(levels) > limits.MOST_STRATA or not layout.group or most_are_in(sizes == 1),
         are_crowded=are_whole and most_are_in(sizes >= _CROWD),
     )
 
@@ -177,19 +174,6 @@ def with_quantile_notes(tally: Tally, asked: Layout) -> Tally:
     return replace(tally, notes=(*tally.notes, *notes)) if notes else tally
 
 
-def _days_of(column: object, layout: Layout) -> Distinct:
-    """Return the distinct values of the column of dates, without times of day where none matter."""
-    (name,) = layout.period
-    return distinct_days(column, name) if layout.every else distinct(column, name).occurring()
-
-
-def periods_of(values: Sequence[object], layout: Layout, form: str | None) -> Periods:
-    """Name the periods of distinct values. An error's row is a position among them."""
-    found = Distinct(values, np.arange(len(values)))
-    missing = (*MISSING_WORDS, *blanks_of(layout.missing, "", *layout.period))
-    return read_periods(found, layout.period[0], layout.every, form, missing)
-
-
 def with_periods(tally: Tally, periods: Periods) -> Tally:
     remainder = msgspec.structs.replace(tally.remainder, last_days=periods.last_days)
     return replace(tally, remainder=remainder, notes=(*tally.notes, *periods.notes))
@@ -199,38 +183,43 @@ class Calendar:
     """Whether 3/4 is in March depends on the other dates, so all are read before the counting."""
 
     def __init__(self, dataset: Dataset, layout: Layout) -> None:
-        (self.name,), self._layout = layout.period, layout
-        self._in_memory: Distinct | None = None
+        (self.name,), self._every = layout.period, layout.every
+        self._only: Distinct | None = None  # The days of a table that is one batch are kept.
         first_rows: dict[object, int] = {}
 
         def days(batch: NamedBatch) -> tuple[int, Distinct]:
-            return batch.start, _days_of(batch.columns[self.name], layout)
+            return batch.start, self._days(batch.columns[self.name])
 
-        for start, found in dataset.map(days, [self.name]):
+        for batches, (start, found) in enumerate(dataset.map(days, [self.name])):
             for day, row in zip(found.values, found.first_rows().tolist(), strict=True):
                 first_rows.setdefault(day, start + row)
-            self._in_memory = found if dataset.parts[0].table.in_memory else None
+            self._only = None if batches else found
             if len(first_rows) > MOST_DATES:
                 break
         listed = sorted(first_rows, key=first_rows.__getitem__)
         try:
-            self.periods: Periods = periods_of(listed, layout, dataset.options.date_format)
+            self.periods = read_periods(listed, layout, dataset.options.date_format)
         except CellError as error:
             raise error.at(first_rows[listed[error.row]]) from None
         self._names = dict(zip(map(cell_text, listed), self.periods.names, strict=True))
 
-    def periods_in(self, column: object) -> Distinct:
-        days = self._in_memory or _days_of(column, self._layout)
+    def _days(self, column: object) -> Distinct:
+        """Return the distinct values, without times of day where none matter."""
+        if self._every:
+            return distinct_days(column, self.name)
+        return distinct(column, self.name).occurring()
+
+    def periods_in(self, column: Any) -> Distinct:
+        days = self._only if self._only and len(self._only) == len(column) else self._days(column)
         try:
-            names = distinct([self._names[cell_text(day)] for day in days.values], self.name)
+            return days.mapped([self._names[cell_text(day)] for day in days.values])
         except KeyError:
             raise InputError(CHANGED) from None
-        return Distinct(names.values, names.codes[days.codes])
 
 
 def people_by_value(dataset: Dataset, layout: Layout, name: str) -> tuple[object, Floats | None]:
     """Return a column's raw values, which may repeat, and the people under each or None for one."""
-    weight = people_column(layout)
+    weight, most = people_column(layout), limits.MOST_QUANTILE_VALUES
 
     def read(batch: NamedBatch) -> tuple[Any, Floats | None]:
         people = read_numbers(batch.columns[weight], weight, batch.notation)[0] if weight else None
@@ -253,20 +242,21 @@ def people_by_value(dataset: Dataset, layout: Layout, name: str) -> tuple[object
             as_text = pa.schema({"value": pa.large_string(), "people": pa.float64()})
             tables = [table.cast(as_text) for table in tables]
         table = pa.concat_tables(tables)
-        if len(table) > limits.MOST_QUANTILE_VALUES:
+        if len(table) > most:
             table = table.group_by("value").aggregate([("people", "sum")])
-            if len(table) > (limit := limits.MOST_QUANTILE_VALUES):
-                raise InputError(TOO_MANY_FOR_QUANTILES, column=name, limit=limit)
+        if len(table) > most:
+            raise InputError(TOO_MANY_FOR_QUANTILES, column=name, limit=most)
         return table.rename_columns(["value", "people"])
 
     held: list[Any] = []
     for column, people in chain(head, batches):
-        if library(column) != "pyarrow":
-            column = arrow.from_texts(list(map(cell_text, column)))
+        column = (
+            arrow.plain(column) if library(column) == "pyarrow" else arrow.as_text(column, name)
+        )
         people = np.ones(len(column)) if people is None else np.nan_to_num(people)
-        columns = [arrow.plain(column), arrow.from_numpy(people)]
+        columns = [column, arrow.from_numpy(people)]
         held.append(pa.Table.from_arrays(columns, ["value", "people"]))
-        if sum(map(len, held[1:])) > limits.MOST_QUANTILE_VALUES:
+        if sum(map(len, held[1:])) > most:
             held = [joined(held)]
     table = joined(held)
     return table[0], arrow.to_numpy(table[1])

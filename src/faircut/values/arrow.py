@@ -4,7 +4,7 @@ pyarrow's own `array`, `scalar` and `to_numpy` import pandas if it is installed,
 than reading most files. So these functions go through the buffers.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from faircut.core.arrays import Bools, Ints, map_threads, thread_shares
+from faircut.values import cells
 
 _WITHOUT_TAKE = (
     pa.string_view().id,
@@ -44,6 +45,16 @@ def plain(column: Any) -> Any:
     if is_text(column.type):
         return column if column.type == pa.string() else _decoded(column).cast(pa.large_string())
     return column.cast(pa.large_binary()) if column.type == pa.binary_view() else _decoded(column)
+
+
+def plain_column(column: Any) -> Any:
+    """Leave coded text as it is, decode the rest, and give numpy the numbers that it can hold."""
+    if pa.types.is_dictionary(column.type) and is_text(column.type):
+        return column
+    column = plain(column)
+    if pa.types.is_floating(column.type) or (is_numeric(column.type) and not column.null_count):
+        return to_numpy(column)
+    return column
 
 
 def _decoded(column: Any) -> Any:
@@ -93,6 +104,27 @@ def from_texts(texts: Sequence[str]) -> Any:
     return cut_text(joined.encode(), np.cumsum(sizes), filled=sizes > 0)
 
 
+def chunked_texts(blocks: Iterable[Any]) -> Any:
+    """Put blocks of text end to end, with no copy of those that Arrow already holds."""
+    arrays = [from_texts(block) if isinstance(block, list) else whole(block) for block in blocks]
+    return pa.chunked_array([array.cast(pa.string()) for array in arrays])
+
+
+def as_text(column: Any, name: str) -> Any:
+    """Return any column as one array of trimmed texts, as `cell_text` writes them."""
+    column = cells.plain_column(column, name)
+    if cells.holds_numbers(column) and column.dtype.kind in "iu":
+        column = from_numpy(column)
+    if cells.library(column) == "pyarrow" and pa.types.is_integer(column.type):
+        return whole(column).cast(pa.large_string())
+    if cells.library(column) == "pyarrow" and is_text(column.type):
+        texts = whole(plain(column)).cast(pa.large_string())
+        letters = text_letters(texts).view(np.int8)  # Those beyond ASCII are negative.
+        return trimmed(texts) if letters.min(initial=127) <= ord(" ") else texts
+    found = cells.distinct(column, name)
+    return from_texts(list(map(cells.cell_text, found.values))).take(from_numpy(found.codes))
+
+
 def cut_text(data: bytes, ends: Ints, filled: Bools | None = None) -> Any:
     """Make a column of the texts that end at these positions, with no copy of them."""
     present = None if filled is None else pa.py_buffer(np.packbits(filled, bitorder="little"))
@@ -110,6 +142,18 @@ def text_bytes(texts: Any) -> tuple[NDArray[np.uint8], Ints]:
     return np.frombuffer(data or b"\0", np.uint8), bounds
 
 
+def text_letters(texts: Any) -> NDArray[np.uint8]:
+    """Return the bytes of all the texts of an array, end to end."""
+    data, bounds = text_bytes(texts)
+    return data[bounds[0] : bounds[-1]]
+
+
+def first_bytes(texts: Any) -> NDArray[np.uint8]:
+    """Return the first byte of each text, or 0 where it is empty."""
+    data, bounds = text_bytes(texts)
+    return np.asarray(data.take(bounds[:-1], mode="clip") * (bounds[1:] > bounds[:-1]))
+
+
 def byte_from_end(texts: Any, distance: int) -> NDArray[np.uint8]:
     """Return one byte of each text, or 0 where the text is shorter than the distance."""
     data, bounds = text_bytes(texts)
@@ -119,14 +163,10 @@ def byte_from_end(texts: Any, distance: int) -> NDArray[np.uint8]:
 
 def all_begin_plainly(column: Any) -> bool:
     """Say whether all cells are text that begins with a digit or a letter, so none is blank."""
-    if column.type not in (pa.string(), pa.large_string()):
+    if column.type not in (pa.string(), pa.large_string()) or column.null_count:
         return False
-    data, bounds = text_bytes(whole(column))
-    first = data.take(bounds[:-1], mode="clip")
-    return (
-        bool(((first >= ord("0")) & (first <= ord("z")) & (bounds[1:] > bounds[:-1])).all())
-        and not column.null_count
-    )
+    first = first_bytes(whole(column))
+    return bool(((first >= ord("0")) & (first <= ord("z"))).all())
 
 
 def matches(texts: Any, pattern: str) -> Bools:
@@ -134,9 +174,8 @@ def matches(texts: Any, pattern: str) -> Bools:
 
 
 def contains(texts: Any, mark: str) -> Bools:
-    data, bounds = text_bytes(texts)
-    found = np.zeros(len(texts), np.bool_)
-    positions = np.flatnonzero(data[bounds[0] : bounds[-1]] == ord(mark)) + bounds[0]
+    bounds, found = text_bytes(texts)[1], np.zeros(len(texts), np.bool_)
+    positions = np.flatnonzero(text_letters(texts) == ord(mark)) + bounds[0]
     found[bounds.searchsorted(positions, side="right") - 1] = True
     return found
 
@@ -157,8 +196,6 @@ def trimmed(texts: Any) -> Any:
 
 def to_cells(column: Any) -> list[Any]:
     """Return Python's values, or text for the times that Python cannot hold."""
-    if pa.types.is_floating(column.type):
-        return list(to_numpy(column))  # A float32 keeps its type, which decides how it is spelt.
     try:
         return list(column.to_pylist())
     except (ValueError, OverflowError):
@@ -167,6 +204,8 @@ def to_cells(column: Any) -> list[Any]:
 
 def encoded(column: Any) -> tuple[list[Any], Ints] | None:
     """Return a column's distinct values and each row's code, or None if Arrow cannot."""
+    if not len(column):
+        return None
     try:
         if not pa.types.is_dictionary(column.type):
             shares = [column[rows] for rows in thread_shares(len(column))]

@@ -21,20 +21,20 @@ from faircut.core.words import MISSING_WORDS
 from faircut.values.cells import (
     CellError,
     Distinct,
-    as_array,
     cell_text,
     distinct,
-    is_nested,
+    holds_numbers,
     is_spreadsheet_error,
     library,
-    native_column,
+    plain_column,
     shorten,
+    take_rows,
 )
-from faircut.values.numbers import NOT_FINITE, Notation, number_or_none, read_numbers
+from faircut.values.numbers import Notation, number_or_none, read_numbers, refuse_infinite
 
 _PAIRS = (("1", "0"), ("1", "-1"), ("true", "false"), ("yes", "no"))
-_IS_POSITIVE = {word: position == 0 for pair in _PAIRS for position, word in enumerate(pair)}
-USUAL_WORDS = set(_IS_POSITIVE)
+_ONES, _ZEROS = {one for one, _ in _PAIRS}, {zero for _, zero in _PAIRS}
+USUAL_WORDS = _ONES | _ZEROS
 POSITIVE_NEEDED = (
     "Column {column!r} holds {held}. Say which value counts as 1 with --positive. If that value "
     "is bad for a person, add --adverse=True."
@@ -80,15 +80,13 @@ def read_categories(
         text = cell_text(value)
         if not text or (not_known and fold(text) in not_known):
             continue
-        if not isinstance(value, str) and is_nested(value):
-            raise CellError(name, found.first_row(code), text, Message("is not a single value."))
         if is_spreadsheet_error(text):
             problem = Message(
                 "is a spreadsheet error. Correct it, or pass --unknown={text!r}.",
                 code="error_as_group",
                 text=text,
             )
-            raise CellError(name, found.first_row(code), text, problem)
+            raise found.error(name, [code], problem)
         table[code] = names.setdefault(text, len(names))
     return Categories(table[found.codes], list(names))
 
@@ -116,9 +114,7 @@ def cut_at(
 ) -> Distinct:
     """Replace each number by the one that represents its range, and each unknown by None."""
     values, float32 = read_numbers(column, name, notation, unknown)
-    if (infinite := np.isinf(values)).any():
-        row = int(infinite.argmax())
-        raise CellError(name, row, cell_text(values[row]), NOT_FINITE)
+    refuse_infinite(values, name)
     codes = np.searchsorted(stored_edges(edges, float32), values, side="right")
     codes[np.isnan(values)] = len(edges) + 1
     return Distinct([*range_members(edges), None], codes)
@@ -131,25 +127,22 @@ def stored_edges(edges: Sequence[float], float32: bool) -> list[float]:
 
 def read_ids(column: object, name: str, rows: Ints) -> list[str]:
     """Read some rows' ids as text, so that 7, 7.0 and "7" agree. Any row's blank is refused."""
-    column = native_column(column, name)
-    if library(column) == "pyarrow":
+    cells = plain_column(column, name)
+    if holds_numbers(cells) and cells.dtype.kind in "iu":
+        return list(map(str, cells[rows].tolist()))
+    if library(cells) == "pyarrow":
         from faircut.values import arrow
 
-        if arrow.all_begin_plainly(column):
-            return list(map(str.strip, arrow.take(column, rows).to_pylist()))
-    array = as_array(column, name)
-    if array.dtype.kind in "iu":
-        return list(map(str, array[rows].tolist()))
-    if _plain_texts(array):
-        return [text.strip() for text in array[rows].tolist()]
-    found = distinct(array, name).occurring()
+        if arrow.all_begin_plainly(cells):
+            return list(map(str.strip, arrow.take(cells, rows).to_pylist()))
+    elif _plain_texts(cells):
+        return list(map(str.strip, take_rows(cells, rows)))
+    found = distinct(cells, name).occurring()
     texts = [cell_text(value) for value in found.values]
     if bad := [code for code, text in enumerate(texts) if not text or is_spreadsheet_error(text)]:
-        row = found.first_row(*bad)
-        text = texts[found.codes[row]]
-        fault = "a spreadsheet error" if text else "blank"
+        fault = "a spreadsheet error" if texts[found.codes[found.first_row(*bad)]] else "blank"
         problem = Message("is {fault}, and a random draw needs an id for each row.", fault=fault)
-        raise CellError(name, row, text, problem)
+        raise found.error(name, bad, problem)
     return [texts[code] for code in found.codes[rows].tolist()]
 
 
@@ -169,11 +162,9 @@ class Outcomes:
 
     def __post_init__(self) -> None:
         for code, value in enumerate(self.column.values):
-            if is_spreadsheet_error(text := cell_text(value)):
-                row = self.column.first_row(code)
-                raise CellError(
-                    self.name, row, text, Message("is a spreadsheet error. Correct it.")
-                )
+            if is_spreadsheet_error(cell_text(value)):
+                problem = Message("is a spreadsheet error. Correct it.")
+                raise self.column.error(self.name, [code], problem)
 
     @cached_property
     def _words(self) -> list[str]:
@@ -189,8 +180,10 @@ class Outcomes:
 
     def where(self, positive: Iterable[str]) -> NDArray[np.int8]:
         """Give each entry 1 if its word is one of `positive`, -1 if it is blank, and else 0."""
-        ones = set(positive)
-        table = [int(word in ones) if word else -1 for word in self._words]
+        return self.ranked(dict.fromkeys(positive, 1))
+
+    def ranked(self, ranks: Mapping[str, int]) -> NDArray[np.int8]:
+        table = [ranks.get(word, 0) if word else -1 for word in self._words]
         return np.array(table, dtype=np.int8)[self.column.codes]
 
     def texts(self) -> list[str]:
@@ -206,9 +199,7 @@ class Outcomes:
         """Make the error for the first row that holds none of the expected words."""
         allowed = {"", *expected}
         codes = [code for code, word in enumerate(self._words) if word not in allowed]
-        row = self.column.first_row(*codes)
-        text = cell_text(self.column.values[self.column.codes[row]])
-        return CellError(self.name, row, text, problem)
+        return self.column.error(self.name, codes, problem)
 
     def commonest_two(self) -> list[str]:
         totals: Counter[str] = Counter()
@@ -217,26 +208,24 @@ class Outcomes:
         return sorted(self.words, key=lambda word: (-totals[word], word))[:2]
 
 
-def _synonyms(word: str) -> list[str]:
-    return [other for other, truth in _IS_POSITIVE.items() if truth == _IS_POSITIVE[word]]
+def _synonyms(word: str) -> set[str]:
+    return _ONES if word in _ONES else _ZEROS
 
 
 def read_labels(label: Outcomes, positive: str | None, notes: list[Message]) -> NDArray[np.int8]:
     """Return 1, 0, or -1 for a blank. Words other than the usual pairs are never guessed."""
     wanted = "1" if positive is None else normal_form(positive.strip())
-    if label.is_pair and wanted in _IS_POSITIVE:
+    if label.is_pair and wanted in USUAL_WORDS:
         return label.where(_synonyms(wanted))
     if len(label.words) > 2:
-        raise label.unexpected_value(
-            label.commonest_two(),
-            Message(
-                "is a third value. The column holds {held}. Name the values that count as 1 with "
-                "--positive, those that count as 0 with --negative, those that stand for no known "
-                "outcome, as for the refused, with --missing, and those whose rows belong in no "
-                "rate with --ignore.",
-                held=label.listed(),
-            ),
+        problem = Message(
+            "is a third value. The column holds {held}. Name the values that count as 1 with "
+            "--positive, those that count as 0 with --negative, those that stand for no known "
+            "outcome, as for the refused, with --missing, and those whose rows belong in no "
+            "rate with --ignore.",
+            held=label.listed(),
         )
+        raise label.unexpected_value(label.commonest_two(), problem)
     if positive is None:
         raise InputError(POSITIVE_NEEDED, column=label.name, held=label.listed())
     if label.words and wanted not in label.words:
@@ -247,14 +236,13 @@ def read_labels(label: Outcomes, positive: str | None, notes: list[Message]) -> 
                 column=label.name,
                 held=label.listed(),
             )
-        only = shorten(label.texts()[0])
         notes.append(
             Note(
                 "positive_never_occurs",
                 "No row of {column!r} holds the positive value {positive!r}: all are {only!r}.",
                 column=label.name,
                 positive=positive,
-                only=only,
+                only=shorten(label.texts()[0]),
             )
         )
     return label.where([wanted])
@@ -268,8 +256,8 @@ def read_decisions(
     own = {wanted, *(label.words if label else ())}
     if own <= USUAL_WORDS:
         own.update(word for pair in _PAIRS if own & set(pair) - {"1"} for word in pair)
-    if decision.is_pair and (_IS_POSITIVE.get(wanted) or (label and not decision.words <= own)):
-        if _IS_POSITIVE.get(wanted) is False:
+    if decision.is_pair and (wanted in _ONES or (label and not decision.words <= own)):
+        if wanted in _ZEROS:
             notes.append(
                 Note(
                     "decision_in_other_words",
@@ -279,14 +267,12 @@ def read_decisions(
                     positive=positive,
                 )
             )
-        return decision.where(_synonyms("1"))
+        return decision.where(_ONES)
     numbers = [number_or_none(word) for word in decision.words - own - USUAL_WORDS]
     fractional = any(number is not None and not number.is_integer() for number in numbers)
     if None not in numbers and (fractional or len(numbers) > 2):
-        raise decision.unexpected_value(
-            own | USUAL_WORDS,
-            Message("is not a decision. These look like scores, so use --score."),
-        )
+        problem = Message("is not a decision. These look like scores, so use --score.")
+        raise decision.unexpected_value(own | USUAL_WORDS, problem)
     if label is None:
         return read_labels(decision, positive, notes)
     if not decision.words <= own and (len(own | decision.words) > 2 or positive is None):
@@ -299,7 +285,7 @@ def read_decisions(
                 held=decision.listed(),
             ),
         )
-    if wanted in _IS_POSITIVE and decision.is_pair:
+    if wanted in USUAL_WORDS and decision.is_pair:
         return decision.where(_synonyms(wanted))
     return read_labels(decision, positive, [])
 
@@ -333,10 +319,7 @@ def read_tiers(decision: Outcomes, layout: Layout, notes: list[Message]) -> NDAr
                 column=decision.name,
             )
         )
-    ranks = decision.where(words[:-1])
-    for top in range(1, len(words) - 1):
-        ranks += decision.where(words[:top]) > 0
-    return ranks
+    return decision.ranked({word: rank for rank, word in enumerate(reversed(words))})
 
 
 @dataclass(frozen=True)
@@ -391,23 +374,19 @@ def read_results(
 
     def outcomes(name: str) -> Outcomes:
         column = columns[name].occurring()
-        codes = np.where(
-            gone | holds(column, _blank_words(layout, name, column)),
-            len(column.values),
-            column.codes,
-        )
+        is_blank = gone | holds(column, _blank_words(layout, name, column))
+        codes = np.where(is_blank, len(column.values), column.codes)
         return Outcomes(name, Distinct([*column.values, None], codes).occurring(), rows)
 
-    label, decision = (
-        None if name is None else outcomes(name) for name in (layout.label, layout.decision)
-    )
+    label = outcomes(layout.label) if layout.label else None
+    decision = outcomes(layout.decision) if layout.decision else None
     values = {}
     if label:
         # --negative may be meant for the decision alone.
-        of_decision = (
-            layout.selected and decision and normal_forms(layout.negative) <= decision.words
-        )
-        values[label.name] = _label(label, layout, not of_decision, notes)
+        zeros = normal_forms(layout.negative)
+        if layout.selected and decision and zeros <= decision.words:
+            zeros &= label.words
+        values[label.name] = _label(label, layout, zeros, notes)
     if decision:
         values[decision.name] = _decision(decision, label, layout, notes)
         if label and label.name != decision.name and not layout.selected:
@@ -434,15 +413,15 @@ def _ignored_outcomes(layout: Layout, columns: Mapping[str, Distinct]) -> Iterat
             )
 
 
-def _label(label: Outcomes, layout: Layout, strict: bool, notes: list[Message]) -> NDArray[np.int8]:
-    zeros = normal_forms(layout.negative)
-    zeros = zeros if strict else zeros & label.words
+def _label(
+    label: Outcomes, layout: Layout, zeros: set[str], notes: list[Message]
+) -> NDArray[np.int8]:
     if len(layout.positives) < 2 and not zeros:
         return read_labels(label, next(iter(layout.positives), None), notes)
     if layout.positives:
         return _named(label, "positive", layout.positives, zeros, notes)
     rest = label.words - zeros
-    if len(rest) > 1 or not (label.words & zeros or rest <= {"1", "true", "yes"}):
+    if len(rest) > 1 or not (label.words & zeros or rest <= _ONES):
         raise InputError(POSITIVE_NEEDED, column=label.name, held=label.listed())
     return label.where(rest)
 
@@ -461,9 +440,9 @@ def _decision(
     if len(ones) < 2 and not zeros:
         return read_decisions(decision, label, next(iter(layout.positives), None), notes)
     if label is None:
-        return _label(decision, layout, True, notes)
+        return _label(decision, layout, zeros, notes)
     ones = ones or label.words - zeros
-    if decision.is_pair and not (ones & {"0", "-1", "false", "no"} or zeros & {"1", "true", "yes"}):
+    if decision.is_pair and not (ones & _ZEROS or zeros & _ONES):
         return read_decisions(decision, None, None, notes)
     if not decision.words <= ones | zeros | label.words:
         problem = Message(_UNACCOUNTED_VALUE, held=decision.listed(), option="selected")
@@ -473,7 +452,7 @@ def _decision(
 
 def _refuse_flipped(decision: Outcomes, read: NDArray[np.int8]) -> None:
     """A 1 may predict the label's value 1, or may mark the selected, as in what `apply` writes."""
-    if decision.is_pair and not np.array_equal(read, decision.where(["1", "true", "yes"])):
+    if decision.is_pair and not np.array_equal(read, decision.where(_ONES)):
         raise InputError(
             "Column {column!r} holds {held}, and the label's words would turn their usual meaning "
             "around. Name the value of the selected with --selected, such as 1 if it marks those "
@@ -514,21 +493,17 @@ def _named(
 
 def _refuse_counts(decision: Outcomes, layout: Layout) -> None:
     numbers = [number_or_none(word) for word in decision.words]
-    whole = [
-        number for number in numbers if number is not None and number >= 0 and number.is_integer()
-    ]
-    is_few = layout.count is not None or len(whole) < 3  # Many values with no count are scores.
-    if (
-        is_few
-        and len(whole) == len(numbers)
-        and max(whole, default=0) > (2 if layout.count else _LARGEST_CODE)
-    ):
-        held = decision.listed()
+    whole = [number for number in numbers if number is not None and number.is_integer()]
+    if len(whole) < len(numbers) or min(whole, default=0) < 0:
+        return
+    if layout.count is None and len(whole) > 2:
+        return  # Many values with no count are scores.
+    if max(whole, default=0) > (2 if layout.count else _LARGEST_CODE):
         raise InputError(
             "Column {column!r} holds {held}. If these are how many people were selected, use "
             "[[faircut impact|faircut.impact]] with --count-selected={column!r}, and --count for "
             "how many applied. If they are scores, use --score. If they are codes, name those of "
             "the selected with --selected.",
             column=decision.name,
-            held=held,
+            held=decision.listed(),
         )

@@ -1,4 +1,7 @@
-"""Read a cell as text, and a column of any container as an array or as its distinct values."""
+"""Read a cell as text, and a column of any container as its distinct values.
+
+`plain_column` is the one place that knows the columns of pandas and Polars.
+"""
 
 import datetime
 import sys
@@ -7,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
+from importlib.util import find_spec
 from itertools import count
 from operator import itemgetter
 from typing import Any
@@ -14,17 +18,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from faircut.core.arrays import CACHED_ELEMENTS, Ints, pieces
+from faircut.core.arrays import CACHED_ELEMENTS, Bools, Ints, pieces
 from faircut.core.errors import InputError
 from faircut.core.messages import Message
 from faircut.core.spelling import SPREADSHEET_ERRORS, number_text, plain_name
 
 BLANK = Message("is blank or NaN. Fill it in, or leave such rows out with --drop-missing=True.")
 UNSAVED_FORMULA = "#FORMULA WITH NO SAVED VALUE"
+_LIBRARIES = ("pandas", "polars", "pyarrow", "duckdb", "pyspark")
+_NESTED = (list, tuple, set, Mapping, np.ndarray)
 _PANDAS_BLANKS = ("NAType", "NaTType")
 _DENSE_SPAN = 4096  # Integers this close together serve as their own codes.
 _DENSE_COMBINATIONS = 1 << 20
 _CELLS_AT_ONCE = 4096  # This many Python objects stay in the processor's cache.
+_CELLS_WORTH_ARROW = 100_000
 
 
 class RowError(InputError):
@@ -65,6 +72,13 @@ class CellError(RowError):
         return CellError(self.column, row, self.text, self.problem, place)
 
 
+def refuse_rows(name: str, values: NDArray[Any], bad: Bools, problem: Message) -> None:
+    """Refuse the first bad row of a column, if there is one."""
+    if bad.any():
+        row = int(bad.argmax())
+        raise CellError(name, row, cell_text(values[row]), problem)
+
+
 def shorten(text: str) -> str:
     return text if len(text) <= 60 else text[:57] + "..."
 
@@ -95,10 +109,6 @@ def cell_text(value: object) -> str:
     return str(value).strip()
 
 
-def is_nested(value: object) -> bool:
-    return isinstance(value, list | tuple | set | Mapping | np.ndarray)
-
-
 def is_spreadsheet_error(text: str) -> bool:
     return text.startswith("#") and (text in SPREADSHEET_ERRORS or text == UNSAVED_FORMULA)
 
@@ -112,11 +122,10 @@ def library(thing: object) -> str:
 @lru_cache(maxsize=64)
 def _library_of(kind: type) -> str:
     packages = [base.__module__.partition(".")[0].lstrip("_") for base in kind.__mro__]
-    known = ("pandas", "polars", "pyarrow", "duckdb", "pyspark")
-    return next((package for package in packages if package in known), packages[0])
+    return next((package for package in packages if package in _LIBRARIES), packages[0])
 
 
-def check_aligned(columns: Mapping[str, object]) -> int:
+def check_aligned(columns: Mapping[str, Any]) -> int:
     """Return the length of the columns, and refuse them if their rows do not pair up."""
     lengths = {name: _length(column, name) for name, column in columns.items()}
     first, size = next(iter(lengths.items()))
@@ -131,11 +140,7 @@ def check_aligned(columns: Mapping[str, object]) -> int:
                 length=length,
                 row=min(size, length),
             )
-    indexes: list[tuple[str, Any]] = [
-        (name, column.index)  # type: ignore[attr-defined]
-        for name, column in columns.items()
-        if library(column) == "pandas" and hasattr(column, "iloc")
-    ]
+    indexes = [(name, column.index) for name, column in columns.items() if hasattr(column, "iat")]
     for name, index in indexes[1:]:
         first, expected = indexes[0]
         if not index.equals(expected):
@@ -153,9 +158,7 @@ def check_aligned(columns: Mapping[str, object]) -> int:
 
 
 def _length(column: Any, name: str) -> int:
-    if isinstance(column, str | bytes | Mapping | set | frozenset) or not isinstance(
-        column, Iterable
-    ):
+    if not _is_column(column) or isinstance(column, Mapping | set | frozenset):
         raise InputError(
             "{column!r} must be a column of values, such as a list or an array; got {kind}.",
             column=name,
@@ -218,85 +221,107 @@ def _is_column(thing: object) -> bool:
     return not isinstance(thing, str | bytes) and isinstance(thing, Iterable)
 
 
-def single_column(column: Any, name: str) -> Any:
-    """Unwrap a column from a frame or a 2-D array that holds only that column."""
-    shape = getattr(column, "shape", None)
-    if shape is None or len(shape) == 1:
+def plain_column(column: Any, name: str) -> Any:
+    """Return a column as a numpy array, a list, an Arrow array or a Distinct.
+
+    Numbers become a numpy array, with NaN for a blank, unless they are whole and have blanks.
+    Moments stay in their library, which knows their zone.
+    """
+    shape = getattr(column, "shape", (0,))
+    if len(shape) != 1:
+        if shape[1:] != (1,):
+            raise InputError(
+                "{column!r} must be one column, but has the shape {shape}. From predict_proba, "
+                "take the positive class: [:, 1].",
+                column=name,
+                shape=tuple(shape),
+            )
+        column = split_columns(column if is_frame(column) else np.asarray(column))[0]
+    if isinstance(column, Distinct):
         return column
-    if len(shape) == 2 and shape[1] == 1:
-        return split_columns(column if frame_columns(column) else np.asarray(column))[0]
-    raise InputError(
-        "{column!r} must be one column, but has the shape {shape}. From predict_proba, take the "
-        "positive class: [:, 1].",
-        column=name,
-        shape=tuple(shape),
-    )
-
-
-def native_column(column: Any, name: str) -> Any:
-    """As `single_column`, but a pandas column that Arrow holds becomes Arrow's own."""
-    column = single_column(column, name)
-    if library(column) == "pandas" and getattr(column.dtype, "storage", "").startswith("pyarrow"):
-        return sys.modules["pyarrow"].array(column)
-    return column
-
-
-def as_array(column: Any, name: str) -> NDArray[Any]:
-    """Convert to numpy, with no needless copy. Blanks are NaN among floats, and else None."""
-    column = native_column(column, name)
-    source = library(column)
-    if isinstance(column, np.ma.MaskedArray):
-        if column.dtype.kind == "f":
-            return np.asarray(column.filled(np.nan))
-        return _objects(column.tolist())
-    if isinstance(column, Sequence):
-        kinds = set(map(type, column))
-        if len(kinds) == 1 and issubclass(kinds.pop(), int | float | np.number | np.bool_):
-            array = np.array(column)
-            if array.dtype.kind != "f" or not isinstance(column[0], int):
-                return array
-        return _objects(column)
-    if source == "pandas":
-        return _pandas_array(column)
-    if source == "polars":
-        # numpy has no integers of 128 bits.
-        whole = column.dtype.is_integer() and "128" not in str(column.dtype)
-        if column.dtype.is_float() or (whole and not column.null_count()):
-            return np.asarray(column.to_numpy())
-        plain = column.dtype == sys.modules["polars"].Boolean and not column.null_count()
-        return column.to_numpy() if plain else _objects(column.to_list())
-    if source == "pyarrow":
+    if library(column) == "pandas":
+        return _from_pandas(column)
+    if library(column) == "polars":
+        return _from_polars(column)
+    if library(column) == "pyarrow":
         from faircut.values import arrow
 
-        column = arrow.plain(column)
-        has_nan = str(column.type) in ("halffloat", "float", "double")
-        if has_nan or (arrow.is_numeric(column.type) and not column.null_count):
-            return arrow.to_numpy(column)
-        return _objects(arrow.to_cells(column))
+        return arrow.plain_column(column)
+    if isinstance(column, np.ma.MaskedArray):
+        has_blank = column.dtype.kind in "fM"  # These types have NaN and NaT.
+        return column.filled(np.array(None, column.dtype)[()]) if has_blank else column.tolist()
+    if isinstance(column, Sequence):
+        return _from_sequence(column)
     array = np.asarray(column)
-    if not array.dtype.isnative:
-        array = array.astype(array.dtype.newbyteorder())
-    if array.dtype.kind == "M":
-        return array.astype("datetime64[us]").astype(object)
-    return array.astype(object) if array.dtype.kind in "mcVT" else array
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
-def _pandas_array(column: Any) -> NDArray[Any]:
-    kind = getattr(column.dtype, "numpy_dtype", column.dtype)
-    if hasattr(kind, "fill_value"):  # A sparse column has the type of its values.
-        kind = kind.subtype
-    if isinstance(kind, np.dtype) and kind.kind == "f":
-        return np.asarray(column.to_numpy(kind, na_value=np.nan))
-    whole = isinstance(kind, np.dtype) and kind.kind in "iub"
-    if whole and (kind is column.dtype or not column.isna().any()):
-        return np.asarray(column.to_numpy(kind))
-    if str(getattr(getattr(kind, "categories", None), "dtype", "")) == "float32":
-        return np.asarray(column.to_numpy(np.float32))
+def _from_sequence(cells: Sequence[Any]) -> Any:
+    is_number = len(cells) and isinstance(cells[0], int | float | np.number | np.bool_)
+    if is_number and len(set(map(type, cells))) == 1:
+        array = np.array(cells)
+        if array.dtype.kind != "f" or not isinstance(cells[0], int):  # No long id may be rounded.
+            return array
+    return cells if isinstance(cells, list) else list(cells)
+
+
+def _from_pandas(column: Any) -> Any:
+    kind = column.dtype
+    if getattr(kind, "storage", "").startswith("pyarrow"):
+        return plain_column(sys.modules["pyarrow"].array(column), "")
+    if kind.name == "category":
+        if kind.categories.inferred_type in ("floating", "mixed"):
+            return _from_pandas(column.astype(kind.categories.dtype))
+        return _with_blank(list(kind.categories), getattr(column, "array", column).codes)
+    if kind.kind == "M":
+        return sys.modules["pandas"].DatetimeIndex(column)
+    # A nullable or a sparse column names the type of its values.
+    stored = kind.subtype if hasattr(kind, "fill_value") else getattr(kind, "numpy_dtype", kind)
+    if kind.kind == "f":
+        return np.asarray(column.to_numpy(stored, na_value=np.nan))
+    is_whole = kind.kind in ("i", "u", "b")
+    if is_whole and (stored is kind or not column.isna().any()):
+        return np.asarray(column.to_numpy(stored))
+    if is_whole or kind.name.startswith("period"):
+        codes, values = column.factorize()
+        return _with_blank(values.tolist(), codes)
     return np.asarray(column.astype(object))
 
 
-def _objects(values: Sequence[object]) -> NDArray[Any]:
-    return np.fromiter(values, dtype=object, count=len(values))
+def _with_blank(values: list[object], codes: Ints) -> "Distinct":
+    """Build a Distinct from codes that mark a blank with -1."""
+    if not len(codes) or codes.min() >= 0:
+        return Distinct(values, codes)
+    return Distinct([None, *values], np.add(codes, 1, dtype=np.int32))
+
+
+def _from_polars(column: Any) -> Any:
+    polars, kind = sys.modules["polars"], column.dtype
+    # numpy has no integers of 128 bits.
+    is_whole = kind == polars.Boolean or (kind.is_integer() and "128" not in str(kind))
+    if kind.is_float() or (is_whole and not column.null_count()):
+        return column.to_numpy()
+    if kind in (polars.Date, polars.Datetime):
+        return column
+    is_text = kind in (polars.String, polars.Categorical, polars.Enum)
+    # A policy also decides where pyarrow is not installed.
+    if is_text and len(column) > _CELLS_WORTH_ARROW and find_spec("pyarrow"):
+        return column.to_arrow()
+    return column.to_list()
+
+
+def holds_numbers(column: object) -> bool:
+    """Say whether a plain column is an array of numbers or booleans."""
+    return isinstance(column, np.ndarray) and column.dtype.kind in "biuf"
+
+
+def take_rows(column: Any, rows: Ints) -> Any:
+    """Take some rows, in rising order, of a plain column."""
+    if library(column) == "pyarrow":
+        from faircut.values import arrow
+
+        return arrow.take(column, rows)
+    return [column[row] for row in rows.tolist()] if isinstance(column, Sequence) else column[rows]
 
 
 @dataclass(frozen=True, eq=False)
@@ -306,14 +331,27 @@ class Distinct:
     values: Sequence[Any]
     codes: Ints
 
+    @classmethod
+    def listing(cls, values: Sequence[Any]) -> "Distinct":
+        """Make a column in which each value has one row."""
+        return cls(values, np.arange(len(values)))
+
     def __len__(self) -> int:
         return len(self.codes)
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.values.__getitem__, self.codes.tolist())
 
+    def __getitem__(self, rows: Ints) -> "Distinct":
+        return Distinct(self.values, self.codes[rows])
+
     def first_row(self, *codes: int) -> int:
         return int(np.isin(self.codes, codes).argmax())
+
+    def error(self, name: str, codes: Iterable[int], problem: Message) -> CellError:
+        """Make the error for the first row that holds one of these values."""
+        row = self.first_row(*codes)
+        return CellError(name, row, cell_text(self.values[self.codes[row]]), problem)
 
     def first_rows(self) -> Ints:
         """Return the first row of each value. All of them must occur."""
@@ -325,8 +363,10 @@ class Distinct:
                 return first
             rows *= 16
 
-    def take(self, rows: Ints) -> "Distinct":
-        return Distinct(self.values, self.codes[rows])
+    def mapped(self, values: Sequence[Any]) -> "Distinct":
+        """Put other values, which may repeat, in the place of these."""
+        merged = _numbered(list(values))
+        return Distinct(merged.values, merged.codes[self.codes])
 
     def occurring(self) -> "Distinct":
         """Drop the values that no row holds."""
@@ -339,20 +379,22 @@ class Distinct:
 
 
 def distinct(column: Any, name: str) -> Distinct:
+    column = plain_column(column, name)
     if isinstance(column, Distinct):
         return column
-    column = native_column(column, name)
-    native = {"pandas": _pandas_codes, "polars": _polars_codes, "pyarrow": _arrow_codes}
-    if (reduce := native.get(library(column))) and (found := reduce(column)) is not None:
-        return found
-    if isinstance(column, list | tuple) and column and isinstance(column[0], str):
-        return _object_codes(list(column), name)
-    array = as_array(column, name)
-    if array.dtype.kind == "b":
-        return Distinct([False, True], array.view(np.uint8))
-    if array.dtype.kind in "iuf" and len(array):
-        return _number_codes(array)
-    return _object_codes(array, name)
+    if holds_numbers(column) and len(column):
+        return _number_codes(column)
+    if library(column) == "pyarrow":
+        from faircut.values import arrow
+
+        if encoded := arrow.encoded(column):
+            return Distinct(*encoded)
+        column = arrow.to_cells(column)
+    elif not isinstance(column, np.ndarray | list):
+        column = list(column)
+    elif isinstance(column, np.ndarray) and column.dtype.kind == "M":
+        column = column.astype("datetime64[us]")  # A finer unit would give numbers.
+    return _shared_object_codes(column, name) or _object_codes(column, name)
 
 
 def concatenate(columns: Sequence[Distinct], name: str) -> Distinct:
@@ -363,21 +405,6 @@ def concatenate(columns: Sequence[Distinct], name: str) -> Distinct:
     tables = np.split(merged.codes, np.cumsum([len(column.values) for column in columns[:-1]]))
     codes = [table[column.codes] for table, column in zip(tables, columns, strict=True)]
     return Distinct(merged.values, np.concatenate(codes))
-
-
-def take_rows(column: Any, rows: Ints) -> Any:
-    """Take some rows, in rising order, of a column of a batch."""
-    if hasattr(getattr(column, "dtype", None), "pyarrow_dtype"):
-        column = getattr(column, "array", column).__arrow_array__()  # pandas cannot take views.
-    if library(column) == "pyarrow":
-        from faircut.values import arrow
-
-        return arrow.take(column, rows)
-    if isinstance(column, Sequence):
-        return [column[row] for row in rows]
-    if library(column) == "pandas" or isinstance(column, Distinct):
-        return column.take(rows)
-    return column[rows] if hasattr(column, "shape") else as_array(column, "")[rows]
 
 
 def combine(columns: Sequence[Distinct], size: int) -> tuple[Ints, list[Distinct]]:
@@ -404,42 +431,9 @@ def combine(columns: Sequence[Distinct], size: int) -> tuple[Ints, list[Distinct
     return combined, [Distinct(column.values, table) for column, table in pairs]
 
 
-def _with_blank(values: list[object], codes: Ints) -> Distinct:
-    """Build a Distinct from codes that mark a blank with -1."""
-    if not len(codes) or codes.min() >= 0:
-        return Distinct(values, codes)
-    return Distinct([None, *values], np.add(codes, 1, dtype=np.int32))
-
-
-def _pandas_codes(column: Any) -> Distinct | None:
-    if str(column.dtype) == "category":
-        held = getattr(column, "array", column)
-        return _with_blank(list(as_array(held.categories, "")), held.codes)
-    if column.dtype.kind in "iub" and not isinstance(column.dtype, np.dtype):
-        codes, values = column.factorize()
-        return _with_blank(values.tolist(), codes)
-    return None
-
-
-def _polars_codes(column: Any) -> Distinct | None:
-    polars = sys.modules["polars"]
-    if column.dtype not in (polars.String, polars.Categorical, polars.Enum):
-        return None
-    values = column.unique().drop_nulls().cast(polars.String)
-    codes = column.cast(polars.Enum(values)).to_physical().cast(polars.Int32).fill_null(-1)
-    return _with_blank(values.to_list(), codes.to_numpy())
-
-
-def _arrow_codes(column: Any) -> Distinct | None:
-    from faircut.values import arrow
-
-    if not len(column) or (arrow.is_numeric(column.type) and not column.null_count):
-        return None
-    found = arrow.encoded(column)
-    return None if found is None else Distinct(*found)
-
-
 def _number_codes(array: NDArray[Any]) -> Distinct:
+    if array.dtype.kind == "b":
+        return Distinct([False, True], array.view(np.uint8))
     if array.dtype.kind in "iu" and 0 <= (bits := int(np.bitwise_or.reduce(array))) < 8:
         return Distinct(range(bits + 1), array)  # One pass finds labels and small codes.
     low, high = array.min(), array.max()
@@ -468,17 +462,34 @@ def _numbered(cells: list[Any] | NDArray[Any]) -> Distinct:
     return Distinct(list(numbering), codes)
 
 
+def _shared_object_codes(cells: Any, name: str) -> Distinct | None:
+    """Readers such as pandas' reuse one object for equal texts, so only its address is hashed."""
+    is_long = len(cells) > _CELLS_WORTH_ARROW and "pyarrow" in sys.modules
+    if not (is_long and isinstance(cells, np.ndarray) and cells.dtype == object):
+        return None
+    if len(set(map(id, cells[:_CELLS_AT_ONCE]))) > _CELLS_AT_ONCE // 16:
+        return None
+    from faircut.values import arrow
+
+    addresses = arrow.from_numpy(np.frombuffer(cells.tobytes(), np.intp)).dictionary_encode()
+    objects = Distinct(range(len(addresses.dictionary)), arrow.to_numpy(addresses.indices))
+    rows = objects.first_rows()
+    try:
+        found = _object_codes(cells[rows], name)
+    except CellError as error:
+        raise error.at(int(rows[error.row])) from None
+    are_apart = len(found.values) == len(rows)
+    return Distinct(found.values, objects.codes) if are_apart else found[objects.codes]
+
+
 def _object_codes(cells: list[Any] | NDArray[Any], name: str) -> Distinct:
     try:
         found = _numbered(cells)
     except TypeError:
-        row = next((row for row, cell in enumerate(cells) if is_nested(cell)), 0)
-        raise CellError(
-            name,
-            row,
-            str(cells[row]),
-            Message("is not a single value."),
-        ) from None
+        found = None
+    if found is None or any(issubclass(kind, _NESTED) for kind in set(map(type, found.values))):
+        row = next((row for row, cell in enumerate(cells) if isinstance(cell, _NESTED)), 0)
+        raise CellError(name, row, str(cells[row]), Message("is not a single value."))
     if {0, 1}.isdisjoint(found.values):
         return found
     # Python holds True, 1 and 1.0 equal, and row order must not decide which one is kept.

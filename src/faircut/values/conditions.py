@@ -20,7 +20,13 @@ from faircut.core.words import MISSING_WORDS
 from faircut.values.categories import read_categories
 from faircut.values.cells import CellError, Distinct, cell_text, distinct
 from faircut.values.dates import distinct_days
-from faircut.values.numbers import MOST_TEXTS, NOT_FINITE, Notation, number_or_none, read_numbers
+from faircut.values.numbers import (
+    MOST_TEXTS,
+    Notation,
+    number_or_none,
+    read_numbers,
+    refuse_infinite,
+)
 
 Truth: TypeAlias = NDArray[np.int8]
 # In this order, `and` is the least of its parts and `or` the most.
@@ -42,8 +48,7 @@ def truth_of(condition: Condition, columns: Mapping[str, Any], notation: Notatio
     @cache
     def numbers(name: str) -> tuple[Floats, bool]:
         values, float32 = read_numbers(columns[name], name, notation)
-        if (infinite := np.isinf(values)).any():
-            raise CellError(name, int(infinite.argmax()), "inf", NOT_FINITE)
+        refuse_infinite(values, name)
         return values, float32
 
     def value(test: Test) -> Truth:
@@ -150,7 +155,7 @@ def _compare_days(test: DateTest, days: Distinct, notation: Notation) -> Truth:
         if is_blank(day):
             continue
         if not is_iso_date(day):
-            raise CellError(name, days.first_row(code), day, NOT_AN_ISO_DATE)
+            raise days.error(name, [code], NOT_AN_ISO_DATE)
         table[code] = TRUE if _OPERATORS[test.operator](day, test.day) else FALSE
     return table[days.codes]
 

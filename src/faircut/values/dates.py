@@ -2,8 +2,7 @@
 
 import operator
 import re
-import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -13,20 +12,22 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from faircut.core.counts.layout import Layout
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
+from faircut.core.missing import blanks_of
 from faircut.core.periods import MOST_PERIODS, Every, Period
 from faircut.core.spelling import fold, natural_order
+from faircut.core.words import MISSING_WORDS
 from faircut.values.cells import (
     CellError,
     Distinct,
-    as_array,
+    RowError,
     cell_text,
     distinct,
-    is_nested,
     is_spreadsheet_error,
     library,
-    native_column,
+    plain_column,
     shorten,
 )
 
@@ -82,6 +83,7 @@ Readings: TypeAlias = dict[str, Period | None]
 NOT_A_DATE = Message(
     "is not a date. Correct it, or say how dates are written, as in --date-format='%d/%m/%Y'."
 )
+_NO_YEAR = Message("is a month with no year. Add the year, or leave --every out.")
 MOST_DATES = 50_000  # different values of one column, once times of day are left out
 _TIME = re.compile(TIME_OF_DAY)
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
@@ -100,13 +102,6 @@ TOO_MANY_PERIOD_VALUES = (
 )
 
 
-class BadDates(Exception):
-    """These texts, by position, have a problem that `problem` words for any one of them."""
-
-    def __init__(self, positions: Sequence[int], problem: Callable[[int], Message]) -> None:
-        self.positions, self.problem = positions, problem
-
-
 def month_number(text: str) -> int | None:
     return _MONTH_NUMBERS.get(text.lower().removesuffix("."))
 
@@ -120,85 +115,67 @@ def is_date(text: str) -> bool:
 
 
 def read_dates(texts: Sequence[str], form: str | None, every: Every | None) -> list[Period]:
-    """Read texts that have no time of day. Two readings that give the same periods are as one."""
+    """Read texts that have no time of day. The row of an error is the position of a text."""
     if form is not None:
-        return _all_in_format(texts, form)
+        return [_in_format(text, form, at) for at, text in enumerate(texts)]
     readings = list(map(_readings, texts))
-    if bad := [at for at, found in enumerate(readings) if not any(found.values())]:
-        raise BadDates(bad, lambda at: _why_not_a_date(texts[at]))
+    for at, found in enumerate(readings):
+        if not any(found.values()):
+            raise RowError(at, _NO_YEAR if month_number(texts[at]) else NOT_A_DATE)
     dates: dict[int, Period] = {}
     for orders in _ORDERS.values():
-        if alike := [at for at, found in enumerate(readings) if found.keys() & set(orders)]:
-            order = _only_order(orders, alike, texts, readings, every)
-            dates |= {at: period for at in alike if (period := readings[at][order])}
+        if alike := {at: found for at, found in enumerate(readings) if found.keys() & orders}:
+            order = _only_order(orders, alike, texts, every)
+            for at, found in alike.items():
+                if (period := found[order]) is None:
+                    raise RowError(at, NOT_A_DATE)
+                dates[at] = period
     return [dates[at] for at in range(len(texts))]
 
 
-def _why_not_a_date(text: str) -> Message:
-    if month_number(text):
-        return Message("is a month with no year. Add the year, or leave --every out.")
-    return NOT_A_DATE
-
-
 def _only_order(
-    orders: Sequence[str],
-    alike: Sequence[int],
-    texts: Sequence[str],
-    readings: Sequence[Readings],
-    every: Every | None,
+    orders: Sequence[str], alike: dict[int, Readings], texts: Sequence[str], every: Every | None
 ) -> str:
-    """The one order in which all the texts of one shape can be read."""
-    misfits = {order: [at for at in alike if order not in readings[at]] for order in orders}
-    fitting = [order for order in orders if not misfits[order]]
-    if not fitting:
-        usual = min(orders, key=lambda order: len(misfits[order]))
+    """Find the order that reads all the texts of one shape. Two that agree in `every` are one."""
+    misfits = {order: [at for at in alike if order not in alike[at]] for order in orders}
+    best, *others = sorted(orders, key=lambda order: len(misfits[order]))
+    if misfits[best]:
+        at = misfits[best][0]
+        own = next(iter(alike[at]))
+        problem = Message(
+            "can only be read as {form}, and {other!r} in the same column cannot. Write all "
+            "dates in one way. If this is the wrong one, --date-format finds the others.",
+            form=_format(texts[at], own),
+            other=min(texts[other] for other in misfits[own]),
+        )
+        raise RowError(at, problem)
 
-        def mixed(at: int) -> Message:
-            order = next(iter(readings[at]))
-            other = min(texts[each] for each in misfits[order])
-            return Message(
-                "can only be read as {form}, and {other!r} in the same column cannot. Write all "
-                "dates in one way. If this is the wrong one, --date-format finds the others.",
-                form=_format(texts[at], order),
-                other=other,
-            )
-
-        raise BadDates(misfits[usual], mixed)
-
-    def outcome(at: int, order: str) -> Period | None:
-        found = readings[at][order]
+    def period(found: Period | None) -> Period | None:
         return Period.around(found.first, every) if found and every else found
 
-    first, *others = fitting
-    for other in others:
-        if differing := [at for at in alike if outcome(at, first) != outcome(at, other)]:
-            raise BadDates(differing, _ambiguity(texts, readings, first, other))
-    if readings[alike[0]][first] is None:
-        raise BadDates(alike, lambda _: NOT_A_DATE)
-    return first
+    for other in (order for order in others if not misfits[order]):
+        for at, found in alike.items():
+            if period(found[best]) != period(found[other]):
+                raise RowError(at, _ambiguity(texts[at], found, best, other))
+    return best
 
 
-def _ambiguity(
-    texts: Sequence[str], readings: Sequence[Readings], one: str, other: str
-) -> Callable[[int], Message]:
-    def problem(at: int) -> Message:
-        text, first, second = texts[at], readings[at][one], readings[at][other]
-        if first is None or second is None:
-            return Message(
-                "can be a month of some year, or a day with no year. If it is a month, give "
-                "--date-format={form!r}.",
-                form=_format(text, one),
-            )
+def _ambiguity(text: str, readings: Readings, one: str, other: str) -> Message:
+    first, second = readings[one], readings[other]
+    if first is None or second is None:
         return Message(
-            "can mean {one} or {other}, and no other row settles which. Say how dates are "
-            "written: --date-format={one_form!r} or --date-format={other_form!r}.",
-            one=first.name,
-            other=second.name,
-            one_form=_format(text, one),
-            other_form=_format(text, other),
+            "can be a month of some year, or a day with no year. If it is a month, give "
+            "--date-format={form!r}.",
+            form=_format(text, one),
         )
-
-    return problem
+    return Message(
+        "can mean {one} or {other}, and no other row settles which. Say how dates are written: "
+        "--date-format={one_form!r} or --date-format={other_form!r}.",
+        one=first.name,
+        other=second.name,
+        one_form=_format(text, one),
+        other_form=_format(text, other),
+    )
 
 
 def _format(text: str, order: str) -> str:
@@ -262,24 +239,15 @@ def _period(pieces: dict[str, str]) -> Period | None:
     return Period.around(date(year, month, day), length)
 
 
-def _all_in_format(texts: Sequence[str], form: str) -> list[Period]:
+def _in_format(text: str, form: str, at: int) -> Period:
     # A cell that has the type of a date comes as 2026-03-31, whatever the texts beside it are.
     typed = [] if form.startswith("%Y-") else ["%Y-%m-%d"]
-    forms = list(dict.fromkeys([_TIME_IN_FORMAT.sub("", form), form, *typed]))
-    dates = [next(filter(None, (_in_format(text, each) for each in forms)), None) for text in texts]
-    if bad := [at for at, found in enumerate(dates) if found is None]:
-        raise BadDates(
-            bad, lambda _: Message("is not a date of the form --date-format={form!r}.", form=form)
-        )
-    return list(filter(None, dates))
-
-
-def _in_format(text: str, form: str) -> Period | None:
-    try:
-        period = Period.parse(text, form)
-    except ValueError:
-        return None
-    return period if period.first.year in _YEARS else None
+    for attempt in (_TIME_IN_FORMAT.sub("", form), form, *typed):
+        with suppress(ValueError):
+            period = Period.parse(text, attempt)
+            if period.first.year in _YEARS:
+                return period
+    raise RowError(at, Message("is not a date of the form --date-format={form!r}.", form=form))
 
 
 @dataclass(frozen=True)
@@ -292,31 +260,20 @@ class Periods:
     notes: list[Message]
 
 
-def read_periods(
-    column: Distinct,
-    name: str,
-    every: Every | None,
-    form: str | None,
-    missing: Collection[str] = (),
-) -> Periods:
-    """Name the period of each value. Every value of `column` must occur in it."""
-    blanks = set(map(fold, missing))
-    all_texts = ["" if fold(text) in blanks else text for text in map(cell_text, column.values)]
-    texts = sorted(set(all_texts[: MOST_DATES + 1]) - {""})
+def read_periods(values: Sequence[object], layout: Layout, form: str | None) -> Periods:
+    """Name the period of each distinct value. The row of an error is a position among them."""
+    (name,), every = layout.period, layout.every
+    blanks = set(map(fold, (*MISSING_WORDS, *blanks_of(layout.missing, "", name))))
+    all_texts = ["" if fold(text) in blanks else text for text in map(cell_text, values)]
+    texts = list(filter(None, dict.fromkeys(all_texts[: MOST_DATES + 1])))
     if every is None and len(texts) > MOST_PERIODS:
         raise InputError(TOO_MANY_PERIOD_VALUES, column=name, limit=MOST_PERIODS)
-    for code, value in enumerate(column.values):
-        if is_nested(value):
-            row = column.first_row(code)
-            raise CellError(name, row, all_texts[code], Message("is not a single value."))
     try:
         names, last_days = _by_calendar(texts, name, every, form) if every else _named(texts, form)
-    except BadDates as error:
-        bad = {texts[at]: at for at in error.positions}
-        row = column.first_row(*(code for code, text in enumerate(all_texts) if text in bad))
-        text = all_texts[column.codes[row]]
-        raise CellError(name, row, text, error.problem(bad[text])) from None
-    if len(column.values) > MOST_DATES:
+    except RowError as error:
+        text = texts[error.row]
+        raise CellError(name, all_texts.index(text), text, error.problem) from None
+    if len(values) > MOST_DATES:
         raise InputError(
             "Column {column!r} has more than {limit:,} different values, even without times of "
             "day. Make it a column of dates, or write them as 2026-03-31.",
@@ -340,16 +297,15 @@ def _by_calendar(
 ) -> tuple[list[str], dict[str, date]]:
     dates = read_dates([_TIME.sub("", text, 1) for text in texts], form, every)
     periods = [Period.around(found.first, every) for found in dates]
-    if coarse := [at for at, found in enumerate(dates) if found.last > periods[at].last]:
-        raise BadDates(
-            coarse,
-            lambda at: Message(
+    for at, found in enumerate(dates):
+        if found.last > periods[at].last:
+            problem = Message(
                 "is a whole {length}, which does not lie within one {every}. Choose longer "
                 "periods with --every.",
-                length=dates[at].length,
+                length=found.length,
                 every=every,
-            ),
-        )
+            )
+            raise RowError(at, problem)
     if periods:
         calendar_between(min(periods), max(periods), column)
     names = [period.name for period in periods]
@@ -358,9 +314,9 @@ def _by_calendar(
 
 def periods_named(names: Sequence[str], column: str, every: Every) -> list[Period]:
     """The periods of the calendar that a tally names."""
-    with suppress(BadDates):
+    with suppress(RowError):
         periods = read_dates(names, None, None)
-        if [Period.around(one.first, every).name for one in periods] == list(names):
+        if [Period.around(period.first, every).name for period in periods] == list(names):
             return periods
     raise InputError(
         "The tally is damaged: its periods of {column!r} are not {every}s. Count the data again.",
@@ -391,8 +347,9 @@ def _named(texts: Sequence[str], form: str | None) -> tuple[list[str], dict[str,
     days = [_TIME.sub("", text, 1) for text in texts]
     dated = sum(is_date(day) and not _NUMBER.fullmatch(day) for day in days)
     if form is None and 2 * dated < max(len(texts), 1):
-        if errors := [at for at, text in enumerate(texts) if is_spreadsheet_error(text)]:
-            raise BadDates(errors, lambda _: NOT_A_DATE)
+        for at, text in enumerate(texts):
+            if is_spreadsheet_error(text):
+                raise RowError(at, NOT_A_DATE)
         return list(texts), {}
     dates = read_dates(days, form, None)
     return [found.name + _clock(text) for found, text in zip(dates, texts, strict=True)], {}
@@ -403,7 +360,7 @@ def _clock(text: str) -> str:
     if (found := _TIME.search(text)) is None:
         return ""
     hour, minute, second = found.group(1, 2, 3) if found[1] else found.group(5, 6, 7)
-    hours = int(hour) % 12 + 12 * (found[4] in "Pp") if found[4] else int(hour)
+    hours = int(hour) % 12 + (12 if found[4] in "Pp" else 0) if found[4] else int(hour)
     whole, _, fraction = (second or "00").replace(",", ".").partition(".")
     clock = f" {hours:02}:{minute}:{whole}" + f".{fraction}".rstrip("0").rstrip(".")
     return "" if clock == " 00:00:00" else clock
@@ -462,33 +419,28 @@ def _places_by_numbers(names: Sequence[str]) -> list[list[list[int]]] | None:
 
 
 def distinct_days(column: Any, name: str) -> Distinct:
-    """The distinct values of a column without times of day, so that timestamps become few."""
-    column = native_column(column, name)
-    native = {"pandas": _pandas_days, "polars": _polars_days, "pyarrow": _arrow_days}
-    if shorten := native.get(library(column)):
-        column = shorten(column)
+    """Find a column's distinct values without times of day, so that timestamps become few."""
+    column = plain_column(column, name)
+    if library(column) == "pandas":
+        column = column.tz_localize(None).to_numpy()
+    elif library(column) == "polars":
+        column = column.dt.date().to_numpy()
+    elif library(column) == "pyarrow":
+        from faircut.values import arrow
+
+        column = arrow.days(column, TIME_OF_DAY)
     if isinstance(column, np.ndarray) and column.dtype.kind == "M":
-        return _from_datetimes(np.ma.filled(column, np.datetime64("NaT", "D")))
-    if not isinstance(column, list) and _holds_floats(column):
-        numbers = as_array(column, name)
-        dated = (numbers >= SPREADSHEET_DAYS.start) & (numbers < SPREADSHEET_DAYS.stop)
-        column = np.where(dated, np.floor(numbers), numbers)
+        return _from_datetimes(column)
+    if isinstance(column, np.ndarray) and column.dtype.kind == "f":
+        dated = (column >= SPREADSHEET_DAYS.start) & (column < SPREADSHEET_DAYS.stop)
+        column = np.where(dated, np.floor(column), column)
     found = distinct(column, name).occurring()
-    days = distinct(list(map(_day, found.values)), name)
-    return Distinct(days.values, days.codes[found.codes]).occurring()
+    return found.mapped(list(map(_day, found.values)))
 
 
-def _holds_floats(column: Any) -> bool:
-    kind = getattr(column, "dtype", None) or getattr(column, "type", "")
-    return str(kind).lower().startswith(("float", "double"))
-
-
-def _day(value: object) -> object:
-    if type(value) is not str:
-        if is_nested(value):
-            return value
-        value = cell_text(value.date() if isinstance(value, datetime) else value)
-    return value[:5] if is_spreadsheet_date(value) else _TIME.sub("", value, 1)
+def _day(value: object) -> str:
+    text = cell_text(value.date() if isinstance(value, datetime) else value)
+    return text[:5] if is_spreadsheet_date(text) else _TIME.sub("", text, 1)
 
 
 def _from_datetimes(moments: NDArray[Any]) -> Distinct:
@@ -501,26 +453,3 @@ def _from_datetimes(moments: NDArray[Any]) -> Distinct:
     found = distinct(np.where(blank, before_all, numbers), "").occurring()
     texts = np.array(found.values, np.int64).view(moments.dtype).astype(str).tolist()
     return Distinct([None, *texts[1:]] if blank.any() else texts, found.codes)
-
-
-def _pandas_days(column: Any) -> Any:
-    pandas = sys.modules["pandas"]
-    if isinstance(column.dtype, pandas.PeriodDtype):
-        codes, periods = pandas.factorize(column)
-        return Distinct([None, *map(str, periods)], codes + 1)
-    if column.dtype.kind == "M":
-        return pandas.DatetimeIndex(column).tz_localize(None).to_numpy()
-    return column
-
-
-def _polars_days(column: Any) -> Any:
-    polars = sys.modules["polars"]
-    if column.dtype in (polars.Date, polars.Datetime):
-        return column.dt.date().to_numpy()
-    return column.str.replace(TIME_OF_DAY, "") if column.dtype == polars.String else column
-
-
-def _arrow_days(column: Any) -> Any:
-    from faircut.values import arrow
-
-    return arrow.days(column, TIME_OF_DAY)

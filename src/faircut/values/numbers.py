@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from faircut.core.arrays import Bools, Floats, Ints
-from faircut.core.errors import InputError
 from faircut.core.formula import Formula
 from faircut.core.messages import Message
 from faircut.core.missing import blanks_of, ends_of
@@ -18,12 +17,13 @@ from faircut.core.spelling import fold
 from faircut.core.words import MISSING_WORDS
 from faircut.values.cells import (
     CellError,
-    Distinct,
-    as_array,
+    RowError,
     cell_text,
     distinct,
+    holds_numbers,
     library,
-    native_column,
+    plain_column,
+    refuse_rows,
     take_rows,
 )
 
@@ -72,12 +72,6 @@ class Notation:
     # Copies in other threads start from these dictionaries, so each is replaced and never changed.
     ends: dict[str, tuple[float, ...]] = field(default_factory=dict)
     texts: dict[str, set[str]] = field(default_factory=dict)  # Conditions have met these.
-
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise InputError(
-                "The value of --decimal must be '.' or ','; got {given!r}.", given=self.decimal
-            )
 
     def trusts_points(self, column: str) -> bool:
         """Say whether a point can be taken as the decimal mark with no further check."""
@@ -135,13 +129,13 @@ class Notation:
         if meanings and column in self.counts and "%" in text.translate(_TYPOGRAPHY):
             problem = Message("is a share, and not a number of people. Give how many they are.")
             raise CellError(column, row, text, problem)
-        if self.decimal is not None and meanings:
-            if self.decimal in meanings:
-                return meanings[self.decimal]
-            problem = Message("is not a number with --decimal={mark!r}.", mark=self.decimal)
-            raise CellError(column, row, text, problem)
         if not meanings:
             raise CellError(column, row, text, NOT_A_NUMBER)
+        if self.decimal in meanings:
+            return meanings[self.decimal]
+        if self.decimal is not None:
+            problem = Message("is not a number with --decimal={mark!r}.", mark=self.decimal)
+            raise CellError(column, row, text, problem)
         if len(meanings) == 1:
             self.seen_point |= "." in meanings
             self.seen_comma |= "," in meanings
@@ -167,8 +161,8 @@ def _interpretations(text: str) -> dict[str, float]:
     form = len(text) <= _LONGEST and _NUMBER_FORM.fullmatch(text[1:-1] if bracketed else text)
     if not form or not form["digits"].strip(".,' "):
         return {}
-    sign = form["sign"] + (form["inner"] or "") + form["after"] + "-" * bracketed
-    power = int(form["power"] or 0) - 2 * bool(form["percent"])
+    sign = form["sign"] + (form["inner"] or "") + form["after"] + ("-" if bracketed else "")
+    power = int(form["power"] or 0) - (2 if form["percent"] else 0)
     meanings = {}
     for mark, body in _BODIES.items():
         found = body.fullmatch(form["digits"])
@@ -194,18 +188,17 @@ def read_numbers(
     own = notation or Notation()
     float32, blanks = False, (*blanks, *blanks_of(own.missing, "", name))
     words = {*MISSING_WORDS, *map(fold, blanks)}
-    column = native_column(column, name)
-    values = _plain_texts(column, name, own) if isinstance(column, list | tuple) else None
-    if library(column) == "pyarrow":
+    column, values = plain_column(column, name), None
+    if holds_numbers(column):
+        float32 = column.dtype == np.float32
+        column = column.astype(str) if column.dtype == np.float16 else column
+        values = column.astype(np.float64, copy=False)
+    elif isinstance(column, list):
+        values = _plain_texts(column, name, own)
+    elif library(column) == "pyarrow":
         values = _from_arrow(column, name, own, words)
     if values is None:
-        array = column if isinstance(column, Distinct) else as_array(column, name)
-        if isinstance(array, Distinct) or array.dtype.kind not in "biuf":
-            values = _cell_by_cell(distinct(array, name), np.arange(len(array)), name, own, words)
-        else:
-            float32 = array.dtype == np.float32
-            array = array.astype(str) if array.dtype == np.float16 else array
-            values = array.astype(np.float64, copy=False)
+        values = _cell_by_cell(column, np.arange(len(column)), name, own, words)
     if codes := own.blank_codes(blanks):
         stored = np.array(codes, np.float32 if float32 else np.float64)
         values = np.where(np.isin(values, stored), np.nan, values)
@@ -249,8 +242,7 @@ def _from_arrow(column: Any, name: str, notation: Notation, blanks: set[str]) ->
         return None
     # Arrow is slow to fail, so the first cells show whether these are numbers, and with which mark.
     texts, trial = arrow.whole(arrow.plain(column)), replace(notation)
-    head = distinct(texts[:_FIRST_CELLS], name)
-    _cell_by_cell(head, np.arange(len(head)), name, trial, blanks)
+    _cell_by_cell(texts[:_FIRST_CELLS], np.arange(_FIRST_CELLS), name, trial, blanks)
     mark = notation.decimal or ("," if trial.seen_comma else ".")
     values = arrow.to_floats(texts, mark)
     if values is None:
@@ -266,8 +258,7 @@ def _from_arrow(column: Any, name: str, notation: Notation, blanks: set[str]) ->
         plain[_rows_that_show_the_mark(texts, values, plain, mark, notation)] = False
     if len(rows := np.flatnonzero(~plain)):
         values = values.copy()
-        rest = distinct(take_rows(texts, rows), name)
-        values[rows] = _cell_by_cell(rest, rows, name, notation, blanks)
+        values[rows] = _cell_by_cell(take_rows(texts, rows), rows, name, notation, blanks)
     return values
 
 
@@ -298,9 +289,10 @@ def two_readings_pattern(mark: str) -> str:
 
 
 def _cell_by_cell(
-    column: Distinct, rows: Ints, name: str, notation: Notation, blanks: set[str]
+    cells: object, rows: Ints, name: str, notation: Notation, blanks: set[str]
 ) -> Floats:
-    column = column.occurring()
+    """Parse each distinct value once. `rows` has the number of each cell's row."""
+    column = distinct(cells, name).occurring()
     first_rows = rows[column.first_rows()]
     numbers = np.empty(len(column.values))
     for code in np.argsort(first_rows).tolist():
@@ -327,70 +319,49 @@ def shortest_decimals(values: Floats, float32: bool) -> Floats:
 def read_scores(column: object, name: str, notation: Notation | None = None) -> tuple[Floats, bool]:
     """Return finite float64 scores, and whether they were float32."""
     values, float32 = read_numbers(column, name, notation)
-    finite = np.isfinite(values)
-    if not finite.all():
-        row = int(finite.argmin())
-        text = cell_text(values[row])
-        raise CellError(
-            name,
-            row,
-            text,
-            NOT_FINITE
-            if text
-            else Message(
-                "is blank or NaN, and no decision is guessed. Fill it in, or remove the row."
-            ),
+    if not np.isfinite(values).all():
+        refuse_infinite(values, name)
+        blank = Message(
+            "is blank or NaN, and no decision is guessed. Fill it in, or remove the row."
         )
+        refuse_rows(name, values, np.isnan(values), blank)
     return values, float32
 
 
-class FormulaRowError(CellError):
-    """A row in which a formula has no value. `cells` holds that row's numbers."""
-
-    def __init__(
-        self, formula: str, row: int, cells: Mapping[str, float], problem: Message, place: str = ""
-    ) -> None:
-        shown = [
-            Message("{column!r} is {value:number}", column=name, value=cells[name])
-            for name in cells
-        ]
-        message = Message(
-            "{place}: the formula {formula:quoted} {problem}. In that row, {cells:list}.",
-            place=place or f"Row {row}",
-            formula=formula,
-            problem=problem,
-            cells=shown[:_CELLS_SHOWN] + (["..."] if len(shown) > _CELLS_SHOWN else []),
-        )
-        InputError.__init__(self, message)
-        self.column, self.row, self.text, self.problem = formula, row, "", problem
-        self.cells = cells
-
-    def at(self, row: int, place: str = "") -> "FormulaRowError":
-        return FormulaRowError(self.column, row, self.cells, self.problem, place)
+def refuse_infinite(values: Floats, name: str) -> None:
+    refuse_rows(name, values, np.isinf(values), NOT_FINITE)
 
 
 def evaluate(formula: Formula, numbers: Mapping[str, Floats]) -> Floats:
-    """Each row's value, which is NaN where one of its cells is NaN.
+    """Return each row's value, which is NaN where one of its cells is NaN.
 
     The formula names at least one column. An infinite cell, a division by zero and a result that
     is not finite are refused.
     """
     blank = np.zeros(len(numbers[next(iter(formula.columns))]), dtype=bool)
     for name in formula.columns:
-        if (infinite := np.isinf(numbers[name])).any():
-            row = int(infinite.argmax())
-            raise CellError(name, row, cell_text(numbers[name][row]), NOT_FINITE)
+        refuse_infinite(numbers[name], name)
         blank |= np.isnan(numbers[name])
     zeros: dict[int, Bools] = {}
     values = formula.value(numbers, zeros)
-    if (failed := ~np.isfinite(values) & ~blank).any():
-        row = int(failed.argmax())
-        problem = Message("gives a result that is not a finite number")
-        if at := [at for at, zero in zeros.items() if np.broadcast_to(zero, blank.shape)[row]]:
-            problem = Message("divides by zero at character {position}", position=at[0])
-        cells = {name: float(numbers[name][row]) for name in formula.columns}
-        raise FormulaRowError(formula.text, row, cells, problem)
-    return values
+    failed = ~np.isfinite(values) & ~blank
+    if not failed.any():
+        return values
+    row = int(failed.argmax())
+    fault = Message("gives a result that is not a finite number")
+    if places := [at for at, zero in zeros.items() if np.broadcast_to(zero, blank.shape)[row]]:
+        fault = Message("divides by zero at character {position}", position=places[0])
+    cells = [
+        Message("{column!r} is {value:number}", column=name, value=numbers[name][row])
+        for name in formula.columns
+    ]
+    problem = Message(
+        "the formula {formula:quoted} {fault}. In that row, {cells:list}.",
+        formula=formula.text,
+        fault=fault,
+        cells=[*cells[:_CELLS_SHOWN], "..."] if len(cells) > _CELLS_SHOWN else cells,
+    )
+    raise RowError(row, problem)
 
 
 def formula_scores(

@@ -5,16 +5,18 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from faircut.core.arrays import pieces
 from faircut.core.errors import InputError, reason_of
 from faircut.read import limits
-from faircut.read.formats.table import HEAD_ROWS, Batch, InputTable, refuse_last_total
+from faircut.read.formats.files import File
+from faircut.read.formats.table import HEAD_ROWS, Batch, InputTable
+from faircut.read.totals import refuse_last_total
 from faircut.values import arrow
 
 COPIED_BYTES = 64_000_000  # `apply` holds about this much of a table at once.
@@ -88,30 +90,23 @@ class TypedTable(InputTable):
 
 
 class Parquet(TypedTable):
-    def __init__(self, path: Path, name: str) -> None:
-        self._path = path
-        with _reading(name), self._opened() as file:
-            super().__init__(name, file.schema_arrow, file.metadata.num_rows)
-            self.stored = list(file.schema)  # These are the columns as Parquet describes them.
-            groups = map(file.metadata.row_group, range(file.num_row_groups))
-            filled = {at: group for at, group in enumerate(groups) if group.num_rows}
-        self._groups, self.coded = list(filled), []
-        self._row_bytes = sum(group.total_byte_size for group in filled.values()) / (
-            self._rows or 1
-        )
+    def __init__(self, file: File) -> None:
+        self._path = file.path
+        with _reading(file.name), self._opened() as opened:
+            super().__init__(file.name, opened.schema_arrow, opened.metadata.num_rows)
+            stored = list(opened.schema)  # These are the columns as Parquet describes them.
+            groups = list(map(opened.metadata.row_group, range(opened.num_row_groups)))
+        self.intervals = intervals_in(stored)
+        self.old_timestamps = [column.path for column in stored if column.physical_type == "INT96"]
+        self.has_new_timestamps = any(column.logical_type.type == "TIMESTAMP" for column in stored)
+        self._groups = [at for at, group in enumerate(groups) if group.num_rows]
+        self._row_bytes = sum(group.total_byte_size for group in groups) / (self._rows or 1)
         # Text that is stored as a few values and their codes is far quicker to read in that form.
-        for group in list(filled.values())[:1]:
-            chunks = map(group.column, range(group.num_columns))
-            small = {
-                chunk.path_in_schema
-                for chunk in chunks
-                if chunk.total_uncompressed_size < 3 * group.num_rows
-            }
-            self.coded = [
-                field.name
-                for field in self.schema
-                if field.name in small and field.type in (pa.string(), pa.large_string())
-            ]
+        small = _small_columns(groups[self._groups[0]]) if self._groups else set()
+        texts = (pa.string(), pa.large_string())
+        self.coded = [
+            field.name for field in self.schema if field.name in small and field.type in texts
+        ]
 
     def _opened(self, coded: Sequence[str] = (), unit: str = "us") -> Any:
         return pq.ParquetFile(
@@ -122,22 +117,22 @@ class Parquet(TypedTable):
             coerce_int96_timestamp_unit=unit,
         )
 
-    def _read(self, positions: Sequence[int], rows: int, last: bool = False) -> Iterator[Any]:
+    def _read(
+        self, positions: Sequence[int], rows: int, groups: Sequence[int] = ()
+    ) -> Iterator[Any]:
         names = list(dict.fromkeys(self.header[at] for at in positions))
         places = [(self.header[at], self._namesakes(at)) for at in positions]
         share = len(positions) / len(self.header)
         rows = min(rows, 1 + int(COPIED_BYTES / max(self._row_bytes * share, 1)))
         unit = self.timestamp_unit if share == 1 else "us"
         with self._opened(self.coded, unit) as file:
-            for batch in file.iter_batches(
-                rows, self._groups[-1:] if last else self._groups, names
-            ):
+            for batch in file.iter_batches(rows, groups or self._groups, names):
                 # Several columns may have one name, and then all of them are read.
                 find = batch.schema.get_all_field_indices
                 yield batch.select([find(name)[place] for name, place in places])
 
     def copies(self, positions: Sequence[int]) -> Iterator[Batch]:
-        spans = {column.path for column in self.stored if column.converted_type == "INTERVAL"}
+        spans = self.intervals
         for columns, kept in super().copies(positions):
             pairs = zip(self.header, kept, strict=True)
             yield Batch(
@@ -149,12 +144,12 @@ class Parquet(TypedTable):
         return int(self.schema.get_all_field_indices(self.header[position]).index(position))
 
     def _last_batches(self) -> Iterator[Any]:
-        return self._read([0], limits.BATCH_ROWS, last=True)
+        return self._read([0], limits.BATCH_ROWS, self._groups[-1:])
 
     @cached_property
     def timestamp_unit(self) -> str:
         """Old timestamps are copied in nanoseconds, unless their years are too far off for that."""
-        names = [column.path for column in self.stored if column.physical_type == "INT96"]
+        names = self.old_timestamps
         if not set(names) <= set(self.header):
             return "us"
         with _reading(self.name), self._opened() as file:
@@ -165,13 +160,23 @@ class Parquet(TypedTable):
         return "ns"
 
 
+def intervals_in(stored: Iterable[Any]) -> dict[str, str]:
+    """Map the path of each column of intervals to its own name."""
+    return {column.path: column.name for column in stored if column.converted_type == "INTERVAL"}
+
+
+def _small_columns(group: Any) -> set[str]:
+    chunks, most = map(group.column, range(group.num_columns)), 3 * group.num_rows
+    return {chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size < most}
+
+
 class ArrowFile(TypedTable):
     """This is a Feather file, an Arrow stream or an ORC file."""
 
-    def __init__(self, path: Path, name: str, form: str) -> None:
-        self._path, self._form = path, form
-        with _reading(name), pa.OSFile(str(path)) as file:
-            super().__init__(name, self._opened(file).schema)
+    def __init__(self, file: File, form: str) -> None:
+        self._path, self._form = file.path, form
+        with _reading(file.name), pa.OSFile(str(file.path)) as opened:
+            super().__init__(file.name, self._opened(opened).schema)
 
     def _opened(self, file: Any) -> Any:
         if self._form == "orc":
@@ -188,9 +193,8 @@ class ArrowFile(TypedTable):
             elif self._form == "ipc":
                 batches = map(reader.get_batch, range(reader.num_record_batches))
             for batch in batches:
-                yield from (
-                    batch.select(positions)[at : at + rows] for at in range(0, len(batch), rows)
-                )
+                for piece in pieces(len(batch), rows):
+                    yield batch.select(positions)[piece]
 
 
 class Relation(TypedTable):
@@ -243,9 +247,7 @@ def _reading(name: str) -> Iterator[None]:
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         if "INTERRUPT" in str(error).upper():  # DuckDB's stream passes on only its error's text.
             raise KeyboardInterrupt from None
-        raise InputError(
-            "Cannot read {file}: {reason}.", file=name, reason=reason_of(error)
-        ) from None
+        raise InputError("Cannot read {file}: {why}.", file=name, why=reason_of(error)) from None
 
 
 @contextmanager

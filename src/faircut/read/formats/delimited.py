@@ -13,7 +13,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain, islice
-from pathlib import Path
 from typing import IO, Any, Literal, TypeAlias
 
 import numpy as np
@@ -23,6 +22,7 @@ from faircut.core.messages import Message
 from faircut.options.data import FileOptions
 from faircut.read import limits
 from faircut.read.columns import count_matches
+from faircut.read.formats.files import File
 from faircut.read.formats.table import (
     Batch,
     EmptyFile,
@@ -32,12 +32,12 @@ from faircut.read.formats.table import (
     check_header,
     columns_of_rows,
     count_lines,
-    may_be_empty_or_totals,
     next_block,
     numbered_header,
 )
 from faircut.read.limits import HEADER_WITHIN, LONGEST_ROW
 from faircut.read.threads import map_ahead
+from faircut.read.totals import may_be_empty_or_totals
 from faircut.values.cells import shorten
 
 Row: TypeAlias = tuple[int, list[str], str]  # A row has a line number, cells and its text.
@@ -49,8 +49,8 @@ _BACKSLASH_QUOTED = r'"(?:[^"\\]|\\.)*+"'
 
 
 class Delimited(TextFile):
-    def __init__(self, path: Path, name: str, wanted: Sequence[str], options: FileOptions) -> None:
-        super().__init__(path, name, options.encoding)
+    def __init__(self, file: File, wanted: Sequence[str], options: FileOptions) -> None:
+        super().__init__(file, options.encoding)
         csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_ROW))
         head: list[str] = []
         for line in islice(self.lines(), HEADER_WITHIN):
@@ -58,21 +58,18 @@ class Delimited(TextFile):
             if sum(map(len, head)) > _HEAD_CHARACTERS:
                 break
         self.has_header = not options.no_header
+        self._held: dict[int, Any] = {}
         self._block_starts = [(0, 0)]  # Each is the number of a row, and its line.
         self._find_first_row(head, wanted, options.separator or _separators_to_try(head, wanted))
         self.semicolons = self.separator == ";"
         _, self.header, self.header_text = next(self._split(self._first_line))
-        rows = _first_rows(head, self.separator)
-        below = [
-            cells for line, cells in rows if line > self._first_line and "".join(cells).strip()
-        ]
         self._body_line, first = self._first_line, None
         if self.has_header:
             self._body_line += len(_lines_of(self.header_text))
             first = next(self._split(self._body_line), None)
         else:
             self.header = numbered_header(len(self.header))
-        if first and self._has_row_names(first, below):
+        if first and self._has_row_names(first, head):
             self.header = ["", *self.header]
         # Spreadsheets may end every row, or only the header, with spare separators.
         self._named = max(at + 1 for at, cell in enumerate(self.header) if cell.strip())
@@ -111,7 +108,7 @@ class Delimited(TextFile):
 
     def _refuse_first_record(self, head: list[tuple[int, list[str]]]) -> None:
         """Without a header, nothing shows whether a first row of another width is a person."""
-        (line, first), *below = [row for row in head if "".join(row[1]).strip()]
+        (line, first), *below = head
         widths = {len(cells) for _, cells in below}
         if len(below) > 1 and len(widths) == 1 and len(first) not in widths:
             raise InputError(
@@ -124,7 +121,7 @@ class Delimited(TextFile):
                 others=widths.pop(),
             )
 
-    def _has_row_names(self, first: Row, below: list[list[str]]) -> bool:
+    def _has_row_names(self, first: Row, head: list[str]) -> bool:
         """R's write.table gives its row names no column name, so each row has one more cell."""
         _, cells, text = first
         if len(cells) != len(self.header) + 1 or not cells[-1].strip():
@@ -133,7 +130,8 @@ class Delimited(TextFile):
         has_number = not all(f'"{cell}"' in text for cell in cells) or cells[0].isdigit()
         if quoted and text[0] == '"' and has_number:
             return True
-        names = [cells[0] for cells in below]
+        below = [row for line, row in _first_rows(head, self.separator) if line > self._first_line]
+        names = [row[0] for row in below]
         if len(names) < 2 or len(set(names)) < len(names):
             return False
         # A decimal comma without quotation marks also makes one more cell.
@@ -163,9 +161,7 @@ class Delimited(TextFile):
         for cells in csv.reader(remembered(), delimiter=self.separator, skipinitialspace=True):
             if len(pending) > 1:
                 self._check_quotes(pending, line)
-            if cells and (
-                cells[0].strip() or "".join(cells).strip() or self._is_blank_cell(pending)
-            ):
+            if "".join(cells).strip() or self._is_blank_cell(pending):
                 yield line, cells, "".join(pending)
             line += len(pending)
             pending.clear()
@@ -213,7 +209,17 @@ class Delimited(TextFile):
         return self.at_line(next(islice(rows, row - start, None))[0])
 
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
+        if self._held.keys() >= set(positions):
+            return iter([[self._held[at] for at in positions]])
         return (batch.columns for batch in self.copies(positions, None))
+
+    def hold(self, positions: Sequence[int], most_bytes: float) -> None:
+        """As one batch, the columns also have their distinct values found only once."""
+        if not self.compressed and limits.SMALL_BYTES < self.file.path.stat().st_size <= most_bytes:
+            from faircut.values import arrow
+
+            columns = map(arrow.chunked_texts, zip(*self.batches(positions), strict=True))
+            self._held = dict(zip(positions, columns, strict=False))
 
     def copies(self, positions: Sequence[int], keep: Keep = "cells") -> Iterator[Batch]:
         """Keep each row's cells, or its whole line."""
@@ -428,9 +434,11 @@ def _without_backslashes(line: str, separator: str) -> str:
 
 
 def _first_rows(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield the line and the cells of each row that is not empty."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     start = 1
     with suppress(csv.Error):
         for cells in reader:
-            yield start, cells
+            if "".join(cells).strip():
+                yield start, cells
             start = reader.line_num + 1

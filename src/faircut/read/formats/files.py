@@ -1,10 +1,7 @@
 """Find the files that paths name, and copy to a scratch folder those that cannot be read twice."""
 
-import bz2
 import glob
-import gzip
 import hashlib
-import lzma
 import os
 import re
 import shutil
@@ -13,11 +10,10 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path, PurePosixPath
-from tempfile import NamedTemporaryFile, TemporaryDirectory
+from tempfile import TemporaryDirectory
 from typing import IO, Any, TypeAlias
 from urllib.parse import unquote
 
@@ -25,12 +21,12 @@ from faircut.core.counts.tally import Tally
 from faircut.core.counts.tally_file import MAGIC
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
-from faircut.read.limits import ARCHIVE_BYTES
+from faircut.read import limits
 
 # For each path that a command was given, this is the state of its files when first read.
 Stamps: TypeAlias = dict[Path, list[tuple[Path, int, int, int, int]]]
 
-_HEAD_BYTES = 1 << 16
+HEAD_BYTES = 1 << 16
 # Office and the desktop leave these files about. In a folder, engines also begin theirs with _.
 _CLUTTER = re.compile(r"(?i)\.|~\$|(__macosx|desktop\.ini|thumbs\.db|icon\r)$")
 # Spark numbers the parts of one job. Two small ones may well hold the same rows.
@@ -41,48 +37,9 @@ _VERSIONED = {
     ".hoodie": "a Hudi",
     "metadata/*.metadata.json": "an Iceberg",
 }
-_COMPRESSIONS: dict[bytes, Callable[[Path], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
-# These formats are known by their first bytes under any compression. Each has a way out.
-_FOREIGN = {
-    rb"RD[ABX][23]\n|[ABX]\n(\0\0\0[\2\3]|[\2\3]\0\0\0|[23]\n[0-9]{6}\n)": (
-        "a file of R's objects",
-        "In R, load it and save the table with write.csv(table, 'table.csv')",
-    ),
-    rb"(?i)(\xef\xbb\xbf)?(\s|%[^\n]*+)*+@relation\s": (
-        "an ARFF file",
-        "Save it as CSV in Weka, or load it with scipy.io.arff.loadarff and pass the table",
-    ),
-}
 _ENCRYPTED = 1
 # Python unpacks the other methods with no bound on memory.
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-
-
-class Workspace:
-    """This makes a scratch folder on first use, and `close` removes it."""
-
-    @cached_property
-    def _folder(self) -> TemporaryDirectory[str]:
-        return TemporaryDirectory(prefix="faircut-", ignore_cleanup_errors=True)
-
-    @contextmanager
-    def new_file(self) -> Iterator[IO[bytes]]:
-        """Open a scratch file for writing. If that fails, the input is not to blame."""
-        try:
-            with NamedTemporaryFile(dir=self._folder.name, delete=False) as file:
-                yield file
-        except OSError as error:
-            raise InputError(
-                "Cannot write a temporary file: {reason}.", reason=error.strerror
-            ) from None
-
-    def close(self) -> None:
-        if "_folder" in vars(self):
-            self._folder.cleanup()
 
 
 @dataclass(frozen=True)
@@ -95,12 +52,17 @@ class File:
     in_folder: bool = False
     copy_of: str | None = None  # An earlier file of this name holds the same bytes.
 
-    def first_bytes(self, count: int = 64) -> bytes:
+    @contextmanager
+    def opened(self) -> Iterator[Any]:
         with _reading(self.name), self.path.open("rb") as file:
-            return file.read(count)
+            yield file
+
+    def first_bytes(self, count: int = 64) -> bytes:
+        with self.opened() as file:
+            return bytes(file.read(count))
 
     def sha256(self) -> str:
-        with _reading(self.name), self.path.open("rb") as file:
+        with self.opened() as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
     @property
@@ -117,26 +79,14 @@ class File:
                 original=self.copy_of,
             )
 
-    def refuse_foreign_format(self) -> None:
-        start = self.first_bytes(_HEAD_BYTES)
-        for mark, unpacked in _COMPRESSIONS.items():
-            if start.startswith(mark):
-                # The reader of the format says what is wrong with a damaged file.
-                damage = (OSError, EOFError, zlib.error, lzma.LZMAError)
-                with suppress(*damage), unpacked(self.path) as file:
-                    start = file.read(_HEAD_BYTES)
-                break
-        for pattern, (kind, way_out) in _FOREIGN.items():
-            if re.match(pattern, start):
-                raise InputError("{file} is {kind}. {way}.", file=self.name, kind=kind, way=way_out)
-
 
 @contextmanager
 def _reading(name: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError("Cannot read {file}: {why}.", file=name, why=error.strerror) from None
+        why = error.strerror or str(error)
+        raise InputError("Cannot read {file}: {why}.", file=name, why=why) from None
 
 
 def sources_of(data: object) -> list[PathLike | Tally] | None:
@@ -154,12 +104,12 @@ def path_of(given: PathLike) -> Path:
     return Path(given).expanduser() if os.fspath(given).startswith("~/") else Path(given)
 
 
-def list_files(paths: Sequence[PathLike], workspace: Workspace) -> list[File]:
+def list_files(paths: Sequence[PathLike], scratch: ExitStack) -> list[File]:
     """List the files that the paths name. A pipe is copied, since files are read repeatedly."""
     files: list[File] = []
     for given in [os.fspath(path) for path in paths]:
         with _reading(given[:300]):
-            files += _files_at(given, workspace, alone=len(paths) == 1)
+            files += _files_at(given, scratch, alone=len(paths) == 1)
     if len(files) == 1 and not files[0].in_folder:
         return files
     folders = {file.path.resolve().parent for file in files}
@@ -174,10 +124,10 @@ def list_files(paths: Sequence[PathLike], workspace: Workspace) -> list[File]:
     return files
 
 
-def _files_at(given: str, workspace: Workspace, *, alone: bool) -> list[File]:
+def _files_at(given: str, scratch: ExitStack, *, alone: bool) -> list[File]:
     path = path_of(given)
     if given == "-":
-        return [File(_copied(sys.stdin.buffer, workspace), "standard input")]
+        return [File(_copied(sys.stdin.buffer, scratch), "standard input")]
     if not given or not path.exists():
         advice = " Download it first: faircut never uses the network." if "://" in given else ""
         raise InputError("There is no file {file!r}.{advice}", file=given[:300], advice=advice)
@@ -185,7 +135,7 @@ def _files_at(given: str, workspace: Workspace, *, alone: bool) -> list[File]:
         return [File(path, path.name if alone else given)]
     if path.is_fifo():
         with path.open("rb") as pipe:
-            return [File(_copied(pipe, workspace), given)]
+            return [File(_copied(pipe, scratch), given)]
     if not path.is_dir():
         raise InputError("{file} is not a file, a folder or a pipe.", file=given)
     files = folder_files(path)
@@ -200,10 +150,16 @@ def _files_at(given: str, workspace: Workspace, *, alone: bool) -> list[File]:
     return files
 
 
-def _copied(stream: IO[bytes], workspace: Workspace) -> Path:
-    with workspace.new_file() as copy:
-        shutil.copyfileobj(stream, copy)
-    return Path(copy.name)
+def _copied(stream: IO[bytes], scratch: ExitStack) -> Path:
+    """The copy lasts until `scratch` is closed. If it fails, the input is not to blame."""
+    try:
+        folder = TemporaryDirectory(prefix="faircut-", ignore_cleanup_errors=True)
+        path = Path(scratch.enter_context(folder), "copy")
+        with path.open("wb") as copy:
+            shutil.copyfileobj(stream, copy)
+    except OSError as error:
+        raise InputError("Cannot write a temporary file: {why}.", why=error.strerror) from None
+    return path
 
 
 def folder_files(folder: Path) -> list[File]:
@@ -247,7 +203,7 @@ def _with_copies_marked(files: list[File]) -> list[File]:
     """Only files that agree in size and in their first bytes are read to their end."""
 
     def outline(file: File) -> Hashable:
-        start, part = file.first_bytes(_HEAD_BYTES), _SPARK_PART.match(file.path.name)
+        start, part = file.first_bytes(HEAD_BYTES), _SPARK_PART.match(file.path.name)
         return hash(start), file.path.stat().st_size, *file.partition.items(), part and part[0]
 
     originals = {
@@ -306,27 +262,27 @@ def _stamp(path: Path) -> list[tuple[Path, int, int, int, int]]:
 
 
 @contextmanager
-def opened_zip(path: Path, name: str) -> Iterator[zipfile.ZipFile]:
+def opened_zip(file: File) -> Iterator[zipfile.ZipFile]:
     """Open an archive. An entry never gives more bytes than its `file_size` declares."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(file.path) as archive:
             for entry in archive.infolist():
                 if entry.flag_bits & _ENCRYPTED or entry.compress_type not in _ZIP_METHODS:
                     raise InputError(
                         "{file} has a password or an unusual kind of compression. Unpack it first.",
-                        file=name,
+                        file=file.name,
                     )
                 entry.filename = entry.filename.replace("\\", "/")  # .NET used to write these.
                 archive.NameToInfo[entry.filename] = entry
             yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError):
         raise InputError(
-            "{file} is a damaged or incomplete zip file or workbook.", file=name
+            "{file} is a damaged or incomplete zip file or workbook.", file=file.name
         ) from None
 
 
-def unpack_table(archive: zipfile.ZipFile, name: str, workspace: Workspace) -> tuple[Path, str]:
-    """Copy the one file of an archive to the scratch folder, and return its path and its name."""
+def unpack_table(archive: zipfile.ZipFile, name: str, scratch: ExitStack) -> File:
+    """Copy the one file of an archive to the scratch folder."""
     entries = [
         entry
         for entry in archive.infolist()
@@ -338,11 +294,13 @@ def unpack_table(archive: zipfile.ZipFile, name: str, workspace: Workspace) -> t
             file=name,
             held=[entry.filename for entry in entries] or ["nothing"],
         )
-    if entries[0].file_size > ARCHIVE_BYTES:
+    if entries[0].file_size > limits.ARCHIVE_BYTES:
         raise InputError(
             "{file} unpacks to more than the limit of {gigabytes} GB. Unpack it first.",
             file=name,
-            gigabytes=ARCHIVE_BYTES // 10**9,
+            gigabytes=limits.ARCHIVE_BYTES // 10**9,
         )
     with archive.open(entries[0]) as packed:
-        return _copied(packed, workspace), f"{PurePosixPath(entries[0].filename).name} in {name}"
+        return File(
+            _copied(packed, scratch), f"{PurePosixPath(entries[0].filename).name} in {name}"
+        )

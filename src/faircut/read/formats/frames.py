@@ -9,8 +9,9 @@ from faircut.core.errors import InputError
 from faircut.core.spelling import plain_name
 from faircut.read.columns import find_columns, same_cells
 from faircut.read.formats.json_files import nested_values
-from faircut.read.formats.table import HEAD_ROWS, InputTable, refuse_last_total
-from faircut.values.cells import check_aligned, library, table_columns
+from faircut.read.formats.table import HEAD_ROWS, InputTable
+from faircut.read.totals import refuse_last_total
+from faircut.values.cells import check_aligned, library, plain_column, table_columns
 
 
 @dataclass(frozen=True)
@@ -75,11 +76,10 @@ class Frame(InputTable):
         return dict(zip(positions, self._at(list(positions.values())), strict=True))
 
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
-        columns = self._at(positions)
-        names = [self.header[at] for at in positions]
+        columns, names = self._at(positions), [self.header[at] for at in positions]
         if not check_aligned(dict(zip(names, columns, strict=True))):
             raise InputError("The data have no rows: column {column!r} is empty.", column=names[0])
-        yield columns
+        yield list(map(plain_column, columns, names))
 
     def place(self, row: int) -> str:
         return f"Row {row}"

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain, islice, repeat
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import msgspec
@@ -16,6 +15,7 @@ import numpy as np
 from faircut.core.errors import InputError
 from faircut.core.spelling import plain_name
 from faircut.read import limits
+from faircut.read.formats.files import File
 from faircut.read.formats.table import (
     BATCH_ROWS,
     HEAD_ROWS,
@@ -24,11 +24,11 @@ from faircut.read.formats.table import (
     Record,
     TextFile,
     count_lines,
-    may_be_empty_or_totals,
     next_block,
 )
 from faircut.read.limits import JSON_ARRAY_CHARACTERS, MOST_COLUMNS
 from faircut.read.threads import map_ahead
+from faircut.read.totals import may_be_empty_or_totals
 from faircut.values.cells import shorten
 
 _NOT_A_JSON_OBJECT = (
@@ -82,8 +82,8 @@ def nested_values(found: Mapping[Any, Any], paths: Sequence[str]) -> dict[str, o
 class JsonFile(TextFile):
     """The header grows as new keys are met; `wanted` keys are looked for to the last object."""
 
-    def __init__(self, path: Path, name: str, encoding: str | None, wanted: Sequence[str]) -> None:
-        super().__init__(path, name, encoding)
+    def __init__(self, file: File, encoding: str | None, wanted: Sequence[str]) -> None:
+        super().__init__(file, encoding)
         self.header = []
         self.nested: list[str] = []
         self._keys: set[str] = set()
@@ -101,10 +101,10 @@ class JsonFile(TextFile):
             raise InputError(
                 "{file} is one JSON object, not an object for each row. From pandas, write it "
                 "with orient='records'.",
-                file=name,
+                file=file.name,
             )
         if not self.header:
-            raise EmptyFile.named(name)
+            raise EmptyFile.named(file.name)
         self._wanted = set(map(plain_name, wanted)) - missing
 
     def _parsed(self, number: Number = float) -> Objects:
@@ -189,13 +189,12 @@ class JsonLines(JsonFile):
         return self._parsed_lines(self.lines(), 1, number)
 
     def _parsed_lines(self, lines: Iterable[str], first: int, number: Number) -> Objects:
+        decode = json.JSONDecoder(parse_float=number).decode
         for line, text in enumerate(lines, first):
             if text.isspace():
                 continue
             try:
-                found = (
-                    json.loads(text) if number is float else json.loads(text, parse_float=number)
-                )
+                found = decode(text)
             except (ValueError, RecursionError):
                 found = None
             if not isinstance(found, dict):
@@ -297,12 +296,11 @@ class JsonArray(JsonFile):
     def _load(self, number: Number) -> list[Any]:
         text = self.start(JSON_ARRAY_CHARACTERS + 2)
         if len(text) > JSON_ARRAY_CHARACTERS:
-            limit = JSON_ARRAY_CHARACTERS
             raise InputError(
                 "{file} is beyond the limit for a JSON array of {limit:,} characters. Save it as "
                 "JSON Lines, which has no limit.",
                 file=self.name,
-                limit=limit,
+                limit=JSON_ARRAY_CHARACTERS,
             )
         try:
             return list(json.loads(text, parse_float=number))

@@ -11,7 +11,8 @@ import numpy as np
 from faircut.core.errors import InputError, reason_of
 from faircut.core.periods import Period
 from faircut.read.columns import count_matches
-from faircut.read.formats.table import Batch, InputTable, as_written, optional_library
+from faircut.read.formats.files import File
+from faircut.read.formats.table import Batch, InputTable, as_written
 from faircut.read.options import ReadOptions
 
 _BATCH_CELLS = 2_000_000
@@ -37,12 +38,19 @@ class StatisticalFile(InputTable):
 
     unit = "observation"
 
-    def __init__(self, path: Path, name: str, kind: str, reader: str, options: ReadOptions) -> None:
-        super().__init__(name)
-        self._library = optional_library("pyreadstat", "stats", name, kind)
-        self._path, self._reader = path, reader
+    def __init__(self, file: File, kind: str, reader: str, options: ReadOptions) -> None:
+        super().__init__(file.name)
+        try:
+            import pyreadstat
+        except ImportError:
+            raise InputError(
+                "{file} is {kind}. To read it, run: pip install 'faircut[stats]'",
+                file=file.name,
+                kind=kind,
+            ) from None
+        self._library, self._path, self._reader = pyreadstat, file.path, reader
         self._encoding = {"encoding": options.encoding} if reader != "read_por" else {}
-        _, about = self._read(reader, path, metadataonly=True)
+        _, about = self._read(reader, file.path, metadataonly=True)
         self.header, self._rows = list(about.column_names), about.number_rows
         self._types, self._formats = about.readstat_variable_types, about.original_variable_types
         labels = about.variable_value_labels or self._catalogue_labels(about.variable_to_label)

@@ -3,43 +3,34 @@
 import codecs
 import gzip
 import io
-import math
-import re
 import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from importlib import import_module
 from itertools import islice
-from pathlib import Path
-from types import ModuleType
 from typing import IO, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from faircut.core.counts.ladder import merge
-from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.messages import Message
-from faircut.core.spelling import fold, plain_name
-from faircut.core.words import TOTALS_WORDS
+from faircut.core.spelling import plain_name
 from faircut.read import limits
 from faircut.read.columns import count_matches
+from faircut.read.formats.files import File
 from faircut.read.limits import LONGEST_ROW
-from faircut.values.cells import UNSAVED_FORMULA, cell_text, shorten, take_rows
+from faircut.read.totals import begins_with_total, sums_the_rest
+from faircut.values.cells import UNSAVED_FORMULA, cell_text, shorten
 from faircut.values.numbers import number_or_none
 
 Record: TypeAlias = tuple[int, Sequence[Any]]  # A row has a line number and cells.
 BATCH_ROWS = 20_000  # So many rows of Python's own cells are held at once.
 HEAD_ROWS = 1_000
-# These are the people of no group over the others, after a ROLLUP or a CUBE of one or two columns.
-_SHARES_OF_TOTALS = (0.5, 1, 2, 3)
-_NEARLY_HALF = 0.47  # A total may be rounded, or leave out a few people.
-_MARGINS = ("all", "overall")
-_WORD = re.compile(TOTALS_WORDS)
-# A cell that ends in such a byte is neither blank nor a word for a total.
-_ENDS_A_VALUE = np.array([32 < byte < 127 and chr(byte) not in "lsetLSET:" for byte in range(256)])
+_NAME_THE_ENCODING = Message(
+    "Name its encoding with --encoding: cp1252 is usual for CSV from Excel in Western Europe and "
+    "the Americas, and utf-16 for its Unicode text."
+)
 
 
 class Batch(NamedTuple):
@@ -55,19 +46,6 @@ class EmptyFile(InputError):
     @classmethod
     def named(cls, name: str) -> "EmptyFile":
         return cls(Message("{file} is empty.", file=name))
-
-
-def optional_library(module: str, extra: str, file: str, kind: str) -> ModuleType:
-    """Import the library that reads a kind of file, or name the extra that installs it."""
-    try:
-        return import_module(module)
-    except ImportError:
-        raise InputError(
-            "{file} is {kind}. To read it, run: pip install 'faircut[{extra}]'",
-            file=file,
-            kind=kind,
-            extra=extra,
-        ) from None
 
 
 class InputTable:
@@ -128,15 +106,14 @@ class InputTable:
         """Return the first cells of the first rows, if `skips` does not see them."""
         return ()
 
-    def notes(self, positions: Sequence[int]) -> list[Message]:
-        """Say what the format leaves in doubt about the columns that were read."""
-        return []
-
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
         """Yield some of the columns, a few thousand rows at a time."""
         records = self.records()
         while rows := [cells for _, cells in islice(records, BATCH_ROWS)]:
             yield columns_of_rows(rows, positions)
+
+    def hold(self, positions: Sequence[int], most_bytes: float) -> None:
+        """Keep these columns for several passes, if reading them again would cost much."""
 
     def copies(self, positions: Sequence[int]) -> Iterator[Batch]:
         """Yield the same, and keep every column as an Arrow array of what `apply` writes."""
@@ -176,43 +153,32 @@ def _written(cell: object) -> str:
 class TextFile(InputTable):
     """This reads the lines of a text file, which may be compressed with gzip."""
 
-    def __init__(self, path: Path, name: str, encoding: str | None) -> None:
-        super().__init__(name)
-        self.path, self.encoding = path, encoding
-        self._file: IO[bytes] | None = None
-        with self._reading(), path.open("rb") as file:
-            self.compressed = file.read(2) == b"\x1f\x8b"
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except UnicodeError:
-            raise self._wrong_encoding() from None
-        except (gzip.BadGzipFile, EOFError, zlib.error):
-            raise InputError(
-                "{file} is a damaged or incomplete gzip file.", file=self.name
-            ) from None
-        except OSError as error:
-            reason = error.strerror or str(error)
-            raise InputError(
-                "Cannot read {file}: {reason}.", file=self.name, reason=reason
-            ) from None
+    def __init__(self, file: File, encoding: str | None) -> None:
+        super().__init__(file.name)
+        self.file, self.encoding = file, encoding
+        self.compressed = file.first_bytes(2) == b"\x1f\x8b"
+        self._stored: IO[bytes] | None = None
 
     def _wrong_encoding(self) -> InputError:
         return InputError(
-            "{file} is not {encoding} text. Name its encoding with --encoding: cp1252 is usual "
-            "for CSV from Excel in Western Europe and the Americas, and utf-16 for its Unicode "
-            "text.",
+            "{file} is not {encoding} text. {advice}",
             file=self.name,
             encoding=self.encoding or "UTF-8",
+            advice=_NAME_THE_ENCODING,
         )
 
     @contextmanager
-    def unpacked(self) -> Iterator[IO[bytes]]:
-        with self._reading(), self.path.open("rb") as file:
-            self._file = file
-            yield gzip.GzipFile(fileobj=file) if self.compressed else file  # type: ignore[misc]
+    def unpacked(self) -> Iterator[Any]:
+        with self.file.opened() as stored:
+            self._stored = stored
+            try:
+                yield gzip.GzipFile(fileobj=stored) if self.compressed else stored
+            except UnicodeError:
+                raise self._wrong_encoding() from None
+            except (gzip.BadGzipFile, EOFError, zlib.error):
+                raise InputError(
+                    "{file} is a damaged or incomplete gzip file.", file=self.name
+                ) from None
 
     @contextmanager
     def decoded(self, line: int = 1) -> Iterator[IO[str]]:
@@ -222,10 +188,9 @@ class TextFile(InputTable):
                 text = io.TextIOWrapper(file, self.encoding or "utf-8", newline="")
             except LookupError:
                 raise InputError(
-                    "There is no encoding {encoding!r}. Name its encoding with --encoding: cp1252 "
-                    "is usual for CSV from Excel in Western Europe and the Americas, and utf-16 "
-                    "for its Unicode text.",
+                    "There is no encoding {encoding!r}. {advice}",
                     encoding=self.encoding,
+                    advice=_NAME_THE_ENCODING,
                 ) from None
             with text:
                 marks = 0  # Some programs write a byte order mark twice.
@@ -274,9 +239,9 @@ class TextFile(InputTable):
         return self.size <= limits.SUMMED_BYTES
 
     def fraction_read(self) -> float:
-        if self._file is None or self._file.closed:
+        if self._stored is None or self._stored.closed:
             return 1
-        return self._file.tell() / max(1, self.path.stat().st_size)
+        return self._stored.tell() / max(1, self.file.path.stat().st_size)
 
 
 def next_block(text: IO[str]) -> str:
@@ -353,131 +318,3 @@ def _filled(cells: Sequence[str]) -> list[int]:
 
 def _is_number(text: str) -> bool:
     return number_or_none(text) is not None
-
-
-def begins_with_total(cells: Iterable[Any]) -> bool:
-    """Say whether the first filled cell of a row is a word such as Total."""
-    for cell in cells:
-        if cell is not None and cell != "":
-            if not isinstance(cell, str):
-                return False
-            if not cell.isspace():
-                return _WORD.match(cell) is not None
-    return False
-
-
-def may_be_empty_or_totals(columns: Iterable[Any], *, totals: bool) -> bool:
-    """Say whether a row is blank in all these Arrow columns, or first has a word such as Total."""
-    from faircut.values import arrow
-
-    rows = None  # These rows are blank so far.
-    for column in columns:
-        cells = arrow.whole(column if rows is None else take_rows(column, rows))
-        if arrow.is_text(cells.type):
-            unsure = np.flatnonzero(~_ENDS_A_VALUE.take(arrow.byte_from_end(cells, 1)))
-            texts = arrow.trimmed(take_rows(cells, unsure))
-            if totals and arrow.matches(texts.unique(), TOTALS_WORDS).any():
-                return True
-            blank = unsure[arrow.byte_from_end(texts, 1) == 0]
-        else:
-            blank = np.flatnonzero(arrow.to_numpy(cells.is_null()))
-        rows = blank if rows is None else rows[blank]
-        if not len(rows):
-            return False
-    return True
-
-
-def refuse_last_total(first_cell: object, place: str) -> None:
-    """Refuse the last row of a frame or a typed table, from which no row is ever skipped."""
-    if isinstance(first_cell, str) and _WORD.match(first_cell):
-        raise InputError(
-            "{place}: the last row is called {text:quoted}, as a row of totals is. Remove it, or "
-            "read it as data with --totals='keep'.",
-            place=place,
-            text=first_cell,
-        )
-
-
-def sums_the_rest(rows: Sequence[Sequence[Any]]) -> bool:
-    """Say whether the last row holds the sums of the others, whatever it is called.
-
-    One sum may be chance, so it counts only if it is of three rows and is the row's only number.
-    """
-    if len(rows) < 3:
-        return False
-    *others, last = rows
-
-    def column(at: int) -> Iterator[str]:
-        return (cell_text(cells[at]) if at < len(cells) else "" for cells in others)
-
-    texts = list(map(cell_text, last))
-    totals = {at: it for at, it in enumerate(map(number_or_none, texts)) if it is not None}
-    names = [(at, fold(text)) for at, text in enumerate(texts) if at not in totals]
-    if all(name in map(fold, column(at)) for at, name in names):
-        return False
-    sums = sum(_is_sum(total, column(at)) for at, total in totals.items())
-    return sums >= 2 or (sums == len(totals) == 1 and len(others) >= 3)
-
-
-def _is_sum(total: float, texts: Iterable[str]) -> bool:
-    parts = []
-    for text in filter(None, texts):
-        number = number_or_none(text)
-        if number is None or number == total:
-            return False
-        parts.append(number)
-    return total != 0 and math.isclose(sum(parts), total, rel_tol=1e-6)
-
-
-def refuse_named_totals(first_cells: Iterable[object]) -> None:
-    for cell in first_cells:
-        if isinstance(cell, str) and begins_with_total([cell]):
-            raise InputError(
-                "A row is called {text:quoted}, as a row of totals is. Remove it, or read it as "
-                "data with --totals='keep'.",
-                text=cell,
-            )
-
-
-def refuse_unnamed_totals(tally: Tally) -> None:
-    """SQL leaves the groups of a total blank, and those rows then mirror all the others."""
-    ladders = [(group, ladder) for (group, _), ladder in tally.pooled.ladders.items() if group]
-    blank = [ladder for group, ladder in ladders if set(group) == {None}]
-    known = [ladder for group, ladder in ladders if None not in group]
-    if not blank or len(known) < 2:
-        return
-    people, others = (math.fsum(one.people.sum() for one in side) for side in (blank, known))
-    if not any(math.isclose(people, share * others) for share in _SHARES_OF_TOTALS):
-        return
-    total, rest = merge(blank), merge(known)
-    if (
-        np.array_equal(total.score, rest.score)
-        and total.people.shape == rest.people.shape
-        and np.allclose(total.people * others, rest.people * people, rtol=1e-9, atol=0)
-    ):
-        columns = tally.layout.group
-        raise InputError(
-            "The rows with no {columns:join( and )} ({people:amount} people) mirror the sum of "
-            "the others, as rows of totals do. Remove them, or read them as data with "
-            "--totals='keep'.",
-            columns=columns,
-            people=people,
-        )
-
-
-def refuse_group_of_totals(tally: Tally) -> None:
-    """A pivot table calls its margins `All`, in any column, and they hold everybody again."""
-    packed = tally.packed
-    people = packed.totals(packed.levels.people.sum(axis=0))
-    keys = packed.key_codes
-    for column, names, codes in zip(tally.layout.categories, keys.names, keys.codes, strict=False):
-        sizes = np.bincount(codes, people)
-        for code in np.flatnonzero(sizes >= _NEARLY_HALF * sizes.sum()):
-            name = names[int(code)] or ""
-            if np.count_nonzero(sizes) > 2 and (_WORD.match(name) or fold(name) in _MARGINS):
-                raise InputError(
-                    "{name!r} in column {column!r} holds as many people as the others together, "
-                    "as rows of totals do. Remove them, or read them as data with --totals='keep'.",
-                    name=name,
-                    column=column,
-                )

@@ -5,22 +5,22 @@ and merged cells in ods, or of how much memory a sheet will take, so those come 
 """
 
 import string
-import zipfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice, product
-from pathlib import Path
 from typing import IO, Any, TypeAlias
 from xml.etree import ElementTree
 from xml.parsers import expat
+from zipfile import ZipFile
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, PasswordError, SheetTypeEnum
 
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.spelling import SPREADSHEET_ERRORS, plain_name
 from faircut.read.columns import count_matches
+from faircut.read.formats.files import File
 from faircut.read.formats.table import (
     BATCH_ROWS,
     EmptyFile,
@@ -131,17 +131,12 @@ class Workbook(InputTable):
     unit = "row"
 
     def __init__(
-        self,
-        path: Path,
-        name: str,
-        archive: zipfile.ZipFile | None,
-        wanted: Sequence[str],
-        options: ReadOptions,
+        self, file: File, archive: ZipFile | None, wanted: Sequence[str], options: ReadOptions
     ) -> None:
-        super().__init__(name)
+        super().__init__(file.name)
         self.has_header = not options.no_header
         best: tuple[int, str, _Sheet, list[tuple[int, list[str]]], int] | None = None
-        for title, sheet in _sheets(path, name, archive, options.sheet):
+        for title, sheet in _sheets(file, archive, options.sheet):
             rows = islice(sheet.filled_rows(), HEADER_WITHIN)
             head = [(line, list(map(cell_text, cells))) for line, cells in rows]
             self.header_search_cut_short |= self.has_header and len(head) == HEADER_WITHIN
@@ -154,14 +149,14 @@ class Workbook(InputTable):
                 raise InputError(
                     "{file} has the columns on more than one sheet: {first!r} and {second!r}. "
                     "Choose with --sheet.",
-                    file=name,
+                    file=file.name,
                     first=best[1],
                     second=title,
                 )
             if not best or fit > best[0]:
                 best = (fit, title, sheet, head, at)
         if best is None:
-            raise EmptyFile.named(name)
+            raise EmptyFile.named(file.name)
         _, _, self._sheet, head, at = best
         self.name, (self._header_line, self.header) = self._sheet.name, head[at]
         check_header(head, self._header_line, wanted, self.at_line(self._header_line))
@@ -189,22 +184,20 @@ class Workbook(InputTable):
         return bool(self._sheet.cells.height <= BATCH_ROWS)
 
 
-def _sheets(
-    path: Path, name: str, archive: zipfile.ZipFile | None, asked: str | None
-) -> Iterator[tuple[str, _Sheet]]:
+def _sheets(file: File, archive: ZipFile | None, asked: str | None) -> Iterator[tuple[str, _Sheet]]:
     """Load the sheets one by one, each after its size has been checked."""
-    entries = archive.infolist() if archive else []
-    if max(path.stat().st_size, sum(entry.file_size for entry in entries)) > WORKBOOK_BYTES:
+    name, entries = file.name, archive.infolist() if archive else []
+    if max(file.path.stat().st_size, sum(entry.file_size for entry in entries)) > WORKBOOK_BYTES:
         raise InputError(
             "{file} is beyond the limit for workbooks of {megabytes} MB unpacked. Save the table "
             "as CSV.",
             file=name,
             megabytes=WORKBOOK_BYTES // 10**6,
         )
-    with _reading(name), path.open("rb") as file:
+    with _reading(name), file.path.open("rb") as stored:
         is_ods = archive is not None and "content.xml" in archive.namelist()
         xml = archive and (_Ods if is_ods else _Xlsx)(archive, name)
-        book = CalamineWorkbook.from_filelike(file)
+        book = CalamineWorkbook.from_filelike(stored)
         titles = [
             about.name for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet
         ]
@@ -238,7 +231,7 @@ def _check_size(cells: int, file: str) -> None:
 
 
 class _Xlsx:
-    def __init__(self, archive: zipfile.ZipFile, file: str) -> None:
+    def __init__(self, archive: ZipFile, file: str) -> None:
         self._archive, self._file = archive, file
         targets = {
             link["Id"]: link["Target"]
@@ -327,7 +320,7 @@ def _cell(place: str) -> Cell:
 class _Ods:
     """One file holds every sheet, and calamine loads them all at once."""
 
-    def __init__(self, archive: zipfile.ZipFile, file: str) -> None:
+    def __init__(self, archive: ZipFile, file: str) -> None:
         self._file = file
         self._sheets: dict[str, _Sheet] = {}
         self._sheet = _Sheet(file)
