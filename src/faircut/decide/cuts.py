@@ -8,7 +8,6 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -132,19 +131,16 @@ class Cuts:
         A rank inside a bin stops short of it, unless the bins that are `touched` are wanted.
         """
         ends = self.opens if touched else self.reach
-        if parts is None and self.parts <= _FEW_PARTS:
-            each = zip(
-                pairwise(self.first.tolist()),
-                np.broadcast_to(ranks, (self.parts, np.shape(ranks)[-1])),
-                strict=True,
-            )
+        parts = np.arange(self.parts)[:, None] if parts is None else parts
+        if parts.ndim == 2 and len(parts) <= _FEW_PARTS:
+            starts, stops = (self.first[parts[:, 0] + end].tolist() for end in (0, 1))
+            by_part = np.broadcast_to(ranks, (len(parts), np.shape(ranks)[-1]))
             return np.array(
                 [
                     start + ends[start + 1 : stop].searchsorted(own, "right")
-                    for (start, stop), own in each
+                    for start, stop, own in zip(starts, stops, by_part, strict=True)
                 ]
             )
-        parts = np.arange(self.parts)[:, None] if parts is None else parts
         cuts, last = self.first[parts], self.first[parts + 1] - 1
         # One bisection serves all the parts, where a loop over them would be slow.
         for power in reversed(range(int((last - cuts).max(initial=1)).bit_length())):

@@ -23,6 +23,7 @@ from faircut.core.arrays import Floats, Ints, runs
 from faircut.core.counts.ladder import PEOPLE
 from faircut.decide.cuts import Cuts
 from faircut.decide.problem import ROUNDING, Deadline, Problem, RateLimit, cells_of
+from faircut.decide.simplex import simplex
 
 Box: TypeAlias = list[tuple[float, float]]  # Each band's bottom edge lies within its span.
 
@@ -156,6 +157,7 @@ class LinearLimits:
         self._fixed, self._moving = sparse.vstack(self._blocks, "csr"), sparse.vstack(moving, "csr")
         self._band, self._side = np.concatenate(self._bands), np.concatenate(self._sides)
         self._position = np.concatenate(position)
+        self.rows = len(self._position)
         self._joint = (len(self._position) - rows) // 2
 
     def _rate_forms(self, limit: RateLimit, everybody: Floats) -> tuple[Any, Any, Floats]:
@@ -262,6 +264,17 @@ class CutTable:
             (entries.ravel(), columns.ravel(), ends), (len(cuts), lines * parts)
         )
 
+    def all_loads(self, forms: Any) -> Floats:
+        """Return what every cut adds to each row. It is much quicker than their `amounts`."""
+        parts, by_row, loads = self._parts, forms.T.tocsc(), []
+        lines = np.arange(0, forms.shape[0], parts.parts)[:, None]
+        for unit, own in enumerate(itertools.starmap(slice, itertools.pairwise(self.starts))):
+            members = self._members[self._first_member[unit] : self._first_member[unit + 1]]
+            made = [parts.at(reach[own], members[:, None]) for reach in self._ends]
+            amounts = np.concatenate([sums.take(at) for at in made for sums in self._sums])
+            loads.append(by_row[:, (lines + members).ravel()] @ amounts)
+        return np.ascontiguousarray(np.hstack(loads).T)
+
     def cost(self, cuts: Ints, charges: Floats) -> Floats:
         """Return what each of some cuts costs, given the charge on each amount."""
         parts = self._parts
@@ -333,6 +346,18 @@ class Relaxed(NamedTuple):
     cuts: Ints
     shares: Floats
     weights: Floats  # The mix gives each copy this weight.
+    basis: Ints | None  # A small program starts from this in the halves of the region.
+
+
+class _Solved(NamedTuple):
+    """This is the best mix of a pool of cuts, with the money scaled as the program has it."""
+
+    prices: Floats
+    value: float
+    shares: Floats
+    weights: Floats
+    passed: bool  # It passes a limit, at the penalty.
+    basis: Ints | None = None
 
 
 class Program:
@@ -348,19 +373,36 @@ class Program:
         self._places = np.c_[np.arange(copies * own).reshape(copies, own), shared]
         self._rows = copies * own + joint
 
+    def loads(self, cuts: Ints) -> Floats:
+        """Return what each of some cuts adds to each row of the only copy."""
+        return np.asarray((self.table.amounts(cuts) @ self.forms[0]).toarray())
+
+    def narrow_to(self, cuts: Ints) -> None:
+        self.table.narrow_to(cuts)
+
+    def _cost(self, cuts: Ints, copy: int, prices: Floats) -> Floats:
+        return self.table.cost(cuts, self.forms[copy] @ prices)
+
     def price(self, cuts: Ints, prices: Floats | None = None, *, earning: bool = True) -> Priced:
         table = self.table
         prices = np.zeros(self._places.shape) if prices is None else prices
         net = np.tile(table.value[cuts] if earning else np.zeros(len(cuts)), (len(prices), 1))
-        for own, forms, copy in zip(prices, self.forms, net, strict=True):
+        for copy, own in enumerate(prices):
             if own.any():
-                copy -= table.cost(cuts, forms @ own)
+                net[copy] -= self._cost(cuts, copy, own)
         edges = table.edges(cuts)
         best = np.maximum.reduceat(net, edges[:-1], axis=1)
         bounds = best.sum(axis=1) + list(map(Rows.allowance, self.copies, prices))
         return Priced(prices, bounds, np.repeat(best, np.diff(edges), axis=1) - net)
 
-    def relax(self, cuts: Ints, best: Priced, to_beat: float, deadline: Deadline) -> Relaxed:
+    def relax(
+        self,
+        cuts: Ints,
+        best: Priced,
+        to_beat: float,
+        deadline: Deadline,
+        basis: Ints | None = None,
+    ) -> Relaxed:
         """Improve on some prices by column generation. Each unit has one of the `cuts`."""
         table, penalties = self.table, list(_PENALTIES)
         mix: tuple[Ints, Floats, Floats] = cuts[:0], np.empty(0), np.empty(0)
@@ -369,33 +411,32 @@ class Program:
         spread = np.linspace(edges[:-1], edges[1:] - 1, count).astype(np.intp)
         pool = cuts[np.union1d(spread, least_regret(table, cuts, best.regret.min(axis=0), count))]
         while penalties and best.bound > to_beat and not deadline.expired():
-            solved = self._solve(pool, penalties[0], deadline.left)
-            if not solved.success:
+            solved = self._solve(pool, penalties[0], deadline.left, basis)
+            if solved is None:
                 deadline.expired()  # This notes it if the cause was the time.
                 break
-            prices = np.maximum(-solved.ineqlin.marginals, 0)[self._places] / self._scale
+            prices, basis = np.maximum(solved.prices, 0)[self._places] / self._scale, solved.basis
             priced = self.price(cuts, prices)
             best = min(priced, best, key=lambda found: found.bound)
-            passed = solved.x[-1] > _TOLERANCE
-            if not passed:
-                by_copy = solved.x[:-1].reshape(len(self.copies), -1)
-                shares = by_copy[:, : len(pool)].sum(axis=0)
-                used = shares > _SMALLEST_SHARE
-                mix = pool[used], shares[used], by_copy[:, -1]
+            if not solved.passed:
+                used = solved.shares > _SMALLEST_SHARE
+                mix = pool[used], solved.shares[used], solved.weights
             elif self.price(cuts, prices / prices.sum(), earning=False).bound < -_ROUNDING:
                 # Even the cheapest cuts cost more than the limits allow, so no choice keeps them.
-                return Relaxed(priced._replace(bounds=np.array([-math.inf])), *mix)
+                return Relaxed(priced._replace(bounds=np.array([-math.inf])), *mix, None)
             places = np.concatenate([least_regret(table, cuts, own, 1) for own in priced.regret])
             is_new = not np.isin(cuts[places], pool).all()
-            if is_new and best.bound * self._scale + solved.fun > _CONVERGED:
+            if is_new and best.bound * self._scale - solved.value > _CONVERGED:
                 pool = np.union1d(pool, cuts.take(places[:, None] + _NEIGHBOURS, mode="clip"))
-            elif passed:
+            elif solved.passed:
                 penalties.pop(0)
             else:
                 break
-        return Relaxed(best, *mix)
+        return Relaxed(best, *mix, basis)
 
-    def _solve(self, pool: Ints, penalty: float, seconds: float) -> Any:
+    def _solve(
+        self, pool: Ints, penalty: float, seconds: float, basis: Ints | None
+    ) -> _Solved | None:
         """Each copy has the cuts' shares, the positions and its weight. Last comes the excess."""
         table, amounts, copies = self.table, self.table.amounts(pool), len(self.copies)
         size, bands = len(pool), int(self.copies[0].band.max(initial=0)) + 1
@@ -412,7 +453,7 @@ class Program:
             shares += [(units, weight, -1.0), (np.zeros(1, np.intp), weight, 1.0)]
         costs = np.r_[-self._scale * table.value[pool], np.zeros(bands + 1)]
         upper = np.r_[np.full(size, np.inf), np.ones(bands), np.inf]
-        return linprog(
+        found = linprog(
             np.r_[np.tile(costs, copies), penalty],
             _matrix(limits, (self._rows, copies * width + 1)),
             np.zeros(self._rows),
@@ -427,6 +468,76 @@ class Program:
                 "time_limit": max(seconds, 1e-3),
             },
         )
+        if not found.success:
+            return None
+        by_copy = found.x[:-1].reshape(copies, -1)
+        mix = by_copy[:, :size].sum(axis=0), by_copy[:, -1]
+        return _Solved(-found.ineqlin.marginals, -found.fun, *mix, found.x[-1] > _TOLERANCE)
+
+
+class SmallProgram(Program):
+    """This has one copy and few rows, so it keeps every cut's loads and solves itself.
+
+    Its columns are the excess, the positions, the room left in each row, and then the cuts. A cut
+    of an earlier basis that has left the pool stays in the program, at the penalty.
+    """
+
+    @cached_property
+    def _loads(self) -> Floats:
+        return self.table.all_loads(self.forms[0])
+
+    @cached_property
+    def _first_columns(self) -> Floats:
+        """The rows are those of the limits, one to keep each position under 1, and the units'."""
+        (rows,), limits = self.copies, self._rows
+        bands = int(rows.band.max(initial=0)) + 1
+        columns = np.zeros((1 + bands + limits + bands, limits + bands + self.table.units))
+        columns[0, :limits] = -1
+        columns[1 + rows.band, np.arange(limits)] = rows.side
+        columns[1 : 1 + bands, limits : limits + bands] = np.eye(bands)
+        columns[1 + bands :, : limits + bands] = np.eye(limits + bands)
+        return columns
+
+    def loads(self, cuts: Ints) -> Floats:
+        return self._loads.take(cuts, axis=0)
+
+    def narrow_to(self, cuts: Ints) -> None:
+        pass
+
+    def _cost(self, cuts: Ints, copy: int, prices: Floats) -> Floats:
+        loads = self._loads if len(cuts) == len(self._loads) else self.loads(cuts)
+        return np.asarray(np.einsum("cr,r->c", loads, prices))
+
+    def _solve(
+        self, pool: Ints, penalty: float, seconds: float, basis: Ints | None
+    ) -> _Solved | None:
+        if penalty > _PENALTIES[0]:  # Such numbers need a solver that guards against rounding.
+            return super()._solve(pool, penalty, seconds, basis)
+        table, first, limits = self.table, len(self._first_columns), self._rows
+        totals = np.ones(self._first_columns.shape[1])
+        totals[:limits] = self.copies[0].ceiling
+        if basis is None:
+            chosen = pool[table.edges(pool)[:-1]]
+            basis = np.r_[first - len(totals) + table.units : first, first + chosen]
+            if (over := self.loads(chosen).sum(axis=0) - totals[:limits]).max(initial=0) > 0:
+                basis[over.argmax()] = 0
+        cuts = np.union1d(pool, basis[basis >= first] - first)
+        in_pool = first + cuts.searchsorted(pool)
+        costs, columns = (
+            np.full(first + len(cuts), penalty),
+            np.zeros((first + len(cuts), len(totals))),
+        )
+        costs[1:first], costs[in_pool] = 0, -self._scale * table.value[pool]
+        columns[:first], columns[first:, :limits] = self._first_columns, self.loads(cuts)
+        columns[first + np.arange(len(cuts)), table.unit[cuts] - table.units] = 1
+        names = np.concatenate([np.arange(first), first + cuts])
+        try:
+            basis, used, prices = simplex(costs, columns, totals, names.searchsorted(basis))
+        except np.linalg.LinAlgError:
+            return super()._solve(pool, penalty, seconds, None)
+        x = np.bincount(basis, used, len(costs))
+        passed = x[costs == penalty].sum() > _TOLERANCE
+        return _Solved(-prices[:limits], -costs @ x, x[in_pool], np.ones(1), passed, names[basis])
 
 
 def _matrix(blocks: list[Any], shape: tuple[int, int]) -> Any:
