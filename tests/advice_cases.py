@@ -91,6 +91,12 @@ MONTH = {"periods/0/period": "2026-01", "periods/0/selected": 12}
 # figures of the result or words of the next refusal. A change is added, or is "old -> new".
 CASES = [
     (
+        "whom --worse-by counts as refused",
+        f"optimize booked.csv {FIT} --assume worst --decision d",
+        "--decision d -> ",
+        BEST,
+    ),
+    (
         "may stand for a blank. Make it one with",
         "audit r_blank.csv --decision d --group g --where site!=\\'west\\'",
         "--missing site=NA",
@@ -110,7 +116,7 @@ CASES = [
     ),
     (
         "neither an outcome nor a score",
-        f"optimize booked_unscored.csv {FIT} --unscored reject --assume score",
+        f"optimize booked_unscored.csv {FIT} --unscored reject --require tpr_min=0 --assume score",
         "--assume score -> --assume worst",
         BEST,
     ),

@@ -289,3 +289,23 @@ def test_a_capacity_that_the_unscored_overfill_is_refused(command):
     data = {"score": [None] * 3 + [0.2, 0.4, 0.6], "group": ["a", "b"] * 3}
     with pytest.raises(faircut.InputError, match=r"alone selects 3 people.* room for 2"):
         command(data, score="score", group="group", unscored="select", capacity=2)
+
+
+def test_the_mortgages_under_a_rule(reference):
+    asked = {"label": "good", "score": "champion", "group": ["race", "sex", "age"]}
+    asked |= {"reference": ["NHWhite", "M", "<62"], "versus": "reference", "min_group_size": 500}
+    asked |= {"data": pd.read_csv(reference / "hmda.csv.gz"), "payoff": "tp=1,fp=-5"}
+    rule = 'ltv_band != "E"'
+
+    def ratio(**options):
+        found = faircut.audit(**asked, **options, threshold=0.7856, require="race:impact_ratio=0.8")
+        return found.requirements[0].value
+
+    assert ratio(eligible=rule) == pytest.approx(0.619695, abs=1e-6)
+    assert ratio() == pytest.approx(0.8003, abs=5e-5)
+    kept, strict = (
+        faircut.optimize(**asked, eligible=rule, require={"each:impact_ratio": limit}, folds=0)
+        for limit in (0.7, 0.8)
+    )
+    assert (kept.profit, kept.audit.overall.selected) == (22_200, 36_390)
+    assert (strict.audit.overall.selected, strict.verdict()) == (0, "inconclusive")

@@ -18,6 +18,7 @@ def save(folder, key):
             SELECT {_KEYS[key]} AS id, hash(range) % 10000 / 10000 AS score,
                 hash(range, 1) AS place,
                 (hash(range, 2) % 10000 < hash(range) % 10000)::INT AS label,
+                CASE WHEN hash(range) % 10000 >= 4000 THEN label END AS booked,
                 ['a', 'b', 'c', 'd'][range % 4 + 1] AS "group", hash(range, 3) % 9000 AS amount,
                 ['branch', 'online', 'broker'][range % 3 + 1] AS channel
             FROM range({ROWS})"""
@@ -40,8 +41,22 @@ def audit(path, **options):
 def optimize(path, **options):
     import faircut
 
-    options |= {"label": "label", "score": "score", "group": "group"}
+    options = {"label": "label", "score": "score", "group": "group"} | options
     return lambda: faircut.optimize(path, **options, require={"impact_ratio": 0.8}).profit
+
+
+def compare(path, **options):
+    import faircut
+
+    options |= {"score": "score", "group": "group", "require": {"impact_ratio": 0.8}}
+    return lambda: faircut.compare(path, **options).best_profit
+
+
+def challenge(path, **options):
+    import faircut
+
+    options |= {"score": "score", "group": "group", "challenger": "score + amount / 90000"}
+    return lambda: faircut.challenge(path, **options, threshold=0.4).finding
 
 
 def bare_join(path, join):
@@ -93,8 +108,15 @@ def rules():
             for option, value in (("eligible", CONDITION), ("unscored", "reject")):
                 ruled = run(f"chosen:{task}", path=path, repeats=2, **{option: value})
                 lines.append(_line(f"{task} --{option}, {name.partition(',')[0]}", ruled, plain))
+        for task in ("optimize", "compare", "challenge"):
+            trend, worst = (
+                run(f"chosen:{task}", path=path, label="booked", assume=assume, repeats=2)
+                for assume in ("trend", "worst")
+            )
+            lines.append(_line(f"{task} --assume trend, {name.partition(',')[0]}", trend, worst))
     header = ["", "Seconds", "Without the option", "Ratio", "Peak MB"]
-    table(f"Rules on {ROWS:,} rows, none of them with a blank score", header, lines)
+    title = f"Rules on {ROWS:,} rows with no blank score, and the trend against --assume worst"
+    table(title, header, lines)
     return True
 
 

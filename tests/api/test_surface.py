@@ -18,6 +18,7 @@ READING = f"score group bins count weight positive negative ignore unknown drop_
 JUDGING = f"{READING} reverse adverse confidence capacity"
 ASKING = f"{JUDGING} label segment payoff cost require versus min_group_size"
 SEARCH = f"{ASKING} objective strategy rank_by assume guarantee folds time_limit seed"
+SEARCH += " worse_by decision selected"
 KEYWORDS = {
     "audit": f"{ASKING} decision selected given threshold policy fallback reference",
     "optimize": f"{SEARCH} given reference budget validate",
@@ -30,8 +31,6 @@ KEYWORDS = {
 }
 KEYWORDS["monitor"] = f"{KEYWORDS['audit']} date every date_format budget"
 KEYWORDS["audit"] += " bands"
-KEYWORDS["optimize"] += " worse_by"
-KEYWORDS["compare"] += " worse_by"
 KEYWORDS["challenge"] = (
     f"{SEARCH.replace(' strategy', '')} given reference budget validate challenger threshold "
     "policy tolerance blend"

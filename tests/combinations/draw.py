@@ -355,6 +355,11 @@ def assume(drawn, rng):
     drawn.set(assume=rng.choice(ways))
 
 
+@option(0.6, needs=["assume"], unless=["unscored"])
+def trend(drawn, rng):
+    drawn.set(assume="trend", worse_by=rng.choice([1, 1.5, 4]))
+
+
 @option(0.5, ("optimize", "compare"), unless=["payoff"])
 def objective(drawn, rng):
     drawn.set(objective=rng.choice(["balanced_accuracy", "f1"]))
@@ -400,6 +405,11 @@ def rank_by(drawn, rng):
 def validate(drawn, rng):
     del drawn.options["folds"]
     drawn.set(validate="later.csv")
+
+
+@option(0.25, ("challenge",))
+def blend(drawn, rng):
+    drawn.set(blend=True)
 
 
 @option(1, ("compare",))
@@ -469,6 +479,11 @@ def min_group_size(drawn, rng):
     drawn.set(min_group_size=round(people / (10 if drawn.has("second_group") else 5)))
 
 
+@option(0.15, ("optimize",), needs=["require"], unless=["blank_outcomes", "validate"])
+def guarantee(drawn, rng):
+    drawn.set(guarantee=rng.choice([0.6, 0.9]))
+
+
 @option(0.25)
 def repeated_people(drawn, rng):
     drawn.set(id="id")
@@ -505,3 +520,8 @@ def source(drawn, rng):
 def recorded(drawn, rng):
     if drawn.source not in ("tally", "two tallies"):  # A tally would keep them as --given.
         drawn.set(decision="decided", selected=["1"])
+
+
+@option(0.6, needs=["trend"])
+def recorded_beside_a_trend(drawn, rng):
+    recorded(drawn, rng)

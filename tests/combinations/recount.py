@@ -7,6 +7,8 @@ from collections import defaultdict
 from functools import cache
 
 import numpy as np
+from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
 
 RATES = {
     "base_rate": ("tp fn", "tp fp fn tn"),
@@ -95,7 +97,22 @@ class Recount:
         self.drawn, self.options = drawn, (drawn.policy or {}) | drawn.options
         self.people = [p for p in (drawn.people if people is None else people) if not p.left_out]
         self.reverse, self.adverse = self.options.get("reverse"), self.options.get("adverse")
-        self.outcome = outcome
+        self.outcome = self._by_trend() if outcome == "trend" else outcome
+
+    def _by_trend(self):
+        """Each person's chance of a positive outcome, by their identity."""
+        known = [person for person in self.people if person.good is not None]
+        model = LogisticRegression(C=1e15, solver="newton-cholesky", tol=1e-12).fit(
+            [[logit(person.score)] for person in known],
+            [person.good for person in known],
+            [person.size for person in known],
+        )
+        odds = model.decision_function([[logit(person.score)] for person in self.people])
+        worse = math.log(self.options["worse_by"]) * (1 if self.adverse else -1)
+        return {
+            id(person): expit(own + (0 if "decision" in self.options and person.decided else worse))
+            for person, own in zip(self.people, odds, strict=True)
+        }
 
     def where(self, **values):
         people = [person for person in self.people if values.items() <= person.values.items()]
@@ -128,6 +145,8 @@ class Recount:
             return person.hidden_good
         if person.good is not None or self.outcome == "known":
             return person.good
+        if isinstance(self.outcome, dict):
+            return self.outcome[id(person)]
         if self.outcome == "score":
             return 1 - person.score if self.reverse else person.score
         tp, fp, fn, tn = (self.earns(cell, person) for cell in CELLS)

@@ -4,6 +4,8 @@ A failure prints the draw. Run it alone by its name, as in `-k "audit-17"`.
 """
 
 import json
+from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -194,8 +196,34 @@ def check_alarm(alarm, recount, chance):
     assert not keeps(name, value, alarm["limit"])
 
 
-def fitting(drawn):
-    return Recount(drawn, outcome=drawn.options.get("assume", "known"))
+def fitting(drawn, people=None):
+    return Recount(drawn, people, drawn.options.get("assume", "known"))
+
+
+def check_sensitivity(drawn, found, **chances):
+    """Each keyword names a policy's profit, and the first is the chosen policy's."""
+    rows = found.get("sensitivity", [])
+    assert [row["worse_by"] for row in rows] == ([1, 2, 4] if drawn.has("trend") else [])
+    for row in rows:
+        recount = fitting(replace(drawn, options=drawn.options | {"worse_by": row["worse_by"]}))
+        for name, chance in chances.items():
+            assert row[name] == near(recount.profit(chance))
+        blanks = [(person, person.size) for person in recount.people if person.good is None]
+        selected = recount.counts(chances["chosen_profit"], blanks)["selected"]
+        assert row["selected_blanks"] == pytest.approx(selected, abs=1e-5)
+
+
+def check_guaranteed(code, found, recount, require):
+    """A guarantee may cost anything, but its policy keeps the limits that it was fitted to."""
+    if found is None:
+        assert code in (None, 3) or recount.best_single(require) is None
+        return
+    chance = by_policy(found["policy"])
+    assert found["profit"] == near(recount.profit(chance))
+    assert recount.allowed(chance, require)
+    assert recount.allowed(chance, found.get("tightened_limits", {}))
+    if code == 0:
+        assert is_recommended(found, recount, require, chance)
 
 
 def check_best(found, recount, require, chance):
@@ -213,6 +241,9 @@ def check_best(found, recount, require, chance):
 
 def check_optimize(drawn, code, found):
     recount, require = fitting(drawn), drawn.options.get("require", {})
+    if drawn.has("guarantee"):
+        check_guaranteed(code, found, recount, require)
+        return
     if found is None:
         assert code in (None, 1)
         assert recount.best_single(require) is None
@@ -220,9 +251,10 @@ def check_optimize(drawn, code, found):
     policy = found["policy"]
     chance = by_policy(policy)
     check_best(found, recount, require, chance)
+    check_sensitivity(drawn, found, chosen_profit=chance)
     expected = 0 if is_recommended(found, recount, require, chance) else 3
     if drawn.has("validate"):
-        later = Recount(drawn, drawn.people[LATER], recount.outcome)
+        later = fitting(drawn, drawn.people[LATER])
         assert found["held_out"]["profit"] == near(later.profit(chance))
         assert found["held_out"]["selected"] == near(later.counts(chance)["selected"])
         if any(entry["verdict"] == "fail" for entry in found["held_out"]["requirements"]):
@@ -303,6 +335,7 @@ def check_compare(drawn, code, found):
     recount = fitting(drawn)
     assert code in (None, 0)
     assert {row["strategy"] for row in found["policies"]} == set(drawn.options["strategy"])
+    check_sensitivity(drawn, found, chosen_profit=recount.at(found["policies"][0]["threshold"]))
     for row in found["policies"]:
         require = {}
         if row["criterion"]:
@@ -318,12 +351,21 @@ def check_compare(drawn, code, found):
             assert row["price"] == near(found["best_profit"] - row["profit"])
 
 
+def weighted_score(weights, person):
+    if person.fixed is not None:
+        return None
+    return sum(
+        by * (person.rival if name == "rival" else person.score) for name, by in weights.items()
+    )
+
+
 def check_challenge(drawn, code, found):
     recount, require = fitting(drawn), drawn.options.get("require", {})
-    today = recount.as_asked()
+    today = recount.by_score()
     assert found["today"]["profit"] == near(recount.profit(today))
     assert found["today"]["selected"] == near(recount.counts(today)["selected"])
-    assert len(found["candidates"]) == (4 if drawn.has("segment") else 2)
+    scores = 3 if drawn.has("blend") else 2
+    assert len(found["candidates"]) == (2 * scores if drawn.has("segment") else scores)
     scopes = [name.rpartition(":")[0] for name in require if name.endswith("impact_ratio")]
     followed = [(scope, columns) for scope in scopes for columns in recount.columns_judged(scope)]
     followed = followed or [
@@ -332,10 +374,14 @@ def check_challenge(drawn, code, found):
     for candidate in found["candidates"]:
         if candidate["status"] not in ("optimal", "bounded"):
             continue
-        score = "rival" if candidate["kind"] == "challenger" else "score"
+        weights = candidate.get("weights") or {candidate["formula"]: 1}
         rules = {"threshold": candidate.get("threshold"), "segments": candidate.get("segments", [])}
         rules["reverse"] = recount.reverse
-        chance = by_policy(rules, lambda person, score=score: getattr(person, score))
+        chance = by_policy(rules, partial(weighted_score, weights))
+        if candidate["name"] == (
+            found["recommended"] or found["closest"] or drawn.options["score"]
+        ):
+            check_sensitivity(drawn, found, chosen_profit=chance, today_profit=today)
         assert candidate["profit"] == near(recount.profit(chance))
         assert candidate["selected"] == near(recount.counts(chance)["selected"])
         # One that was fitted for the least disparity comes as near to a limit as it can.

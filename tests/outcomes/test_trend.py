@@ -67,13 +67,13 @@ def test_the_finding_counts_the_assumed_and_the_policy_keeps_the_assumption(cli,
     policy = faircut.Policy.load(saved)
     assumed = int(policy.predict(score=data.score[data.good.isna()].to_numpy()).sum())
     assert assumed > 0
-    assert f"The outcome is assumed for {assumed} of the selected." in said
+    assert f"This policy selects {assumed} whose outcome is assumed." in said
     assert "selects none of them" not in said
     assert policy.to_dict()["worse_by"] == 2
     cli(f"audit {path} --policy {saved}")
     strict = cli(f"optimize {asked} --capacity 0.2").prose
     assert "This policy selects none of them." in strict
-    assert "The outcome is assumed for" not in strict
+    assert "whose outcome is assumed" not in strict
 
 
 @pytest.mark.parametrize(
@@ -90,3 +90,146 @@ def test_the_finding_counts_the_assumed_and_the_policy_keeps_the_assumption(cli,
 def test_a_trend_that_the_data_do_not_bear_is_refused(data, options, message):
     with pytest.raises(faircut.InputError, match=message):
         faircut.optimize(data, **OPTIONS | MONEY | options)
+
+
+def applicants(size=6000, seed=0, cutoff=640):
+    """Today's points miss something that the rival score knows, and that the south has more of."""
+    random = np.random.default_rng(seed)
+    south, unseen = random.uniform(size=size) < 0.4, random.normal(size=size)
+    points = 10 * ((random.normal(660, 60, size) - 25 * south) / 10).round()
+    good = random.uniform(size=size) < expit((points - 590) / 35 + unseen / 2)
+    approved = (points >= cutoff) & (random.uniform(size=size) < 0.95)
+    booked = approved & (random.uniform(size=size) < 0.9)
+    return pd.DataFrame(
+        {
+            "score": points,
+            "rival": points + 17 * unseen + 15 * south,
+            "region": np.where(south, "south", "north"),
+            "amount": random.integers(1, 9, size),
+            "status": np.where(approved, "approved", "refused"),
+            "good": np.where(booked, good, np.nan),
+        }
+    )
+
+
+def gains(data, worse_by, *, recorded=False, loss=2):
+    """What selecting each person earns, by scikit-learn's fit of the known outcomes."""
+    known, feature = data.good.notna(), (data[["score"]] - 650) / 60
+    model = LogisticRegression(C=1e12, tol=1e-10).fit(feature[known], data.good[known])
+    refused = (data.status == "refused") | (not recorded)
+    chance = expit(model.decision_function(feature) - np.log(worse_by) * refused)
+    return data.amount * ((1 + loss) * data.good.fillna(chance) - loss)
+
+
+BY_AMOUNT = {"payoff": "tp=amount,fp=-2*amount", "group": "region"}
+RECORDED = {"decision": "status", "selected": "approved"}
+CHALLENGE = OPTIONS | BY_AMOUNT | {"threshold": 640, "folds": 2}
+
+
+@pytest.mark.parametrize(
+    "recorded", [{}, RECORDED, {"decision": 'status == "approved"'}], ids=["no", "word", "rule"]
+)
+def test_only_the_refused_are_worse_and_compare_says_what_optimize_does(recorded):
+    data = applicants()
+    asked = OPTIONS | BY_AMOUNT | recorded | {"worse_by": 4}
+    found = faircut.optimize(data, **asked).to_dict()
+    chosen = data.score >= found["policy"]["threshold"]
+    assert [row["worse_by"] for row in found["sensitivity"]] == [1, 2, 4]
+    for row in found["sensitivity"]:
+        earned = gains(data, row["worse_by"], recorded=bool(recorded))
+        best = earned.groupby(data.score).sum()[::-1].cumsum().max()
+        assert (row["profit"], row["chosen_profit"]) == pytest.approx((best, earned[chosen].sum()))
+        assert row["selected_blanks"] == data.good[chosen].isna().sum()
+    assert found["profit"] == pytest.approx(best)
+    compared = faircut.compare(data, **asked, require="impact_ratio=0.8", strategy="single")
+    assert compared.to_dict()["sensitivity"] == found["sensitivity"]
+    assert f"selects {row['selected_blanks']:,} whose" in " ".join(str(compared).split())
+
+
+@pytest.mark.parametrize("recorded", [{}, RECORDED])
+def test_every_candidate_is_judged_on_the_champions_trend(recorded):
+    data = applicants()
+    asked = CHALLENGE | recorded | {"challenger": "rival", "blend": True, "tolerance": 0.1}
+    result = faircut.challenge(data, **asked, worse_by=2)
+    found, today = result.to_dict(), data.score >= 640
+    earned = {times: gains(data, times, recorded=bool(recorded)) for times in (1, 2, 4)}
+    assert found["today"]["profit"] == pytest.approx(earned[2][today].sum(), rel=1e-4)
+    selected = {
+        row["name"]: data.eval(row["formula"]) >= row["threshold"] for row in found["candidates"]
+    }
+    for row in found["candidates"]:
+        assert row["profit"] == pytest.approx(earned[2][selected[row["name"]]].sum(), rel=1e-4)
+    chosen = selected[found["recommended"]]
+    assert [row["worse_by"] for row in found["sensitivity"]] == [1, 2, 4]
+    for row in found["sensitivity"]:
+        both = [earned[row["worse_by"]][whom].sum() for whom in (chosen, today)]
+        assert [row["chosen_profit"], row["today_profit"]] == pytest.approx(both, rel=1e-4)
+    said = " ".join(str(result).split())
+    assert (
+        f"That policy selects {data.good[chosen].isna().sum():,} whose outcome is assumed" in said
+    )
+    assert result.policy.to_dict()["worse_by"] == 2
+
+
+def test_a_challenger_that_praises_the_refused_gains_nothing_and_is_not_ruled_out():
+    data = applicants()
+    flattering = data.score + 400 * (data.status == "refused")
+    asked = CHALLENGE | {"threshold": 600, "tolerance": 0, "worse_by": 2}
+    result = faircut.challenge(data.assign(rival=flattering), **asked, challenger="rival")
+    assert result.finding == "inconclusive"
+    assert result.candidates[1].reason == "not_judged"
+    assert "cannot rule one out" in " ".join(str(result).split())
+    assert "cannot rule one out" not in " ".join(str(faircut.challenge(data, **asked)).split())
+
+
+def test_a_challenge_is_validated_on_the_later_datas_own_trend():
+    data, later = applicants(), applicants(seed=1)
+    found = faircut.challenge(data, **CHALLENGE | {"folds": 0}, validate=later).candidates[0]
+    swapped = (later.score >= found.threshold) & (later.score < 640)
+    change = found.held_out.profit_difference
+    assert change.value == pytest.approx(gains(later, 1)[swapped].sum(), rel=1e-3)
+
+
+def test_many_assumed_outcomes_do_not_make_a_weak_trend_certain():
+    """The refused are counted a thousand times over, and tell no more about their outcomes."""
+    data = applicants(1500)
+    data["people"] = np.where(data.score < 640, 1000, 1)
+    asked = CHALLENGE | {"count": "people", "payoff": "tp=1,fp=-2"}
+    found = faircut.challenge(data, **asked).candidates[0]
+    swapped = data[(data.score >= found.threshold) & (data.score < 640)]
+    known, random = data.dropna(), np.random.default_rng(0)
+
+    def change(sample):
+        model = LogisticRegression(C=1e12).fit((sample[["score"]] - 650) / 60, sample.good)
+        return 1000 * (3 * model.predict_proba((swapped[["score"]] - 650) / 60)[:, 1] - 2).sum()
+
+    changes = [change(known.sample(frac=1, replace=True, random_state=random)) for _ in range(60)]
+    interval = found.held_out.profit_difference
+    assert interval.high - interval.low == pytest.approx(2 * 1.96 * np.std(changes), rel=0.25)
+
+
+def test_people_with_neither_score_nor_outcome_stop_a_trend_only_if_they_count():
+    data = applicants()
+    lacking = data.assign(score=data.score.where(data.score > 520))
+    asked = OPTIONS | BY_AMOUNT | {"unscored": "reject"}
+    assert faircut.optimize(lacking, **asked).profit == pytest.approx(
+        faircut.optimize(data, **asked).profit
+    )
+    for counting in ({"unscored": "select"}, {"cost": "fn=1"}, {"require": "tpr_min=0.1"}):
+        with pytest.raises(faircut.InputError, match="neither an outcome nor a score"):
+            faircut.optimize(lacking, **asked | counting)
+
+
+def test_recorded_decisions_are_refused_where_they_would_change_nothing():
+    with pytest.raises(faircut.InputError, match="goes only with"):
+        faircut.optimize(applicants(), **OPTIONS | RECORDED | {"assume": "worst"})
+
+
+def test_mortgages_are_challenged_with_the_outcomes_of_the_refused_assumed(reference):
+    whole = pd.read_csv(reference / "hmda.csv.gz").assign(score=lambda rows: rows.champion)
+    data = whole.assign(good=whole.good.where(whole.score >= 0.93))
+    asked = OPTIONS | {"payoff": "tp=1,fp=-5", "group": "sex"}
+    best = faircut.optimize(data, **asked).sensitivity
+    found = faircut.challenge(data, **asked | {"folds": 2}, threshold=0.93).sensitivity
+    assert [row.threshold for row in found[:2]] == pytest.approx([0.835, 0.906], abs=0.004)
+    assert [row.profit for row in found] == pytest.approx([row.profit for row in best], rel=1e-4)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -13,8 +14,9 @@ from faircut.api.optimize import Validation, score_notes
 from faircut.api.policies import against_policy_reference, source_under, under_policy
 from faircut.api.provenance import Origin, origin_of
 from faircut.api.question import check_assumed, check_scale, for_tally, goal_for
+from faircut.api.recorded import fitting_source
 from faircut.api.result import Charts, Result
-from faircut.api.source import Data, Source, make_source, on_solving
+from faircut.api.source import Data, Source, on_solving
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
@@ -27,6 +29,7 @@ from faircut.decide.challenge import find_alternative
 from faircut.decide.challenge.fitting import Challenge
 from faircut.decide.held_out import absent_group_notes, validation_notes
 from faircut.decide.problem import Deadline
+from faircut.decide.trend import Bands
 from faircut.options.data import Amounts, Bins, Budget, Column, Keys, Shares
 from faircut.options.goal import Goal
 from faircut.options.settings import Settings, documented
@@ -81,10 +84,10 @@ def run_challenge(settings: Settings) -> ChallengeResult:
     time, today = Deadline(settings.goal.time_limit, progress=on_solving.get()), None
     if settings.was_given("policy"):
         today, settings = under_policy(settings)
-        source = source_under(today, settings)
+        source = fitting_source(settings, partial(source_under, today))
         settings = settings.changed(require=_with_requirements_of(today, settings, source.layout))
     else:
-        source = make_source(settings)
+        source = fitting_source(settings)
     goal = goal_for(settings, source)
     _check(settings, source, goal, today)
     champion, threshold = str(source.layout.score), settings.threshold
@@ -106,15 +109,18 @@ def run_challenge(settings: Settings) -> ChallengeResult:
     if scores.has_validation:
         later = Validation.read(source, scores.later, tally, goal, expected).tally
         _refuse_same_people(tally, later)
-    blend, tolerance = settings.blend, settings.tolerance
+    if goal.assume == "trend":
+        scores.bands = Bands.of(tally, goal) if tally.has_blanks else None
+        scores.later_bands = Bands.of(later, goal) if later and later.has_blanks else None
     terms = Challenge(
         champion,
         source.challengers,
-        blend,
+        settings.blend,
         goal,
         ratios,
-        tolerance,
-        settings.was_given("tolerance"),
+        settings.tolerance,
+        caps_loss=settings.was_given("tolerance"),
+        by_trend=bool(scores.bands or scores.later_bands),
     )
     findings, policy = find_alternative(tally, scores, terms, today or threshold, time)
     if findings.today.given_as == "best":
@@ -195,11 +201,10 @@ def _check(settings: Settings, source: Source, goal: Goal, today: Policy | None)
             "does not do. Give --payoff or --cost.",
             objective=goal.objective,
         )
-    if goal.assume in {"score", "trend"}:
+    if goal.assume == "score":
         raise InputError(
-            "With --assume={assume!r}, each challenger would be judged by its own predictions. Use "
-            "the assumption worst.",
-            assume=goal.assume,
+            "With --assume='score', each challenger would be judged by its own predictions. Use "
+            "the assumption worst or trend."
         )
     if settings.blend and not challengers:
         raise InputError("A blend needs at least one --challenger beside --score.")
@@ -272,6 +277,9 @@ def challenge(
     capacity: float | None = None,
     rank_by: str | None = None,
     assume: str | None = None,
+    worse_by: float | None = None,
+    decision: str | None = None,
+    selected: object = None,
     guarantee: float | None = None,
     folds: int | None = None,
     validate: Data = None,

@@ -5,9 +5,9 @@ count that, so a challenge needs no reader of its own.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import msgspec
 import numpy as np
@@ -15,7 +15,8 @@ import numpy as np
 from faircut.api.optimize import ranked
 from faircut.api.policies import BINS_DIFFER_FROM_POLICY
 from faircut.api.source import Source, reading_validation_data
-from faircut.core.counts.ladder import Ladder, merge, money_squared_key
+from faircut.core.arrays import Floats
+from faircut.core.counts.ladder import PEOPLE, Ladder, money_key, money_squared_key
 from faircut.core.counts.layout import LadderKey, Layout
 from faircut.core.counts.standing import INELIGIBLE, NEITHER
 from faircut.core.counts.tally import Tally
@@ -24,7 +25,9 @@ from faircut.core.formula import quoted_name
 from faircut.core.spelling import bin_names, number_text, plain_name, unused_name
 from faircut.core.thresholds import Scale, rule_of
 from faircut.decide.assumptions import assumed
-from faircut.decide.challenge.paired import ScoreCounts
+from faircut.decide.challenge.paired import ScoreCounts, SplitTally
+from faircut.decide.expected_value import operand_in
+from faircut.decide.trend import BAND, WORSE_BY, Bands
 from faircut.options.goal import Goal
 from faircut.policy.policy import Policy, policy_rules, rulebook, thresholds_of
 from faircut.read import limits
@@ -49,6 +52,7 @@ class _CountedScore:
     lowest: float
     highest: float
     levels: float
+    lacking: list[str]  # If some people have no score, one of these columns is blank for them.
 
 
 @dataclass
@@ -57,6 +61,9 @@ class ChallengeScores:
     goal: Goal
     fitted: Tally  # This is the first reading.
     later: object = None  # These are the validation data.
+    # Under a trend, the fitting data and the validation data each have their own.
+    bands: Bands | None = None
+    later_bands: Bands | None = None
     _counted: dict[str, _CountedScore] = field(default_factory=dict)
     _ranked: dict[str, tuple[Source, Goal]] = field(default_factory=dict)
     _ahead: Sequence[str] = ()  # One pass has counted these challengers against today's policy.
@@ -69,22 +76,21 @@ class ChallengeScores:
     def by_score(self, score: str) -> tuple[Source, Goal]:
         """Return the source of a candidate's score, which `rank_by` turns into a formula."""
         if score not in self._ranked:
-            layout = self.source.layout
-            formulas = {
-                name: text for name, text in layout.formulas.items() if name in layout.money
-            }
-            layout = msgspec.structs.replace(layout, score=score, formulas=formulas)
-            self._ranked[score] = ranked(replace(self.source, layout=layout), self.goal)
+            formulas = _money_formulas(self.source.layout)
+            source = self.source.with_layout(score=score, formulas=formulas)
+            self._ranked[score] = ranked(source, self.goal)
         return self._ranked[score]
 
     def note(self, tally: Tally) -> None:
         """Remember a score's form, and refuse one that reads what no candidate may."""
         layout, score = tally.layout, str(tally.layout.score)
         check_reads(score, columns_behind(layout, score), layout)
-        text = layout.formulas.get(score)
-        levels = math.inf if tally.binned else sum(map(len, tally.ladders.values()))
-        operand = f"({text})" if text else quoted_name(score)
-        self._counted[score] = _CountedScore(operand, tally.float32, *tally.score_range, levels)
+        levels = math.inf if tally.binned else len(tally.packed.levels)
+        operand = operand_in(layout, score)
+        lacking = [] if tally.has_score.all() else columns_behind(layout, score)
+        self._counted[score] = _CountedScore(
+            operand, tally.float32, *tally.score_range, levels, lacking
+        )
 
     def operand(self, score: str) -> str:
         return self._counted[score].operand
@@ -99,19 +105,28 @@ class ChallengeScores:
             start = challengers.index(score) // most * most
             self._ahead = challengers[start : start + most]
             ahead = [self.by_score(name)[0].layout for name in self._ahead if name != score]
-        tally, split = _split(source, goal, other, self._float32(other), exact_at, ahead)
-        self.note(tally)
-        if tally.rows.used != self.fitted.rows.used:
+        counted = _Counted.read(source, other, self._float32(other), self.bands, exact_at, ahead)
+        self.note(counted.tally)
+        if counted.tally.rows.used != self.fitted.rows.used:
             champion = self.source.layout.score
             raise InputError(_OTHER_PEOPLE_SCORED, score=score, other=champion)
-        return ScoreCounts(split, goal.reverse)
+        return ScoreCounts(counted.assuming(goal), goal.reverse)
+
+    def if_worse(self, score: str, other: Policy, own: Policy) -> list[ScoreCounts]:
+        source, goal = self.by_score(score)
+        counted = _Counted.read(source, other, self._float32(other), self.bands, thresholds_of(own))
+        splits = [counted.assuming(replace(goal, worse_by=times)) for times in WORSE_BY]
+        return [
+            ScoreCounts(split, goal.reverse) for split in (counted.apart(counted.tally), *splits)
+        ]
 
     def validation(self, score: str, other: Policy, own: Policy) -> ScoreCounts:
         source, goal = self.by_score(score)
         with reading_validation_data():
             source = replace(source, data=self.later)
             float32 = self._float32(other, later=True)
-            _, split = _split(source, goal, other, float32, thresholds_of(own))
+            counted = _Counted.read(source, other, float32, self.later_bands, thresholds_of(own))
+            split = counted.assuming(goal)
             sized = {side: replace(part, sized_by=self.fitted) for side, part in split.items()}
             return ScoreCounts(sized, goal.reverse)
 
@@ -145,31 +160,67 @@ class ChallengeScores:
         ]
         start = 1e6 - float(factors @ [known.lowest for known in counted])
         level = f"{number_text(start)} + {' + '.join(terms)}"
-        rows, options = self.fitted.rows.used, self.source.options
+        rows, share = self.fitted.rows.used, 1.0
         if min(rows, math.prod(known.levels for known in counted)) > 1.5 * SAMPLE_ROWS:
-            options = replace(options, sample=SAMPLE_ROWS / rows)
+            share = SAMPLE_ROWS / rows
         columns = [unused_name(f"(score {at})", all_columns(layout)) for at in range(len(scores))]
         name = unused_name("(combination)", all_columns(layout))
-        formulas = {
-            column: text for column, text in layout.formulas.items() if column in layout.money
-        }
-        formulas |= {column: known.operand for column, known in zip(columns, counted, strict=True)}
-        layout = msgspec.structs.replace(
-            layout, score=name, money=(*layout.money, *columns), formulas=formulas | {name: level}
-        )
         unwanted = set(map(money_squared_key, columns))
 
-        def sampled(tally: Tally) -> Tally:
-            ladders = {
-                key: replace(ladder.without(unwanted), top=None)
-                for key, ladder in tally.ladders.items()
-            }
-            return replace(tally, ladders=ladders, sized_by=self.fitted)
+        def count(
+            score: str, amounts: dict[str, str], where: str | None, part: float
+        ) -> SplitTally:
+            formulas = _money_formulas(layout) | amounts | {name: score}
+            source = self.source.with_options(sample=part).with_layout(
+                score=name, money=(*layout.money, *amounts), formulas=formulas, where=where
+            )
+            return _Counted.read(source, other, self._float32(other), self.bands).assuming(
+                self.goal
+            )
 
-        source = replace(self.source, layout=layout, options=options)
-        _, split = _split(source, self.goal, other, self._float32(other), ())
-        samples = {side: sampled(part) for side, part in split.items()}
+        operands = [known.operand for known in counted]
+        filled = [
+            f"{quoted_name(column)} is not blank" for known in counted for column in known.lacking
+        ]
+        where = " and ".join(f"({text})" for text in (layout.where, *filled) if text)
+        split = count(
+            level,
+            dict(zip(columns, operands, strict=True)),
+            where if filled else layout.where,
+            share,
+        )
+        ladders = {side: dict(tally.ladders) for side, tally in split.items()}
+        if filled:  # People who lack a score count in every rate, so they are counted apart.
+            blank_or_zero = " + ".join(f"0*{operand}" for operand in operands)
+            for side, tally in count(blank_or_zero, {}, layout.where, 1).items():
+                for key, ladder in compress(tally.ladders.items(), ~tally.has_score):
+                    ladders.setdefault(side, {})[key] = _as_sampled(ladder, share, columns)
+        samples = {
+            side: replace(
+                next(iter(split.values())),
+                ladders={
+                    key: replace(ladder.without(unwanted), top=None) for key, ladder in own.items()
+                },
+                sized_by=self.fitted,
+            )
+            for side, own in ladders.items()
+        }
         return ScoreCounts(samples, self.goal.reverse), columns
+
+
+def _money_formulas(layout: Layout) -> dict[str, str]:
+    return {name: text for name, text in layout.formulas.items() if name in layout.money}
+
+
+def _as_sampled(ladder: Ladder, share: float, columns: Sequence[str]) -> Ladder:
+    """Return a share of some people with no score, with 0 in the columns that hold the scores."""
+
+    def sampled(sums: Mapping[str, Floats]) -> dict[str, Floats]:
+        zeros = {money_key(column): 0 * sums[PEOPLE] for column in columns}
+        return {key: rows * share for key, rows in sums.items()} | zeros
+
+    found = ladder.replicates and replace(ladder.replicates, sums=sampled(ladder.replicates.sums))
+    return replace(ladder, sums=sampled(ladder.sums), replicates=found)
 
 
 def check_reads(score: str, columns: Sequence[str], layout: Layout) -> None:
@@ -190,73 +241,97 @@ def check_reads(score: str, columns: Sequence[str], layout: Layout) -> None:
             )
 
 
-def _split(
-    source: Source,
-    goal: Goal,
-    other: Policy,
-    float32: bool,
-    exact_at: Sequence[float],
-    ahead: Sequence[Layout] = (),
-) -> tuple[Tally, dict[bool, Tally]]:
-    """Return the tally, with blanks as assumed, and its people by the other's decision."""
-    book, asked = rulebook(other), source.layout
-    scale, score = Scale(book.file.reverse, float32), book.score()
-    stratum = unused_name(_STRATUM, all_columns(asked))
+@dataclass(frozen=True)
+class _Counted:
+    """These are the people by one score, with the strata that another policy decides them by."""
 
-    def edge(threshold: float) -> float:
-        """An edge belongs to the range above it, which a reversed policy refuses."""
-        if math.isinf(threshold):
-            return threshold
-        boundary = scale.boundary(threshold)
-        return math.nextafter(boundary, math.inf) if scale.reverse else boundary
+    tally: Tally
+    asked: Layout  # This lacks those strata.
+    other: Policy
+    deciding: list[str]
+    scale: Scale
+    bands: Bands | None
 
-    edges = tuple(sorted(set(map(edge, thresholds_of(other))))) or (0.0,)
-    deciding, bins = _deciding_columns(other, asked)
-    added = (*(name for name in deciding if name not in asked.categories), stratum)
-    text = quoted_name(score) if isinstance(score, str) else score.text
-    layout, *others = (
-        msgspec.structs.replace(
-            own,
-            given=(*asked.given, *added),
-            bins=dict.fromkeys((*asked.given, *added), ()) | asked.bins | bins | {stratum: edges},
-            formulas=own.formulas | {stratum: text},
+    @classmethod
+    def read(
+        cls,
+        source: Source,
+        other: Policy,
+        float32: bool,
+        bands: Bands | None,
+        exact_at: Sequence[float] = (),
+        ahead: Sequence[Layout] = (),
+    ) -> "_Counted":
+        book, asked = rulebook(other), source.layout
+        scale, score = Scale(book.file.reverse, float32), book.score()
+        deciding, bins = _deciding_columns(other, asked)
+        formulas = {_STRATUM: quoted_name(score) if isinstance(score, str) else score.text}
+        bins[_STRATUM] = _edges(other, scale)
+        if bands:
+            formulas[BAND], bins[BAND] = bands.formula, bands.edges
+        given = (*asked.given, *(name for name in bins if name not in asked.categories))
+        bins = dict.fromkeys(given, ()) | asked.bins | bins
+        layout, *others = (
+            msgspec.structs.replace(own, given=given, bins=bins, formulas=own.formulas | formulas)
+            for own in (asked, *ahead)
         )
-        for own in (asked, *ahead)
-    )
-    counted = replace(source, layout=layout).read(
-        exact_at=tuple(exact_at), fineness=_FINENESS, ahead=tuple(others)
-    )
-    tally = assumed(counted, goal)
-    layout = tally.layout
-    rules = policy_rules(other, layout, fallback=True, columns=deciding)
-    lowest = dict(zip(bin_names(edges), (-math.inf, *edges), strict=True))
-    plain = msgspec.structs.replace(
-        layout,
-        given=asked.given,
-        bins={name: cuts for name, cuts in layout.bins.items() if name not in added},
-        formulas={name: formula for name, formula in layout.formulas.items() if name != stratum},
-    )
-    found: dict[bool, dict[LadderKey, list[Ladder]]] = defaultdict(lambda: defaultdict(list))
-    for key, ladder in tally.in_fixed_order():
-        band = layout.values(key, [stratum])[0]
-        if {INELIGIBLE, NEITHER} & set(layout.values(key, layout.fixed)):
-            chosen = False
-        elif band is not None:
-            chosen = (lowest[band] >= edge(rule_of(rules, key)[0][0])) != scale.reverse
-        elif layout.unscored:
-            chosen = layout.unscored == "select"
-        else:
-            ours, theirs = (
-                names.probability or names.score for names in (asked, book.file.columns)
-            )
+        tally = replace(source, layout=layout).read(
+            exact_at=tuple(exact_at), fineness=_FINENESS, ahead=tuple(others)
+        )
+        return cls(tally, asked, other, deciding, scale, bands)
+
+    def assuming(self, goal: Goal) -> SplitTally:
+        return self.apart(assumed(self.tally, goal, self.bands))
+
+    def apart(self, tally: Tally) -> SplitTally:
+        """Part the people by the other policy's decision, and forget the strata that gave it."""
+        if self.bands:
+            given = tuple(name for name in tally.layout.given if name != BAND)
+            tally = tally.narrowed(msgspec.structs.replace(tally.layout, given=given))
+        layout, asked = tally.layout, self.asked
+        rules = policy_rules(self.other, layout, fallback=True, columns=self.deciding)
+        edges = _edges(self.other, self.scale)
+        lowest = dict(zip(bin_names(edges), (-math.inf, *edges), strict=True))
+
+        def is_selected(key: LadderKey) -> bool:
+            (band,) = layout.values(key, [_STRATUM])
+            if {INELIGIBLE, NEITHER} & set(layout.values(key, layout.fixed)):
+                return False
+            if band is not None:
+                edge = _edge(rule_of(rules, key)[0][0], self.scale)
+                return (lowest[band] >= edge) != self.scale.reverse
+            if layout.unscored:
+                return layout.unscored == "select"
+            both = asked, rulebook(self.other).file.columns
+            ours, theirs = (names.probability or names.score for names in both)
             raise InputError(_OTHER_PEOPLE_SCORED, score=ours, other=theirs)
-        found[chosen][key[0], layout.values(key, plain.splits)].append(ladder)
-    return tally, {
-        chosen: replace(
-            tally, layout=plain, ladders={key: merge(ladders) for key, ladders in parts.items()}
+
+        added = {*layout.given, BAND} - set(asked.given)
+        plain = msgspec.structs.replace(
+            layout,
+            given=asked.given,
+            bins={name: cuts for name, cuts in layout.bins.items() if name not in added},
+            formulas={name: text for name, text in layout.formulas.items() if name not in added},
         )
-        for chosen, parts in found.items()
-    }
+        decisions = np.array(list(map(is_selected, tally.packed)))
+        return {
+            side: replace(
+                tally, ladders=tally.packed.take(np.flatnonzero(decisions == side))
+            ).narrowed(plain)
+            for side in sorted(set(decisions.tolist()))
+        }
+
+
+def _edges(policy: Policy, scale: Scale) -> tuple[float, ...]:
+    return tuple(sorted({_edge(threshold, scale) for threshold in thresholds_of(policy)})) or (0.0,)
+
+
+def _edge(threshold: float, scale: Scale) -> float:
+    """An edge belongs to the range above it, which a reversed policy refuses."""
+    if math.isinf(threshold):
+        return threshold
+    boundary = scale.boundary(threshold)
+    return math.nextafter(boundary, math.inf) if scale.reverse else boundary
 
 
 def _deciding_columns(

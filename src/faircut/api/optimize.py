@@ -12,8 +12,9 @@ from faircut.api.baseline import fitted_on
 from faircut.api.fields import CompareFields, OptimizeFields
 from faircut.api.provenance import Origin, origin_of
 from faircut.api.question import check_scale, for_tally, goal_for
+from faircut.api.recorded import fitting_source
 from faircut.api.result import Charts, Result
-from faircut.api.source import Data, Source, make_source, on_solving, reading_validation_data
+from faircut.api.source import Data, Source, on_solving, reading_validation_data
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
@@ -297,7 +298,7 @@ def _check_amount(source: Source, plain: Tally, column: str, goal: Goal) -> None
 
 
 def read_for_fitting(settings: Settings) -> tuple[Source, Tally, Goal]:
-    source = make_source(settings)
+    source = fitting_source(settings)
     goal = goal_for(settings, source)
     if settings.command == "optimize":
         _check_before_reading(settings, source, goal)
@@ -371,6 +372,8 @@ def optimize(
     rank_by: str | None = None,
     assume: str | None = None,
     worse_by: float | None = None,
+    decision: str | None = None,
+    selected: object = None,
     guarantee: float | None = None,
     folds: int | None = None,
     validate: Data = None,
@@ -455,6 +458,8 @@ def compare(
     rank_by: str | None = None,
     assume: str | None = None,
     worse_by: float | None = None,
+    decision: str | None = None,
+    selected: object = None,
     guarantee: float | None = None,
     folds: int | None = None,
     time_limit: float | None = None,

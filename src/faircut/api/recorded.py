@@ -3,14 +3,14 @@
 Their column is read as one more stratum, so that one reading counts both on every source.
 """
 
-from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import TypeAlias
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypeAlias
 
 import numpy as np
 from msgspec import structs
 
-from faircut.api.source import Source
+from faircut.api.source import Source, make_source
 from faircut.core.counts.layout import IGNORED, LadderKey, Remainder, RowCounts
 from faircut.core.counts.packed import PackedLadders
 from faircut.core.counts.standing import UNSCORED
@@ -20,6 +20,7 @@ from faircut.core.messages import Note
 from faircut.core.missing import blanks_of
 from faircut.core.spelling import natural_order, plain_name
 from faircut.core.thresholds import Rule, Rules, Scale, rule_of
+from faircut.decide.trend import WithDecisions
 from faircut.measure.steps import Overriding
 from faircut.options.data import ColumnOptions
 from faircut.options.declaration import cell_values
@@ -70,6 +71,40 @@ def read_with_recorded(
     return recorded.tally, recorded
 
 
+def fitting_source(settings: Settings, make: Callable[[Settings], Source] = make_source) -> Source:
+    """Make the source of a search, in which recorded decisions only say who was refused."""
+    plain, column = apart_from_recorded(settings)
+    source = make(plain)
+    if column and settings.goal.assume == "trend":
+        return _SourceWithDecisions(**vars(source), column=column, asked=settings.asked)
+    # A file of settings may name the decisions for the sake of other commands.
+    if column and not settings.was_given("config"):
+        raise InputError(
+            "In a search, --decision only says whom --worse-by counts as refused, so it goes only "
+            "with --assume='trend'."
+        )
+    return source
+
+
+@dataclass(frozen=True, kw_only=True)
+class _SourceWithDecisions(Source):
+    column: str
+    asked: ColumnOptions
+
+    def read(self, *, exact_at: Iterable[float] = (), **needs: Any) -> Tally:
+        plain = Source(self.data, self.layout, self.money, replace(self.options, **needs))
+        if self.layout.label is None:
+            return plain.read(exact_at=exact_at)
+        ahead = [
+            structs.replace(own, given=(*own.given, self.column)) for own in plain.options.ahead
+        ]
+        plain = plain.with_options(ahead=tuple(ahead))
+        _, recorded = read_with_recorded(plain, tuple(exact_at), self.column)
+        if recorded is None:
+            raise InputError("The tally was counted without {column:quoted}.", column=self.column)
+        return recorded.with_decisions(self.asked)
+
+
 class Recorded:
     """People by their recorded decision, as the data word it. A blank one is None."""
 
@@ -114,6 +149,13 @@ class Recorded:
             )
         waiting = {_IN_REVIEW} & set(self._words)
         return {word: words.get(word) in yes for word in (*words, *waiting)}
+
+    def with_decisions(self, asked: ColumnOptions) -> WithDecisions:
+        """Return everybody. Somebody whose decision is blank or ignored was not selected."""
+        meanings = self._meanings(asked, (*self.tally.layout.ignore, *asked.ignore))
+        selected = np.array([meanings.get(word, False) for word in self._words])
+        own = {field.name: getattr(self.tally, field.name) for field in fields(Tally)}
+        return WithDecisions(**own, by_decision=self._by_word, were_selected=selected)
 
     def overriding(self, tally: Tally, own: Rules, policy: Rules, scale: Scale) -> Overriding:
         """Set the people and the rules that `decided` gave beside a policy's rules."""

@@ -16,7 +16,7 @@ from faircut.core.money import Money, difference
 from faircut.core.rates import SELECTED
 from faircut.core.requirements import Criterion
 from faircut.core.thresholds import Rules, rule_of
-from faircut.decide.trend import chances_by_trend
+from faircut.decide.trend import Bands, Trend, WithDecisions, blank_scores
 from faircut.measure.blanks import (
     BlankRange,
     are_apart,
@@ -38,8 +38,11 @@ class Unsupported(InputError):
     """The best policy selects people whom no known outcome describes."""
 
 
-def assumed(tally: Tally, goal: Goal) -> Tally:
-    """Return the tally to search. Its outcomes stay blank only if profit is to count the known."""
+def assumed(tally: Tally, goal: Goal, bands: Bands | None = None) -> Tally:
+    """Return the tally to search. Its outcomes stay blank only if profit is to count the known.
+
+    With `bands`, the trend is that of another score, whose bands are a key column of the tally.
+    """
     blanks = blank_outcomes(tally, goal)
     if blanks is None or not tally.has_blanks:
         return tally
@@ -73,8 +76,19 @@ def assumed(tally: Tally, goal: Goal) -> Tally:
             )
         _check_guarantee(goal, lambda _: blanks.treatment == "random")
         return tally
+    if goal.assume != "worst":
+        _check_by_score(tally, goal)
+    if goal.assume == "trend":
+        _check_guarantee(goal, lambda _: False)
+        return _by_trend(tally, goal, bands)
     levels = tally.packed.levels
-    positive = _worst(tally, goal.money) if goal.assume == "worst" else _by_score(tally, goal)
+    if goal.assume == "worst":
+        positive = _worst(tally, goal.money)
+    else:
+        scores = np.where(
+            tally.has_score.repeat(tally.packed.lengths), blank_scores(levels), np.nan
+        )
+        positive = _settled(1 - scores if goal.reverse else scores, tally, goal)
     all_negative = not positive[levels.people[BLANK] > 0].any()
     _check_guarantee(
         goal, lambda asked: all_negative and (asked.metrics[0], asked.kind) in _HARDER_IF_NEGATIVE
@@ -101,35 +115,85 @@ def _check_guarantee(goal: Goal, is_supported: Callable[[Criterion], bool]) -> N
             )
 
 
-def _by_score(tally: Tally, goal: Goal) -> Floats:
-    """Return the share of each level's blank outcomes that the score expects to be positive."""
-    if tally.layout.rank_by:
+def _check_by_score(tally: Tally, goal: Goal) -> None:
+    if goal.rank_by != "score":
         raise InputError(
             "--assume={assume!r} cannot go with --rank-by={ranking!r}, which keeps each person's "
             "expected gain in place of their probability. Use --assume='worst', or leave out "
             "--rank-by.",
             assume=goal.assume,
-            ranking=tally.layout.rank_by,
+            ranking=goal.rank_by,
         )
     if goal.assume == "score" and not tally.has_probabilities:
         raise InputError(
             "--assume='score' needs a score that is a probability, from 0 to 1. Use "
             "--assume='trend' or --assume='worst'."
         )
-    levels = tally.packed.levels
-    if tally.packed.totals(levels.people[BLANK])[~tally.has_score].any():
-        raise InputError(
-            "Some people have neither an outcome nor a score, so their outcome cannot be taken "
-            "from the score. Use --assume='worst'."
-        )
-    score = _mean(levels.score_sums()[0], levels).clip(levels.score, levels.highest)
-    if goal.assume == "trend":
-        chances = chances_by_trend(tally, goal, score)
+
+
+def _by_trend(tally: Tally, goal: Goal, bands: Bands | None) -> Tally:
+    """Every blank is taken for somebody who was refused, unless a recorded decision says not."""
+    apart, was_refused = tally, np.ones(len(tally.packed), np.bool_)
+    if isinstance(tally, WithDecisions):
+        apart, was_refused = tally.by_decision, ~tally.were_selected
+    packed, levels = apart.packed, apart.packed.levels
+    if bands:
+        trend, places = bands.trend, bands.places_in(apart)
     else:
-        chances = 1 - score if goal.reverse else score
+        trend = Trend.of(tally, goal)
+        places = trend.places(blank_scores(levels))
+        places[~apart.has_score.repeat(packed.lengths)] = np.nan
+    # Where being selected is adverse, the positive outcome is the bad one.
+    worse = math.log(goal.worse_by or 1) * (1 if goal.adverse else -1)
+    shift = np.where(was_refused, worse, 0.0).repeat(packed.lengths)
+
+    def filled_by(line: Trend) -> Ladder:
+        return levels.filled(_settled(line.chances(places, shift), apart, goal))
+
+    filled = filled_by(trend)
+    # A challenge tests differences in outcomes, so it must know how far the trend may be off.
+    for prefix, other in trend.others().items() if bands else ():
+        more = filled_by(other).renamed({key: prefix + key for key in _linear_sums(tally, goal)})
+        replicates = filled.replicates
+        if replicates and more.replicates:
+            replicates = replace(replicates, sums={**replicates.sums, **more.replicates.sums})
+        filled = replace(filled, sums={**filled.sums, **more.sums}, replicates=replicates)
+    together = replace(apart, ladders=packed.keeping(filled))
+    return (
+        together
+        if apart is tally
+        else replace(tally, ladders=together.narrowed(tally.layout).packed)
+    )
+
+
+def _linear_sums(tally: Tally, goal: Goal) -> list[str]:
+    """Return the keys of the sums that a profit or a rate is made of."""
+    members = tally.layout.made_group.members if tally.layout.made_group else ()
+    money = goal.money.columns if goal.money else ()
+    return [PEOPLE, *map(money_key, money), *(member.key for member in members)]
+
+
+def _settled(chances: Floats, tally: Tally, goal: Goal) -> Floats:
+    """Round each level's chance of a positive outcome. It is NaN for people with no score."""
+    levels, is_unscored = tally.packed.levels, np.isnan(chances)
+    if is_unscored.any():
+        matters = (tally.fixed >= 0) | _reads_the_refused(goal)
+        if levels.people[BLANK, is_unscored & matters.repeat(tally.packed.lengths)].any():
+            raise InputError(
+                "Some people have neither an outcome nor a score, so their outcome cannot be "
+                "taken from the score. Use --assume='worst'."
+            )
+        chances = np.where(is_unscored, 0, chances)
     # Rounding the chances to this many steps keeps every sum of whole people exactly whole.
     steps = 2.0 ** min(max(52 - math.frexp(levels.people.sum())[1], 20), 52)
     return np.asarray(np.rint(chances * steps) / steps)
+
+
+def _reads_the_refused(goal: Goal) -> bool:
+    """Say whether the outcome of somebody who is never selected counts in the aim or a limit."""
+    if goal.money is None or any(limit.criterion.needs_outcomes for limit in goal.requirements):
+        return True
+    return any(difference(goal.money.terms.fn, goal.money.terms.tn).values())
 
 
 def _worst(tally: Tally, money: Money | None) -> Floats:

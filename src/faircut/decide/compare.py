@@ -11,7 +11,7 @@ from faircut.core.messages import Message, Note
 from faircut.core.requirements import Requirement, named_criteria, scoped_name
 from faircut.core.scopes import against_reference, by_column, compared_columns, covering_everybody
 from faircut.decide.assumptions import Unsupported, check_supported, treatment_of
-from faircut.decide.fit import FORMAT, LEGAL_WARNING, small_group_notes
+from faircut.decide.fit import FORMAT, LEGAL_WARNING, sensitivity, small_group_notes
 from faircut.decide.guarantee import NotGuaranteed, best_policy
 from faircut.decide.population import Population, Solution, looks_at_groups
 from faircut.decide.problem import Deadline, Progress
@@ -20,7 +20,7 @@ from faircut.measure.membership_checks import membership_notes
 from faircut.measure.notes import option_warnings
 from faircut.measure.scores.direction import direction_notes
 from faircut.measure.segments import segment_notes, segment_overlaps
-from faircut.options.goal import Goal, Strategy
+from faircut.options.goal import ALL_STRATEGIES, Goal, Strategy
 from faircut.policy.policy import make_policy, written_rules
 from faircut.schema.common import Rows, int_if_whole
 from faircut.schema.optimize import (
@@ -40,8 +40,10 @@ _CURVE_LIMITS = {
     "max": (0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1),
 }
 _MOST_OF_THE_TIME_FOR_ONE = 4  # One goal may take this many times its even share of the time.
+# Among few scores, a limit that is stricter than was asked soon shows whether it can be proven.
+_FEW_SCORES, _SHARE_AMONG_FEW = 50_000, 0.3
 # Below a limit that was too strict to prove in time, a curve gets this share of its usual time.
-_SHARE_WHEN_HOPELESS = 0.1
+_SHARE_WHEN_HOPELESS = 0.05
 # With up to this many groups a row takes no time to speak of, and is tried even after the limit.
 _FEW_GROUPS = 50
 
@@ -82,6 +84,11 @@ def compare(
         if row.profit is not None:
             row.price = best - row.profit
             row.share_of_best = row.profit / best if best > 0 else None
+    # The finding opens with the simplest strategy's best policy, so that one is followed.
+    simplest = min(goals[: len(strategies)], key=lambda free: ALL_STRATEGIES.index(free.strategy))
+    opening = results[goals.index(simplest)]
+    assert isinstance(opening, Solution)
+    if_refused_are_worse = sensitivity(tally, simplest, opening, prices.whole_time)
     limited = goals[len(strategies) :] if curves else []
     prices.plan(1, len(limited) * max(map(len, _CURVE_LIMITS.values())))
     # The simpler strategies go first, because they are quick and the time may run out.
@@ -118,6 +125,7 @@ def compare(
         segment_overlap=list(segment_overlaps(population.tally, goal.min_group_size)),
         notes=[*tally.notes, *membership_notes(tally), *messages],
         blank_outcomes=treatment_of(tally, goal),
+        sensitivity=if_refused_are_worse,
     )
 
 
@@ -179,12 +187,12 @@ class _Prices:
     """This solves each goal once, and shares the time among the goals still to come."""
 
     def __init__(self, tally: Tally, goal: Goal, progress: Progress) -> None:
-        self._tally, self._whole_time, self._progress = tally, Deadline(goal.time_limit), progress
+        self._tally, self.whole_time, self._progress = tally, Deadline(goal.time_limit), progress
         self.solver = Solver.of(tally, goal)
         self._known: dict[object, Solution | FaircutError] = {}
 
     def plan(self, share: float, goals: int) -> None:
-        self._deadline, self._to_come = self._whole_time.part(share), goals
+        self._deadline, self._to_come = self.whole_time.part(share), goals
 
     def of(self, goal: Goal, effort: float = 1) -> Solution | FaircutError:
         if (key := (goal.strategy, goal.requirements)) not in self._known:
@@ -204,7 +212,7 @@ class _Prices:
 
     def _solve(self, goal: Goal, deadline: Deadline) -> Solution:
         groups = self.solver.population.intersections.blocks.judged.sum()
-        if goal.requirements and groups > _FEW_GROUPS and self._whole_time.expired():
+        if goal.requirements and groups > _FEW_GROUPS and self.whole_time.expired():
             raise Undecided.because("time")
         if not (best := best_policy(self.solver, goal, deadline)):
             raise InfeasibleError(Message("No policy of this strategy meets the limit."))
@@ -219,6 +227,8 @@ class _Prices:
         middle, effort = limits.index(asked.limit), 1.0
         results: dict[float, Solution | FaircutError] = {}
         for side in (limits[middle:], limits[:middle][::-1]):
+            if limits[middle] not in side and len(self.solver.cuts) <= _FEW_SCORES:
+                effort = _SHARE_AMONG_FEW
             for limit in side:
                 if self._deadline.left <= 0:
                     return None

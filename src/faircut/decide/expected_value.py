@@ -19,7 +19,7 @@ _POOR_CALIBRATION, _SHARE_OF_RARER = 0.04, 0.25
 
 def ranking_formula(layout: Layout, money: Money, goal: Goal) -> Formula:
     """The gain under each outcome, weighted by its probability, and divided by any budget."""
-    score = _operand(layout, str(layout.score))
+    score = operand_in(layout, str(layout.score))
     gains = [_written(layout, terms) for terms in money.gains]
     if gains[0] == gains[1]:
         raise InputError(
@@ -33,7 +33,7 @@ def ranking_formula(layout: Layout, money: Money, goal: Goal) -> Formula:
     at_one, at_zero = reversed(gains) if goal.reverse else gains
     text = f"{score} * ({at_one}) + (1 - {score}) * ({at_zero})"
     if goal.rank_by == "return":
-        text = f"({text}) / {_operand(layout, goal.budget[0][0])}"
+        text = f"({text}) / {operand_in(layout, goal.budget[0][0])}"
     # Writing it out again drops the brackets that it does not need.
     return parse_formula(parse_formula(text).written(number_text, quoted_name))
 
@@ -64,12 +64,13 @@ def _written(layout: Layout, terms: Terms) -> str:
     for column in sorted(terms, key=lambda name: name or ""):
         if factor := terms[column]:
             factors = [number_text(abs(factor))] * (column is None or abs(factor) != 1)
-            factors += [] if column is None else [_operand(layout, column)]
+            factors += [] if column is None else [operand_in(layout, column)]
             parts += ["-" if factor < 0 else "+", " * ".join(factors)]
     if not parts:
         return "0"
     return parts[0].strip("+") + " ".join(parts[1:])
 
 
-def _operand(layout: Layout, name: str) -> str:
+def operand_in(layout: Layout, name: str) -> str:
+    """Return a column of numbers as a formula must spell it."""
     return f"({layout.formulas[name]})" if name in layout.formulas else quoted_name(name)

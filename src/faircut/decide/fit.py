@@ -26,6 +26,7 @@ from faircut.decide.infeasible import broken_by_rules, explain_infeasible
 from faircut.decide.population import Population, Solution, looks_at_groups
 from faircut.decide.problem import Deadline, Progress
 from faircut.decide.solver import Solver, Undecided
+from faircut.decide.trend import WORSE_BY
 from faircut.decide.verdict import outcome_of, trivial_notes
 from faircut.measure.comparison import Comparison
 from faircut.measure.decided import Decided
@@ -115,7 +116,7 @@ def fit(
     notes += () if best.given_up else _bound_notes(solution, tally.binned)
     notes += [_levelling_note(goal.adverse)] if levels_down and len(changes) > 1 else ()
     notes += [*_exempt_people_notes(population, solution), *_tie_notes(population, solution)]
-    sensitivity = list(_sensitivity(tally, best.goal, solution, deadline))
+    if_refused_are_worse = sensitivity(tally, best.goal, solution, deadline)
     if progress and goal.folds:
         progress("Checking the policy on held-out folds")
     if validation:
@@ -152,7 +153,7 @@ def fit(
         tightened_limits={requirement.name: requirement.limit for requirement in tightened},
         blank_outcomes=treatment_of(tally, goal),
         assumed_requirements=assumed_requirements(tally, goal, rules),
-        sensitivity=sensitivity,
+        sensitivity=if_refused_are_worse,
     )
     return Fit(policy, optimum, tally, outcome)
 
@@ -204,25 +205,36 @@ def _without_requirements(solver: Solver, solution: Solution, deadline: Deadline
     return replace(solution, bound=bound, cause=unlimited.cause)
 
 
-def _sensitivity(
+def sensitivity(
     tally: Tally, goal: Goal, chosen: Solution, deadline: Deadline
-) -> Iterator[Sensitivity]:
+) -> list[Sensitivity]:
+    """Say what a policy earns, and which would be the best, if the refused are worse."""
     if goal.assume != "trend" or not tally.has_blanks:
-        return
+        return []
     blanks = selected_blanks(chosen.decide(tally, tally.scale(goal.reverse)).total)
-    for worse_by in (1, 2, 4):
-        solver, best = Solver.of(tally, replace(goal, worse_by=worse_by)), None
-        population = solver.population
-        with suppress(Undecided):
-            best = solver.solve(population.goal, deadline.part(0.2))
-        single = best if goal.strategy == "single" else None
-        yield Sensitivity(
-            worse_by=worse_by,
-            threshold=population.scale.written(single.threshold) if single else None,
-            profit=best.profit if best else None,
-            chosen_profit=population.evaluate(chosen).profit,
-            selected_blanks=int_if_whole(blanks),
+    return [
+        if_worse(
+            times, Solver.of(tally, replace(goal, worse_by=times)), goal, chosen, blanks, deadline
         )
+        for times in WORSE_BY
+    ]
+
+
+def if_worse(
+    worse_by: int, solver: Solver, goal: Goal, chosen: Solution, blanks: float, deadline: Deadline
+) -> Sensitivity:
+    """The solver's people have the outcomes of one assumption. `chosen` selects some `blanks`."""
+    population, best = solver.population, None
+    with suppress(Undecided):
+        best = solver.solve(goal, deadline.part(0.2))
+    single = best if goal.strategy == "single" else None
+    return Sensitivity(
+        worse_by=worse_by,
+        threshold=population.scale.written(single.threshold) if single else None,
+        profit=best.profit if best else None,
+        chosen_profit=population.evaluate(chosen).profit,
+        selected_blanks=int_if_whole(blanks),
+    )
 
 
 def _changes(population: Population, solution: Solution, unlimited: Solution) -> Iterator[Change]:

@@ -535,7 +535,8 @@ class SmallProgram(Program):
             basis, used, prices = simplex(costs, columns, totals, names.searchsorted(basis))
         except np.linalg.LinAlgError:
             return super()._solve(pool, penalty, seconds, None)
-        x = np.bincount(basis, used, len(costs))
+        x = np.zeros(len(costs))
+        x[basis] = used
         passed = x[costs == penalty].sum() > _TOLERANCE
         return _Solved(-prices[:limits], -costs @ x, x[in_pool], np.ones(1), passed, names[basis])
 

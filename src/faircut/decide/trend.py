@@ -1,57 +1,197 @@
 """Carry the way that known outcomes follow the score over to the people who have none."""
 
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
 import numpy as np
 
-from faircut.core.arrays import Floats
-from faircut.core.counts.ladder import KNOWN, NEGATIVE, PEOPLE, POSITIVE, WEIGHT_SQUARED
+from faircut.core.arrays import Bools, Floats
+from faircut.core.counts.ladder import (
+    BLANK,
+    KNOWN,
+    NEGATIVE,
+    PEOPLE,
+    POSITIVE,
+    WEIGHT_SQUARED,
+    Ladder,
+)
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
+from faircut.core.spelling import bin_names
+from faircut.decide.expected_value import operand_in
 from faircut.measure.intervals import critical_z, kish_size
-from faircut.measure.slope import Levels, calibration_slopes
 from faircut.options.goal import Goal
 
+WORSE_BY = (1, 2, 4)  # A result says what it becomes if the refused are so many times worse.
+BAND = "(band of the champion)"  # This key column holds a person's band, in a challenge.
 _FEWEST_OF_EACH_OUTCOME = 30
 _LARGEST_LOG_ODDS = 30
+_MOST_LEVELS = 20_000  # More scores than this are pooled with their neighbours for the fit.
+_MOST_STEPS, _CLOSE = 40, 1e-9
+_BANDS = 100  # A band spans at most one in so many of the blanks, and of the range of chances.
+_OTHER_TRENDS = ("first other trend:", "second other trend:")
 
 
-def chances_by_trend(tally: Tally, goal: Goal, scores: Floats) -> Floats:
-    """Return the chance of a positive outcome at these scores, for people who were refused."""
-    from scipy.optimize import brentq
-    from scipy.special import expit, logit
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class WithDecisions(Tally):
+    """This tally also knows whom the recorded decisions selected."""
 
-    ladder = tally.scored.overall
-    ladder = ladder.take(np.flatnonzero(ladder.people[KNOWN].any(axis=0)))
-    people = ladder.people[KNOWN].astype(np.float64)
-    squares = ladder.sums.get(WEIGHT_SQUARED, ladder.sums[PEOPLE])[KNOWN]
-    sizes = np.nan_to_num(kish_size(people.sum(axis=1), squares.sum(axis=1)))
-    if sizes.min() < _FEWEST_OF_EACH_OUTCOME:
-        raise InputError(
-            "A trend needs {needed} people with each outcome, and the data have {positive:amount} "
-            "positive and {negative:amount} negative. Use --assume='worst'.",
-            needed=_FEWEST_OF_EACH_OUTCOME,
-            positive=float(sizes[POSITIVE]),
-            negative=float(sizes[NEGATIVE]),
-        )
-    known = (ladder.score + ladder.highest) / 2
-    if tally.has_probabilities:
-        known, scores = (
-            logit(side).clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS) for side in (known, scores)
-        )
-    # The regression is on log odds, so the known scores are put on a short stretch of that scale.
-    known, scores = ((side - known[0]) / (np.ptp(known) or 1) for side in (known, scores))
-    levels = Levels(expit(known), people, squares, np.zeros(len(known)))
-    (slope,), (error,), _ = calibration_slopes(levels, np.array([0]))
-    if not (-slope if goal.reverse else slope) > critical_z(goal.confidence) * error:
-        raise InputError(
-            "The known outcomes show no clear and gradual trend with the score, or one that runs "
-            "against it. Check --reverse, or use --assume='worst'."
-        )
-    reach = abs(slope) + _LARGEST_LOG_ODDS
-    intercept = brentq(
-        lambda level: people.sum(axis=0) @ expit(level + slope * known) - people[POSITIVE].sum(),
-        -reach,
-        reach,
-    )
-    # Where being selected is adverse, the positive outcome is the bad one.
-    worse = np.log(goal.worse_by or 1) * (1 if goal.adverse else -1)
-    return np.asarray(expit(intercept + slope * scores + worse))
+    by_decision: Tally  # These are the same people, with the decision as one more key column.
+    were_selected: Bools  # This has an entry for each ladder of `by_decision`.
+
+
+@dataclass(frozen=True)
+class Trend:
+    """The log odds of a positive outcome are a straight line in a score's place."""
+
+    of_probabilities: bool  # The line is then in the score's own log odds.
+    centre: float
+    spread: float
+    line: Floats  # These are the intercept and the slope.
+    errors: Floats  # Each row moves the line by one standard error, independently of the other.
+
+    @classmethod
+    def of(cls, tally: Tally, goal: Goal) -> "Trend":
+        """Fit the known outcomes, and refuse a trend that they do not bear out."""
+        scores, people, squares = _known_outcomes(tally)
+        sizes = np.nan_to_num(kish_size(people.sum(axis=1), squares.sum(axis=1)))
+        if sizes.min() < _FEWEST_OF_EACH_OUTCOME:
+            raise InputError(
+                "A trend needs {needed} people with each outcome, and the data have "
+                "{positive:amount} positive and {negative:amount} negative. Use --assume='worst'.",
+                needed=_FEWEST_OF_EACH_OUTCOME,
+                positive=float(sizes[POSITIVE]),
+                negative=float(sizes[NEGATIVE]),
+            )
+        places = _log_odds(scores) if tally.has_probabilities else scores
+        centre = float(np.average(places, weights=people.sum(axis=0)))
+        spread = float(np.ptp(places)) or 1
+        line, covariance = _logistic_fit((places - centre) / spread, people, squares)
+        if tally.rows.repeated and tally.rows.ids:  # At worst, a person's rows are all alike.
+            covariance *= max(tally.rows.used / tally.rows.ids, 1)
+        slope = -line[1] if goal.reverse else line[1]
+        if not slope > critical_z(goal.confidence) * np.sqrt(covariance[1, 1]):
+            raise InputError(
+                "The known outcomes show no clear and gradual trend with the score, or one that "
+                "runs against it. Check --reverse, or use --assume='worst'."
+            )
+        errors = np.linalg.cholesky(covariance).T.astype(np.float64)
+        return cls(tally.has_probabilities, centre, spread, line, errors)
+
+    def places(self, scores: Floats) -> Floats:
+        return (
+            (_log_odds(scores) if self.of_probabilities else scores) - self.centre
+        ) / self.spread
+
+    def chances(self, places: Floats, shift: Floats | float = 0) -> Floats:
+        """Return the chance of a positive outcome, after a `shift` of its log odds."""
+        return _chance(self.line[0] + self.line[1] * places + shift)
+
+    def others(self) -> dict[str, "Trend"]:
+        """Return the trends that lie a standard error away, by the prefix of their sums' keys."""
+        return {
+            prefix: replace(self, line=self.line + error)
+            for prefix, error in zip(_OTHER_TRENDS, self.errors, strict=True)
+        }
+
+
+@dataclass(frozen=True)
+class Bands:
+    """Narrow ranges of the champion's score, whose blanks each take the trend at their mean.
+
+    A tally of any other score can keep its people apart by band. So every candidate of a challenge
+    is judged on the same assumed outcomes, and none by its own predictions.
+    """
+
+    trend: Trend
+    formula: str  # This gives the champion's score.
+    edges: tuple[float, ...]
+    places: Floats
+
+    @classmethod
+    def of(cls, champion: Tally, goal: Goal) -> "Bands":
+        trend, ladder = Trend.of(champion, goal), champion.scored.overall.with_blank_row()
+        ladder = ladder.take(np.flatnonzero(ladder.people[BLANK]))
+        people, places = ladder.people[BLANK], trend.places(blank_scores(ladder))
+        steps = np.floor(_BANDS * np.array([people.cumsum() / people.sum(), trend.chances(places)]))
+        firsts = 1 + np.flatnonzero(np.diff(steps).any(axis=0))
+        edges = (ladder.highest[firsts - 1] + ladder.score[firsts]) / 2
+        formula = operand_in(champion.layout, str(champion.layout.score))
+        if not len(edges):  # Without an edge, each score would be a band of its own.
+            return cls(trend, formula, (0.0,), np.full(2, np.average(places) if len(places) else 0))
+        totals, sizes = np.add.reduceat([people * places, people], np.r_[0, firsts], axis=1)
+        edges = np.where(edges > ladder.highest[firsts - 1], edges, ladder.score[firsts])
+        return cls(trend, formula, tuple(edges.tolist()), totals / sizes)
+
+    def places_in(self, tally: Tally) -> Floats:
+        """Return the place of each level. It is NaN for people whom the champion gave no score."""
+        keys, column = tally.packed.key_codes, tally.layout.categories.index(BAND)
+        by_name = dict(zip(bin_names(self.edges), self.places.tolist(), strict=True))
+        places = np.array([by_name.get(str(name), np.nan) for name in keys.names[column]])
+        return np.repeat(places[keys.codes[column]], tally.packed.lengths)
+
+
+def under_other_trends(sums: Mapping[str, Floats]) -> Iterator[dict[str, Floats]]:
+    """Yield some sums as they would be under each of `Trend.others`, if they carry those."""
+    for prefix in _OTHER_TRENDS:
+        if prefix + PEOPLE in sums:
+            yield {key: sums.get(prefix + key, values) for key, values in sums.items()}
+
+
+def blank_scores(levels: Ladder) -> Floats:
+    """Return the mean score of each level's people with a blank outcome."""
+    if levels.top is None:
+        return levels.score
+    people = np.where(levels.people[BLANK] > 0, levels.people[BLANK], 1)
+    return np.asarray((levels.score_sums()[0][BLANK] / people).clip(levels.score, levels.top))
+
+
+def _known_outcomes(tally: Tally) -> tuple[Floats, Floats, Floats]:
+    """Return some scores, with the people of each outcome there and their squared weights."""
+    levels = tally.packed.levels
+    is_scored = tally.has_score.repeat(tally.packed.lengths)
+    known = np.flatnonzero(levels.people[KNOWN].any(axis=0) & is_scored)
+    scores = (levels.score[known] + levels.highest[known]) / 2
+    people = levels.people[KNOWN].take(known, axis=1).astype(np.float64)
+    squares = levels.sums.get(WEIGHT_SQUARED, levels.people)[KNOWN].take(known, axis=1)
+    if len(known) <= _MOST_LEVELS:
+        return scores, people, squares
+    edges = np.unique(scores[:: len(known) // _MOST_LEVELS])
+    pools = edges.searchsorted(scores) + edges.searchsorted(scores, "right")
+    size = people.sum(axis=0)
+    rows = size, size * scores, *people, *squares
+    sums: Floats = np.array([np.bincount(pools, row) for row in rows], np.float64)
+    sums = sums[:, sums[0] > 0]
+    return (sums[1] / sums[0]).clip(scores.min(), scores.max()), sums[2:4], sums[4:]
+
+
+def _logistic_fit(places: Floats, people: Floats, squares: Floats) -> tuple[Floats, Floats]:
+    """Return the line and its covariance, by Newton's method. They are NaN if it has no maximum."""
+    terms, size = np.array([np.ones(len(places)), places]), people.sum(axis=0)
+    line = np.array([np.log(people[POSITIVE].sum() / people[NEGATIVE].sum()), 0])
+    for _ in range(_MOST_STEPS):
+        chance = _chance(line @ terms)
+        information = terms * (size * chance * (1 - chance)) @ terms.T
+        if not np.linalg.det(information / size.sum()) > 1e-24:
+            break
+        inverse = np.linalg.inv(information)
+        step = inverse @ terms @ (people[POSITIVE] - size * chance)
+        line += step
+        if np.abs(step).sum() < _CLOSE * (1 + np.abs(line).sum()):
+            misses = squares[NEGATIVE] * chance**2 + squares[POSITIVE] * (1 - chance) ** 2
+            sandwich = inverse @ (terms * misses @ terms.T) @ inverse
+            # With few people the sandwich is often too small, so the model's own is a floor.
+            own = inverse * squares.sum() / size.sum()
+            return line, sandwich if sandwich[1, 1] > own[1, 1] else own
+    return np.full(2, np.nan), np.full((2, 2), np.nan)
+
+
+def _log_odds(chances: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        odds = np.log(chances / (1 - chances))
+    return np.asarray(odds.clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS))
+
+
+def _chance(log_odds: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.asarray(1 / (1 + np.exp(-log_odds)))

@@ -144,8 +144,9 @@ class ColumnOptions:
     )
     decision: Column = _column(
         "The decision made, or a condition.",
-        DECIDED,
-        details="In audit and monitor it may stand beside --score or --policy, which it overrides.",
+        (*DECIDED, *FITTING),
+        details="In audit and monitor it may stand beside --score or --policy, which it overrides. "
+        "Under --assume trend, --worse-by spares those whom it selected.",
     )
     group: Column = _column(
         "The attribute to compare people by, such as sex.",
@@ -230,7 +231,7 @@ class ColumnOptions:
     )
     selected: tuple[str, ...] = _values(
         "A value of the decision that means selected.",
-        DECIDED,
+        (*DECIDED, *FITTING),
         details="It is needed where the decision is in other words than the label.",
     )
     ignore: tuple[str, ...] = _values(

@@ -169,10 +169,11 @@ class Goal(Question):
     )
     worse_by: float | None = option(
         "K",
-        "Under --assume trend, give the blanks this many times the odds of the bad outcome.",
+        "Under --assume trend, give the refused this many times the odds of the bad outcome.",
         Section.MONEY,
-        ("optimize", "compare"),
+        FITTING,
         check=number_that(lambda times: 1 <= times <= 1000, "from 1 to 1,000"),
+        details="Without --decision, everybody with a blank outcome counts as refused.",
     )
     guarantee: float | None = option(
         "P",

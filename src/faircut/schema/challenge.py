@@ -8,7 +8,14 @@ from faircut.core.messages import Message
 from faircut.core.thresholds import JsonThreshold
 from faircut.schema.audit import Checked
 from faircut.schema.common import Estimate, Finding, GroupLabel, Rows
-from faircut.schema.optimize import Aim, GroupRule, HeldOutStatus, SegmentOverlap, Status
+from faircut.schema.optimize import (
+    Aim,
+    GroupRule,
+    HeldOutStatus,
+    SegmentOverlap,
+    Sensitivity,
+    Status,
+)
 from faircut.schema.outcomes import BlankOutcomes
 
 Outcome: TypeAlias = Literal["found", "partial", "not_found", "inconclusive"]
@@ -178,3 +185,5 @@ class ChallengeFindings(Finding, kw_only=True):
     notes: list[Message]
     segment_overlap: list[SegmentOverlap] = []
     blank_outcomes: BlankOutcomes | None = None
+    # This follows the recommended or closest candidate, or else the champion's.
+    sensitivity: list[Sensitivity] = []

@@ -58,13 +58,14 @@ class Segment(Finding, kw_only=True):
 
 
 class Sensitivity(Finding, kw_only=True):
-    """This is the best policy if the blanks have `worse_by` times the odds of the bad outcome."""
+    """This is the best policy if the refused have `worse_by` times the odds of the bad outcome."""
 
     worse_by: int
     threshold: JsonThreshold | None  # Only a single threshold that keeps the limits is given.
     profit: float | None
     chosen_profit: float  # The policy that was chosen then earns this.
     selected_blanks: float  # It selects this many people who have no outcome.
+    today_profit: float | None = None  # In a challenge, today's policy then earns this.
 
 
 class SegmentOverlap(Finding, kw_only=True):
@@ -120,9 +121,9 @@ class Optimum(Finding, kw_only=True):
     segments: list[Segment] = []
     segment_overlap: list[SegmentOverlap] = []
     blank_outcomes: BlankOutcomes | None = None
+    sensitivity: list[Sensitivity] = []
     # These are the requirements as the search saw them, with the blank outcomes as assumed.
     assumed_requirements: list[Checked] = []
-    sensitivity: list[Sensitivity] = []
 
 
 class ComparedPolicy(Finding, kw_only=True):
@@ -181,3 +182,4 @@ class Comparison(Finding, kw_only=True):
     notes: list[Message]
     segment_overlap: list[SegmentOverlap] = []
     blank_outcomes: BlankOutcomes | None = None
+    sensitivity: list[Sensitivity] = []

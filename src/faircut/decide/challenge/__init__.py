@@ -75,6 +75,9 @@ def find_alternative(
         notes.append(Note("candidates_out_of_time", words, count=late, total=count))
     if chosen and chosen.kind != "champion":
         notes += group_shift_notes(chosen.name, search.count(chosen))
+    sensitivity = []
+    if goal.assume == "trend" and tally.has_blanks:
+        sensitivity = search.sensitivity(trials[(chosen or candidates[0]).name], time)
     by_segment = chosen is not None and chosen.strategy == "per-segment"
     is_capped = challenge.caps_loss or not (breaks and finding == "found")
     findings = ChallengeFindings(
@@ -104,6 +107,7 @@ def find_alternative(
         ],
         segment_overlap=list(segment_overlaps(tally, goal.min_group_size)) if by_segment else [],
         blank_outcomes=treatment_of(tally, goal),
+        sensitivity=sensitivity,
     )
     return findings, trials[findings.recommended].policy if findings.recommended else None
 

@@ -13,7 +13,7 @@ from faircut.core.rates import RATES
 from faircut.core.requirements import Requirement, find_criterion
 from faircut.core.scopes import compared_columns
 from faircut.core.spelling import number_text
-from faircut.decide.assumptions import Unsupported, check_supported
+from faircut.decide.assumptions import Unsupported, check_supported, selected_blanks
 from faircut.decide.challenge.choice import against_simpler
 from faircut.decide.challenge.fitting import (
     STEPS,
@@ -37,11 +37,13 @@ from faircut.decide.challenge.paired import (
     swaps_by_group,
     swaps_in_blanks,
 )
+from faircut.decide.fit import if_worse
 from faircut.decide.guarantee import best_policy
 from faircut.decide.held_out import has_enough_for_folds, scaled
 from faircut.decide.population import Population, Solution, Thresholds
 from faircut.decide.problem import Deadline
 from faircut.decide.solver import Solver, Undecided
+from faircut.decide.trend import WORSE_BY
 from faircut.measure.decided import Decided
 from faircut.measure.intervals import critical_z
 from faircut.measure.judge import Judge
@@ -62,6 +64,7 @@ from faircut.schema.challenge import (
     Today,
 )
 from faircut.schema.common import Estimate, int_if_whole
+from faircut.schema.optimize import Sensitivity
 
 _CURVE_STEPS = 100
 _BACKWARDS = (
@@ -91,6 +94,9 @@ class Scores(Protocol):
         self, score: str, other: Policy, exact_at: Sequence[float] = (), *, is_today: bool = False
     ) -> ScoreCounts:
         """Against today's policy, one pass counts all the challengers."""
+
+    def if_worse(self, score: str, other: Policy, own: Policy) -> list[ScoreCounts]:
+        """Count with the blank outcomes left blank, and then as assumed for each of WORSE_BY."""
 
     def validation(self, score: str, other: Policy, own: Policy) -> ScoreCounts:
         """Count the validation data, exactly at the thresholds of the score's `own` policy."""
@@ -242,6 +248,24 @@ class Search:
             sums = paired.decided(trial.solution)
         (found,) = differences(paired, challenge, sums, [z])
         return against_simpler(candidate, rival.candidate, found, price * paired.people, z)
+
+    def sensitivity(self, trial: Trial, time: Deadline) -> list[Sensitivity]:
+        """Say what a candidate and today's policy earn if the refused are worse."""
+        candidate, challenge, solution = trial.candidate, self.challenge, trial.solution
+        if not (trial.policy and solution):
+            return []
+        real, *assumed = self.scores.if_worse(
+            str(candidate.formula), self.today_policy, trial.policy
+        )
+        everybody = challenge.paired(real, candidate.strategy).population
+        blanks, rows = selected_blanks(everybody.evaluate(solution).decided.total), []
+        goal = replace(challenge.goal, strategy=candidate.strategy)
+        for worse_by, counted in zip(WORSE_BY, assumed, strict=True):
+            paired = challenge.paired(counted, candidate.strategy)
+            row = if_worse(worse_by, Solver(paired.population), goal, solution, blanks, time)
+            row.today_profit = paired.other_profit(challenge.money)
+            rows.append(row)
+        return rows
 
     def _held_to(self, goal: Goal) -> Goal:
         """Return the goal with the limits that a policy of this purpose must keep."""

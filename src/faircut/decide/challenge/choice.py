@@ -36,6 +36,11 @@ def objection(candidate: Candidate, today: Today, challenge: Challenge) -> Reaso
     is_settled = reason and reason not in STILL_OPEN
     if (reason and candidate.runs_backwards) or (is_settled and _has_room(candidate, today)):
         return "not_judged"
+    # The trend gives another score no credit for what it knows of the people with no outcome.
+    if is_settled and challenge.by_trend and candidate.kind != "champion":
+        limited = (*challenge.goal.requirements, *challenge.measures)
+        if reason != "breaks_limits" or any(limit.criterion.needs_outcomes for limit in limited):
+            return "not_judged"
     return reason
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
+import msgspec
 import numpy as np
 from msgspec.structs import asdict
 from scipy import sparse
@@ -31,6 +32,7 @@ from faircut.decide.held_out import scaled
 from faircut.decide.population import Population, Solution, Thresholds
 from faircut.decide.problem import Deadline
 from faircut.decide.solver import Solver, Undecided
+from faircut.decide.trend import under_other_trends
 from faircut.measure.decided import Decided
 from faircut.measure.earnings import earned
 from faircut.options.goal import Goal
@@ -68,6 +70,7 @@ class Challenge:
     ratios: tuple[Requirement, ...]
     tolerance: float
     caps_loss: bool  # The tolerance also binds a policy that keeps a limit which today's breaks.
+    by_trend: bool  # Some outcomes are assumed, from the trend on the champion's score.
     # The rest is known once today's policy is counted. The disparity is the worst of `measures`,
     # whose limits are 0, and `kept` has the requirements that today's policy keeps.
     measures: tuple[Requirement, ...] = ()
@@ -324,22 +327,24 @@ class _Smoothed:
         packed = population.tally.packed
         levels = packed.levels.with_blank_row()
         size, total = levels.people.sum(axis=0), levels.people.sum()
-        scores = _scores(levels, columns)
-        scores -= size @ scores / total
-        deviations = np.sqrt(size @ scores**2 / total)
+        fixed = population.tally.fixed[packed.owners]
+        is_open, scores = fixed == 0, _scores(levels, columns)
+        scores -= np.average(scores, axis=0, weights=size * is_open)
+        deviations = np.sqrt(np.average(scores**2, axis=0, weights=size * is_open))
         self.deviations = np.where(deviations > 0, deviations, 1)
-        self._scores = scores / self.deviations * (-1 if population.scale.reverse else 1)
+        self._scores = scores[is_open] / self.deviations * (-1 if population.scale.reverse else 1)
         self._seeks_parity = challenge.purpose == "disparity"
         measures = challenge.measures if self._seeks_parity else ()
         self._margins = Margins(population, (*measures, *goal.requirements))
         self._measured = len(Margins(population, measures))  # These terms come first.
         lines = np.vstack([levels.sums[key] for key in population.people_sums])
         line, level = np.nonzero(lines)
-        self._cells = sparse.csr_array(
+        cells = sparse.csr_array(
             (lines[line, level], (len(lines) * packed.owners[level] + line, level)),
             shape=(len(lines) * len(packed), len(size)),
         )
-        self._everybody = self._cells @ np.ones((len(size), 1))
+        self._cells, self._everybody = cells[:, is_open], cells @ np.ones((len(size), 1))
+        self._always = cells @ (fixed > 0)[:, None]  # The rules select these people.
         tp, fp, fn, tn = challenge.money.earned(levels)
         gain = tp - fn + fp - tn
         stake = np.abs(gain).sum() or 1.0
@@ -353,13 +358,15 @@ class _Smoothed:
             spent = levels.sums[money_key(column)].sum(axis=0)
             totals.append(-spent / (np.abs(spent).sum() or 1))
             floors.append(-most / (np.abs(spent).sum() or 1))
-        self._totals, self._floors = np.array(totals), np.array(floors)
+        self._totals = np.array(totals)[:, is_open]
+        self._floors = floors - np.array(totals) @ (fixed > 0)
 
     def _figures(self, chances: Floats, parity: Floats | float) -> Floats:
         """Return the aim and then the constraints, for each column of chances of selection."""
         return self._of_sums(self._totals @ chances, self._cells @ chances, parity)
 
     def _of_sums(self, totals: Floats, chosen: Floats, parity: Floats | float) -> Floats:
+        chosen = chosen + self._always
         table = np.stack([self._everybody - chosen, chosen]).reshape(2, -1, 3, chosen.shape[1])
         pooled = self._margins.pooled(table.swapaxes(0, 1))
         terms = self._margins.terms(self._margins.rates(pooled)).clip(max=10)
@@ -478,7 +485,34 @@ def differences(
     levels: Sequence[float],
     growth: float = 1,
 ) -> list[Differences]:
-    """Return the differences for each z of `levels`, with the profit multiplied by `growth`."""
+    """Return the differences for each z of `levels`, with the profit multiplied by `growth`.
+
+    Assumed outcomes are given the noise that observed ones would have. The error of their trend
+    comes on top, since it moves them all together and no fold can show it.
+    """
+    found = _as_observed(paired, challenge, sums, levels, growth)
+    others = [
+        _as_observed(paired, challenge, other, [0], growth)[0] for other in under_other_trends(sums)
+    ]
+    return [_with_error_of(others, own, z) for own, z in zip(found, levels, strict=True)]
+
+
+def _with_error_of(others: Sequence[Differences], found: Differences, z: float) -> Differences:
+    """Widen the intervals, given the differences under trends that are a standard error away."""
+    wider = {}
+    for name, own in asdict(found).items():
+        if others and own and own.value is not None:
+            moves = [(getattr(other, name).value or 0) - own.value for other in others]
+            below, above = (
+                math.hypot(end - own.value, z * math.hypot(*moves)) for end in (own.low, own.high)
+            )
+            wider[name] = Estimate(value=own.value, low=own.value - below, high=own.value + above)
+    return msgspec.structs.replace(found, **wider)
+
+
+def _as_observed(
+    paired: Paired, challenge: Challenge, sums: PairedSums, levels: Sequence[float], growth: float
+) -> list[Differences]:
     population, limits = paired.population, challenge.goal.requirements
     found = {
         each: margin_difference(population, Margins(population, each), sums, levels)

@@ -31,6 +31,7 @@ from faircut.show.views.parts.criteria import criteria_section
 from faircut.show.views.parts.groups import by_name, share_of_people
 from faircut.show.views.parts.policies import overlap_paragraphs, portfolio_limits
 from faircut.show.views.parts.strata import strata_section
+from faircut.show.views.parts.trend import sensitivity_sentences
 
 
 def compare_view(
@@ -108,7 +109,13 @@ def _headline(comparison: Comparison, goal: Goal) -> Iterator[str]:
     ]:
         terms.append(f"Limits {'; those '.join(covered)}.")
     yield joined(*terms)
-    yield from blank_sentences(comparison.blank_outcomes, searched=True)
+    tried = {row.strategy for row in comparison.policies}
+    simplest = next(title for strategy, title in STRATEGY_TITLES.items() if strategy in tried)
+    free = f"With {simplest.lower()} and no requirement, the best policy"
+    yield joined(
+        *blank_sentences(comparison.blank_outcomes, searched=True),
+        *sensitivity_sentences(comparison.sensitivity, shown_aim(goal), free),
+    )
 
 
 def _prices(rows: Sequence[ComparedPolicy], best: float, aim: Aim) -> str:

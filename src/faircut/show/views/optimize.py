@@ -73,6 +73,7 @@ from faircut.show.views.parts.policies import (
     selected_by,
 )
 from faircut.show.views.parts.strata import strata_section
+from faircut.show.views.parts.trend import sensitivity_sentences
 from faircut.show.views.parts.verdicts import (
     about_whom,
     asks,
@@ -199,15 +200,7 @@ def _headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Iterato
     aim = optimum.aim
     yield portfolio_sentence(optimum, policy_goal(policy))
     yield from blank_sentences(optimum.blank_outcomes, searched=True)
-    if optimum.sensitivity and not optimum.sensitivity[0].selected_blanks:
-        yield "This policy selects none of them."
-    elif optimum.sensitivity:
-        alike, twice, four = (achieved(row.chosen_profit, aim) for row in optimum.sensitivity)
-        yield (
-            f"The outcome is assumed for {count(optimum.sensitivity[0].selected_blanks)} of the "
-            f"selected. This policy gives {alike} if they are like others with their score, "
-            f"{twice} if they have twice the odds of the bad outcome, and {four} if four times."
-        )
+    yield from sensitivity_sentences(optimum.sensitivity, aim, "This policy")
     if not audit.requirements:
         for lead in breakdowns(audit)[:1]:
             yield joined(*selection_sentences(audit, lead))

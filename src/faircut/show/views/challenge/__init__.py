@@ -72,6 +72,7 @@ from faircut.show.views.parts.policies import (
     selected_at,
     selected_by,
 )
+from faircut.show.views.parts.trend import sensitivity_sentences
 
 _SHORT_GROUPS = 10
 _MOST_SWAP_TABLES = 5
@@ -91,11 +92,7 @@ def challenge_view(
     """`policy` is the recommended one, and `today` the policy that the user gave, if any."""
     findings = _as_asked(findings, goal)
     todays_rule = _todays_rule(findings, today, goal)
-    context = [
-        f"Today's policy {todays_rule}.",
-        compared_sentence(findings),
-        *blank_sentences(findings.blank_outcomes, searched=True),
-    ]
+    context = [f"Today's policy {todays_rule}.", compared_sentence(findings)]
     if limits := portfolio_limits(goal):
         context.append(f"Every candidate keeps within {listed(limits)}.")
     candidates = [
@@ -112,6 +109,7 @@ def challenge_view(
         confidence=findings.confidence,
         headline=[
             *finding_paragraphs(findings, policy, goal),
+            *_assumed_outcomes(findings),
             Paragraph(" ".join(context)),
             *overlap_paragraphs(findings.segment_overlap),
             *warnings_among(findings.notes),
@@ -136,6 +134,19 @@ def _as_asked(findings: ChallengeFindings, goal: Goal) -> ChallengeFindings:
         measure=as_written(findings.measure, goal),
         limits={as_written(name, goal): limit for name, limit in findings.limits.items()},
     )
+
+
+def _assumed_outcomes(findings: ChallengeFindings) -> list[Paragraph]:
+    sentences, chosen = blank_sentences(findings.blank_outcomes, searched=True), chosen_in(findings)
+    policy = "That policy" if chosen else "The champion's candidate"
+    sentences += sensitivity_sentences(findings.sensitivity, findings.aim, policy)
+    by_trend = findings.blank_outcomes and findings.blank_outcomes.treatment == "trend"
+    if by_trend and any(candidate.kind != "champion" for candidate in findings.candidates):
+        sentences.append(
+            "The trend is the champion's, so it gives another score no credit for what it knows "
+            "of these people, and cannot rule one out."
+        )
+    return [Paragraph(" ".join(sentences))] if sentences else []
 
 
 def _todays_rule(findings: ChallengeFindings, policy: Policy | None, goal: Goal) -> str:
