@@ -195,10 +195,18 @@ def test_a_signature_and_its_docstring_follow_the_help(name):
     assert not re.search("--[a-z]", function.__doc__)
 
 
-def test_the_manual_lists_each_option_and_member():
+def test_the_manual_lists_the_options_of_each_command():
     text = (DOCS / "options.md").read_text(encoding="utf-8")
     assert text == write_options.page_with_table(), "run: make docs"
-    for flags in flags_by_command().values():
-        assert flags <= set(re.findall(r"^\| `(--[a-z-]+)", text, re.MULTILINE))
-    for name in MEMBERS.keys() - {"Policy"}:
-        assert set(MEMBERS[name].split()) <= set(re.findall(r"`(\w+)", text))
+    rows = re.findall(r"^\| `?(\w+).* \| (`--.*) \|$", text, re.MULTILINE)
+    listed = {name: set(re.findall(r"--[a-z-]+", flags)) for name, flags in rows}
+    shared = listed.pop("All")
+    for name in list(listed)[:-3]:
+        listed[name] |= shared
+    assert listed == flags_by_command()
+
+
+@pytest.mark.parametrize("name", MEMBERS)
+def test_the_manual_lists_each_member(name):
+    text = (DOCS / "python.md").read_text(encoding="utf-8")
+    assert set(MEMBERS[name].split()) <= set(re.findall(r"`(\w+)", text))

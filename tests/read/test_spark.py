@@ -318,7 +318,7 @@ def test_the_manuals_example_runs_without_pandas_or_pyarrow(
 ):
     path = tmp_path / "loans.csv"
     path.write_bytes(loans_bytes)
-    page = (Path(__file__).parents[2] / "docs" / "spark.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "large-data.md").read_text(encoding="utf-8")
     code = page.split("```python")[1].split("```")[0].replace('"loans.csv"', repr(str(path)))
     for library in ("pandas", "pyarrow"):
         monkeypatch.setitem(sys.modules, library, None)
