@@ -135,11 +135,12 @@ def test_a_tally_has_no_rows_to_rank():
         faircut.optimize(tally, **MONEY)
 
 
-def test_a_score_whose_formula_reads_the_group_is_pointed_out():
+def test_a_score_that_reads_the_group_is_pointed_out():
     options = {"label": "y", "group": "g", "folds": 0}
     assert "score_formula_reads_group" in codes(
         faircut.optimize(synthetic(), score="p+G/9", **options)
     )
+    assert "score_formula_reads_group" in codes(faircut.optimize(synthetic(), score="g", **options))
     assert "score_formula_reads_group" not in codes(
         faircut.optimize(synthetic(), score="p/9", **options)
     )

@@ -6,12 +6,12 @@ import msgspec
 
 from faircut.api.challenge_scores import ChallengeScores
 from faircut.api.source import Source
-from faircut.core.capacity import top_of
 from faircut.core.counts.ladder import PEOPLE
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.requirements import Requirement, find_criterion, named_criteria
 from faircut.core.scopes import resolve_scopes
+from faircut.core.thresholds import top_of
 from faircut.decide.challenge.paired import (
     Margins,
     Paired,

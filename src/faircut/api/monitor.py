@@ -26,7 +26,6 @@ from faircut.api.question import (
 from faircut.api.recorded import read_with_recorded
 from faircut.api.result import Charts, Result
 from faircut.api.source import Data, make_source
-from faircut.core.capacity import top_of
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
@@ -36,7 +35,7 @@ from faircut.core.outcome import Outcome, Verdict
 from faircut.core.requirements import Requirement, RequireOption, parse_requirements
 from faircut.core.scopes import with_columns_alone
 from faircut.core.spelling import fold
-from faircut.core.thresholds import Rules, Scale
+from faircut.core.thresholds import Rules, Scale, top_of
 from faircut.measure.monitor import Standards, monitor_tally
 from faircut.options.data import Amounts, Bins, Budget, Column, Keys, Shares
 from faircut.options.settings import Settings, documented

@@ -70,18 +70,12 @@ class OptimizeResult(Result, OptimizeFields):
 
         Its intervals are in-sample, and do not hold for new data.
         """
-        rules = policy_rules(self.policy, self._fit.tally.layout, fallback=True)
-        findings = audit_tally(self._fit.tally, self._goal, rules)
+        tally = self._fit.tally
+        rules = policy_rules(self.policy, tally.layout, fallback=True)
+        findings = audit_tally(tally, self._goal, rules)
         findings.in_sample = True
         findings.notes.insert(0, IN_SAMPLE)
-        return AuditResult(
-            self._fit.tally,
-            self._goal,
-            findings,
-            self.policy,
-            self._origin,
-            (self._fit.tally, rules),
-        )
+        return AuditResult(tally, self._goal, findings, self.policy, self._origin, (tally, rules))
 
     def _outcome(self) -> Outcome:
         return self._fit.outcome
@@ -238,30 +232,24 @@ def ranked(source: Source, goal: Goal) -> tuple[Source, Goal]:
             columns=columns,
         )
     name = unused_name(f"expected {ranking}", source_columns(layout))
-    by_value = msgspec.structs.replace(
-        source.layout,
-        score=name,
-        formulas={name: formula.text},
-        probability=layout.score,
-        rank_by=ranking,
+    source = source.with_layout(
+        score=name, formulas={name: formula.text}, probability=layout.score, rank_by=ranking
     )
     wrong_way = direction_notes(plain, goal.reverse, goal.confidence)
     notes = (note, *wrong_way, *calibration_notes(plain, goal.reverse))
     # A higher gain is better, whichever way the probability runs.
     goal = replace(goal, reverse=False, reverse_probability=goal.reverse)
-    return replace(source, layout=by_value, notes=notes), goal
+    return replace(source, notes=notes), goal
 
 
 def score_notes(source: Source, layout: Layout) -> list[Message]:
     """What a reader must know about the score that a policy was fitted on."""
-    formula = columns_behind(layout, str(layout.score)) if layout.score in layout.formulas else []
-    groups = [name for name in layout.group if count_matches(formula, [name])]
-    notes = list(source.notes)
-    if groups:
+    read, notes = columns_behind(layout, str(layout.score)), list(source.notes)
+    if groups := [name for name in layout.group if count_matches(read, [name])]:
         notes.append(
             Note(
                 "score_formula_reads_group",
-                "The formula of the score reads {columns:list}, so this policy looks at each "
+                "The score reads {columns:list}, so this policy looks at each "
                 "person's group. In some fields, such as US credit and hiring, that is unlawful.",
                 columns=groups,
             )
@@ -279,11 +267,9 @@ def _check_amount(source: Source, plain: Tally, column: str, goal: Goal) -> None
             ranking=goal.rank_by,
             column=column,
         )
-    ungrouped = msgspec.structs.replace(
-        source.layout, group=(), membership={}, given=(), segment=(), bins={}
-    )
-    by_amount = msgspec.structs.replace(ungrouped, score=column, money=(), formulas={})
-    ladder = replace(source, layout=by_amount, money=None).read().overall.known()
+    ungrouped = source.with_layout(group=(), membership={}, given=(), segment=(), bins={})
+    by_amount = ungrouped.with_layout(score=column, money=(), formulas={})
+    ladder = replace(by_amount, money=None).read().overall.known()
     if gives_outcome_away(ladder, plain.overall.known()):
         share = revealed_share(ladder)
         raise InputError(
@@ -301,7 +287,7 @@ def read_for_fitting(settings: Settings) -> tuple[Source, Tally, Goal]:
     source = fitting_source(settings)
     goal = goal_for(settings, source)
     if settings.command == "optimize":
-        _check_before_reading(settings, source, goal)
+        _check_strategy(_with_strategy(goal, settings, source.layout), source.layout)
     source, goal = ranked(source, goal)
     # A tally that was counted without ids can still give a policy that will draw by them.
     only_draws = goal.id and goal.strategy == "randomized" and not can_reread(source.data)
@@ -322,8 +308,7 @@ def _with_strategy(goal: Goal, settings: Settings, layout: Layout) -> Goal:
     return replace(goal, strategy="per-segment") if by_segment else goal
 
 
-def _check_before_reading(settings: Settings, source: Source, goal: Goal) -> None:
-    layout, goal = source.layout, _with_strategy(goal, settings, source.layout)
+def _check_strategy(goal: Goal, layout: Layout) -> None:
     if layout.segment and goal.strategy != "per-segment":
         raise InputError(
             "--segment gives each segment a threshold, which the {strategy} strategy does not. "

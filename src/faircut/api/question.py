@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from faircut.api.source import Source, by_role, column_name
-from faircut.core.capacity import top_of
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError, unknown_name
 from faircut.core.messages import Note
@@ -19,6 +18,7 @@ from faircut.core.scopes import (
     resolve_scopes,
 )
 from faircut.core.spelling import fold
+from faircut.core.thresholds import top_of
 from faircut.measure.membership_checks import check_estimable
 from faircut.measure.notes import refuse_unclear_harm
 from faircut.options.declaration import cell_value, is_array, several

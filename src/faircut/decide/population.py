@@ -13,7 +13,6 @@ import msgspec
 import numpy as np
 
 from faircut.core.arrays import Floats, Ints, are_whole
-from faircut.core.capacity import places
 from faircut.core.counts.ladder import PEOPLE
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Group, Tally, group_name
@@ -23,7 +22,7 @@ from faircut.core.money import RIGHT_DECISIONS, Money
 from faircut.core.rates import METRIC_TITLES, RATES
 from faircut.core.requirements import Requirement
 from faircut.core.scopes import is_plain
-from faircut.core.thresholds import Rule, Rules, Scale
+from faircut.core.thresholds import Rule, Rules, Scale, places
 from faircut.decide.problem import RateLimit
 from faircut.measure.comparison import Comparison, Rows
 from faircut.measure.counts import Counts

@@ -55,6 +55,10 @@ def _column(help: str, commands: tuple[str, ...], **more: Any) -> Any:
     return option("COLUMN", help, Section.COLUMNS, commands, **more)
 
 
+def _reading(placeholder: str, help: str, commands: tuple[str, ...] = READING, **more: Any) -> Any:
+    return option(placeholder, help, Section.READING, commands, **more)
+
+
 def _values(help: str, commands: tuple[str, ...], **more: Any) -> Any:
     more = {"section": Section.DECISIONS, "default": (), "check": cell_values} | more
     return option("VALUE", help, commands=commands, repeatable=True, **more)
@@ -302,23 +306,19 @@ class ColumnOptions:
         details="A tally only records the column, and monitor applies it to each period.",
         repeatable=True,
     )
-    where: str | None = option(
+    where: str | None = _reading(
         "CONDITION",
         "Use only the rows that meet this: 'year >= 2025 and product == \"card\"'.",
-        Section.READING,
-        READING,
         check=condition,
         details="The output counts the others.",
     )
     unknown: tuple[str, ...] = _values(
         "A group value that means unknown, as a blank does.", COUNTING, section=Section.READING
     )
-    missing: tuple[str, ...] = option(
+    missing: tuple[str, ...] = _reading(
         "VALUE",
         "A value that is blank among numbers, labels and decisions, or in one column: "
         "[[Exempt, or age=-999|'Exempt', or {{'age': -999}}]].",
-        Section.READING,
-        READING,
         default=(),
         check=_missing,
         details="NA, N/A, NULL, NaN and a full stop are always blank. A far code such as 9999 is "
@@ -354,18 +354,14 @@ def _date_format(option: str, given: object) -> str:
 class FileOptions:
     """How cells are read. The readers get these as part of `read.options.ReadOptions`."""
 
-    join: object = option(
+    join: object = _reading(
         "DATA",
         "Take further columns from this table, such as outcomes that came later.",
-        Section.READING,
-        READING,
         details="Every row of the data stays, with blanks where nothing matches.",
     )
-    on: tuple[tuple[str, str], ...] = option(
+    on: tuple[tuple[str, str], ...] = _reading(
         "KEY",
         "The column that matches rows for --join, or its two names: id=loan_id.",
-        Section.READING,
-        READING,
         default=(),
         check=_key_pairs,
         repeatable=True,
@@ -376,40 +372,25 @@ class FileOptions:
         COUNTING,
         details="A person with a blank outcome still counts in every selection rate.",
     )
-    encoding: str | None = option(
-        "NAME",
-        "The encoding of text that is not UTF-8, such as cp1252 or utf-16.",
-        Section.READING,
-        READING,
-        check=text,
+    encoding: str | None = _reading(
+        "NAME", "The encoding of text that is not UTF-8, such as cp1252 or utf-16.", check=text
     )
-    decimal: str | None = option(
+    decimal: str | None = _reading(
         "MARK",
         "The decimal mark, '.' or ',', where a number such as 1,234 could be read both ways.",
-        Section.READING,
-        READING,
         check=_decimal_mark,
     )
-    date_format: str | None = option(
+    date_format: str | None = _reading(
         "FORMAT",
         "How dates are written, where they could be read in two ways: '%d/%m/%Y' or '%m/%d/%Y'.",
-        Section.READING,
         DATED,
         check=_date_format,
         details="It takes the codes of Python's strptime.",
     )
-    sheet: str | None = option(
-        "NAME",
-        "The sheet of a workbook.",
-        Section.READING,
-        READING,
-        check=text,
-    )
-    separator: str | None = option(
+    sheet: str | None = _reading("NAME", "The sheet of a workbook.", check=text)
+    separator: str | None = _reading(
         "MARK",
         "The separator of a text file: one character, or the word tab or space.",
-        Section.READING,
-        READING,
         check=_separator,
         details="Commas, semicolons, tabs and bars need no option.",
     )
@@ -418,11 +399,9 @@ class FileOptions:
         Section.READING,
         READING,
     )
-    totals: str | None = option(
+    totals: str | None = _reading(
         "CHOICE",
         "What to do with a row that looks like totals: skip or keep.",
-        Section.READING,
-        READING,
         check=one_of(("skip", "keep")),
         details="Without it, such a row is refused.",
     )

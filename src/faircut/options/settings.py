@@ -67,8 +67,11 @@ def _facts(option: str, given: object) -> dict[str, str]:
 
 
 def _file(help: str, *commands: str, **more: Any) -> Any:
-    more |= {"check": _file_name, "in_python": "apply" in commands}
-    return option("FILE", help, Section.OUTPUT, commands, **more)
+    """Python writes a file by a method of the result. Only `apply` has none."""
+    in_python = commands == ("apply",)
+    return option(
+        "FILE", help, Section.OUTPUT, commands, check=_file_name, in_python=in_python, **more
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,14 +83,7 @@ class OutputOptions:
         (*READING, "export"),
         check=_file_name,
     )
-    save_config: str | None = option(
-        "FILE",
-        "Write the options of this run, for --config.",
-        Section.OUTPUT,
-        READING,
-        check=_file_name,
-        in_python=False,
-    )
+    save_config: str | None = _file("Write the options of this run, for --config.", *READING)
     save: str | None = _file(
         "Write the policy, for apply and export.", "optimize", "challenge", "audit"
     )

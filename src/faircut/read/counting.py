@@ -9,12 +9,11 @@ import msgspec
 import numpy as np
 
 from faircut.core.arrays import Bools, Floats
-from faircut.core.capacity import top_of
 from faircut.core.counts.ladder import PEOPLE, Ladder
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
-from faircut.core.thresholds import Scale
+from faircut.core.thresholds import Scale, top_of
 from faircut.read import limits
 from faircut.read.columns import source_columns
 from faircut.read.counts import Counts, join

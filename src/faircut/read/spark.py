@@ -26,8 +26,7 @@ from faircut.core.errors import InputError
 from faircut.core.formula import Formula, check_columns, parse_formula
 from faircut.core.missing import STORED_CODES, blanks_of, ends_of
 from faircut.core.thresholds import Scale
-from faircut.policy.sql.arithmetic import formula_sql
-from faircut.policy.sql.cells import id_text
+from faircut.policy.sql.cells import formula_sql, id_text
 from faircut.policy.sql.conditions import ConditionSql
 from faircut.policy.sql.dialect import case
 from faircut.policy.sql.engines import Spark

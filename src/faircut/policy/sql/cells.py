@@ -1,15 +1,16 @@
-"""The rules for reading a cell as a number, a group or an id, in SQL."""
+"""The rules for reading a cell as a number, a group or an id, and for arithmetic, in SQL."""
 
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import cache, partial
 from itertools import permutations
 
 from faircut.core.errors import InputError
+from faircut.core.formula import Formula
 from faircut.core.spelling import SPREADSHEET_ERRORS, bin_names, fold, is_whole_code, lower_letters
 from faircut.core.words import MISSING_WORDS
 from faircut.policy.sql.dialect import Dialect, case
@@ -33,6 +34,19 @@ def comparable_number(
     if meant:
         arms.append((sql.is_misread(cell), case([*meant.items()], of=plain, otherwise=plain)))
     return case(arms, otherwise=plain)
+
+
+def formula_sql(sql: Dialect, formula: Formula, doubles: Mapping[str, str]) -> str:
+    """The operations of `Formula.value` in the same order. `doubles` has the SQL of each column.
+
+    It is NULL after a division by zero.
+    """
+    return formula.written(
+        # Without the cast, an engine would divide whole numbers or decimals by its own rules.
+        number=lambda value: f"CAST({sql.number(value)} AS {sql.double_type})",
+        column=doubles.__getitem__,
+        divisor=lambda operand: f"nullif({operand}, 0)",
+    )
 
 
 def folded_name(sql: Dialect, cell: str, names: Collection[str]) -> str:

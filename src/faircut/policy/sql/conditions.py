@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 from faircut.core.conditions import Condition, DateTest, NumberTest, Test, TextTest
 from faircut.core.missing import blanks_of
-from faircut.policy.sql.arithmetic import formula_sql
 from faircut.policy.sql.cells import (
     comparable_number,
     folded_name,
+    formula_sql,
     is_blank,
     is_missing,
     is_no_error,

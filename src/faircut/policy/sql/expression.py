@@ -11,11 +11,11 @@ from faircut.core.spelling import fold
 from faircut.core.thresholds import Rule
 from faircut.policy.decisions import POSSIBLE_DRAWS, share_limits
 from faircut.policy.rulebook import DRAW_NEEDS_ID, LEAST_PROBABILITY, MOST_PROBABILITY, Rulebook
-from faircut.policy.sql.arithmetic import formula_sql
 from faircut.policy.sql.cells import (
     binned,
     comparable_number,
     folded_name,
+    formula_sql,
     id_text,
     is_blank,
     is_missing,
