@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 import sklearn
-from commands import run
+from commands import command, run
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,16 +46,16 @@ def blocks_of(page, *, spark):
 def exit_code_of(script):
     """Plain faircut commands run in this process, which saves their start-up. Others get bash."""
     lines = [line for line in script.replace("\\\n", "").splitlines() if line and line[0] != "#"]
-    commands = [PLAIN_COMMAND.fullmatch(line) for line in lines]
-    if not all(commands):
+    calls = [PLAIN_COMMAND.fullmatch(line) for line in lines]
+    if not all(calls):
         shell = ["bash", "-eo", "pipefail", "-c", script]
         return subprocess.run(shell, stdin=subprocess.DEVNULL).returncode
-    for command in commands:
+    for call in calls:
         with ExitStack() as stack:
-            if command["output"]:
-                file = stack.enter_context(open(command["output"], "w", encoding="utf-8"))
+            if call["output"]:
+                file = stack.enter_context(open(call["output"], "w", encoding="utf-8"))
                 stack.enter_context(redirect_stdout(file))
-            if code := run(shlex.split(command["arguments"])):
+            if code := run(shlex.split(call["arguments"])):
                 return code
     return 0
 
@@ -101,6 +101,22 @@ def test_the_examples_run(page, run_blocks, unavailable):
     run_blocks(blocks)
     if blocks != blocks_of(page, spark=True):
         unavailable("the Spark examples need PySpark and Java")
+
+
+def test_the_readmes_command_for_a_risk_score_gets_compas_right(reference):
+    text = (ROOT / "README.md").read_text(encoding="utf-8")
+    [line] = re.findall(r"^faircut (audit cases.csv .*)", text, re.MULTILINE)
+    names = {
+        "cases.csv": reference / "compas.csv",
+        "reoffended": "two_year_recid",
+        "risk": "decile_score",
+    }
+    words = [names.get(word, word) for word in line.split()]
+    found = command(*words, "--reference", "Caucasian", "--json").json
+    # By ProPublica's tables, these are the people of each group who were not flagged.
+    spared = ((990 + 532) / 3696) / ((1139 + 461) / 2454)
+    assert found["pair"]["group"] == {"race": "African-American"}
+    assert found["pair"]["impact_ratio"]["value"] == pytest.approx(spared)
 
 
 @pytest.mark.parametrize(

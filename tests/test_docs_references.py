@@ -1,6 +1,8 @@
-"""Whatever the manual points to exists, and it leaves out no page and no key of the JSON."""
+"""Whatever the manual points to exists, and it leaves out no page and no key of a format."""
 
+import json
 import re
+import zlib
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
@@ -15,6 +17,7 @@ from faircut import schema
 ROOT = Path(__file__).parents[1]
 SOURCE = ROOT / "src" / "faircut"
 README = ROOT / "README.md"
+SAMPLES = ROOT / "tests" / "released" / "format-3"
 PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -94,6 +97,24 @@ def test_every_json_key_is_described():
     }
     assert "impact_ratio_low" in keys
     assert keys - set(code_of(ROOT / "docs" / "json.md")) == set()
+
+
+def test_every_key_of_the_sample_policies_is_described():
+    policies = [json.loads(path.read_bytes()) for path in SAMPLES.glob("*.json")]
+    policies = [policy for policy in policies if "strategy" in policy]
+    keys = {key for policy in policies for key in [*policy, *policy["columns"], *policy["fitted"]]}
+    assert "baseline" in keys
+    assert keys - set(code_of(ROOT / "docs" / "policy-format.md")) == set()
+
+
+def test_every_key_of_the_sample_tallies_is_described():
+    keys = set()
+    for path in SAMPLES.glob("*.tally"):
+        stream = zlib.decompress(path.read_bytes().partition(b"\n")[2])
+        header = json.loads(stream[4 : 4 + int.from_bytes(stream[:4], "little")])
+        keys.update(header, header["layout"], header.get("remainder", ()), *header["ladders"])
+    assert "levels" in keys
+    assert keys - set(code_of(ROOT / "docs" / "tally-format.md")) == set()
 
 
 @every_page
