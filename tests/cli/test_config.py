@@ -99,6 +99,7 @@ def test_a_result_saves_the_options_of_its_call():
         ("min-group-size = 3", "", "Did you mean 'min_group_size'?"),
         ("[optimise]\nfolds = 3", "", "Did you mean 'optimize'?"),
         ("[audit]\nguarantee = 0.9", "", "no option of audit called 'guarantee'"),
+        ("[[audit]]\nthreshold = 0.8", "", "audit is a command, so it heads a table: [audit]."),
         ("config = 'a.toml'", "", "no option 'config'"),
         ("score = score", "", "Cannot use a.toml: Invalid value (at line 1, column 9)."),
         ("reverse = 'no'", "", "--reverse must be True or False"),

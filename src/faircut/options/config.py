@@ -24,7 +24,9 @@ def read_config(path: PathLike, command: str, options: Sequence[Option]) -> list
     try:
         content = tomllib.loads(Path(path).read_text("utf-8-sig"))
         for key, value in content.items():
-            if key in keys and isinstance(value, dict):
+            if key in keys and not isinstance(value, dict):
+                raise InputError("{key} is a command, so it heads a table: [{key}].", key=key)
+            if key in keys:
                 if unknown := [name for name in value if name not in keys[key]]:
                     raise unknown_name(f"option of {key} called", unknown[0], keys[key])
             elif key not in every:
