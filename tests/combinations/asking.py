@@ -14,6 +14,7 @@ TALLY_OPTIONS = {
     *("label", "score", "decision", "group", "membership", "given", "segment", "date", "every"),
     *("bins", "count", "weight", "positive", "selected", "ignore", "unknown", "missing"),
     *("id", "drop_missing", "payoff", "cost", "budget", "where", "eligible", "unscored"),
+    *("join", "on"),
 }
 # A tally remembers its columns and how they were read, but not the money.
 ASKED_AGAIN = {"payoff", "cost", "budget", "drop_missing", "every", "segment"}
@@ -45,9 +46,17 @@ def frame_of(people):
     return pl.DataFrame(columns, strict=False)
 
 
-def write(people, source):
+def data_of(drawn):
+    """With --join, race is in another file, in another order, which lacks those who have none."""
+    frame = frame_of(drawn.people)
+    if not drawn.has("join"):
+        return frame
+    frame.select("row", "race").drop_nulls().reverse().write_parquet(drawn.options["join"])
+    return frame.drop("race")
+
+
+def write(frame, source):
     """Write the people in the current folder, and give the arguments that read them."""
-    frame = frame_of(people)
     match source:
         case "parquet":
             frame.write_parquet("people.parquet")
@@ -73,16 +82,16 @@ def ask(drawn):
     if drawn.policy:
         Path("given.json").write_text(json.dumps(drawn.policy))
         options["policy"] = "given.json"
+    frame = data_of(drawn)
     if drawn.has("validate"):
         frame_of(drawn.people[LATER]).write_csv(options["validate"])
     if drawn.source in ("pandas", "polars"):
-        frame = frame_of(drawn.people)
         data = pd.DataFrame(frame.to_dict(as_series=False)) if drawn.source == "pandas" else frame
         try:
             return None, getattr(faircut, drawn.command)(data, **options).to_dict()
         except faircut.InfeasibleError:
             return None, None
-    data = write(drawn.people, drawn.source)
+    data = write(frame, drawn.source)
     if drawn.source in ("tally", "two tallies"):
         counting = {name: value for name, value in options.items() if name in TALLY_OPTIONS}
         for file in data:

@@ -16,6 +16,7 @@ JUDGING, FITTING = SCORED[:3], SCORED[3:]
 LABELLED = ("audit", "monitor", *FITTING)
 MONTHS = ["2026-01", "2026-02", "2026-03", "2026-04"]
 LATER = slice(60, None)  # The people who are also in the file for --validate.
+STAGES = ["applied", "seen", "offered"]
 REFERENCES = {"race": "north", "sex": "m", "age": "40 and over", "kind": "p"}
 
 
@@ -211,6 +212,13 @@ def reverse(drawn, rng):
 @option(0.25)
 def adverse(drawn, rng):
     drawn.set(adverse=True)
+
+
+@option(0.7, ["impact"], needs=["decision"], unless=["words_for_decisions", "adverse"])
+def stages(drawn, rng):
+    drawn.set(stages=",".join(STAGES))
+    for person in drawn.people:
+        person.cells["decided"] = STAGES[2 if person.decided else rng.randint(0, 1)]
 
 
 @option(0.15, needs=["score"])
@@ -501,6 +509,13 @@ def observed(drawn, rng):
     drawn.set(observed=True)
 
 
+@option(0.2, needs=["group"], unless=["validate"])
+def join(drawn, rng):
+    drawn.set(join="groups.parquet", on="row")
+    for row, person in enumerate(drawn.people):
+        person.cells["row"] = row
+
+
 @option(0.4, ["audit"], unless=["decision"])
 def bands(drawn, rng):
     drawn.set(bands="0.25,0.5")
@@ -511,7 +526,7 @@ def source(drawn, rng):
     sources = ["csv", "csv", "european", "two files", "parquet", "json lines"]
     if not drawn.has("observed"):
         sources += ["pandas", "polars"]
-    if drawn.command != "challenge" and not drawn.has("policy", "rank_by", "validate"):
+    if drawn.command != "challenge" and not drawn.has("policy", "rank_by", "validate", "stages"):
         sources += ["tally", "two tallies"]
     drawn.source = "csv" if drawn.has("validate") else rng.choice(sources)
 

@@ -6,14 +6,14 @@ A failure prints the draw. Run it alone by its name, as in `-k "audit-17"`.
 import json
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, combinations
 from pathlib import Path
 
 import duckdb
 import polars as pl
 import pytest
-from combinations.asking import ask, flags, frame_of, write
-from combinations.draw import LATER, OPTIONS, WITHOUT_OUTCOMES, draw
+from combinations.asking import ask, data_of, flags, frame_of, write
+from combinations.draw import LATER, OPTIONS, STAGES, WITHOUT_OUTCOMES, draw
 from combinations.recount import CELLS, RATES, Recount, by_policy, drawn_decision, keeps, rate
 from commands import command
 
@@ -82,10 +82,14 @@ def check_requirements(found, recount, chance):
 
 
 def check_gate(code, found, recount, chance):
+    check_requirements(found.get("requirements", []), recount, chance)
+    check_exit_code(code, found, recount.drawn)
+
+
+def check_exit_code(code, found, drawn):
     requirements = found.get("requirements", [])
-    check_requirements(requirements, recount, chance)
     verdicts = {entry["verdict"] for entry in requirements}
-    if recount.drawn.has("observed"):
+    if drawn.has("observed"):
         observed = {True: "pass", False: "fail", None: "inconclusive"}
         verdicts = {observed[entry["met"]] for entry in requirements}
     assert code in (None, 1 if "fail" in verdicts else 3 if "inconclusive" in verdicts else 0)
@@ -134,11 +138,35 @@ def check_overrides(found, recount):
 
 def check_impact(drawn, code, found):
     recount = Recount(drawn)
-    chance = recount.as_asked()
     check_rows(found["rows"], recount)
+    steps = {(None, None): (recount, recount.as_asked())}
+    if drawn.has("stages"):
+        steps = {
+            (start, end): (
+                Recount(drawn, list(filter(reached(start), recount.people))),
+                reached(end),
+            )
+            for start, end in combinations(STAGES, 2)
+        }
+    for step, (among, chance) in steps.items():
+        tables, requirements = (
+            [entry for entry in found.get(key, []) if (entry.get("from"), entry.get("stage")) == step]
+            for key in ("tables", "requirements")
+        )
+        check_tables(tables, among, chance)
+        check_requirements(requirements, among, chance)
+    check_exit_code(code, found, drawn)
+
+
+def reached(stage):
+    return lambda person: STAGES.index(person.cells["decided"]) >= STAGES.index(stage)
+
+
+def check_tables(tables, recount, chance):
+    drawn = recount.drawn
     expected = {tuple(drawn.columns), *((column,) for column in drawn.columns)}
-    assert {tuple(table["by"]) for table in found["tables"]} == expected
-    for table in found["tables"]:
+    assert {tuple(table["by"]) for table in tables} == expected
+    for table in tables:
         columns = table["by"]
         groups = recount.groups(columns)
         counts = {name: recount.counts(chance, group) for name, group in groups.items()}
@@ -159,7 +187,6 @@ def check_impact(drawn, code, found):
             assert row["impact_ratio"] == near(rates[name] / standard)
             assert row["below_four_fifths"] != keeps("impact_ratio", rates[name] / standard, 0.8)
             assert row["shortfall"] == near((standard - rates[name]) * counts[name]["n"])
-    check_gate(code, found, recount, chance)
 
 
 def check_monitor(drawn, code, found):
@@ -313,7 +340,7 @@ def check_decisions(policy, people, source):
     if policy.get("unscored") == "review":
         waiting = (person.score is None and is_eligible(policy, person) for person in people)
         expected = [None if waits else made for waits, made in zip(waiting, expected, strict=True)]
-    data = write(people, source)
+    data = write(frame, source)
     applied = command("apply", "fitted.json", *data, "--fallback", "--out=decided.parquet")
     assert applied.code == 0, applied.err
     assert pl.read_parquet("decided.parquet")["decision"].cast(int).to_list() == expected
@@ -413,7 +440,7 @@ def check(name, seed):
     print(f"{name}-{seed}", drawn.source, drawn.drawn, *flags(drawn.options), drawn.policy)
     if name in ("audit", "impact") and not Recount(drawn).fits(lambda person: person.fixed == 1):
         with pytest.raises(faircut.InputError, match="alone selects"):
-            getattr(faircut, name)(frame_of(drawn.people), **drawn.options)
+            getattr(faircut, name)(data_of(drawn), **drawn.options)
         return
     CHECKS[name](drawn, *ask(drawn))
 
