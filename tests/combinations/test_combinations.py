@@ -150,7 +150,11 @@ def check_impact(drawn, code, found):
         }
     for step, (among, chance) in steps.items():
         tables, requirements = (
-            [entry for entry in found.get(key, []) if (entry.get("from"), entry.get("stage")) == step]
+            [
+                entry
+                for entry in found.get(key, [])
+                if (entry.get("from"), entry.get("stage")) == step
+            ]
             for key in ("tables", "requirements")
         )
         check_tables(tables, among, chance)

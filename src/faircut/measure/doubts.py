@@ -51,8 +51,8 @@ def follows_decisions(criterion: Criterion) -> bool:
 
 
 def _mostly_unseen(requirement: Requirement, comparison: Comparison) -> list[str | None]:
-    """A verdict does not cover a decision whose people are mostly of no known group, if those with
-    the other decision are not. That happens where the groups are on record only for the hired.
+    """People whose group is on record under one decision, but not half as often under the other,
+    are not typical. That happens where the groups come from a file of those who were hired.
     """
     decided, sets = comparison.decided, comparison.sets
     found: list[str | None] = [None] * len(sets)
@@ -66,7 +66,8 @@ def _mostly_unseen(requirement: Requirement, comparison: Comparison) -> list[str
     people = sets.totals(by_decision).T
     shares = divide(slot_sums(by_decision * unknown[:, None], sets.of_part, len(sets)).T, people)
     sizes = people * _heads_per_person(comparison)
-    for at in np.flatnonzero(people.all(axis=0) & (shares.max(axis=0) > 0.5)).tolist():
+    known = 1 - shares
+    for at in np.flatnonzero(known.min(axis=0) < known.max(axis=0) / 2).tolist():
         if shares_differ(shares[:, at], sizes[:, at], critical_z(_SURELY_UNEVEN, 1)):
             found[at] = (
                 f"The group is unknown for {shares[SELECTED, at]:.1%} of the selected and "
