@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 from scipy.spatial import ConvexHull
 from scipy.stats import ks_2samp
+from shares import GROUPS, RACE, applicants
 from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score
 
 import faircut
@@ -20,6 +21,7 @@ from faircut.core.counts.packed import KeyCodes, PackedLadders
 from faircut.core.spelling import fold, surely_differ
 from faircut.decide.cuts import convex_hull
 from faircut.measure import figures, ranking
+from faircut.read import counts
 from faircut.values.categories import read_categories
 from faircut.values.cells import CellError, Distinct, combine, distinct
 from faircut.values.numbers import Notation, number_or_none
@@ -70,6 +72,28 @@ def test_an_audit_of_individuals_is_that_of_counts(monkeypatch, seed, reverse, s
     assert found["ks"] == pytest.approx(ks_2samp(score[label], score[~label]).statistic)
     if "brier" in found:
         assert found["brier"] == pytest.approx(brier_score_loss(label, score + reverse))
+
+
+@pytest.mark.parametrize("kind", ["probabilities", "overlapping", "blanks"])
+def test_products_of_shares_that_are_not_stored_are_those_that_are(monkeypatch, tmp_path, kind):
+    rows = applicants(0, 400).assign(score=np.random.default_rng(0).random(400))
+    if kind == "overlapping":
+        rows[GROUPS] = (rows[GROUPS] > 0.3) * 1
+    elif kind == "blanks":
+        rows["good"] = rows.good.where(rows.amount > 1)
+    options = {"label": "good", "score": "score", "membership": RACE, "group": "sex"}
+
+    def found():
+        faircut.tally(rows, **options).save(tmp_path / "saved.tally")
+        best = faircut.optimize(rows.dropna(), **options, require="race:impact_ratio=0.5", folds=2)
+        audits = faircut.audit(rows, **options), faircut.audit(tmp_path / "saved.tally")
+        return [result.to_metrics() for result in (best, *audits)]
+
+    stored = found()
+    monkeypatch.setattr(counts, "_LEVELS_WORTH_FACTORS", 0)
+    monkeypatch.setattr(ladder, "LONG_LADDER", 1)
+    assert isinstance(faircut.tally(rows, **options).packed.levels.sums, ladder.WithProducts)
+    assert found() == [pytest.approx(own, rel=1e-7, abs=1e-10) for own in stored]
 
 
 @pytest.mark.parametrize("extra", ["nothing", "weights", "money", "blanks"])

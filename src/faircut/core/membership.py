@@ -98,6 +98,11 @@ class Membership(NamedTuple):
             for columns in listed
         ]
 
+    def pairs(self) -> dict[str, tuple[str, str]]:
+        """Name the sum of each product of two members' shares, and the sums of those two."""
+        pairs = combinations(self.members, 2) if self.is_paired else ()
+        return {share_key(self.name, a.column, b.column): (a.key, b.key) for a, b in pairs}
+
     def has_fractions(self, levels: Ladder) -> bool:
         """Only a share of 0 or 1 equals its square."""
         return any(
@@ -110,8 +115,7 @@ class Membership(NamedTuple):
         if not self.is_paired:
             shares = sum(levels.sums[member.key].sum() for member in self.members)
             return bool(shares > people * (1 + _ROUNDING))
-        pairs = combinations(self.columns, 2)
-        return any(levels.sums[share_key(self.name, *pair)].any() for pair in pairs)
+        return any(levels.sums[key].any() for key in self.pairs())
 
 
 def share_key(name: str, *columns: str, power: int = 1) -> str:

@@ -112,5 +112,5 @@ def _moments(tally: Tally, name: str) -> Moments:
 
 
 def _has_share(tally: Tally, name: str) -> Bools:
-    values, places = tally.packed.key_codes.distinct([tally.layout.group.index(name)])
+    values, places = tally.keys_by([name])
     return values.known[places]

@@ -164,7 +164,7 @@ class Timeline(NamedTuple):
 
 def timeline(tally: Tally) -> Timeline:
     (column,), every, days = tally.layout.period, tally.layout.every, tally.remainder.last_days
-    keys, _ = tally.packed.key_codes.distinct([tally.layout.categories.index(column)])
+    keys, _ = tally.keys_by([column])
     counted = {str(name) for _, (name,) in keys}
     emptied = {period for _, period, _ in tally.remainder.dropped_in_periods if period}
     named = sorted(counted | emptied | set(days))

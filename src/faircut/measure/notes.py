@@ -246,8 +246,8 @@ def option_warnings(tally: Tally, question: Question) -> Iterator[Message]:
                 "--payoff or --cost again.",
                 columns=unused,
             )
-    for at, column in enumerate(tally.layout.group):
-        values = {group[0] for group, _ in tally.packed.key_codes.distinct([at])[0]} - {None}
+    for column in tally.layout.group:
+        values = {group[0] for group, _ in tally.keys_by([column])[0]} - {None}
         if len(values) > _MANY_NUMBERS and None not in map(number_or_none, map(str, values)):
             yield Note(
                 "numeric_group_column",

@@ -115,9 +115,6 @@ class RowScores:
     @cached_property
     def _batches(self) -> list[PackedLadders]:
         """Return the known outcomes of the short rows. The key of each ladder is its row."""
-        short = np.flatnonzero(self._is_short)
-        if not len(short):
-            return []
         (ladders, starts), packed = self._by_pool, self.tally.packed
         sums = packed.levels.sums
         sums = {key: sums[key][KNOWN] for key in (PEOPLE, WEIGHT_SQUARED) if key in sums}
@@ -130,8 +127,12 @@ class RowScores:
             pooled = taken.pooled(KeyCodes.numbered(rows), np.arange(len(rows)).repeat(counts))
             return pooled.keeping(pooled.levels) if self.tally.has_blanks else pooled
 
-        ends = np.flatnonzero(np.diff(self._sizes[short].cumsum() // CACHED_ELEMENTS)) + 1
-        return list(filter(len, map(batch, np.split(short, ends))))
+        return list(filter(len, map(batch, self._in_batches(np.flatnonzero(self._is_short)))))
+
+    def _in_batches(self, rows: Ints) -> list[Ints]:
+        """Put rows together until their levels fill the processor's cache."""
+        batch = self._sizes[rows].cumsum() // CACHED_ELEMENTS
+        return np.split(rows, np.flatnonzero(batch[1:] > batch[:-1]) + 1) if len(rows) else []
 
     def _fill_short_rows(self, found: Floats, measure: Callable[[PackedLadders], Floats]) -> None:
         """The last axis of the figures is the row."""
@@ -187,15 +188,18 @@ class RowScores:
         return _metrics(figures, people, sizes, self.tally.binned)["auc"]
 
     def _slope(self) -> ScoreMetric:
-        def of_batch(batch: PackedLadders) -> Floats:
+        def of_short_rows(batch: PackedLadders) -> Floats:
             return calibration_slopes(Levels.of(batch.levels), batch.starts)
 
+        def fill_long_rows(rows: Ints) -> None:
+            each = [Levels.of_row(self._long_rows[row]) for row in rows.tolist()]
+            starts = np.cumsum([0, *(len(levels.score) for levels in each[:-1])])
+            found[:, rows] = calibration_slopes(Levels.joined(each), starts)
+
         found = np.full((3, len(self.pools)), np.nan)
-        self._fill_short_rows(found, of_batch)
-        long = {row: Levels.of_row(own) for row, own in self._long_rows.items() if own}
-        if long:
-            starts = np.cumsum([0, *(len(levels.score) for levels in long.values())])[:-1]
-            found[:, list(long)] = calibration_slopes(Levels.joined(long.values()), starts)
+        self._fill_short_rows(found, of_short_rows)
+        long = np.array([row for row, ladders in self._long_rows.items() if ladders], np.intp)
+        map_threads(fill_long_rows, self._in_batches(long), int(self._sizes[long].sum()))
         slope, error, moved = found
         return ScoreMetric(
             -slope if self.reverse else slope,
@@ -409,9 +413,11 @@ def _individual_sums(
 
 def _pieces(ladders: Sequence[Ladder]) -> list[_Piece]:
     """Cut the ladders at common scores, so that they can be merged a little at a time."""
-    if sum(map(len, ladders)) <= _PIECE:
+    # Sums of people take several times the memory that the outcomes of individuals do.
+    size = _PIECE // 2 if ladders[0].outcomes is None else _PIECE
+    if sum(map(len, ladders)) <= size:
         return [[(ladder, slice(None)) for ladder in ladders]]
-    step = _PIECE // _SAMPLES_IN_PIECE
+    step = size // _SAMPLES_IN_PIECE
     samples = np.sort(np.concatenate([ladder.score[step::step] for ladder in ladders]))
     every = max(_SAMPLES_IN_PIECE, 4 * len(ladders))
     cuts = samples[every::every]

@@ -15,7 +15,8 @@ _MOST_PEOPLE_TO_SHUFFLE = 10**9 - 1  # This is numpy's limit.
 # Each batch of shuffles has a size, and a p-value above which no more are drawn.
 _SHUFFLES = ((399, 0.25), (1_600, 0.08), (8_000, 0))
 _WIDEST_FISHER = 2_000  # Beyond this standard deviation, Pearson's test is as good.
-_FEW_TERMS = 60  # Up to here, Python adds the terms of a chi-square tail faster than numpy.
+_LEAST_LOG = -700  # The exponential of less would lose its digits.
+_FEW_TERMS = 200  # Up to here, Python adds the terms of a chi-square tail faster than numpy.
 _NOTHING_TO_COMPARE = "no two groups can be compared"
 # Small strata may shift the statistic by at most this many of its standard deviations.
 _MOST_BIAS = 0.25
@@ -101,23 +102,23 @@ def any_stratum_p_values(tables: Contingency, *, shuffle: bool = True) -> list[f
     freedom = present.sum(axis=(1, 2)) - informative.sum(axis=(1, 2))
     is_rare = present & (trials * np.minimum(rate, 1 - rate) < _ENOUGH_EXPECTED - 1e-9)
     is_small = is_rare.any(axis=(1, 2)) | (trials.sum(axis=(1, 2)) < _ENOUGH_PEOPLE)
-    if is_small.any():
-        cells = informative.sum(axis=(1, 2)) * present.any(axis=1).sum(axis=1)
-        sparse = is_small & (cells > (_MOST_CELLS_TO_SHUFFLE if shuffle else 2))
-        if sparse.any():
-            usable, *moments = _partitioned((tables.hits * informative)[sparse], trials[sparse])
-            varies = moments[1] > 1e-9
-            terms = np.zeros(varies.shape)
-            terms[varies] = _squared_deviates(*(values[varies] for values in moments))
-            statistics[sparse], freedom[sparse] = terms.sum(axis=(1, 2)), varies.sum(axis=(1, 2))
-            is_small[sparse] = ~usable.any(axis=(1, 2))
-    each = zip(statistics.tolist(), freedom.tolist(), is_small.tolist(), strict=True)
-    return [
-        any_stratum_test(Contingency(tables.hits[at], tables.trials[at]), shuffle=shuffle).p_value
-        if small
-        else chi_square_tail(statistic, df)
-        for at, (statistic, df, small) in enumerate(each)
-    ]
+    cells = informative.sum(axis=(1, 2)) * present.any(axis=1).sum(axis=1)
+    sparse = is_small & (cells > (_MOST_CELLS_TO_SHUFFLE if shuffle else 2))
+    if sparse.any():
+        usable, *moments = _partitioned((tables.hits * informative)[sparse], trials[sparse])
+        varies = moments[1] > 1e-9
+        terms = np.zeros(varies.shape)
+        terms[varies] = _squared_deviates(*(values[varies] for values in moments))
+        statistics[sparse], freedom[sparse] = terms.sum(axis=(1, 2)), varies.sum(axis=(1, 2))
+        is_small[sparse] = ~usable.any(axis=(1, 2))
+    found: list[float | None] = list(map(chi_square_tail, statistics.tolist(), freedom.tolist()))
+    for at in np.flatnonzero(is_small).tolist():
+        table = Contingency(tables.hits[at], tables.trials[at])
+        if cells[at] == 2:
+            found[at] = two_group_p_value(Contingency(*(own[present[at]][None] for own in table)))
+        else:
+            found[at] = any_stratum_test(table, shuffle=shuffle).p_value
+    return found
 
 
 def pooled_test(blocks: Sequence[Contingency]) -> Significance:
@@ -229,7 +230,7 @@ def fisher_p_value(table: Contingency) -> float:
         return 0.0
     count = np.arange(least, most)
     steps = np.log((first - count) * (hits - count) / ((count + 1) * (second - hits + count + 1)))
-    logs = np.r_[0, steps.cumsum()]
+    logs = np.concatenate([[0], steps.cumsum()])
     chances = np.exp(logs - logs.max())
     as_rare = logs <= logs[int(observed - least)] + 1e-7
     return min(float(chances[as_rare].sum() / chances.sum()), 1.0)
@@ -295,14 +296,13 @@ def chi_square_tail(statistic: float, df: int) -> float:
     first_power = df % 2 / 2
     tail = math.erfc(math.sqrt(half)) if df % 2 else 0.0
     first = first_power * math.log(half) - half - math.lgamma(first_power + 1)
-    if df > _FEW_TERMS:
+    if df > 1 and (df > _FEW_TERMS or first < _LEAST_LOG):
         steps = np.log(half / (first_power + np.arange(1, df // 2)))
-        tail += math.exp(first) + float(np.exp(first + steps.cumsum()).sum())
-    elif df > 1:
-        tail += math.exp(first)
-        for step in range(1, df // 2):
-            first += math.log(half / (first_power + step))
-            tail += math.exp(first)
+        return min(tail + math.exp(first) + float(np.exp(first + steps.cumsum()).sum()), 1.0)
+    term = math.exp(first)
+    for step in range(1, df // 2 + 1):
+        tail += term
+        term *= half / (first_power + step)
     return min(tail, 1.0)
 
 

@@ -159,14 +159,13 @@ class Pairs:
         """
         rates, trials = self.rates, self.trials
         with np.errstate(all="ignore"):
-            mix = weights / self.total(weights).repeat(self.counts)
-            shares = np.minimum(self.total(mix * rates), 1)
-            shares[:, self.counts == 0] = np.nan
-            spread = shares * (1 - shares)
-            scale = np.nan_to_num(spread / _disagreement(shares)).repeat(self.counts, axis=1)
-            within = rates * (1 - rates) + scale * _disagreement(rates) / trials
-            influence = mix**2 / trials
-            variance, unstratified = self.total(influence * within), 1 / self.total(influence)
+            whole = self.total(weights)
+            shares = np.minimum(self.total(weights * rates) / whole, 1)
+            spread, influence = shares * (1 - shares), weights**2 / trials
+            scale = np.nan_to_num(spread / _disagreement(shares))
+            shown = self.total(influence * rates * (1 - rates))
+            missing = scale * self.total(influence * _disagreement(rates) / trials)
+            variance, unstratified = (shown + missing) / whole**2, whole**2 / self.total(influence)
             seen, possible = variance * unstratified**2, spread * unstratified
             return shares, unstratified * (possible + _PRIOR_PEOPLE) / (seen + _PRIOR_PEOPLE)
 

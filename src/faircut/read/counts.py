@@ -4,7 +4,7 @@ What a raw value means is known only once every row has been seen. So rows are f
 entries, each of which is a combination of raw values, and the entries are read at the end.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
@@ -25,7 +25,7 @@ from faircut.core.arrays import (
     stable_order,
     thread_shares,
 )
-from faircut.core.counts.ladder import BLANK, PEOPLE, POSITIVE, Ladder
+from faircut.core.counts.ladder import BLANK, PEOPLE, POSITIVE, Ladder, WithProducts
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.packed import KeyCodes, PackedLadders, ranks
 from faircut.core.counts.sums import sums_of
@@ -41,6 +41,7 @@ from faircut.values.cells import CellError, Distinct, combine, concatenate
 from faircut.values.numbers import shortest_decimals
 
 _FEW_KEYS = 8  # Up to this many keys, a scan for each is faster than a sort.
+_LEVELS_WORTH_FACTORS = 500_000  # For fewer, the stored products take little memory.
 _ROWS_WORTH_A_SORT = 200  # So many rows take numpy longer to sort than Python takes to call it.
 
 
@@ -68,10 +69,14 @@ class Levels:
         high = None if self.high is None else self.high[levels]
         return Levels(self.entry[levels], self.low[levels], high, values)
 
-    def addends(self, layout: Layout, *, binned: bool) -> Iterator[tuple[str, Floats | None]]:
+    def addends(
+        self, layout: Layout, *, binned: bool, without: Container[str] = ()
+    ) -> Iterator[tuple[str, Floats | None]]:
         """Yield what each level adds to each sum, or None where that is 1."""
         weight = self.values.get(people_column(layout) or "")
         for key, columns, power in sums_of(layout, binned=binned):
+            if key in without:
+                continue
             if self.high is not None:
                 yield key, self.values[key]
                 continue
@@ -337,18 +342,30 @@ def _packed(
     order, is_new, low = _ladder_order(levels, codes, len(keys), binned=binned)
     slots = np.cumsum(is_new, dtype=np.min_scalar_type(len(low))) - 1
     size, rows = len(low), max(int(outcomes.max()) + 1, BLANK)
-    sums = {key: np.zeros((rows, size)) for key, _, _ in sums_of(layout, binned=binned)}
-    for piece in pieces(len(order)):  # A sorted copy of all the columns would cost much memory.
+    codes = codes[order]
+    firsts = np.flatnonzero(np.append(True, codes[1:] != codes[:-1]))
+    has_ties = size < len(order)  # Two pieces may then add to one sum, and cannot use threads.
+    are_individuals = not has_ties and levels.high is None and not people_column(layout)
+    made = layout.made_group
+    factors = made.pairs() if made and are_individuals and size >= _LEVELS_WORTH_FACTORS else {}
+    names = [key for key, _, _ in sums_of(layout, binned=binned) if key not in factors]
+    sums = dict(zip(names, np.zeros((len(names), rows, size)), strict=True))
+
+    def add(piece: slice) -> None:  # A sorted copy of all the columns would cost much memory.
         places = slots[piece] + size * outcomes[order[piece]].astype(np.intp)
-        for key, addends in levels.take(order[piece]).addends(layout, binned=binned):
-            np.add.at(sums[key].ravel(), places, 1.0 if addends is None else addends)
-    ladders = Ladder(low, sums)
+        each = levels.take(order[piece]).addends(layout, binned=binned, without=factors)
+        for key, addends in each:
+            if has_ties:
+                np.add.at(sums[key].ravel(), places, 1.0 if addends is None else addends)
+            else:
+                sums[key].ravel()[places] = 1.0 if addends is None else addends
+
+    map_threads(add, pieces(len(order), CACHED_ELEMENTS // 2), 0 if has_ties else size)
+    ladders = Ladder(low, WithProducts(sums, factors) if factors else sums)
     if binned:
         low, high = _ends(slots, size, levels.low[order], levels.top[order])
         ladders = Ladder(low + 0.0, sums, high + 0.0)
-    codes = codes[order]
-    new_key = np.append(True, codes[1:] != codes[:-1])
-    return PackedLadders(keys.take(codes[new_key]), slots[new_key].astype(np.intp), ladders)
+    return PackedLadders(keys.take(codes[firsts]), slots[firsts].astype(np.intp), ladders)
 
 
 def _ladder_order(

@@ -1,9 +1,9 @@
 """The Ladder: a histogram of one group's people by score and outcome."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -34,6 +34,32 @@ def money_key(column: str) -> str:
 
 def money_squared_key(column: str) -> str:
     return f"money_squared:{column}"
+
+
+@dataclass(frozen=True, eq=False)
+class WithProducts(Mapping[str, Floats]):
+    """Where each level is one person, the sum of a product is the product of two stored sums.
+
+    The pairs of a membership's shares would otherwise take half of the memory of a long ladder.
+    """
+
+    stored: Mapping[str, Floats]
+    factors: Mapping[str, Sequence[str]]
+
+    def __getitem__(self, key: str) -> Floats:
+        return self.stored[key] if key in self.stored else np.multiply(*self.factors_of(key))
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.stored or key in self.factors
+
+    def __iter__(self) -> Iterator[str]:
+        return chain(self.stored, self.factors)
+
+    def __len__(self) -> int:
+        return len(self.stored) + len(self.factors)
+
+    def factors_of(self, key: str) -> list[Floats]:
+        return [self.stored[factor] for factor in self.factors[key]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,12 +134,15 @@ class Ladder:
 
     def sums_from(self, starts: Ints, key: str = PEOPLE) -> Floats:
         """One of the sums of each outcome, from each of some rising levels up to the next."""
+        ends, is_long = np.append(starts, len(self)), len(starts) * LONG_LADDER < len(self)
+        runs = [slice(*run) for run in pairwise(ends.tolist())] if is_long else []
+        if runs and isinstance(self.sums, WithProducts) and key in self.sums.factors:
+            one, other = self.sums.factors_of(key)
+            return np.transpose([np.einsum("ij,ij->i", one[:, run], other[:, run]) for run in runs])
         if key != PEOPLE or self.outcomes is None:
             return run_sums(self.sums[key], starts)
-        ends = np.append(starts, len(self))
-        if len(starts) * LONG_LADDER < len(self):
-            runs = pairwise(ends.tolist())
-            positives = np.array([np.count_nonzero(self.outcomes[slice(*run)]) for run in runs])
+        if runs:
+            positives = np.array([np.count_nonzero(self.outcomes[run]) for run in runs])
         else:
             positives = np.diff(self._positive_levels.searchsorted(ends))
         return np.array([np.diff(ends) - positives, positives], np.float64)
@@ -194,10 +223,13 @@ class Ladder:
 
     def take(self, levels: Ints | Bools | slice) -> "Ladder":
         listed = isinstance(levels, np.ndarray) and levels.dtype.kind != "b"
-        sums = {
+        stored = self.sums.stored if isinstance(self.sums, WithProducts) else self.sums
+        sums: Mapping[str, Floats] = {
             key: values.take(levels, axis=1) if listed else values[:, levels]  # type: ignore[arg-type]
-            for key, values in self.sums.items()
+            for key, values in stored.items()
         }
+        if isinstance(self.sums, WithProducts):
+            sums = WithProducts(sums, self.sums.factors)
         top = None if self.top is None else self.top[levels]
         replicates = self.replicates and self.replicates.take(levels, len(self))
         taken = Ladder(self.score[levels], sums, top, replicates)

@@ -2,13 +2,13 @@
 
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Annotated, TypeAlias
+from typing import Annotated, TypeAlias, TypeVar
 
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from faircut.core.counts.standing import STANDING, Unscored
 from faircut.core.membership import Membership, ShareSum
@@ -19,6 +19,7 @@ IGNORED = "ignored "  # The reason for dropping an ignored row is this, and then
 Key: TypeAlias = tuple[str | None, ...]  # one value for each column; None where it is unknown
 # A ladder's values in `Layout.group`, and its values in `Layout.splits`.
 LadderKey: TypeAlias = tuple[Key, Key]
+_Name = TypeVar("_Name")
 
 
 def role_names(role: str, columns: int) -> tuple[str, ...]:
@@ -76,7 +77,8 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
         return self.membership_among(self.group)
 
     def membership_among(self, columns: Sequence[str]) -> Membership | None:
-        return next((Membership(*it) for it in self.membership.items() if it[0] in columns), None)
+        made = (Membership(name, own) for name, own in self.membership.items() if name in columns)
+        return next(made, None)
 
     @property
     def share_columns(self) -> tuple[str, ...]:
@@ -154,22 +156,25 @@ class RowCounts:
 
     def __add__(self, other: "RowCounts") -> "RowCounts":
         dropped = dict(sorted((Counter(self.dropped) + Counter(other.dropped)).items()))
+        lacking = {
+            why for rows in (self, other) for why in rows.dropped if why not in rows.people_dropped
+        }
         people = {
             reason: self.people_dropped.get(reason, 0) + other.people_dropped.get(reason, 0)
             for reason in dropped
-            if all(reason in it.people_dropped or reason not in it.dropped for it in (self, other))
+            if reason not in lacking
         }
-        unknown = self.unknown_group + other.unknown_group
-        where = (
-            self.where + other.where if self.where and other.where else self.where or other.where
-        )
-        join = self.join + other.join if self.join and other.join else self.join or other.join
-        # The same person may be in both, unless the other rows were all left out.
-        repeats = (
-            (bool(self.repeated or self.ids), None) if other.used else (self.repeated, self.ids)
-        )
+        mine, theirs = self.where, other.where
         return RowCounts(
-            self.used + other.used, unknown, dropped, people, None, where, join, *repeats
+            used=self.used + other.used,
+            unknown_group=self.unknown_group + other.unknown_group,
+            dropped=dropped,
+            people_dropped=people,
+            where=mine + theirs if mine and theirs else mine or theirs,
+            join=self.join + other.join if self.join and other.join else self.join or other.join,
+            # The same person may be in both, unless the other rows were all left out.
+            repeated=self.repeated or bool(self.ids and other.used),
+            ids=None if other.used else self.ids,
         )
 
 
@@ -215,24 +220,22 @@ class Remainder(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
 
     def regrouped(self, rename: Callable[[Key], Key], counted: Collection[Key]) -> "Remainder":
         """The same under new names of groups. The `counted` groups are those that hold people."""
-        dropped: dict[Key, float] = defaultdict(float)
-        for group, people in self.dropped_unknown:
-            if None in rename(group):
-                dropped[rename(group)] += people
-        ignored: dict[Key, float] = defaultdict(float)
-        for group, people in self.ignored:
-            ignored[rename(group)] += people
-        dated: dict[tuple[Key, str | None], float] = defaultdict(float)
-        for group, period, people in self.dropped_in_periods:
-            dated[rename(group), period] += people
-        empty = {rename(group) for group in self.empty_groups} - set(counted)
-        return Remainder(
-            tuple(sorted(dropped.items(), key=repr)),
-            tuple(sorted((group for group in empty if any(group)), key=repr)),
-            self.blank_amounts,
-            self.last_days,
-            tuple(sorted(ignored.items(), key=repr)),
-            tuple(sorted(((*key, people) for key, people in dated.items()), key=repr)),
-            self.priced,
-            self.ends,
+        dropped = _added_up((rename(group), people) for group, people in self.dropped_unknown)
+        dated = _added_up(
+            ((rename(group), period), n) for group, period, n in self.dropped_in_periods
         )
+        empty = {rename(group) for group in self.empty_groups} - set(counted)
+        return replace(
+            self,
+            dropped_unknown=tuple((group, people) for group, people in dropped if None in group),
+            empty_groups=tuple(sorted(filter(any, empty), key=repr)),
+            ignored=_added_up((rename(group), people) for group, people in self.ignored),
+            dropped_in_periods=tuple((*key, people) for key, people in dated),
+        )
+
+
+def _added_up(amounts: Iterable[tuple[_Name, float]]) -> tuple[tuple[_Name, float], ...]:
+    totals: dict[_Name, float] = defaultdict(float)
+    for name, amount in amounts:
+        totals[name] += amount
+    return tuple(sorted(totals.items(), key=repr))

@@ -69,7 +69,8 @@ class KeyCodes:
 
     def distinct(self, columns: Sequence[int]) -> tuple["KeyCodes", Ints]:
         """Return the sorted keys that some of the columns make, and each key's place among them."""
-        if (asked := tuple(columns)) not in self._known_distinct:
+        asked = tuple(columns)
+        if asked not in self._known_distinct:
             self._known_distinct[asked] = self._distinct(asked)
         return self._known_distinct[asked]
 
@@ -234,9 +235,8 @@ class PackedLadders(Mapping[LadderKey, Ladder]):
             return replace(self, levels=levels)
         owners = self.owners[filled]
         starts = np.flatnonzero(np.diff(owners, prepend=-1))
-        return PackedLadders(
-            self.key_codes.take(owners[starts]), starts, levels.take(np.flatnonzero(filled))
-        )
+        keys = self.key_codes.take(owners[starts])
+        return PackedLadders(keys, starts, levels.take(np.flatnonzero(filled)))
 
     def pooled(self, keys: KeyCodes, places: Ints) -> "PackedLadders":
         """Add up the ladders under other keys. `places` gives each one's position among those."""

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias, TypeVar
 
-import msgspec
 import numpy as np
+from msgspec import structs
 
 from faircut.core.arrays import Bools, Ints, stable_order
 from faircut.core.counts.ladder import KNOWN, PEOPLE, POSITIVE, ROWS, Ladder, merge
 from faircut.core.counts.layout import IGNORED, Key, LadderKey, Layout, Remainder, RowCounts
-from faircut.core.counts.packed import PackedLadders
+from faircut.core.counts.packed import KeyCodes, PackedLadders
 from faircut.core.counts.standing import INELIGIBLE, NEITHER, OPEN, STANDING, UNSCORED
 from faircut.core.counts.tally_file import StoredTally, write_tally
 from faircut.core.errors import InputError
@@ -72,6 +72,10 @@ class Tally:
         """How a threshold meets these scores. Decisions are never turned round."""
         return Scale(reverse and self.layout.score is not None, self.float32)
 
+    def keys_by(self, columns: Sequence[str]) -> tuple[KeyCodes, Ints]:
+        """The sorted keys that some categories make, and each ladder's place among them."""
+        return self.packed.key_codes.distinct(list(map(self.layout.categories.index, columns)))
+
     def standing(self, *standings: str) -> Bools:
         """Say of each ladder whether its people have one of these standings."""
         if not self.layout.fixed:
@@ -121,18 +125,14 @@ class Tally:
 
     @cached_property
     def _without_strata(self) -> "Tally":
-        categories = self.layout.categories
+        names = self.layout.categories
         # A column that also has another role keeps its values.
-        strata = [
-            categories.index(name) for name in self.layout.given if categories.count(name) == 1
-        ]
+        strata = [names.index(name) for name in self.layout.given if names.count(name) == 1]
         return replace(self, ladders=self.packed.forgetting(strata)) if self.ladders else self
 
     def narrowed(self, layout: Layout) -> "Tally":
         """The same people under a layout that has only some of the key columns."""
-        keys, places = self.packed.key_codes.distinct(
-            list(map(self.layout.categories.index, layout.categories))
-        )
+        keys, places = self.keys_by(layout.categories)
         keys = replace(keys, group_columns=len(layout.group))
         return replace(self, layout=layout, ladders=self.packed.pooled(keys, places))
 
@@ -189,13 +189,13 @@ class Tally:
         """The number of `groups`, found without merging their ladders."""
         if self.layout.made_group:
             return len(self.sizes(self.layout.group))
-        groups, _ = self.packed.key_codes.distinct(range(len(self.layout.group)))
+        groups, _ = self.keys_by(self.layout.group)
         return int(groups.known.sum()) if self.layout.group else 0
 
     @cached_property
     def ungrouped(self) -> Ladder | None:
         """The people who are in none of `groups`."""
-        groups, places = self.packed.key_codes.distinct(range(len(self.layout.group)))
+        groups, places = self.keys_by(self.layout.group)
         ladders = np.flatnonzero(~groups.known[places] | (not self.layout.group))
         return self.packed.merged(ladders) if len(ladders) else None
 
@@ -209,14 +209,11 @@ class Tally:
 
     def sizes(self, columns: Sequence[str], *, heads: bool = False) -> dict[Group, float]:
         """The people of each group that `by` gives. Under survey weights, `heads` are the rows."""
-        sums, made = self.packed.levels.sums, self.layout.membership_among(columns)
-        whole = ROWS if heads and ROWS in sums else PEOPLE
-        keys = (
-            zip([*made.members, None], made.keys_for(whole), strict=True)
-            if made
-            else [(None, whole)]
-        )
-        totals = {member: self.packed.totals(sums[key]).sum(axis=0) for member, key in keys}
+        whole = ROWS if heads and ROWS in self.packed.levels.sums else PEOPLE
+        keys: dict[Member | None, str] = {None: whole}
+        if made := self.layout.membership_among(columns):
+            keys |= zip(made.members, made.keys_for(whole), strict=False)
+        totals = {member: self.packed.total_of(key).sum(axis=0) for member, key in keys.items()}
         return {
             group: size
             for group, ladders, member in self._groups_by(columns)
@@ -234,8 +231,7 @@ class Tally:
                     yield (*group[:at], member.column, *group[at + 1 :]), ladders, member
 
     def _ladders_by(self, columns: Sequence[str]) -> dict[Key, Ints]:
-        positions = list(map(self.layout.categories.index, columns))
-        keys, places = self.packed.key_codes.distinct(positions)
+        keys, places = self.keys_by(columns)
         each = np.split(stable_order(places), np.bincount(places).cumsum()[:-1])
         found = {group + rest: ladders for (group, rest), ladders in zip(keys, each, strict=False)}
         return {values: found[values] for values in self.display_order(found, columns)}
@@ -253,27 +249,24 @@ class Tally:
             return False
         at = self.layout.group.index(made.name)
         inside = [group[at] == ANY_GROUP for group, _ in self.packed]
-        people = self.packed.totals(self.packed.levels.people.sum(axis=0))[inside].sum()
+        people = self.packed.total_of()[:, inside].sum()
         return made.has_pairs(self.packed.levels, float(people))
 
     def without_membership(self) -> "Tally":
         """The same people, with only the group columns that sort them into ladders."""
         if (made := self.layout.made_group) is None:
             return self
-        at, shares = (
-            self.layout.group.index(made.name),
-            {share.key for share in self.layout.share_sums},
-        )
+        at = self.layout.group.index(made.name)
 
         def others(group: tuple[_Part, ...]) -> tuple[_Part, ...]:
             return group[:at] + group[at + 1 :]
 
-        sums = {key: values for key, values in self.packed.levels.sums.items() if key not in shares}
-        plain = replace(self, ladders=self.packed.keeping(replace(self.packed.levels, sums=sums)))
-        layout = msgspec.structs.replace(
-            self.layout, group=others(self.layout.group), membership={}
+        levels = self.packed.levels.without({share.key for share in self.layout.share_sums})
+        plain, columns = (
+            replace(self, ladders=self.packed.keeping(levels)),
+            others(self.layout.group),
         )
-        narrowed = plain.narrowed(layout)
+        narrowed = plain.narrowed(structs.replace(self.layout, group=columns, membership={}))
         groups = {group for group, _ in narrowed.ladders}
         return replace(narrowed, remainder=self.remainder.regrouped(others, groups))
 
@@ -328,7 +321,7 @@ class Tally:
     def _standing_notes(self) -> Iterator[Message]:
         if not self.layout.fixed:
             return
-        people = self.packed.totals(self.packed.levels.people).sum(axis=0)
+        people = self.packed.total_of().sum(axis=0)
         if self.layout.eligible:
             failing = math.fsum(people[self.standing(INELIGIBLE, NEITHER)])
             yield Note(
@@ -374,8 +367,8 @@ class Tally:
         """The same tally, whose `rows` also say how many people a count column stands for."""
         if self.layout.count is None:
             return self
-        groups, places = self.packed.key_codes.distinct(range(len(self.layout.group)))
-        sizes = self.packed.totals(self.packed.levels.people).sum(axis=0)
+        groups, places = self.keys_by(self.layout.group)
+        sizes = self.packed.total_of().sum(axis=0)
         people = math.fsum(sizes), math.fsum(sizes[~groups.known[places]])
         return replace(self, rows=replace(self.rows, people=people))
 
@@ -430,11 +423,9 @@ class Tally:
     def _refuse_exact_groups(self, other: "Tally") -> None:
         """Probabilities cannot be added to what only exact groups have."""
         made = self.layout.made_group
-        if (
-            made
-            and self.has_fractions
-            and (other.has_overlap or (made.rest,) in other.sizes([made.name]))
-        ):
+        if not (made and self.has_fractions):
+            return
+        if other.has_overlap or (made.rest,) in other.sizes([made.name]):
             raise InputError(
                 "These tallies do not add: in one the columns of {name:quoted} are probabilities, "
                 "and in the other they are groups that overlap or leave some people in none. If "
@@ -467,6 +458,7 @@ def _refuse_third_value(layout: Layout, spellings: Mapping[str, Mapping[str, flo
     for column in sorted(spellings.keys() - set(layout.categories)):
         values = sorted(spellings[column])
         if len(values) > 1 and not set(values) <= _USUAL_PAIRS:
+            is_decision = column == layout.decision and layout.selected
             raise InputError(
                 "These tallies cannot be added: besides {positive!r}, column {column!r} holds "
                 "{values:join( and )}, and there may be only two values. Recode the third, or "
@@ -474,11 +466,7 @@ def _refuse_third_value(layout: Layout, spellings: Mapping[str, Mapping[str, flo
                 "again.",
                 column=column,
                 values=values,
-                positive=", ".join(
-                    layout.selected
-                    if column == layout.decision and layout.selected
-                    else layout.positives
-                ),
+                positive=", ".join(layout.selected if is_decision else layout.positives),
             )
 
 
@@ -527,7 +515,7 @@ def spelling_notes(spellings: Mapping[str, Mapping[str, float]]) -> Iterator[Mes
             continue
         merged = [pair for pair in commonest_spellings(people).items() if pair[0] != pair[1]]
         if pairs := [f"{met!r} as {name!r}" for met, name in sorted(merged)]:
-            shown = pairs[:5] + [f"and {len(pairs) - 5:,} more"] * (len(pairs) > 5)
+            shown = pairs if len(pairs) <= 5 else [*pairs[:5], f"and {len(pairs) - 5:,} more"]
             yield Note(
                 "spellings_merged",
                 "Different spellings of one name count as one group in {column!r}: "
@@ -557,16 +545,11 @@ def ignored_notes(layout: Layout, rows: RowCounts, remainder: Remainder) -> Iter
         return
     values = [why.removeprefix(IGNORED) for why in rows.dropped if why.startswith(IGNORED)]
     groups = [
-        Note(
-            "ignored_in_group",
-            "{people:amount} in {group}",
-            group=" / ".join("(unknown)" if name is None else name for name in group),
-            people=people,
-        )
-        for group, people in sorted(remainder.ignored, key=lambda pair: -pair[1])
+        Note("ignored_in_group", "{people:amount} in {group}", group=group_name(key), people=n)
+        for key, n in sorted(remainder.ignored, key=lambda pair: -pair[1])
     ]
     total = sum(people for _, people in remainder.ignored)
-    by_group = [Note("ignored_by_group", ": {groups:few}", groups=groups)] * bool(layout.group)
+    by_group = [Note("ignored_by_group", ": {groups:few}", groups=groups)] if layout.group else []
     yield Note(
         "rows_ignored",
         "Ignored {people:amount} {people:plural(person,people)} ({values:few}), who "

@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Mapping
+from dataclasses import fields
 from itertools import pairwise
 from pathlib import Path
 from typing import IO, Annotated, Any, NamedTuple
@@ -39,6 +40,7 @@ MOST_LADDERS = 50_000
 
 _Count = Annotated[int, msgspec.Meta(ge=0)]
 _People = Annotated[float, msgspec.Meta(ge=0)]
+_ROW_COUNTS = {field.name for field in fields(RowCounts)} - {"people"}  # The ladders give those.
 
 
 class StoredTally(NamedTuple):
@@ -104,27 +106,18 @@ class _Header(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
 def write_tally(tally: StoredTally, path: PathLike) -> None:
     ladders = list(tally.ladders.items())
     header = _Header(
-        tally.layout,
-        tally.rows.used,
-        tally.rows.unknown_group,
-        dict(tally.rows.dropped),
-        {column: dict(people) for column, people in tally.spellings.items()},
-        tally.float32,
-        tuple(map(str, tally.notes)),
-        [_Entry.of(key, ladder) for key, ladder in ladders],
-        dict(tally.rows.people_dropped),
-        None if tally.remainder == Remainder() else tally.remainder,
-        list(map(coded, tally.notes)),
-        where=tally.rows.where,
-        join=tally.rows.join,
-        repeated=tally.rows.repeated,
-        ids=tally.rows.ids,
+        layout=tally.layout,
+        spellings={column: dict(people) for column, people in tally.spellings.items()},
+        float32=tally.float32,
+        notes=tuple(map(str, tally.notes)),
+        note_codes=list(map(coded, tally.notes)),
+        ladders=[_Entry.of(key, ladder) for key, ladder in ladders],
+        remainder=None if tally.remainder == Remainder() else tally.remainder,
+        **{name: value for name, value in vars(tally.rows).items() if name in _ROW_COUNTS},
     )
     text = msgspec.json.encode(header, order="deterministic")
-    if (
-        header.numbers() > MOST_NUMBERS
-        or max(len(text) / MOST_HEADER_BYTES, len(ladders) / MOST_LADDERS) > 1
-    ):
+    is_long = len(text) > MOST_HEADER_BYTES or len(ladders) > MOST_LADDERS
+    if is_long or header.numbers() > MOST_NUMBERS:
         raise _too_large("This tally")
     packer = zlib.compressobj(1)
     with written_whole(path) as partial, partial.open("wb") as file:
@@ -249,17 +242,7 @@ def _unpack(stream: _Unpacker, name: str, version: int) -> StoredTally:
         ladders[entry.group, entry.stratum] = Ladder(score, sums, highest if top else None, found)
     stream.finish()
     _require(len(ladders) == len(header.ladders), "a group is listed twice")
-    rows = RowCounts(
-        header.used,
-        header.unknown_group,
-        header.dropped,
-        header.people_dropped,
-        None,
-        header.where,
-        header.join,
-        header.repeated,
-        header.ids,
-    )
+    rows = RowCounts(**{name: getattr(header, name) for name in _ROW_COUNTS})
     notes = tuple(map(_restored, header.notes, header.note_codes))
     parts = header.layout, ladders, rows, header.spellings, header.float32, notes
     return StoredTally(*parts, header.remainder or Remainder())
