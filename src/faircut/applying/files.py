@@ -21,11 +21,10 @@ from faircut.core.spelling import plain_name
 from faircut.policy.decisions import count_without_rule
 from faircut.read.chosen import ChosenRows
 from faircut.read.columns import find_columns
-from faircut.read.formats.dataset import STACKED, BatchReader, NamedBatch, Part
+from faircut.read.formats.dataset import STACKED, NamedBatch, Part
 from faircut.read.formats.delimited import Delimited
 from faircut.read.formats.files import list_files, unchanged
 from faircut.read.formats.json_files import JsonFile
-from faircut.read.formats.table import Batch
 from faircut.read.options import ReadOptions
 from faircut.read.source import given_paths, input_paths
 
@@ -132,7 +131,7 @@ class _Copy:
         return list(find_columns(part.header, self.header, part.table.name).values())
 
     def _decided(
-        self, render: Callable[[NamedBatch, list[NDArray[Any]]], _Output], read: BatchReader
+        self, render: Callable[[NamedBatch, list[NDArray[Any]]], _Output]
     ) -> Iterator[_Output]:
         """Yield what `render` makes of each batch and its added columns."""
         request = self.request
@@ -146,7 +145,7 @@ class _Copy:
 
         self.counts = {"rows": 0, "selected": 0, "fallback": 0}
         self.counts |= {"review": 0} if request.reviews else {}
-        for counts, output in self.dataset.map(decide, request.needed, read):
+        for counts, output in self.dataset.map(decide, request.needed, copying=True):
             for name, count in zip(self.counts, counts, strict=False):
                 self.counts[name] += count
             yield output
@@ -167,8 +166,7 @@ class _Copy:
 
         parquet = ParquetOutput(self.orders, _unique(self.header), self.request.added)
         batches = self._decided(
-            lambda batch, added: parquet.batch(self._cells(batch), added, batch.part.table.name),
-            lambda part, positions: part.table.copies(positions),
+            lambda batch, added: parquet.batch(self._cells(batch), added, batch.part.table.name)
         )
         parquet.write(batches, path)
 
@@ -186,19 +184,10 @@ class _Copy:
         header = writer.writerow([*names, *self.request.added]).removesuffix("\r\n") + newline
         marks = set()
 
-        def has_whole_lines(part: Part) -> bool:
+        for part, order in self.orders.items():
             table = part.table
-            return (
-                isinstance(table, Delimited)
-                and table.separator == separator
-                and self.orders[part] == list(range(table.width))
-                and not part.constants
-            )
-
-        def read(part: Part, positions: Sequence[int]) -> Iterator[Batch]:
-            if isinstance(part.table, Delimited) and has_whole_lines(part):
-                return part.table.copies(positions, "lines")
-            return part.table.copies(positions)
+            if isinstance(table, Delimited) and table.separator == separator and not part.constants:
+                table.keeps_lines = order == list(range(table.width))
 
         def render(batch: NamedBatch, added: list[NDArray[Any]]) -> Any:
             commas = batch.notation.decimal == "," or batch.notation.seen_comma
@@ -211,11 +200,11 @@ class _Copy:
                 for decision in ("0", "1", "")
             ]
             codes, lines = self.request.outcome_codes(added), batch.kept
-            if isinstance(lines, list) and has_whole_lines(batch.part):  # Python split these.
+            if isinstance(lines, list) and batch.part.table.keeps_lines:  # Python split these.
                 return "".join(map(str.__add__, lines, np.array(ends, object)[codes])).encode()
             from faircut.applying.columns import csv_lines, joined_lines
 
-            if not has_whole_lines(batch.part):
+            if not batch.part.table.keeps_lines:
                 lines = csv_lines(self._cells(batch), separator)
             return joined_lines(lines, ends, codes)
 
@@ -225,7 +214,7 @@ class _Copy:
             with _opened(path, output) as file:
                 encode = codecs.getincrementalencoder(encoding)().encode
                 file.write(encode(header if self.first.has_header else ""))
-                for text in self._decided(render, read):
+                for text in self._decided(render):
                     file.write(text if encoding.startswith("utf-8") else encode(str(text, "utf-8")))
 
 

@@ -1,7 +1,7 @@
 """Apply a policy to a table in Python, and return the same kind of table."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -16,11 +16,9 @@ from faircut.core.files import PathLike, written_whole
 from faircut.core.messages import Message
 from faircut.read.chosen import JOIN_IN_ENGINE, ChosenRows
 from faircut.read.columns import find_columns
-from faircut.read.formats.dataset import NamedBatch, Part
-from faircut.read.formats.frames import Frame
-from faircut.read.formats.table import Batch
+from faircut.read.formats.dataset import NamedBatch
 from faircut.read.source import ReadOptions, describe
-from faircut.values.cells import check_aligned, frame_columns, library, take_rows
+from faircut.values.cells import frame_columns, library, take_rows
 
 _UNDECIDED = Message(
     "faircut cannot decide a row: its score or id is blank or unreadable, or the policy has no "
@@ -38,26 +36,12 @@ def apply_to_table(request: Request, data: Any, options: ReadOptions) -> Any:
     if library(data) == "polars" and frame_columns(data) is None and hasattr(data, "collect"):
         # Collect once, because a second run of the query may give its rows in another order.
         return apply_to_table(request, data.collect(), options).lazy()
-    if request.where or options.join is not None:
-        return _apply_to_chosen_rows(request, data, options)
-    frame, notation = Frame(data, request.needed), request.book.notation(options.decimal)
-    frame.look_for_totals(options.totals)
-    request = request.for_header(frame.header)
-    request.refuse_name_clash(frame.header)
-    columns = frame.columns(request.needed)
-    check_aligned(columns)
-    added = request.decide(request.inputs(columns, notation))
-    request.finish(notation)
-    return _with_decisions(data, request, added)
-
-
-def _apply_to_chosen_rows(request: Request, data: Any, options: ReadOptions) -> Any:
-    def numbered(part: Part, positions: Sequence[int]) -> Iterator[Batch]:
-        return (Batch(own, np.arange(len(own[0]))) for own in part.table.batches(positions))
 
     def decide(batch: NamedBatch) -> Any:
         added = request.decide(request.inputs(batch.columns, batch.notation))
-        return _with_decisions(_rows_of(data, batch.kept), request, added)
+        return _with_decisions(
+            _rows_of(data, batch.kept) if request.where else data, request, added
+        )
 
     with ExitStack() as scratch:
         dataset = ChosenRows(data, request.needed, request.where, options, scratch)
@@ -65,7 +49,8 @@ def _apply_to_chosen_rows(request: Request, data: Any, options: ReadOptions) -> 
         request.refuse_name_clash(dataset.parts[0].header)
         dataset.prepare(request.book.notation(options.decimal))
         with dataset.placing_errors():
-            if not (decided := list(dataset.map(decide, request.needed, numbered))):
+            decided = list(dataset.map(decide, request.needed, copying=True))
+            if not decided:
                 raise dataset.no_rows()
             request.finish(dataset.notation)
     return decided[0]

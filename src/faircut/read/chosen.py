@@ -16,7 +16,7 @@ from faircut.core.errors import InputError
 from faircut.core.formula import check_columns
 from faircut.core.messages import Message
 from faircut.read.columns import columns_spelt, count_matches
-from faircut.read.formats.dataset import BatchReader, Dataset, NamedBatch, only_columns, open_parts
+from faircut.read.formats.dataset import Dataset, NamedBatch, open_parts
 from faircut.read.formats.files import given_paths, list_files
 from faircut.read.options import ReadOptions
 from faircut.values.cells import CellError, RowError, library, take_rows
@@ -93,10 +93,7 @@ class ChosenRows(Dataset):
         super().hold([*self._with_tested(names), *self._own_keys])
 
     def map(
-        self,
-        work: Callable[[NamedBatch], _Result],
-        names: Sequence[str],
-        read: BatchReader = only_columns,
+        self, work: Callable[[NamedBatch], _Result], names: Sequence[str], copying: bool = False
     ) -> Iterator[_Result]:
         needed = self._with_tested(names)
         joined = self._joined(needed)
@@ -112,7 +109,7 @@ class ChosenRows(Dataset):
 
         self._chosen.clear()
         self._left_out.clear()
-        for results in super().map(prepared, self._own(needed) or self._own_keys, read):
+        for results in super().map(prepared, self._own(needed) or self._own_keys, copying):
             yield from results
 
     def _chosen_in(

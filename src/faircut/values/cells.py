@@ -248,8 +248,10 @@ def plain_column(column: Any, name: str) -> Any:
 
         return arrow.plain_column(column)
     if isinstance(column, np.ma.MaskedArray):
-        has_blank = column.dtype.kind in "fM"  # These types have NaN and NaT.
-        return column.filled(np.array(None, column.dtype)[()]) if has_blank else column.tolist()
+        if column.dtype.kind not in "fM":
+            return column.tolist()
+        blank: Any = np.array(None, column.dtype)  # This is NaN or NaT.
+        return column.filled(blank)
     if isinstance(column, Sequence):
         return _from_sequence(column)
     array = np.asarray(column)
@@ -271,7 +273,7 @@ def _from_pandas(column: Any) -> Any:
         return plain_column(sys.modules["pyarrow"].array(column), "")
     if kind.name == "category":
         if kind.categories.inferred_type in ("floating", "mixed"):
-            return _from_pandas(column.astype(kind.categories.dtype))
+            return plain_column(column.astype(kind.categories.dtype), "")
         return _with_blank(list(kind.categories), getattr(column, "array", column).codes)
     if kind.kind == "M":
         return sys.modules["pandas"].DatetimeIndex(column)

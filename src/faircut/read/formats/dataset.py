@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -81,13 +81,6 @@ class NamedBatch(NamedTuple):
     notation: Notation
 
 
-BatchReader: TypeAlias = Callable[[Part, Sequence[int]], Iterator[Batch]]
-
-
-def only_columns(part: Part, positions: Sequence[int]) -> Iterator[Batch]:
-    return map(Batch, part.table.batches(positions))
-
-
 class Dataset:
     """This holds the tables of one reading, with the options and state that they share."""
 
@@ -118,14 +111,12 @@ class Dataset:
         return InputError("{file} has a header but no rows.", file=name)
 
     def map(
-        self,
-        work: Callable[[NamedBatch], _Result],
-        names: Sequence[str],
-        read: BatchReader = only_columns,
+        self, work: Callable[[NamedBatch], _Result], names: Sequence[str], copying: bool = False
     ) -> Iterator[_Result]:
         """Work on each batch in threads, and yield the results in order.
 
-        The row of an error is counted from the start of the dataset, as `placing_errors` needs.
+        With `copying`, each batch also keeps what `apply` copies of its rows. The row of an error
+        is counted from the start of the dataset, as `placing_errors` needs.
         """
 
         def attempt(batch: NamedBatch) -> tuple[NamedBatch, _Result]:
@@ -134,16 +125,19 @@ class Dataset:
             except RowError as error:
                 raise error.at(batch.start + error.row) from None
 
-        for batch, result in map_ahead(attempt, self._batches(names, read)):
+        for batch, result in map_ahead(attempt, self._batches(names, copying)):
             self.notation.learn(batch.notation, batch.start)
             yield result
 
-    def _batches(self, names: Sequence[str], read: BatchReader) -> Iterator[NamedBatch]:
+    def _batches(self, names: Sequence[str], copying: bool) -> Iterator[NamedBatch]:
         start = 0
         for done, part in enumerate(self.parts):
             self._starts[part], found = start, part.find(names)
             positions = _positions(found)
-            for batch in read(part, positions):
+            table = part.table
+            for batch in (
+                table.copies(positions) if copying else map(Batch, table.batches(positions))
+            ):
                 size, own = len(batch.columns[0]), dict(zip(positions, batch.columns, strict=True))
                 columns = {
                     name: own[at]
@@ -153,7 +147,7 @@ class Dataset:
                 }
                 yield NamedBatch(columns, batch.kept, part, start, replace(self.notation))
                 if start and self.options.progress:
-                    self.options.progress((done + part.table.fraction_read()) / len(self.parts))
+                    self.options.progress((done + table.fraction_read()) / len(self.parts))
                 start += size
 
     @contextmanager

@@ -211,7 +211,7 @@ class Delimited(TextFile):
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
         if self._held.keys() >= set(positions):
             return iter([[self._held[at] for at in positions]])
-        return (batch.columns for batch in self.copies(positions, None))
+        return (batch.columns for batch in self._batches(positions, None))
 
     def hold(self, positions: Sequence[int], most_bytes: float) -> None:
         """As one batch, the columns also have their distinct values found only once."""
@@ -221,9 +221,10 @@ class Delimited(TextFile):
             columns = map(arrow.chunked_texts, zip(*self.batches(positions), strict=True))
             self._held = dict(zip(positions, columns, strict=False))
 
-    def copies(self, positions: Sequence[int], keep: Keep = "cells") -> Iterator[Batch]:
-        """Keep each row's cells, or its whole line."""
+    def copies(self, positions: Sequence[int]) -> Iterator[Batch]:
+        return self._batches(positions, "lines" if self.keeps_lines else "cells")
 
+    def _batches(self, positions: Sequence[int], keep: Keep) -> Iterator[Batch]:
         def split(block: tuple[int, bytes | list[Row]]) -> tuple[int, Batch]:
             line, content = block
             if isinstance(content, bytes):

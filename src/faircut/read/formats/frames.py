@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from faircut.core.errors import InputError
 from faircut.core.spelling import plain_name
 from faircut.read.columns import find_columns, same_cells
 from faircut.read.formats.json_files import nested_values
-from faircut.read.formats.table import HEAD_ROWS, InputTable
+from faircut.read.formats.table import HEAD_ROWS, Batch, InputTable
 from faircut.read.totals import refuse_last_total
 from faircut.values.cells import check_aligned, library, plain_column, table_columns
 
@@ -76,10 +78,21 @@ class Frame(InputTable):
         return dict(zip(positions, self._at(list(positions.values())), strict=True))
 
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
+        columns = self._plain(positions)
+        if not len(columns[0]):
+            name = self.header[positions[0]]
+            raise InputError("The data have no rows: column {column!r} is empty.", column=name)
+        yield columns
+
+    def copies(self, positions: Sequence[int]) -> Iterator[Batch]:
+        """Keep the rows' numbers, by which `apply` takes them from the frame itself."""
+        columns = self._plain(positions)
+        yield Batch(columns, np.arange(len(columns[0])))
+
+    def _plain(self, positions: Sequence[int]) -> list[Any]:
         columns, names = self._at(positions), [self.header[at] for at in positions]
-        if not check_aligned(dict(zip(names, columns, strict=True))):
-            raise InputError("The data have no rows: column {column!r} is empty.", column=names[0])
-        yield list(map(plain_column, columns, names))
+        check_aligned(dict(zip(names, columns, strict=True)))
+        return list(map(plain_column, columns, names))
 
     def place(self, row: int) -> str:
         return f"Row {row}"
@@ -109,6 +122,4 @@ class Frame(InputTable):
             if hasattr(column, "__getitem__") and (rows := check_aligned({self.header[0]: column})):
                 cell = getattr(column, "iloc", column)[rows - 1]
                 cell = cell[0] if isinstance(cell, tuple) and cell else cell
-                refuse_last_total(
-                    cell if library(cell) != "pyarrow" else str(cell), self.place(rows - 1)
-                )
+                refuse_last_total(str(cell), self.place(rows - 1))

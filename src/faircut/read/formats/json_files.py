@@ -17,8 +17,8 @@ from faircut.core.spelling import plain_name
 from faircut.read import limits
 from faircut.read.formats.files import File
 from faircut.read.formats.table import (
-    BATCH_ROWS,
     HEAD_ROWS,
+    PYTHON_ROWS,
     Batch,
     EmptyFile,
     Record,
@@ -113,7 +113,7 @@ class JsonFile(TextFile):
     def _chunks(self, number: Number) -> Iterator[tuple[Sequence[int], Sequence[Any]]]:
         """Yield the places of some objects, and those objects."""
         objects = iter(self._parsed(number))
-        while chunk := list(islice(objects, BATCH_ROWS)):
+        while chunk := list(islice(objects, PYTHON_ROWS)):
             yield [place for place, _ in chunk], [found for _, found in chunk]
 
     def find_every_key(self) -> None:

@@ -25,7 +25,7 @@ from faircut.values.cells import UNSAVED_FORMULA, cell_text, shorten
 from faircut.values.numbers import number_or_none
 
 Record: TypeAlias = tuple[int, Sequence[Any]]  # A row has a line number and cells.
-BATCH_ROWS = 20_000  # So many rows of Python's own cells are held at once.
+PYTHON_ROWS = 20_000  # So many rows of Python's own cells are held at once.
 HEAD_ROWS = 1_000
 _NAME_THE_ENCODING = Message(
     "Name its encoding with --encoding: cp1252 is usual for CSV from Excel in Western Europe and "
@@ -57,6 +57,7 @@ class InputTable:
     semicolons = False
     in_memory = False  # If true, the table is one batch, and its scores are never binned.
     header_search_cut_short = False  # If true, the real header may lie further down.
+    keeps_lines = False  # If true, `copies` keeps each row as its line of text, and not as cells.
     unit = "line"
     has_header = True  # If false, the columns are named by their numbers.
     # These names in the header stand for values inside other columns, as `meta.lang` does.
@@ -109,7 +110,7 @@ class InputTable:
     def batches(self, positions: Sequence[int]) -> Iterator[list[Any]]:
         """Yield some of the columns, a few thousand rows at a time."""
         records = self.records()
-        while rows := [cells for _, cells in islice(records, BATCH_ROWS)]:
+        while rows := [cells for _, cells in islice(records, PYTHON_ROWS)]:
             yield columns_of_rows(rows, positions)
 
     def hold(self, positions: Sequence[int], most_bytes: float) -> None:

@@ -22,7 +22,7 @@ from faircut.core.spelling import SPREADSHEET_ERRORS, plain_name
 from faircut.read.columns import count_matches
 from faircut.read.formats.files import File
 from faircut.read.formats.table import (
-    BATCH_ROWS,
+    PYTHON_ROWS,
     EmptyFile,
     InputTable,
     Record,
@@ -181,7 +181,7 @@ class Workbook(InputTable):
                 yield line, cells if len(cells) == width else (cells + [""] * width)[:width]
 
     def is_small(self) -> bool:
-        return bool(self._sheet.cells.height <= BATCH_ROWS)
+        return bool(self._sheet.cells.height <= PYTHON_ROWS)
 
 
 def _sheets(file: File, archive: ZipFile | None, asked: str | None) -> Iterator[tuple[str, _Sheet]]:
