@@ -402,3 +402,11 @@ def test_equal_losses_to_a_blank_condition_cannot_hide_a_breach(blanks, verdict)
     options = {"decision": "d", "group": "g", "where": "income > 10"}
     found = faircut.audit(pd.concat([kept, lost]), **options, require="impact_ratio=0.8")
     assert found.to_dict()["verdict"] == verdict
+
+
+def test_a_chosen_row_with_no_date_is_dropped_once_beside_a_blank_condition():
+    rows = {"g": "a", "d": [1, 0, 1, 1], "when": ["2026-01", "2026-01", None, "2026-01"]}
+    rows = pd.DataFrame(rows | {"income": [20, 20, 20, None]})
+    options = {"decision": "d", "group": "g", "date": "when", "drop_missing": True}
+    dropped = faircut.tally(rows, **options, where="income > 10").remainder.dropped_in_periods
+    assert {period: people for _, period, people in dropped} == {None: 1, "2026-01": 1}

@@ -238,3 +238,25 @@ def test_a_late_cell_of_several_values_is_refused_with_its_row(cell):
     cells[-1] = cell
     with pytest.raises(InputError, match=r"Row 119999.*not a single value"):
         faircut.tally(score=np.zeros(len(cells)), group=cells)
+
+
+NUMPY = {
+    "swapped bytes": np.array(BITS[:3], ">i4"),
+    "texts of any length": np.array(TEXTS[:3], "T" if hasattr(np.dtypes, "StringDType") else "U"),
+    "masked numbers": np.ma.array([1.0, 0, 1], mask=False),
+    "masked moments": np.ma.array(np.array(MOMENTS[:3], "datetime64[ns]"), mask=False),
+    "sparse": pd.Series(BITS[:3], dtype="Sparse[int]"),
+    "categorical": pd.Categorical(np.float32([0.82, 0.25, 0.82])),
+}
+
+
+@pytest.mark.parametrize("kind", NUMPY)
+def test_a_bare_array_is_a_group_and_an_id_among_chosen_rows(kind):
+    rows = {"x": NUMPY[kind], "s": [0.9, 0.9, 0.1]}
+    assert sizes(tally(rows, score="s", group="x").groups) == [1, 2]
+    assert tally(rows, score="s", id="x", where="s > 0.5").rows.ids == 2
+
+
+def test_masked_moments_are_named_as_moments():
+    moments = np.ma.array(np.array(MOMENTS[:3], "datetime64[ns]"), mask=[False, True, False])
+    assert list(faircut.tally(score=[1, 0, 1], group=moments).groups) == [("2026-05-01 09:00:00",)]

@@ -185,7 +185,10 @@ def validate(layout: Layout, entries: Entries, drop_missing: bool) -> ValidEntri
     codes[kept] = places
     key_rows = np.bincount(places, entries.rows[kept]).astype(np.float64)
     _check_sizes(layout, keys, key_rows)
-    is_blank = (outcome < 0) & kept
+    is_blank, dropped = (outcome < 0) & kept, ~kept & ~ignored
+    if layout.where and layout.decision == layout.where:
+        # This reading seeks only those whom `where` leaves open. The first one counted the others.
+        dropped &= results.values[layout.where] < 0
     return ValidEntries(
         keys,
         codes,
@@ -194,7 +197,7 @@ def validate(layout: Layout, entries: Entries, drop_missing: bool) -> ValidEntri
         _row_counts(layout, entries, keys, key_rows, reasons),
         spellings,
         notes,
-        _remainder(layout, entries, each_key, kept, ignored, is_blank),
+        _remainder(layout, entries, each_key, kept, ignored, dropped, is_blank),
     )
 
 
@@ -297,7 +300,13 @@ def _row_counts(
 
 
 def _remainder(
-    layout: Layout, entries: Entries, keys: KeyCodes, kept: Bools, ignored: Bools, is_blank: Bools
+    layout: Layout,
+    entries: Entries,
+    keys: KeyCodes,
+    kept: Bools,
+    ignored: Bools,
+    dropped: Bools,
+    is_blank: Bools,
 ) -> Remainder:
     """Name the groups of the entries that add nobody. `Counts.tally` tidies the result."""
 
@@ -316,7 +325,7 @@ def _remainder(
     # A row whose count or weight is blank is taken to stand for as many people as the others.
     unsized = entries.blanks.get(people_column(layout) or "", False)
     likely = np.where(unsized, rows * people[kept].sum() / rows[kept].sum(), people)
-    dropped = totals(~kept & ~ignored, likely, *map(layout.categories.index, layout.period))
+    lost = totals(dropped, likely, *map(layout.categories.index, layout.period))
     return Remainder(
         dropped_unknown=tuple((group, total) for (group, _), total in uncounted.items() if total),
         empty_groups=tuple(group for group, _ in uncounted),
@@ -324,7 +333,7 @@ def _remainder(
         ignored=tuple((group, total) for (group, _), total in left_out.items() if total),
         dropped_in_periods=tuple(
             (group, period[0] if period else None, total)
-            for (group, period), total in dropped.items()
+            for (group, period), total in lost.items()
             if total
         ),
     )

@@ -68,7 +68,7 @@ class Join:
                     "it is held in memory. Join the tables in a database, or in parts.",
                     limit=limits.MOST_JOINED_ROWS,
                 )
-            return [keys, *(_as_arrow(batch.columns[name]) for name in names)]
+            return [keys, *(_as_arrow(batch.columns[name], name) for name in names)]
 
         if not (batches := list(self._other.map(read, [*self._key_names, *names]))):
             raise self._other.no_rows()
@@ -82,7 +82,9 @@ class Join:
         found = arrow.from_numpy(matches >= 0)
         positions = pc.if_else(found, arrow.from_numpy(matches), pa.nulls(len(found), pa.int32()))
         column = self._columns[name].take(positions)
-        if own is not None and not same_cells(_as_arrow(own).filter(found), column.filter(found)):
+        if own is not None and not same_cells(
+            _as_arrow(own, name).filter(found), column.filter(found)
+        ):
             raise InputError(
                 "The data and the table of --join both have a column {column!r}, and their values "
                 "differ. Rename or remove one of them.",
@@ -103,16 +105,16 @@ def _in_lots(batches: Iterable[Any]) -> Iterator[Any]:
         yield _whole(lot)
 
 
-def _as_arrow(column: Any) -> Any:
+def _as_arrow(column: Any, name: str) -> Any:
     if library(column) == "pyarrow":
         return arrow.whole(arrow.plain(column))
-    column = plain_column(column, "")
-    return arrow.from_numpy(column) if holds_numbers(column) else _as_text(column)
+    column = plain_column(column, name)
+    return arrow.from_numpy(column) if holds_numbers(column) else _as_text(column, name)
 
 
-def _as_text(column: Any) -> Any:
+def _as_text(column: Any, name: str = "") -> Any:
     """Return each cell as `cell_text` writes it, or null for a blank."""
-    texts = arrow.as_text(column, "")
+    texts = arrow.as_text(column, name)
     filled = pc.binary_length(texts).cast(pa.bool_())
     return texts if filled.true_count == len(texts) else pc.if_else(filled, texts, None)
 
@@ -127,7 +129,7 @@ def _whole(batches: Iterable[Any]) -> Any:
 
 def _keys(columns: Mapping[str, Any], names: Sequence[str]) -> Any:
     """Return the keys as text or, which is far quicker, as the integers that they spell."""
-    keys, *more = (_as_arrow(columns[name]) for name in names)
+    keys, *more = (_as_arrow(columns[name], name) for name in names)
     if more:
         between = arrow.from_texts([_BETWEEN_KEYS])[0]
         return pc.binary_join_element_wise(*map(_as_text, [keys, *more]), between)

@@ -255,7 +255,7 @@ def plain_column(column: Any, name: str) -> Any:
     if isinstance(column, Sequence):
         return _from_sequence(column)
     array = np.asarray(column)
-    return array.astype(array.dtype.newbyteorder("="), copy=False)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
 
 
 def _from_sequence(cells: Sequence[Any]) -> Any:
