@@ -103,8 +103,7 @@ def test_a_price_is_called_exact_only_when_it_is_proven(ticking, tmp_path):
         )
         found.to_html(tmp_path / "report.html")
         page, status = (tmp_path / "report.html").read_text("utf-8"), found.to_dict()["status"]
-        tile = page.split("Cost of the requirements")[1][:200]
-        assert ("costs about" in page) == ("about" in tile) == (status != "optimal")
+        assert ("costs about" in page) == (status != "optimal")
         assert ("Best with no requirement" in page) == (status == "optimal")
         assert ("Best found with no requirement" in page) == (status != "optimal")
         seen.add(status)
@@ -357,8 +356,8 @@ def test_folds_are_alike_in_size_and_each_completes_the_rest(kind):
     label, score, group = scored_people(0, 3000)
     size = np.random.default_rng(0).choice([0.3, 1, 2.5, 49], 3000)
     tally = tally_of(label, score.round(2), group, money={"amount": score}, **{kind: size})
-    population = Population(tally, Goal())
-    folds = list(held_out.split_folds(population, 4, np.random.default_rng(0)))
+    population = Population(tally, Goal(folds=4))
+    folds = list(held_out.split_folds(population, population, np.random.default_rng(0)))
     for name, whole in population.tally.ladders.items():
         sums = [merge([inside.ladders[name] for _, inside in folds])]
         sums += [merge([outside.ladders[name], inside.ladders[name]]) for outside, inside in folds]

@@ -67,6 +67,7 @@ class ChallengeScores:
     _counted: dict[str, _CountedScore] = field(default_factory=dict)
     _ranked: dict[str, tuple[Source, Goal]] = field(default_factory=dict)
     _ahead: Sequence[str] = ()  # One pass has counted these challengers against today's policy.
+    _kept: dict[str, "_Counted"] = field(default_factory=dict)
     _later_float32: dict[str, bool] = field(default_factory=dict)
 
     @property
@@ -98,23 +99,39 @@ class ChallengeScores:
     def count(
         self, score: str, other: Policy, exact_at: Sequence[float] = (), *, is_today: bool = False
     ) -> ScoreCounts:
-        source, goal = self.by_score(score)
+        _, goal = self.by_score(score)
+        return ScoreCounts(
+            self._read(score, other, exact_at, is_today).assuming(goal), goal.reverse
+        )
+
+    def _read(
+        self, score: str, other: Policy, exact_at: Sequence[float], is_today: bool
+    ) -> "_Counted":
+        source, _ = self.by_score(score)
         challengers, ahead = self.source.challengers, []
         if is_today and score in challengers and score not in self._ahead:
             most = _CELLS_AT_ONCE // min(self.fitted.rows.used, limits.EXACT_ROWS)
             start = challengers.index(score) // most * most
             self._ahead = challengers[start : start + most]
             ahead = [self.by_score(name)[0].layout for name in self._ahead if name != score]
-        counted = _Counted.read(source, other, self._float32(other), self.bands, exact_at, ahead)
+        counted = self._kept.get(score)
+        if counted is None or counted.other is not other:
+            counted = _Counted.read(
+                source, other, self._float32(other), self.bands, exact_at, ahead
+            )
+        if (
+            is_today and self.bands
+        ):  # Counting by band is slow, and these two are often asked again.
+            champion = str(self.source.layout.score)
+            self._kept = {champion: self._kept.get(champion, counted), score: counted}
         self.note(counted.tally)
         if counted.tally.rows.used != self.fitted.rows.used:
-            champion = self.source.layout.score
-            raise InputError(_OTHER_PEOPLE_SCORED, score=score, other=champion)
-        return ScoreCounts(counted.assuming(goal), goal.reverse)
+            raise InputError(_OTHER_PEOPLE_SCORED, score=score, other=self.source.layout.score)
+        return counted
 
-    def if_worse(self, score: str, other: Policy, own: Policy) -> list[ScoreCounts]:
-        source, goal = self.by_score(score)
-        counted = _Counted.read(source, other, self._float32(other), self.bands, thresholds_of(own))
+    def if_worse(self, score: str, today: Policy, own: Policy) -> list[ScoreCounts]:
+        _, goal = self.by_score(score)
+        counted = self._read(score, today, thresholds_of(own), is_today=False)
         splits = [counted.assuming(replace(goal, worse_by=times)) for times in WORSE_BY]
         return [
             ScoreCounts(split, goal.reverse) for split in (counted.apart(counted.tally), *splits)

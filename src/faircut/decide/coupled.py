@@ -151,7 +151,8 @@ class _Search:
                 break
             if self._best.value > pruned_at:
                 alive, pruned_at = self._survivors(cuts, root), self._best.value
-                self._whole.narrow_to(cuts[alive])
+                if not isinstance(self._whole, SmallProgram):
+                    table.narrow_to(cuts[alive])
             region = heapq.heappop(self._open)[2]
             own = region.cuts[alive[region.cuts]]
             if np.diff(table.edges(own)).all():

@@ -18,7 +18,7 @@ from faircut.core.money import Money
 from faircut.core.requirements import Requirement, find_criterion
 from faircut.core.scopes import compared_columns, groups_outside, large_groups
 from faircut.decide.assumptions import assumed, selected_blanks, validation_blanks
-from faircut.decide.population import Population, Solution, keeps_budget
+from faircut.decide.population import Population, Solution, Thresholds, keeps_budget
 from faircut.decide.problem import Deadline
 from faircut.decide.solver import Solver, Undecided
 from faircut.measure.comparison import Comparison
@@ -66,11 +66,19 @@ def dealing_order(population: Population) -> Ints:
 
 
 def split_folds(
+    some: Population, everybody: Population, generator: np.random.Generator
+) -> Iterator[tuple[Tally, Tally]]:
+    """Yield those of some people who are outside and inside each fold, whatever the rows' order."""
+    if some.tally.rows.repeated:
+        return _by_replicate(some.tally, everybody, some.goal.folds)
+    return _by_draw(some, some.goal.folds, generator)
+
+
+def _by_draw(
     population: Population, folds: int, generator: np.random.Generator
 ) -> Iterator[tuple[Tally, Tally]]:
-    """Yield the people outside and inside each fold. Row order cannot affect the draw.
+    """Each person is drawn alone, since folds that were balanced by score would flatter a policy.
 
-    Each person is drawn alone, since folds that were balanced by score would flatter the policy.
     People with one score and outcome share their money evenly. A bin counts as one score.
     """
     tally, packed = population.tally, population.tally.packed
@@ -113,8 +121,8 @@ def split_folds(
         yield holding(1 - share), holding(share)
 
 
-def split_people(tally: Tally, everybody: Population, folds: int) -> Iterator[tuple[Tally, Tally]]:
-    """As `split_folds`, for some of everybody's rows. A fold is a set of whole replicates."""
+def _by_replicate(tally: Tally, everybody: Population, folds: int) -> Iterator[tuple[Tally, Tally]]:
+    """A fold is a set of whole replicates, so that nobody has rows on both sides."""
     packed, found = tally.packed, tally.packed.levels.replicates
     whole = everybody.tally.packed.levels.replicates
     assert found
@@ -165,32 +173,31 @@ def cross_fit(
             people=2 * folds,
         )
         return HeldOutCheck("too_few_data", None, [note])
-    dealt = split_folds(population, folds, np.random.default_rng(goal.seed))
-    if population.tally.rows.repeated:
-        dealt = split_people(population.tally, population, folds)
+    if population.tally.fixed.any() and not population.layout.membership:
+        # No threshold tells apart the people whom a rule decides, so they are dealt as one level.
+        population = Population(population.tally.ranked(population.scale.reverse), goal)
+    dealt = split_folds(population, population, np.random.default_rng(goal.seed))
     cut_short, decided = 0, []
     for fold in range(folds):
         if deadline.expired():
             return _unchecked("out_of_time", folds)
         outside, inside = next(dealt)
-        solution: Solution | None = fitted
+        found: tuple[Thresholds, bool] | None = fitted, False
         if refitted:
-            others, time = (
-                population.holding(outside),
-                deadline.part(1 / (folds - fold), _GAP_IN_FOLDS),
-            )
+            others = population.holding(outside)
+            own_goal = scaled(refitted, others.people / population.people)
+            time = deadline.part(1 / (folds - fold), _GAP_IN_FOLDS)
             try:
-                solution = Solver(others).solve(
-                    scaled(refitted, others.people / population.people), time
-                )
-            except InputError as error:
-                return _unchecked(
-                    error.status if isinstance(error, Undecided) else "too_few_data", folds
-                )
-        if solution is None:
+                found = Solver(others).for_a_fold(own_goal, time)
+            except Undecided as error:
+                return _unchecked(error.status, folds)
+            except InputError:
+                return _unchecked("too_few_data", folds)
+        if found is None:
             return _unchecked("infeasible", folds)
-        cut_short += bool(refitted) and solution.cause == "time"
-        decided.append(solution.decide(inside, population.scale))
+        thresholds, is_hurried = found
+        cut_short += is_hurried
+        decided.append(thresholds.decide(inside, population.scale))
     held_out = _held_out(Decided.adding(population.tally, decided), goal, population.money, folds)
     # The parts may pool all who are unknown in any column, so one column cannot be judged alone.
     for checked in held_out.requirements:

@@ -377,9 +377,6 @@ class Program:
         """Return what each of some cuts adds to each row of the only copy."""
         return np.asarray((self.table.amounts(cuts) @ self.forms[0]).toarray())
 
-    def narrow_to(self, cuts: Ints) -> None:
-        self.table.narrow_to(cuts)
-
     def _cost(self, cuts: Ints, copy: int, prices: Floats) -> Floats:
         return self.table.cost(cuts, self.forms[copy] @ prices)
 
@@ -500,9 +497,6 @@ class SmallProgram(Program):
 
     def loads(self, cuts: Ints) -> Floats:
         return self._loads.take(cuts, axis=0)
-
-    def narrow_to(self, cuts: Ints) -> None:
-        pass
 
     def _cost(self, cuts: Ints, copy: int, prices: Floats) -> Floats:
         loads = self._loads if len(cuts) == len(self._loads) else self.loads(cuts)

@@ -116,7 +116,11 @@ class Population:
 
     def holding(self, tally: Tally) -> "Population":
         """Return some of these people. A group stays large enough if it is so among them all."""
-        return Population(replace(tally, sized_by=self.tally.sized_by or self.tally), self.goal)
+        some = Population(replace(tally, sized_by=self.tally.sized_by or self.tally), self.goal)
+        # With the same parts, the same groups are compared. Only estimated ones follow the people.
+        if len(some.tally.packed) == len(self.tally.packed) and not self.layout.membership:
+            some._units, some._rates = self._units, self._rates
+        return some
 
     @cached_property
     def nobody(self) -> Decided:
@@ -124,7 +128,7 @@ class Population:
 
     @cached_property
     def people(self) -> float:
-        return float(self.nobody.total.people[0])
+        return float(self.tally.packed.levels.people_in(slice(None)).sum())
 
     @cached_property
     def whole(self) -> bool:

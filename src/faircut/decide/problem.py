@@ -106,14 +106,19 @@ class RateLimit:
 
     def people(self, fewest: Floats, most: Floats) -> Floats:
         """Return the least that each group's selected can be between two results of `selected`."""
+        if self.keys == [PEOPLE]:  # Only the groups of a membership have other factors than 1.
+            return np.asarray(fewest[0])
         factors = self.factors.T[:, None, :, None]
         sums = np.where(factors < 0, most, fewest) if self.has_negative_factors else fewest
         return np.asarray((factors * sums).sum(axis=0))
 
     def excess(self, least: Floats, most: Floats) -> Floats:
         """Return each stratum's least possible excess, given the range of each group's rate."""
-        lowest = np.minimum.reduceat(most, self.starts)
-        highest = np.maximum.reduceat(least, self.starts)
+        if len(self.starts) == 1:  # This is several times as quick as reduceat.
+            lowest, highest = most.min(axis=0, keepdims=True), least.max(axis=0, keepdims=True)
+        else:
+            lowest = np.minimum.reduceat(most, self.starts)
+            highest = np.maximum.reduceat(least, self.starts)
         if self.references is None:
             return np.asarray(self.limit.excess(lowest, highest))
         below: Floats = self.limit.excess(lowest, least[self.references])

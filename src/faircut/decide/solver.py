@@ -136,6 +136,22 @@ class Solver:
                 return replace(simpler, bound=max(found.bound, simpler.profit), cause=found.cause)
         return found
 
+    def for_a_fold(self, goal: Goal, deadline: Deadline) -> tuple[Thresholds, bool] | None:
+        """As `solve`, and say whether time ran out. One threshold is spared its recount here.
+
+        Nobody is given this policy, and what it does in the fold is counted anyway.
+        """
+        money, has_groups = (
+            self.population.money,
+            all(map(self.population.rates, goal.requirements)),
+        )
+        if goal.strategy == "single" and money and has_groups:
+            problem, charge = self._problem_for(goal, money)
+            if mixes := self._sweep(problem, money, charge, deadline).mixes:
+                return self._thresholds("single", mixes, None), deadline.ran_out
+        found = self.solve(goal, deadline)
+        return (found, found.cause == "time") if found else None
+
     def corner_thresholds(self, goal: Goal) -> list[float]:
         """Return the single thresholds within the limits that some fixed payoffs make the best."""
         problem = self._problem(replace(goal, strategy="single"), 1)
@@ -227,12 +243,10 @@ class Solver:
     ) -> tuple[Solution, float] | None:
         """Return a solution, and the most that another could earn beyond it."""
         population, scale = self.population, self.population.scale
-        stake = sum(abs(factor) * self.cuts.size(key, row) for key, row, factor in gains_of(money))
-        problem, baseline = self._problem(goal, stake or 1), _earned(population.nobody, money)
-        charge = _TIE_CHARGE * problem.stake / population.people
+        problem, charge = self._problem_for(goal, money)
+        baseline = _earned(population.nobody, money)
         if start is None:
-            everybody = [self.cuts] if self.cuts.parts <= _MANY_PARTS else self._unit_cuts("single")
-            result = best_single(problem, self._priced(everybody, money, charge)[0], deadline)
+            result = self._sweep(problem, money, charge, deadline)
         else:
             known = SearchResult()
             if population.allows(goal, start.decided):
@@ -257,6 +271,16 @@ class Solver:
         if (shortfall := result.bound - result.value) > TOLERANCE * problem.stake:
             return replace(solution, cause=cause), shortfall
         return solution, 0
+
+    def _sweep(self, problem: Problem, money: Money, charge: float, time: Deadline) -> SearchResult:
+        everybody = [self.cuts] if self.cuts.parts <= _MANY_PARTS else self._unit_cuts("single")
+        return best_single(problem, self._priced(everybody, money, charge)[0], time)
+
+    def _problem_for(self, goal: Goal, money: Money) -> tuple[Problem, float]:
+        """Return the problem, and the charge on each selection that settles ties."""
+        stake = sum(abs(factor) * self.cuts.size(key, row) for key, row, factor in gains_of(money))
+        problem = self._problem(goal, stake or 1)
+        return problem, _TIE_CHARGE * problem.stake / self.population.people
 
     def _problem(self, goal: Goal, stake: float) -> Problem:
         population, units = self.population, self.population.units(goal.strategy)

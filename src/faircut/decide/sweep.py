@@ -13,6 +13,7 @@ from faircut.decide.problem import Deadline, Problem, SearchResult
 _FIRST_STRETCHES = 1024
 _PIECES = 16  # A promising stretch of scores is split into about this many.
 _BATCH_ELEMENTS = 500_000  # This caps the thresholds times the parts held at once.
+_TRIED_FIRST = 64  # One of so many of the most valuable thresholds often keeps the limits.
 # The clock is read only after this many thresholds times parts, so small sweeps always finish.
 _WORK_BEFORE_STOPPING = 100_000
 
@@ -88,13 +89,17 @@ class _Sweep:
     def _try(self, ranks: Floats, whole: Ints, touched: Ints) -> None:
         value = self.cuts.value[whole].sum(axis=0)
         better = np.flatnonzero((value > self.best.value) & (whole == touched).all(axis=0))
-        tried = ranks[better]
-        better = better[self.problem.may_hold(tried, tried)]
-        for position in better[np.argsort(-value[better], kind="stable")]:
-            mixes = [[(float(ranks[position]), 1.0)]]
-            if self.problem.keeps(mixes):
-                self.best = SearchResult(mixes, float(value[position]))
-                return
+        is_first = np.ones(len(better), np.bool_)
+        if len(better) > _TRIED_FIRST:
+            is_first = value[better] >= np.partition(value[better], -_TRIED_FIRST)[-_TRIED_FIRST]
+        for some in (better[is_first], better[~is_first]):
+            tried = ranks[some]
+            allowed = some[self.problem.may_hold(tried, tried)]
+            for position in allowed[np.argsort(-value[allowed], kind="stable")]:
+                mixes = [[(float(ranks[position]), 1.0)]]
+                if self.problem.keeps(mixes):
+                    self.best = SearchResult(mixes, float(value[position]))
+                    return
 
     def _most_between(self, whole: Ints, touched: Ints) -> Floats:
         """Bound the value of any threshold between each pair of neighbouring edges."""

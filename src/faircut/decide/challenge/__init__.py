@@ -47,7 +47,7 @@ def find_alternative(
     goal = challenge.goal
     check_solvable(replace(goal, strategy="single"), tally.layout)
     policy = _todays_policy(tally, given, challenge, time.part(0.2))
-    counted = scores.count(challenge.champion, policy)
+    counted = scores.count(challenge.champion, policy, is_today=True)
     paired = challenge.paired(counted, "single")
     challenge = _with_measures(challenge, paired)
     today, notes = _today(paired, given, policy, challenge)

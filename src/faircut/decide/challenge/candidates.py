@@ -95,7 +95,7 @@ class Scores(Protocol):
     ) -> ScoreCounts:
         """Against today's policy, one pass counts all the challengers."""
 
-    def if_worse(self, score: str, other: Policy, own: Policy) -> list[ScoreCounts]:
+    def if_worse(self, score: str, today: Policy, own: Policy) -> list[ScoreCounts]:
         """Count with the blank outcomes left blank, and then as assumed for each of WORSE_BY."""
 
     def validation(self, score: str, other: Policy, own: Policy) -> ScoreCounts:

@@ -458,7 +458,7 @@ def cross_fitted(
     if is_stepped:
         paired = paired.stepped(paired.edges(steps))
     decided: list[tuple[bool, Decided]] = []
-    for fold, (outside, inside) in enumerate(paired.folds(folds, challenge.goal.seed)):
+    for fold, (outside, inside) in enumerate(paired.folds()):
         share, own_time = outside.people / people, time.part(1 / (folds - fold), _GAP_IN_FOLDS)
         own_goal = scaled(goal, share)
         today = outside.other_profit(challenge.money)

@@ -27,7 +27,7 @@ from faircut.core.membership import share_key
 from faircut.core.money import Money
 from faircut.core.rates import RATES, REFUSED, SELECTED, Cells
 from faircut.core.requirements import Requirement
-from faircut.decide.held_out import dealing_order, split_folds, split_people
+from faircut.decide.held_out import dealing_order, split_folds
 from faircut.decide.population import Population, Thresholds
 from faircut.decide.problem import RateLimit
 from faircut.measure.comparison import Comparison
@@ -72,13 +72,12 @@ class Paired:
         sides = {chosen: tally for chosen, tally in sides.items() if tally.ladders}
         return Paired(self.population.holding(_merged(sides)), sides)
 
-    def folds(self, folds: int, seed: int) -> Iterator[tuple["Paired", "Paired"]]:
+    def folds(self) -> Iterator[tuple["Paired", "Paired"]]:
         """Yield the people outside and inside each fold."""
-        generator, goal = np.random.default_rng(seed), self.population.goal
+        everybody, goal = self.population, self.population.goal
+        generator = np.random.default_rng(goal.seed)
         dealt = [
-            split_people(side, self.population, folds)
-            if side.rows.repeated
-            else split_folds(Population(side, goal), folds, generator)
+            split_folds(Population(side, goal), everybody, generator)
             for side in self.sides.values()
         ]
         for fold in zip(*dealt, strict=True):
