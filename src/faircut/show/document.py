@@ -12,8 +12,7 @@ from typing import Any, Literal, TypeAlias
 from faircut.core.messages import Message
 from faircut.core.outcome import Verdict
 from faircut.schema.report_data import MOST_GROUPS
-from faircut.show.charts.groups import StrataPlot
-from faircut.show.charts.plots import DotPlot, Line, LinePlot
+from faircut.show.charts.plots import DotPlot, Line, LinePlot, StrataPlot
 
 REPEATED = "people_repeat"  # This is the code of the phrase that says that people repeat.
 # A user's own words stand in quotation marks, or in other fields than these, and are left alone.
@@ -40,6 +39,9 @@ class Block:
 
     detail: Detail = Detail.SHORT
     up_to: Detail = Detail.PAGE
+
+    def is_shown(self, detail: Detail) -> bool:
+        return self.detail <= detail <= self.up_to
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,6 +96,9 @@ class Column:
     @property
     def cells(self) -> list[Cell]:
         return [Cell(value) if isinstance(value, str) else value for value in self.values]
+
+    def shows_intervals(self, detail: Detail) -> bool:
+        return self.intervals <= detail and any(cell.interval for cell in self.cells)
 
 
 @dataclass(frozen=True)
@@ -200,11 +205,7 @@ class Document:
 
     def at(self, detail: Detail) -> "Document":
         """Only what is shown at this level of detail, with each note once."""
-        headline = [
-            paragraph
-            for paragraph in self.headline
-            if paragraph.detail <= detail <= paragraph.up_to
-        ]
+        headline = [paragraph for paragraph in self.headline if paragraph.is_shown(detail)]
         said = {paragraph.text for paragraph in headline if paragraph.style == "warning"}
         hidden = self.background if detail == Detail.SHORT else ()
         shown = replace(
@@ -226,7 +227,7 @@ class Document:
 def _shown(blocks: Iterable[Block], detail: Detail) -> list[Block]:
     shown: list[Block] = []
     for block in blocks:
-        if not block.detail <= detail <= block.up_to:
+        if not block.is_shown(detail):
             continue
         if isinstance(block, Deferred):
             shown += _shown(block.make(), detail)

@@ -200,6 +200,12 @@ def interval(estimate: Estimate, write: Callable[[float | None], str]) -> str:
     return span(estimate.low, estimate.high, write)
 
 
+def ratio_interval(low: float | None, high: float | None, confidence: float) -> str:
+    """A ratio has no upper end if the comparator's rate may be 0."""
+    ends = span(low, high, short_ratio) or f"from {short_ratio(low)} up"
+    return f"{level(confidence)} interval {ends}"
+
+
 def rough_interval(estimate: Estimate, write: Callable[[float | None], str]) -> str:
     """Round both ends if either is large. An end that would become 0 stays, to show its sign."""
     low, high = estimate.low, estimate.high
@@ -224,6 +230,12 @@ def rule_text(rule: GroupRule) -> str:
     return ", ".join(
         f"{threshold_text(step.threshold)} ({percent(step.share)})" for step in rule.mix
     )
+
+
+def rules_text(rules: Sequence[GroupRule], single: JsonThreshold | None) -> str:
+    """Each group's or segment's threshold, or else the single one, if there is any."""
+    each = "; ".join(f"{label_name(rule.group)}: {rule_text(rule)}" for rule in rules)
+    return each or ("" if single is None else threshold_text(single))
 
 
 def label_name(group: Mapping[str, str] | None) -> str:

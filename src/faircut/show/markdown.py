@@ -58,7 +58,7 @@ def _table(table: Table, confidence: float) -> Iterator[str]:
     columns = [column for column in table.columns if column.detail <= Detail.SHORT]
     headings, rules, texts = [], [], []
     for column in columns:
-        intervals = column.intervals <= Detail.SHORT and any(c.interval for c in column.cells)
+        intervals = column.shows_intervals(Detail.SHORT)
         heading = _inline(column.heading.replace("\n", " "))
         headings.append(f"{heading} ({level(confidence)} interval)" if intervals else heading)
         rules.append(":--" if column.text else "--:")

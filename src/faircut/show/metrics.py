@@ -6,7 +6,7 @@ A name is the number's path in the JSON, so a result that gains a figure gains i
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
-from itertools import count
+from itertools import chain, count
 from typing import Any, TypeAlias
 
 from faircut.core.errors import unknown_name
@@ -85,9 +85,5 @@ def _piece(text: str) -> str:
 
 def _unused(name: str, taken: Mapping[str, object]) -> str:
     """Different names may become alike once their signs are gone, and none may hide another."""
-    numbered = (f"{name}_{number}" for number in count(2))
-    return (
-        name
-        if name not in taken
-        else next(candidate for candidate in numbered if candidate not in taken)
-    )
+    candidates = chain([name], (f"{name}_{number}" for number in count(2)))
+    return next(candidate for candidate in candidates if candidate not in taken)

@@ -16,7 +16,7 @@ from faircut.schema.impact import ImpactFindings, ImpactRow, ImpactTable
 from faircut.schema.monitor import MonitorFindings, PeriodSlice
 from faircut.schema.optimize import Comparison
 from faircut.schema.steps import Band
-from faircut.show.formats import OVERALL, label_name, rule_text, threshold_text
+from faircut.show.formats import OVERALL, label_name, rules_text
 
 Columns: TypeAlias = dict[str, list[Any]]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -48,8 +48,11 @@ def _naming(group: GroupLabel | None) -> dict[str, object]:
 
 
 def audit_columns(findings: AuditFindings) -> Columns:
-    groups = [*findings.groups, *(one for each in findings.attributes for one in each.groups)]
-    slices = [(None, findings.overall), *((one.group, one) for one in groups)]
+    groups = [
+        *findings.groups,
+        *(group for column in findings.attributes for group in column.groups),
+    ]
+    slices = [(None, findings.overall), *((group.group, group) for group in groups)]
     return _columns(
         {**_naming(group), "metric": name, **_estimate_cells(estimate)}
         for group, part in slices
@@ -96,7 +99,7 @@ def monitor_columns(findings: MonitorFindings) -> Columns:
         for period in findings.periods
         for group, figures in [
             (None, [*_figures(period), *_watched_figures(period)]),
-            *((one.group, list(_figures(one))) for one in period.groups),
+            *((part.group, list(_figures(part))) for part in period.groups),
         ]
         for name, estimate in figures
     )
@@ -117,11 +120,11 @@ def _figures(part: Slice) -> Iterator[tuple[str, Estimate]]:
             yield name, Estimate(value=float(people), low=None, high=None)
     yield from part.metrics.items()
     if isinstance(part, GroupSlice) and part.linear:
-        for name, one in part.linear.metrics.items():
-            reason = "outside 0 to 1, so it is no rate" if one.out_of_range else one.reason
+        for name, fit in part.linear.metrics.items():
+            why = "outside 0 to 1, so it is no rate" if fit.out_of_range else fit.reason
             yield (
                 f"linear_{name}",
-                Estimate(value=one.value, low=one.low, high=one.high, reason=reason),
+                Estimate(value=fit.value, low=fit.low, high=fit.high, reason=why),
             )
     if part.profit is not None:
         yield "profit", part.profit
@@ -133,8 +136,7 @@ def comparison_columns(comparison: Comparison) -> Columns:
         {
             **{name: getattr(row, name) for name in kept},
             **({"scope": row.scope} if row.scope else {}),
-            "thresholds": "; ".join(f"{label_name(r.group)}: {rule_text(r)}" for r in row.groups)
-            or (None if row.threshold is None else threshold_text(row.threshold)),
+            "thresholds": rules_text(row.groups, row.threshold) or None,
             "selection_rate": row.selection_rate,
             **row.gaps,
         }
@@ -175,7 +177,7 @@ def _impact_line(table: ImpactTable, row: ImpactRow, *, adjusted: bool) -> dict[
     for name, key in _ADJUSTED_COLUMNS.items() if adjusted else ():
         line[name] = getattr(row.adjusted, key, None)
     if row.linear:
-        line |= {f"linear_{key}": it for key, it in msgspec.structs.asdict(row.linear).items()}
+        line |= {f"linear_{key}": getattr(row.linear, key) for key in row.linear.__struct_fields__}
         line["linear_comparator"] = table.linear_comparator and label_name(table.linear_comparator)
     return line
 

@@ -16,6 +16,7 @@ from faircut.show.printable import printable
 WIDTH = 80
 _GUTTER = "  "
 _NARROWEST_TEXT = 16
+_THERE_IS_MORE = Message("[[--all|format(result, 'all')]] has the other tables and notes.")
 
 StyledLine: TypeAlias = list[tuple[str, str]]  # Pieces of text, each with its ANSI style.
 _BOLD = "1"
@@ -77,7 +78,8 @@ def _total(widths: Sequence[int]) -> int:
 
 
 def _widths(columns: Sequence[TextColumn]) -> list[int]:
-    widths, least = [c.width for c in columns], [c.least_width for c in columns]
+    widths = [column.width for column in columns]
+    least = [column.least_width for column in columns]
     while _total(widths) > WIDTH and widths != least:
         widest = max(range(len(widths)), key=lambda at: (widths[at] > least[at], widths[at]))
         widths[widest] -= 1
@@ -138,11 +140,7 @@ class Screen:
         passages.append(self._lines(f"{capital(phrase)}." for phrase in document.about))
         passages += self._passages([*document.summary, *document.sections])
         if document.background and self._detail == Detail.SHORT:
-            passages.append(
-                self._lines(
-                    [Message("[[--all|format(result, 'all')]] has the other tables and notes.")]
-                )
-            )
+            passages.append(self._lines([_THERE_IS_MORE]))
         return "\n\n".join(
             "\n".join(_painted(line, colour) for line in passage) for passage in passages if passage
         )
@@ -203,7 +201,7 @@ class Screen:
             styles.append(_STYLES.get(badge.tone, "") if badge else "")
         wraps = column.text and not all(cell.short for cell in cells)
         drawn = [TextColumn(column.short or column.heading, texts, column.text, wraps, styles)]
-        if column.intervals <= self._detail and any(cell.interval for cell in cells):
+        if column.shows_intervals(self._detail):
             heading = f"{level(self._document.confidence)} interval"
             drawn.append(TextColumn(heading, [cell.interval for cell in cells]))
         return drawn

@@ -26,6 +26,7 @@ from faircut.show.charts.plots import (
     Point,
     Stroke,
     palette_of,
+    points_tick,
     round_axis,
     score_axis,
     share_axis,
@@ -48,15 +49,14 @@ from faircut.show.formats import (
     threshold_text,
 )
 
-_STROKES: dict[Strategy, Stroke] = {
-    "single": "solid",
-    "per-segment": "solid",
-    "per-group": "dashed",
-    "randomized": "dotted",
-}
 _ALLOWED = "#16456b"
 # None of these is a group's colour.
-_SHADES = {"single": INK, "per-segment": "#8d7b55", "per-group": GREY, "randomized": "#8d7b55"}
+_LOOKS: dict[Strategy, tuple[str, Stroke]] = {
+    "single": (INK, "solid"),
+    "per-segment": ("#8d7b55", "solid"),
+    "per-group": (GREY, "dashed"),
+    "randomized": ("#8d7b55", "dotted"),
+}
 _OTHERS = {
     "smaller groups": "The smaller groups together",
     "unknown": "Group unknown",
@@ -67,23 +67,18 @@ FEWEST_DRAWN = 30
 
 
 def criterion_plots(findings: AuditFindings) -> dict[str, list[DotPlot]]:
-    palette = palette_of(findings)
-    return {
-        name: [
-            metric_plot(
-                metric,
+    palette, overall, plots = palette_of(findings), findings.overall, {}
+    for name, criterion in named_criteria(findings.adverse).items():
+        is_known = all(metric in overall.metrics for metric in criterion.metrics)
+        if findings.groups and name in findings.criteria and is_known:
+            groups, title = (
                 shown_groups(findings.groups, findings.criteria[name]),
-                palette,
-                findings.overall,
                 criterion_heading(name),
             )
-            for metric in criterion.metrics
-        ]
-        for name, criterion in named_criteria(findings.adverse).items()
-        if name in findings.criteria
-        and findings.groups
-        and all(metric in findings.overall.metrics for metric in criterion.metrics)
-    }
+            plots[name] = [
+                metric_plot(metric, groups, palette, overall, title) for metric in criterion.metrics
+            ]
+    return plots
 
 
 def group_charts(findings: AuditFindings) -> dict[str, Sequence[Plot]]:
@@ -115,33 +110,67 @@ def score_charts(
 
 
 def ranking_plots(report: ReportData, findings: AuditFindings) -> dict[str, LinePlot]:
-    palette, plots = palette_of(findings), {}
+    plots = {}
     if report.roc:
-        plots["roc"] = roc_plot(report, findings, palette)
+        axes = share_axis("False positive rate"), share_axis("True positive rate")
+        guessing = Line("Guessing", FAINT, [(0, 0), (1, 1)], "dotted")
+        lines = _curves(report.roc, findings, "auc", "AUC")
+        plots["roc"] = _by_group("ROC curve", axes, lines, [guessing], findings)
     if report.precision_recall:
-        plots["precision_recall"] = precision_recall_plot(report, findings, palette)
+        axes = share_axis("Recall (true positive rate)"), share_axis("Precision")
+        lines = _curves(report.precision_recall, findings, "average_precision", "average")
+        plots["precision_recall"] = _by_group("Precision and recall", axes, lines, [], findings)
     if findings.calibration:
-        plots["calibration"] = calibration_plot(findings, palette)
+        plots["calibration"] = _calibration_plot(findings)
     if report.decision_curve:
-        plots["decision_curve"] = decision_plot(report, findings, palette)
+        plots["decision_curve"] = _decision_plot(report, findings)
     return plots
 
 
-def decision_plot(report: ReportData, findings: AuditFindings, palette: Palette) -> LinePlot:
-    everybody, *groups = (
+def _by_group(
+    title: str,
+    axes: tuple[Axis, Axis],
+    lines: list[Line],
+    guides: list[Line],
+    findings: AuditFindings,
+) -> LinePlot:
+    """The first line is everybody's. It becomes a guide if the groups have lines too."""
+    if len(lines) > 1:
+        lines, guides = lines[1:], [replace(lines[0], stroke="dashed"), *guides]
+    return LinePlot(title, *axes, lines, guides, not palette_of(findings).distinct)
+
+
+def _curves(curves: Sequence[Curve], findings: AuditFindings, metric: str, word: str) -> list[Line]:
+    """Each line is labelled with the metric that sums it up."""
+    slices = {tuple(group.group.values()): group for group in findings.groups}
+    palette, lines = palette_of(findings), []
+    for curve in curves:
+        estimate = slices.get(tuple((curve.group or {}).values()), findings.overall).metrics[metric]
+        remark = f"{word} {decimal(estimate.value)}"
+        if estimate.binning_error:
+            remark += f" ± {decimal(estimate.binning_error)} from binning"
+        if estimate.value is None:
+            remark = f"undefined: {clipped(estimate.reason or '', 240)}"
+        lines.append(
+            Line(name_of(curve.group), palette.of(curve.group), curve.points, remark=remark)
+        )
+    return lines
+
+
+def _decision_plot(report: ReportData, findings: AuditFindings) -> LinePlot:
+    palette, base = palette_of(findings), findings.overall.base_rate.value or 0
+    lines = [
         Line(name_of(curve.group), palette.of(curve.group), curve.points)
         for curve in report.decision_curve
-    )
-    drawn = [benefit for line in (everybody, *groups) for _, benefit in line.points]
-    base = findings.overall.base_rate.value or 0
+    ]
+    drawn = [benefit for line in lines for _, benefit in line.points]
     risks = [base * step / 20 for step in range(20)]
     all_selected = [(risk, (base - risk) / (1 - risk)) for risk in risks] + [(base, 0)]
     if findings.reverse:
         all_selected = [(1 - risk, benefit) for risk, benefit in all_selected]
-    guides = [replace(everybody, stroke="dashed")] if groups else []
-    guides.append(Line("Selecting all, overall", FAINT, all_selected, "dotted"))
+    guide = Line("Selecting all, overall", FAINT, all_selected, "dotted")
     axes = share_axis("Threshold"), round_axis("Net benefit", [0, base, *drawn])
-    return LinePlot("Decision curve", *axes, groups or [everybody], guides, not palette.distinct)
+    return _by_group("Decision curve", axes, lines, [guide], findings)
 
 
 def histogram(track: Track, explorer: Explorer, report: ReportData, palette: Palette) -> Histogram:
@@ -165,24 +194,8 @@ def histogram(track: Track, explorer: Explorer, report: ReportData, palette: Pal
     )
 
 
-def roc_plot(report: ReportData, findings: AuditFindings, palette: Palette) -> LinePlot:
-    lines, guides = _by_group(report.roc, findings, palette, "auc", "AUC")
-    guides.append(Line("Guessing", FAINT, [(0, 0), (1, 1)], "dotted"))
-    axes = share_axis("False positive rate"), share_axis("True positive rate")
-    return LinePlot("ROC curve", *axes, lines, guides, not palette.distinct)
-
-
-def precision_recall_plot(
-    report: ReportData, findings: AuditFindings, palette: Palette
-) -> LinePlot:
-    lines, guides = _by_group(
-        report.precision_recall, findings, palette, "average_precision", "average"
-    )
-    axes = share_axis("Recall (true positive rate)"), share_axis("Precision")
-    return LinePlot("Precision and recall", *axes, lines, guides, not palette.distinct)
-
-
-def calibration_plot(findings: AuditFindings, palette: Palette) -> LinePlot:
+def _calibration_plot(findings: AuditFindings) -> LinePlot:
+    palette = palette_of(findings)
     shown: list[GroupLabel | None] = [group.group for group in shown_groups(findings.groups)]
     curves = [curve for curve in findings.calibration if curve.group in (shown or [None])]
     lines = [_calibration_line(curve, palette, FEWEST_DRAWN) for curve in curves]
@@ -229,16 +242,12 @@ def profit_plot(report: ReportData, optimum: Optimum | None = None) -> LinePlot 
             best = "Best single threshold" + (" found" if not preset.proven else "")
             if report.goal.capacity is not None or report.goal.budget:
                 best += f" within the {'budget' if report.goal.capacity is None else 'capacity'}"
-            lines.append(
-                Line(
-                    f"{best}, no requirement" if computed else capital(preset.role),
-                    FAINT if computed else INK,
-                    [(float(at), as_shown(values[at], aim))],
-                    None,
-                    dots=True,
-                    remark=f"{achieved(values[at], aim)} at {threshold_text(at)}",
-                )
+            label, colour = (
+                (f"{best}, no requirement", FAINT) if computed else (capital(preset.role), INK)
             )
+            point = float(at), as_shown(values[at], aim)
+            remark = f"{achieved(values[at], aim)} at {threshold_text(at)}"
+            lines.append(Line(label, colour, [point], None, dots=True, remark=remark))
     if optimum and not any(line.label == "Recommended" for line in lines):
         # It is no point of the curve: it selects nobody or everybody, or goes by group.
         across_chart = [(end, as_shown(optimum.profit, aim)) for end in (low, high)]
@@ -271,13 +280,8 @@ def price_plots(comparison: Comparison, aim: Aim) -> list[LinePlot]:
             (at.limit, as_shown(at.profit, aim)) for at in curve.points if at.profit is not None
         )
         if points:
-            line = Line(
-                STRATEGY_TITLES[curve.strategy],
-                _SHADES[curve.strategy],
-                points,
-                _STROKES[curve.strategy],
-                True,
-            )
+            colour, stroke = _LOOKS[curve.strategy]
+            line = Line(STRATEGY_TITLES[curve.strategy], colour, points, stroke, dots=True)
             by_criterion.setdefault((curve.criterion, curve.scope), []).append(line)
     drawn = [point for lines in by_criterion.values() for line in lines for point in line.points]
     up = round_axis(capital(AIM_TITLES[aim]), [profit for _, profit in drawn])
@@ -295,7 +299,7 @@ def _limit_axis(criterion: str, lines: Sequence[Line]) -> Axis:
     if kind in ("min", "max"):
         title = f"{'Lowest' if kind == 'min' else 'Highest'} rate allowed"
         return round_axis(title, limits, level)
-    return round_axis("Largest gap allowed, in points", limits, lambda gap: f"{100 * gap:.10g}")
+    return round_axis("Largest gap allowed, in points", limits, points_tick)
 
 
 def _score_axis(title: str, explorer: Explorer) -> Axis:
@@ -303,22 +307,3 @@ def _score_axis(title: str, explorer: Explorer) -> Axis:
     if stretched:
         title += " (axis stretched where the scores crowd)"
     return score_axis(title, explorer.edges, stretched)
-
-
-def _by_group(
-    curves: Sequence[Curve], findings: AuditFindings, palette: Palette, metric: str, word: str
-) -> tuple[list[Line], list[Line]]:
-    """A line for each group with everybody as a guide, or everybody alone."""
-    slices = {tuple(group.group.values()): group for group in findings.groups}
-    lines = []
-    for curve in curves:
-        estimate = slices.get(tuple((curve.group or {}).values()), findings.overall).metrics[metric]
-        remark = f"{word} {decimal(estimate.value)}"
-        if estimate.binning_error:
-            remark += f" ± {decimal(estimate.binning_error)} from binning"
-        if estimate.value is None:
-            remark = f"undefined: {clipped(estimate.reason or '', 240)}"
-        stroke: Stroke = "solid" if curve.group or len(curves) == 1 else "dashed"
-        colour = palette.of(curve.group)
-        lines.append(Line(name_of(curve.group), colour, curve.points, stroke, remark=remark))
-    return (lines[1:], lines[:1]) if len(lines) > 1 else (lines, [])

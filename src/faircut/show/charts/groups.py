@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from faircut.core.limits import FOUR_FIFTHS_RULE
 from faircut.core.rates import METRIC_TITLES, RATES, Cells
 from faircut.schema.audit import AuditFindings, Disparity, GroupSlice, Slice
 from faircut.schema.common import Estimate, GroupLabel
 from faircut.schema.impact import ImpactRow, ImpactTable
+from faircut.schema.membership import LinearImpact
 from faircut.schema.report_data import largest
+from faircut.schema.steps import Selection
 from faircut.show.charts.plots import (
-    Axis,
     Dot,
     DotPlot,
     Line,
     Palette,
+    StrataPlot,
+    StratumRow,
     palette_of,
     round_axis,
     share_axis,
@@ -83,12 +85,7 @@ def impact_plot(table: ImpactTable, only: Sequence[ImpactRow] = ()) -> DotPlot:
         Dot(
             name_of(row.group),
             palette.of(row.group),
-            Estimate(
-                value=row.impact_ratio,
-                low=row.impact_ratio_low,
-                high=row.impact_ratio_high,
-                reason=no_ratio_reason(row),
-            ),
+            ratio_of(row, no_ratio_reason(row)),
             ratio_text(row.impact_ratio),
             f"{count(row.n)} people",
             _is_wide(row.rate_low, row.rate_high),
@@ -103,6 +100,12 @@ def impact_plot(table: ImpactTable, only: Sequence[ImpactRow] = ()) -> DotPlot:
         "Impact ratio", [min(end, most) for end in _reach(dots, [FOUR_FIFTHS_RULE.bound, 1])]
     )
     return DotPlot(axis, dots, (FOUR_FIFTHS_RULE.bound, "four-fifths"), title)
+
+
+def ratio_of(row: ImpactRow | LinearImpact | Selection, reason: str | None = None) -> Estimate:
+    """An impact ratio and its interval, which these structures hold as three fields."""
+    low, high = row.impact_ratio_low, row.impact_ratio_high
+    return Estimate(value=row.impact_ratio, low=low, high=high, reason=reason)
 
 
 def importance(row: ImpactRow) -> float:
@@ -124,14 +127,10 @@ def _is_wide(low: float | None, high: float | None) -> bool:
 
 def _reach(dots: Sequence[Dot], also: Sequence[float]) -> list[float]:
     """What an axis must span. It zooms in, but not so far that a small gap looks large."""
-    found = [dot.estimate for dot in dots]
     ends = [
-        end
-        for figure in found
-        for end in (figure.value, figure.low, figure.high)
-        if end is not None
+        end for dot in dots for end in (dot.estimate.value, dot.estimate.low, dot.estimate.high)
     ]
-    spanned = [*also, *ends]
+    spanned = [*also, *(end for end in ends if end is not None)]
     return [*spanned, 0.75 * max(spanned)] if any(spanned) else [0, 1]
 
 
@@ -147,31 +146,16 @@ def _basis(metric: str, group: Slice) -> str:
     return f"{count(some)} of {count(among)}" if among else f"{count(people)} people"
 
 
-@dataclass(frozen=True)
-class StratumRow:
-    """Each pair holds one figure for each of the two groups."""
-
-    label: str
-    shares: Sequence[tuple[float, str]]  # of the group's own people; empty for all strata together
-    rates: Sequence[tuple[float | None, str]]
-    gap: str
-
-
-@dataclass(frozen=True)
-class StrataPlot:
-    groups: Sequence[Line]  # the legend of the two groups
-    axis: Axis
-    rows: Sequence[StratumRow]
-    title: str = ""  # the columns that make the strata
-
-
 def strata_plot(findings: AuditFindings, pair: Sequence[GroupLabel]) -> StrataPlot:
     """The largest strata, from the one that selects most often, and then everybody together."""
     whole = _pair_in(findings.groups, pair)
 
     def row(label: str, two: Sequence[GroupSlice | None]) -> StratumRow:
-        shares = [one.n / of.n if one and of else 0 for one, of in zip(two, whole, strict=True)]
-        rates = [group.metrics["selection_rate"].value if group else None for group in two]
+        shares = [
+            here.n / every.n if here and every else 0
+            for here, every in zip(two, whole, strict=True)
+        ]
+        rates = [group.selection_rate.value if group else None for group in two]
         first, second = rates
         return StratumRow(
             label,
@@ -181,16 +165,9 @@ def strata_plot(findings: AuditFindings, pair: Sequence[GroupLabel]) -> StrataPl
         )
 
     strata = [(stratum.stratum, _pair_in(stratum.groups, pair)) for stratum in findings.strata]
-    strata = largest(
-        [stratum for stratum in strata if any(stratum[1])],
-        lambda stratum: _people(stratum[1]),
-        MOST_STRATA,
-    )
-    strata.sort(
-        key=lambda stratum: (
-            -sum(group.selected for group in stratum[1] if group) / _people(stratum[1])
-        )
-    )
+    strata = [(name, two) for name, two in strata if any(two)]
+    strata = largest(strata, lambda stratum: _total(stratum[1], "n"), MOST_STRATA)
+    strata.sort(key=lambda stratum: -_total(stratum[1], "selected") / _total(stratum[1], "n"))
     palette = palette_of(findings)
     return StrataPlot(
         [
@@ -206,5 +183,5 @@ def _pair_in(groups: Sequence[GroupSlice], pair: Sequence[GroupLabel]) -> list[G
     return [next((group for group in groups if group.group == label), None) for label in pair]
 
 
-def _people(two: Sequence[GroupSlice | None]) -> float:
-    return sum(group.n for group in two if group)
+def _total(two: Sequence[GroupSlice | None], figure: str) -> float:
+    return math.fsum(getattr(group, figure) for group in two if group)

@@ -45,7 +45,7 @@ class Axis:
         """How far along the axis a value lies, in percent."""
         above = bisect_right(self.knots, value)
         if above in (0, len(self.knots)):
-            return 100 * bool(above)
+            return 100 if above else 0
         low, high = self.knots[above - 1] / 2, self.knots[above] / 2  # halves cannot overflow
         within = (value / 2 - low) / ((high - low) or 1)
         return round(100 * (above - 1 + within) / (len(self.knots) - 1), 2)
@@ -56,6 +56,10 @@ def short_number(value: float) -> str:
         if size <= abs(value) < 1000 * size:
             return f"{value / size:.10g}{suffix}"
     return f"{value:.10g}"
+
+
+def points_tick(gap: float) -> str:
+    return f"{100 * gap:.10g}"
 
 
 def round_axis(
@@ -137,6 +141,24 @@ class Histogram:
     below: Sequence[float]
     sides: tuple[str, ...]  # what is above, and what is below if anything is
     blank: Sequence[float] = ()  # the people whose outcome is blank, outlined below the axis
+
+
+@dataclass(frozen=True)
+class StratumRow:
+    """Each pair holds one figure for each of the two groups."""
+
+    label: str
+    shares: Sequence[tuple[float, str]]  # of the group's own people; empty for all strata together
+    rates: Sequence[tuple[float | None, str]]
+    gap: str
+
+
+@dataclass(frozen=True)
+class StrataPlot:
+    groups: Sequence[Line]  # the legend of the two groups
+    axis: Axis
+    rows: Sequence[StratumRow]
+    title: str = ""  # the columns that make the strata
 
 
 Plot: TypeAlias = DotPlot | LinePlot | Histogram

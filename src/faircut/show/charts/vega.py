@@ -20,6 +20,19 @@ _WIDTH, _HEIGHT, _PANEL_WIDTH, _PANEL_HEIGHT = 380, 280, 180, 140
 _NAME_WIDTH = 32  # characters in a line
 _DASHES = {"solid": [1, 0], "dashed": [6, 4], "dotted": [2, 3], None: [1, 0]}
 _TEXT = {"labelFontSize": 12, "labelColor": INK, "labelLimit": 0}
+_INTERVAL = {"type": "rule", "strokeWidth": 3, "opacity": 0.45, "clip": True}
+_DOT = {"type": "point", "size": 80, "opacity": 1}
+_FIGURE = {"type": "text", "align": "left", "x": _WIDTH + 12, "fontSize": 12}
+_REASON = {"type": "text", "align": "left", "x": 4, "dy": -7, "lineBreak": "\n"}
+_LINE = {"type": "line", "strokeWidth": 2, "strokeJoin": "round"}
+_WHISKER = {"type": "rule", "opacity": 0.4}
+_POINT = {
+    "type": "point",
+    "filled": True,
+    "opacity": 1,
+    "shape": {"expr": "datum.shape"},
+    "size": {"expr": "datum.joined ? 25 : 110"},
+}
 _CONFIG = {
     "view": {"stroke": None},
     "axis": {
@@ -75,6 +88,11 @@ def _specs(plot: Plot) -> list[Spec]:
     ]
 
 
+def _layer(test: str, mark: Spec, **encoding: object) -> Spec:
+    """A mark for each row that passes the test."""
+    return {"transform": [{"filter": test}], "mark": mark, "encoding": encoding}
+
+
 def _dots(plot: DotPlot) -> Spec:
     names = [[*_wrapped(dot.label), dot.basis] for dot in plot.dots]
     rows = [
@@ -94,7 +112,16 @@ def _dots(plot: DotPlot) -> Spec:
     labels = {"labelExpr": _lookup(names), "labelOffset": -6 * (max(map(len, names)) - 1)}
     y = {"field": "row", "type": "ordinal", "axis": {"title": None, "grid": True, **labels}}
     x = _channel("value", plot.axis, _WIDTH)
-    layers = _dot_layers(x, y)
+    colour, defined = {"field": "colour", "type": "nominal", "scale": None}, "isValid(datum.value)"
+    tooltip = [{"field": name, "type": "nominal"} for name in ("group", "text")]
+    layers = [
+        _layer(defined, _INTERVAL, x=x | {"field": "low"}, x2={"field": "high"}, y=y, color=colour),
+        _layer(
+            defined, _DOT, x=x, y=y, stroke=colour, fill=colour | {"field": "fill"}, tooltip=tooltip
+        ),
+        _layer(defined, _FIGURE, y=y, text={"field": "text"}),
+        _layer(f"!{defined}", _REASON, y=y, text={"field": "reason"}, color={"value": GREY}),
+    ]
     title: Spec = {"text": plot.title or plot.axis.title}
     if plot.guide:
         title["subtitle"] = f"Dashed line: {plot.guide[1]}"
@@ -103,45 +130,6 @@ def _dots(plot: DotPlot) -> Spec:
         layers.insert(0, {"data": data, "mark": mark, "encoding": {"x": x}})
     size = {"width": _WIDTH, "height": len(rows) * (14 * max(map(len, names)) + 10)}
     return {"title": title, "data": {"values": rows}, "layer": layers, **size}
-
-
-def _dot_layers(x: Spec, y: Spec) -> list[Spec]:
-    """Draw the intervals, the dots, their figures, and the reasons where there is no figure."""
-    colour = {"field": "colour", "type": "nominal", "scale": None}
-    defined = [{"filter": "isValid(datum.value)"}]
-    return [
-        {
-            "transform": defined,
-            "mark": {"type": "rule", "strokeWidth": 3, "opacity": 0.45, "clip": True},
-            "encoding": {
-                "x": x | {"field": "low"},
-                "x2": {"field": "high"},
-                "y": y,
-                "color": colour,
-            },
-        },
-        {
-            "transform": defined,
-            "mark": {"type": "point", "size": 80, "opacity": 1},
-            "encoding": {
-                "x": x,
-                "y": y,
-                "stroke": colour,
-                "fill": colour | {"field": "fill"},
-                "tooltip": [{"field": name, "type": "nominal"} for name in ("group", "text")],
-            },
-        },
-        {
-            "transform": defined,
-            "mark": {"type": "text", "align": "left", "x": _WIDTH + 12, "fontSize": 12},
-            "encoding": {"y": y, "text": {"field": "text"}},
-        },
-        {
-            "transform": [{"filter": "!isValid(datum.value)"}],
-            "mark": {"type": "text", "align": "left", "x": 4, "dy": -7, "lineBreak": "\n"},
-            "encoding": {"y": y, "text": {"field": "reason"}, "color": {"value": GREY}},
-        },
-    ]
 
 
 def _lines(plot: LinePlot, shown: Sequence[Line], width: int, height: int) -> Spec:
@@ -161,7 +149,17 @@ def _lines(plot: LinePlot, shown: Sequence[Line], width: int, height: int) -> Sp
 
     colour = by_series([line.colour for line in lines])
     x, y = _channel("x", plot.across, width), _channel("y", plot.up, height)
-    layers = _line_layers(x, y, colour, by_series([_DASHES[line.stroke] for line in lines]))
+    dashes = by_series([_DASHES[line.stroke] for line in lines])
+    order, low, high = (
+        {"field": "step", "type": "quantitative"},
+        y | {"field": "low"},
+        {"field": "high"},
+    )
+    layers = [
+        _layer("datum.joined", _LINE, x=x, y=y, color=colour, order=order, strokeDash=dashes),
+        _layer("isValid(datum.low)", _WHISKER, x=x, y=low, y2=high, color=colour),
+        _layer("datum.shape", _POINT, x=x, y=y, color=colour),
+    ]
     return {"data": {"values": rows}, "layer": layers, "width": width, "height": height}
 
 
@@ -180,44 +178,6 @@ def _legend(lines: Sequence[Line]) -> Spec:
         "symbolOpacity": 1,
         "symbolStrokeWidth": 2.5,
     }
-
-
-def _line_layers(x: Spec, y: Spec, colour: Spec, dashes: Spec) -> list[Spec]:
-    """Draw the lines, the intervals and the points."""
-    return [
-        {
-            "transform": [{"filter": "datum.joined"}],
-            "mark": {"type": "line", "strokeWidth": 2, "strokeJoin": "round"},
-            "encoding": {
-                "x": x,
-                "y": y,
-                "color": colour,
-                "order": {"field": "step", "type": "quantitative"},
-                "strokeDash": dashes,
-            },
-        },
-        {
-            "transform": [{"filter": "isValid(datum.low)"}],
-            "mark": {"type": "rule", "opacity": 0.4},
-            "encoding": {
-                "x": x,
-                "y": y | {"field": "low"},
-                "y2": {"field": "high"},
-                "color": colour,
-            },
-        },
-        {
-            "transform": [{"filter": "datum.shape"}],
-            "mark": {
-                "type": "point",
-                "filled": True,
-                "opacity": 1,
-                "shape": {"expr": "datum.shape"},
-                "size": {"expr": "datum.joined ? 25 : 110"},
-            },
-            "encoding": {"x": x, "y": y, "color": colour},
-        },
-    ]
 
 
 def _shape(line: Line) -> str:

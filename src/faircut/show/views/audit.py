@@ -40,7 +40,6 @@ from faircut.show.formats import (
 )
 from faircut.show.views.explorer import explorer_section
 from faircut.show.views.parts import method, scores
-from faircut.show.views.parts.calibration import calibration_sentence
 from faircut.show.views.parts.caveats import (
     BACKGROUND,
     blank_sentences,
@@ -48,7 +47,7 @@ from faircut.show.views.parts.caveats import (
     selected_without_outcome,
     warnings_among,
 )
-from faircut.show.views.parts.criteria import criteria_section
+from faircut.show.views.parts.criteria import calibration_sentence, criteria_section
 from faircut.show.views.parts.groups import (
     breakdowns,
     comparator_of,
@@ -319,16 +318,11 @@ def _unknown_people(findings: AuditFindings, breakdown: Attribute) -> str:
 def _in_brief(breakdown: Attribute) -> str:
     if (pair := breakdown.pair) is None:
         return _no_difference(breakdown)
-    worse, better = slice_of(breakdown, pair.group), slice_of(breakdown, pair.comparator)
+    sure = "is more than chance explains" if pair.gap.low else "could be chance"
     # A pair with the reference in it may be chance, while two other groups surely differ.
     among_all = breakdown.criteria["demographic_parity"]
     wider = _widest_gap(breakdown, pair, among_all) if among_all.low and not pair.gap.low else ""
-    return (
-        f"By {breakdown.by}{weighted_mark(breakdown)}, {sized_name(worse)} is selected "
-        f"{percent(_rate(worse))} of the time "
-        f"and {sized_name(better)} {percent(_rate(better))}, which "
-        f"{'is more than chance explains' if pair.gap.low else 'could be chance'}. {wider}"
-    ).strip()
+    return joined(f"{_difference(breakdown, pair).removesuffix('.')}, which {sure}.", wider)
 
 
 def _mistakes(
@@ -392,13 +386,13 @@ def _overall(findings: AuditFindings, aim: Aim) -> list[str]:
     overall = findings.overall
     selected = (
         f"In all, {count(overall.selected)} of {count(overall.n)} people are selected "
-        f"({percent(overall.metrics['selection_rate'].value)})"
+        f"({percent(overall.selection_rate.value)})"
     )
     if not overall.outcomes_known:
         return [f"{selected}."]
-    right = f"{percent(overall.metrics['accuracy'].value)} of the decisions are right"
+    right = f"{percent(overall.accuracy.value)} of the decisions are right"
     if _only_selected_known(findings):
-        right = f"{percent(overall.metrics['ppv'].value)} of the selected turn out right"
+        right = f"{percent(overall.ppv.value)} of the selected turn out right"
     if overall.profit is not None and overall.profit.value is not None:
         right += f", for {worth(overall.profit.value, aim)}"
     if overall.outcomes_known == overall.n:

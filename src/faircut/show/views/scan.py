@@ -6,7 +6,7 @@ from faircut.core.counts.layout import Layout
 from faircut.core.rates import METRIC_TITLES
 from faircut.schema.report_data import Provenance
 from faircut.schema.scan import MOST_LISTED, ScanFindings, Subgroup
-from faircut.show.charts.plots import INK, Dot, DotPlot, round_axis
+from faircut.show.charts.plots import INK, Dot, DotPlot, points_tick, round_axis
 from faircut.show.document import (
     Cell,
     Chart,
@@ -128,4 +128,4 @@ def gap_plot(found: ScanFindings) -> DotPlot:
     ]
     ends = [end or 0 for dot in dots for end in (dot.estimate.low, dot.estimate.high, 0)]
     title = f"Gap in the {_title(found)}, in points"
-    return DotPlot(round_axis(title, ends, lambda end: f"{100 * end:g}"), dots, (0, "the rest"))
+    return DotPlot(round_axis(title, ends, points_tick), dots, (0, "the rest"))

@@ -21,6 +21,7 @@ from faircut.show.charts.plots import (
     Line,
     LinePlot,
     Palette,
+    points_tick,
     round_axis,
     short_number,
 )
@@ -81,6 +82,15 @@ class Series(NamedTuple):
     estimates: Sequence[Estimate | None]  # One for each period.
 
 
+class _Gauge(NamedTuple):
+    """How a watched figure is read from a period, and drawn."""
+
+    read: Callable[[PeriodSlice], Estimate | float | None]
+    unit: str
+    guide: tuple[float, str] | None
+    write: Callable[[float], str] = short_number
+
+
 def monitor_view(
     findings: MonitorFindings, policy: Policy | None, layout: Layout, provenance: Provenance
 ) -> Document:
@@ -90,9 +100,8 @@ def monitor_view(
     if layout.score and not (findings.decision or policy) and findings.threshold is None:
         end = "lowest scores" if findings.reverse else "top"
         meaning = f"the {end} of each {period_noun(findings)}, up to the capacity"
-    by_group = Deferred(
-        lambda: [Grid([Chart(plot) for _, plot in group_plots(findings)], "gallery")]
-    )
+    charts = Deferred(lambda: [Chart(plot) for _, plot in group_plots(findings)])
+    groups = [Grid([charts], "gallery"), groups_table(findings.last_measured)]
     periods = list(period_tables(findings, layout))
     return Document(
         kind="Monitoring report",
@@ -104,12 +113,7 @@ def monitor_view(
         sections=[
             Section(periods, anchor="periods", link="Periods", title="Each period"),
             Deferred(lambda: _watched_sections(findings, layout)),
-            Section(
-                [by_group, groups_table(findings.last_measured)],
-                anchor="groups",
-                link="Selected",
-                title="Who is selected",
-            ),
+            Section(groups, anchor="groups", link="Selected", title="Who is selected"),
             method.method_section(provenance, findings.rows, findings.confidence, layout),
         ],
         notes=findings.notes,
@@ -150,15 +154,11 @@ def period_tables(findings: MonitorFindings, layout: Layout) -> Iterator[Table]:
     """The short text has the latest periods, and the others have them all."""
     periods = findings.periods
     columns, legend = _columns(findings, periods[-_RECENT:]), _legend(findings, layout)
-    cut = [
-        Message(
-            "The last {shown} of {periods:,} periods are shown. [[--all shows|The JSON has]] them "
-            "all.",
-            shown=_RECENT,
-            periods=len(periods),
-        )
-    ]
-    yield Table("", columns, legend + cut if len(periods) > _RECENT else legend, up_to=Detail.SHORT)
+    words = (
+        "The last {shown} of {total:,} periods are shown. [[--all shows|The JSON has]] them all."
+    )
+    cut = Message(words, shown=_RECENT, total=len(periods)) if len(periods) > _RECENT else ""
+    yield Table("", columns, [*legend, cut], up_to=Detail.SHORT)
     yield Table("", _columns(findings, periods), legend, detail=Detail.FULL)
 
 
@@ -184,7 +184,7 @@ def _columns(findings: MonitorFindings, periods: Sequence[PeriodSlice]) -> list[
     columns = [
         Column(capital(period_noun(findings)), names, text=True),
         Column("People", [count(period.n) for period in periods]),
-        column("Selected", lambda period: percent(period.metrics["selection_rate"].value)),
+        column("Selected", lambda period: percent(period.selection_rate.value)),
     ]
     alarmed = {alarm.name for alarm in latest.alarms if alarm.kind == "requirement"}
     first = sorted(latest.requirements, key=lambda checked: checked.scoped_name not in alarmed)
@@ -203,7 +203,7 @@ def _columns(findings: MonitorFindings, periods: Sequence[PeriodSlice]) -> list[
     if latest.psi is not None:
         columns.append(column("PSI", lambda period: psi_text(period.psi)))
     if "base_rate" in latest.metrics:
-        columns.append(column("Outcome", lambda period: percent(period.metrics["base_rate"].value)))
+        columns.append(column("Outcome", lambda period: percent(period.base_rate.value)))
     if has_blanks(findings):
         columns.append(column("Known", _known))
     alarms = [
@@ -248,70 +248,54 @@ def groups_table(period: PeriodSlice) -> Table:
             cells = [estimate_cell(group.metrics[metric], percent) for group in groups]
             columns.append(Column(heading, cells, intervals=Detail.PAGE))
     title = f"The groups in {clipped(period.period, 40)}"
-    legend = (
-        ["Outcome, TPR and FPR describe the people whose outcome is known."] if any_known else []
-    )
-    return Table(title, columns, legend, sizes=[group.n for group in groups], detail=Detail.FULL)
+    legend = "Outcome, TPR and FPR describe the people whose outcome is known." if any_known else ""
+    return Table(title, columns, [legend], sizes=[group.n for group in groups], detail=Detail.FULL)
 
 
 def watched_plot(watched: Watched, findings: MonitorFindings, layout: Layout) -> LinePlot:
-    def plot(
-        figure: Callable[[PeriodSlice], Estimate | float | None],
-        unit: str,
-        guide: tuple[float, str] | None,
-        write: Callable[[float], str] = short_number,
-    ) -> LinePlot:
-        periods = findings.periods
-        estimates = [_estimate(figure(period)) if period.n else None for period in periods]
-        return series_plot(
-            capital(subject(watched, findings)),
-            [period.period for period in periods],
-            _sure_and_late(estimates, findings),
-            unit=unit,
-            write=write,
-            guides=[guide] if guide else [],
-            alarms=[
-                place
-                for place, period in enumerate(periods)
-                if any(alarm.key == watched.key for alarm in period.alarms)
-            ],
-        )
+    periods, gauge = findings.periods, _gauge(watched, findings, layout)
+    estimates = [_estimate(gauge.read(period)) if period.n else None for period in periods]
+    alarms = [
+        place
+        for place, period in enumerate(periods)
+        if any(alarm.key == watched.key for alarm in period.alarms)
+    ]
+    title, series = capital(subject(watched, findings)), _sure_and_late(estimates, findings)
+    return _series_plot(title, periods, series, gauge.unit, gauge.write, gauge.guide, alarms)
 
-    name, limit = watched.name, watched.limit
-    matters = limit, f"A size that matters, {limit:g}"
-    if watched.kind == "requirement":
+
+def _gauge(watched: Watched, findings: MonitorFindings, layout: Layout) -> _Gauge:
+    name, kind, limit = watched.name, watched.kind, watched.limit
+    if kind == "requirement":
         at = findings.watched.index(watched)
         checked = findings.last_measured.requirements[at]
+        unit = capital(checked.kind)
+        write: Callable[[float], str] = short_number
+        if checked.metric in RATES and checked.kind == "gap":
+            unit, write = "Gap in points", points_tick
+        elif checked.metric in RATES and checked.kind != "ratio":
+            unit, write = capital(RATES[checked.metric].title), level
         guide = limit, f"Limit: {limit_text(checked.name, limit)}"
-        if checked.kind == "ratio" or checked.metric not in RATES:
-            return plot(lambda period: period.requirements[at], capital(checked.kind), guide)
-        if checked.kind == "gap":
-            return plot(lambda period: period.requirements[at], "Gap in points", guide, _points)
-        return plot(
-            lambda period: period.requirements[at],
-            capital(RATES[checked.metric].title),
-            guide,
-            level,
-        )
-    if watched.kind == "budget":
+        return _Gauge(lambda period: period.requirements[at], unit, guide, write)
+    if kind == "budget":
         guide = limit, f"Budget: {amount(limit)}"
-        return plot(lambda period: period.spent[name], "Sum over the selected", guide)
-    if watched.kind == "capacity" and limit > 1:
-        return plot(
-            lambda period: period.selected, "People selected", (limit, f"Capacity: {amount(limit)}")
-        )
-    if watched.kind == "capacity":
+        return _Gauge(lambda period: period.spent[name], "Sum over the selected", guide)
+    if kind == "capacity" and limit > 1:
+        guide = limit, f"Capacity: {amount(limit)}"
+        return _Gauge(lambda period: period.selected, "People selected", guide)
+    if kind == "capacity":
         guide = limit, f"Capacity: {level(limit)}"
-        return plot(lambda period: period.metrics["selection_rate"], "Selection rate", guide, level)
-    if watched.kind == "scores":
-        return plot(lambda period: period.psi, "PSI against the baseline", matters)
-    if watched.kind == "groups":
-        return plot(lambda period: period.group_psi[name], "PSI against the baseline", matters)
+        return _Gauge(lambda period: period.selection_rate, "Selection rate", guide, level)
+    matters = limit, f"A size that matters, {limit:g}"
+    if kind == "scores":
+        return _Gauge(lambda period: period.psi, "PSI against the baseline", matters)
+    if kind == "groups":
+        return _Gauge(lambda period: period.group_psi[name], "PSI against the baseline", matters)
     baseline = None if watched.baseline_rate is None else (watched.baseline_rate, "Baseline")
-    if watched.kind == "overrides":
-        return plot(_share_overridden, "Share of the people", baseline, level)
+    if kind == "overrides":
+        return _Gauge(_share_overridden, "Share of the people", baseline, level)
     unit = capital(outcome_share(name, layout)) + (", where known" if has_blanks(findings) else "")
-    return plot(lambda period: period.metrics[name], unit, baseline, level)
+    return _Gauge(lambda period: period.metrics[name], unit, baseline, level)
 
 
 def _share_overridden(period: PeriodSlice) -> float | None:
@@ -334,10 +318,6 @@ def _sure_and_late(estimates: Sequence[Estimate | None], findings: MonitorFindin
     ]
 
 
-def _points(gap: float) -> str:
-    return level(gap).removesuffix("%")
-
-
 def _estimate(figure: Estimate | float | None) -> Estimate | None:
     if figure is None or isinstance(figure, Estimate):
         return figure
@@ -346,7 +326,7 @@ def _estimate(figure: Estimate | float | None) -> Estimate | None:
 
 def group_plots(findings: MonitorFindings) -> Iterator[tuple[str, LinePlot]]:
     """The selection rate and the share of each of the largest groups, or of everybody."""
-    periods, names = findings.periods, [period.period for period in findings.periods]
+    periods = findings.periods
     by_name = [{tuple(group.group.items()): group for group in period.groups} for period in periods]
     people: dict[tuple[tuple[str, str], ...], float] = {}
     for groups in by_name:
@@ -361,12 +341,9 @@ def group_plots(findings: MonitorFindings) -> Iterator[tuple[str, LinePlot]]:
     ranked = sorted(people, key=lambda key: (-alarmed.get(key, 0), -people[key], key))
     shown = sorted(ranked[:_MOST_LINES])
     palette = Palette(map(dict, shown))
-    cut = (
-        f", for the {len(shown)} of {len(people):,} that are largest or have an alarm"
-        if len(shown) < len(people)
-        else ""
-    )
-
+    cut = ""
+    if len(shown) < len(people):
+        cut = f", for the {len(shown)} of {len(people):,} that are largest or have an alarm"
     sizes = [groups[key].n for groups in by_name for key in shown if key in groups]
     fewest = FEWEST_DRAWN if sizes and min(sizes) < FEWEST_DRAWN <= max(sizes) else 0
     rates, shares = [], []
@@ -374,9 +351,7 @@ def group_plots(findings: MonitorFindings) -> Iterator[tuple[str, LinePlot]]:
         label, colour = clipped(name_of(dict(key)), 60), palette.of(dict(key))
         found = [groups.get(key) for groups in by_name]
         rate = [
-            _estimate(group.metrics["selection_rate"].value)
-            if group and group.n >= fewest
-            else None
+            _estimate(group.selection_rate.value) if group and group.n >= fewest else None
             for group in found
         ]
         share = [
@@ -386,13 +361,15 @@ def group_plots(findings: MonitorFindings) -> Iterator[tuple[str, LinePlot]]:
         rates.append(Series(label, colour, rate))
         shares.append(Series(label, colour, share))
     if not shown:
-        rates = [Series("", INK, [period.metrics["selection_rate"] for period in periods])]
+        rates = [Series("", INK, [period.selection_rate for period in periods])]
     title = "Selection rate" + (" by group" if shown else "") + cut
     unit = "Selected" + (f", where a group has {fewest} people or more" if fewest else "")
-    yield "selection_rate", series_plot(title, names, rates, unit=unit, write=level)
+    yield "selection_rate", _series_plot(title, periods, rates, unit)
     if shown:
-        title, unit = "Size of each group" + cut, "Share of the people"
-        yield "groups", series_plot(title, names, shares, unit=unit, write=level)
+        yield (
+            "groups",
+            _series_plot(f"Size of each group{cut}", periods, shares, "Share of the people"),
+        )
 
 
 def monitor_charts(findings: MonitorFindings, layout: Layout) -> dict[str, list[LinePlot]]:
@@ -407,37 +384,30 @@ def monitor_charts(findings: MonitorFindings, layout: Layout) -> dict[str, list[
     return charts
 
 
-def series_plot(
+def _series_plot(
     title: str,
-    periods: Sequence[str],
+    periods: Sequence[PeriodSlice],
     series: Sequence[Series],
-    *,
     unit: str,
-    write: Callable[[float], str] = short_number,
-    guides: Sequence[tuple[float, str]] = (),
+    write: Callable[[float], str] = level,
+    guide: tuple[float, str] | None = None,
     alarms: Collection[int] = (),
 ) -> LinePlot:
     """Alarms are marked on the first series, or at the foot where a period has no value."""
     lines = [line for figure in series for line in _lines(figure)]
-    ends = [end for line in lines for pair in line.intervals for end in pair]
-    heights = [y for line in lines for _, y in line.points] + ends + [at for at, _ in guides]
     across = _period_axis(periods)
-    drawn = [
-        Line(label, GREY, [(x, at) for x in across.knots], "dotted" if order else "dashed")
-        for order, (at, label) in enumerate(guides)
-    ]
-    up = round_axis(unit, heights, write)
+    guides = (
+        [Line(guide[1], GREY, [(x, guide[0]) for x in across.knots], "dashed")] if guide else []
+    )
+    ends = [end for line in lines for pair in line.intervals for end in pair]
+    up = round_axis(unit, [y for line in lines + guides for _, y in line.points] + ends, write)
     values = {x: y for line in _lines(series[0]) for x, y in line.points}
-    marks = {
-        ("Alarm", ALARM): [(at, values[at]) for at in alarms if at in values],
-        ("Alarm, in a period with no value", GREY): [
-            (at, up.knots[0]) for at in alarms if at not in values
-        ],
-    }
-    for (label, colour), points in marks.items():
-        if points:
-            lines.append(Line(label, colour, points, None, dots=True, triangles=True))
-    return LinePlot(title, across, up, lines, drawn)
+    if marked := [(at, values[at]) for at in alarms if at in values]:
+        lines.append(Line("Alarm", ALARM, marked, None, dots=True, triangles=True))
+    if marked := [(at, up.knots[0]) for at in alarms if at not in values]:
+        label = "Alarm, in a period with no value"
+        lines.append(Line(label, GREY, marked, None, dots=True, triangles=True))
+    return LinePlot(title, across, up, lines, guides)
 
 
 def _lines(series: Series) -> Iterator[Line]:
@@ -463,9 +433,9 @@ def _lines(series: Series) -> Iterator[Line]:
         label = ""
 
 
-def _period_axis(periods: Sequence[str]) -> Axis:
+def _period_axis(periods: Sequence[PeriodSlice]) -> Axis:
     """The latest period always has its name under it."""
-    names = [clipped(name, 16) for name in periods]
+    names = [clipped(period.period, 16) for period in periods]
     most = max(_TICK_CHARACTERS // (max(map(len, names)) + 2), 2)
     step = math.ceil(len(names) / most)
     ticks = [(at, names[at]) for at in range(len(names) - 1, -1, -step)][::-1]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from faircut.core.rates import METRIC_TITLES, RATES
+from faircut.core.rates import AROUND_ONE, METRIC_TITLES, RATES
 from faircut.core.requirements import named_criteria
 from faircut.schema.audit import Attribute, AuditFindings, Checked, Disparity, GroupSlice
 from faircut.schema.common import Test
@@ -31,6 +31,7 @@ from faircut.show.formats import (
     count,
     criterion_heading,
     criterion_title,
+    decimal,
     joined,
     label_name,
     level,
@@ -39,19 +40,22 @@ from faircut.show.formats import (
     p_value,
     ratio_text,
 )
-from faircut.show.views.parts.calibration import calibration_tables
 from faircut.show.views.parts.caveats import known_only
 from faircut.show.views.parts.groups import (
     SHORT_METRICS,
+    breakdowns,
     comparator_of,
     counts_table,
     estimate_cell,
     intersections,
     metric_columns,
     metrics_table,
+    names_column,
     rates_table,
     reference_table,
     share_of_people,
+    sized_name,
+    slice_of,
 )
 from faircut.show.views.parts.membership import (
     EXPECTED_PEOPLE,
@@ -69,6 +73,16 @@ from faircut.show.views.parts.verdicts import (
     why_undefined,
 )
 
+_CALIBRATION = {
+    "observed_over_expected": "The scores mean different things by {by}: the outcome is positive "
+    "{high} times as often as they predict in {highest}, and {low} times in {lowest}.",
+    "calibration_slope": "The scores mean different things by {by}: their calibration slope is "
+    "{high} in {highest} and {low} in {lowest}, where true probabilities have 1.",
+}
+_CALIBRATION_LEGEND = (
+    "Both are 1 for true probabilities. Observed over expected is above 1 where the scores predict "
+    "too few positive outcomes, and the slope is under 1 where they are too extreme."
+)
 _MOST_ATTRIBUTES = 4  # Later group columns are left off the page, to bound its size.
 _GAP_AND_RATIO = (
     "A gap is the highest rate minus the lowest; a ratio is the lowest over the highest."
@@ -132,7 +146,7 @@ def criteria_section(
         *([whose] if fitted_policy else []),
         *weighted_unless_marked(findings),
         *ordered,
-        *calibration_tables(findings, brief=not fitted_policy),
+        *_calibration_tables(findings, brief=not fitted_policy),
     ]
     return Section(blocks, anchor="criteria", link="Criteria", title="How the groups are treated")
 
@@ -354,3 +368,37 @@ def _main_metrics(findings: AuditFindings) -> Table:
         f"Not selected: {count(overall.tn)} rightly (tn) and {count(overall.fn)} wrongly (fn)."
     )
     return replace(table, legend=[counts, *known_only(overall)])
+
+
+def _clear_calibration_gap(findings: AuditFindings) -> tuple[Attribute, str] | None:
+    """The first breakdown and metric in which the groups differ by more than chance explains."""
+    for metric in _CALIBRATION:
+        for breakdown in breakdowns(findings):
+            gap = breakdown.calibration_gaps.get(metric)
+            if gap and gap.low and gap.lowest:
+                return breakdown, metric
+    return None
+
+
+def calibration_sentence(findings: AuditFindings) -> str:
+    if (found := _clear_calibration_gap(findings)) is None:
+        return ""
+    breakdown, metric = found
+    gap = breakdown.calibration_gaps[metric]
+    lowest, highest = (slice_of(breakdown, end) for end in gap.surest or (gap.lowest, gap.highest))
+    low, high = (decimal(end.metrics[metric].value) for end in (lowest, highest))
+    names = {"lowest": sized_name(lowest), "highest": sized_name(highest)}
+    return _CALIBRATION[metric].format(by=breakdown.by, low=low, high=high, **names)
+
+
+def _calibration_tables(findings: AuditFindings, *, brief: bool) -> Iterator[Table]:
+    """With `brief`, the short text gets the table that the finding speaks of."""
+    named = _clear_calibration_gap(findings) if brief else None
+    for breakdown in breakdowns(findings):
+        if breakdown.calibration_gaps:
+            groups = breakdown.groups
+            columns = [names_column([*(group.group for group in groups), None])]
+            columns += metric_columns([*groups, findings.overall], *AROUND_ONE)
+            is_short = named and named[0].by == breakdown.by and len(groups) <= 12
+            sizes, detail = [group.n for group in groups], Detail.SHORT if is_short else Detail.FULL
+            yield Table("Calibration", columns, [_CALIBRATION_LEGEND], sizes=sizes, detail=detail)

@@ -28,11 +28,11 @@ from faircut.show.formats import (
     ratio_text,
     rough_interval,
     short_ratio,
-    span,
 )
 from faircut.show.views.parts.caveats import bounds_text, known_only
 
 FEW_PEOPLE = 100
+_UNDER = Badge("Under four-fifths", "clear")
 SHORT_METRICS = {
     "selection_rate": "Selection",
     "rejection_rate": "Non-selection",
@@ -144,17 +144,12 @@ def estimate_cell(estimate: Estimate, write: Callable[[float | None], str]) -> C
     return Cell(write(estimate.value), interval=interval(estimate, write), remark=remark)
 
 
-def ratio_cell(
-    ratio: float | None, low: float | None, high: float | None, *, screened: bool = True
-) -> Cell:
+def ratio_cell(ratio: Estimate, *, screened: bool = True) -> Cell:
     """An impact ratio, which is flagged if it is `screened` and under four fifths."""
-    is_comparator = short_ratio(low) == short_ratio(high) == "1.00"
-    is_under = screened and FOUR_FIFTHS_RULE.broken_by(ratio)
-    return Cell(
-        ratio_text(ratio),
-        interval="" if is_comparator else span(low, high, short_ratio),
-        badge=Badge("Under four-fifths", "clear") if is_under else None,
-    )
+    is_comparator = short_ratio(ratio.low) == short_ratio(ratio.high) == "1.00"
+    ends = "" if is_comparator else interval(ratio, short_ratio)
+    is_under = screened and FOUR_FIFTHS_RULE.broken_by(ratio.value)
+    return Cell(ratio_text(ratio.value), interval=ends, badge=_UNDER if is_under else None)
 
 
 def metric_columns(slices: Sequence[Slice], *metrics: str) -> list[Column]:

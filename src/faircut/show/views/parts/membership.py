@@ -1,13 +1,14 @@
 """The sentences and tables for groups that are known only as probabilities."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from faircut.core.limits import FOUR_FIFTHS_RULE
 from faircut.core.rates import METRIC_TITLES
 from faircut.schema.audit import Attribute, AuditFindings, Checked, Disparity, GroupSlice
-from faircut.schema.common import GroupLabel
+from faircut.schema.common import Estimate, GroupLabel
 from faircut.schema.impact import ImpactFindings, ImpactRow, ImpactTable
 from faircut.schema.membership import LinearRate
+from faircut.show.charts.groups import ratio_of
 from faircut.show.document import Block, Cell, Column, Detail, Paragraph, Table
 from faircut.show.formats import (
     against,
@@ -23,6 +24,7 @@ from faircut.show.formats import (
     listed,
     percent,
     quoted,
+    ratio_interval,
     ratio_text,
     short_ratio,
     span,
@@ -65,25 +67,20 @@ def both_estimates(checked: Disparity, confidence: float | None) -> str:
     return text
 
 
-def _ratio_sentence(
-    by: str, ends: Sequence[GroupLabel], ratio: Sequence[float | None], confidence: float
+def _linear_finding(
+    by: str, ratio: Estimate, pair: str, outside: Sequence[GroupLabel], confidence: float
 ) -> str:
-    value, low, high = ratio
-    screen = ", which is under four fifths" if FOUR_FIFTHS_RULE.broken_by(value) else ""
-    bounds = span(low, high, short_ratio) or f"from {short_ratio(low)} up"
-    return (
-        f"By the linear estimate, the lowest impact ratio by {by} is {short_ratio(value)} "
-        f"({level(confidence)} interval {bounds}), for {against(*ends)}{screen}."
+    """The lowest ratio, if a `pair` has one, and the groups whose fit lies `outside` 0 to 1."""
+    screen = ", which is under four fifths" if FOUR_FIFTHS_RULE.broken_by(ratio.value) else ""
+    lowest = (
+        f"By the linear estimate, the lowest impact ratio by {by} is {short_ratio(ratio.value)} "
+        f"({ratio_interval(ratio.low, ratio.high, confidence)}), for {pair}{screen}."
     )
-
-
-def _range_sentence(groups: Iterable[GroupLabel]) -> str:
-    if not (names := list(dict.fromkeys(map(quoted, groups)))):
-        return ""
-    return (
-        f"The linear fit for {listed(names)} lies outside 0 to 1, so it is no rate: the data are "
-        "too few for it, or its assumption does not hold."
+    no_rate = (
+        f"The linear fit for {listed(list(map(quoted, outside)))} lies outside 0 to 1, so it is no "
+        "rate: the data are too few for it, or its assumption does not hold."
     )
+    return joined(lowest if pair else "", no_rate if outside else "")
 
 
 def impact_sentences(findings: ImpactFindings) -> str:
@@ -100,14 +97,13 @@ def impact_sentences(findings: ImpactFindings) -> str:
     ]
     if not rated:
         return ""
-    ratio, at, row, linear = min(rated, key=lambda entry: entry[:2])
+    _, at, row, linear = min(rated, key=lambda entry: entry[:2])
     table = tables[at]
     by = by_name(table.by) + (f', down to "{clipped(table.tier, 40)}",' if table.tier else "")
     by += f", from {step_name(table.start, table.stage)}," if table.stage else ""
-    figures = ratio, linear.impact_ratio_low, linear.impact_ratio_high
-    ends = row.group, table.linear_comparator or {}
+    pair = against(row.group, table.linear_comparator)
     outside = [row.group for row in table.rows if row.linear and row.linear.out_of_range]
-    return joined(_ratio_sentence(by, ends, figures, findings.confidence), _range_sentence(outside))
+    return _linear_finding(by, ratio_of(linear), pair, outside, findings.confidence)
 
 
 def impact_table(table: ImpactTable, name: str, detail: Detail) -> Table:
@@ -127,9 +123,7 @@ def impact_table(table: ImpactTable, name: str, detail: Detail) -> Table:
 def _ratio_cell(row: ImpactRow) -> Cell:
     if row.linear is None or row.linear.impact_ratio is None:
         return Cell("left out" if row.excluded else "undefined")
-    return ratio_cell(
-        row.linear.impact_ratio, row.linear.impact_ratio_low, row.linear.impact_ratio_high
-    )
+    return ratio_cell(ratio_of(row.linear))
 
 
 def _rate_cell(rate: float | None, low: float | None, high: float | None, outside: bool) -> Cell:
@@ -147,19 +141,16 @@ def _estimated(findings: AuditFindings) -> list[Attribute]:
 
 
 def linear_sentences(findings: AuditFindings) -> str:
-    if not (estimated := _estimated(findings)):
-        return ""
-    breakdown, sentence = estimated[0], ""
-    ratio = breakdown.criteria["impact_ratio"].linear
-    if ratio and ratio.lowest and ratio.highest:
-        ends, figures = (ratio.lowest, ratio.highest), (ratio.value, ratio.low, ratio.high)
-        sentence = _ratio_sentence(breakdown.by, ends, figures, findings.confidence)
-    outside = [
-        group.group
-        for group in breakdown.groups
-        if group.linear and group.linear.metrics["selection_rate"].out_of_range
-    ]
-    return joined(sentence, _range_sentence(outside))
+    for breakdown in _estimated(findings):
+        if ratio := breakdown.criteria["impact_ratio"].linear:
+            pair = against(ratio.lowest, ratio.highest) if ratio.lowest else ""
+            outside = [
+                group.group
+                for group in breakdown.groups
+                if group.linear and group.linear.metrics["selection_rate"].out_of_range
+            ]
+            return _linear_finding(breakdown.by, ratio, pair, outside, findings.confidence)
+    return ""
 
 
 def weighted_mark(breakdown: Attribute) -> str:

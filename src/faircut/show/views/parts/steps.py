@@ -8,6 +8,7 @@ from faircut.schema.audit import AuditFindings
 from faircut.schema.common import Estimate
 from faircut.schema.optimize import Aim
 from faircut.schema.steps import Band, OverrideGap, Overrides, Selection
+from faircut.show.charts.groups import ratio_of
 from faircut.show.charts.plots import INK, Dot, DotPlot, round_axis
 from faircut.show.document import Block, Cell, Chart, Column, Detail, Section, Table
 from faircut.show.formats import (
@@ -99,9 +100,7 @@ def steps_plots(findings: AuditFindings) -> list[DotPlot]:
         Dot(
             f"After {_STEPS[step.name]}",
             INK,
-            Estimate(
-                value=step.impact_ratio, low=step.impact_ratio_low, high=step.impact_ratio_high
-            ),
+            ratio_of(step),
             ratio_text(step.impact_ratio),
             ", ".join(filter(None, [_pair(step), f"{count(step.selected)} selected in all"])),
             uncertain=False,
@@ -170,12 +169,7 @@ def gains_section(findings: AuditFindings, aim: Aim) -> Section:
         columns.append(Column(capital(AIM_TITLES[aim]), profits))
     if any(band.impact_ratio is not None for band in bands):
         worst = [label_name(band.group) if band.group else "" for band in bands]
-        ratios = [
-            ratio_cell(
-                band.impact_ratio, band.impact_ratio_low, band.impact_ratio_high, screened=False
-            )
-            for band in bands
-        ]
+        ratios = [ratio_cell(ratio_of(band), screened=False) for band in bands]
         columns += [
             Column("Impact\nratio", ratios, intervals=Detail.FULL),
             Column("Worst off", worst, text=True, follows=True),

@@ -339,7 +339,7 @@ def _strata_table(findings: AuditFindings, strata: Stratification) -> Table:
 def _selected(stratum: Stratum, group: GroupLabel) -> Cell:
     for member in stratum.groups:
         if member.group == group:
-            return Cell(f"{percent(member.metrics['selection_rate'].value)} of {count(member.n)}")
+            return Cell(f"{percent(member.selection_rate.value)} of {count(member.n)}")
     return Cell("nobody")
 
 
