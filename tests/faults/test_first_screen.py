@@ -177,3 +177,8 @@ def test_impact_says_why_it_does_not_name_the_lowest_ratio(few):
     counts = {"count": [1000, 1000, few], "count_selected": [500, 300, few // 5]}
     text = prose(faircut.impact(group=list("abc"), **counts))
     assert ('The lowest ratio, 0.40 for "c" (5 people), is less sure.' in text) == (few == 5)
+
+
+def test_scan_names_the_metric_as_it_was_asked_for():
+    result = faircut.scan(PEOPLE, **SCORED, group="g", threshold=0.5, metric="bad_rate")
+    assert "the bad rate is 33.3%" in first_sentence(result)

@@ -3,7 +3,7 @@
 import math
 import re
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from faircut.core.counts.layout import Layout
 from faircut.core.limits import FOUR_FIFTHS_RULE, Kind
@@ -110,6 +110,11 @@ def amount(money: float | None) -> str:
     if abs(money) >= 1e15 or 0 < abs(money) < 1:
         return f"{money:.4g}"
     return f"{money + 0.0:,.2f}".removesuffix(".00")
+
+
+def or_blank(values: Iterable[float | None], write: Callable[[float], str]) -> list[str]:
+    """The cells of a column in which some rows have no figure."""
+    return ["" if value is None else write(value) for value in values]
 
 
 def aligned(amounts: Sequence[str]) -> list[str]:
@@ -273,7 +278,7 @@ def step_name(start: str | None, stage: str) -> str:
     return f"{clipped(start or '', 40)} to {clipped(stage, 40)}"
 
 
-def _metric_title(metric: str) -> str:
+def metric_title(metric: str) -> str:
     """A user's other name for a metric, such as `bad_rate`, is its own title."""
     return METRIC_TITLES.get(metric) or metric.replace("_", " ")
 
@@ -281,7 +286,7 @@ def _metric_title(metric: str) -> str:
 def criterion_title(name: str) -> str:
     metric, _, kind = name.rpartition("_")
     if (metric in METRIC_TITLES or metric in METRIC_SYNONYMS) and kind in _KIND_TITLES:
-        return _KIND_TITLES[kind].format(_metric_title(metric))
+        return _KIND_TITLES[kind].format(metric_title(metric))
     return name.replace("_", " ")
 
 
@@ -296,7 +301,7 @@ def scoped_title(name: str, scope: str | None) -> str:
     if scope == "adjusted":
         return f"like-with-like {criterion_title(name)}"
     if scope == "overall":
-        return f"overall {_metric_title(name.rpartition('_')[0])}"
+        return f"overall {metric_title(name.rpartition('_')[0])}"
     return criterion_title(name) + words.get(scope, f" by {clipped(scope or '', 40)}")
 
 
@@ -362,6 +367,10 @@ def disparity_interval(found: Disparity) -> str:
         return f"{_in_unit(found.low, found.kind, found.metric, limit)} or more"
     ends = interval(found, lambda end: _in_unit(end, found.kind, found.metric, limit))
     return ends.replace(" points", "")
+
+
+def with_interval(found: Disparity, confidence: float) -> str:
+    return f"{disparity_text(found)} ({level(confidence)} interval {disparity_interval(found)})"
 
 
 def limit_size(name: str, limit: float) -> str:

@@ -26,12 +26,16 @@ from faircut.show.formats import (
 )
 from faircut.show.views.explorer import explorer_section
 from faircut.show.views.parts import method, scores
-from faircut.show.views.parts.caveats import BACKGROUND, blank_sentences, warnings_among
+from faircut.show.views.parts.caveats import (
+    BACKGROUND,
+    blank_sentences,
+    sensitivity_sentences,
+    warnings_among,
+)
 from faircut.show.views.parts.criteria import criteria_section
 from faircut.show.views.parts.groups import by_name, share_of_people
 from faircut.show.views.parts.policies import overlap_paragraphs, portfolio_limits
 from faircut.show.views.parts.strata import strata_section
-from faircut.show.views.parts.trend import sensitivity_sentences
 
 
 def compare_view(
@@ -82,11 +86,14 @@ def compare_view(
 
 def _headline(comparison: Comparison, goal: Goal) -> Iterator[str]:
     """The range of prices under each strategy, from the simplest, and what they rest on."""
-    for strategy, title in STRATEGY_TITLES.items():
-        if own := [row for row in comparison.policies if row.strategy == strategy]:
-            best = scores.best_of_strategy(comparison, strategy)
-            prices = f"With {title.lower()}, {_prices(own, best, shown_aim(goal))}"
-            yield joined(prices, *_no_choice(own), _unproven(own))
+    tried = {row.strategy for row in comparison.policies}
+    titles = {
+        strategy: title.lower() for strategy, title in STRATEGY_TITLES.items() if strategy in tried
+    }
+    for strategy, title in titles.items():
+        own = [row for row in comparison.policies if row.strategy == strategy]
+        prices = _prices(own, scores.best_of_strategy(comparison, strategy), shown_aim(goal))
+        yield joined(f"With {title}, {prices}", *_no_choice(own), _unproven(own))
     terms = []
     if limits := portfolio_limits(goal):
         terms.append(f"Every policy keeps within {listed(limits)}.")
@@ -109,9 +116,7 @@ def _headline(comparison: Comparison, goal: Goal) -> Iterator[str]:
     ]:
         terms.append(f"Limits {'; those '.join(covered)}.")
     yield joined(*terms)
-    tried = {row.strategy for row in comparison.policies}
-    simplest = next(title for strategy, title in STRATEGY_TITLES.items() if strategy in tried)
-    free = f"With {simplest.lower()} and no requirement, the best policy"
+    free = f"With {next(iter(titles.values()))} and no requirement, the best policy"
     yield joined(
         *blank_sentences(comparison.blank_outcomes, searched=True),
         *sensitivity_sentences(comparison.sensitivity, shown_aim(goal), free),

@@ -59,9 +59,8 @@ _WHY_UNCHECKED = {
 def explorer_section(report: ReportData, findings: AuditFindings) -> Section:
     blocks = []
     if report.explorer and report.presets:
-        blocks.append(
-            ThresholdExplorer(_template_data(report, report.explorer, palette_of(findings)))
-        )
+        content = _template_data(report, report.explorer, palette_of(findings))
+        blocks.append(ThresholdExplorer(content))
     return Section(blocks, anchor="explorer", link="Explorer", title="Try other thresholds")
 
 

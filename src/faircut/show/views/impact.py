@@ -1,6 +1,6 @@
 """The view of `impact`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from faircut.core.counts.layout import Layout
 from faircut.core.limits import FOUR_FIFTHS_RULE
@@ -40,6 +40,7 @@ from faircut.show.formats import (
     label_name,
     level,
     listed,
+    or_blank,
     p_value,
     percent,
     points,
@@ -213,12 +214,8 @@ def _names(table: ImpactTable, rows: Sequence[ImpactRow]) -> Column:
     return names_column([row.group for row in rows], Palette([row.group for row in table.rows]))
 
 
-def _figures(values: Sequence[float | None], write: Callable[[float], str]) -> list[str]:
-    return ["" if value is None else write(value) for value in values]
-
-
 def _shortfalls(people: Sequence[float | None]) -> Column:
-    return Column("Shortfall", _figures(people, whole_people), short="Short-\nfall")
+    return Column("Shortfall", or_blank(people, whole_people), short="Short-\nfall")
 
 
 def _rates(table: ImpactTable, findings: ImpactFindings, detail: Detail) -> Table:
@@ -235,11 +232,11 @@ def _rates(table: ImpactTable, findings: ImpactFindings, detail: Detail) -> Tabl
     ]
     if findings.adverse:
         spared = [*(row.favourable_rate for row in rows), 1 - (total.rate or 0)]
-        columns.append(Column("Not\nselected", _figures(spared, percent), short="Spared"))
+        columns.append(Column("Not\nselected", or_blank(spared, percent), short="Spared"))
     columns += [
         Column("Impact\nratio", [*map(_ratio_cell, rows), ""]),
         Column(
-            "p-value", _figures([*(row.p_value for row in rows), None], p_value), detail=Detail.PAGE
+            "p-value", or_blank([*(row.p_value for row in rows), None], p_value), detail=Detail.PAGE
         ),
         _shortfalls([*(row.shortfall for row in rows), None]),
     ]
@@ -261,17 +258,17 @@ def _differences(table: ImpactTable, findings: ImpactFindings, detail: Detail) -
     ]
     columns = [
         _names(table, rows),
-        Column("Difference,\nin points", _figures([row.difference for row in rows], points)),
-        Column("z", _figures([row.z for row in rows], _deviations)),
-        Column("p-value", _figures([row.p_value for row in rows], p_value), short="p"),
+        Column("Difference,\nin points", or_blank([row.difference for row in rows], points)),
+        Column("z", or_blank([row.z for row in rows], _deviations)),
+        Column("p-value", or_blank([row.p_value for row in rows], p_value), short="p"),
     ]
     if any(row.adjusted_p_value != row.p_value for row in rows):
-        corrected = _figures([row.adjusted_p_value for row in rows], p_value)
+        corrected = or_blank([row.adjusted_p_value for row in rows], p_value)
         columns.append(Column("Corrected\np", corrected))
-    shortfalls = _figures([row.shortfall_to_overall for row in rows], whole_people)
+    shortfalls = or_blank([row.shortfall_to_overall for row in rows], whole_people)
     columns.append(Column("Shortfall\nto overall", shortfalls))
     if any(row.smd is not None for row in rows):
-        columns.append(Column("SMD", _figures([row.smd for row in rows], decimal)))
+        columns.append(Column("SMD", or_blank([row.smd for row in rows], decimal)))
     title = f"Against {quoted(table.comparator)}"
     if table.rows[0].linear:
         title += f", {WEIGHTED}"
@@ -295,7 +292,7 @@ def _adjusted_table(table: ImpactTable, strata: Stratification, detail: Detail) 
         Column("Strata", [count(within.strata) for within in found]),
         Column("Impact\nratio", [_adjusted_cell(row) for row in rows]),
         _shortfalls([within.shortfall for within in found]),
-        Column("p-value", _figures([within.p_value for within in found], p_value), short="p"),
+        Column("p-value", or_blank([within.p_value for within in found], p_value), short="p"),
         Column("p, strata\nagree", agree),
     ]
     legend = ""
@@ -436,7 +433,7 @@ def _headline(findings: ImpactFindings, meaning: str, *, observed: bool) -> list
 def _doubts(table: ImpactTable, row: ImpactRow) -> Iterator[str]:
     """Say why the comparator has an interval, and why the table may have a lower ratio."""
     if len(_compared(table)) > 2 and _comparator_row(table).impact_ratio_low != 1:
-        yield "The interval is against whichever category is truly the most favoured."
+        yield "The intervals are against whichever category is truly the most favoured."
     lowest = _lowest_row(table)
     if lowest and lowest.impact_ratio != row.impact_ratio:
         ratio = short_ratio(lowest.impact_ratio)

@@ -1,6 +1,7 @@
 """The view of `optimize`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from msgspec.structs import replace as replace_fields
@@ -10,8 +11,8 @@ from faircut.core.messages import Message, Note
 from faircut.core.outcome import Verdict
 from faircut.core.requirements import named_criteria
 from faircut.policy.policy import Policy, policy_goal, written_rules
-from faircut.schema.audit import AuditFindings, Checked
-from faircut.schema.optimize import Change, Optimum
+from faircut.schema.audit import AuditFindings, Checked, GroupSlice
+from faircut.schema.optimize import Change, Optimum, Segment
 from faircut.schema.report_data import Provenance, ReportData
 from faircut.show.charts.plots import palette_of
 from faircut.show.document import (
@@ -26,15 +27,11 @@ from faircut.show.document import (
     paragraphs,
 )
 from faircut.show.formats import (
-    AIM_TITLES,
     achieved,
     achieved_interval,
-    aligned,
-    capital,
     count,
     criterion_heading,
     criterion_value,
-    disparity_interval,
     disparity_text,
     figure_title,
     joined,
@@ -51,6 +48,7 @@ from faircut.show.formats import (
     shown_aim,
     signed,
     threshold_text,
+    with_interval,
     worth,
 )
 from faircut.show.views.audit import selection_sentences
@@ -59,6 +57,7 @@ from faircut.show.views.parts import method, scores
 from faircut.show.views.parts.caveats import (
     BACKGROUND,
     blank_sentences,
+    sensitivity_sentences,
     warnings_among,
     why_blanks_matter,
 )
@@ -69,11 +68,9 @@ from faircut.show.views.parts.policies import (
     overlap_paragraphs,
     portfolio_limits,
     portfolio_sentence,
-    segments_table,
     selected_by,
 )
 from faircut.show.views.parts.strata import strata_section
-from faircut.show.views.parts.trend import sensitivity_sentences
 from faircut.show.views.parts.verdicts import (
     about_whom,
     asks,
@@ -90,12 +87,7 @@ IN_SAMPLE = Note(
     "in-sample: they flatter it, and do not hold for new data. For that, use the held-out "
     "figures, or audit the policy on other data.",
 )
-_RIVALS = {
-    "single": "threshold",
-    "per-segment": "set of thresholds",
-    "per-group": "set of thresholds",
-    "randomized": "mix",
-}
+_RIVALS = {"single": "threshold", "randomized": "mix"}
 _MOST_NAMED = 3
 
 
@@ -110,9 +102,10 @@ def optimize_view(
 ) -> Document:
     optimum = replace_fields(optimum, aim=shown_aim(policy_goal(policy)))
     prices = [
-        replace(_profit_table(optimum, policy, audit), detail=Detail.FULL),
+        *paragraphs(joined(*_yardsticks(optimum, policy, audit)), detail=Detail.FULL),
         Deferred(lambda: scores.prices(report_data())),
     ]
+    brief = audit.overall.selected > 0 and not written_rules(policy)
     # The finding and the table of requirements say these, next to the figures.
     said = IN_SAMPLE.code, "missed_when_held_out"
     notes = [note for note in dict.fromkeys(optimum.notes + audit.notes) if note.code not in said]
@@ -137,11 +130,7 @@ def optimize_view(
             _changes_table(optimum, audit),
         ],
         sections=[
-            criteria_section(
-                audit,
-                "this policy, on the data it was fitted to",
-                brief=audit.overall.selected > 0 and not written_rules(policy),
-            ),
+            criteria_section(audit, "this policy, on the data it was fitted to", brief=brief),
             Deferred(lambda: [explorer_section(report_data(), audit)]),
             scores.price_section(prices, optimum.aim),
             Deferred(lambda: [scores.ranking_section(report_data(), audit)]),
@@ -177,13 +166,14 @@ def _opening(
 
 
 def _earnings(optimum: Optimum, policy: Policy, audit: AuditFindings) -> str:
-    aim, overall, rivals = optimum.aim, audit.overall, _RIVALS[optimum.strategy]
-    proven = optimum.status == "optimal"
-    proof = (
-        f"No other {rivals} does better"
-        if proven
-        else f"It is the best found, and no {rivals} can beat {achieved(optimum.bound, aim)}"
+    aim, overall, rivals = (
+        optimum.aim,
+        audit.overall,
+        _RIVALS.get(optimum.strategy, "set of thresholds"),
     )
+    proof = f"No other {rivals} does better"
+    if optimum.status != "optimal":
+        proof = f"It is the best found, and no {rivals} can beat {achieved(optimum.bound, aim)}"
     within = " within the limits" if _is_limited(policy, audit) else ""
     if optimum.tightened_limits:
         within += ", as tightened for the guarantee"
@@ -217,17 +207,13 @@ def _headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Iterato
     if (guarantee := policy_goal(policy).guarantee) is not None:
         kept += f" on new data, with probability {level(guarantee)},"
     best = optimum.unconstrained_profit
-    about, found = _price_hedges(optimum)
+    # A price is exact only if the searches with and without the requirements were both proven.
+    is_exact = optimum.status == "optimal" and optimum.unconstrained_bound <= best
+    about, found = ("", "") if is_exact else ("about ", " found")
     cost = f"Keeping {kept} costs {about}{price_text(optimum.profit, best, aim)}"
     if price_of(optimum.profit, best):
         cost += f": the best{found} with no requirement is {achieved(best, aim)}"
     yield f"{cost}. {_who_gains(optimum, audit)}".strip()
-
-
-def _price_hedges(optimum: Optimum) -> tuple[str, str]:
-    """A price is exact only if the searches with and without the requirements were both proven."""
-    proven = optimum.unconstrained_bound <= optimum.unconstrained_profit
-    return ("", "") if proven and optimum.status == "optimal" else ("about ", " found")
 
 
 def _held_out(optimum: Optimum, confidence: float) -> str:
@@ -236,11 +222,8 @@ def _held_out(optimum: Optimum, confidence: float) -> str:
     aim, found = optimum.aim, optimum.held_out
     ends = achieved_interval(found.profit_interval, aim)
     margin = f" ({level(confidence)} interval {ends})" if ends else ""
-    rows = (
-        "rows not used to fit"
-        if found.folds
-        else f"the {count(found.n)} people of the validation data"
-    )
+    validation = f"the {count(found.n)} people of the validation data"
+    rows = "rows not used to fit" if found.folds else validation
     return f" On {rows}, it gives {achieved(found.profit, aim)}{margin}."
 
 
@@ -253,68 +236,50 @@ def _kept_limit(checked: Checked) -> str:
 
 
 def _thresholds_table(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Table:
-    rules = written_rules(policy)
-    side = "at or below" if policy_goal(policy).reverse else "at or above"
-    ranking = policy_goal(policy).rank_by
-    heading = f"Select {'a score' if ranking == 'score' else f'an expected {ranking}'} {side}"
-    if optimum.segments:
-        return segments_table(optimum.segments, heading, policy.threshold)
-    legend: list[str] = [
-        Message(
-            "For a blank or unseen group, --fallback=True gives {threshold}.",
-            threshold=threshold_text(policy.threshold),
+    """The rule of each segment or group, with its people if the audit has them."""
+    goal, rules, segments = policy_goal(policy), written_rules(policy), optimum.segments
+    names = names_column([rule.group for rule in rules], palette_of(audit))
+    texts = list(map(rule_text, rules))
+    parts: Sequence[Segment | GroupSlice] = segments
+    if segments:
+        labels = [name_of(part.segment) if part.segment else "(blank)" for part in segments]
+        names = Column(" / ".join(segments[0].segment or ()), labels, text=True)
+        texts = [threshold_text(part.threshold) for part in segments]
+    else:
+        groups = {tuple(group.group.items()): group for group in audit.groups}
+        parts = [groups[key] for rule in rules if (key := tuple(rule.group.items())) in groups]
+    ranked = "a score" if goal.rank_by == "score" else f"an expected {goal.rank_by}"
+    heading = f"Select {ranked} at or {'below' if goal.reverse else 'above'}"
+    columns, sizes = [names, Column(heading, texts, text=True)], [0.0] * len(texts)
+    if len(parts) == len(texts):
+        sizes, rates = (
+            [part.n for part in parts],
+            [percent(part.selected / part.n if part.n else None) for part in parts],
         )
-    ]
-    if any(rule.mix for rule in rules):
-        legend.insert(
-            0,
-            "Each person draws one of their group's thresholds, with the chance shown. That "
-            f"leaves the decision of {percent(optimum.left_to_chance)} of the people to chance.",
-        )
-    columns = [
-        names_column([rule.group for rule in rules], palette_of(audit)),
-        Column(heading, [rule_text(rule) for rule in rules], text=True),
-    ]
-    by_label = {tuple(group.group.items()): group for group in audit.groups}
-    labels = [tuple(rule.group.items()) for rule in rules]
-    groups = [by_label[label] for label in labels if label in by_label]
-    sizes = [0.0] * len(rules)
-    if groups and len(groups) == len(rules):
-        sizes = [group.n for group in groups]
-        rates = [percent(group.metrics["selection_rate"].value) for group in groups]
         columns += [Column("People", list(map(count, sizes))), Column("Selected", rates)]
+    lots = (
+        "Each person draws one of their group's thresholds, with the chance shown. That leaves the "
+        f"decision of {percent(optimum.left_to_chance)} of the people to chance."
+    )
+    fallback = Message(
+        "For a blank or unseen {unit}, --fallback=True gives {threshold}.",
+        unit="segment" if segments else "group",
+        threshold=threshold_text(policy.threshold),
+    )
+    legend = [lots, fallback] if any(rule.mix for rule in rules) else [fallback]
     return Table("Thresholds", columns, legend, sizes=sizes)
 
 
-def _profit_table(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Table:
-    aim, held_out, proven = optimum.aim, optimum.held_out, optimum.status == "optimal"
-    rows = {f"This policy ({'' if proven else 'not '}proven optimal)": optimum.profit}
-    if not proven:
-        rows["Proven upper bound"] = optimum.bound
-    if audit.requirements:
-        _, found = _price_hedges(optimum)
-        rows[f"Best{found} with no requirement"] = optimum.unconstrained_profit
+def _yardsticks(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Iterator[str]:
+    """What the usual threshold would give, and how the held-out figure was made."""
     if optimum.profit_at_half is not None:
-        ignoring = ", ignoring the limits" if _is_limited(policy, audit) else ""
-        rows[f"Threshold 0.5{ignoring}"] = optimum.profit_at_half
-    legend = []
-    if held_out is not None and held_out.folds:
-        rows["This method, held out"] = held_out.profit
-        legend.append(
-            f"Held out: each of {held_out.folds} parts of the data is decided by a policy fitted "
-            "on the others. That is the better guide to new data."
+        ignoring = ", ignoring the limits," if _is_limited(policy, audit) else ""
+        yield f"The threshold 0.5{ignoring} gives {worth(optimum.profit_at_half, optimum.aim)}."
+    if optimum.held_out and optimum.held_out.folds:
+        yield (
+            f"Held out, each of {optimum.held_out.folds} parts of the data is decided by a policy "
+            "fitted on the others. That is the better guide to new data."
         )
-        if ends := achieved_interval(held_out.profit_interval, aim):
-            legend.append(f"Its {level(audit.confidence)} interval is {ends}.")
-    title = capital(AIM_TITLES[aim])
-    columns = [
-        Column("", list(rows), text=True),
-        Column(title, aligned([achieved(value, aim) for value in rows.values()])),
-    ]
-    if others := list(rows.values())[1:]:
-        differences = [signed(achieved(round(value - optimum.profit, 9), aim)) for value in others]
-        columns.append(Column("Difference", aligned(["", *differences])))
-    return Table("How this policy compares", columns, legend)
 
 
 def _requirements_table(optimum: Optimum, audit: AuditFindings) -> Table:
@@ -350,8 +315,13 @@ def _changes_table(optimum: Optimum, audit: AuditFindings) -> Table:
     changes = optimum.changes if audit.requirements else []
     gains = [_gain(change.selected - change.selected_before, audit.adverse) for change in changes]
 
-    def selected(people: float, change: Change) -> Cell:
-        return Cell(count(people), remark=percent(people / change.n))
+    sizes = [change.n for change in changes]
+
+    def selected(people: Iterable[float]) -> list[Cell]:
+        return [
+            Cell(count(some), remark=percent(some / n))
+            for some, n in zip(people, sizes, strict=True)
+        ]
 
     names = names_column([change.group for change in changes], palette_of(audit))
     if len({tuple(change.group) for change in changes}) > 1:
@@ -359,15 +329,13 @@ def _changes_table(optimum: Optimum, audit: AuditFindings) -> Table:
         names = Column("Group", labels, text=True)
     columns = [
         names,
-        Column("People", [count(change.n) for change in changes], detail=Detail.FULL),
-        Column("Selected with\nno requirement", [selected(c.selected_before, c) for c in changes]),
-        Column("With this\npolicy", [selected(change.selected, change) for change in changes]),
+        Column("People", list(map(count, sizes)), detail=Detail.FULL),
+        Column("Selected with\nno requirement", selected(row.selected_before for row in changes)),
+        Column("With this\npolicy", selected(row.selected for row in changes)),
         Column("Change", [signed(count(-gain if audit.adverse else gain)) for gain in gains]),
         Column("Effect", ["gains" if gain > 0 else "loses" if gain else "" for gain in gains]),
     ]
-    return Table(
-        "Who gains and who loses", columns, sizes=[c.n for c in changes], detail=Detail.FULL
-    )
+    return Table("Who gains and who loses", columns, sizes=sizes, detail=Detail.FULL)
 
 
 def _fitted_verdicts(optimum: Optimum, audit: AuditFindings) -> Iterator[Paragraph]:
@@ -397,9 +365,7 @@ def _on_other_rows(checked: Checked, confidence: float) -> str:
     opening = f"Held out, the {figure_title(checked.shown_name)} is"
     if checked.value is None:
         return f"{opening} undefined."
-    value = (
-        f"{disparity_text(checked)} ({level(confidence)} interval {disparity_interval(checked)})"
-    )
+    value = with_interval(checked, confidence)
     if checked.estimate:
         value += f" by the {checked.estimate} estimate, the worse there"
     return f"{opening} {value}{', which misses the limit' if checked.met is False else ''}."
@@ -412,30 +378,16 @@ def _gain(more_selected: float, adverse: bool) -> float:
 
 def _who_gains(optimum: Optimum, audit: AuditFindings) -> str:
     """Account for every change of decision, with the people who are in no group."""
-    adverse = audit.adverse
-    gains = [
-        (_gain(change.selected - change.selected_before, adverse), change)
-        for change in optimum.changes
-    ]
-    gains.sort(key=lambda pair: -abs(pair[0]))
+    adverse, columns = audit.adverse, defaultdict(list)
+    for change in sorted(optimum.changes, key=lambda row: -abs(row.selected - row.selected_before)):
+        gain = _gain(change.selected - change.selected_before, adverse)
+        columns[tuple(change.group)].append((gain, change))
     # The groups of different columns overlap, so only the column that moves least evenly is listed.
-    columns: dict[tuple[str, ...], list[tuple[float, Change]]] = {}
-    for pair in gains:
-        columns.setdefault(tuple(pair[1].group), []).append(pair)
     gains = max(columns.values(), key=_unevenness, default=[])
-    parts = []
-    for sign in (1, -1):
-        moved = [
-            f"{_more(gain)} in {quoted(change.group)}" for gain, change in gains if sign * gain > 0
-        ]
-        if len(moved) > _MOST_NAMED:
-            together = sum(gain for gain, _ in gains if sign * gain > 0)
-            by = by_name(gains[0][1].group)
-            moved = [
-                f"{_more(together)} across {len(moved)} groups"
-                + (f" by {by}" if by != "group" else "")
-            ]
-        parts += moved
+    parts = [
+        *_moved([pair for pair in gains if pair[0] > 0]),
+        *_moved([pair for pair in gains if pair[0] < 0]),
+    ]
     opening = f"Against that best, this policy {'spares' if adverse else 'selects'}"
     in_all = _gain(audit.overall.selected - optimum.unconstrained_selected, adverse)
     total = f"{_more(in_all)} in all" if in_all else "as many in all"
@@ -449,6 +401,14 @@ def _who_gains(optimum: Optimum, audit: AuditFindings) -> str:
     if not gains:
         return f"{opening} {_more(in_all)}."
     return f"{opening} {total}: {listed([*parts, f'{_more(unknown)} of unknown group'], 7)}."
+
+
+def _moved(gains: Sequence[tuple[float, Change]]) -> list[str]:
+    """Name the groups that move one way, or count them if they are many."""
+    if len(gains) <= _MOST_NAMED:
+        return [f"{_more(gain)} in {quoted(change.group)}" for gain, change in gains]
+    by, together = by_name(gains[0][1].group), _more(sum(gain for gain, _ in gains))
+    return [f"{together} across {len(gains)} groups" + ("" if by == "group" else f" by {by}")]
 
 
 def _unevenness(gains: Sequence[tuple[float, Change]]) -> float:

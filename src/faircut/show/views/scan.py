@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from msgspec import structs
+
 from faircut.core.counts.layout import Layout
-from faircut.core.rates import METRIC_TITLES
+from faircut.core.rates import METRIC_SYNONYMS
 from faircut.schema.report_data import Provenance
 from faircut.schema.scan import MOST_LISTED, ScanFindings, Subgroup
 from faircut.show.charts.plots import INK, Dot, DotPlot, points_tick, round_axis
@@ -23,6 +25,7 @@ from faircut.show.formats import (
     counted,
     interval,
     level,
+    metric_title,
     people_text,
     percent,
     points,
@@ -40,6 +43,8 @@ _METHODS = (
 
 
 def scan_view(found: ScanFindings, layout: Layout, provenance: Provenance) -> Document:
+    if (asked := provenance.options.get("metric")) in METRIC_SYNONYMS:
+        found = structs.replace(found, metric=asked)  # The user's own word comes back.
     listed = found.subgroups
     gaps = [
         Cell(signed(points(row.difference.value)), interval=interval(row.difference, points))
@@ -48,7 +53,11 @@ def scan_view(found: ScanFindings, layout: Layout, provenance: Provenance) -> Do
     columns = [
         Column("Subgroup", list(map(subgroup_name, listed)), text=True),
         Column("People", [count(row.n) for row in listed]),
-        Column(capital(_title(found)), [percent(row.value) for row in listed], short="Rate"),
+        Column(
+            capital(metric_title(found.metric)),
+            [percent(row.value) for row in listed],
+            short="Rate",
+        ),
         Column("The rest", [percent(row.rest) for row in listed], short="Rest"),
         Column("Gap in points", gaps),
     ]
@@ -84,13 +93,11 @@ def _basis(subgroup: Subgroup) -> str:
     return f"{count(subgroup.cases)} of {count(subgroup.among)}"
 
 
-def _title(found: ScanFindings) -> str:
-    return METRIC_TITLES.get(found.metric, "error rate")
-
-
 def _headline(found: ScanFindings, layout: Layout) -> Iterator[str]:
     side = "higher" if found.higher_is_worse else "lower"
-    first = f"None found: no subgroup has a clearly {side} {_title(found)} than the rest."
+    first = (
+        f"None found: no subgroup has a clearly {side} {metric_title(found.metric)} than the rest."
+    )
     second = f"For everybody it is {percent(found.overall)}. " + (
         "These data are too few to show any gap in a subgroup of a tenth of the people."
         if found.could_miss is None
@@ -101,7 +108,7 @@ def _headline(found: ScanFindings, layout: Layout) -> Iterator[str]:
         basis = "" if worst.among == worst.n else f" ({_basis(worst)})"
         first = (
             f'Found: for the {people_text(worst.n)} with "{subgroup_name(worst)}", the '
-            f"{_title(found)} is {percent(worst.value)}{basis}, against {percent(worst.rest)} "
+            f"{metric_title(found.metric)} is {percent(worst.value)}{basis}, against {percent(worst.rest)} "
             "for everybody else."
         )
         second = "That is more than chance explains, even in a search of this size."
@@ -127,5 +134,5 @@ def gap_plot(found: ScanFindings) -> DotPlot:
         for row in found.subgroups
     ]
     ends = [end or 0 for dot in dots for end in (dot.estimate.low, dot.estimate.high, 0)]
-    title = f"Gap in the {_title(found)}, in points"
+    title = f"Gap in the {metric_title(found.metric)}, in points"
     return DotPlot(round_axis(title, ends, points_tick), dots, (0, "the rest"))

@@ -23,8 +23,6 @@ from faircut.show.document import (
     Deferred,
     Detail,
     Document,
-    Facts,
-    Grid,
     Paragraph,
     Section,
     Table,
@@ -39,15 +37,14 @@ from faircut.show.formats import (
     clipped,
     count,
     criterion_value,
-    label_name,
     level,
     listed,
     only_largest,
+    or_blank,
     percent,
     rough_interval,
-    rule_text,
+    rules_text,
     shown_aim,
-    threshold_text,
 )
 from faircut.show.tables import Columns
 from faircut.show.views.challenge.headline import (
@@ -64,7 +61,12 @@ from faircut.show.views.challenge.headline import (
     swap_name,
 )
 from faircut.show.views.parts import method
-from faircut.show.views.parts.caveats import BACKGROUND, blank_sentences, warnings_among
+from faircut.show.views.parts.caveats import (
+    BACKGROUND,
+    blank_sentences,
+    sensitivity_sentences,
+    warnings_among,
+)
 from faircut.show.views.parts.membership import WEIGHTED
 from faircut.show.views.parts.policies import (
     overlap_paragraphs,
@@ -72,7 +74,6 @@ from faircut.show.views.parts.policies import (
     selected_at,
     selected_by,
 )
-from faircut.show.views.parts.trend import sensitivity_sentences
 
 _SHORT_GROUPS = 10
 _MOST_SWAP_TABLES = 5
@@ -91,17 +92,18 @@ def challenge_view(
 ) -> Document:
     """`policy` is the recommended one, and `today` the policy that the user gave, if any."""
     findings = _as_asked(findings, goal)
-    todays_rule = _todays_rule(findings, today, goal)
-    context = [f"Today's policy {todays_rule}.", compared_sentence(findings)]
+    context = [
+        f"Today's policy {_todays_rule(findings, today, goal)}.",
+        compared_sentence(findings),
+    ]
     if limits := portfolio_limits(goal):
         context.append(f"Every candidate keeps within {listed(limits)}.")
     candidates = [
         candidates_table(findings, short=True),
         candidates_table(findings, short=False),
         policies_table(findings),
-        Grid([_search(findings, todays_rule)], "pair"),
     ]
-    evidence = [Bullets(list(_rules(findings))), *evidence_tables(findings)]
+    evidence = [Bullets([*_search(findings), *_rules(findings)]), *evidence_tables(findings)]
     return Document(
         kind="Search for a less discriminatory alternative",
         data_name=provenance.data_name,
@@ -159,28 +161,19 @@ def _todays_rule(findings: ChallengeFindings, policy: Policy | None, goal: Goal)
     return f"selects {whom}"
 
 
-def _search(findings: ChallengeFindings, todays_rule: str) -> Facts:
+def _search(findings: ChallengeFindings) -> Iterator[str]:
     aim, tolerance = AIM_TITLES[findings.aim], level(findings.tolerance or 0)
     purposes = {
         "profit": f"the {'least' if aim == 'cost' else 'most'} {aim} with no more disparity",
         "disparity": f"the least disparity within {tolerance} of today's {aim}",
     }
     each = ", or ".join(dict.fromkeys(purposes[row.fitted_for] for row in findings.candidates))
-    judged = f"{findings.folds} folds, each decided by a policy fitted on the others"
-    facts = {
-        "Today's policy": f"It {todays_rule}.",
-        "Candidates": searched(findings),
-        "Each was fitted for": f"{capital(each)}.",
-        "Limits": capital(limits_in_words(findings) or "none") + ".",
-        "Judged on": f"{judged}." if findings.folds else "The validation data.",
-        "Groups": "No candidate reads a group column.",
-    }
+    yield f"{searched(findings)} No candidate reads a group column. Each was fitted for {each}."
     for candidate in findings.candidates:
         if candidate.kind == "blend" and candidate.formula:
-            facts["The blend"] = (
-                f"{candidate.formula}. Its weights were found, not proven the best."
-            )
-    return Facts("The search", facts)
+            yield f"The blend is {candidate.formula}. Its weights were found, not proven the best."
+    folds = f"{findings.folds} folds, each decided by a policy fitted on the others"
+    yield f"The held-out people are {folds if findings.folds else 'the validation data'}."
 
 
 def _chart(findings: ChallengeFindings) -> list[Block]:
@@ -221,7 +214,10 @@ def _rules(findings: ChallengeFindings) -> Iterator[str]:
             "today's on the fitting data, and not clearly worse than that on the held-out people."
         )
     if findings.limits:
-        yield "It must keep the limits on the fitting data, and not clearly break one held out."
+        yield (
+            f"It must keep the limits ({limits_in_words(findings)}) on the fitting data, and not "
+            "clearly break one held out."
+        )
     yield (
         "The qualifier that did best on the held-out people is taken, unless a simpler one is "
         "within a standard error of it. From the simplest, the order is the champion, a challenger "
@@ -256,11 +252,9 @@ def _change_columns(
 ) -> list[Column]:
     measure, aim = Measure(findings), AIM_TITLES[findings.aim]
     disparities = [
-        _change(measure.change(change), measure.change_text) if change else "" for change in found
+        _change(measure.change(row), measure.change_text) if row else "" for row in found
     ]
-    profits = [
-        _change(measure.earnings_change(change), money_change) if change else "" for change in found
-    ]
+    profits = [_change(measure.earnings_change(row), money_change) if row else "" for row in found]
     return [
         Column(
             capital(f"{prefix}change in {name}"),
@@ -315,43 +309,25 @@ def candidates_table(findings: ChallengeFindings, *, short: bool) -> Table:
 
 def policies_table(findings: ChallengeFindings) -> Table:
     shown = [candidate for candidate in ranked(findings) if candidate.status != "not_tried"]
-
-    def thresholds(candidate: Candidate) -> str:
-        rules = [f"{label_name(rule.group)}: {rule_text(rule)}" for rule in candidate.segments]
-        single = "" if candidate.threshold is None else threshold_text(candidate.threshold)
-        return clipped("; ".join(rules), 400) or single
-
-    def figures(
-        read: Callable[[Candidate], float | None], write: Callable[[float], str]
-    ) -> list[str]:
-        return ["" if (value := read(candidate)) is None else write(value) for candidate in shown]
-
+    rules = [clipped(rules_text(row.segments, row.threshold), 400) for row in shown]
     columns = [
-        Column("Candidate", [clipped(candidate.name) for candidate in shown], text=True),
-        Column("Threshold", list(map(thresholds, shown)), text=True),
-        Column("Selected", figures(lambda candidate: candidate.selected, count)),
-        Column("In", figures(lambda candidate: candidate.swapped_in, count)),
-        Column("Out", figures(lambda candidate: candidate.swapped_out, count)),
-        Column(
-            "Bound",
-            figures(lambda candidate: candidate.bound, lambda bound: achieved(bound, findings.aim)),
-        ),
-        Column("Status", [candidate.status.replace("_", " ") for candidate in shown], text=True),
+        Column("Candidate", [clipped(row.name) for row in shown], text=True),
+        Column("Threshold", rules, text=True),
     ]
-    if len(findings.today.values) > 1:
-        columns[2:2] = [
-            Column(
-                clipped(name, 40),
-                [
-                    criterion_value(name.rpartition(":")[2], candidate.values[name])
-                    if candidate.values
-                    else ""
-                    for candidate in shown
-                ],
-                short=clipped(name, 40).replace(":", ":\n"),
-            )
-            for name in findings.today.values
+    for name in findings.today.values if len(findings.today.values) > 1 else ():
+        heading, criterion = clipped(name, 40), name.rpartition(":")[2]
+        values = [
+            criterion_value(criterion, row.values[name]) if row.values else "" for row in shown
         ]
+        columns.append(Column(heading, values, short=heading.replace(":", ":\n")))
+    bounds = or_blank([row.bound for row in shown], lambda bound: achieved(bound, findings.aim))
+    columns += [
+        Column("Selected", or_blank([row.selected for row in shown], count)),
+        Column("In", or_blank([row.swapped_in for row in shown], count)),
+        Column("Out", or_blank([row.swapped_out for row in shown], count)),
+        Column("Bound", bounds),
+        Column("Status", [row.status.replace("_", " ") for row in shown], text=True),
+    ]
     legend = ["The bound is the best that the score could do under what it was fitted for."]
     return Table("The policy of each candidate", columns, legend, detail=Detail.FULL)
 

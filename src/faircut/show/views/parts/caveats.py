@@ -1,15 +1,16 @@
 """Where each note goes, and what a finding says when some outcomes are not known."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from faircut.core.messages import Message
-from faircut.schema.audit import Checked, Slice
+from faircut.schema.audit import Checked, Disparity, Slice
 from faircut.schema.common import Estimate
+from faircut.schema.optimize import Aim, Sensitivity
 from faircut.schema.outcomes import BlankOutcomes
 from faircut.show.document import Paragraph
-from faircut.show.formats import count, disparity_text, percent
+from faircut.show.formats import achieved, count, disparity_text, listed, percent
 
 # A reader who missed one of these would draw the wrong conclusion.
 _IN_THE_FINDING = frozenset(
@@ -147,8 +148,35 @@ def bounds_text(estimate: Estimate, write: Callable[[float | None], str]) -> str
     return f"{write(least)} to {write(most)}" if least < most else ""
 
 
+def disparity_bounds(found: Disparity) -> str:
+    return bounds_text(found, lambda end: disparity_text(replace(found, value=end)))
+
+
 def why_blanks_matter(checked: Checked) -> str:
     """Why a requirement that the known outcomes would settle is left open."""
-    if ends := bounds_text(checked, lambda end: disparity_text(replace(checked, value=end))):
+    if ends := disparity_bounds(checked):
         return f"With the blank outcomes it could be anything from {ends}."
     return "The people whose outcome is blank could change it."
+
+
+def sensitivity_sentences(rows: Sequence[Sensitivity], aim: Aim, policy: str) -> Iterator[str]:
+    """These follow the sentence on blank outcomes. `policy` names the one that the rows follow."""
+
+    def figures(profits: Iterable[float | None]) -> list[str]:
+        return [achieved(profit, aim) for profit in profits if profit is not None]
+
+    if not rows:
+        return
+    today = figures(row.today_profit for row in rows)
+    if not rows[0].selected_blanks and len(set(today)) < 2:
+        yield f"{policy} selects none of them."
+        return
+    alike, twice, four = figures(row.chosen_profit for row in rows)
+    text = (
+        f"{policy} selects {count(rows[0].selected_blanks)} whose outcome is assumed. It gives "
+        f"{alike} if the refused are like others with their score, {twice} if they have "
+        f"twice the odds of the bad outcome, and {four} if four times."
+    )
+    if today:
+        text += f" Today's policy gives {today[0] if len(set(today)) == 1 else listed(today)}."
+    yield text

@@ -37,6 +37,7 @@ from faircut.show.formats import (
     level,
     limit_text,
     only_largest,
+    or_blank,
     p_value,
     ratio_text,
 )
@@ -128,7 +129,7 @@ def criteria_section(
         _score_criteria_table(findings),
     ]
     together = [
-        Paragraph(_introduction(findings), "intro", detail=Detail.PAGE),
+        Paragraph(joined(*_introduction(findings)), "intro", detail=Detail.PAGE),
         replace(summary, detail=Detail.FULL, up_to=Detail.PAGE if many else Detail.FULL),
         Deferred(lambda: [_cards(findings, bool(fitted_policy), observed)]),
         *linear_blocks(findings, brief=brief),
@@ -167,23 +168,19 @@ def _attribute_tables(findings: AuditFindings) -> Iterator[Table]:
         yield from (replace(table, detail=Detail.FULL, up_to=up_to) for table in tables)
 
 
-def _introduction(findings: AuditFindings) -> str:
-    people = share_of_people(_people_compared(findings), findings.overall.n)
-    sentences = [
-        f"The charts compare the intersections of {intersections(findings).by}, and their gaps "
-        f"cover {people}."
-        if findings.attributes and findings.groups
-        else "",
-        only_largest(len(shown_groups(findings.groups)), len(findings.groups), "groups"),
-        f"The first {_MOST_ATTRIBUTES} group columns are also shown alone."
-        if len(findings.attributes) > _MOST_ATTRIBUTES
-        else "",
+def _introduction(findings: AuditFindings) -> Iterator[str]:
+    if findings.attributes and findings.groups:
+        by = intersections(findings).by
+        people = share_of_people(_people_compared(findings), findings.overall.n)
+        yield f"The charts compare the intersections of {by}, and their gaps cover {people}."
+    yield only_largest(len(shown_groups(findings.groups)), len(findings.groups), "groups")
+    if len(findings.attributes) > _MOST_ATTRIBUTES:
+        yield f"The first {_MOST_ATTRIBUTES} group columns are also shown alone."
+    yield (
         f"Each dot is a group's rate, and the bar through it is the {level(findings.confidence)} "
         "interval: how far chance alone could have moved it. A hollow dot rests on too few people "
-        "to be sure.",
-        _GAP_AND_RATIO,
-    ]
-    return joined(*sentences)
+        f"to be sure. {_GAP_AND_RATIO}"
+    )
 
 
 def _evidence(found: Disparity, confidence: float) -> Badge:
@@ -215,7 +212,7 @@ def _criteria_table(
         Column("Criterion", [criterion_cell(name, gap) for name, gap in shown.items()], text=True),
         Column("Measures", measures),
         Column("Value", [disparity_cell(gap) for gap in found]),
-        Column("p-value", ["" if gap.p_value is None else p_value(gap.p_value) for gap in found]),
+        Column("p-value", or_blank((gap.p_value for gap in found), p_value)),
         Column("Evidence", evidence, text=True, detail=Detail.FULL),
     ]
     return Table(title, columns, [_GAP_AND_RATIO])
@@ -246,19 +243,16 @@ def _cards(findings: AuditFindings, fitted: bool, observed: bool) -> Grid:
         ]
         if above := [charted[plot.axis.title] for plot in plots if plot.axis.title in charted]:
             remarks.append(f"The groups' rates are charted above, under {' and '.join(above)}.")
-        cards.append(
-            Card(
-                criterion_heading(name),
-                [plot for plot in plots if plot.axis.title not in charted],
-                corner=verdict.badge or _evidence(found, findings.confidence),
-                meaning=capital(asks(named[name])),
-                figure=(
-                    capital(found.kind),
-                    replace(disparity_cell(found), remark=" · ".join(details)),
-                ),
-                remark=joined(*remarks),
-            )
+        figure = replace(disparity_cell(found), remark=" · ".join(details))
+        card = Card(
+            criterion_heading(name),
+            [plot for plot in plots if plot.axis.title not in charted],
+            corner=verdict.badge or _evidence(found, findings.confidence),
+            meaning=capital(asks(named[name])),
+            figure=(capital(found.kind), figure),
+            remark=joined(*remarks),
         )
+        cards.append(card)
         if many:
             charted |= {plot.axis.title: criterion_title(name) for plot in plots}
     return Grid(cards, "cards single" if many else "cards")

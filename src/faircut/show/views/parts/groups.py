@@ -178,9 +178,8 @@ def rates_table(title: str, groups: Sequence[GroupSlice], findings: AuditFinding
     if outcomes and findings.overall.outcomes_known != findings.overall.n:
         columns.insert(3, Column("Outcome\nknown", [count(part.outcomes_known) for part in slices]))
     explained = outcomes and groups is findings.groups
-    return Table(
-        title, columns, [_RATES_LEGEND] if explained else [], sizes=[group.n for group in groups]
-    )
+    legend = [_RATES_LEGEND] if explained else []
+    return Table(title, columns, legend, sizes=[group.n for group in groups])
 
 
 def counts_table(title: str, groups: Sequence[GroupSlice], findings: AuditFindings) -> Table:

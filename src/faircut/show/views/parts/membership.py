@@ -20,7 +20,6 @@ from faircut.show.formats import (
     disparity_text,
     joined,
     label_name,
-    level,
     listed,
     percent,
     quoted,
@@ -29,6 +28,7 @@ from faircut.show.formats import (
     short_ratio,
     span,
     step_name,
+    with_interval,
 )
 from faircut.show.views.parts.groups import (
     by_name,
@@ -52,11 +52,10 @@ def both_estimates(checked: Disparity, confidence: float | None) -> str:
     found: Disparity = getattr(checked, other)
     if checked.value is None and found.value is None:
         return ""
-    ends = ""
+    value = disparity_text(found)
     if confidence and found.value is not None:
-        ends = f" ({level(confidence)} interval {disparity_interval(found)})"
-    value = "is undefined" if found.value is None else f"is {disparity_text(found)}{ends}"
-    text = f"That is by the {own} estimate; by the {other} one it {value}."
+        value = with_interval(found, confidence)
+    text = f"That is by the {own} estimate; by the {other} one it is {value}."
     alone: Disparity = getattr(checked, own) or checked
     if confidence and disparity_interval(alone) != disparity_interval(checked):
         text += " The first interval has the worse of the two at each end."

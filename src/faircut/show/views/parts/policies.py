@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from faircut.core.counts.layout import Layout
-from faircut.core.messages import Message
 from faircut.core.thresholds import JsonThreshold
 from faircut.options.goal import Goal
 from faircut.policy.policy import Policy, policy_goal, policy_layout, written_rules
-from faircut.schema.optimize import BudgetUse, Optimum, Segment, SegmentOverlap
-from faircut.show.document import Column, Paragraph, Table
+from faircut.schema.optimize import BudgetUse, Optimum, SegmentOverlap
+from faircut.show.document import Paragraph
 from faircut.show.formats import (
     STRATEGY_TITLES,
     amount,
@@ -17,7 +16,6 @@ from faircut.show.formats import (
     decimal,
     level,
     listed,
-    name_of,
     percent,
     quoted,
     rule_text,
@@ -136,23 +134,6 @@ def overlap_paragraphs(overlaps: Sequence[SegmentOverlap]) -> Iterator[Paragraph
     else:
         proxy = "A threshold for each segment can then act as one for each group."
         yield Paragraph(f"{text}. {proxy}", "warning")
-
-
-def segments_table(segments: Sequence[Segment], heading: str, fallback: JsonThreshold) -> Table:
-    names = [name_of(segment.segment) if segment.segment else "(blank)" for segment in segments]
-    columns = [
-        Column(" / ".join(segments[0].segment or ()), names, text=True),
-        Column(heading, [threshold_text(segment.threshold) for segment in segments], text=True),
-        Column("People", [count(segment.n) for segment in segments]),
-        Column("Selected", [percent(segment.selected / segment.n) for segment in segments]),
-    ]
-    legend = [
-        Message(
-            "For a blank or unseen segment, --fallback=True gives {threshold}.",
-            threshold=threshold_text(fallback),
-        )
-    ]
-    return Table("Thresholds", columns, legend, sizes=[segment.n for segment in segments])
 
 
 def portfolio_limits(goal: Goal) -> list[str]:

@@ -38,6 +38,7 @@ from faircut.show.formats import (
     limit_text,
     listed,
     name_of,
+    or_blank,
     percent,
     price_of,
     price_size,
@@ -154,9 +155,15 @@ def price_table(comparison: Comparison, goal: Goal) -> Table:
     if shares:
         kept = ["" if own is None else percent(own / best) for own, best in priced]
         columns.append(Column("Of the\nbest", kept))
+    values = [
+        criterion_value(row.criterion, row.value, row.limit)
+        if row.criterion and row.profit is not None
+        else ""
+        for row in rows
+    ]
     columns += [
         Column("Selected", [_selected_cell(row) for row in rows]),
-        Column("Its\nvalue", [_own_value(row) for row in rows]),
+        Column("Its\nvalue", values),
         Column("Thresholds", [_thresholds(row) for row in rows], text=True),
     ]
     legend = [
@@ -208,13 +215,8 @@ def gaps_table(comparison: Comparison) -> Table:
         legend += ", in the group column where that is worst"
     elif several:
         legend += ", among the intersections, which leave out anybody unknown in a column"
-    return Table(
-        "The gaps that each policy leaves",
-        columns,
-        [f"{legend}."],
-        naming_columns=naming_columns,
-        detail=Detail.FULL,
-    )
+    title = "The gaps that each policy leaves"
+    return Table(title, columns, [f"{legend}."], naming_columns=naming_columns, detail=Detail.FULL)
 
 
 def _naming_columns(rows: Sequence[ComparedPolicy]) -> list[Column]:
@@ -235,7 +237,7 @@ def selects_alike(row: ComparedPolicy) -> str:
 def _selected_cell(row: ComparedPolicy) -> Cell:
     whom = selects_alike(row)
     badge = Badge(f"Selects {whom}", "clear") if whom else None
-    return Cell(_share(row.selection_rate), badge=badge)
+    return Cell("" if row.selection_rate is None else percent(row.selection_rate), badge=badge)
 
 
 def price_summary(comparison: Comparison, goal: Goal) -> Table:
@@ -248,15 +250,11 @@ def price_summary(comparison: Comparison, goal: Goal) -> Table:
         cells = dict(zip(map(_requirement_cell, own), _profit_cells(own, aim), strict=True))
         profits = [cells.get(name, "") for name in names]
         columns.append(Column(STRATEGY_TITLES[strategy], profits, short=strategy))
-        rates = {_requirement_cell(row): _share(row.selection_rate) for row in own}
-        shares = [rates.get(name, "") for name in names]
+        rates = {_requirement_cell(row): row.selection_rate for row in own}
+        shares = or_blank(map(rates.get, names), percent)
         columns.append(Column(f"Share ({strategy})", shares, short="Share", follows=True))
     legend = f"Each is {_best_policy(goal)}, with the share of the people that it selects."
     return Table(f"{capital(AIM_TITLES[aim])} under each requirement", columns, [legend])
-
-
-def _share(share: float | None) -> str:
-    return "" if share is None else percent(share)
 
 
 def _requirement_cell(row: ComparedPolicy) -> Cell:
@@ -282,12 +280,6 @@ def _profit_cell(row: ComparedPolicy, text: str, aim: Aim) -> Cell:
         return Cell(text)
     badge = Badge("Best found, not proven", "unclear")
     return Cell(text, remark=f"none can do better than {achieved(row.bound, aim)}", badge=badge)
-
-
-def _own_value(row: ComparedPolicy) -> str:
-    if row.criterion is None or row.profit is None:
-        return ""
-    return criterion_value(row.criterion, row.value, row.limit)
 
 
 def _thresholds(row: ComparedPolicy) -> str:

@@ -32,8 +32,13 @@ from faircut.show.formats import (
     quoted,
     requirement_title,
     step_name,
+    with_interval,
 )
-from faircut.show.views.parts.caveats import bounds_text, warnings_among, why_blanks_matter
+from faircut.show.views.parts.caveats import (
+    disparity_bounds,
+    warnings_among,
+    why_blanks_matter,
+)
 from faircut.show.views.parts.groups import by_name, share_of_people
 from faircut.show.views.parts.membership import both_estimates
 from faircut.show.views.parts.policies import defining
@@ -147,11 +152,10 @@ def _in_full(
         first += ", but is undefined."
         rest = [why_undefined(checked), BROKEN_IN_PART if checked.met is False else ""]
     else:
-        basis = f"{level(confidence)} interval {disparity_interval(checked)}"
-        first += (
-            f", {'but' if verdict == 'fail' else 'and'} is {disparity_text(checked)} "
-            f"({'as observed' if observed else basis}){where(checked)}."
-        )
+        value = with_interval(checked, confidence)
+        if observed:
+            value = f"{disparity_text(checked)} (as observed)"
+        first += f", {'but' if verdict == 'fail' else 'and'} is {value}{where(checked)}."
         rest = [both_estimates(checked, None if observed else confidence)]
         if verdict == "inconclusive":
             rest.append(what_would_settle(checked))
@@ -279,12 +283,10 @@ def criterion_cell(name: str, found: Disparity | None = None) -> Cell:
 
 
 def disparity_cell(found: Disparity) -> Cell:
-    ends = bounds_text(found, lambda end: disparity_text(replace(found, value=end)))
+    ends = disparity_bounds(found)
+    remark, reason = ends and f"with the blanks, {ends}", found.reason or ""
     return Cell(
-        disparity_text(found),
-        interval=disparity_interval(found),
-        reason=found.reason or "",
-        remark=ends and f"with the blanks, {ends}",
+        disparity_text(found), interval=disparity_interval(found), reason=reason, remark=remark
     )
 
 
@@ -292,22 +294,13 @@ def extremes_text(found: Disparity) -> str:
     """Which groups make the gap, and which are left out of it."""
     if found.value is None:
         return ""
-    sentences = []
+    high, low, ends = quoted(found.highest), quoted(found.lowest), ""
     if found.lowest and found.highest and isinstance(found, Checked) and found.reference:
-        sentences.append(
-            f"The {METRIC_TITLES[found.metric]} is higher for {quoted(found.highest)} than for "
-            f"{quoted(found.lowest)}."
-        )
+        ends = f"The {METRIC_TITLES[found.metric]} is higher for {high} than for {low}."
     elif found.lowest and found.highest and found.lowest != found.highest:
-        sentences.append(
-            f"The {METRIC_TITLES[found.metric]} is highest for {quoted(found.highest)} "
-            f"and lowest for {quoted(found.lowest)}."
-        )
-    if found.left_out:
-        sentences.append(
-            f"Left out, for an undefined rate: {listed([*map(quoted, found.left_out)])}."
-        )
-    return " ".join(sentences)
+        ends = f"The {METRIC_TITLES[found.metric]} is highest for {high} and lowest for {low}."
+    left_out = f"Left out, for an undefined rate: {listed([*map(quoted, found.left_out)])}."
+    return joined(ends, left_out if found.left_out else "")
 
 
 def _requirement_cell(checked: Checked) -> Cell:
