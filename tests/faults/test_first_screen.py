@@ -180,5 +180,5 @@ def test_impact_says_why_it_does_not_name_the_lowest_ratio(few):
 
 
 def test_scan_names_the_metric_as_it_was_asked_for():
-    result = faircut.scan(PEOPLE, **SCORED, group="g", threshold=0.5, metric="bad_rate")
-    assert "the bad rate is 33.3%" in first_sentence(result)
+    result = faircut.scan(PEOPLE, **SCORED, group="g", threshold=0.5, metric="miss_rate")
+    assert "the miss rate is 50.0%" in first_sentence(result)

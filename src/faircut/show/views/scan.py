@@ -94,7 +94,7 @@ def _basis(subgroup: Subgroup) -> str:
 
 
 def _headline(found: ScanFindings, layout: Layout) -> Iterator[str]:
-    side = "higher" if found.higher_is_worse else "lower"
+    side, title = "higher" if found.higher_is_worse else "lower", metric_title(found.metric)
     first = (
         f"None found: no subgroup has a clearly {side} {metric_title(found.metric)} than the rest."
     )
@@ -108,7 +108,7 @@ def _headline(found: ScanFindings, layout: Layout) -> Iterator[str]:
         basis = "" if worst.among == worst.n else f" ({_basis(worst)})"
         first = (
             f'Found: for the {people_text(worst.n)} with "{subgroup_name(worst)}", the '
-            f"{metric_title(found.metric)} is {percent(worst.value)}{basis}, against {percent(worst.rest)} "
+            f"{title} is {percent(worst.value)}{basis}, against {percent(worst.rest)} "
             "for everybody else."
         )
         second = "That is more than chance explains, even in a search of this size."
