@@ -20,7 +20,7 @@ from faircut.core.counts import ladder
 from faircut.core.counts.packed import KeyCodes, PackedLadders
 from faircut.core.spelling import fold, surely_differ
 from faircut.decide.cuts import convex_hull
-from faircut.measure import figures, ranking
+from faircut.measure import calibration, figures, ranking
 from faircut.read import counts
 from faircut.values.categories import read_categories
 from faircut.values.cells import CellError, Distinct, combine, distinct
@@ -47,6 +47,7 @@ def people(seed, shape, rows=900):
 def both_ways(monkeypatch, work):
     monkeypatch.setattr(ranking, "_PIECE", 128)
     monkeypatch.setattr(ranking, "_SHORT_ROW", 0)
+    monkeypatch.setattr(calibration, "_PIECE", 8)
     monkeypatch.setattr(ladder, "LONG_LADDER", 10**9)
     plain = work()
     monkeypatch.setattr(ladder, "LONG_LADDER", 1)

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, partial
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from faircut.core.arrays import Floats, Ints, divide, map_threads, pieces, run_sums
+from faircut.core.arrays import Floats, Ints, divide, map_threads, pieces
 from faircut.core.counts.ladder import (
     BLANK,
     KNOWN,
@@ -28,7 +28,7 @@ from faircut.schema.audit import CalibrationPoint
 from faircut.schema.common import Estimate, Test, int_if_whole
 
 RANGES = 10
-_PIECE = 1 << 14
+_PIECE = 1 << 15
 _EXACT_LEVELS = 200_000  # In a larger tally, a range may miss its share by a ten-thousandth.
 # Quantiles are moved by this much, so that rounding in a sum never decides one.
 _NUDGE = 1e-9
@@ -133,35 +133,25 @@ class Calibrator:
             for levels in pieces(len(ladder), _PIECE):
                 piece = ladder.take(levels)
                 starts = range_starts(piece.score, edges)
-                sums[:_STRADDLING, :, : len(starts)] += run_sums(self._terms(piece), starts)
+                held = np.flatnonzero(starts < np.append(starts[1:], len(piece)))
+                totals = [np.add.reduceat(terms, starts[held], 1) for terms in self._terms(piece)]
+                sums[:_STRADDLING, :, held] += totals
             if ladder.top is not None and self.has_probabilities:
                 errors = abs(ladder.sums[SCORE] - self._perfect * ladder.people)
                 sums[_STRADDLING, :, 0] = errors[:, _straddles(ladder)].sum(axis=1)
         return sums
 
     def _sums_of_individuals(self, ladder: Ladder, edges: Floats) -> Floats:
-        """Where each level is one person, it has one error, and not one for each outcome."""
-        # A perfect probability is 1 for one outcome and 0 for the other, like that outcome's row.
-        outcome = int(self._perfect.argmax())
-
-        def in_range(ends: tuple[int, int]) -> Floats:
-            sums, levels = np.zeros((len(_SUMS), 2)), slice(*ends)
-            sums[_PEOPLE] = sums[_SQUARES] = ladder.people_in(levels)
-            score, marks = ladder.score[levels], ladder.people[outcome, levels]
-            for piece in pieces(len(score), 2 * _PIECE):
-                if self.has_probabilities:
-                    error = score[piece] - marks[piece]
-                else:
-                    error = score[piece] / self._unit
-                marked = np.einsum("i,i", error, marks[piece])
-                sums[_ERROR, [outcome, 1 - outcome]] += marked, error.sum() - marked
-                error *= error
-                sums[[_ERROR_2, _SPREAD_2], 0] += error.sum()
-                sums[_SPREAD_4, 0] += np.einsum("i,i", error, error)
-            return sums
-
-        ranges = list(pairwise([*range_starts(ladder.score, edges).tolist(), len(ladder)]))
-        return np.stack(map_threads(in_range, ranges, len(ladder)), axis=-1)
+        """The sums of whole pieces serve every row that the ladder is in, whatever its edges."""
+        scale = self._unit, int(self._perfect.argmax()) if self.has_probabilities else None
+        whole, found = ladder.remembered(_individuals_by_piece, *scale), []
+        for start, stop in pairwise([*range_starts(ladder.score, edges).tolist(), len(ladder)]):
+            first, last = -(-start // _PIECE), stop // _PIECE
+            ends = [slice(start, first * _PIECE), slice(last * _PIECE, stop)]
+            found.append(whole[first:last].sum(axis=0))
+            for run in ends if first < last else [slice(start, stop)]:
+                found[-1] += _individuals(ladder, *scale, run)
+        return np.stack(found, axis=-1)
 
     def sums_of_each(self, packed: PackedLadders) -> Floats:
         """As `sums`, for each of many short ladders that are not binned, along a last axis."""
@@ -176,28 +166,24 @@ class Calibrator:
             ranges = self._common_edges.searchsorted(levels.score, "right")
         slots, sums = ranges * len(packed) + owners, np.zeros((*SUMS_SHAPE, len(packed)))
         totals = sums.reshape(2 * len(_SUMS), -1)
-        for total, terms in zip(totals, self._terms(levels).reshape(-1, len(levels)), strict=False):
+        for total, terms in zip(totals, chain(*self._terms(levels)), strict=False):
             total[:] = np.bincount(slots, terms, len(total))
         return sums
 
-    def _terms(self, ladder: Ladder) -> Floats:
+    def _terms(self, ladder: Ladder) -> list[Floats]:
         """Return what each level adds to each sum but the last."""
-        terms = np.empty((_STRADDLING, 2, len(ladder)))
-        people = terms[_PEOPLE] = ladder.people
-        terms[_SQUARES] = ladder.sums.get(WEIGHT_SQUARED, people)
+        people, squares = ladder.people, ladder.sums.get(WEIGHT_SQUARED, ladder.people)
         if ladder.top is None:
             error = ladder.score / self._unit - self._perfect
-            np.multiply(people, error, out=terms[_ERROR])
-            square = error * error
+            errors, square = people * error, error * error
         else:
             first, second = (sums / self._unit for sums in ladder.score_sums())
-            terms[_ERROR] = first - self._perfect * people
-            square = np.maximum(second / self._unit - self._perfect * (first + terms[_ERROR]), 0)
+            errors = first - self._perfect * people
+            square = np.maximum(second / self._unit - self._perfect * (first + errors), 0)
             square /= np.where(people > 0, people, 1)
-        np.multiply(people, square, out=terms[_ERROR_2])
-        np.multiply(terms[_SQUARES] if self._is_survey else people, square, out=terms[_SPREAD_2])
-        np.multiply(terms[_SPREAD_2], square, out=terms[_SPREAD_4])
-        return terms
+        squared = people * square
+        spread = squares * square if self._is_survey else squared
+        return [people, squares, errors, squared, spread, spread * square]
 
     def metrics(self, sums: Floats, design_effect: Floats) -> dict[str, ScoreMetric]:
         """Return the metrics that judge probabilities. The last axis is the row."""
@@ -258,6 +244,29 @@ class Calibrator:
         ]
 
 
+def _individuals(ladder: Ladder, unit: float, predicted: int | None, levels: slice) -> Floats:
+    """Sum levels of one person each, who has one error and not one for each outcome.
+
+    If the scores are probabilities, they are those of the `predicted` outcome.
+    """
+    assert ladder.outcomes is not None
+    outcome, score = predicted or NEGATIVE, ladder.score[levels]
+    marked = (ladder.outcomes[levels] == bool(outcome)).astype(np.float64)
+    error = score / unit if predicted is None else score - marked
+    sums, among = np.zeros((len(_SUMS), 2)), np.einsum("i,i", error, marked)
+    sums[_PEOPLE] = sums[_SQUARES] = ladder.people_in(levels)
+    sums[_ERROR, outcome], sums[_ERROR, 1 - outcome] = among, error.sum() - among
+    error *= error
+    sums[_ERROR_2, 0] = sums[_SPREAD_2, 0] = error.sum()
+    sums[_SPREAD_4, 0] = np.einsum("i,i", error, error)
+    return sums
+
+
+def _individuals_by_piece(ladder: Ladder, unit: float, predicted: int | None) -> Floats:
+    work, whole = partial(_individuals, ladder, unit, predicted), len(ladder) // _PIECE * _PIECE
+    return np.reshape(map_threads(work, pieces(whole, _PIECE), whole), (-1, len(_SUMS), 2))
+
+
 def _tenths(ladder: Ladder) -> Floats:
     """Return the edges of ranges of equally many people. A few scores get a range each."""
     if len(ladder) <= RANGES:
@@ -291,8 +300,8 @@ def score_tests(
         def sums(group: Sequence[Ladder]) -> Floats:
             total = np.zeros((BLANK + 1, len(edges) + 1))
             for ladder in group:
-                starts = range_starts(ladder.score, edges)
-                total[: len(ladder.people)] += ladder.sums_from(starts, key)
+                own = ladder.sums_from(range_starts(ladder.score, edges), key)
+                total[: len(own)] += own
             return total
 
         return np.stack(map_threads(sums, groups, sum(map(len, ladders))), axis=-1)

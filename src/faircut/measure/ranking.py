@@ -116,15 +116,15 @@ class RowScores:
     def _batches(self) -> list[PackedLadders]:
         """Return the known outcomes of the short rows. The key of each ladder is its row."""
         (ladders, starts), packed = self._by_pool, self.tally.packed
-        sums = packed.levels.sums
-        sums = {key: sums[key][KNOWN] for key in (PEOPLE, WEIGHT_SQUARED) if key in sums}
-        known = replace(packed, levels=Ladder(packed.levels.score, sums))
 
         def batch(rows: Ints) -> PackedLadders:
             pools = self.pools[rows]
             counts = starts[pools + 1] - starts[pools]
-            taken = known.take(ladders[runs(starts[pools], counts)])
-            pooled = taken.pooled(KeyCodes.numbered(rows), np.arange(len(rows)).repeat(counts))
+            taken = packed.take(ladders[runs(starts[pools], counts)])
+            sums = taken.levels.sums
+            sums = {key: sums[key][KNOWN] for key in (PEOPLE, WEIGHT_SQUARED) if key in sums}
+            known = replace(taken, levels=Ladder(taken.levels.score, sums))
+            pooled = known.pooled(KeyCodes.numbered(rows), np.arange(len(rows)).repeat(counts))
             return pooled.keeping(pooled.levels) if self.tally.has_blanks else pooled
 
         return list(filter(len, map(batch, self._in_batches(np.flatnonzero(self._is_short)))))

@@ -36,8 +36,9 @@ class Levels(NamedTuple):
 
     @classmethod
     def of_row(cls, ladders: Sequence[Ladder]) -> "Levels":
-        is_long = sum(map(len, ladders)) > _EXACT_LEVELS and ladders[0].top is None
-        return cls.joined(map(cls.of, map(_pooled, ladders) if is_long else ladders))
+        if sum(map(len, ladders)) > _EXACT_LEVELS and ladders[0].top is None:
+            ladders = [ladder.remembered(_pooled) for ladder in ladders]
+        return cls.joined(map(cls.of, ladders))
 
     @classmethod
     def joined(cls, several: Iterable["Levels"]) -> "Levels":

@@ -4,7 +4,7 @@ What a raw value means is known only once every row has been seen. So rows are f
 entries, each of which is a combination of raw values, and the entries are read at the end.
 """
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
@@ -28,7 +28,7 @@ from faircut.core.arrays import (
 from faircut.core.counts.ladder import BLANK, PEOPLE, POSITIVE, Ladder, WithProducts
 from faircut.core.counts.layout import Layout
 from faircut.core.counts.packed import KeyCodes, PackedLadders, ranks
-from faircut.core.counts.sums import sums_of
+from faircut.core.counts.sums import Sum, sums_of
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.membership import MOST_PAIRED
@@ -42,6 +42,7 @@ from faircut.values.numbers import shortest_decimals
 
 _FEW_KEYS = 8  # Up to this many keys, a scan for each is faster than a sort.
 _LEVELS_WORTH_FACTORS = 500_000  # For fewer, the stored products take little memory.
+_FEW_COLUMNS = 3
 _ROWS_WORTH_A_SORT = 200  # So many rows take numpy longer to sort than Python takes to call it.
 
 
@@ -70,21 +71,20 @@ class Levels:
         return Levels(self.entry[levels], self.low[levels], high, values)
 
     def addends(
-        self, layout: Layout, *, binned: bool, without: Container[str] = ()
+        self, layout: Layout, sums: Iterable[Sum], levels: Ints | slice = slice(None)
     ) -> Iterator[tuple[str, Floats | None]]:
-        """Yield what each level adds to each sum, or None where that is 1."""
-        weight = self.values.get(people_column(layout) or "")
-        for key, columns, power in sums_of(layout, binned=binned):
-            if key in without:
-                continue
+        """Yield what some levels add to each of the sums, or None where that is 1."""
+        values = {name: column[levels] for name, column in self.values.items()}
+        weight = values.get(people_column(layout) or "")
+        for key, columns, power in sums:
             if self.high is not None:
-                yield key, self.values[key]
+                yield key, values[key]
                 continue
             product = None
             if weight is not None:
                 product = weight**power if power else (weight > 0).astype(np.float64)
             for name in columns:
-                column = self.low if name == layout.score else self.values[name]
+                column = self.low[levels] if name == layout.score else values[name]
                 product = column if product is None else product * column
             yield key, product
 
@@ -151,7 +151,7 @@ class Counts:
             entry[slots] = levels.entry
         sums = {
             key: _sums(slots, addends, size)[used]
-            for key, addends in levels.addends(self.layout, binned=True)
+            for key, addends in levels.addends(self.layout, sums_of(self.layout, binned=True))
         }
         return replace(self, levels=Levels(entry, low[used], high[used], sums), grid=grid)
 
@@ -177,7 +177,7 @@ class Counts:
         except CellError as error:
             raise error.at(int(entries.first[error.row])) from None
         place, kept = np.argsort(order), valid.codes < len(valid.keys)
-        people = next(levels.addends(layout, binned=False))[1]
+        people = next(levels.addends(layout, [Sum(PEOPLE)]))[1]
         if not kept.all() or (people is not None and not people.all()):
             used = _look_up(kept[place], levels.entry)
             levels = levels.take(used if people is None else used & (people > 0))
@@ -348,13 +348,12 @@ def _packed(
     are_individuals = not has_ties and levels.high is None and not people_column(layout)
     made = layout.made_group
     factors = made.pairs() if made and are_individuals and size >= _LEVELS_WORTH_FACTORS else {}
-    names = [key for key, _, _ in sums_of(layout, binned=binned) if key not in factors]
-    sums = dict(zip(names, np.zeros((len(names), rows, size)), strict=True))
+    stored = [own for own in sums_of(layout, binned=binned) if own.key not in factors]
+    sums = dict(zip([own.key for own in stored], np.zeros((len(stored), rows, size)), strict=True))
 
     def add(piece: slice) -> None:  # A sorted copy of all the columns would cost much memory.
         places = slots[piece] + size * outcomes[order[piece]].astype(np.intp)
-        each = levels.take(order[piece]).addends(layout, binned=binned, without=factors)
-        for key, addends in each:
+        for key, addends in levels.addends(layout, stored, order[piece]):
             if has_ties:
                 np.add.at(sums[key].ravel(), places, 1.0 if addends is None else addends)
             else:
@@ -378,7 +377,10 @@ def _ladder_order(
         low, high = ends + codes.astype(np.float64) * ends.size
         score = np.asarray(Levels(codes, low, high, {}).whole_bins()[0].searchsorted(low, "right"))
     if len(levels) > _ROWS_WORTH_A_SORT * keys:
-        order = np.concatenate([own[score[own].argsort()] for own in _rows_of_each(codes, keys)])
+        # Each thread keeps some memory, which many columns of numbers cannot spare.
+        rows = len(levels) if len(levels.values) <= _FEW_COLUMNS else 0
+        each = _rows_of_each(codes, keys)
+        order = np.concatenate(map_threads(lambda own: own[score[own].argsort()], each, rows))
     else:
         order = np.argsort(score)
         order = order[stable_order(codes[order])]

@@ -1,9 +1,11 @@
 """The Ladder: a histogram of one group's people by score and outcome."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from abc import abstractmethod
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, pairwise
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -26,6 +28,8 @@ FEWEST_PEOPLE = 1e-50
 # From this many levels on, it pays to find out whether each holds one person.
 LONG_LADDER = 2_000
 _OUTLINE_LEVELS = 1 << 14
+_Levels: TypeAlias = Ints | Bools | slice
+_Result = TypeVar("_Result")
 
 
 def money_key(column: str) -> str:
@@ -36,12 +40,42 @@ def money_squared_key(column: str) -> str:
     return f"money_squared:{column}"
 
 
-@dataclass(frozen=True, eq=False)
-class WithProducts(Mapping[str, Floats]):
-    """Where each level is one person, the sum of a product is the product of two stored sums.
+class _Implied(Mapping[str, Floats]):
+    """Where each level is one person, some sums take no memory until they are read."""
 
-    The pairs of a membership's shares would otherwise take half of the memory of a long ladder.
-    """
+    @abstractmethod
+    def take(self, levels: _Levels) -> "_Implied": ...
+
+    def __contains__(self, key: object) -> bool:
+        return any(key == own for own in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+@dataclass(frozen=True, eq=False)
+class Individuals(_Implied):
+    """The only sum is the people, who follow from their outcomes."""
+
+    positive: Bools
+    made: dict[str, Floats] = field(default_factory=dict)
+
+    def __getitem__(self, key: str) -> Floats:
+        if key == PEOPLE and not self.made:
+            self.made[key] = np.array([~self.positive, self.positive], np.float64)
+        return self.made[key]
+
+    def __iter__(self) -> Iterator[str]:
+        yield PEOPLE
+
+    def take(self, levels: _Levels) -> "Individuals":
+        shared = _take(self.made, levels) if isinstance(levels, slice) else {}
+        return Individuals(self.positive[levels], shared)
+
+
+@dataclass(frozen=True, eq=False)
+class WithProducts(_Implied):
+    """The sum of a product of two shares is the product of their stored sums."""
 
     stored: Mapping[str, Floats]
     factors: Mapping[str, Sequence[str]]
@@ -49,17 +83,20 @@ class WithProducts(Mapping[str, Floats]):
     def __getitem__(self, key: str) -> Floats:
         return self.stored[key] if key in self.stored else np.multiply(*self.factors_of(key))
 
-    def __contains__(self, key: object) -> bool:
-        return key in self.stored or key in self.factors
-
     def __iter__(self) -> Iterator[str]:
         return chain(self.stored, self.factors)
 
-    def __len__(self) -> int:
-        return len(self.stored) + len(self.factors)
+    def take(self, levels: _Levels) -> "WithProducts":
+        return WithProducts(_take(self.stored, levels), self.factors)
 
     def factors_of(self, key: str) -> list[Floats]:
         return [self.stored[factor] for factor in self.factors[key]]
+
+
+def _take(sums: Mapping[str, Floats], levels: _Levels) -> dict[str, Floats]:
+    if isinstance(levels, np.ndarray) and levels.dtype.kind != "b":  # This is the quicker way.
+        return {key: values.take(levels, axis=1) for key, values in sums.items()}
+    return {key: values[:, levels] for key, values in sums.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,12 +117,7 @@ class Ladder:
     @classmethod
     def of_individuals(cls, score: Floats, positive: Bools) -> "Ladder":
         """One person at each of these scores."""
-        people = np.empty((2, len(score)))
-        people[NEGATIVE], people[POSITIVE] = ~positive, positive
-        ladder = cls(score, {PEOPLE: people})
-        if len(ladder) >= LONG_LADDER:
-            vars(ladder)["outcomes"] = positive
-        return ladder
+        return cls(score, Individuals(positive))
 
     def __len__(self) -> int:
         return len(self.score)
@@ -102,6 +134,8 @@ class Ladder:
         """
         if len(self) < LONG_LADDER or self.top is not None or self.has_blanks:
             return None
+        if isinstance(self.sums, Individuals):
+            return self.sums.positive
         if (self.people[:, :LONG_LADDER].sum(axis=0) != 1).any():  # This spares a look at them all.
             return None
         positive: Bools = self.people[POSITIVE] == 1
@@ -120,6 +154,13 @@ class Ladder:
         if (step := len(self) // _OUTLINE_LEVELS) < 2:
             return Ladder(self.score, {PEOPLE: self.people})
         return Ladder(self.score[::step], {PEOPLE: self.sums_from(np.arange(0, len(self), step))})
+
+    def remembered(self, work: Callable[..., _Result], *arguments: Hashable) -> _Result:
+        """Call `work` with this ladder only once, as it may serve its group and everybody."""
+        known: dict[Hashable, _Result] = vars(self).setdefault("_known", {})
+        if (work, arguments) not in known:
+            known[work, arguments] = work(self, *arguments)
+        return known[work, arguments]
 
     def people_in(self, levels: slice) -> Floats:
         """The people of each outcome in a run of levels."""
@@ -158,7 +199,7 @@ class Ladder:
 
     @property
     def has_blanks(self) -> bool:
-        return len(self.people) > BLANK
+        return not isinstance(self.sums, Individuals) and len(self.people) > BLANK
 
     def known(self) -> "Ladder":
         """The people whose outcome is known. If there are none, it has no levels."""
@@ -180,10 +221,7 @@ class Ladder:
         return Ladder(self.score, sums, self.top, found)
 
     def with_replicates(self, replicates: Replicates | None) -> "Ladder":
-        ladder = replace(self, replicates=replicates)
-        if "outcomes" in vars(self):
-            vars(ladder)["outcomes"] = self.outcomes
-        return ladder
+        return replace(self, replicates=replicates)
 
     def renamed(self, names: Mapping[str, str]) -> "Ladder":
         """Keep only some of the sums, under new keys."""
@@ -221,15 +259,9 @@ class Ladder:
             return np.asarray(self.sums[SCORE].sum(axis=1))
         return np.asarray(np.einsum("ij,j->i", self.people, self.score))
 
-    def take(self, levels: Ints | Bools | slice) -> "Ladder":
-        listed = isinstance(levels, np.ndarray) and levels.dtype.kind != "b"
-        stored = self.sums.stored if isinstance(self.sums, WithProducts) else self.sums
-        sums: Mapping[str, Floats] = {
-            key: values.take(levels, axis=1) if listed else values[:, levels]  # type: ignore[arg-type]
-            for key, values in stored.items()
-        }
-        if isinstance(self.sums, WithProducts):
-            sums = WithProducts(sums, self.sums.factors)
+    def take(self, levels: _Levels) -> "Ladder":
+        own = self.sums
+        sums = own.take(levels) if isinstance(own, _Implied) else _take(own, levels)
         top = None if self.top is None else self.top[levels]
         replicates = self.replicates and self.replicates.take(levels, len(self))
         taken = Ladder(self.score[levels], sums, top, replicates)
