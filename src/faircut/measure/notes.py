@@ -1,8 +1,8 @@
-"""Choose the notes that go with an audit, and warn of options that look like a slip."""
+"""Choose the notes that go with a result, and warn of options and names that look like a slip."""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import compress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import compress, islice
 
 import numpy as np
 
@@ -11,9 +11,10 @@ from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
 from faircut.core.rates import METRIC_TITLES, RATES
 from faircut.core.requirements import find_criterion, named_criteria
-from faircut.core.spelling import fold
+from faircut.core.scopes import MOST_GROUPS
+from faircut.core.spelling import fold, is_named_like_ids
+from faircut.core.words import TOTALS_WORDS, UNKNOWN_NAMES
 from faircut.measure.comparison import Comparison
-from faircut.measure.group_names import doubtful_groups, stray_words, too_many_intersections
 from faircut.measure.membership_checks import membership_notes
 from faircut.measure.scores.direction import auc_notes
 from faircut.measure.significance import rejects
@@ -37,6 +38,8 @@ COUNTS_ARE_EXPECTED = (
     "The policy decides some people by a draw, so the counts are expected values; those of a real "
     "run differ a little."
 )
+_Label = Mapping[str, str]
+_MANY_STRATA, _FEW_WORDS = 20, 3
 
 
 def audit_notes(findings: AuditFindings, question: Question, groups: Comparison) -> list[Message]:
@@ -296,3 +299,55 @@ def _meaning(column: str, values: Sequence[str]) -> str:
 
 def _is_harm(words: str) -> bool:
     return bool(_HARM.search(words)) and not _NEGATION.search(words)
+
+
+def doubtful_groups(leading: Iterable[_Label | None], every: Iterable[_Label]) -> Iterator[Message]:
+    """`leading` has the groups at the ends of the gaps that are reported."""
+    for column, name in dict.fromkeys(pair for group in leading if group for pair in group.items()):
+        if fold(name) in UNKNOWN_NAMES:
+            yield Note(
+                "group_may_be_unknown",
+                "This rests on {name!r} being a real group of {column!r}. If it means that the "
+                "group is not known, pass --unknown={name!r}.",
+                column=column,
+                name=name,
+            )
+    for column, name in dict.fromkeys(pair for group in every for pair in group.items()):
+        if re.match(TOTALS_WORDS, name) or fold(name) in ("all", "overall"):
+            yield Note(
+                "group_may_be_totals",
+                "{name!r} is counted as a group of {column!r}. If its rows are the totals of "
+                "others, remove them, or those people count twice.",
+                column=column,
+                name=name,
+            )
+
+
+def too_many_intersections(tally: Tally) -> Iterator[Message]:
+    if tally.group_count > MOST_GROUPS:
+        yield Note(
+            "intersections_not_compared",
+            "The group columns make {count:,} intersections, which are too many to compare. Each "
+            "column is shown and judged alone.",
+            count=tally.group_count,
+        )
+
+
+def stray_words(tally: Tally) -> Iterator[Message]:
+    """A few words in a column of numbers keep it from being cut into ranges."""
+    for column in tally.layout.given:
+        values = tally.spellings.get(column, ())
+        if len(values) <= _MANY_STRATA or is_named_like_ids(column):
+            continue
+        texts = (value for value in values if number_or_none(value) is None)
+        words = list(islice(texts, _FEW_WORDS + 1))
+        if 0 < len(words) <= _FEW_WORDS and (numbers := len(values) - len(words)) > _MANY_STRATA:
+            yield Note(
+                "numbers_and_a_word",
+                "{column!r} holds {numbers:,} different numbers and also {word:quoted}, so each "
+                "value is a stratum of its own. If that word means unknown, add "
+                "--unknown={word:quoted}, and the numbers will be cut into ranges.",
+                column=column,
+                numbers=numbers,
+                word=min(words),
+            )
