@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, logit
+from sizes import bin_scores
 from sklearn.linear_model import LogisticRegression
 
 import faircut
@@ -190,13 +191,19 @@ def test_a_challenge_is_validated_on_the_later_datas_own_trend():
     assert change.value == pytest.approx(gains(later, 1)[swapped].sum(), rel=1e-3)
 
 
-def test_many_assumed_outcomes_do_not_make_a_weak_trend_certain():
+@pytest.mark.parametrize("command", ["challenge", "optimize"])
+def test_many_assumed_outcomes_do_not_make_a_weak_trend_certain(command):
     """The refused are counted a thousand times over, and tell no more about their outcomes."""
     data = applicants(1500)
     data["people"] = np.where(data.score < 640, 1000, 1)
-    asked = CHALLENGE | {"count": "people", "payoff": "tp=1,fp=-2"}
-    found = faircut.challenge(data, **asked).candidates[0]
-    swapped = data[(data.score >= found.threshold) & (data.score < 640)]
+    asked = OPTIONS | {"count": "people", "payoff": "tp=1,fp=-2", "group": "region", "folds": 2}
+    if command == "challenge":
+        found = faircut.challenge(data, **asked, threshold=640).candidates[0]
+        threshold, interval = found.threshold, found.held_out.profit_difference
+    else:
+        found = faircut.optimize(data, **asked)
+        threshold, interval = found.policy.threshold, found.held_out.profit_interval
+    swapped = data[(data.score >= threshold) & (data.score < 640)]
     known, random = data.dropna(), np.random.default_rng(0)
 
     def change(sample):
@@ -204,8 +211,26 @@ def test_many_assumed_outcomes_do_not_make_a_weak_trend_certain():
         return 1000 * (3 * model.predict_proba((swapped[["score"]] - 650) / 60)[:, 1] - 2).sum()
 
     changes = [change(known.sample(frac=1, replace=True, random_state=random)) for _ in range(60)]
-    interval = found.held_out.profit_difference
     assert interval.high - interval.low == pytest.approx(2 * 1.96 * np.std(changes), rel=0.25)
+
+
+@pytest.mark.parametrize("recorded", [{}, RECORDED])
+def test_binned_scores_and_a_saved_policy_give_the_same_trend(recorded, tmp_path, monkeypatch):
+    data = applicants()
+    data["score"] += np.random.default_rng(0).uniform(0, 10, len(data))
+    data.to_parquet(path := tmp_path / "applicants.parquet")
+    asked = OPTIONS | BY_AMOUNT | recorded | {"worse_by": 2}
+    today = faircut.optimize(data, **asked, capacity=0.5).policy
+    earned = gains(data, 2, recorded=bool(recorded))
+    bin_scores(monkeypatch)
+    best = faircut.optimize(path, **asked)
+    assert best.profit == pytest.approx(earned[data.score >= best.policy.threshold].sum(), rel=1e-3)
+    found = faircut.challenge(
+        path, policy=today, challenger="rival", assume="trend", worse_by=2, folds=2, **recorded
+    )
+    for row in (found.today, *found.candidates):
+        score = data[getattr(row, "formula", "score")]
+        assert row.profit == pytest.approx(earned[score >= row.threshold].sum(), rel=1e-3)
 
 
 def test_people_with_neither_score_nor_outcome_stop_a_trend_only_if_they_count():

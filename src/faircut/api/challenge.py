@@ -110,8 +110,12 @@ def run_challenge(settings: Settings) -> ChallengeResult:
         later = Validation.read(source, scores.later, tally, goal, expected).tally
         _refuse_same_people(tally, later)
     if goal.assume == "trend":
-        scores.bands = Bands.of(tally, goal) if tally.has_blanks else None
-        scores.later_bands = Bands.of(later, goal) if later and later.has_blanks else None
+        scores.bands, scores.later_bands = (
+            Bands.of_champion(own, scores.operand(str(tally.layout.score)), goal)
+            if own and own.has_blanks
+            else None
+            for own in (tally, later)
+        )
     terms = Challenge(
         champion,
         source.challengers,

@@ -12,8 +12,8 @@ from itertools import compress
 import msgspec
 import numpy as np
 
-from faircut.api.optimize import ranked
 from faircut.api.policies import BINS_DIFFER_FROM_POLICY
+from faircut.api.ranking import operand_in, ranked
 from faircut.api.source import Source, reading_validation_data
 from faircut.core.arrays import Floats
 from faircut.core.counts.ladder import PEOPLE, Ladder, money_key, money_squared_key
@@ -26,7 +26,6 @@ from faircut.core.spelling import bin_names, number_text, plain_name, unused_nam
 from faircut.core.thresholds import Scale, rule_of
 from faircut.decide.assumptions import assumed
 from faircut.decide.challenge.paired import ScoreCounts, SplitTally
-from faircut.decide.expected_value import operand_in
 from faircut.decide.trend import BAND, WORSE_BY, Bands
 from faircut.options.goal import Goal
 from faircut.policy.policy import Policy, policy_rules, rulebook, thresholds_of

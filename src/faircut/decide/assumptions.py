@@ -38,10 +38,10 @@ class Unsupported(InputError):
     """The best policy selects people whom no known outcome describes."""
 
 
-def assumed(tally: Tally, goal: Goal, bands: Bands | None = None) -> Tally:
+def assumed(tally: Tally, goal: Goal, trend: Trend | None = None) -> Tally:
     """Return the tally to search. Its outcomes stay blank only if profit is to count the known.
 
-    With `bands`, the trend is that of another score, whose bands are a key column of the tally.
+    A `trend` takes the place of the one that the tally's own outcomes have.
     """
     blanks = blank_outcomes(tally, goal)
     if blanks is None or not tally.has_blanks:
@@ -80,14 +80,12 @@ def assumed(tally: Tally, goal: Goal, bands: Bands | None = None) -> Tally:
         _check_by_score(tally, goal)
     if goal.assume == "trend":
         _check_guarantee(goal, lambda _: False)
-        return _by_trend(tally, goal, bands)
+        return _by_trend(tally, goal, trend or Trend.of(tally, goal))
     levels = tally.packed.levels
     if goal.assume == "worst":
         positive = _worst(tally, goal.money)
     else:
-        scores = np.where(
-            tally.has_score.repeat(tally.packed.lengths), blank_scores(levels), np.nan
-        )
+        scores = blank_scores(tally)
         positive = _settled(1 - scores if goal.reverse else scores, tally, goal)
     all_negative = not positive[levels.people[BLANK] > 0].any()
     _check_guarantee(
@@ -131,18 +129,13 @@ def _check_by_score(tally: Tally, goal: Goal) -> None:
         )
 
 
-def _by_trend(tally: Tally, goal: Goal, bands: Bands | None) -> Tally:
+def _by_trend(tally: Tally, goal: Goal, trend: Trend) -> Tally:
     """Every blank is taken for somebody who was refused, unless a recorded decision says not."""
     apart, was_refused = tally, np.ones(len(tally.packed), np.bool_)
     if isinstance(tally, WithDecisions):
         apart, was_refused = tally.by_decision, ~tally.were_selected
     packed, levels = apart.packed, apart.packed.levels
-    if bands:
-        trend, places = bands.trend, bands.places_in(apart)
-    else:
-        trend = Trend.of(tally, goal)
-        places = trend.places(blank_scores(levels))
-        places[~apart.has_score.repeat(packed.lengths)] = np.nan
+    places = trend.places_in(apart)
     # Where being selected is adverse, the positive outcome is the bad one.
     worse = math.log(goal.worse_by or 1) * (1 if goal.adverse else -1)
     shift = np.where(was_refused, worse, 0.0).repeat(packed.lengths)
@@ -152,7 +145,7 @@ def _by_trend(tally: Tally, goal: Goal, bands: Bands | None) -> Tally:
 
     filled = filled_by(trend)
     # A challenge tests differences in outcomes, so it must know how far the trend may be off.
-    for prefix, other in trend.others().items() if bands else ():
+    for prefix, other in trend.others().items() if isinstance(trend, Bands) else ():
         more = filled_by(other).renamed({key: prefix + key for key in _linear_sums(tally, goal)})
         replicates = filled.replicates
         if replicates and more.replicates:

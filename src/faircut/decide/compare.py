@@ -40,10 +40,10 @@ _CURVE_LIMITS = {
     "max": (0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1),
 }
 _MOST_OF_THE_TIME_FOR_ONE = 4  # One goal may take this many times its even share of the time.
-# Among few scores, a limit that is stricter than was asked soon shows whether it can be proven.
+# Among few scores, a search by segments soon shows whether a stricter limit can be proven.
 _FEW_SCORES, _SHARE_AMONG_FEW = 50_000, 0.3
 # Below a limit that was too strict to prove in time, a curve gets this share of its usual time.
-_SHARE_WHEN_HOPELESS = 0.05
+_SHARE_WHEN_HOPELESS = 0.1
 # With up to this many groups a row takes no time to speak of, and is tried even after the limit.
 _FEW_GROUPS = 50
 
@@ -195,7 +195,8 @@ class _Prices:
         self._deadline, self._to_come = self.whole_time.part(share), goals
 
     def of(self, goal: Goal, effort: float = 1) -> Solution | FaircutError:
-        if (key := (goal.strategy, goal.requirements)) not in self._known:
+        key = goal.strategy, goal.requirements
+        if key not in self._known:
             if self._progress:
                 self._progress(
                     f"Pricing {', '.join([goal.strategy, *map(str, goal.requirements)])}"
@@ -223,31 +224,30 @@ class _Prices:
         """Price looser limits until one costs nothing, then stricter ones. None means no time."""
         asked, sign = goal.requirements[0], goal.requirements[0].criterion.sign
         unlimited = self.of(replace(goal, requirements=()))
+        assert isinstance(unlimited, Solution)
         limits = sorted({*map(float, _CURVE_LIMITS[asked.criterion.kind]), asked.limit})[::sign]
-        middle, effort = limits.index(asked.limit), 1.0
+        middle = limits.index(asked.limit)
         results: dict[float, Solution | FaircutError] = {}
-        for side in (limits[middle:], limits[:middle][::-1]):
-            if limits[middle] not in side and len(self.solver.cuts) <= _FEW_SCORES:
-                effort = _SHARE_AMONG_FEW
-            for limit in side:
-                if self._deadline.left <= 0:
-                    return None
-                moved = tuple(replace(each, limit=limit) for each in goal.requirements)
-                found = results[limit] = self.of(replace(goal, requirements=moved), effort)
-                is_stricter = sign * limit < sign * asked.limit
-                if (
-                    is_stricter
-                    and isinstance(found, Solution | Undecided)
-                    and found.cause == "time"
-                ):
-                    effort = _SHARE_WHEN_HOPELESS
-                is_free = (
-                    isinstance(found, Solution)
-                    and isinstance(unlimited, Solution)
-                    and found.profit >= unlimited.profit
-                )
-                if is_free and not is_stricter:
-                    break
+
+        def price(limit: float, effort: float) -> Solution | FaircutError:
+            moved = tuple(replace(requirement, limit=limit) for requirement in goal.requirements)
+            results[limit] = self.of(replace(goal, requirements=moved), effort)
+            return results[limit]
+
+        for limit in limits[middle:]:
+            if self._deadline.left <= 0:
+                return None
+            found = price(limit, 1)
+            if isinstance(found, Solution) and found.profit >= unlimited.profit:
+                break
+        is_quick = goal.strategy == "per-segment" and len(self.solver.cuts) <= _FEW_SCORES
+        effort = usual = _SHARE_AMONG_FEW if is_quick else 1
+        for limit in reversed(limits[:middle]):
+            if self._deadline.left <= 0:
+                return None
+            found = price(limit, effort)
+            if isinstance(found, Solution | Undecided) and found.cause == "time":
+                effort = usual * _SHARE_WHEN_HOPELESS
         points, best = [], -math.inf
         for limit in filter(results.__contains__, limits):
             found, profit = results[limit], None

@@ -30,7 +30,7 @@ from faircut.decide.linear import (
     SmallProgram,
     least_regret,
 )
-from faircut.decide.problem import Deadline, Mix, Problem, SearchResult, cells_of
+from faircut.decide.problem import Deadline, Mix, Problem, SearchResult, cells_of, traced
 
 _GAP_AROUND_BINS = 1e-6
 _MOST_EQUAL_RATES = 20
@@ -334,7 +334,7 @@ def _list_choices(
         value = value[state] + table.value[chosen]
         trail.append((state, chosen))
     order = np.argsort(-value, kind="stable")
-    return (_traced(trail, last) for last in order[value[order] > to_beat]), complete
+    return (np.sort(traced(trail, last)) for last in order[value[order] > to_beat]), complete
 
 
 def _nearby_prices(rows: Rows, prices: Floats) -> Floats:
@@ -368,11 +368,3 @@ def _within_limits(rows: Rows, over: Floats) -> Bools:
         below, above = (np.maximum.reduceat(over[rows.side * sign > 0], starts) for sign in (1, -1))
         allowed &= (below + above).max(axis=0) <= 0
     return allowed
-
-
-def _traced(trail: list[tuple[Ints, Ints]], last: int) -> Ints:
-    cuts = []
-    for state, chosen in reversed(trail):
-        cuts.append(chosen[last])
-        last = state[last]
-    return np.sort(cuts)

@@ -21,9 +21,9 @@ from faircut.decide.assumptions import (
     treatment_of,
 )
 from faircut.decide.guarantee import best_policy
-from faircut.decide.held_out import budget_use, cross_fit, validate_on
+from faircut.decide.held_out import add_error_of_trend, budget_use, cross_fit, validate_on
 from faircut.decide.infeasible import broken_by_rules, explain_infeasible
-from faircut.decide.population import Population, Solution, looks_at_groups
+from faircut.decide.population import Population, Solution, looks_at_groups, tightened_by
 from faircut.decide.problem import Deadline, Progress
 from faircut.decide.solver import Solver, Undecided
 from faircut.decide.trend import WORSE_BY
@@ -119,10 +119,13 @@ def fit(
     if_refused_are_worse = sensitivity(tally, best.goal, solution, deadline)
     if progress and goal.folds:
         progress("Checking the policy on held-out folds")
-    if validation:
-        checked = validate_on(validation(policy), policy, population, solution)
+    later = validation(policy) if validation else None
+    if later:
+        checked = validate_on(later, policy, population, solution)
     else:
         checked = cross_fit(population, None if best.given_up else best.goal, solution, deadline)
+    if checked.held_out and goal.assume == "trend":
+        add_error_of_trend(checked.held_out, later or tally, goal, solution)
     notes += checked.notes
     if rulebook(policy).draws and goal.id is None:
         notes.append(_NEEDS_ID)
@@ -162,10 +165,7 @@ def _refined(tally: Tally, goal: Goal, refine: Refine, deadline: Deadline) -> Ta
     """Return a binned tally if its bound is close, and else one finer near the best thresholds."""
     solver = Solver.of(tally, goal)
     # The bound may rest on thresholds far away, where a limit is only just missed.
-    loosened = tuple(
-        replace(asked, limit=min(max(asked.limit + _NEAR_MISS * asked.criterion.sign, 0), 1))
-        for asked in goal.requirements
-    )
+    loosened = tightened_by(goal.requirements, -_NEAR_MISS)
     try:
         found = solver.solve(goal, deadline.part(0.5, gap=1e-6))
         if not found or found.bound - found.profit <= _GOOD_ENOUGH * abs(found.bound):
@@ -195,8 +195,10 @@ def _refined(tally: Tally, goal: Goal, refine: Refine, deadline: Deadline) -> Ta
 
 def _without_requirements(solver: Solver, solution: Solution, deadline: Deadline) -> Solution:
     goal = solver.population.goal
-    unlimited = goal.requirements and solver.solve(replace(goal, requirements=()), deadline)
-    if not unlimited:
+    unlimited = (
+        solver.solve(replace(goal, requirements=()), deadline) if goal.requirements else None
+    )
+    if unlimited is None:
         return solution
     if unlimited.profit >= solution.profit:
         return unlimited
@@ -383,7 +385,8 @@ def _tie_notes(population: Population, solution: Solution) -> Iterator[Message]:
     next_level = below if scale.reverse else below - 1
     is_left = (next_level >= 0) & (next_level < packed.lengths) & (population.tally.fixed == 0)
     waiting = packed.levels.take((packed.starts + next_level)[is_left])
-    if not len(waiting := waiting.take(waiting.score == waiting.highest)):
+    waiting = waiting.take(waiting.score == waiting.highest)
+    if not len(waiting):
         return
     score = float(waiting.score.min() if scale.reverse else waiting.score.max())
     tied = waiting.take(waiting.score == score)

@@ -21,10 +21,12 @@ from faircut.decide.assumptions import assumed, selected_blanks, validation_blan
 from faircut.decide.population import Population, Solution, Thresholds, keeps_budget
 from faircut.decide.problem import Deadline
 from faircut.decide.solver import Solver, Undecided
+from faircut.decide.trend import Trend, widened_by
 from faircut.measure.comparison import Comparison
 from faircut.measure.counts import Counts
 from faircut.measure.decided import Decided
 from faircut.measure.earnings import profits
+from faircut.measure.intervals import critical_z
 from faircut.measure.judge import Judge
 from faircut.options.goal import Goal
 from faircut.policy.policy import Policy, policy_rules, rulebook
@@ -247,9 +249,11 @@ def shared_level_notes(population: Population) -> Iterator[Message]:
     """The folds cannot tell apart the shares of people who have one score and outcome."""
     layout, requirements = population.layout, population.goal.requirements
     compared = [name for limit in requirements for name in compared_columns(limit, layout)]
-    if (made := layout.membership_among(compared)) and not population.tally.rows.repeated:
+    made = layout.membership_among(compared)
+    if made and not population.tally.rows.repeated:
         people = draws(population.tally.packed.levels)
-        if (share := float(people[people > 1].sum() / people.sum())) > _SHARED_LEVELS_WORTH_A_NOTE:
+        share = float(people[people > 1].sum() / people.sum())
+        if share > _SHARED_LEVELS_WORTH_A_NOTE:
             yield Note(
                 "held_out_shares_averaged",
                 "Of the people, {share:.0%} have the same score and outcome as somebody else, and "
@@ -375,6 +379,21 @@ def _held_out(decided: Decided, goal: Goal, money: Money | None, folds: int) -> 
     )
 
 
+def add_error_of_trend(held_out: HeldOut, tally: Tally, goal: Goal, policy: Thresholds) -> None:
+    """Widen the interval of the profit. All the held-out people share the trend, and its error."""
+    if not tally.has_blanks:
+        return
+    trend = Trend.of(tally, goal)
+    usual, *others = (
+        Population(assumed(tally, goal, line), goal).evaluate(policy).profit
+        for line in (trend, *trend.others().values())
+    )
+    moved = [held_out.profit + other - usual for other in others]
+    held_out.profit_interval = widened_by(
+        held_out.profit_interval, moved, critical_z(goal.confidence)
+    )
+
+
 def budget_use(everybody: Counts, goal: Goal) -> list[BudgetUse]:
     return [
         BudgetUse(column=column, limit=most, used=float(everybody.spent(column)[0]))
@@ -386,10 +405,8 @@ def _missed_limits(held_out: HeldOut, goal: Goal) -> Iterator[Message]:
     misses = []
     for check in held_out.requirements:
         if check.met is False or (check.met is None and not check.depends_on_blanks):
-            code, words = (
-                "held_out_value",
-                "{criterion} is {value:.4g} against a limit of {limit:g}",
-            )
+            code = "held_out_value"
+            words = "{criterion} is {value:.4g} against a limit of {limit:g}"
             if check.value is None:
                 code, words = "held_out_undefined", words.replace("{value:.4g}", "undefined")
             misses.append(

@@ -23,7 +23,6 @@ from faircut.core.arrays import Floats, Ints, runs
 from faircut.core.counts.ladder import PEOPLE
 from faircut.decide.cuts import Cuts
 from faircut.decide.problem import ROUNDING, Deadline, Problem, RateLimit, cells_of
-from faircut.decide.simplex import simplex
 
 Box: TypeAlias = list[tuple[float, float]]  # Each band's bottom edge lies within its span.
 
@@ -41,6 +40,7 @@ _FIRST_COLUMNS, _FIRST_ENTRIES = 120, 500_000
 # The neighbours of a unit's best cut join it in the program, which saves most of the rounds.
 _NEIGHBOURS = np.array([-64, -16, -4, -1, 0, 1, 4, 16, 64])
 _SMALLEST_SHARE = 1e-12
+_MOST_STEPS, _LEAST_GAIN, _LEAST_PIVOT = 300, 1e-7, 1e-9  # These end the simplex method.
 
 
 @dataclass(frozen=True)
@@ -475,6 +475,9 @@ class Program:
 class SmallProgram(Program):
     """This has one copy and few rows, so it keeps every cut's loads and solves itself.
 
+    A search solves hundreds of programs, each a few steps from the last. scipy's solver cannot
+    start from a basis, and takes longer to check its arguments than those steps do.
+
     Its columns are the excess, the positions, the room left in each row, and then the cuts. A cut
     of an earlier basis that has left the pool stays in the program, at the penalty.
     """
@@ -526,13 +529,39 @@ class SmallProgram(Program):
         columns[first + np.arange(len(cuts)), table.unit[cuts] - table.units] = 1
         names = np.concatenate([np.arange(first), first + cuts])
         try:
-            basis, used, prices = simplex(costs, columns, totals, names.searchsorted(basis))
+            basis, used, prices = _simplex(costs, columns, totals, names.searchsorted(basis))
         except np.linalg.LinAlgError:
             return super()._solve(pool, penalty, seconds, None)
         x = np.zeros(len(costs))
         x[basis] = used
         passed = x[costs == penalty].sum() > _TOLERANCE
         return _Solved(-prices[:limits], -costs @ x, x[in_pool], np.ones(1), passed, names[basis])
+
+
+def _simplex(
+    costs: Floats, columns: Floats, totals: Floats, basis: Ints
+) -> tuple[Ints, Floats, Floats]:
+    """Minimise `costs @ x`, where `x @ columns == totals` and no x is negative.
+
+    The columns of `basis` must give such an x. Return a better basis, its part of x, and the price
+    of each total. They are the best unless rounding gets in the way, so no proof may rest on them.
+    """
+    basis, inverse = basis.copy(), np.linalg.inv(columns[basis])
+    for _ in range(_MOST_STEPS):
+        gains = columns @ (inverse @ costs[basis]) - costs
+        entering = gains.argmax()
+        if gains[entering] < _LEAST_GAIN:
+            break
+        step = columns[entering] @ inverse
+        # Of the columns that reach 0 together, the one that falls fastest is the safest to drop.
+        pace = step / (np.maximum(totals @ inverse, 0) + 1e-12)
+        leaving = np.where(step > _LEAST_PIVOT, pace, 0).argmax()
+        if step[leaving] <= _LEAST_PIVOT:
+            break
+        pivot = inverse[:, leaving] / step[leaving]
+        inverse -= pivot[:, None] * step
+        inverse[:, leaving], basis[leaving] = pivot, entering
+    return basis, totals @ inverse, inverse @ costs[basis]
 
 
 def _matrix(blocks: list[Any], shape: tuple[int, int]) -> Any:

@@ -19,7 +19,7 @@ from faircut.core.arrays import Floats, Ints
 from faircut.core.counts.ladder import PEOPLE
 from faircut.core.rates import Rate
 from faircut.decide.cuts import Cuts
-from faircut.decide.problem import Deadline, Mix, Problem, SearchResult, rate_range
+from faircut.decide.problem import Deadline, Mix, Problem, SearchResult, rate_range, traced
 
 _REGIONS_PER_DIVE = 128
 _PAIRS_AT_ONCE = 1_000_000
@@ -304,11 +304,7 @@ def _fill_within(
             return None
         size, regret = size[state] + own_size[option], regret[state] + own_regret[option]
         trail.append((state, at[option]))
-    last, positions = len(size) - 1, []
-    for states, options in reversed(trail):
-        positions.append(int(options[last]))
-        last = int(states[last])
-    return _choice(runs, positions[::-1])
+    return _choice(runs, traced(trail, len(size) - 1))
 
 
 def _frontier(size: Floats, value: Floats) -> Ints:

@@ -227,15 +227,12 @@ class Population:
                 if len(rows)
             ]
         limit = requirement.as_limit
-        return [[replace(rate, limit=limit) for rate in each] for each in self._rates[whom]]
+        return [[replace(rate, limit=limit) for rate in metric] for metric in self._rates[whom]]
 
     def check_defined(self, requirement: Requirement) -> None:
         """Refuse a requirement that has too few groups, or a group without the people it needs."""
-        comparison, rows, name = (
-            self.compared(requirement),
-            self.rows(requirement),
-            requirement.name,
-        )
+        comparison, rows = self.compared(requirement), self.rows(requirement)
+        name = requirement.name
         if not len(rows):
             raise _nobody_to_compare(requirement, comparison)
         counts = comparison.counts
@@ -305,7 +302,7 @@ class Population:
     def worst_value(self, requirements: Sequence[Requirement], decided: Decided) -> float | None:
         """Return the worst value of some limits on one criterion, or None if it has none."""
         criterion = requirements[0].criterion
-        found = (self.compared(each, decided).disparity(criterion, 0.95) for each in requirements)
+        found = (self.compared(limit, decided).disparity(criterion, 0.95) for limit in requirements)
         values = [disparity.value for disparity in found if disparity.value is not None]
         return criterion.worst(values) if values else None
 
@@ -319,6 +316,13 @@ class Population:
 
 def looks_at_groups(strategy: Strategy) -> bool:
     return strategy in ("per-group", "randomized")
+
+
+def tightened_by(requirements: Iterable[Requirement], step: float) -> tuple[Requirement, ...]:
+    return tuple(
+        replace(asked, limit=min(max(asked.limit - step * asked.criterion.sign, 0), 1))
+        for asked in requirements
+    )
 
 
 def keeps_budget(everybody: Counts, column: str, most: float) -> bool:
@@ -379,10 +383,8 @@ def _in_parts(tally: Tally, goal: Goal) -> Tally:
     if columns < 2 or any(limit.column is not None for limit in requirements):
         return tally
     # Somebody who is unknown in one column is then in no group, whatever the others hold.
-    codes, unknown = (
-        keys.codes.copy(),
-        np.array([[len(names) - 1] for names in keys.names[:columns]]),
-    )
+    codes = keys.codes.copy()
+    unknown = np.array([[len(names) - 1] for names in keys.names[:columns]])
     codes[:columns, (codes[:columns] == unknown).any(axis=0)] = unknown
     pooled = replace(keys, codes=codes).distinct(range(len(codes)))
     return replace(tally, ladders=tally.packed.pooled(*pooled))

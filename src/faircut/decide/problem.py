@@ -149,6 +149,18 @@ class RateLimit:
         return None
 
 
+def traced(trail: list[tuple[Ints, Ints]], last: int) -> list[int]:
+    """Return the cuts of a choice that grew step by step.
+
+    For each choice of a step, the `trail` has the choice that it grew from, and the cut it added.
+    """
+    cuts = []
+    for earlier, added in reversed(trail):
+        cuts.append(int(added[last]))
+        last = int(earlier[last])
+    return cuts[::-1]
+
+
 class Total(NamedTuple):
     most: float
     room: float  # This is the most that passes the recount, allowing for rounding.

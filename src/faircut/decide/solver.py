@@ -122,7 +122,8 @@ class Solver:
             )
         if not population.units(goal.strategy).names:
             return self._single(goal, deadline)
-        if (single := self._start(goal, deadline)) is None:
+        single = self._start(goal, deadline)
+        if single is None:
             return None
         try:
             found = self._reach_aim(goal, single, deadline.part(_BEFORE_SIMPLER))
@@ -167,7 +168,8 @@ class Solver:
 
     def _per_segment(self, goal: Goal, deadline: Deadline) -> Solution | None:
         """Start from the best single threshold within the limits, which is also the fallback."""
-        if not (columns := self.population.layout.segment):
+        columns = self.population.layout.segment
+        if not columns:
             raise InputError("The per-segment strategy needs segments: give --segment.")
         if not self.population.units(goal.strategy).names:
             raise InputError(
@@ -268,7 +270,8 @@ class Solver:
                 "The policy that the optimiser found failed its recount, so none is given. This "
                 "is a fault in faircut; please report it."
             )
-        if (shortfall := result.bound - result.value) > TOLERANCE * problem.stake:
+        shortfall = result.bound - result.value
+        if shortfall > TOLERANCE * problem.stake:
             return replace(solution, cause=cause), shortfall
         return solution, 0
 
@@ -330,7 +333,8 @@ class Solver:
 
     def _unit_cuts(self, strategy: Strategy, *, hulls: bool = False) -> list[Cuts]:
         units, size = self.population.units(strategy), len(self.cuts)
-        if (key := (units.columns, looks_at_groups(strategy), hulls)) not in self._merged:
+        key = units.columns, looks_at_groups(strategy), hulls
+        if key not in self._merged:
             if hulls:
                 whole, own = self._unit_cuts(strategy), len(units.names)
                 self._merged[key] = map_threads(Cuts.on_hull, whole[:own], size) + whole[own:]
@@ -378,7 +382,7 @@ def _earned(decided: Decided, money: Money) -> float:
 
 def usable_strategies(strategies: Iterable[Strategy], layout: Layout) -> list[Strategy]:
     """A policy never reads a membership, so its groups cannot have thresholds of their own."""
-    return [each for each in strategies if not (layout.membership and looks_at_groups(each))]
+    return [name for name in strategies if not (layout.membership and looks_at_groups(name))]
 
 
 def check_scopes_solved(requirements: Sequence[Requirement]) -> None:

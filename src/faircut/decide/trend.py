@@ -1,6 +1,7 @@
 """Carry the way that known outcomes follow the score over to the people who have none."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,9 +19,9 @@ from faircut.core.counts.ladder import (
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.spelling import bin_names
-from faircut.decide.expected_value import operand_in
 from faircut.measure.intervals import critical_z, kish_size
 from faircut.options.goal import Goal
+from faircut.schema.common import Estimate
 
 WORSE_BY = (1, 2, 4)  # A result says what it becomes if the refused are so many times worse.
 BAND = "(band of the champion)"  # This key column holds a person's band, in a challenge.
@@ -83,6 +84,10 @@ class Trend:
             (_log_odds(scores) if self.of_probabilities else scores) - self.centre
         ) / self.spread
 
+    def places_in(self, tally: Tally) -> Floats:
+        """Return the place of each level's blanks. It is NaN for people with no score."""
+        return self.places(blank_scores(tally))
+
     def chances(self, places: Floats, shift: Floats | float = 0) -> Floats:
         """Return the chance of a positive outcome, after a `shift` of its log odds."""
         return _chance(self.line[0] + self.line[1] * places + shift)
@@ -96,39 +101,53 @@ class Trend:
 
 
 @dataclass(frozen=True)
-class Bands:
-    """Narrow ranges of the champion's score, whose blanks each take the trend at their mean.
+class Bands(Trend):
+    """The champion's trend in narrow ranges of its score, whose blanks take it at their mean.
 
     A tally of any other score can keep its people apart by band. So every candidate of a challenge
     is judged on the same assumed outcomes, and none by its own predictions.
     """
 
-    trend: Trend
     formula: str  # This gives the champion's score.
     edges: tuple[float, ...]
-    places: Floats
+    means: Floats
 
     @classmethod
-    def of(cls, champion: Tally, goal: Goal) -> "Bands":
+    def of_champion(cls, champion: Tally, formula: str, goal: Goal) -> "Bands":
         trend, ladder = Trend.of(champion, goal), champion.scored.overall.with_blank_row()
         ladder = ladder.take(np.flatnonzero(ladder.people[BLANK]))
-        people, places = ladder.people[BLANK], trend.places(blank_scores(ladder))
+        people, places = ladder.people[BLANK], trend.places(_mean_of_blanks(ladder))
         steps = np.floor(_BANDS * np.array([people.cumsum() / people.sum(), trend.chances(places)]))
         firsts = 1 + np.flatnonzero(np.diff(steps).any(axis=0))
         edges = (ladder.highest[firsts - 1] + ladder.score[firsts]) / 2
-        formula = operand_in(champion.layout, str(champion.layout.score))
         if not len(edges):  # Without an edge, each score would be a band of its own.
-            return cls(trend, formula, (0.0,), np.full(2, np.average(places) if len(places) else 0))
+            return cls(
+                **vars(trend),
+                formula=formula,
+                edges=(0.0,),
+                means=np.full(2, places.mean() if len(places) else 0),
+            )
         totals, sizes = np.add.reduceat([people * places, people], np.r_[0, firsts], axis=1)
         edges = np.where(edges > ladder.highest[firsts - 1], edges, ladder.score[firsts])
-        return cls(trend, formula, tuple(edges.tolist()), totals / sizes)
+        return cls(
+            **vars(trend), formula=formula, edges=tuple(edges.tolist()), means=totals / sizes
+        )
 
     def places_in(self, tally: Tally) -> Floats:
-        """Return the place of each level. It is NaN for people whom the champion gave no score."""
         keys, column = tally.packed.key_codes, tally.layout.categories.index(BAND)
-        by_name = dict(zip(bin_names(self.edges), self.places.tolist(), strict=True))
+        by_name = dict(zip(bin_names(self.edges), self.means.tolist(), strict=True))
         places = np.array([by_name.get(str(name), np.nan) for name in keys.names[column]])
         return np.repeat(places[keys.codes[column]], tally.packed.lengths)
+
+
+def widened_by(estimate: Estimate, others: Iterable[float], z: float) -> Estimate:
+    """Add the trend's error to an interval, given its value under each of `Trend.others`."""
+    if estimate.value is None or estimate.low is None or estimate.high is None:
+        return estimate
+    value = estimate.value
+    error = z * math.hypot(*(other - value for other in others))
+    below, above = (math.hypot(end - value, error) for end in (estimate.low, estimate.high))
+    return Estimate(value=value, low=value - below, high=value + above)
 
 
 def under_other_trends(sums: Mapping[str, Floats]) -> Iterator[dict[str, Floats]]:
@@ -138,8 +157,13 @@ def under_other_trends(sums: Mapping[str, Floats]) -> Iterator[dict[str, Floats]
             yield {key: sums.get(prefix + key, values) for key, values in sums.items()}
 
 
-def blank_scores(levels: Ladder) -> Floats:
-    """Return the mean score of each level's people with a blank outcome."""
+def blank_scores(tally: Tally) -> Floats:
+    """Return the mean score of each level's people with a blank outcome, or NaN if it has none."""
+    has_score = tally.has_score.repeat(tally.packed.lengths)
+    return np.where(has_score, _mean_of_blanks(tally.packed.levels), np.nan)
+
+
+def _mean_of_blanks(levels: Ladder) -> Floats:
     if levels.top is None:
         return levels.score
     people = np.where(levels.people[BLANK] > 0, levels.people[BLANK], 1)

@@ -233,15 +233,15 @@ def _alternatives(
         return None
 
     looser = tuple(_halfway(population, asked, unlimited) for asked in goal.requirements)
-    if (
-        looser != goal.requirements
-        and (profit := better_profit(replace(goal, requirements=looser))) is not None
-    ):
+    is_looser = looser != goal.requirements
+    profit = better_profit(replace(goal, requirements=looser)) if is_looser else None
+    if profit is not None:
         words = "Loosening to {limits:join( and )} would give {profit:amount}."
         yield Note("looser_limits_give", words, limits=list(map(str, looser)), profit=profit)
     if goal.strategy in STRATEGIES and population.layout.group:
         for strategy in STRATEGIES[STRATEGIES.index(goal.strategy) + 1 :]:
-            if (profit := better_profit(replace(goal, strategy=strategy))) is not None:
+            profit = better_profit(replace(goal, strategy=strategy))
+            if profit is not None:
                 words = "The {strategy} strategy would give {profit:amount}."
                 yield Note("other_strategy_gives", words, strategy=strategy, profit=profit)
 

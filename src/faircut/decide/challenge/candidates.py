@@ -214,7 +214,8 @@ class Search:
     def fit_blend(self, trials: Sequence[Trial], time: Deadline) -> None:
         counted, columns = self.scores.sample(self.blend_of, self.today_policy)
         paired = self.challenge.paired(counted, "single")
-        if (share := paired.people / self.today.n) < 1 - 1e-9:
+        share = paired.people / self.today.n
+        if share < 1 - 1e-9:
             words = (
                 "The blend's weights were fitted, and checked in folds, on a sample of "
                 "{people:amount} people. Its profit, ratio and swaps count everybody."
@@ -280,10 +281,8 @@ class Search:
         """A better score may earn most by refusing more, so it is kept from levelling down."""
         challenge, pair, floors = self.challenge, self.today.pair, []
         is_ratio = challenge.criterion.name == "impact_ratio"
-        if (
-            not (pair and is_ratio and challenge.purpose == "profit")
-            or trial.candidate.kind == "champion"
-        ):
+        is_other = trial.candidate.kind != "champion"
+        if not (pair and is_ratio and is_other and challenge.purpose == "profit"):
             return []
         rate = find_criterion(f"{challenge.criterion.metrics[0]}_min", challenge.goal.adverse)
         for measure in challenge.measures:
@@ -298,8 +297,10 @@ class Search:
         challenge, solver, tightened = self.challenge, Solver(paired.population), goal
         if challenge.purpose == "disparity":
             goal = tightened = self._held_to(goal)
-        if guarantees := bool(goal.guarantee and goal.requirements):
-            if (best := best_policy(solver, goal, time.part(0.5))) is None:
+        guarantees = goal.guarantee and goal.requirements
+        if guarantees:
+            best = best_policy(solver, goal, time.part(0.5))
+            if best is None:
                 return Fitted(None)
             tightened = best.goal
         trial.goal = self._held_to(tightened)
@@ -308,8 +309,7 @@ class Search:
             lifted = replace(trial.goal, requirements=(*trial.goal.requirements, *floors))
             is_lower = not paired.population.allows(lifted, fitted.solution.decided)
             if is_lower and (best := best_policy(solver, replace(lifted, guarantee=None), time)):
-                found = best.solution
-                trial.goal, fitted = lifted, Fitted(found, found.bound, proven=found.optimal)
+                trial.goal, fitted = lifted, Fitted.of(best.solution)
         if guarantees and fitted.solution:
             best = best_policy(solver, goal, time, fitted.solution)
             if best and best.solution is not fitted.solution:
@@ -328,7 +328,8 @@ class Search:
         candidate.bound, candidate.disparity_bound = fitted.bound, fitted.disparity_bound
         if challenge.measures == challenge.ratios:
             candidate.impact_ratio_bound = fitted.disparity_bound
-        if (solution := fitted.solution) is None:
+        solution = fitted.solution
+        if solution is None:
             candidate.status = "infeasible"
             if fitted.most_profitable:
                 candidate.most_profitable = self._most_profitable(paired, fitted.most_profitable)
@@ -341,10 +342,9 @@ class Search:
         layout = next(iter(counted.split.values())).layout
         rules = population.listed_rules(goal.strategy, solution)
         policy = make_policy(layout, goal, solution.threshold, rules, facts)
-        if population.tally.has_blanks:
-            rules_by_key = policy_rules(policy, population.layout, fallback=True)
-            check_supported(population.tally, goal, rules_by_key)
-        if swaps_in_blanks(sums := paired.decided(solution)):
+        check_supported(population.tally, goal, solution.on(population.layout))
+        sums = paired.decided(solution)
+        if swaps_in_blanks(sums):
             candidate.status = "unsupported"
             return
         trial.policy, trial.solution = policy, solution
@@ -475,7 +475,7 @@ def _estimates(
 
 def _worst_pair(population: Population, challenge: Challenge, decided: Decided) -> Pair | None:
     """Return None if the disparity is undefined, or if the rates are equal."""
-    values = {each: population.worst_value([each], decided) for each in challenge.measures}
+    values = {limit: population.worst_value([limit], decided) for limit in challenge.measures}
     if not (defined := {ratio: value for ratio, value in values.items() if value is not None}):
         return None
     worst = min(defined, key=lambda measure: challenge.parity(defined[measure]))

@@ -29,10 +29,10 @@ from faircut.decide.challenge.paired import (
 )
 from faircut.decide.cuts import Cuts
 from faircut.decide.held_out import scaled
-from faircut.decide.population import Population, Solution, Thresholds
+from faircut.decide.population import Population, Solution, Thresholds, tightened_by
 from faircut.decide.problem import Deadline
 from faircut.decide.solver import Solver, Undecided
-from faircut.decide.trend import under_other_trends
+from faircut.decide.trend import under_other_trends, widened_by
 from faircut.measure.decided import Decided
 from faircut.measure.earnings import earned
 from faircut.options.goal import Goal
@@ -121,6 +121,11 @@ class Fitted:
     proven: bool = True
     most_profitable: Solution | None = None  # This is set if no policy earns enough.
 
+    @classmethod
+    def of(cls, best: Solution | None) -> "Fitted":
+        """The `best` policy is the most profitable within some limits."""
+        return cls(best, best.bound, proven=best.optimal) if best else cls(None)
+
 
 def fit_thresholds(
     paired: Paired, challenge: Challenge, goal: Goal, today: float, time: Deadline
@@ -128,8 +133,7 @@ def fit_thresholds(
     """`today` is what today's policy earns from these people. It may raise Undecided."""
     solver = Solver(paired.population)
     if challenge.purpose == "profit":
-        best = solver.solve(goal, time)
-        return Fitted(best, best.bound, proven=best.optimal) if best else Fitted(None)
+        return Fitted.of(solver.solve(goal, time))
     least = challenge.least_profit(today)
     least -= _ROUNDING * abs(least)
     found = _least_disparity(solver, challenge, goal, least)
@@ -263,7 +267,7 @@ def price_of_margin(paired: Paired, goal: Goal, time: Deadline) -> float:
     profits: dict[float, float] = {}
     for step in (-_PRICE_STEP, _PRICE_STEP, 0):
         if len(profits) < 2:
-            limits = tuple(_tightened(requirement, step) for requirement in goal.requirements)
+            limits = tightened_by(goal.requirements, step)
             found = None
             with suppress(Undecided):
                 found = solver.solve(replace(goal, requirements=limits), time.part(0.5))
@@ -274,11 +278,6 @@ def price_of_margin(paired: Paired, goal: Goal, time: Deadline) -> float:
         return 0.0
     loosest, tightest = min(profits), max(profits)
     return max(profits[loosest] - profits[tightest], 0) / (tightest - loosest)
-
-
-def _tightened(requirement: Requirement, step: float) -> Requirement:
-    limit = requirement.limit - step * requirement.criterion.sign
-    return replace(requirement, limit=min(max(limit, 0), 1))
 
 
 def blended(paired: Paired, columns: Sequence[str], weights: Floats) -> Paired:
@@ -499,14 +498,11 @@ def differences(
 
 def _with_error_of(others: Sequence[Differences], found: Differences, z: float) -> Differences:
     """Widen the intervals, given the differences under trends that are a standard error away."""
-    wider = {}
-    for name, own in asdict(found).items():
-        if others and own and own.value is not None:
-            moves = [(getattr(other, name).value or 0) - own.value for other in others]
-            below, above = (
-                math.hypot(end - own.value, z * math.hypot(*moves)) for end in (own.low, own.high)
-            )
-            wider[name] = Estimate(value=own.value, low=own.value - below, high=own.value + above)
+    wider = {
+        name: widened_by(own, [getattr(other, name).value or 0 for other in others], z)
+        for name, own in asdict(found).items()
+        if own and others
+    }
     return msgspec.structs.replace(found, **wider)
 
 
@@ -515,8 +511,8 @@ def _as_observed(
 ) -> list[Differences]:
     population, limits = paired.population, challenge.goal.requirements
     found = {
-        each: margin_difference(population, Margins(population, each), sums, levels)
-        for each in {challenge.ratios, challenge.measures, limits} - {()}
+        followed: margin_difference(population, Margins(population, followed), sums, levels)
+        for followed in {challenge.ratios, challenge.measures, limits} - {()}
     }
     return [
         Differences(
