@@ -179,8 +179,20 @@ def test_a_challenger_that_praises_the_refused_gains_nothing_and_is_not_ruled_ou
     result = faircut.challenge(data.assign(rival=flattering), **asked, challenger="rival")
     assert result.finding == "inconclusive"
     assert result.candidates[1].reason == "not_judged"
-    assert "cannot rule one out" in " ".join(str(result).split())
-    assert "cannot rule one out" not in " ".join(str(faircut.challenge(data, **asked)).split())
+    assert "no credit for what it knows" in " ".join(str(result).split())
+    assert "no credit" not in " ".join(str(faircut.challenge(data, **asked)).split())
+
+
+@pytest.mark.parametrize("assumed", [{"assume": "worst"}, {"assume": "trend", "worse_by": 50}])
+def test_assumed_outcomes_do_not_rule_out_what_the_true_ones_allow(assumed):
+    whole = applicants(cutoff=0).dropna()
+    asked = CHALLENGE | {"threshold": 650} | assumed
+    known = faircut.challenge(whole, **asked)
+    assert known.finding == "found"
+    assert "cannot rule" not in " ".join(str(known).split())
+    result = faircut.challenge(whole.assign(good=whole.good.where(whole.score >= 650)), **asked)
+    assert (result.finding, result.candidates[0].reason) == ("inconclusive", "not_judged")
+    assert "cannot rule a candidate out" in " ".join(str(result).split())
 
 
 def test_a_challenge_is_validated_on_the_later_datas_own_trend():
@@ -226,7 +238,14 @@ def test_binned_scores_and_a_saved_policy_give_the_same_trend(recorded, tmp_path
     best = faircut.optimize(path, **asked)
     assert best.profit == pytest.approx(earned[data.score >= best.policy.threshold].sum(), rel=1e-3)
     found = faircut.challenge(
-        path, policy=today, challenger="rival", assume="trend", worse_by=2, folds=2, **recorded
+        path,
+        tolerance=0.3,
+        policy=today,
+        challenger="rival",
+        assume="trend",
+        worse_by=2,
+        folds=2,
+        **recorded,
     )
     for row in (found.today, *found.candidates):
         score = data[getattr(row, "formula", "score")]

@@ -124,7 +124,8 @@ def run_challenge(settings: Settings) -> ChallengeResult:
         ratios,
         settings.tolerance,
         caps_loss=settings.was_given("tolerance"),
-        by_trend=bool(scores.bands or scores.later_bands),
+        assumes_outcomes=bool(goal.assume)
+        and (tally.has_blanks or bool(later and later.has_blanks)),
     )
     findings, policy = find_alternative(tally, scores, terms, today or threshold, time)
     if findings.today.given_as == "best":

@@ -296,7 +296,8 @@ def _why_unsupported(tally: Tally, goal: Goal, rules: Rules) -> Message | None:
         "The best policy would select {scores}{where}, where {blank:amount} of {people:amount} "
         "people have no outcome, so the data cannot say what it earns. --assume='worst' gives "
         "each the outcome that earns less, and --assume='score' takes the score as their "
-        "probability, which is right only if it is calibrated for them too.",
+        "probability, which is right only if it is calibrated for them too. --assume='trend' "
+        "carries the known outcomes' trend over to them.",
         scores=Message("the score {score:number}", score=found.low)
         if found.low == found.high
         else Message(

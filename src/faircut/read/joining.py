@@ -46,7 +46,8 @@ class Join:
         if len(own) == len(self.matches):
             raise InputError(
                 "No key of the data is in the table of --join. The data have {own:list} and that "
-                "table has {theirs:list}. Keys match as text, so 007 is not 7.",
+                "table has {theirs:list}. Keys match as text, so 007 is not 7. If the keys of "
+                "these rows are in another file, --join may be a folder that holds both files.",
                 own=_examples(own),
                 theirs=_examples(theirs),
             )

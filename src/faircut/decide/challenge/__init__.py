@@ -15,7 +15,7 @@ from faircut.core.requirements import Requirement
 from faircut.core.scopes import compared_columns
 from faircut.decide.assumptions import treatment_of
 from faircut.decide.challenge.candidates import Scores, Search, Trial, figures_of, new_trials
-from faircut.decide.challenge.choice import choose, objection
+from faircut.decide.challenge.choice import choose, objection, rests_on_outcomes
 from faircut.decide.challenge.fitting import MOST_SCORES, Challenge
 from faircut.decide.challenge.paired import Paired, ScoreCounts
 from faircut.decide.held_out import shared_level_notes
@@ -134,6 +134,10 @@ def _decide(
                     new.profit_within_limits = old.profit
     if chosen:
         return "found" if chosen.reason == "recommended" else "partial", chosen, trials
+    # An assumption may hide a gain: the worst case does, and so does the trend of another score.
+    for trial in trials.values() if first.assumes_outcomes else ():
+        if rests_on_outcomes(trial.candidate, first):
+            trial.candidate.reason = "not_judged"
     is_open = any(trial.candidate.reason in STILL_OPEN for trial in trials.values())
     return "inconclusive" if is_open else "not_found", None, trials
 

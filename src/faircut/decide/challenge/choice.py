@@ -36,11 +36,6 @@ def objection(candidate: Candidate, today: Today, challenge: Challenge) -> Reaso
     is_settled = reason and reason not in STILL_OPEN
     if (reason and candidate.runs_backwards) or (is_settled and _has_room(candidate, today)):
         return "not_judged"
-    # The trend gives another score no credit for what it knows of the people with no outcome.
-    if is_settled and challenge.by_trend and candidate.kind != "champion":
-        limited = (*challenge.goal.requirements, *challenge.measures)
-        if reason != "breaks_limits" or any(limit.criterion.needs_outcomes for limit in limited):
-            return "not_judged"
     return reason
 
 
@@ -85,6 +80,14 @@ def _objection(candidate: Candidate, today: Today, challenge: Challenge) -> Reas
     ):
         return None
     return "no_gain" if is_ruled_out else "unclear"
+
+
+def rests_on_outcomes(candidate: Candidate, challenge: Challenge) -> bool:
+    """Say whether a candidate was ruled out for a reason that other outcomes could overturn."""
+    if candidate.reason == "breaks_limits":
+        limits = (*challenge.goal.requirements, *challenge.measures)
+        return any(limit.criterion.needs_outcomes for limit in limits)
+    return candidate.reason in ("too_costly", "no_gain")
 
 
 def _levels_down(candidate: Candidate, today: Today, *, adverse: bool) -> bool:

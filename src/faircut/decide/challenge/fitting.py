@@ -70,7 +70,7 @@ class Challenge:
     ratios: tuple[Requirement, ...]
     tolerance: float
     caps_loss: bool  # The tolerance also binds a policy that keeps a limit which today's breaks.
-    by_trend: bool  # Some outcomes are assumed, from the trend on the champion's score.
+    assumes_outcomes: bool
     # The rest is known once today's policy is counted. The disparity is the worst of `measures`,
     # whose limits are 0, and `kept` has the requirements that today's policy keeps.
     measures: tuple[Requirement, ...] = ()

@@ -142,11 +142,13 @@ def _assumed_outcomes(findings: ChallengeFindings) -> list[Paragraph]:
     sentences, chosen = blank_sentences(findings.blank_outcomes, searched=True), chosen_in(findings)
     policy = "That policy" if chosen else "The champion's candidate"
     sentences += sensitivity_sentences(findings.sensitivity, findings.aim, policy)
-    by_trend = findings.blank_outcomes and findings.blank_outcomes.treatment == "trend"
-    if by_trend and any(candidate.kind != "champion" for candidate in findings.candidates):
+    treatment = findings.blank_outcomes.treatment if findings.blank_outcomes else None
+    if treatment in ("worst", "trend") and findings.finding == "inconclusive":
+        sentences.append("Assumed outcomes cannot rule a candidate out.")
+    if treatment == "trend" and any(row.kind != "champion" for row in findings.candidates):
         sentences.append(
             "The trend is the champion's, so it gives another score no credit for what it knows "
-            "of these people, and cannot rule one out."
+            "of these people."
         )
     return [Paragraph(" ".join(sentences))] if sentences else []
 
