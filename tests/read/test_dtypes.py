@@ -260,3 +260,14 @@ def test_a_bare_array_is_a_group_and_an_id_among_chosen_rows(kind):
 def test_masked_moments_are_named_as_moments():
     moments = np.ma.array(np.array(MOMENTS[:3], "datetime64[ns]"), mask=[False, True, False])
     assert list(faircut.tally(score=[1, 0, 1], group=moments).groups) == [("2026-05-01 09:00:00",)]
+
+
+@pytest.mark.parametrize("kind", [pl.String, pl.Categorical], ids=str)
+def test_varied_texts_in_polars_are_numbers_dates_and_ids(kind):
+    scores = (np.arange(3000) / 4000).tolist()
+    moments = np.datetime64("2026-01-31T00:00") + np.arange(3000)
+    rows = {"s": list(map(str, scores)), "when": moments.astype(str), "who": np.arange(3000)}
+    frame = pl.DataFrame(rows).cast(pl.String).cast(kind)
+    found = faircut.tally(frame, score="s", date="when", every="month", id="who")
+    assert (found.overall.score.tolist(), found.rows.ids) == (scores, 3000)
+    assert sizes(found.by(["when"])) == [1440, 1560]

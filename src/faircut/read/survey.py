@@ -123,9 +123,9 @@ def many_numbers(
     values, float32 = numbers
     weights = np.ones(len(values)) if people is None else people
     known = np.isfinite(values) & (weights > 0) & np.isfinite(weights)
-    levels, codes = np.unique(values[known], return_inverse=True)
-    if len(levels) <= _FEW_VALUES:
+    if len(np.unique(values[known])) <= _FEW_VALUES:  # This is far quicker without the codes.
         return None
+    levels, codes = np.unique(values[known], return_inverse=True)
     sizes = np.bincount(codes, weights[known])
     reached = np.cumsum(sizes)
     # The margin keeps an exact fifth on one side, however its sum was rounded.

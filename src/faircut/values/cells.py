@@ -305,11 +305,15 @@ def _from_polars(column: Any) -> Any:
         return column.to_numpy()
     if kind in (polars.Date, polars.Datetime):
         return column
-    is_text = kind in (polars.String, polars.Categorical, polars.Enum)
-    # A policy also decides where pyarrow is not installed.
-    if is_text and len(column) > _CELLS_WORTH_ARROW and find_spec("pyarrow"):
+    if kind not in (polars.String, polars.Categorical, polars.Enum):
+        return column.to_list()
+    # Arrow is best at ids, numbers and moments in text, but a policy also runs without it.
+    is_varied = column.head(_CELLS_AT_ONCE).n_unique() > _CELLS_AT_ONCE // 2
+    if is_varied and find_spec("pyarrow"):
         return column.to_arrow()
-    return column.to_list()
+    values = column.unique().drop_nulls().cast(polars.String)
+    codes = column.cast(polars.Enum(values)).to_physical().cast(polars.Int32).fill_null(-1)
+    return _with_blank(values.to_list(), codes.to_numpy())
 
 
 def holds_numbers(column: object) -> bool:
