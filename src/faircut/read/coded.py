@@ -164,7 +164,7 @@ class CodedRows:
         results = read_results(layout, columns, met.rows, [])
         decision = results.values.get(layout.decision or "", state)
         outcome = results.values.get(layout.label or "", 0 * state)
-        gone = np.any([state == UNSCORED, decision < 0, *results.ignored.values()], axis=0)
+        gone = (state == UNSCORED) | (decision < 0) | results.gone
         cells = decision * (BLANK + 1) + np.where(outcome < 0, BLANK, outcome)
         return np.where(gone, LEFT_OUT, cells).astype(np.uint8)
 

@@ -25,6 +25,7 @@ from faircut.core.words import MISSING_WORDS
 from faircut.read import limits
 from faircut.read.columns import number_columns, people_column
 from faircut.values.categories import (
+    Results,
     holds,
     normal_form,
     normal_forms,
@@ -148,24 +149,9 @@ def validate(layout: Layout, entries: Entries, drop_missing: bool) -> ValidEntri
     """The row of an error is the position of an entry."""
     notes: list[Message] = []
     results = read_results(layout, entries.keys, entries.rows, notes)
-    ignored = np.any([entries.rows < 0, *results.ignored.values()], axis=0)
-    # A person counts in the selection rates without an outcome, and so without its amounts too.
-    optional = set(layout.money if layout.label else ())
-    optional -= {layout.score, layout.decision, people_column(layout)}
-    kept, reasons = ~ignored, dict(results.ignored)
-    for name, blank in _blanks(layout, entries, results.values).items():
-        if name not in optional and (dropped := blank & kept).any():
-            if not drop_missing:
-                is_score = name == layout.score and name not in layout.formulas
-                raise CellError(name, int(dropped.argmax()), "", _NO_SCORE if is_score else BLANK)
-            reasons[f"blank {name}"], kept = dropped, kept & ~blank
-    if not kept.any():
-        raise InputError(
-            "No rows are left after dropping those with a {reasons:join( or )}.",
-            reasons=list(reasons),
-        )
+    kept, reasons = _kept(layout, entries, results, drop_missing)
     outcome = results.values[layout.label] if layout.label else np.zeros(len(kept), np.int8)
-    for name in sorted(optional & set(entries.blanks)):
+    for name in sorted(_optional_amounts(layout) & set(entries.blanks)):
         unpriced = entries.blanks[name] & kept & (outcome >= 0)
         if unpriced.any():
             if not drop_missing:
@@ -178,17 +164,13 @@ def validate(layout: Layout, entries: Entries, drop_missing: bool) -> ValidEntri
             )
             notes.append(note)
             outcome = np.where(unpriced, -1, outcome)
-
     each_key, spellings = _named_keys(layout, entries, results.values, kept)
     keys, places = each_key.take(np.flatnonzero(kept)).distinct(range(len(layout.categories)))
     codes = np.full(len(kept), len(keys))
     codes[kept] = places
     key_rows = np.bincount(places, entries.rows[kept]).astype(np.float64)
     _check_sizes(layout, keys, key_rows)
-    is_blank, dropped = (outcome < 0) & kept, ~kept & ~ignored
-    if layout.where and layout.decision == layout.where:
-        # This reading seeks only those whom `where` leaves open. The first one counted the others.
-        dropped &= results.values[layout.where] < 0
+    is_blank = (outcome < 0) & kept
     return ValidEntries(
         keys,
         codes,
@@ -197,8 +179,33 @@ def validate(layout: Layout, entries: Entries, drop_missing: bool) -> ValidEntri
         _row_counts(layout, entries, keys, key_rows, reasons),
         spellings,
         notes,
-        _remainder(layout, entries, each_key, kept, ignored, dropped, is_blank),
+        _remainder(layout, entries, each_key, results, kept, is_blank),
     )
+
+
+def _optional_amounts(layout: Layout) -> set[str]:
+    """A person counts in the selection rates without an outcome, and so without its amounts too."""
+    needed = (layout.score, layout.decision, people_column(layout))
+    return {name for name in layout.money if layout.label and name not in needed}
+
+
+def _kept(
+    layout: Layout, entries: Entries, results: Results, drop_missing: bool
+) -> tuple[Bools, dict[str, Bools]]:
+    """Return the entries that are kept, and those that each reason leaves out."""
+    kept, reasons = ~results.gone, dict(results.ignored)
+    for name, blank in _blanks(layout, entries, results.values).items():
+        if name not in _optional_amounts(layout) and (dropped := blank & kept).any():
+            if not drop_missing:
+                is_score = name == layout.score and name not in layout.formulas
+                raise CellError(name, int(dropped.argmax()), "", _NO_SCORE if is_score else BLANK)
+            reasons[f"blank {name}"], kept = dropped, kept & ~blank
+    if not kept.any():
+        raise InputError(
+            "No rows are left after dropping those with a {reasons:join( or )}.",
+            reasons=list(reasons),
+        )
+    return kept, reasons
 
 
 def _blanks(
@@ -288,7 +295,6 @@ def _negative_values(column: Distinct, negative: Bools, people: Floats) -> dict[
 def _row_counts(
     layout: Layout, entries: Entries, keys: KeyCodes, key_rows: Floats, reasons: dict[str, Bools]
 ) -> RowCounts:
-    """`reasons` has the entries that each reason leaves out."""
     groups, places = keys.distinct(range(len(layout.group)))
     rows = {reason: int(entries.rows[reasons[reason]].sum()) for reason in sorted(reasons)}
     people = {
@@ -300,13 +306,7 @@ def _row_counts(
 
 
 def _remainder(
-    layout: Layout,
-    entries: Entries,
-    keys: KeyCodes,
-    kept: Bools,
-    ignored: Bools,
-    dropped: Bools,
-    is_blank: Bools,
+    layout: Layout, entries: Entries, keys: KeyCodes, results: Results, kept: Bools, is_blank: Bools
 ) -> Remainder:
     """Name the groups of the entries that add nobody. `Counts.tally` tidies the result."""
 
@@ -319,7 +319,11 @@ def _remainder(
             raise TooMany(_TOO_MANY_COMBINATIONS, limit=limits.MOST_COMBINATIONS)
         return dict(zip(found, map(rounded_sum, np.bincount(places, people[among])), strict=True))
 
-    rows, people = entries.rows, entries.people
+    rows, people, ignored = entries.rows, entries.people, results.gone
+    dropped = ~kept & ~ignored
+    if layout.where and layout.decision == layout.where:
+        # This reading seeks only those whom `where` leaves open. The first one counted the others.
+        dropped &= results.values[layout.where] < 0
     uncounted = totals(~kept | (people == 0), people * ~ignored)
     left_out = totals(ignored, people if layout.count else rows)
     # A row whose count or weight is blank is taken to stand for as many people as the others.

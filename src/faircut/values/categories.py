@@ -328,6 +328,7 @@ class Results:
 
     values: dict[str, NDArray[np.int8]]
     ignored: dict[str, Bools]  # The keys are reasons for dropping rows.
+    gone: Bools  # These entries are ignored for any reason.
 
 
 def normal_forms(values: Iterable[str]) -> set[str]:
@@ -391,7 +392,7 @@ def read_results(
         values[decision.name] = _decision(decision, label, layout, notes)
         if label and label.name != decision.name and not layout.selected:
             _refuse_flipped(decision, values[decision.name])
-    return Results(values, ignored)
+    return Results(values, ignored, gone)
 
 
 def _ignored_outcomes(layout: Layout, columns: Mapping[str, Distinct]) -> Iterator[Message]:
