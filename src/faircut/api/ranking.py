@@ -13,8 +13,8 @@ from faircut.core.money import Money, Terms
 from faircut.core.spelling import number_text, plain_name, unused_name
 from faircut.measure.comparison import Comparison
 from faircut.measure.decided import Decided
-from faircut.measure.scores.direction import direction_notes
-from faircut.measure.scores.leakage import gives_outcome_away, revealed_share
+from faircut.measure.leakage import gives_outcome_away, revealed_share
+from faircut.measure.notes import direction_notes
 from faircut.options.goal import Goal
 from faircut.read.columns import columns_behind, source_columns, stored_columns
 from faircut.read.source import can_reread

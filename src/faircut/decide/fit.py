@@ -31,9 +31,8 @@ from faircut.decide.verdict import outcome_of, trivial_notes
 from faircut.measure.comparison import Comparison
 from faircut.measure.decided import Decided
 from faircut.measure.judge import Judge
-from faircut.measure.notes import option_warnings
-from faircut.measure.scores.direction import direction_notes
-from faircut.measure.segments import segment_notes, segment_overlaps
+from faircut.measure.leakage import segment_notes, segment_overlaps
+from faircut.measure.notes import direction_notes, option_warnings
 from faircut.options.goal import Goal, Strategy
 from faircut.policy.file import Fitted
 from faircut.policy.policy import Policy, make_policy, policy_rules, rulebook

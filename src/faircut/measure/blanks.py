@@ -46,10 +46,10 @@ def blanks_follow_decision(tally: Tally) -> bool:
     if not tally.has_blanks:
         return False
     orders = dict.fromkeys([tally, tally.ranked(False)])  # Blanks may follow the rules too.
-    wholes = [ladder for each in orders for ladder in (each.overall, *each.groups.values())]
+    wholes = [ladder for order in orders for ladder in (order.overall, *order.groups.values())]
     ladders = [ladder for ladder in wholes if ladder.has_blanks]
     needed = math.log(2 * len(ladders) / _CHANCE)
-    return any(are_apart(each.overall) for each in orders) or any(
+    return any(are_apart(order.overall) for order in orders) or any(
         _evidence(ladder) > needed for ladder in ladders
     )
 

@@ -71,11 +71,10 @@ class Estimates:
     def of(self, rows: slice = slice(None)) -> list[dict[str, Estimate]]:
         """Return the metrics of some rows by name."""
         names, figures = self._names, self._figures[:, rows].reshape(3, -1)
-        flat = list(map(Estimate, *figures.tolist()))
-        for at in np.flatnonzero(np.isnan(figures[0])).tolist():
-            flat[at] = no_estimate(self._lacks[at % len(names)])
-        estimates = iter(flat)
-        found = [dict(zip(names, estimates, strict=False)) for _ in flat[:: len(names)]]
+        estimates, is_undefined = map(Estimate, *figures.tolist()), np.isnan(self._figures[0, rows])
+        found = [dict(zip(names, estimates, strict=False)) for _ in range(len(is_undefined))]
+        for row, at in np.argwhere(is_undefined).tolist():
+            found[row][names[at]] = Estimate(None, None, None, self._lacks[at])
         for name, errors in self._binning_errors.items():
             for metrics, error in zip(found, errors[rows].tolist(), strict=True):
                 metrics[name].binning_error = error if error > 0 else None
@@ -180,10 +179,10 @@ def contrasts(
     gaps = differences(intervals, base, joined.difference(places, bases))
     figures = np.vstack([gaps, ratios(intervals, base, joined.ratio(places, bases))])
     found: list[dict[str, Contrast]] = [{} for _ in range(rows)]
-    for rate, each in zip(rates, figures.T.reshape(len(rates), -1, 6).tolist(), strict=True):
+    for rate, lines in zip(rates, figures.T.reshape(len(rates), -1, 6).tolist(), strict=True):
         whose = "the reference group" if math.isnan(rate.value[reference]) else "this group"
         lacking = f"{whose} has {rate.lacks}"
-        for own, row in zip(found, each, strict=True):
+        for own, row in zip(found, lines, strict=True):
             own[rate.name] = _contrast(row, lacking)
     found[reference] = {}
     return found

@@ -6,6 +6,7 @@ from itertools import compress, islice
 
 import numpy as np
 
+from faircut.core.counts.ladder import KNOWN
 from faircut.core.counts.tally import Tally, group_in_message
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
@@ -15,8 +16,9 @@ from faircut.core.scopes import MOST_GROUPS
 from faircut.core.spelling import fold, is_named_like_ids
 from faircut.core.words import TOTALS_WORDS, UNKNOWN_NAMES
 from faircut.measure.comparison import Comparison
+from faircut.measure.decided import Decided
+from faircut.measure.intervals import ConfidenceLevel
 from faircut.measure.membership_checks import membership_notes
-from faircut.measure.scores.direction import auc_notes
 from faircut.measure.significance import rejects
 from faircut.options.goal import Goal, Question
 from faircut.schema.audit import AuditFindings
@@ -40,6 +42,7 @@ COUNTS_ARE_EXPECTED = (
 )
 _Label = Mapping[str, str]
 _MANY_STRATA, _FEW_WORDS = 20, 3
+_POOR_AUC, _SURELY_POOR_AUC = 0.4, 0.48
 
 
 def audit_notes(findings: AuditFindings, question: Question, groups: Comparison) -> list[Message]:
@@ -351,3 +354,40 @@ def stray_words(tally: Tally) -> Iterator[Message]:
                 numbers=numbers,
                 word=min(words),
             )
+
+
+def auc_notes(tally: Tally, auc: float, high: float, reverse: bool) -> Iterator[Message]:
+    """Judge a tally's AUC, whose interval ends at `high`."""
+    if tally.layout.rank_by:  # An expected value may rightly put large, risky amounts first.
+        return
+    if auc < _POOR_AUC or (high < 0.5 and auc < _SURELY_POOR_AUC):
+        if reverse:
+            yield Note(
+                "reversed_worse_than_chance",
+                "The AUC is {auc:.2f}, worse than chance: the scores rank the wrong way round. If "
+                "high scores mean a positive outcome, leave out --reverse=True; or name the other "
+                "label value with --positive.",
+                auc=auc,
+            )
+        else:
+            yield Note(
+                "worse_than_chance",
+                "The AUC is {auc:.2f}, worse than chance: the scores rank the wrong way round. If "
+                "low scores mean a positive outcome, use --reverse=True; or name the other label "
+                "value with --positive.",
+                auc=auc,
+            )
+
+
+def direction_notes(tally: Tally, reverse: bool, confidence: float) -> Iterator[Message]:
+    """Judge a tally. The AUC is slow, so it is measured only if the mean scores look wrong."""
+    levels = tally.scored.packed.levels
+    people, scores = levels.people_in(slice(None))[KNOWN], levels.score_totals()[KNOWN]
+    if not people.all():
+        return
+    negative, positive = scores / people
+    if positive <= negative if reverse else positive >= negative:
+        return
+    auc = Comparison.by(Decided.nobody(tally, reverse=reverse), ()).counts["auc"]
+    _, high = auc.bounds(ConfidenceLevel.of(confidence))
+    yield from auc_notes(tally, float(auc.value[0]), float(high[0]), reverse)

@@ -155,8 +155,8 @@ class Spread:
         if not self.blocks.given:
             return by_block
         found = np.full((len(by_block), self.blocks.sets), empty, by_block.dtype)
-        for joined, each in zip(found, by_block, strict=True):
-            join.at(joined, self.blocks.set_of_block, each)
+        for joined, values in zip(found, by_block, strict=True):
+            join.at(joined, self.blocks.set_of_block, values)
         return found
 
     def _by_answer(self, by_block: NDArray[Any], join: np.ufunc, empty: float = 0) -> NDArray[Any]:

@@ -262,10 +262,8 @@ class Tally:
             return group[:at] + group[at + 1 :]
 
         levels = self.packed.levels.without({share.key for share in self.layout.share_sums})
-        plain, columns = (
-            replace(self, ladders=self.packed.keeping(levels)),
-            others(self.layout.group),
-        )
+        plain = replace(self, ladders=self.packed.keeping(levels))
+        columns = others(self.layout.group)
         narrowed = plain.narrowed(structs.replace(self.layout, group=columns, membership={}))
         groups = {group for group, _ in narrowed.ladders}
         return replace(narrowed, remainder=self.remainder.regrouped(others, groups))

@@ -47,8 +47,8 @@ from faircut.decide.trend import WORSE_BY
 from faircut.measure.decided import Decided
 from faircut.measure.intervals import critical_z
 from faircut.measure.judge import Judge
-from faircut.measure.scores.direction import direction_notes
-from faircut.measure.scores.leakage import gives_outcome_away, revealed_share
+from faircut.measure.leakage import gives_outcome_away, revealed_share
+from faircut.measure.notes import direction_notes
 from faircut.options.goal import Goal
 from faircut.policy import file
 from faircut.policy.policy import Policy, make_policy, policy_rules, written_rules

@@ -1,1 +1,0 @@
-"""Analyse the scores themselves, at every threshold or at none."""
