@@ -24,7 +24,7 @@ KEYWORDS = {
     "optimize": f"{SEARCH} given reference budget validate",
     "compare": f"{SEARCH} given reference budget",
     "impact": f"{JUDGING} decision selected threshold exclude_small small_base given tiers "
-    "stages reference require versus about count_selected",
+    "stages cumulative reference require versus about count_selected",
     "tally": f"{READING} date every date_format label decision selected given "
     "segment payoff cost budget threshold",
     "apply": f"{FILES} out score group segment id fallback name",

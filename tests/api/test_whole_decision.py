@@ -3,6 +3,7 @@
 import csv
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import fisher_exact
 from sizes import bin_scores
@@ -194,3 +195,86 @@ def test_monitor_sees_overrides_grow(later, alarms, tmp_path):
     assert [alarm["kind"] for alarm in result.alarms] == alarms
     assert ("is 6.0% in 2, against 1.0% in 1" in " ".join(str(result).split())) == bool(alarms)
     result.to_html(tmp_path / "page.html")
+
+
+@pytest.mark.parametrize("words", [(1, 0), ("Approved", "Declined")])
+def test_an_audit_of_a_policy_tells_of_recorded_decisions_in_any_words(words):
+    rows = book()
+    policy = faircut.audit(rows, **COLUMNS, threshold=0.4).policy
+    assert "what the policy would decide" not in str(faircut.audit(rows, policy=policy))
+    rows["decision"] = np.where(rows["made"], *words)
+    finding = " ".join(str(faircut.audit(rows, policy=policy)).split()).partition("3,000 rows")[0]
+    assert "These figures are for what the policy would decide" in finding
+
+
+@pytest.mark.parametrize(("threshold", "breaks"), [(0.4, False), (0.8, True)])
+def test_a_pass_of_the_recorded_decisions_saves_no_cutoff_that_fails(
+    threshold, breaks, cli, tmp_path
+):
+    rows = book()
+    rows["made"] = (rows["score"] >= 0.4) * 1
+    rows["score"] = np.where(rows["g"] == "b", np.minimum(rows["score"], 0.7), rows["score"])
+    written(rows, tmp_path / "a.csv")
+    (tmp_path / "review.toml").write_text('decision = "made"')
+    line = f"audit a.csv --config review.toml --score score --group g --threshold {threshold}"
+    line += " --require impact_ratio=0.8"
+    assert ("cutoff by itself breaks impact_ratio, at 0.000" in cli(line).prose) == breaks
+    cli(f"{line} --save p", 2 if breaks else 0)
+    assert (tmp_path / "p").exists() != breaks
+
+
+@pytest.mark.parametrize("by_policy", [False, True])
+@pytest.mark.parametrize(
+    ("failing", "unscored", "alarms"),
+    [(300, 40, []), (1000, 40, ["ineligible"]), (0, 40, ["ineligible"]), (300, 140, ["unscored"])],
+)
+def test_monitor_sees_a_rule_decide_more_or_fewer(failing, unscored, alarms, by_policy, tmp_path):
+    def month(number, failing, unscored):
+        at = np.arange(2000)
+        score = np.where(at >= 2000 - unscored, np.nan, at % 10 / 10)
+        return pd.DataFrame({"score": score, "debt": (at < failing) * 1, "month": number})
+
+    rows = pd.concat([month(1, 300, 40), month(2, failing, unscored)])
+    asked = {"score": "score", "threshold": 0.5, "eligible": "debt < 1", "unscored": "reject"}
+    if by_policy:
+        asked, rows = {"policy": faircut.audit(rows[:2000], **asked).policy}, rows[2000:]
+    result = faircut.monitor(rows, **asked, date="month")
+    assert [alarm["name"] for alarm in result.alarms] == alarms
+    said = "who are ineligible is 50.0% in 2, against 15.0%" in " ".join(str(result).split())
+    assert said == (failing == 1000)
+    result.to_html(tmp_path / "page.html")
+
+
+def test_apply_counts_those_who_fail_the_rule_and_refuses_a_bureaus_code(cli, tmp_path):
+    rows = {"points": [600, 700, 800, 650], "band": ["A", "A", "E", "A"]}
+    written(rows, tmp_path / "a.csv")
+    cli("audit a.csv --score points --threshold 680 --eligible 'band != \"E\"' --save p")
+    assert "fail the rule of eligibility: 1." in cli("apply p a.csv --out d.csv").err
+    written(rows | {"points": [600, 700, 800, 9002]}, tmp_path / "b.csv")
+    for line in ("apply p b.csv --out e.csv", "audit b.csv --score points --threshold 680"):
+        assert "--missing points=9002" in " ".join(cli(line, 2).err.split())
+
+
+def test_a_row_for_every_stage_gives_the_figures_of_the_furthest_stages():
+    stages, random = ["applied", "seen", "hired"], np.random.default_rng(0)
+    people = pd.DataFrame({"id": range(900), "g": random.choice(["a", "b", None], 900)})
+    people["rank"] = random.choice(3, 900, p=[0.5, 0.3, 0.2])
+    history = pd.concat(people[people["rank"] >= at].assign(stage=stages[at]) for at in range(3))
+    counts = history.groupby(["g", "stage"], dropna=False).size().reset_index(name="n")
+    asked = {"decision": "stage", "stages": stages, "group": "g", "require": "impact_ratio=0.8"}
+    furthest = people.assign(stage=np.array(stages)[people["rank"]])
+    expected = faircut.impact(furthest, **asked).to_dict()
+    for data, more in [(history, {}), (counts, {"count": "n"})]:
+        result = faircut.impact(data, **asked, **more, cumulative=True)
+        assert all(result.to_dict()[key] == expected[key] for key in ("tables", "requirements"))
+        assert "900 people in" in str(result)
+        assert "add cumulative=True" not in " ".join(str(result).split())
+        assert "add cumulative=True" in " ".join(str(faircut.impact(data, **asked, **more)).split())
+    with pytest.raises(faircut.InputError, match="a row for every stage"):
+        faircut.impact(history, **asked, id="id")
+    found = faircut.impact(history, **asked, id="id", cumulative=True).to_dict()["requirements"]
+    for one, other in zip(found, expected["requirements"], strict=True):
+        assert one["value"] == other["value"]
+        assert one["low"] == pytest.approx(other["low"], abs=0.04)
+    with pytest.raises(faircut.InputError, match="no more people of any group"):
+        faircut.impact(furthest[furthest["rank"] > 0], **asked, cumulative=True)

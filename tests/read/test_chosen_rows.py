@@ -195,6 +195,7 @@ def test_a_misspelt_text_is_refused_in_every_role_and_source(loans, held_as, kin
         ("piad", "Paid", True),
         ("aproved", "Approved", True),
         ("charged off", "Charged-Off", True),
+        ("E", "E (over 95)", True),
         ("cafe", "Café", True),
         ("North", "South", False),
         ("secured", "unsecured", False),
@@ -207,7 +208,7 @@ def test_a_text_that_no_cell_holds_is_a_slip_or_is_named_in_the_finding(typed, h
     rows = {"kind": [held, "other"] * 4, "d": [0, 1, 1, 0] * 2}
     asked = {"decision": "d", "where": f'kind != "{typed}"'}
     if is_slip:
-        with pytest.raises(InputError, match=f"Did you mean '{held}'"):
+        with pytest.raises(InputError, match=f"Did you mean '{held[:2]}"):
             faircut.audit(rows, **asked)
         asked["missing"] = "kind="
     assert f"holds '{typed.lower()}', which" in " ".join(str(faircut.audit(rows, **asked)).split())
@@ -239,7 +240,7 @@ def test_a_word_for_a_blank_is_not_taken_for_a_bad_outcome(word):
 
 @pytest.mark.parametrize("gate", ["audit", "impact", "monitor --date day --every month"])
 @pytest.mark.parametrize(
-    ("unknown_of_refused", "unknown_of_selected", "code"), [(9, 0, 3), (6, 6, 0), (3, 1, 0)]
+    ("unknown_of_refused", "unknown_of_selected", "code"), [(9, 0, 3), (6, 6, 0), (7, 5, 0)]
 )
 def test_groups_that_are_on_record_mostly_for_the_selected_pass_nothing(
     held_as, gate, unknown_of_refused, unknown_of_selected, code

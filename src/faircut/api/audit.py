@@ -239,7 +239,10 @@ def run_audit(asked: Settings) -> AuditResult:
         findings.overridden = overriding.people
         findings.overrides = list(overriding.rows(question))
         findings.override_gaps = list(overriding.gaps(question))
-        findings.steps = decision_steps(overriding.steps(), whole)
+        steps = overriding.steps()
+        findings.steps = decision_steps(steps, whole)
+        if not policy and all(checked.met is not False for checked in findings.requirements):
+            findings.notes += _broken_by_cutoff(Judge(steps["policy"], question, quick=True), asked)
     if asked.bands is not None:
         findings.bands = gains_table(tally, whole, asked.bands)
     cutoff = scale.common(reading.rules) if has_cutoff else findings.threshold
@@ -274,6 +277,22 @@ def _read(settings: Settings, column: str | None) -> Reading:
         tally, recorded = read_with_recorded(source, (threshold,), column)
     question = for_tally(question, tally, settings.reference)
     return Reading(source, tally, question, ((threshold, 1.0),), recorded, notes)
+
+
+def _broken_by_cutoff(judge: Judge, asked: Settings) -> Iterator[Note]:
+    """The verdict is about the recorded decisions, so it must not vouch for another cutoff."""
+    for checked in judge.check_all():
+        if checked.met is False:
+            note = Note(
+                "cutoff_breaks_limit",
+                "The verdict is about the recorded decisions. The cutoff by itself breaks "
+                "{name}, at {value:.3f}. To judge the cutoff, give [[--decision ''|decision='']].",
+                name=checked.scoped_name,
+                value=checked.value,
+            )
+            if asked.save:
+                raise InputError("The cutoff was not saved. {note}", note=note)
+            yield note
 
 
 def _over_limits(tally: Tally, fitted: Goal, rules: Rules, scale: Scale) -> Iterator[Note]:

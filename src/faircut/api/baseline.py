@@ -88,4 +88,5 @@ def comparable_part(baseline: Profile, policy: Policy, layout: Layout, *, named:
         getattr(layout, words) == getattr(fitted, words) for words in ("positive", "ignore")
     )
     outcomes = baseline.outcomes if same_outcome else {}
-    return msgspec.structs.replace(baseline, groups=groups, outcomes=outcomes)
+    ruled = baseline.ruled if layout.eligible == fitted.eligible else {}
+    return msgspec.structs.replace(baseline, groups=groups, outcomes=outcomes, ruled=ruled)

@@ -10,11 +10,13 @@ from faircut.api.question import check_assumed, for_tally, goal_for, read_for_cu
 from faircut.api.result import Charts, GatedResult
 from faircut.api.source import Data, make_source
 from faircut.core.counts.layout import Layout
+from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike
+from faircut.core.messages import Note
 from faircut.core.requirements import RequireOption
 from faircut.core.thresholds import Scale
-from faircut.measure.impact import impact_tally
+from faircut.measure.impact import at_stage, impact_tally, may_be_cumulative
 from faircut.options.data import Bins, Column, Keys, Shares
 from faircut.options.goal import Question, SmallBase, Versus
 from faircut.options.settings import Settings, documented
@@ -24,6 +26,12 @@ from faircut.show import tables
 from faircut.show.charts.groups import impact_plot
 from faircut.show.document import Document
 from faircut.show.views.impact import impact_view
+
+_MAY_BE_CUMULATIVE = Note(
+    "stages_may_be_cumulative",
+    "Each person is taken to be counted once, at their furthest stage. If a stage also counts "
+    "those who went further, add --cumulative=True.",
+)
 
 
 class ImpactResult(GatedResult, ImpactFields):
@@ -55,6 +63,21 @@ class ImpactResult(GatedResult, ImpactFields):
         }
 
 
+def _check_counting(tally: Tally, settings: Settings) -> None:
+    if settings.cumulative and not (settings.stages and may_be_cumulative(tally)):
+        raise InputError(
+            "--cumulative=True needs --stages, each with no more people of any group than the "
+            "stage before it."
+        )
+    if settings.stages and tally.rows.repeated and not settings.cumulative:
+        first = at_stage(tally, 0).total.selected[0]
+        if first == tally.rows.ids and may_be_cumulative(tally):
+            raise InputError(
+                "The first stage has as many rows as there are people, so a person seems to have "
+                "a row for every stage that they reached. If so, add --cumulative=True."
+            )
+
+
 def run_impact(settings: Settings) -> ImpactResult:
     if settings.was_given("small_base") and not settings.exclude_small:
         raise InputError(
@@ -76,7 +99,10 @@ def run_impact(settings: Settings) -> ImpactResult:
         tally, threshold = read_for_cutoff(source, settings)
     question = for_tally(goal, tally, settings.reference)
     small = settings.small_base if settings.exclude_small else None
-    findings = impact_tally(tally, question, threshold, small)
+    _check_counting(tally, settings)
+    findings = impact_tally(tally, question, threshold, small, cumulative=settings.cumulative)
+    if settings.stages and not settings.cumulative and may_be_cumulative(tally):
+        findings.notes.append(_MAY_BE_CUMULATIVE)
     if findings.median is not None:
         scale, everybody = Scale(question.reverse, tally.float32), tally.scored.overall
         above = scale.selected_levels(everybody, math.nextafter(findings.median, scale.nobody))
@@ -101,6 +127,7 @@ def impact(
     given: Column = None,
     tiers: str | Iterable[object] | None = None,
     stages: str | Iterable[object] | None = None,
+    cumulative: bool = False,
     threshold: float | None = None,
     capacity: float | None = None,
     reference: object = None,

@@ -170,7 +170,15 @@ class Recorded:
         """An audit of a policy works out its decisions, so say if others were recorded."""
         try:
             tally, own = self.decided(ColumnOptions(), scale, drop_missing=True)
-        except InputError:  # The words are not known, and no figure rests on them.
+        except InputError:
+            if any(self._words):
+                yield Note(
+                    "recorded_decisions_differ",
+                    "These figures are for what the policy would decide, which may not be what "
+                    "the column {column:quoted} records. To audit that, add --decision, and name "
+                    "the words that select a person with --selected.",
+                    column=self.column,
+                )
             return
         if people := self.overriding(tally, own, rules, scale).people:
             yield Note(

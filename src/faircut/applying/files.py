@@ -136,18 +136,25 @@ class _Copy:
         """Yield what `render` makes of each batch and its added columns."""
         request = self.request
 
-        def decide(batch: NamedBatch) -> tuple[tuple[int, ...], _Output]:
+        def decide(batch: NamedBatch) -> tuple[dict[str, int], _Output]:
             inputs = request.inputs(batch.columns, batch.notation)
             added = request.decide(inputs)
             fallback = count_without_rule(request.book, inputs) if request.fallback else 0
-            selected, reviewed = (int(np.count_nonzero(added[0] == code)) for code in (1, REVIEW))
-            return (len(added[0]), selected, fallback, reviewed), render(batch, added)
+            counts = {
+                "rows": len(added[0]),
+                "selected": int(np.count_nonzero(added[0] == 1)),
+                "fallback": fallback,
+                "review": int(np.count_nonzero(added[0] == REVIEW)),
+                "ineligible": int(np.count_nonzero(inputs.ineligible)),
+            }
+            return counts, render(batch, added)
 
         self.counts = {"rows": 0, "selected": 0, "fallback": 0}
         self.counts |= {"review": 0} if request.reviews else {}
+        self.counts |= {"ineligible": 0} if request.book.eligible else {}
         for counts, output in self.dataset.map(decide, request.needed, copying=True):
-            for name, count in zip(self.counts, counts, strict=False):
-                self.counts[name] += count
+            for name in self.counts:
+                self.counts[name] += counts[name]
             yield output
         if not self.counts["rows"]:
             raise self.dataset.no_rows()

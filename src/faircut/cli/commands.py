@@ -167,6 +167,8 @@ def apply(settings: Settings) -> int:
         tell(f"Note: Rows that do not meet --where, and were left out: {counts['left_out']:,}.")
     if "matched" in counts:
         tell(f"Note: Rows that matched in the table of --join: {counts['matched']:,}.")
+    if "ineligible" in counts:
+        tell(f"Note: Rows that fail the rule of eligibility: {counts['ineligible']:,}.")
     if counts.get("review"):
         tell(f"Note: Rows with no score, whose decision is blank for review: {counts['review']:,}.")
     if counts["fallback"]:

@@ -16,7 +16,8 @@ from faircut.core.spelling import plain_name
 
 _NINES = ["9" * digits for digits in range(3, 16)]
 _NINES += ["9" * digits + fraction for digits in range(2, 8) for fraction in (".9", ".99")]
-CODES = sorted(float(sign + nines) for nines in _NINES for sign in "-+")
+_NO_CREDIT_SCORE = 9001.0, 9002.0, 9003.0  # A bureau sends these for people whom it cannot score.
+CODES = sorted([*(float(sign + nines) for nines in _NINES for sign in "-+"), *_NO_CREDIT_SCORE])
 # A float32 holds the shorter codes only roughly.
 STORED_CODES = sorted({*CODES, *(float(np.float32(code)) for code in CODES if abs(code) < 1e5)})
 _ENTRY = re.compile(r"(?s)([^=]*\w[^=]*|)=(.*)")

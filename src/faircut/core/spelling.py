@@ -100,7 +100,7 @@ def lookalikes(names: Iterable[str]) -> list[list[str]]:
 def is_slip_for(typed: str, held: str) -> bool:
     """Whether one text looks like a misspelling of another. Codes such as `grade B` never do."""
     one, two = fold(typed), fold(held)
-    if lookalikes([one, two]):
+    if lookalikes([one, two]) or two.startswith(f"{one} "):
         return True
     if _SHORT_CODE.findall(one) != _SHORT_CODE.findall(two) or abs(len(one) - len(two)) > 1:
         return False

@@ -107,6 +107,11 @@ class Decided:
             values[..., REFUSED, :] = np.maximum(between, 0)
         return replace(self, sums=sums)
 
+    def short_of(self, stricter: "Decided") -> "Decided":
+        """Select only the people whom a stricter rule does not, such as those of one stage."""
+        sums = {key: values - stricter.sums[key] for key, values in self.sums.items()}
+        return replace(self, sums=sums)
+
     def counting(self, ladders: Bools) -> "Decided":
         """Keep every part, but count only the people of some of the tally's ladders."""
         if ladders.all():

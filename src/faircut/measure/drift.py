@@ -12,6 +12,7 @@ import numpy as np
 from faircut.core.arrays import Floats, rounded_sum, run_sums
 from faircut.core.counts.ladder import PEOPLE, WEIGHT_SQUARED, Ladder
 from faircut.core.counts.layout import Layout
+from faircut.core.counts.standing import INELIGIBLE, NEITHER, UNSCORED
 from faircut.core.counts.tally import Tally
 from faircut.core.limits import Limit
 from faircut.core.rates import SELECTED
@@ -25,6 +26,7 @@ from faircut.measure.intervals import squared_shares
 from faircut.measure.significance import chi_square_tail
 from faircut.schema.common import int_if_whole
 from faircut.schema.monitor import (
+    OVERRIDDEN,
     PSI_THAT_MATTERS,
     Alarm,
     AlarmKind,
@@ -179,6 +181,15 @@ def profiles(decided: Decided, bins: ScoreBins | None, apart: Sequence[str] = ()
         rows = zip(groups.blocks.set_of_row.tolist(), groups.labels, totals, strict=True)
         for place, label, people in rows:
             found[place].groups[column].people[label[column]] = people
+    for name, standing, rule in (
+        ("ineligible", INELIGIBLE, layout.eligible),
+        ("unscored", UNSCORED, layout.unscored),
+    ):
+        if rule:
+            is_ruled = decided.tally.standing(standing, NEITHER)[decided.ladders]
+            (totals,) = _tidy([sets.totals(decided.people * is_ruled)])
+            for profile, people in zip(found, totals, strict=True):
+                profile.ruled[name] = people
     if bins:
         everybody, new = map(_tidy, map(sets.totals, _people_in_bins(decided.tally, bins)))
         for profile, in_bins, outside in zip(found, everybody, new, strict=True):
@@ -572,17 +583,17 @@ def _movement(old: _Share, before: float, new: _Share, after: float) -> Movement
     return movement
 
 
-class OverrideDrift(Drift):
-    """A policy is fitted without overrides, so the first period is their baseline."""
+class ShareDrift(Drift):
+    """This watches the share of the people whom staff or a rule decide in place of the score."""
 
-    kind = "overrides"
-
-    def __init__(self, history: History) -> None:
+    def __init__(self, name: str, history: History) -> None:
         def counts(profile: Profile) -> list[float]:
-            overridden = profile.overridden or 0
-            return [overridden, max(profile.people - overridden, 0)]
+            people = profile.people_who_are(name) or 0
+            return [people, max(profile.people - people, 0)]
 
-        super().__init__("share", history, Series(history, counts, is_stored=False))
+        self.kind = "overrides" if name == OVERRIDDEN else "rules"
+        is_stored = bool(history.stored and name in history.stored.ruled)
+        super().__init__(name, history, Series(history, counts, is_stored=is_stored))
         self.watched.baseline_rate = self._share(self.series.baseline).least
 
     @staticmethod
@@ -605,7 +616,8 @@ def drift_watches(
     drifts += [OutcomeDrift(name, history) for name in history.profiles[0].outcomes]
     drifts += [GroupDrift(column, history) for column in layout.group]
     if history.profiles[0].overridden is not None:
-        drifts.append(OverrideDrift(history))
+        drifts.append(ShareDrift(OVERRIDDEN, history))
+    drifts += [ShareDrift(name, history) for name in history.profiles[0].ruled]
     for drift in drifts:
         drift.error_rate = error_rate_of_one_test(confidence, len(drifts))
     return drifts

@@ -46,6 +46,8 @@ def impact_tally(
     question: Question,
     threshold: float | None = None,
     exclude_small: SmallBase | None = None,
+    *,
+    cumulative: bool = False,
 ) -> ImpactFindings:
     """`exclude_small` says of whom a category must hold 2%. With None, all are compared."""
     columns = tally.layout.group
@@ -60,9 +62,14 @@ def impact_tally(
             )
     chosen = selections(tally, threshold, reverse=question.reverse)
     reference = question.reference and dict(zip(columns, question.reference, strict=True))
+    rows = tally.rows
+    if cumulative:
+        first = at_stage(tally, 0)
+        people = first.sums[PEOPLE][:, SELECTED].sum(axis=1)
+        rows = replace(rows, people=(people.sum(), people[first.by(columns).of_part < 0].sum()))
     findings = ImpactFindings(
         format=FORMAT,
-        rows=Rows.of(tally.rows),
+        rows=Rows.of(rows),
         confidence=question.confidence,
         adverse=question.adverse,
         tables=[],
@@ -80,7 +87,7 @@ def impact_tally(
         membership=membership_summary(tally),
     )
     for selection in chosen:
-        decided = selection.decided(tally)
+        decided = selection.decided(tally, cumulative)
         judge = Judge(decided, replace(question, min_group_size=0), own_mix=True)
         breakdowns: list[tuple[str, ...]] = [(column,) for column in columns]
         if len(columns) > 1 and tally.group_count <= MOST_GROUPS:
@@ -408,11 +415,26 @@ class Selection:
     start: str | None = None
     floor: int = 0  # Those under this rank never reached `start`, and are left out.
 
-    def decided(self, tally: Tally) -> Decided:
+    def decided(self, tally: Tally, cumulative: bool) -> Decided:
+        if cumulative:
+            return at_stage(tally, self.threshold).among(at_stage(tally, self.floor))
         found = Decided.of(tally, ((self.threshold, 1.0),), self.scale)
         if not self.floor:
             return found
         return found.among(Decided.of(tally, ((self.floor, 1.0),), self.scale))
+
+
+def at_stage(tally: Tally, rank: float) -> Decided:
+    """Select the people who are counted at one stage. The other cells mean nothing."""
+    here, later = (Decided.of(tally, ((start, 1.0),), Scale()) for start in (rank, rank + 1))
+    return here.short_of(later)
+
+
+def may_be_cumulative(tally: Tally) -> bool:
+    """Say whether some people pass the first stage, and no stage has more than the one before."""
+    stages = range(len(tally.layout.tiers))
+    people = np.array([at_stage(tally, rank).sums[PEOPLE][:, SELECTED] for rank in stages])
+    return bool(people[1:].any() and (people[1:] <= people[:-1] * (1 + 1e-9)).all())
 
 
 def selections(tally: Tally, threshold: float | None, *, reverse: bool) -> list[Selection]:

@@ -262,6 +262,11 @@ class ColumnOptions:
         check=_ordered,
         details="There are tables for each step, among those who reached it, and for the whole.",
     )
+    cumulative: bool = switch(
+        "With --stages, a person is counted at every stage that they reached.",
+        Section.DECISIONS,
+        ("impact",),
+    )
     eligible: str | None = option(
         "CONDITION",
         "Those who fail this rule are never selected, and count in every rate: 'ltv <= 0.95'.",

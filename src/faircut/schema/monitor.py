@@ -13,9 +13,10 @@ from faircut.schema.common import Finding, Rows
 
 BUDGET_OF = "the budget of "  # In `not_watched`, this tells a budget from a requirement.
 PSI_THAT_MATTERS = 0.1
+OVERRIDDEN = "share"  # This is the name of the watch of overrides.
 
 AlarmKind: TypeAlias = Literal[
-    "requirement", "capacity", "budget", "scores", "outcomes", "groups", "overrides"
+    "requirement", "capacity", "budget", "scores", "outcomes", "groups", "overrides", "rules"
 ]
 _People: TypeAlias = Annotated[float, Meta(ge=0, le=1e100)]
 _SomePeople: TypeAlias = Annotated[float, Meta(ge=1e-100, le=1e100)]
@@ -59,6 +60,11 @@ class Profile(Finding, kw_only=True):
     outcomes: dict[str, OutcomeCounts] = {}
     groups: dict[str, GroupMix] = {}  # Each group column has its own mix.
     overridden: _People | None = None  # Their recorded decision is not the policy's.
+    # So many are `ineligible` or `unscored`, where there is a rule for such people.
+    ruled: dict[str, _People] = {}
+
+    def people_who_are(self, name: str) -> float | None:
+        return self.overridden if name == OVERRIDDEN else self.ruled.get(name)
 
 
 class Figure(Finding, kw_only=True):

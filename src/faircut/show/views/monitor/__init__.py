@@ -292,14 +292,16 @@ def _gauge(watched: Watched, findings: MonitorFindings, layout: Layout) -> _Gaug
     if kind == "groups":
         return _Gauge(lambda period: period.group_psi[name], "PSI against the baseline", matters)
     baseline = None if watched.baseline_rate is None else (watched.baseline_rate, "Baseline")
-    if kind == "overrides":
-        return _Gauge(_share_overridden, "Share of the people", baseline, level)
+    if kind in ("overrides", "rules"):
+        return _Gauge(
+            lambda period: _share_who_are(name, period), "Share of the people", baseline, level
+        )
     unit = capital(outcome_share(name, layout)) + (", where known" if has_blanks(findings) else "")
     return _Gauge(lambda period: period.metrics[name], unit, baseline, level)
 
 
-def _share_overridden(period: PeriodSlice) -> float | None:
-    return (period.profile.overridden or 0) / period.n if period.profile else None
+def _share_who_are(name: str, period: PeriodSlice) -> float | None:
+    return (period.profile.people_who_are(name) or 0) / period.n if period.profile else None
 
 
 def _sure_and_late(estimates: Sequence[Estimate | None], findings: MonitorFindings) -> list[Series]:

@@ -42,7 +42,7 @@ from faircut.show.views.parts.groups import FEW_PEOPLE, size_hint
 from faircut.show.views.parts.policies import defining
 from faircut.show.views.parts.verdicts import BROKEN_IN_PART, broken_elsewhere, where_most_surely
 
-DRIFT = ("scores", "outcomes", "groups", "overrides")
+DRIFT = ("scores", "outcomes", "groups", "overrides", "rules")
 _MOST_SENTENCES = 4
 _ERRORS = ("fpr", "fnr", "fdr", "for", "brier", "calibration_error")
 
@@ -58,7 +58,8 @@ def subject(watched: Watched | Alarm, findings: MonitorFindings) -> str:
     if watched.kind == "outcomes":
         return "outcomes" if watched.name == "base_rate" else "outcomes of the selected"
     by_kind = {"scores": "scores", "groups": f"mix of {name}", "budget": f"budget of {name}"}
-    return (by_kind | {"overrides": "share of overrides"}).get(watched.kind, name)
+    by_kind |= {"overrides": "share of overrides", "rules": f"share of the {name}"}
+    return by_kind.get(watched.kind, name)
 
 
 def outcome_share(name: str, layout: Layout) -> str:
@@ -286,8 +287,9 @@ def _drift(
         moved, share = "the scores have", "share whose score lies outside the baseline's"
     elif alarm.kind == "outcomes":
         moved, share = f"the {subject(alarm, findings)} have", outcome_share(alarm.name, layout)
-    elif alarm.kind == "overrides":
-        moved, share = "the share of overrides has", "share of people who are overridden"
+    elif alarm.kind in ("overrides", "rules"):
+        state = name if alarm.kind == "rules" else "overridden"
+        moved, share = f"the {subject(alarm, findings)} has", f"share of people who are {state}"
     else:
         group = "unknown" if shift.group is None else f'"{clipped(shift.group, 40)}"'
         moved, share = f"the mix of {name} has", f"share whose {name} is {group}"
