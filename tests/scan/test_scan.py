@@ -205,3 +205,11 @@ def test_a_tally_is_refused():
     counted = faircut.tally(people(), label="y", score="r", group=COLUMNS)
     with pytest.raises(faircut.InputError, match="A scan needs the rows"):
         faircut.scan(counted, group=COLUMNS)
+
+
+@pytest.mark.parametrize("blanks", [0, 50])
+def test_the_finding_tells_of_people_for_whom_a_condition_is_open(blanks):
+    rows = {"g": list("ab") * 200, "d": [0, 0, 1, 1] * 100}
+    rows["age"] = [None] * blanks + [30] * (400 - blanks)
+    said = " ".join(str(faircut.scan(rows, decision="d", group="g", where="age > 18")).split())
+    assert ("open in 50 rows. Those people may belong" in said) == bool(blanks)

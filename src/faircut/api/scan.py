@@ -100,6 +100,13 @@ def _not_scanned(tally: Tally, everybody: Counts, metric: str) -> Iterator[Note]
             people=dropped + blank,
             total=dropped + float(everybody.people[0]),
         )
+    if tally.rows.where and tally.rows.where.blank:
+        yield Note(
+            "blank_outcomes_not_scanned",
+            "A blank cell leaves --where open in {rows:,} {rows:plural(row,rows)}. Those people "
+            "may belong, and the scan says nothing of how they do.",
+            rows=tally.rows.where.blank,
+        )
 
 
 def run_scan(settings: Settings) -> ScanResult:
