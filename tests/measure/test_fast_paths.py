@@ -61,6 +61,7 @@ def test_an_audit_of_individuals_is_that_of_counts(monkeypatch, seed, reverse, s
     data = people(seed, shape)
     options = {"reverse": reverse, "threshold": float(np.median(data["score"]))}
     monkeypatch.setattr(ranking, "CACHED_ELEMENTS", 500)
+    monkeypatch.setattr(ranking, "MOST_GROUPS", seed % 2 * 1_000)
     batched = faircut.audit(**data, **options)
     plain, fast = both_ways(monkeypatch, lambda: faircut.audit(**data, **options))
     assert batched.to_metrics() == pytest.approx(plain.to_metrics(), rel=1e-9, abs=1e-12)

@@ -36,6 +36,7 @@ _NUDGE = 1e-9
 # spreads are its second and fourth power, times the square of the weight.
 _PEOPLE, _SQUARES, _ERROR, _ERROR_2, _SPREAD_2, _SPREAD_4, _STRADDLING = _SUMS = range(7)
 SUMS_SHAPE = len(_SUMS), 2, RANGES  # The axes are the sum, the outcome and the range of scores.
+TOTALS = 12  # `Calibrator.over_ranges` gives so many.
 _MOST_QUANTILES = 1024
 _MOST_CELLS = 600_000  # This caps the groups times the strata.
 
@@ -185,25 +186,28 @@ class Calibrator:
         spread = squares * square if self._is_survey else squared
         return [people, squares, errors, squared, spread, spread * square]
 
-    def metrics(self, sums: Floats, design_effect: Floats) -> dict[str, ScoreMetric]:
-        """Return the metrics that judge probabilities. The last axis is the row."""
-        if not self.has_probabilities:
-            return {}
+    def over_ranges(self, sums: Floats) -> Floats:
+        """Add up each row's ranges into the totals that `metrics` needs."""
         by_range = sums[:, NEGATIVE] + sums[:, POSITIVE]
         people, squares, _, squared, second, fourth, straddling = by_range.sum(axis=1)
-        people = np.where(people > 0, people, np.nan)
-        one_person = design_effect / np.maximum(kish_size(people, squares), 1e-9)
         # Survey weights are in the spreads already. Shares in a group count by Kish's size.
         weights = squares if self._is_survey else people
-        brier = np.minimum(squared / people, 1.0)
-        variance = np.maximum((fourth - 2 * brier * second) / weights + brier**2, 0) * one_person
         # A range's variance is the larger of the one observed and the one its scores predict.
-        predicted = (abs(sums[_ERROR]).sum(axis=0) - by_range[_ERROR_2]) / people
-        observed = divide(by_range[_SPREAD_2], weights)
-        variances = np.maximum(observed, predicted) * one_person
-        happened = sums[_PEOPLE, POSITIVE].sum(axis=0)
-        errors = abs(sums[_ERROR].sum(axis=1))
-        expected = happened + errors[NEGATIVE] - errors[POSITIVE]
+        predicted = divide(abs(sums[_ERROR]).sum(axis=0) - by_range[_ERROR_2], people)
+        variances = np.maximum(divide(by_range[_SPREAD_2], weights), predicted)
+        added = abs(by_range[_ERROR]), variances, np.sqrt(variances), sums[_PEOPLE, POSITIVE]
+        too_high, too_low = abs(sums[_ERROR].sum(axis=1))
+        totals = people, squares, weights, squared, second, fourth, straddling, too_high - too_low
+        return np.array([*totals, *(ranges.sum(axis=0) for ranges in added)])
+
+    def metrics(self, totals: Floats, design_effect: Floats) -> dict[str, ScoreMetric]:
+        """Return the metrics that judge probabilities."""
+        people, squares, weights, squared, second, fourth, straddling, excess = totals[:8]
+        error, error_variance, noise, happened = totals[8:]
+        people, expected = np.where(people > 0, people, np.nan), happened + excess
+        one_person = design_effect / np.maximum(kish_size(people, squares), 1e-9)
+        brier = np.minimum(squared / people, 1.0)
+        variance = np.maximum(divide(fourth - 2 * brier * second, weights) + brier**2, 0)
         scale = people / np.where(expected > _NUDGE * people, expected, np.nan)
         return {
             "observed_over_expected": ScoreMetric(
@@ -212,12 +216,12 @@ class Calibrator:
                 one_person * scale,
                 most=math.inf,
             ),
-            "brier": ScoreMetric(brier, np.sqrt(variance), one_person),
+            "brier": ScoreMetric(brier, np.sqrt(variance * one_person), one_person),
             "calibration_error": ScoreMetric(
-                np.minimum(abs(by_range[_ERROR]).sum(axis=0) / people, 1.0),
-                np.sqrt(variances.sum(axis=0)),
+                np.minimum(error / people, 1.0),
+                np.sqrt(error_variance * one_person),
                 one_person,
-                bias=math.sqrt(2 / math.pi) * np.sqrt(variances).sum(axis=0),
+                bias=np.sqrt(2 / math.pi * one_person) * noise,
                 binning_error=2 * straddling / people if straddling.any() else None,
             ),
         }

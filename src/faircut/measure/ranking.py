@@ -32,7 +32,8 @@ from faircut.core.counts.replicates import REPLICATES
 from faircut.core.counts.tally import Tally
 from faircut.core.membership import Member
 from faircut.core.rates import AGAINST_BACKGROUND, REFUSED, SELECTED
-from faircut.measure.calibration import SUMS_SHAPE, Calibrator, ScoreMetric
+from faircut.core.scopes import MOST_GROUPS
+from faircut.measure.calibration import SUMS_SHAPE, TOTALS, Calibrator, ScoreMetric
 from faircut.measure.intervals import kish_size, mean_design_effect
 from faircut.measure.slope import Levels, calibration_slopes
 
@@ -145,12 +146,15 @@ class RowScores:
     @cached_property
     def calibration(self) -> Floats:
         """Return the calibrator's sums, with a last axis for the row."""
-        found, long = np.zeros((*SUMS_SHAPE, len(self.pools))), self._long_rows
-        self._fill_short_rows(found, self.calibrator.sums_of_each)
-        levels = int(self._sizes[~self._is_short].sum())
-        each = map_threads(self.calibrator.sums, list(long.values()), levels)
-        for row, sums in zip(long, each, strict=True):
-            found[..., row] = sums
+        return self._calibrated(SUMS_SHAPE, lambda sums: sums)
+
+    def _calibrated(self, shape: tuple[int, ...], finish: Callable[[Floats], Floats]) -> Floats:
+        found, calibrator = np.zeros((*shape, len(self.pools))), self.calibrator
+        self._fill_short_rows(found, lambda batch: finish(calibrator.sums_of_each(batch)))
+        if long := self._long_rows:
+            levels = int(self._sizes[~self._is_short].sum())
+            each = map_threads(calibrator.sums, list(long.values()), levels)
+            found[..., list(long)] = finish(np.stack(each, axis=-1))
         return found
 
     def metric(self, name: str) -> ScoreMetric:
@@ -242,7 +246,11 @@ class RowScores:
 
     @cached_property
     def _errors(self) -> dict[str, ScoreMetric]:
-        return self.calibrator.metrics(self.calibration, self.design_effect)
+        if len(self.pools) > MOST_GROUPS:  # So many rows get no curves, and keep no ranges.
+            totals = self._calibrated((TOTALS,), self.calibrator.over_ranges)
+        else:
+            totals = self.calibrator.over_ranges(self.calibration)
+        return self.calibrator.metrics(totals, self.design_effect)
 
     @cached_property
     def _ranking(self) -> dict[str, ScoreMetric]:
