@@ -28,7 +28,7 @@ from faircut.measure.decided import Decided
 from faircut.measure.judge import Judge
 from faircut.options.goal import Goal
 from faircut.schema.audit import Checked
-from faircut.schema.outcomes import BlankOutcomes
+from faircut.schema.common import BlankOutcomes
 
 # Taking a blank for a negative can only make these limits harder to keep.
 _HARDER_IF_NEGATIVE = {("ppv", "min"), ("fdr", "max")}

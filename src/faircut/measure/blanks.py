@@ -10,8 +10,7 @@ from faircut.core.counts.ladder import BLANK, KNOWN, WEIGHT_SQUARED, Ladder
 from faircut.core.counts.tally import Tally
 from faircut.measure.intervals import kish_size
 from faircut.options.goal import Question
-from faircut.schema.common import int_if_whole
-from faircut.schema.outcomes import BlankOutcomes, Treatment
+from faircut.schema.common import BlankOutcomes, Treatment, int_if_whole
 
 # Blanks are not at random if their scores differ from the others' with a p-value under the first
 # figure, and a Kolmogorov-Smirnov distance of at least the second.

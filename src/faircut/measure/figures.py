@@ -17,9 +17,8 @@ from faircut.measure.earnings import profits
 from faircut.measure.intervals import ConfidenceLevel, differences, ratios
 from faircut.measure.shares import is_out_of_range
 from faircut.options.goal import Question
-from faircut.schema.audit import Contrast, GroupSlice, LinearSlice, Slice
+from faircut.schema.audit import Contrast, GroupSlice, LinearRate, LinearSlice, Slice
 from faircut.schema.common import Deferred, Estimate, counts_of, finite_or_none, no_estimate
-from faircut.schema.membership import LinearRate
 
 _MANY_ROWS = 2_000
 

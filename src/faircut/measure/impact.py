@@ -33,8 +33,14 @@ from faircut.measure.significance import Contingency, two_group_p_value
 from faircut.measure.strata import adjusted_rates, agreement, strata_table, stratification
 from faircut.options.goal import Question, SmallBase
 from faircut.schema.common import GroupLabel, Rows, finite_or_none, int_if_whole
-from faircut.schema.impact import Adjusted, ImpactFindings, ImpactRow, ImpactTable, Total
-from faircut.schema.membership import LinearImpact
+from faircut.schema.impact import (
+    Adjusted,
+    ImpactFindings,
+    ImpactRow,
+    ImpactTable,
+    LinearImpact,
+    Total,
+)
 
 FORMAT = 1
 _ONE_IN = 50  # A category may be excluded if it holds under 2% of the people.

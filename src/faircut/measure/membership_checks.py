@@ -15,8 +15,7 @@ from faircut.core.rates import METRIC_TITLES, REFUSED, is_proportion
 from faircut.core.requirements import Requirement
 from faircut.core.scopes import compared_columns
 from faircut.measure.shares import Moments
-from faircut.schema.common import int_if_whole
-from faircut.schema.membership import MembershipSummary
+from faircut.schema.common import MembershipSummary, int_if_whole
 
 
 def is_estimated(requirement: Requirement, tally: Tally) -> bool:

@@ -9,9 +9,16 @@ from faircut.core.messages import Message
 from faircut.core.outcome import Verdict
 from faircut.core.requirements import scoped_name
 from faircut.core.thresholds import JsonThreshold
-from faircut.schema.common import Estimate, Finding, GroupLabel, Rows, Test, no_estimate
-from faircut.schema.membership import LinearRate, MembershipSummary
-from faircut.schema.outcomes import BlankOutcomes
+from faircut.schema.common import (
+    BlankOutcomes,
+    Estimate,
+    Finding,
+    GroupLabel,
+    MembershipSummary,
+    Rows,
+    Test,
+    no_estimate,
+)
 from faircut.schema.steps import Band, DecisionStep, OverrideGap, Overrides
 from faircut.schema.strata import Mix, PairWithin, Stratification
 
@@ -74,6 +81,12 @@ class Contrast(Finding, kw_only=True):
 
     difference: Estimate
     ratio: Estimate
+
+
+class LinearRate(Estimate, kw_only=True):
+    """This is a coefficient of the least-squares fit, so it and its interval may leave 0 to 1."""
+
+    out_of_range: bool = False
 
 
 class LinearSlice(Finding, kw_only=True):

@@ -7,7 +7,7 @@ import msgspec
 from faircut.core.messages import Message
 from faircut.core.thresholds import JsonThreshold
 from faircut.schema.audit import Checked
-from faircut.schema.common import Estimate, Finding, GroupLabel, Rows
+from faircut.schema.common import BlankOutcomes, Estimate, Finding, GroupLabel, Rows
 from faircut.schema.optimize import (
     Aim,
     GroupRule,
@@ -16,7 +16,6 @@ from faircut.schema.optimize import (
     Sensitivity,
     Status,
 )
-from faircut.schema.outcomes import BlankOutcomes
 
 Outcome: TypeAlias = Literal["found", "partial", "not_found", "inconclusive"]
 Kind: TypeAlias = Literal["champion", "challenger", "blend"]

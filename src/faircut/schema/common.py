@@ -4,7 +4,7 @@ import gc
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
@@ -15,6 +15,10 @@ from faircut.core.counts.layout import Filtered, Joined, RowCounts
 from faircut.core.messages import coded
 
 GroupLabel: TypeAlias = dict[str, str]  # This maps each column to its value.
+# "bounded": nothing is assumed. "random": the user says that the blanks are random.
+# "not_random": the user says so, but they clearly follow the decision, so the bounds are used.
+# "worst", "score" and "trend" are the values of `assume`.
+Treatment: TypeAlias = Literal["bounded", "random", "not_random", "worst", "score", "trend"]
 _Item = TypeVar("_Item")
 
 
@@ -103,6 +107,24 @@ class Rows(Finding, kw_only=True):
             repeated=counts.repeated,
             ids=counts.ids if counts.repeated else None,
         )
+
+
+class BlankOutcomes(Finding, kw_only=True):
+    """This says which outcomes are not known, and what was done about them."""
+
+    column: str
+    known: float
+    blank: float
+    treatment: Treatment
+    lost_rows: int = 0  # A format 1 tally left these rows out, for their blank outcome.
+
+
+class MembershipSummary(Finding, kw_only=True):
+    by: str
+    groups: list[str]
+    # With probabilities, the groups' counts are sums of them, and the usual figures are weighted.
+    kind: Literal["exact", "overlapping", "probabilities"]
+    unknown: float  # These people have no share in any group.
 
 
 class Deferred(Sequence[_Item]):

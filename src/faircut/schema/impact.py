@@ -4,8 +4,7 @@ from msgspec import field
 
 from faircut.core.messages import Message
 from faircut.schema.audit import Checked
-from faircut.schema.common import Finding, GroupLabel, Rows
-from faircut.schema.membership import LinearImpact, MembershipSummary
+from faircut.schema.common import Finding, GroupLabel, MembershipSummary, Rows
 from faircut.schema.strata import Agreement, Stratification
 
 
@@ -19,6 +18,19 @@ class Adjusted(Agreement, kw_only=True):
     shortfall: float | None
     p_value: float | None
     reason: str | None = None
+
+
+class LinearImpact(Finding, kw_only=True):
+    """These are a category's figures by the linear estimate."""
+
+    rate: float | None
+    rate_low: float | None
+    rate_high: float | None
+    impact_ratio: float | None  # A favourable rate under 0 counts as 0 here.
+    impact_ratio_low: float | None
+    impact_ratio_high: float | None
+    below_four_fifths: bool | None
+    out_of_range: bool  # The rate lies outside 0 to 1, so it is no rate.
 
 
 class ImpactRow(Finding, kw_only=True):

@@ -6,8 +6,7 @@ from faircut.core.messages import Message
 from faircut.core.thresholds import JsonThreshold
 from faircut.options.goal import Objective, Strategy
 from faircut.schema.audit import Checked
-from faircut.schema.common import Estimate, Finding, GroupLabel, Rows
-from faircut.schema.outcomes import BlankOutcomes
+from faircut.schema.common import BlankOutcomes, Estimate, Finding, GroupLabel, Rows
 
 # With "accuracy", profit counts right decisions. With the other objectives it is their value.
 # Only the views use "cost", for money that was given as costs alone.

@@ -6,9 +6,8 @@ from msgspec.structs import replace
 
 from faircut.core.messages import Message
 from faircut.schema.audit import Checked, Disparity, Slice
-from faircut.schema.common import Estimate
+from faircut.schema.common import BlankOutcomes, Estimate
 from faircut.schema.optimize import Aim, Sensitivity
-from faircut.schema.outcomes import BlankOutcomes
 from faircut.show.document import Paragraph
 from faircut.show.formats import achieved, count, disparity_text, listed, percent
 

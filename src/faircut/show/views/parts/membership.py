@@ -4,10 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from faircut.core.limits import FOUR_FIFTHS_RULE
 from faircut.core.rates import METRIC_TITLES
-from faircut.schema.audit import Attribute, AuditFindings, Checked, Disparity, GroupSlice
+from faircut.schema.audit import (
+    Attribute,
+    AuditFindings,
+    Checked,
+    Disparity,
+    GroupSlice,
+    LinearRate,
+)
 from faircut.schema.common import Estimate, GroupLabel
 from faircut.schema.impact import ImpactFindings, ImpactRow, ImpactTable
-from faircut.schema.membership import LinearRate
 from faircut.show.charts.groups import ratio_of
 from faircut.show.document import Block, Cell, Column, Detail, Paragraph, Table
 from faircut.show.formats import (
