@@ -179,7 +179,7 @@ def test_what_no_rule_decides_is_refused_in_python_and_null_in_sql():
 @pytest.mark.parametrize(
     ("rule", "words"),
     [
-        ('RACE == "a"', "reads 'RACE', which is a group"),
+        ('RACE == "a"', "reads the group column 'RACE'"),
         ("good > 0", "reads the outcome 'good'"),
         ("debt < 5", "line 6"),
         ("debt < 5", "'debt': the cell is blank"),

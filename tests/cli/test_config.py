@@ -63,6 +63,38 @@ def test_a_policy_or_other_data_in_the_call_replace_the_files_threshold_or_folds
 
 
 @pytest.mark.parametrize(
+    ("flag", "lines"),
+    [
+        ("--where", "where = 'age > 40'"),
+        ("--eligible", "eligible = 'age > 40'\n[audit]\neligible = 'age > 50'"),
+        ("--decision", "decision = 'sex'\nselected = 'male'"),
+        ("--given", "given = ['sex', 'income_band']"),
+        ("--join", "join = 'absent.csv'\non = 'id'"),
+    ],
+)
+def test_an_empty_value_switches_off_an_option_of_the_file(flag, lines):
+    Path("a.toml").write_text(lines)
+    plain = f"audit {COLUMNS} --threshold 0.8 --json"
+    assert command(f"{plain} --config a.toml {flag} ''").json == command(plain).json
+    assert command(f"{plain} {flag} ''").code == 2
+
+
+def test_a_commands_table_and_python_switch_an_option_off_too():
+    Path("a.toml").write_text("score = 'score'\nwhere = 'age > 40'\n[impact]\nwhere = ''")
+    assert (
+        command("impact loans.csv --group sex --config a.toml --json").json["rows"]["used"] == 1e4
+    )
+    assert faircut.audit("loans.csv", config="a.toml", where="").rows.used == 10_000
+    assert faircut.audit("loans.csv", config="a.toml").rows.used < 10_000
+
+
+def test_an_empty_value_never_switches_off_the_limits():
+    Path("a.toml").write_text("require = 'impact_ratio=0.99'")
+    done = command(f"audit {COLUMNS} --threshold 0.8 --config a.toml --require ''")
+    assert (done.code, "A requirement is written NAME=LIMIT" in done.err) == (2, True)
+
+
+@pytest.mark.parametrize(
     "words",
     [
         f"audit {COLUMNS} --threshold 80% --bins amount=9000 --given amount --adverse --json",

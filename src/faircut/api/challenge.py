@@ -92,7 +92,7 @@ def run_challenge(settings: Settings) -> ChallengeResult:
     _check(settings, source, goal, today)
     champion, threshold = str(source.layout.score), settings.threshold
     for score in (champion, *source.challengers):
-        check_reads(score, [score], source.layout)
+        check_reads(score, source.layout)
     expected = tuple(name for name in source.challengers if not has_formula_symbols(name))
     tally = source.read(expected=expected)
     if today:

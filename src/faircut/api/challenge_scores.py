@@ -22,6 +22,7 @@ from faircut.core.counts.standing import INELIGIBLE, NEITHER
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.formula import quoted_name
+from faircut.core.messages import Message
 from faircut.core.spelling import bin_names, number_text, plain_name, unused_name
 from faircut.core.thresholds import Scale, rule_of
 from faircut.decide.assumptions import assumed
@@ -30,7 +31,7 @@ from faircut.decide.trend import BAND, WORSE_BY, Bands
 from faircut.options.goal import Goal
 from faircut.policy.policy import Policy, policy_rules, rulebook, thresholds_of
 from faircut.read import limits
-from faircut.read.columns import all_columns, columns_behind, count_matches, outcome_columns
+from faircut.read.columns import all_columns, columns_behind, refuse_group_or_outcome
 
 SAMPLE_ROWS = 100_000
 _CELLS_AT_ONCE = 60_000_000  # This caps the rows times the scores that one pass holds.
@@ -84,7 +85,7 @@ class ChallengeScores:
     def note(self, tally: Tally) -> None:
         """Remember a score's form, and refuse one that reads what no candidate may."""
         layout, score = tally.layout, str(tally.layout.score)
-        check_reads(score, columns_behind(layout, score), layout)
+        check_reads(score, layout)
         levels = math.inf if tally.binned else len(tally.packed.levels)
         operand = operand_in(layout, score)
         lacking = [] if tally.has_score.all() else columns_behind(layout, score)
@@ -239,22 +240,8 @@ def _as_sampled(ladder: Ladder, share: float, columns: Sequence[str]) -> Ladder:
     return replace(ladder, sums=sampled(ladder.sums), replicates=found)
 
 
-def check_reads(score: str, columns: Sequence[str], layout: Layout) -> None:
-    for column in columns:
-        if plain_name(column) in map(plain_name, (*layout.group, *layout.share_columns)):
-            raise InputError(
-                "The score {score:quoted} reads the group column {column:quoted}. No candidate "
-                "may look at a person's group.",
-                score=score,
-                column=column,
-            )
-        if count_matches(outcome_columns(layout), [column]):
-            raise InputError(
-                "The score {score:quoted} reads the outcome {column:quoted}, which is not known "
-                "when a person is decided.",
-                score=score,
-                column=column,
-            )
+def check_reads(score: str, layout: Layout) -> None:
+    refuse_group_or_outcome(layout, score, Message("The score {score:quoted}", score=score))
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,18 @@ from faircut.core.errors import InputError
 from faircut.core.formula import Formula, parse_formula, quoted_name
 from faircut.core.messages import Message, Note
 from faircut.core.money import Money, Terms
-from faircut.core.spelling import number_text, plain_name, unused_name
+from faircut.core.spelling import number_text, unused_name
 from faircut.measure.comparison import Comparison
 from faircut.measure.decided import Decided
 from faircut.measure.leakage import gives_outcome_away, revealed_share
 from faircut.measure.notes import direction_notes
 from faircut.options.goal import Goal
-from faircut.read.columns import columns_behind, source_columns, stored_columns
+from faircut.read.columns import (
+    columns_behind,
+    refuse_group_or_outcome,
+    source_columns,
+    stored_columns,
+)
 from faircut.read.source import can_reread
 
 # A calibration error matters from this size, or from this share of the rarer outcome's rate.
@@ -94,14 +99,8 @@ def ranked(source: Source, goal: Goal) -> tuple[Source, Goal]:
 
 def _check_amount(source: Source, plain: Tally, column: str, goal: Goal) -> None:
     """Refuse a column that the policy may not read, or cannot know when it decides."""
-    layout = plain.layout
-    if plain_name(column) in map(plain_name, layout.group):
-        raise InputError(
-            "--rank-by={ranking!r} cannot use {column!r}, which is a --group: the policy would "
-            "then read each person's group.",
-            ranking=goal.rank_by,
-            column=column,
-        )
+    reader = Message("--rank-by={ranking!r}", ranking=goal.rank_by)
+    refuse_group_or_outcome(plain.layout, column, reader)
     ungrouped = source.with_layout(group=(), membership={}, given=(), segment=(), bins={})
     by_amount = ungrouped.with_layout(score=column, money=(), formulas={})
     ladder = replace(by_amount, money=None).read().overall.known()

@@ -39,6 +39,13 @@ _REPLACES = {
     "policy": ("threshold",),
     "validate": ("folds",),
 }
+# Where one of these options is switched off, so are the others, which mean nothing without it.
+_SERVED_BY = {
+    "decision": ("selected",),
+    "join": ("on",),
+    "assume": ("worse_by",),
+    "policy": ("fallback",),
+}
 # A policy decides by its own blanks and keeps its own budgets, so these only add to the policy's.
 _ADDING = {"unknown", "missing", "budget"}
 _DATA = (
@@ -78,7 +85,8 @@ def _file(help: str, *commands: str, **more: Any) -> Any:
 class OutputOptions:
     config: str | None = option(
         "FILE",
-        "Take the options that are omitted, and the data, from this TOML file.",
+        "Take the options that are omitted, and the data, from this TOML file. An empty value, as "
+        "in --where='', switches one of them off.",
         Section.READING,
         (*READING, "export"),
         check=_file_name,
@@ -186,9 +194,10 @@ class Settings(ColumnOptions, DecisionOptions, FileOptions, OutputOptions):
     def of(cls, command: str, call: Mapping[str, object]) -> Self:
         """Check the user's options: those of the call, over those of the file that it names."""
         written = _that_are_set(command, call)
-        path = _file_name("config", written["config"]) if "config" in written else None
-        for layer in read_config(path, command, all_options()) if path else ():
-            written = _over(written, _that_are_set(command, layer))
+        if "config" in written:
+            layers = read_config(_file_name("config", written["config"]), command, all_options())
+            own, shared = (_that_are_set(command, layer) for layer in layers)
+            written = _over_file(written, _over_file(own, shared))
         return cls._layered(command, written, _checked(command, written), {})
 
     @classmethod
@@ -256,6 +265,26 @@ def _over(upper: _Layer, lower: _Layer) -> dict[str, Any]:
     said = {name for name, value in upper.items() if not _is_empty(value)}
     hidden = said.union(*(_REPLACES.get(name, ()) for name in said))
     return {**upper, **{name: value for name, value in lower.items() if name not in hidden}}
+
+
+def _over_file(upper: _Layer, lower: _Layer) -> dict[str, Any]:
+    """An empty text switches off an option of the file.
+
+    It never switches off the limits, or a script's unset variable would open a gate.
+    """
+    blank = {name for name, value in upper.items() if _is_blank(value)}
+    off = (blank & lower.keys()) - {"require"}
+    dropped = off.union(*(_SERVED_BY.get(name, ()) for name in off))
+    return _over(
+        {name: value for name, value in upper.items() if name not in off},
+        {name: value for name, value in lower.items() if name not in dropped},
+    )
+
+
+def _is_blank(value: object) -> bool:
+    """The command line gives a list for an option that may be repeated."""
+    text = value[0] if isinstance(value, list) and len(value) == 1 else value
+    return isinstance(text, str) and not text
 
 
 def _is_empty(value: object) -> bool:

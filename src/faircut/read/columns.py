@@ -198,21 +198,28 @@ def with_formulas(layout: Layout, money: Money | None, header: Sequence[str]) ->
     return replace(layout, formulas=layout.formulas | found, conditions=conditions)
 
 
-def check_roles(layout: Layout) -> None:
-    """A policy could read a column that has another role, and must never read a group's."""
-    for column in columns_behind(layout, STANDING):
+def refuse_group_or_outcome(layout: Layout, name: str, reader: Message) -> None:
+    """Refuse a column, a formula or a rule that decides people by what no policy may read."""
+    for column in columns_behind(layout, name):
         if count_matches((*layout.group, *layout.share_columns), [column]):
             raise InputError(
-                "--eligible reads {column:quoted}, which is a group. No rule may look at a "
+                "{reader} reads the group column {column:quoted}. No decision may look at a "
                 "person's group.",
+                reader=reader,
                 column=column,
             )
         if count_matches(outcome_columns(layout), [column]):
             raise InputError(
-                "--eligible reads the outcome {column:quoted}, which is not known when a person "
-                "is decided.",
+                "{reader} reads the outcome {column:quoted}, which is not known when a person is "
+                "decided.",
+                reader=reader,
                 column=column,
             )
+
+
+def check_roles(layout: Layout) -> None:
+    """A policy could read a column that has another role, and must never read a group's."""
+    refuse_group_or_outcome(layout, STANDING, Message("--eligible"))
     if layout.fixed and layout.score is None:
         raise InputError(
             "--eligible and --unscored say who is decided before the score is cut: add --score."
