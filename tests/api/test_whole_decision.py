@@ -221,6 +221,7 @@ def test_a_pass_of_the_recorded_decisions_saves_no_cutoff_that_fails(
     assert ("cutoff by itself breaks impact_ratio, at 0.000" in cli(line).prose) == breaks
     cli(f"{line} --save p", 2 if breaks else 0)
     assert (tmp_path / "p").exists() != breaks
+    cli(f"{line} --decision '' --save p", int(breaks))
 
 
 @pytest.mark.parametrize("by_policy", [False, True])

@@ -19,9 +19,8 @@ from faircut.core.formula import (
     parsed_among,
     unquoted,
 )
-from faircut.core.missing import blanks_of, keeps_codes
+from faircut.core.missing import MISSING_WORDS, blanks_of, keeps_codes
 from faircut.core.spelling import fold
-from faircut.core.words import MISSING_WORDS
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _Value = TypeVar("_Value")

@@ -4,7 +4,15 @@ Nothing else knows an old format. Each step has a frozen sample in the tests. Pi
 `policy.policy._from_content`, the estimator, the scorer, `Money` and `Cells`, so those never move.
 """
 
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
+
+import numpy as np
+
+from faircut.core.counts.ladder import Ladder
+from faircut.core.counts.layout import Layout
+from faircut.core.missing import ends_of
+from faircut.core.spelling import plain_name
 
 Content: TypeAlias = dict[str, Any]
 
@@ -38,6 +46,22 @@ def upgraded_tally(header: Content) -> Content:
     codes = header.get("note_codes") or list(map(_coded_by_words, header["notes"]))
     remainder = (header.get("remainder") or {}) | {"priced": bool(header["layout"]["money"])}
     return header | {"note_codes": codes, "remainder": remainder}
+
+
+def ends_of_scores(layout: Layout, ladders: Iterable[Ladder]) -> dict[str, tuple[float, ...]]:
+    """Formats 1 and 2 kept no ends by which to find a code such as 999. A score shows its own."""
+    if layout.score is None or layout.score in (*layout.formulas, layout.count):
+        return {}
+    scores = np.concatenate([[], *(ends for own in ladders for ends in (own.score, own.highest))])
+    return {layout.score: ends_of(scores)}
+
+
+def lost_rows(layout: Layout, dropped: Mapping[str, int]) -> int:
+    """The rows that format 1 left out for a blank outcome. They stay lost in any later sum."""
+    if layout.label in (None, layout.decision):
+        return 0
+    reason = plain_name(f"blank {layout.label}")
+    return sum(rows for why, rows in dropped.items() if plain_name(why) == reason)
 
 
 def upgraded_estimator(state: Content) -> Content:

@@ -1,4 +1,4 @@
-"""What stands for a missing value: the entries of `--missing`, and codes such as -999.
+"""What is no value: the usual words, the entries of `--missing`, and codes such as -999.
 
 An entry is `VALUE` for every column, `COLUMN=VALUE` for one, or `COLUMN=`, which says that the
 column has no codes. `=VALUE` lets a value for every column hold an equals sign.
@@ -6,6 +6,7 @@ column has no codes. `=VALUE` lets a value for every column hold an equals sign.
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from string import ascii_lowercase
 
 import numpy as np
 
@@ -13,6 +14,28 @@ from faircut.core.arrays import Floats
 from faircut.core.errors import InputError
 from faircut.core.messages import Message
 from faircut.core.spelling import plain_name
+
+# The names of a row of totals, as a pattern that Python and DuckDB read alike.
+TOTALS_WORDS = (
+    r"(?i)^\s*((.*[ -]|sub)?total|total g[eé]n[eé]ral|tota(ls|le|al)|gesamt(ergebnis)?|summe)"
+    r"[:\s]*$"
+)
+
+# R, SAS, Stata, SQL and spreadsheets write these for a missing value. They are folded.
+MISSING_WORDS = (
+    *("na", "n/a", "n.a.", "<na>", "nan", "null", "\\n", ".", "._"),
+    *(f".{letter}" for letter in ascii_lowercase),
+)
+# A group may really be called one of these, as North America is NA, so they only get a warning.
+UNKNOWN_NAMES = (
+    *MISSING_WORDS,
+    *("none", "unknown", "unk", "missing", "?", "-", "--", "(blank)", "not available"),
+    *("not applicable", "not provided", "not specified", "unspecified", "undisclosed"),
+    *("declined", "refused", "prefer not to say", "prefer not to answer", "not disclosed"),
+    *("not stated", "not reported", "no answer", "no response", "opt out", "decline to state"),
+    *("decline to answer", "declined to answer", "decline to self-identify"),
+    *("decline to self identify", "i do not wish to answer", "i don't wish to answer"),
+)
 
 _NINES = ["9" * digits for digits in range(3, 16)]
 _NINES += ["9" * digits + fraction for digits in range(2, 8) for fraction in (".9", ".99")]

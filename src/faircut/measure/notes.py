@@ -10,11 +10,11 @@ from faircut.core.counts.ladder import KNOWN
 from faircut.core.counts.tally import Tally, group_in_message
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
+from faircut.core.missing import TOTALS_WORDS, UNKNOWN_NAMES
 from faircut.core.rates import METRIC_TITLES, RATES
 from faircut.core.requirements import find_criterion, named_criteria
 from faircut.core.scopes import MOST_GROUPS
 from faircut.core.spelling import fold, is_named_like_ids
-from faircut.core.words import TOTALS_WORDS, UNKNOWN_NAMES
 from faircut.measure.comparison import Comparison
 from faircut.measure.decided import Decided
 from faircut.measure.intervals import ConfidenceLevel

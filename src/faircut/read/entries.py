@@ -17,11 +17,10 @@ from faircut.core.counts.packed import KeyCodes
 from faircut.core.counts.standing import NEITHER, STANDING, UNSCORED
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
-from faircut.core.missing import blanks_of
+from faircut.core.missing import MISSING_WORDS, blanks_of
 from faircut.core.periods import MOST_PERIODS
 from faircut.core.scopes import MOST_GROUPS
 from faircut.core.spelling import commonest_spellings, fold, surely_differ
-from faircut.core.words import MISSING_WORDS
 from faircut.read import limits
 from faircut.read.columns import number_columns, people_column
 from faircut.values.categories import (

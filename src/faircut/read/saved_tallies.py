@@ -16,7 +16,7 @@ from faircut.core.counts.sums import sums_of
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
-from faircut.core.missing import ends_of, split_entry
+from faircut.core.missing import split_entry
 from faircut.core.periods import Every
 from faircut.core.spelling import fold, plain_name
 from faircut.read.columns import (
@@ -110,10 +110,6 @@ def select_from_tally(tally: Tally, asked: Layout, options: ReadOptions) -> Tall
     if tally.layout.period and asked.every and asked.every != tally.layout.every:
         tally = _regrouped(tally, asked.every, options.date_format)
     held = tally.layout
-    if held.score and held.score not in (*held.formulas, held.count, *tally.remainder.ends):
-        ends = ends_of(np.append(tally.packed.levels.score, tally.packed.levels.highest))
-        remainder = msgspec.structs.replace(tally.remainder, ends={held.score: ends})
-        tally = replace(tally, remainder=remainder)  # An earlier release kept no ends.
     formulas = {plain_name(name): text for name, text in held.formulas.items()}
     for name, text in asked.formulas.items():
         if name not in options.optional and formulas.get(plain_name(name)) != text:

@@ -10,8 +10,8 @@ import numpy as np
 from faircut.core.counts.ladder import merge
 from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
+from faircut.core.missing import TOTALS_WORDS
 from faircut.core.spelling import fold
-from faircut.core.words import TOTALS_WORDS
 from faircut.values.cells import cell_text, take_rows
 from faircut.values.numbers import number_or_none
 

@@ -14,10 +14,9 @@ from faircut.core.arrays import Bools, Floats, Ints
 from faircut.core.counts.layout import IGNORED, Layout
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
-from faircut.core.missing import blanks_of
+from faircut.core.missing import MISSING_WORDS, blanks_of
 from faircut.core.spelling import bin_names, fold, natural_order, number_text
 from faircut.core.thresholds import Scale
-from faircut.core.words import MISSING_WORDS
 from faircut.values.cells import (
     CellError,
     Distinct,

@@ -14,9 +14,8 @@ from faircut.core.arrays import Bools, Floats
 from faircut.core.conditions import Condition, DateTest, NumberTest, Test, TextTest, is_iso_date
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
-from faircut.core.missing import blanks_of, keeps_codes
+from faircut.core.missing import MISSING_WORDS, blanks_of, keeps_codes
 from faircut.core.spelling import fold, is_slip_for
-from faircut.core.words import MISSING_WORDS
 from faircut.values.categories import read_categories
 from faircut.values.cells import CellError, Distinct, cell_text, distinct
 from faircut.values.dates import distinct_days

@@ -15,10 +15,9 @@ from numpy.typing import NDArray
 from faircut.core.counts.layout import Layout
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
-from faircut.core.missing import blanks_of
+from faircut.core.missing import MISSING_WORDS, blanks_of
 from faircut.core.periods import MOST_PERIODS, Every, Period
 from faircut.core.spelling import fold, natural_order
-from faircut.core.words import MISSING_WORDS
 from faircut.values.cells import (
     CellError,
     Distinct,

@@ -12,9 +12,8 @@ import numpy as np
 from faircut.core.arrays import Bools, Floats, Ints
 from faircut.core.formula import Formula
 from faircut.core.messages import Message
-from faircut.core.missing import blanks_of, ends_of
+from faircut.core.missing import MISSING_WORDS, blanks_of, ends_of
 from faircut.core.spelling import fold
-from faircut.core.words import MISSING_WORDS
 from faircut.values.cells import (
     CellError,
     RowError,

@@ -10,6 +10,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 from msgspec import structs
 
+from faircut.core import migrations
 from faircut.core.arrays import Bools, Ints, stable_order
 from faircut.core.counts.ladder import KNOWN, PEOPLE, POSITIVE, ROWS, Ladder, merge
 from faircut.core.counts.layout import IGNORED, Key, LadderKey, Layout, Remainder, RowCounts
@@ -147,11 +148,8 @@ class Tally:
 
     @property
     def lost_rows(self) -> int:
-        """The rows that the first release left out of a saved tally for their blank outcome."""
-        if self.layout.label in (None, self.layout.decision):
-            return 0
-        reason = plain_name(f"blank {self.layout.label}")
-        return sum(rows for why, rows in self.rows.dropped.items() if plain_name(why) == reason)
+        """The rows that an earlier release left out of a saved tally for their blank outcome."""
+        return migrations.lost_rows(self.layout, self.rows.dropped)
 
     def known(self) -> "Tally":
         """The people whose outcome is known, who may be nobody. They give no selection rate."""

@@ -30,7 +30,7 @@ from faircut.core.errors import InputError
 from faircut.core.files import PathLike, written_whole
 from faircut.core.membership import ANY_GROUP, MOST_COLUMNS, Membership
 from faircut.core.messages import Message, coded
-from faircut.core.migrations import TALLY_FORMAT, upgraded_tally
+from faircut.core.migrations import TALLY_FORMAT, ends_of_scores, upgraded_tally
 from faircut.core.money import LARGEST_AMOUNT
 
 MAGIC = b"faircut tally "
@@ -245,7 +245,11 @@ def _unpack(stream: _Unpacker, name: str, version: int) -> StoredTally:
     rows = RowCounts(**{name: getattr(header, name) for name in _ROW_COUNTS})
     notes = tuple(map(_restored, header.notes, header.note_codes))
     parts = header.layout, ladders, rows, header.spellings, header.float32, notes
-    return StoredTally(*parts, header.remainder or Remainder())
+    remainder = header.remainder or Remainder()
+    if version < TALLY_FORMAT:
+        ends = ends_of_scores(header.layout, ladders.values())
+        remainder = msgspec.structs.replace(remainder, ends=ends)
+    return StoredTally(*parts, remainder)
 
 
 def _replicates(stream: _Unpacker, header: _Header, entry: _Entry, people: Floats) -> Replicates:

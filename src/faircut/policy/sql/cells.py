@@ -11,8 +11,8 @@ from itertools import permutations
 
 from faircut.core.errors import InputError
 from faircut.core.formula import Formula
+from faircut.core.missing import MISSING_WORDS
 from faircut.core.spelling import SPREADSHEET_ERRORS, bin_names, fold, is_whole_code, lower_letters
-from faircut.core.words import MISSING_WORDS
 from faircut.policy.sql.dialect import Dialect, case
 from faircut.values.cells import cell_text
 from faircut.values.numbers import number_or_none
