@@ -159,7 +159,7 @@ def test_who_gains_is_told_by_the_column_whose_limit_binds(group):
     rows = ROWS.assign(coin=np.where(coin, "heads", "tails"))
     options = {"group": group, "payoff": MONEY, "require": "each:impact_ratio=0.9", "folds": 0}
     said = prose(faircut.optimize(rows, **APPROVING, **options, strategy="single"))
-    assert "tails" not in said.partition("Against that best")[2].partition("As fitted")[0]
+    assert "tails" not in said.partition("Against that best")[2].partition(". ")[0]
     assert "Against that best" in said
 
 

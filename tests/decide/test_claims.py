@@ -104,8 +104,8 @@ def test_a_price_is_called_exact_only_when_it_is_proven(ticking, tmp_path):
         found.to_html(tmp_path / "report.html")
         page, status = (tmp_path / "report.html").read_text("utf-8"), found.to_dict()["status"]
         assert ("costs about" in page) == (status != "optimal")
-        assert ("Best with no requirement" in page) == (status == "optimal")
-        assert ("Best found with no requirement" in page) == (status != "optimal")
+        assert (": the best with no requirement" in page) == (status == "optimal")
+        assert (": the best found with no requirement" in page) == (status != "optimal")
         seen.add(status)
     assert seen == {"optimal", "bounded"}
 

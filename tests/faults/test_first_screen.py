@@ -182,3 +182,46 @@ def test_impact_says_why_it_does_not_name_the_lowest_ratio(few):
 def test_scan_names_the_metric_as_it_was_asked_for():
     result = faircut.scan(PEOPLE, **SCORED, group="g", threshold=0.5, metric="miss_rate")
     assert "the miss rate is 50.0%" in first_sentence(result)
+
+
+@pytest.mark.parametrize("adverse", [False, True])
+def test_a_cutoff_that_favours_a_band_of_blank_outcomes_has_no_bad_rate_or_profit(adverse):
+    # The middle band has an outcome for 10 of its 100 people.
+    rows = {"s": [1, 1, 2, 2, 3, 3], "y": [1, 0, 1, None, 1, 0], "n": [50, 50, 10, 90, 90, 10]}
+    asked = {"payoff": "tp=1,fp=-2", "threshold": 2, "bands": [1.5, 2.5], "adverse": adverse}
+    result = faircut.audit(rows, **SCORED, **asked)
+    bands = result.bands()
+    assert bands["profit"] == ([30, 80, None] if adverse else [None, None, 70])
+    assert bands["bad_rate"] == pytest.approx([None, 0.5, None] if adverse else [None, None, 0.1])
+    assert re.search(r"^from 1.5 +100 +\d+ +90 ", str(result), re.M)
+
+
+@pytest.mark.parametrize("fp", [-1, -1000])
+def test_a_page_calls_a_policy_recommended_only_if_it_is(fp, tmp_path):
+    data = {"s": [0.9, 0.9, 0.1], "y": [1, 0, 0], "n": [90, 10, 100]}
+    result = faircut.optimize(data, **SCORED, payoff={"tp": 1, "fp": fp}, folds=0)
+    result.to_html(tmp_path / "page.html")
+    assert ("Recommended" in (tmp_path / "page.html").read_text("utf-8")) == (fp == -1)
+
+
+@pytest.mark.parametrize(
+    ("options", "meaning"),
+    [
+        ({"decision": "verdict", "selected": "in"}, "verdict = in, as recorded"),
+        ({"decision": "s > 0.75"}, "s > 0.75, as recorded"),
+        ({"decision": "d"}, "recorded as such in d"),
+    ],
+)
+def test_decisions_that_are_recorded_beside_a_score_say_what_selected_means(options, meaning):
+    text = str(
+        faircut.audit(PEOPLE | {"d": [1, 0] * 4}, **SCORED, group="g", threshold=0.5, **options)
+    )
+    assert f"selected means {meaning}." in " ".join(text.split())
+
+
+def test_the_short_text_has_the_overrides_of_the_column_in_which_they_differ():
+    rows = {"g": list("aabb"), "c": list("xzxz"), "s": [0.1] * 4, "d": [1, 1, 0, 0], "n": [50] * 4}
+    asked = {"score": "s", "decision": "d", "count": "n", "threshold": 0.5, "group": ["c", "g"]}
+    result = faircut.audit(rows, **asked)
+    assert re.findall(r"^Overrides\n(\w)", str(result), re.M) == ["g"]
+    assert re.findall(r"^Overrides\n(\w)", format(result, "all"), re.M) == ["c", "g"]

@@ -111,7 +111,20 @@ def gains_table(tally: Tally, question: Question, bands: Bands) -> list[Band]:
                 profit=float(earned(total, question.money)[0]) if question.money else None,
             )
         )
+    if has_outcomes:
+        _hide_unsupported(found, question.adverse)
     return found if scale.reverse else found[::-1]
+
+
+def _hide_unsupported(best_first: Sequence[Band], adverse: bool) -> None:
+    """A cutoff has no bad rate or profit if it favours a band whose outcomes are mostly blank.
+
+    The few that are known there are those of exceptions, and would flatter it.
+    """
+    is_blank = [(band.positive or 0) + (band.negative or 0) < band.n / 2 for band in best_first]
+    for taken, band in enumerate(best_first, 1):
+        if any(is_blank[taken:] if adverse else is_blank[:taken]):
+            band.bad_rate = band.profit = None
 
 
 def _quantiles(tally: Tally, scale: Scale, bands: int) -> list[float]:

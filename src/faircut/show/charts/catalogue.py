@@ -233,26 +233,25 @@ def profit_plot(report: ReportData, optimum: Optimum | None = None) -> LinePlot 
     low, high = across.knots[0], across.knots[-1]
     inside = [(threshold, value) for threshold, value in points if low <= threshold <= high]
     curve = list(_profit_lines(inside, report))
-    lines = []
+    lines, own = [], "Best found" if optimum and optimum.reason else "Recommended"
     values: dict[JsonThreshold, float] = dict(inside)
     for preset in report.presets:
         at = preset.threshold
         if preset.strategy == "single" and preset.criterion is None and at in values:
             computed = preset.role == "computed"
+            role = own if preset.role == "recommended" else capital(preset.role)
             best = "Best single threshold" + (" found" if not preset.proven else "")
             if report.goal.capacity is not None or report.goal.budget:
                 best += f" within the {'budget' if report.goal.capacity is None else 'capacity'}"
-            label, colour = (
-                (f"{best}, no requirement", FAINT) if computed else (capital(preset.role), INK)
-            )
+            label, colour = (f"{best}, no requirement", FAINT) if computed else (role, INK)
             point = float(at), as_shown(values[at], aim)
             remark = f"{achieved(values[at], aim)} at {threshold_text(at)}"
             lines.append(Line(label, colour, [point], None, dots=True, remark=remark))
-    if optimum and not any(line.label == "Recommended" for line in lines):
+    if optimum and not any(line.label == own for line in lines):
         # It is no point of the curve: it selects nobody or everybody, or goes by group.
         across_chart = [(end, as_shown(optimum.profit, aim)) for end in (low, high)]
         remark = achieved(optimum.profit, aim)
-        lines.append(Line("Recommended policy", INK, across_chart, "dashed", remark=remark))
+        lines.append(Line(f"{own} policy", INK, across_chart, "dashed", remark=remark))
     up = round_axis(title, [value for line in curve + lines for _, value in line.points])
     return LinePlot(f"{title} at each threshold", across, up, [*curve, *reversed(lines)])
 

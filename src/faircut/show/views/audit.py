@@ -56,7 +56,7 @@ from faircut.show.views.parts.groups import (
 )
 from faircut.show.views.parts.membership import WEIGHTED, linear_sentences, weighted_mark
 from faircut.show.views.parts.models import model_sentences, models_blocks
-from faircut.show.views.parts.policies import meaning_of_selected
+from faircut.show.views.parts.policies import meaning_of_recorded, meaning_of_selected
 from faircut.show.views.parts.steps import gains_section, step_sentences, steps_section
 from faircut.show.views.parts.strata import (
     like_with_like,
@@ -100,9 +100,9 @@ def audit_view(
         yield scores.ranking_section(report, findings)
 
     confidence = findings.confidence
-    meaning = meaning_of_selected(
-        layout, findings.threshold, findings.reverse, policy=policy, recorded=findings.decision
-    )
+    meaning = meaning_of_selected(layout, findings.threshold, findings.reverse, policy)
+    if findings.decision and layout.score:
+        meaning = meaning_of_recorded(findings.decision, layout, provenance)
     return Document(
         kind="Audit report",
         data_name=provenance.data_name,
@@ -177,7 +177,7 @@ def selection_sentences(findings: AuditFindings, breakdown: Attribute) -> list[s
         name = "the selection gap" if warnings_among(findings.notes) else "that gap"
         doubts = [
             _sureness(name, pair.gap, gap, findings.confidence),
-            "" if _is_judged(pair, findings) else _ratio(pair, findings.adverse),
+            "" if _is_said(pair.impact_ratio.value, findings) else _ratio(pair, findings.adverse),
             _widest_gap(breakdown, pair, gap),
         ]
     doubts += [_small_groups(breakdown), _unknown_people(findings, breakdown)]
@@ -237,10 +237,12 @@ def _sureness(name: str, gap: Estimate, among_all: Disparity, confidence: float)
     return f"{capital(size)} could be chance ({ends})."
 
 
-def _is_judged(pair: Pair, findings: AuditFindings) -> bool:
-    """A verdict has then given the pair's impact ratio already."""
-    ratios = (check.value for check in findings.requirements if check.name == "impact_ratio")
-    return pair.impact_ratio.value in ratios
+def _is_said(ratio: float | None, findings: AuditFindings) -> bool:
+    """Say whether a verdict gives the ratio, or the steps do and it needs no flag."""
+    said = [check.value for check in findings.requirements if check.name == "impact_ratio"]
+    if not FOUR_FIFTHS_RULE.broken_by(ratio):
+        said += [step.impact_ratio for step in findings.steps]
+    return ratio in said
 
 
 def _ratio(pair: Pair, adverse: bool) -> str:

@@ -42,11 +42,7 @@ from faircut.show.formats import (
 )
 from faircut.show.views.parts.groups import by_name, share_of_people
 
-_ROLES = {
-    "audited": "As audited",
-    "recommended": "Recommended",
-    "fallback": "The policy's fallback",
-}
+_ROLES = {"audited": "As audited", "fallback": "The policy's fallback"}
 _VERDICTS = {"pass": "met", "fail": "broken", "inconclusive": "open"}
 _WHY_UNCHECKED = {
     "figure": "this page can work it out only for the presets",
@@ -56,15 +52,20 @@ _WHY_UNCHECKED = {
 }
 
 
-def explorer_section(report: ReportData, findings: AuditFindings) -> Section:
+def explorer_section(
+    report: ReportData, findings: AuditFindings, own: str = "Recommended"
+) -> Section:
+    """`own` is what the report calls a policy that it has found."""
     blocks = []
     if report.explorer and report.presets:
-        content = _template_data(report, report.explorer, palette_of(findings))
+        content = _template_data(report, report.explorer, palette_of(findings), own)
         blocks.append(ThresholdExplorer(content))
     return Section(blocks, anchor="explorer", link="Explorer", title="Try other thresholds")
 
 
-def _template_data(report: ReportData, explorer: Explorer, palette: Palette) -> dict[str, Any]:
+def _template_data(
+    report: ReportData, explorer: Explorer, palette: Palette, own: str
+) -> dict[str, Any]:
     layout, goal = report.layout, report.goal
     kinds = [part.kind for part in explorer.parts]
     compared, among = _compared(explorer)
@@ -94,7 +95,7 @@ def _template_data(report: ReportData, explorer: Explorer, palette: Palette) -> 
         "rates": {name: RATES[name].title for name in rates},
         "guarantee": goal.guarantee and level(goal.guarantee),
         "presets": [
-            {"position": position, "row": _row(preset), **_labels(preset, report)}
+            {"position": position, "row": _row(preset), **_labels(preset, report, own)}
             for position, preset in enumerate(report.presets)
         ],
         "omitted": [*report.omitted, *_unmet(report.comparison)],
@@ -235,7 +236,7 @@ def _row(preset: Preset) -> str:
     return preset.strategy if preset.role == "computed" else "own"
 
 
-def _labels(preset: Preset, report: ReportData) -> dict[str, str]:
+def _labels(preset: Preset, report: ReportData, own: str) -> dict[str, str]:
     unproven = "" if preset.proven else "; not proven the best"
     if preset.criterion and preset.limit is not None:
         title = capital(scoped_title(as_written(preset.criterion, report.goal), preset.scope))
@@ -250,7 +251,7 @@ def _labels(preset: Preset, report: ReportData) -> dict[str, str]:
         return {"title": best if preset.proven else f"{best} found", "remark": remark + unproven}
     single = f"threshold {threshold_text(preset.threshold)}"
     remark = single if preset.strategy == "single" else f"{preset.strategy} policy"
-    return {"title": _ROLES[preset.role], "remark": remark}
+    return {"title": _ROLES.get(preset.role, own), "remark": remark}
 
 
 def _from_columns(amounts: dict[str | None, float]) -> str:

@@ -105,6 +105,7 @@ def optimize_view(
         *paragraphs(joined(*_yardsticks(optimum, policy, audit)), detail=Detail.FULL),
         Deferred(lambda: scores.prices(report_data())),
     ]
+    own = "Recommended" if verdict == "pass" else "Best found"
     brief = audit.overall.selected > 0 and not written_rules(policy)
     # The finding and the table of requirements say these, next to the figures.
     said = IN_SAMPLE.code, "missed_when_held_out"
@@ -116,11 +117,12 @@ def optimize_view(
         confidence=audit.confidence,
         headline=[
             *_opening(optimum, verdict, policy, audit, warnings_among(notes)),
-            *paragraphs(*_headline(optimum, policy, audit)),
+            *paragraphs(*_terms(optimum, policy)),
             *_fitted_verdicts(optimum, audit),
             *paragraphs(
                 other_comparator(audit.requirements, map(comparator_of, breakdowns(audit)))
             ),
+            *paragraphs(_price(optimum, policy, audit)),
             *overlap_paragraphs(optimum.segment_overlap),
         ],
         picture=[Deferred(lambda: scores.profit_chart(report_data(), optimum))],
@@ -131,7 +133,7 @@ def optimize_view(
         ],
         sections=[
             criteria_section(audit, "this policy, on the data it was fitted to", brief=brief),
-            Deferred(lambda: [explorer_section(report_data(), audit)]),
+            Deferred(lambda: [explorer_section(report_data(), audit, own)]),
             scores.price_section(prices, optimum.aim),
             Deferred(lambda: [scores.ranking_section(report_data(), audit)]),
             replace(strata_section(audit), detail=Detail.FULL),
@@ -185,16 +187,18 @@ def _earnings(optimum: Optimum, policy: Policy, audit: AuditFindings) -> str:
     )
 
 
-def _headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Iterator[str]:
-    """What the policy rests on, what the requirements cost, and who gains."""
-    aim = optimum.aim
+def _terms(optimum: Optimum, policy: Policy) -> Iterator[str]:
+    """The limits on the whole that the policy keeps, and what it assumes of blank outcomes."""
     yield portfolio_sentence(optimum, policy_goal(policy))
     yield from blank_sentences(optimum.blank_outcomes, searched=True)
-    yield from sensitivity_sentences(optimum.sensitivity, aim, "This policy")
+    yield from sensitivity_sentences(optimum.sensitivity, optimum.aim, "This policy")
+
+
+def _price(optimum: Optimum, policy: Policy, audit: AuditFindings) -> str:
+    """What the requirements cost and who gains. With none, who is worse off."""
+    aim, found_by = optimum.aim, breakdowns(audit)
     if not audit.requirements:
-        for lead in breakdowns(audit)[:1]:
-            yield joined(*selection_sentences(audit, lead))
-        return
+        return joined(*selection_sentences(audit, found_by[0])) if found_by else ""
     kept = listed([_kept_limit(check) for check in audit.requirements])
     asked = {(check.scope, check.name, check.limit) for check in audit.requirements}
     if len(asked) == 1 < len(audit.requirements):  # One limit was asked for each column.
@@ -211,9 +215,9 @@ def _headline(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Iterato
     is_exact = optimum.status == "optimal" and optimum.unconstrained_bound <= best
     about, found = ("", "") if is_exact else ("about ", " found")
     cost = f"Keeping {kept} costs {about}{price_text(optimum.profit, best, aim)}"
-    if price_of(optimum.profit, best):
+    if price_of(optimum.profit, best) or not is_exact:
         cost += f": the best{found} with no requirement is {achieved(best, aim)}"
-    yield f"{cost}. {_who_gains(optimum, audit)}".strip()
+    return joined(f"{cost}.", _who_gains(optimum, audit))
 
 
 def _held_out(optimum: Optimum, confidence: float) -> str:

@@ -327,8 +327,8 @@ def _bound(findings: ChallengeFindings, goal: Goal) -> Iterator[str]:
         figures = [figure or 0 for figure in (*bounds, today.disparity)]
         best, now = max(figures) if measure.sign > 0 else min(figures), today.disparity
         beyond = "a ratio above" if measure.word == "ratio" else "a gap under"
-        ends = "today's," if best == now else f"{measure.text(best)}; today's is"
-        yield f"{subject} earns enough and has {beyond} {ends} {measure.text(now)}."
+        ends = "today's" if best == now else measure.text(best)
+        yield f"{subject} earns enough and has {beyond} {ends}."
     elif purposes == {"profit"}:
         most = achieved(max(bound or 0 for bound in bounds), findings.aim)
         beyond, gets = (

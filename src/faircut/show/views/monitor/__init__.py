@@ -67,7 +67,7 @@ from faircut.show.views.monitor.headline import (
 from faircut.show.views.parts import method
 from faircut.show.views.parts.caveats import warnings_among
 from faircut.show.views.parts.groups import estimate_cell, names_column
-from faircut.show.views.parts.policies import meaning_of_selected
+from faircut.show.views.parts.policies import meaning_of_recorded, meaning_of_selected
 
 ALARM = "#b3261e"
 _MOST_DOTS = 60
@@ -94,9 +94,9 @@ class _Gauge(NamedTuple):
 def monitor_view(
     findings: MonitorFindings, policy: Policy | None, layout: Layout, provenance: Provenance
 ) -> Document:
-    meaning = meaning_of_selected(
-        layout, findings.threshold, findings.reverse, policy=policy, recorded=findings.decision
-    )
+    meaning = meaning_of_selected(layout, findings.threshold, findings.reverse, policy)
+    if findings.decision and layout.score:
+        meaning = meaning_of_recorded(findings.decision, layout, provenance)
     if layout.score and not (findings.decision or policy) and findings.threshold is None:
         end = "lowest scores" if findings.reverse else "top"
         meaning = f"the {end} of each {period_noun(findings)}, up to the capacity"

@@ -7,6 +7,7 @@ from faircut.core.thresholds import JsonThreshold
 from faircut.options.goal import Goal
 from faircut.policy.policy import Policy, policy_goal, policy_layout, written_rules
 from faircut.schema.optimize import BudgetUse, Optimum, SegmentOverlap
+from faircut.schema.report_data import Provenance
 from faircut.show.document import Paragraph
 from faircut.show.formats import (
     STRATEGY_TITLES,
@@ -34,21 +35,9 @@ def selected_at(threshold: JsonThreshold, reverse: bool, who: str = "who score")
 
 
 def meaning_of_selected(
-    layout: Layout,
-    threshold: JsonThreshold | None,
-    reverse: bool,
-    *,
-    policy: Policy | None = None,
-    recorded: str | None = None,
+    layout: Layout, threshold: JsonThreshold | None, reverse: bool, policy: Policy | None = None
 ) -> str:
-    """The words that follow "selected means". Decisions that are `recorded` overrule the score."""
-    if recorded is not None and layout.score is not None:
-        name = clipped(recorded, 40)
-        return (
-            f"{name}, as recorded"
-            if recorded in layout.conditions
-            else f"recorded as such in {name}"
-        )
+    """The words that follow "selected means"."""
     if isinstance(threshold, str):
         return _under_rules(threshold, layout)
     if threshold is not None:
@@ -63,6 +52,16 @@ def meaning_of_selected(
     if not words and layout.decision in layout.conditions:
         return column
     return f"{column} = {clipped(' or '.join(words), 40) or 1}"
+
+
+def meaning_of_recorded(column: str, layout: Layout, provenance: Provenance) -> str:
+    """The same for decisions recorded beside a score, whose words the layout lacks."""
+    name, words = clipped(column, 40), provenance.options.get("selected")
+    if isinstance(words, list | tuple):
+        words = " or ".join(map(str, words))
+    if words:
+        return f"{name} = {clipped(str(words), 40)}, as recorded"
+    return f"{name}, as recorded" if column in layout.conditions else f"recorded as such in {name}"
 
 
 def defining(sentence: str, meaning: str, adverse: bool) -> str:

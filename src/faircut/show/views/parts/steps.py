@@ -66,14 +66,19 @@ def _about_overrides(findings: AuditFindings) -> Iterator[str]:
         yield "No recorded decision overrides the cutoff."
         return
     yield f"The recorded decision overrides the cutoff for {people_text(findings.overridden)}."
-    tested = [gap for gap in findings.override_gaps if gap.p_value is not None]
-    # Each column is tested in both directions, so the tests share the error rate.
-    clear = [gap for gap in tested if (gap.p_value or 0) * len(tested) < 1 - findings.confidence]
+    tested, clear = _tested_and_clear(findings)
     for gap in clear:
         yield _gap_sentence(gap, findings.overrides)
     if tested and not clear:
         tests = counted(len(tested), "test")
         yield f"Allowing for {tests}, the groups' differences in that could be chance."
+
+
+def _tested_and_clear(findings: AuditFindings) -> tuple[list[OverrideGap], list[OverrideGap]]:
+    """Each column is tested in both directions, so the tests share the error rate."""
+    tested = [gap for gap in findings.override_gaps if gap.p_value is not None]
+    risk = 1 - findings.confidence
+    return tested, [gap for gap in tested if (gap.p_value or 0) * len(tested) < risk]
 
 
 def _gap_sentence(gap: OverrideGap, rows: Sequence[Overrides]) -> str:
@@ -131,7 +136,10 @@ def _overrides_table(findings: AuditFindings, by: tuple[str, ...]) -> Table:
         each = [f"{p_value(gap.p_value)} for {gap.name}" for gap in tests]
         legend.append(f"The p-value for equal rates is {listed(each)}.")
     sizes = [row.policy_refuses + row.policy_selects for row in rows]
-    detail = Detail.SHORT if findings.overridden else Detail.FULL
+    # The short text has the columns that the finding speaks of, or else the first.
+    named = [(gap.by,) for gap in _tested_and_clear(findings)[1]]
+    is_named = by in named if named else rows[0] is findings.overrides[0]
+    detail = Detail.SHORT if findings.overridden and is_named else Detail.FULL
     return Table("Overrides", columns, legend, sizes=sizes, detail=detail)
 
 
@@ -150,6 +158,9 @@ def gains_section(findings: AuditFindings, aim: Aim) -> Section:
     if has_outcomes:
         bad = [band.positive if findings.adverse else band.negative for band in bands]
         columns.append(Column("Bad", list(map(count, bad))))
+        if findings.blank_outcomes:
+            blank = [band.n - (band.positive or 0) - (band.negative or 0) for band in bands]
+            columns.append(Column("Outcome\nblank", [count(round(people, 6)) for people in blank]))
     rate = "Selection\nrate" if findings.adverse else "Approval\nrate"
     columns += [
         Column("Volume", [count(band.selected) for band in bands]),
@@ -163,7 +174,10 @@ def gains_section(findings: AuditFindings, aim: Aim) -> Section:
         if findings.adverse:
             legend.append("The bad rate is that of the people who are not selected.")
         if findings.blank_outcomes:
-            legend.append("Bad rates and profits count only the people whose outcome is known.")
+            legend.append(
+                "Bad rates and profits count only known outcomes, and are n/a for a cutoff that "
+                "gives the good decision to a band whose outcomes are mostly blank."
+            )
     if findings.overall.profit:
         profits = aligned([achieved(band.profit, aim) for band in bands])
         columns.append(Column(capital(AIM_TITLES[aim]), profits))
