@@ -101,7 +101,7 @@ def audit_view(
 
     confidence = findings.confidence
     meaning = meaning_of_selected(layout, findings.threshold, findings.reverse, policy)
-    if findings.decision and layout.score:
+    if findings.decision and findings.score:
         meaning = meaning_of_recorded(findings.decision, layout, provenance)
     return Document(
         kind="Audit report",

@@ -95,9 +95,9 @@ def monitor_view(
     findings: MonitorFindings, policy: Policy | None, layout: Layout, provenance: Provenance
 ) -> Document:
     meaning = meaning_of_selected(layout, findings.threshold, findings.reverse, policy)
-    if findings.decision and layout.score:
+    if findings.decision:
         meaning = meaning_of_recorded(findings.decision, layout, provenance)
-    if layout.score and not (findings.decision or policy) and findings.threshold is None:
+    elif layout.score and policy is None and findings.threshold is None:
         end = "lowest scores" if findings.reverse else "top"
         meaning = f"the {end} of each {period_noun(findings)}, up to the capacity"
     charts = Deferred(lambda: [Chart(plot) for _, plot in group_plots(findings)])
