@@ -195,6 +195,17 @@ def test_assumed_outcomes_do_not_rule_out_what_the_true_ones_allow(assumed):
     assert "cannot rule a candidate out" in " ".join(str(result).split())
 
 
+def test_assumed_outcomes_do_not_show_that_only_selecting_nobody_keeps_a_limit():
+    whole = applicants(cutoff=0).dropna()
+    asked = CHALLENGE | {"threshold": 680, "assume": "worst", "require": "impact_ratio=0.9"}
+    assert faircut.challenge(whole, **asked, tolerance=0.01).finding == "found"
+    blanked = whole.assign(good=whole.good.where(whole.score >= 680))
+    result = faircut.challenge(blanked, **asked, tolerance=0.01)
+    assert result.finding == "inconclusive"
+    assert "no candidate can" not in " ".join(str(result).split())
+    assert "On these data" not in " ".join(str(result).split())
+
+
 def test_a_challenge_is_validated_on_the_later_datas_own_trend():
     data, later = applicants(), applicants(seed=1)
     found = faircut.challenge(data, **CHALLENGE | {"folds": 0}, validate=later).candidates[0]

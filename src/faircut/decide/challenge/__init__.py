@@ -72,6 +72,12 @@ def find_alternative(
             "searched and judged. Raise --time-limit."
         )
         notes.append(Note("candidates_out_of_time", words, count=late, total=count))
+    for candidate in candidates:
+        if len(candidate.weights) == 1 and candidate.strategy == "single":
+            words = "The best blend that was found is {score:quoted} alone."
+            search.notes.append(
+                Note("blend_is_one_score", words, score=next(iter(candidate.weights)))
+            )
     if chosen and chosen.kind != "champion":
         notes += group_shift_notes(chosen.name, search.count(chosen))
     sensitivity = []

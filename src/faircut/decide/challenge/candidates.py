@@ -226,9 +226,6 @@ class Search:
         fitted = fit_weights(paired, columns, self.challenge, goal, today, time).tolist()
         weights = {name: by for name, by in zip(self.blend_of, fitted, strict=True) if by}
         terms = [f"{number_text(by)}*{self.scores.operand(name)}" for name, by in weights.items()]
-        if len(weights) == 1:
-            words = "The best blend that was found is {score:quoted} alone."
-            self.notes.append(Note("blend_is_one_score", words, score=next(iter(weights))))
         for trial in trials:
             trial.candidate.weights, trial.candidate.formula = weights, " + ".join(terms)
 

@@ -84,10 +84,11 @@ def _objection(candidate: Candidate, today: Today, challenge: Challenge) -> Reas
 
 def rests_on_outcomes(candidate: Candidate, challenge: Challenge) -> bool:
     """Say whether a candidate was ruled out for a reason that other outcomes could overturn."""
-    if candidate.reason == "breaks_limits":
+    # A candidate that has a policy may keep the limits by selecting nobody, as that earns the most.
+    if candidate.reason == "breaks_limits" and candidate.status == "infeasible":
         limits = (*challenge.goal.requirements, *challenge.measures)
         return any(limit.criterion.needs_outcomes for limit in limits)
-    return candidate.reason in ("too_costly", "no_gain")
+    return candidate.reason in ("too_costly", "no_gain", "breaks_limits")
 
 
 def _levels_down(candidate: Candidate, today: Today, *, adverse: bool) -> bool:

@@ -140,7 +140,7 @@ def _as_asked(findings: ChallengeFindings, goal: Goal) -> ChallengeFindings:
 
 def _assumed_outcomes(findings: ChallengeFindings) -> list[Paragraph]:
     sentences, chosen = blank_sentences(findings.blank_outcomes, searched=True), chosen_in(findings)
-    policy = "That policy" if chosen else "The champion's candidate"
+    policy = "That policy" if chosen else f"The candidate {named(findings.candidates[0].name)}"
     sentences += sensitivity_sentences(findings.sensitivity, findings.aim, policy)
     treatment = findings.blank_outcomes.treatment if findings.blank_outcomes else None
     if treatment in ("worst", "trend") and findings.finding == "inconclusive":

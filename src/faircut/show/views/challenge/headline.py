@@ -170,7 +170,7 @@ def finding_paragraphs(
         opening = "None found: no candidate was shown to"
     ending = ""
     purposes = {row.fitted_for for row in findings.candidates if row.reason in STILL_OPEN}
-    if findings.sought == "limits" and purposes == {"disparity"}:
+    if findings.sought == "limits" and purposes == {"disparity"} and not _assumes(findings, goal):
         opening = "Inconclusive: no candidate can"
         ending = " It is neither shown nor ruled out that one can come nearer to them."
     if pair := findings.today.pair:
@@ -308,12 +308,17 @@ def searched(findings: ChallengeFindings) -> str:
     return f"The search covered {listed(scores)}, with one threshold{also}."
 
 
+def _assumes(findings: ChallengeFindings, goal: Goal) -> bool:
+    return bool(goal.assume and findings.blank_outcomes)
+
+
 def _bound(findings: ChallengeFindings, goal: Goal) -> Iterator[str]:
     """A bound is given only if every candidate has one."""
     feasible = [candidate for candidate in findings.candidates if candidate.status != "infeasible"]
     measure, today = Measure(findings), findings.today
     has_blend = any(candidate.kind == "blend" for candidate in findings.candidates)
-    subject = f"On these data{' and with those weights' if has_blend else ''}, no such policy"
+    data = "With the outcomes as assumed" if _assumes(findings, goal) else "On these data"
+    subject = f"{data}{' and with those weights' if has_blend else ''}, no such policy"
     subject += " with the guarantee" if goal.guarantee else ""
     mends = findings.sought == "limits"
     bounds = [candidate.bound if mends else candidate.disparity_bound for candidate in feasible]
