@@ -1,14 +1,20 @@
-"""Makes faircut treat small data as it does large data, which no option can ask for.
+"""Makes faircut treat data as it does those of another size, which no option can ask for.
 
 Only this module knows where those sizes are kept.
 """
 
+from faircut.core.counts.packed import PackedLadders
 from faircut.read import limits
 
 
 def set_limits(monkeypatch, **sizes):
     for name, size in sizes.items():
         monkeypatch.setattr(limits, name, size)
+
+
+def one_by_one(monkeypatch):
+    """Take each ladder alone, as if there were few."""
+    monkeypatch.setattr(PackedLadders, "is_many", lambda *_: False)
 
 
 def read_in_batches(monkeypatch):

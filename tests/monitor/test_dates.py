@@ -10,7 +10,6 @@ import pytest
 
 import faircut
 from faircut import InputError
-from faircut.core.periods import EVERY, Period
 
 
 def counted(column, every, form=None):
@@ -67,11 +66,11 @@ def test_periods_agree_with_pandas_and_their_names_read_back():
         "quarter": days.to_period("Q").strftime("%Y-Q%q"),
         "year": days.strftime("%Y"),
     }
-    for every in EVERY:
+    for every in expected:
         names = list(expected[every])
         assert periods(days, every) == names == periods(names, every)
-        first, last = (Period.around(day.date(), every) for day in (days[0], days[-1]))
-        assert [period.name for period in first.through(last)] == sorted(set(names))
+        watched = faircut.monitor(decision=[0, 1], date=days[[0, -1]], every=every)
+        assert [period.period for period in watched.periods] == sorted(set(names))
 
 
 MOMENTS = [datetime(2026, 3, 31, 23, 30), None, datetime(2026, 4, 1, 0, 30), datetime(2026, 4, 2)]

@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sizes import set_limits
+from sizes import one_by_one, set_limits
 
 import faircut
-from faircut.core.counts.packed import PackedLadders
 
 ROWS = 900
 
@@ -61,11 +60,6 @@ def test_an_audit_of_packed_ladders_is_that_of_plain_ones(frame, monkeypatch, op
     found = faircut.audit(frame, **options)
     assert_same(found.to_dict(), expected)
     assert faircut.audit(frame[::-1], **options).to_dict() == found.to_dict()
-
-
-def one_by_one(monkeypatch):
-    """Take each ladder alone, as if there were few."""
-    monkeypatch.setattr(PackedLadders, "is_many", lambda *_: False)
 
 
 IMPACTS = [

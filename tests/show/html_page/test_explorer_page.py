@@ -15,11 +15,10 @@ from pages import (
     synthetic,
     type_threshold,
 )
+from sizes import bin_scores
+from tables import as_csv
 
 import faircut
-from faircut.core.thresholds import Scale
-from faircut.measure.explorer import coarsened
-from faircut.show import formats
 
 pytestmark = pytest.mark.usefixtures("without_price_curves")
 
@@ -86,10 +85,15 @@ def test_the_page_equals_an_audit_at_the_threshold_it_shows(open_report, tmp_pat
     assert (decided * people).sum() == pytest.approx(audit.to_dict()["overall"]["selected"])
 
 
-def test_a_binned_tally_offers_only_thresholds_that_are_exact_on_the_rows(open_report):
+def test_a_binned_tally_offers_only_thresholds_that_are_exact_on_the_rows(
+    open_report, monkeypatch, tmp_path
+):
     data = synthetic(size=6000, places=9)
     options = {**COLUMNS, "payoff": PER_ROW}
-    binned = coarsened(faircut.tally(data, **options), Scale(), 40)
+    as_csv(data, tmp_path / "t.csv")
+    with monkeypatch.context() as patch:
+        bin_scores(patch, above=100, most_levels=800)
+        binned = faircut.tally(tmp_path / "t.csv", **options)
     assert binned.binned
     page = open_report(faircut.audit(binned, payoff=PER_ROW))
     for shown in move_about(page):
@@ -132,7 +136,7 @@ def test_edited_payoffs_change_the_profit_and_say_what_they_do_not(open_report):
     shown = read_explorer(page)
     audit = faircut.audit(PLAIN, **COLUMNS, payoff=PER_ROW | {"fn": -40.5})
     assert_agrees(shown, audit)
-    assert shown["profit"]["text"] == formats.amount(audit.to_dict()["overall"]["profit"]["value"])
+    assert shown["profit"]["text"] == f"{audit.overall.profit.value:,.2f}".removesuffix(".00")
     assert "original payoffs" in page.inner_text("#edited")
     page.click("#restore")
     assert read_explorer(page) == before
