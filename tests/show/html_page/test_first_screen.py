@@ -134,3 +134,9 @@ def test_several_verdicts_take_the_place_of_the_first_picture(page_of, limits):
         len(limits) > 1
     )
     assert ("How often each is selected" in opening) == (len(limits) == 1)
+
+
+@pytest.mark.parametrize("given", [None, "c"])
+def test_impact_within_strata_does_not_open_with_a_picture_of_the_pooled_ratio(page_of, given):
+    page = page_of(faircut.impact(synthetic(), score="s", group="g", given=given))
+    assert ("dashed: four-fifths" in finding(page)) == (given is None)

@@ -141,7 +141,9 @@ def _pair_chart(findings: ImpactFindings) -> list[Block]:
     """The page's first chart shows the two categories that the finding names."""
     table = _worst_table(findings)
     row = _row_to_name(table)
-    return [_chart(table, [row, _comparator_row(table)])] if row else []
+    if row is None or findings.given:  # A pooled ratio would draw the eye from the one asked for.
+        return []
+    return [_chart(table, [row, _comparator_row(table)])]
 
 
 def _explanation(findings: ImpactFindings) -> Iterator[Paragraph]:
