@@ -180,21 +180,18 @@ class AuditResult(GatedResult, AuditFields):
         )
 
     def _charts(self) -> Iterator[Charts]:
-        from faircut.api.report_data import audited_choices, gather, goal_of
+        from faircut.api.report_data import of_audit
 
         yield {"models": models_plots(self._findings)}
         yield group_charts(self._findings)
         yield {"steps": steps_plots(self._findings)}
-        choices = audited_choices(self._cutoff, self._findings.reverse, self._tally, None)
-        report = gather(self._tally, goal_of(self._question, None, self._tally), choices)
+        report = of_audit(self._tally, self._question, self._cutoff, priced=False)
         yield score_charts(report, self._findings)
 
     def _report_data(self) -> ReportData:
-        from faircut.api.report_data import audited_choices, goal_of, with_prices
+        from faircut.api.report_data import of_audit
 
-        choices = audited_choices(self._cutoff, self._findings.reverse, self._tally, self._policy)
-        goal = goal_of(self._question, self._policy, self._tally)
-        return with_prices(self._tally, goal, choices)
+        return of_audit(self._tally, self._question, self._policy or self._cutoff, priced=True)
 
 
 def run_audit(asked: Settings) -> AuditResult:

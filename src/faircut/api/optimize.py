@@ -105,11 +105,9 @@ class OptimizeResult(Result, OptimizeFields):
         yield group_charts(self.audit._findings)
 
     def _report_data(self, *, priced: bool = True) -> ReportData:
-        from faircut.api.report_data import gather, policy_choices, with_prices
+        from faircut.api.report_data import of_optimum
 
-        tally = self._fit.tally
-        choices = policy_choices("recommended", self.policy, tally)
-        return (with_prices if priced else gather)(tally, self._goal, choices)
+        return of_optimum(self._fit.tally, self._goal, self.policy, priced=priced)
 
 
 class CompareResult(Result, CompareFields):

@@ -137,48 +137,19 @@ def source_under(policy: Policy, settings: Settings) -> Source:
 def read_for_policy(
     policy: Policy, source: Source, settings: Settings, decision: str | None
 ) -> Reading:
-    goal, book, fallback = policy_goal(policy), rulebook(policy), settings.fallback
+    goal, book = policy_goal(policy), rulebook(policy)
     question = replace(goal_for(settings, source), reverse=goal.reverse, seed=goal.seed)
     tally, recorded = read_with_recorded(source, thresholds_of(policy), decision)
     check_scale(book.cuts_probabilities, tally, thresholds_of(policy))
-    notes: list[Message] = [
-        Note(
-            "policy_column_absent",
-            "The data has no column {column!r}, which the policy was fitted with; the audit goes "
-            "without it.",
-            column=name,
-        )
-        for name in source.options.optional
-        if fold(name) not in _columns(tally.layout) and name not in book.group_columns
-    ]
-    if book.file.where and book.file.where != tally.layout.where:
-        notes.append(
-            Note(
-                "policy_fitted_where",
-                "The policy was fitted with --where={where:quoted}, and these rows were not "
-                "chosen so. To keep to such rows, give that option again.",
-                where=book.file.where,
-            )
-        )
     has_amounts = goal.money and set(map(fold, goal.money.columns)) <= _columns(tally.layout)
     if source.money is None and has_amounts and tally.layout.label is not None:
         question = replace(question, money=goal.money)
     question = against_policy_reference(policy, question, tally, settings)
-    deciding = book.columns_in(tally.layout)
+    rules = policy_rules(policy, tally.layout, fallback=settings.fallback)
+    notes: list[Message] = list(_notes_on_rows(book, source, tally.layout))
     notes += _notes_on_groups(book, source, tally)
-    rules = policy_rules(policy, tally.layout, fallback=fallback)
-
-    keys = {tally.layout.values(key, deciding) for key in tally.ladders}
-    if fallback and (unseen := sorted(group_name(key) for key in keys if not book.has_rule(key))):
-        more = f" and {len(unseen) - 8:,} more" if len(unseen) > 8 else ""
-        notes.append(
-            Note(
-                "fallback_groups",
-                "With no rule, these got the single threshold: {groups}.",
-                groups="; ".join(unseen[:8]) + more,
-            )
-        )
-
+    if settings.fallback:
+        notes += _notes_on_fallback(book, tally)
     judgeable = judgeable_requirements(policy, tally, question.adverse)
     own = covering_everybody(judgeable, tally, question.min_group_size)
     return Reading(source, tally, question, rules, recorded, notes, own)
@@ -249,8 +220,8 @@ def _bins(policy: Policy, source: Source, *, pairs_segments: bool) -> dict[str, 
 def fitted_reference(policy: Policy, columns: Sequence[str]) -> dict[str, str]:
     """The references that a policy was fitted against, if it has one for each of these columns."""
     fitted = {fold(name): value for name, value in rulebook(policy).file.reference.items()}
-    wanted = list(map(fold, columns))
-    return {name: fitted[name] for name in wanted} if fitted.keys() >= set(wanted) else {}
+    names = list(map(fold, columns))
+    return {name: fitted[name] for name in names} if fitted.keys() >= set(names) else {}
 
 
 def against_policy_reference(
@@ -284,6 +255,37 @@ def judgeable_requirements(policy: Policy, tally: Tally, adverse: bool) -> list[
 def _columns(layout: Layout) -> set[str]:
     names = layout.label, layout.count, layout.weight, layout.id, *layout.categories, *layout.money
     return {fold(name) for name in names if name is not None}
+
+
+def _notes_on_rows(book: Rulebook, source: Source, layout: Layout) -> Iterator[Note]:
+    """Say where these rows were not read as the fitting data were."""
+    for name in source.options.optional:
+        if fold(name) not in _columns(layout) and name not in book.group_columns:
+            yield Note(
+                "policy_column_absent",
+                "The data has no column {column!r}, which the policy was fitted with; the audit "
+                "goes without it.",
+                column=name,
+            )
+    if book.file.where and book.file.where != layout.where:
+        yield Note(
+            "policy_fitted_where",
+            "The policy was fitted with --where={where:quoted}, and these rows were not chosen so. "
+            "To keep to such rows, give that option again.",
+            where=book.file.where,
+        )
+
+
+def _notes_on_fallback(book: Rulebook, tally: Tally) -> Iterator[Note]:
+    deciding = book.columns_in(tally.layout)
+    keys = {tally.layout.values(key, deciding) for key in tally.ladders}
+    if unseen := sorted(group_name(key) for key in keys if not book.has_rule(key)):
+        more = f" and {len(unseen) - 8:,} more" if len(unseen) > 8 else ""
+        yield Note(
+            "fallback_groups",
+            "With no rule, these got the single threshold: {groups}.",
+            groups="; ".join(unseen[:8]) + more,
+        )
 
 
 def _notes_on_groups(book: Rulebook, source: Source, tally: Tally) -> Iterator[Note]:

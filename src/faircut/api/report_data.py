@@ -50,7 +50,7 @@ _USUAL_LIMITS = {
 
 
 @dataclass(frozen=True)
-class Choice:
+class _Choice:
     """A preset whose `rules` are not filled in yet, and a function that gives each group's.
 
     Under the strategy per-segment the function takes a segment.
@@ -64,42 +64,72 @@ class Choice:
         return self.preset.strategy == "per-segment"
 
 
-def threshold_choice(
+def of_audit(
+    tally: Tally, question: Goal, decided_by: Policy | JsonThreshold | None, *, priced: bool
+) -> ReportData:
+    """The explorer opens on the policy or the cutoff, without the options of any search."""
+    goal = Goal(**{field.name: getattr(question, field.name) for field in fields(Question)})
+    goal, choices = replace(goal, capacity=question.capacity), []
+    if isinstance(decided_by, Policy):
+        goal = _under_policy(goal, decided_by, tally)
+        choices.append(_policy_choice("audited", decided_by, tally))
+    elif decided_by is not None:
+        choices.append(_threshold_choice("audited", decided_by, goal.reverse))
+    return (_with_prices if priced else _gather)(tally, goal, choices)
+
+
+def of_optimum(tally: Tally, goal: Goal, policy: Policy, *, priced: bool) -> ReportData:
+    choices = [_policy_choice("recommended", policy, tally)]
+    return (_with_prices if priced else _gather)(tally, goal, choices)
+
+
+def of_comparison(
+    tally: Tally, goal: Goal, comparison: Comparison
+) -> tuple[AuditFindings, ReportData]:
+    """The audit of the best single threshold with no requirement, on which the explorer opens."""
+    free = [row for row in comparison.policies if row.criterion is None]
+    known = [
+        _threshold_choice("computed", row.threshold, goal.reverse, proven=row.status == "optimal")
+        for row in free
+        if row.threshold is not None
+    ]
+    opening = known[0] if known else _best_single(tally, goal)
+    others = _compared_choices(comparison, opening.preset.threshold, goal.reverse)
+    choices = [opening, *(choice for choice in others if choice.preset != opening.preset)]
+    findings = audit_tally(tally, replace(goal, requirements=()), opening.rule(()))
+    return findings, replace(_gather(tally, goal, choices), comparison=comparison)
+
+
+def _threshold_choice(
     role: Role, threshold: JsonThreshold, reverse: bool, *, proven: bool = True
-) -> Choice:
+) -> _Choice:
     preset = Preset(role=role, strategy="single", threshold=threshold, rules=[], proven=proven)
-    return Choice(preset, lambda _: ((Scale(reverse).read(threshold), 1.0),))
+    return _Choice(preset, lambda _: ((Scale(reverse).read(threshold), 1.0),))
 
 
-def policy_choices(role: Role, policy: Policy, tally: Tally) -> list[Choice]:
+def _policy_choice(role: Role, policy: Policy, tally: Tally) -> _Choice:
     book, layout = rulebook(policy), tally.layout
     columns = layout.segment if book.kind == "segment" else layout.group
     positions = list(map(columns.index, book.columns_in(layout)))
     preset = Preset(role=role, strategy=policy.strategy, threshold=policy.threshold, rules=[])
-    return [
-        Choice(preset, lambda key: book.rule_for(tuple(key[at] for at in positions), fallback=True))
-    ]
+    return _Choice(
+        preset, lambda key: book.rule_for(tuple(key[at] for at in positions), fallback=True)
+    )
 
 
-def audited_choices(
-    cutoff: JsonThreshold | None, reverse: bool, tally: Tally, policy: Policy | None
-) -> list[Choice]:
-    if policy is not None:
-        return policy_choices("audited", policy, tally)
-    return [] if cutoff is None else [threshold_choice("audited", cutoff, reverse)]
-
-
-def best_single(tally: Tally, goal: Goal) -> Choice:
+def _best_single(tally: Tally, goal: Goal) -> _Choice:
     found = fit(tally, replace(goal, strategy="single", requirements=(), guarantee=None, folds=0))
     proven = found.optimum.status == "optimal"
-    return threshold_choice("computed", found.policy.threshold, goal.reverse, proven=proven)
+    return _threshold_choice("computed", found.policy.threshold, goal.reverse, proven=proven)
 
 
-def compared_choices(comparison: Comparison, single: JsonThreshold, reverse: bool) -> list[Choice]:
+def _compared_choices(
+    comparison: Comparison, single: JsonThreshold, reverse: bool
+) -> list[_Choice]:
     """`single` is the best threshold with no requirement, and the fallback of a row with none."""
     scale = Scale(reverse)
 
-    def choice(row: ComparedPolicy) -> Choice:
+    def choice(row: ComparedPolicy) -> _Choice:
         common = next(
             cut for cut in (row.threshold, row.fallback_threshold, single) if cut is not None
         )
@@ -108,7 +138,7 @@ def compared_choices(comparison: Comparison, single: JsonThreshold, reverse: boo
         }
         preset = Preset(role="computed", strategy=row.strategy, threshold=common, rules=[])
         preset = replace(preset, criterion=row.criterion, scope=row.scope, limit=row.limit)
-        return Choice(
+        return _Choice(
             replace(preset, proven=row.status == "optimal"),
             lambda key: own.get(key, ((scale.read(common), 1.0),)),
         )
@@ -116,11 +146,8 @@ def compared_choices(comparison: Comparison, single: JsonThreshold, reverse: boo
     return [choice(row) for row in comparison.policies if row.profit is not None]
 
 
-def goal_of(question: Goal, policy: Policy | None, tally: Tally) -> Goal:
-    """An audit's question as a goal, with the limits and the id column of its policy."""
-    goal = Goal(**{field.name: getattr(question, field.name) for field in fields(Question)})
-    if policy is None:
-        return replace(goal, capacity=question.capacity)
+def _under_policy(goal: Goal, policy: Policy, tally: Tally) -> Goal:
+    """The goal with the limits and the id column of the audited policy."""
     fitted, asked = policy_goal(policy), {limit.name for limit in goal.requirements}
     judgeable = judgeable_requirements(policy, tally, goal.adverse)
     own = [limit for limit in judgeable if limit.name not in asked]
@@ -147,18 +174,18 @@ def _reference_of(requirements: Sequence[Requirement], tally: Tally) -> tuple[st
     )
 
 
-def with_prices(tally: Tally, goal: Goal, own: Sequence[Choice]) -> ReportData:
+def _with_prices(tally: Tally, goal: Goal, own: Sequence[_Choice]) -> ReportData:
     """The report data, with the best policies that a short search finds for the usual criteria."""
     if tally.layout.score is None or tally.layout.label is None:
-        return gather(tally, goal, own)
+        return _gather(tally, goal, own)
     if tally.has_blanks and not (goal.assume or goal.drop_missing):
         why = Message(
             "No other thresholds are suggested, because what they earn depends on the blank "
             "outcomes. The commands optimize and compare can take an assumption about them."
         )
-        return _omitting(gather(tally, goal, own), why)
+        return _omitting(_gather(tally, goal, own), why)
     if len(_known_budgets(tally, goal)) < len(goal.budget):
-        return gather(tally, goal, own)
+        return _gather(tally, goal, own)
     comparable = 2 <= len(tally.groups) <= MOST_GROUPS
     levels = sum(map(len, tally.ladders.values()))
     coarse = levels > max(_LEVELS_SEARCHED, _CUTS_SEARCHED * len(tally.ladders))
@@ -170,43 +197,26 @@ def with_prices(tally: Tally, goal: Goal, own: Sequence[Choice]) -> ReportData:
         strategies = ("single", "per-segment") if tally.layout.segment else ("single",)
     try:
         if not comparable:
-            return gather(tally, goal, [*own, best_single(searched, quick)])
+            return _gather(tally, goal, [*own, _best_single(searched, quick)])
         if coarse:  # The best single threshold is quick to find, and must not be lost in a bin.
-            kept = [best_single(searched, quick), *own]
+            kept = [_best_single(searched, quick), *own]
             searched = coarsened(searched, scale, _CUTS_SEARCHED, _thresholds(kept, tally))
         curves = len(tally.groups) <= _GROUPS_WITH_PRICE_CURVES
         priced = replace(quick, requirements=_priced(goal))
         comparison = compare(searched, priced, strategies, curves=curves)
     except FaircutError as error:
         why = Message("There are no presets. {reason}", reason=error.message)
-        return _omitting(gather(tally, goal, own), why)
+        return _omitting(_gather(tally, goal, own), why)
     single = next(row.threshold for row in comparison.policies if row.threshold is not None)
-    choices = [*own, *compared_choices(comparison, single, goal.reverse)]
-    return replace(gather(tally, goal, choices), comparison=comparison, abridged=True)
+    choices = [*own, *_compared_choices(comparison, single, goal.reverse)]
+    return replace(_gather(tally, goal, choices), comparison=comparison, abridged=True)
 
 
 def _omitting(report: ReportData, why: Message) -> ReportData:
     return replace(report, omitted=[*report.omitted, why])
 
 
-def of_comparison(
-    tally: Tally, goal: Goal, comparison: Comparison
-) -> tuple[AuditFindings, ReportData]:
-    """The audit of the best single threshold with no requirement, on which the explorer opens."""
-    free = [row for row in comparison.policies if row.criterion is None]
-    known = [
-        threshold_choice("computed", row.threshold, goal.reverse, proven=row.status == "optimal")
-        for row in free
-        if row.threshold is not None
-    ]
-    opening = known[0] if known else best_single(tally, goal)
-    others = compared_choices(comparison, opening.preset.threshold, goal.reverse)
-    choices = [opening, *(choice for choice in others if choice.preset != opening.preset)]
-    findings = audit_tally(tally, replace(goal, requirements=()), opening.rule(()))
-    return findings, replace(gather(tally, goal, choices), comparison=comparison)
-
-
-def gather(tally: Tally, goal: Goal, choices: Sequence[Choice]) -> ReportData:
+def _gather(tally: Tally, goal: Goal, choices: Sequence[_Choice]) -> ReportData:
     """Build the explorer and its curves, with the choices as presets. It opens on the first."""
     report = ReportData(layout=tally.layout, goal=goal, aim=goal.aim, legal_warning=LEGAL_WARNING)
     if tally.layout.score is None:
@@ -218,7 +228,7 @@ def gather(tally: Tally, goal: Goal, choices: Sequence[Choice]) -> ReportData:
     shown = [choice for choice in choices if _can_show(choice, tally, parts, segments)]
     # A policy that cannot be shown leaves its fallback for the explorer to open on.
     fallback = [
-        threshold_choice("fallback", first.preset.threshold, goal.reverse) for first in choices[:1]
+        _threshold_choice("fallback", first.preset.threshold, goal.reverse) for first in choices[:1]
     ]
     by_group = [choice for choice in shown if not choice.by_segment]
     wanted = [Scale(goal.reverse).read(choice.preset.threshold) for choice in (*fallback, *shown)]
@@ -268,10 +278,10 @@ def gather(tally: Tally, goal: Goal, choices: Sequence[Choice]) -> ReportData:
     return _with_curves(report, explorer, tally, goal)
 
 
-def _as_assumed(tally: Tally, goal: Goal, choices: Sequence[Choice]) -> ReportData:
+def _as_assumed(tally: Tally, goal: Goal, choices: Sequence[_Choice]) -> ReportData:
     """The explorer must earn what the search did, but the ranking is judged on real outcomes."""
-    real = gather(tally, replace(goal, assume=None), [])
-    report = gather(assumed(tally, goal), goal, choices)
+    real = _gather(tally, replace(goal, assume=None), [])
+    report = _gather(assumed(tally, goal), goal, choices)
     note = Note(
         "explorer_as_assumed",
         "In these counts and this profit, the blank outcomes are filled in as --assume={assume!r} "
@@ -340,7 +350,7 @@ def _priced(goal: Goal) -> tuple[Requirement, ...]:
     return (*own, *usual)
 
 
-def _with_checks(choice: Choice, tally: Tally, goal: Goal, explorer: Explorer) -> Choice:
+def _with_checks(choice: _Choice, tally: Tally, goal: Goal, explorer: Explorer) -> _Choice:
     """Judge here the limits that the page cannot, or presets that break them would not show it."""
     asked = {at: limit.requirement for at, limit in enumerate(explorer.limits) if limit.unchecked}
     if not asked:
@@ -358,7 +368,9 @@ def _with_checks(choice: Choice, tally: Tally, goal: Goal, explorer: Explorer) -
     return replace(choice, preset=replace(choice.preset, checks=by_position))
 
 
-def _filled(choice: Choice, parts: Sequence[Part], explorer: Explorer, goal: Goal) -> Preset | None:
+def _filled(
+    choice: _Choice, parts: Sequence[Part], explorer: Explorer, goal: Goal
+) -> Preset | None:
     """The preset with a rule for each part, or None if the explorer lacks one of its thresholds."""
     written = Scale(goal.reverse).written
     rules = [
@@ -370,7 +382,7 @@ def _filled(choice: Choice, parts: Sequence[Part], explorer: Explorer, goal: Goa
     return replace(choice.preset, rules=rules) if known else None
 
 
-def _thresholds(choices: Sequence[Choice], tally: Tally) -> list[float]:
+def _thresholds(choices: Sequence[_Choice], tally: Tally) -> list[float]:
     """Every threshold that the choices give to a group or a segment."""
     found = []
     for choice in choices:
@@ -405,7 +417,7 @@ def _policy_files(tally: Tally, goal: Goal, segments: Sequence[Part]) -> dict[st
 
 
 def _can_show(
-    choice: Choice, tally: Tally, parts: Sequence[Part], segments: Sequence[Part]
+    choice: _Choice, tally: Tally, parts: Sequence[Part], segments: Sequence[Part]
 ) -> bool:
     """People who share a part must share a rule."""
     if choice.preset.strategy == "single":

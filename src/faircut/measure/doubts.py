@@ -93,7 +93,7 @@ def _decided_alike(requirement: Requirement, comparison: Comparison) -> list[str
     believed = tally.layout.score is None and not tally.remainder.dropped_in_periods
     believed &= tally.layout.decision not in tally.layout.conditions
     people, selected = (
-        blocks.totals(each * blocks.judged) for each in (counts.people, counts.selected)
+        blocks.totals(people * blocks.judged) for people in (counts.people, counts.selected)
     )
     found: list[str | None] = [None] * blocks.sets
     for at in np.flatnonzero(people).tolist():

@@ -315,7 +315,7 @@ class Periods:
             slices[name] = structs.replace(
                 slices[name],
                 **structs.asdict(figures.without_group(overall[place])),
-                requirements=[each[name,] for each in checks],
+                requirements=[by_period[name,] for by_period in checks],
                 spent={column: totals[place] for column, totals in spent.items()},
             )
         if columns:

@@ -59,9 +59,11 @@ def test_groups_that_outnumber_the_colours_get_a_labelled_panel_each():
 def test_each_result_has_a_main_chart():
     data, fair = synthetic(), {"payoff": PAYOFF, "require": "impact_ratio=0.8"}
     best = faircut.optimize(data, **COLUMNS, **fair, folds=0)
-    assert any(
-        re.match(f"Recommended.*, {best.profit:g}", text) for text in drawn_text(best.chart())
-    )
+    assert best.verdict() != "pass"  # It selects nobody.
+    assert f"Best found policy, {best.profit:g}" in drawn_text(best.chart())
+    free = faircut.optimize(data, **COLUMNS, payoff=PAYOFF, folds=0)
+    drawn = drawn_text(free.chart())
+    assert any(re.match(f"Recommended.*, {free.profit:g}", text) for text in drawn)
     prices = faircut.compare(data, **COLUMNS, **fair, strategy="single")
     assert "Lowest ratio allowed" in drawn_text(prices.chart())
     assert "ROC curve" in drawn_text(prices.chart("roc"))
