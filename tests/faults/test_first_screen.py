@@ -225,3 +225,19 @@ def test_the_short_text_has_the_overrides_of_the_column_in_which_they_differ():
     result = faircut.audit(rows, **asked)
     assert re.findall(r"^Overrides\n(\w)", str(result), re.M) == ["g"]
     assert re.findall(r"^Overrides\n(\w)", format(result, "all"), re.M) == ["c", "g"]
+
+
+def test_limits_that_conflict_are_named_in_the_users_words():
+    limits = {"overall:bad_rate_max": 0.01, "overall:approval_rate_min": 0.9}
+    with pytest.raises(faircut.InfeasibleError) as error:
+        faircut.optimize(PEOPLE, **SCORED, require=limits)
+    assert "can be met is overall:bad_rate_max=0.5 or, instead, overall:approval_rate_min=" in str(
+        error.value
+    )
+
+
+def test_a_group_that_is_ahead_within_strata_has_no_shortfall():
+    rows = {"g": list("aabbaabb"), "site": list("xxxxzzzz"), "d": [1, 0] * 4}
+    rows["n"] = [640, 160, 170, 30, 40, 160, 200, 600]
+    found = faircut.impact(rows, decision="d", group="g", given="site", count="n")
+    assert "The shortfall is 0, against 310 pooled." in prose(found)

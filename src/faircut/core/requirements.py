@@ -189,6 +189,11 @@ class Requirement:
         return scoped_name(self.column or self.scope, self.criterion.name)
 
     @property
+    def shown_name(self) -> str:
+        """The same in the user's own word, such as `bad_rate_max`."""
+        return scoped_name(self.column or self.scope, self.criterion.written or self.criterion.name)
+
+    @property
     def asked_as(self) -> str:
         """The name that it shares with the other requirements that one limit gave rise to."""
         return scoped_name(None if self.implied else self.scope, self.criterion.name)

@@ -1,7 +1,7 @@
 """Explain which limits conflict when no policy meets them, and find the nearest that can be met."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import NamedTuple
@@ -41,12 +41,12 @@ def explain_infeasible(solver: Solver, goal: Goal, deadline: Deadline) -> Infeas
         nearest = {name: search.nearest(conflict, name) for name in nearest}
         more_conflicts = any(found.limit is not None for found in nearest.values())
 
-    asked = [f"{name}={number_text(limit)}" for name, limit in _limits(conflict).items()]
+    asked = _written(goal, _limits(conflict))
     error = Message(
         "No {policy} meets {limits:join( and )}{limits:plural(, together)}. {advice}",
         policy=_POLICIES[goal.strategy],
         limits=asked,
-        advice=_advice(nearest, bool(goal.guarantee)),
+        advice=_advice(goal, nearest),
     )
     return InfeasibleError(
         Message("{error} The other requirements are in conflict too.", error=error)
@@ -63,7 +63,7 @@ def broken_by_rules(population: Population) -> Iterator[Message]:
         return
     scale, goal = population.scale, population.goal
     lenient = population.at_threshold(scale.nobody if goal.adverse else scale.everybody).decided
-    for name, asked in groupby(goal.requirements, lambda requirement: requirement.name):
+    for _, asked in groupby(goal.requirements, lambda requirement: requirement.name):
         own = list(asked)
         value, limit = population.worst_value(own, lenient), own[0].as_limit
         falls_short = own[0].criterion.compares or limit.is_ceiling == goal.adverse
@@ -72,7 +72,7 @@ def broken_by_rules(population: Population) -> Iterator[Message]:
                 "broken_by_rules",
                 "The rules alone break {name}={limit:number}: it is {value:.4g} even if the score "
                 "turns nobody down.",
-                name=name,
+                name=own[0].shown_name,
                 limit=limit.bound,
                 value=value,
             )
@@ -83,8 +83,8 @@ def nearest_of_use(
 ) -> Iterator[Message]:
     """Find the nearest limits that are met without giving almost everybody one decision."""
     goal, search = solver.population.goal, _LimitSearch(solver, deadline, is_of_use=is_of_use)
-    found = {asked.name: search.nearest(goal, asked.name) for asked in goal.requirements}
-    met = [f"{name}={number_text(at)}" for name, (at, _) in found.items() if at is not None]
+    found = {asked.name: search.nearest(goal, asked.name).limit for asked in goal.requirements}
+    met = _written(goal, found)
     words = "The nearest found that can be met otherwise is {limits:join( or )}."
     if met:
         yield Note("nearest_of_use", words, limits=met)
@@ -158,12 +158,18 @@ class _LimitSearch:
             return error.cause
 
 
-def _advice(nearest: dict[str, _Nearest], guaranteeing: bool) -> Message:
-    met = [
-        f"{name}={number_text(found.limit)}"
-        for name, found in nearest.items()
-        if found.limit is not None
+def _written(goal: Goal, limits: Mapping[str, float | None]) -> list[str]:
+    """Write the limits that have a value as the user would."""
+    names = {asked.name: asked.shown_name for asked in goal.requirements}
+    return [
+        f"{names.get(name, name)}={number_text(limit)}"
+        for name, limit in limits.items()
+        if limit is not None
     ]
+
+
+def _advice(goal: Goal, nearest: dict[str, _Nearest]) -> Message:
+    met = _written(goal, {name: found.limit for name, found in nearest.items()})
     causes = {found.unsettled_by for found in nearest.values()} - {None}
     words = "No other limit would help, because some group's rate stays undefined."
     if "time" in causes:
@@ -174,7 +180,7 @@ def _advice(nearest: dict[str, _Nearest], guaranteeing: bool) -> Message:
         words = "{limits:join( or, instead, )} can be met. " + words
     elif met:
         words = "The nearest that can be met is {limits:join( or, instead, )}."
-    if met and guaranteeing:
+    if met and goal.guarantee:
         words += " That is without the guarantee, which needs more room."
     return Message(words, limits=met)
 

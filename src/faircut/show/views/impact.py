@@ -615,8 +615,8 @@ def _adjusted(
         f"{short_ratio(adjusted.impact_ratio)} times as often as those in "
         f"{quoted(table.comparator)} ({ratio_interval(low, high, findings.confidence)}).",
         meaning,
-        f"The shortfall is {whole_people(adjusted.shortfall or 0)}, against "
-        f"{whole_people(row.shortfall or 0)} pooled.",
+        f"The shortfall is {whole_people(max(adjusted.shortfall or 0, 0))}, against "
+        f"{whole_people(max(row.shortfall or 0, 0))} pooled.",
         drivers,
         coverage(adjusted, row.n + _comparator_row(table).n, strata),
     ]
