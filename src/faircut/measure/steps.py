@@ -25,9 +25,8 @@ from faircut.measure.figures import Estimates
 from faircut.measure.intervals import ConfidenceLevel
 from faircut.measure.judge import Judge
 from faircut.options.goal import Bands, Question
-from faircut.schema.audit import Checked
+from faircut.schema.audit import Band, Checked, DecisionStep, OverrideGap, Overrides
 from faircut.schema.common import Estimate, counts_of, finite_or_none, int_if_whole, no_estimate
-from faircut.schema.steps import Band, DecisionStep, OverrideGap, Overrides
 
 _DIRECTIONS: tuple[Literal["up", "down"], ...] = ("up", "down")
 

@@ -10,12 +10,11 @@ import numpy as np
 
 from faircut.core.files import PathLike, written_whole
 from faircut.core.spelling import number_text
-from faircut.schema.audit import AuditFindings, GroupSlice, Model, Slice
+from faircut.schema.audit import AuditFindings, Band, GroupSlice, Model, Slice
 from faircut.schema.common import Estimate, GroupLabel
 from faircut.schema.impact import ImpactFindings, ImpactRow, ImpactTable
 from faircut.schema.monitor import MonitorFindings, PeriodSlice
 from faircut.schema.optimize import Comparison
-from faircut.schema.steps import Band
 from faircut.show.formats import OVERALL, label_name, rules_text
 
 Columns: TypeAlias = dict[str, list[Any]]

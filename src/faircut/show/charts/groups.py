@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 from faircut.core.limits import FOUR_FIFTHS_RULE
 from faircut.core.rates import METRIC_TITLES, RATES, Cells
-from faircut.schema.audit import AuditFindings, Disparity, GroupSlice, Slice
+from faircut.schema.audit import AuditFindings, Disparity, GroupSlice, Selection, Slice
 from faircut.schema.common import Estimate, GroupLabel
 from faircut.schema.impact import ImpactRow, ImpactTable, LinearImpact
 from faircut.schema.report_data import largest
-from faircut.schema.steps import Selection
 from faircut.show.charts.plots import (
     Dot,
     DotPlot,

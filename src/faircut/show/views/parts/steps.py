@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from faircut.core.limits import FOUR_FIFTHS_RULE
 from faircut.core.spelling import number_text
-from faircut.schema.audit import AuditFindings
+from faircut.schema.audit import AuditFindings, Band, OverrideGap, Overrides, Selection
 from faircut.schema.common import Estimate
 from faircut.schema.optimize import Aim
-from faircut.schema.steps import Band, OverrideGap, Overrides, Selection
 from faircut.show.charts.groups import ratio_of
 from faircut.show.charts.plots import INK, Dot, DotPlot, round_axis
 from faircut.show.document import Block, Cell, Chart, Column, Detail, Section, Table
