@@ -13,7 +13,7 @@ from faircut.core.errors import InputError
 from faircut.core.files import PathLike
 from faircut.options.data import Keys
 from faircut.options.settings import Settings, documented
-from faircut.policy.policy import Policy, policy_numbers, rulebook
+from faircut.policy.policy import Policy, rulebook
 from faircut.read.source import given_paths
 
 
@@ -32,7 +32,7 @@ def run_apply(settings: Settings) -> Any:
         name=column_name("name", settings.name) or "decision",
         where=settings.where,
     )
-    read = [*request.needed, *book.deciding_columns, *policy_numbers(policy), request.where or ""]
+    read = [*request.needed, *book.deciding_columns, *rulebook(policy).numbers, request.where or ""]
     check_missing(settings.missing, read)
     data, out = settings.data, settings.out
     if any(isinstance(item, Tally) for item in (data if isinstance(data, list) else [data])):

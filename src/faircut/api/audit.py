@@ -38,7 +38,7 @@ from faircut.options.data import Amounts, Bins, Column, Keys, Shares
 from faircut.options.goal import Goal
 from faircut.options.settings import Settings, documented
 from faircut.policy.file import Fitted
-from faircut.policy.policy import Policy, make_policy, policy_goal
+from faircut.policy.policy import Policy, make_policy, rulebook
 from faircut.schema.audit import AuditFindings, Disparity
 from faircut.schema.report_data import ReportData
 from faircut.show import tables
@@ -203,7 +203,7 @@ def run_audit(asked: Settings) -> AuditResult:
     else:
         reading = read_for_policy(policy, policy_source(policy, settings), settings, column)
     _, tally, question, rules, recorded, notes, own = reading
-    scale, fitted = tally.scale(question.reverse), policy_goal(policy) if policy else Goal()
+    scale, fitted = tally.scale(question.reverse), rulebook(policy).goal if policy else Goal()
     has_cutoff = any(map(asked.was_given, ("threshold", "capacity", "policy")))
 
     judged, overriding = tally, None

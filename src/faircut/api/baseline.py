@@ -11,7 +11,7 @@ from faircut.core.formula import columns_of
 from faircut.core.spelling import fold, plain_name
 from faircut.measure.decided import Decided
 from faircut.measure.drift import baseline_of
-from faircut.policy.policy import Policy, policy_layout, policy_rules, revised, rulebook
+from faircut.policy.policy import Policy, revised, rulebook
 from faircut.schema.monitor import Profile
 
 FORMAT = 1
@@ -20,7 +20,8 @@ FORMAT = 1
 def fitted_on(policy: Policy, tally: Tally) -> Policy:
     """The policy with the scale and the totals of its data. They hold no person's data."""
     policy, tally = on_scale_of(policy, tally), tally.pooled.without_membership()
-    file, rules = rulebook(policy).file, policy_rules(policy, tally.layout, fallback=True)
+    book = rulebook(policy)
+    file, rules = book.file, book.rules_in(tally.layout, fallback=True)
     totals = baseline_of(Decided.of(tally, rules, tally.scale(file.reverse)))
     baseline = {"format": FORMAT, **msgspec.json.decode(msgspec.json.encode(totals))}
     assert file.fitted is not None
@@ -72,7 +73,7 @@ def _fault(baseline: Profile) -> str:
 
 def comparable_part(baseline: Profile, policy: Policy, layout: Layout, *, named: bool) -> Profile:
     """The parts of a baseline that were counted as this layout counts them, under its names."""
-    fitted = policy_layout(policy)
+    fitted = rulebook(policy).layout
     names = {plain_name(column): column for column in layout.group}
     if not named and len(layout.group) == len(fitted.group):
         names = dict(zip(map(plain_name, fitted.group), layout.group, strict=True))

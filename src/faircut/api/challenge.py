@@ -33,7 +33,7 @@ from faircut.decide.trend import Bands
 from faircut.options.data import Amounts, Bins, Budget, Column, Keys, Shares
 from faircut.options.goal import Goal
 from faircut.options.settings import Settings, documented
-from faircut.policy.policy import Policy, revised, rulebook, thresholds_of
+from faircut.policy.policy import Policy, revised, rulebook
 from faircut.read.columns import columns_behind
 from faircut.read.source import can_reread, input_paths
 from faircut.schema.challenge import ChallengeFindings
@@ -96,10 +96,9 @@ def run_challenge(settings: Settings) -> ChallengeResult:
     expected = tuple(name for name in source.challengers if not has_formula_symbols(name))
     tally = source.read(expected=expected)
     if today:
-        file = rulebook(today).file
-        check_scale(
-            file.probabilities, tally, () if file.columns.probability else thresholds_of(today)
-        )
+        book = rulebook(today)
+        cuts = () if book.file.columns.probability else book.thresholds
+        check_scale(book.file.probabilities, tally, cuts)
     goal, ratios = _resolved(goal, tally, settings, today)
     if today and settings.was_given("score"):
         today = _on_score(today, tally.layout)
@@ -137,11 +136,11 @@ def run_challenge(settings: Settings) -> ChallengeResult:
     if policy is not None:
         chosen = next(row for row in findings.candidates if row.name == findings.recommended)
         own, own_goal = scores.by_score(str(chosen.formula))
-        counted = own.read(exact_at=thresholds_of(policy))
+        counted = own.read(exact_at=rulebook(policy).thresholds)
         policy = fitted_on(policy, counted)
         findings.notes[:0] = score_notes(own, counted.layout)
         if later:
-            later = replace(own, data=scores.later).read(exact_at=thresholds_of(policy))
+            later = replace(own, data=scores.later).read(exact_at=rulebook(policy).thresholds)
             findings.notes += validation_notes(later, policy, own_goal)
     return ChallengeResult(findings, policy, today, goal, tally.layout, origin_of(settings))
 

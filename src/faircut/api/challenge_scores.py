@@ -29,7 +29,7 @@ from faircut.decide.assumptions import assumed
 from faircut.decide.challenge.paired import ScoreCounts, SplitTally
 from faircut.decide.trend import BAND, WORSE_BY, Bands
 from faircut.options.goal import Goal
-from faircut.policy.policy import Policy, policy_rules, rulebook, thresholds_of
+from faircut.policy.policy import Policy, rulebook
 from faircut.read import limits
 from faircut.read.columns import all_columns, columns_behind, refuse_group_or_outcome
 
@@ -131,7 +131,7 @@ class ChallengeScores:
 
     def if_worse(self, score: str, today: Policy, own: Policy) -> list[ScoreCounts]:
         _, goal = self.by_score(score)
-        counted = self._read(score, today, thresholds_of(own), is_today=False)
+        counted = self._read(score, today, rulebook(own).thresholds, is_today=False)
         splits = [counted.assuming(replace(goal, worse_by=times)) for times in WORSE_BY]
         return [
             ScoreCounts(split, goal.reverse) for split in (counted.apart(counted.tally), *splits)
@@ -142,7 +142,9 @@ class ChallengeScores:
         with reading_validation_data():
             source = replace(source, data=self.later)
             float32 = self._float32(other, later=True)
-            counted = _Counted.read(source, other, float32, self.later_bands, thresholds_of(own))
+            counted = _Counted.read(
+                source, other, float32, self.later_bands, rulebook(own).thresholds
+            )
             split = counted.assuming(goal)
             sized = {side: replace(part, sized_by=self.fitted) for side, part in split.items()}
             return ScoreCounts(sized, goal.reverse)
@@ -292,7 +294,7 @@ class _Counted:
             given = tuple(name for name in tally.layout.given if name != BAND)
             tally = tally.narrowed(msgspec.structs.replace(tally.layout, given=given))
         layout, asked = tally.layout, self.asked
-        rules = policy_rules(self.other, layout, fallback=True, columns=self.deciding)
+        rules = rulebook(self.other).rules_in(layout, fallback=True, columns=self.deciding)
         edges = _edges(self.other, self.scale)
         lowest = dict(zip(bin_names(edges), (-math.inf, *edges), strict=True))
 
@@ -326,7 +328,9 @@ class _Counted:
 
 
 def _edges(policy: Policy, scale: Scale) -> tuple[float, ...]:
-    return tuple(sorted({_edge(threshold, scale) for threshold in thresholds_of(policy)})) or (0.0,)
+    return tuple(
+        sorted({_edge(threshold, scale) for threshold in rulebook(policy).thresholds})
+    ) or (0.0,)
 
 
 def _edge(threshold: float, scale: Scale) -> float:

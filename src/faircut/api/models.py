@@ -27,7 +27,7 @@ from faircut.measure.figures import slices, without_group
 from faircut.measure.intervals import critical_z
 from faircut.measure.judge import Judge
 from faircut.options.goal import Goal
-from faircut.policy.policy import Policy, thresholds_of
+from faircut.policy.policy import Policy, rulebook
 from faircut.read.source import can_reread
 from faircut.schema.audit import Model
 from faircut.schema.common import Estimate, no_estimate
@@ -51,7 +51,7 @@ def side_by_side(source: Source, tally: Tally, goal: Goal, audited: Policy) -> l
     z = critical_z(goal.confidence, len(source.challengers))
     for name in source.challengers:
         paired = Paired.of(
-            scores.count(name, audited, thresholds_of(audited), is_today=True).split, goal
+            scores.count(name, audited, rulebook(audited).thresholds, is_today=True).split, goal
         )
         theirs = paired.population.tally
         if capacity is not None:

@@ -39,7 +39,7 @@ from faircut.core.thresholds import Rules, Scale, top_of
 from faircut.measure.monitor import Standards, monitor_tally
 from faircut.options.data import Amounts, Bins, Budget, Column, Keys, Shares
 from faircut.options.settings import Settings, documented
-from faircut.policy.policy import Policy, policy_layout, rulebook
+from faircut.policy.policy import Policy, rulebook
 from faircut.read.source import can_reread
 from faircut.schema.common import to_json
 from faircut.schema.monitor import BUDGET_OF, AlarmKind, MonitorFindings
@@ -221,7 +221,7 @@ def _not_watched(policy: Policy, settings: Settings, reading: Reading) -> list[s
         for scope in (requirement.scope, requirement.column)
     }
     # A limit that is judged by other columns says nothing of the groups that it was fitted for.
-    absent = set(map(fold, policy_layout(policy).group)) - set(map(fold, layout.group))
+    absent = set(map(fold, book.layout.group)) - set(map(fold, layout.group))
     moved = bool(absent) and reading.source.named and not book.group_columns
     asked = parse_requirements(settings.require, question.adverse)
     replaced = {requirement.name for requirement in asked}

@@ -31,7 +31,7 @@ from faircut.measure.audit import audit_tally
 from faircut.options.data import Amounts, Bins, Budget, Column, Keys, Shares
 from faircut.options.goal import ALL_STRATEGIES, DEFAULT_THRESHOLD, Goal
 from faircut.options.settings import Settings, documented
-from faircut.policy.policy import Policy, policy_rules, thresholds_of
+from faircut.policy.policy import Policy, rulebook
 from faircut.read.columns import columns_behind, count_matches
 from faircut.read.source import can_reread
 from faircut.schema.audit import AuditFindings
@@ -68,7 +68,7 @@ class OptimizeResult(Result, OptimizeFields):
         Its intervals are in-sample, and do not hold for new data.
         """
         tally = self._fit.tally
-        rules = policy_rules(self.policy, tally.layout, fallback=True)
+        rules = rulebook(self.policy).rules_in(tally.layout, fallback=True)
         findings = audit_tally(tally, self._goal, rules)
         findings.in_sample = True
         findings.notes.insert(0, IN_SAMPLE)
@@ -164,7 +164,7 @@ class Validation:
         """Binned data are read again, so that the counts are exact at the policy's thresholds."""
         tally = self.tally
         if tally.binned and can_reread(self.source.data):
-            tally = self.source.read(exact_at=thresholds_of(policy))
+            tally = self.source.read(exact_at=rulebook(policy).thresholds)
         return replace(tally, sized_by=self.fitted)
 
 

@@ -22,16 +22,7 @@ from faircut.options.declaration import several
 from faircut.options.goal import Goal
 from faircut.options.settings import Settings
 from faircut.policy.file import Columns
-from faircut.policy.policy import (
-    Policy,
-    policy_goal,
-    policy_layout,
-    policy_numbers,
-    policy_requirements,
-    policy_rules,
-    rulebook,
-    thresholds_of,
-)
+from faircut.policy.policy import Policy, rulebook
 from faircut.policy.rulebook import Rulebook
 
 _SEGMENT_WITHOUT_POLICY = (
@@ -73,7 +64,7 @@ def under_policy(settings: Settings) -> tuple[Policy, Settings]:
     """Open the policy, and let it fill in the options that are omitted, in every command.
 
     Its bins, references and requirements depend on which columns the data turn out to have, so
-    `source_under`, `against_policy_reference` and `policy_requirements` add those.
+    `source_under`, `against_policy_reference` and `judgeable_requirements` add those.
     """
     policy = _as_policy(settings.policy)
     file, asked = rulebook(policy).file, settings.asked
@@ -128,24 +119,24 @@ def _folded(*columns: object) -> set[str]:
 
 
 def source_under(policy: Policy, settings: Settings) -> Source:
-    source = make_source(settings, policy_numbers(policy))
+    source = make_source(settings, rulebook(policy).numbers)
     # The segments of a challenge are its candidates', and need not stand for the policy's.
-    bins = _bins(policy, source, pairs_segments=settings.command != "challenge")
+    bins = _bins(rulebook(policy), source, pairs_segments=settings.command != "challenge")
     return source.with_layout(bins=bins)
 
 
 def read_for_policy(
     policy: Policy, source: Source, settings: Settings, decision: str | None
 ) -> Reading:
-    goal, book = policy_goal(policy), rulebook(policy)
-    question = replace(goal_for(settings, source), reverse=goal.reverse, seed=goal.seed)
-    tally, recorded = read_with_recorded(source, thresholds_of(policy), decision)
-    check_scale(book.cuts_probabilities, tally, thresholds_of(policy))
-    has_amounts = goal.money and set(map(fold, goal.money.columns)) <= _columns(tally.layout)
+    book = rulebook(policy)
+    question = replace(goal_for(settings, source), reverse=book.file.reverse, seed=book.file.seed)
+    tally, recorded = read_with_recorded(source, book.thresholds, decision)
+    check_scale(book.cuts_probabilities, tally, book.thresholds)
+    has_amounts = set(map(fold, book.layout.money)) <= _columns(tally.layout)
     if source.money is None and has_amounts and tally.layout.label is not None:
-        question = replace(question, money=goal.money)
+        question = replace(question, money=book.file.money)
     question = against_policy_reference(policy, question, tally, settings)
-    rules = policy_rules(policy, tally.layout, fallback=settings.fallback)
+    rules = book.rules_in(tally.layout, fallback=settings.fallback)
     notes: list[Message] = list(_notes_on_rows(book, source, tally.layout))
     notes += _notes_on_groups(book, source, tally)
     if settings.fallback:
@@ -157,7 +148,8 @@ def read_for_policy(
 
 def policy_source(policy: Policy, settings: Settings) -> Source:
     """The data as the policy decides them. They may lack the columns that only it names."""
-    book, fitted, asked = rulebook(policy), policy_layout(policy), settings.asked
+    book, asked = rulebook(policy), settings.asked
+    fitted = book.layout
     if asked.segment is not None and not fitted.segment:
         raise InputError(_SEGMENT_WITHOUT_POLICY)
     if settings.data is None and fitted.probability is not None:
@@ -198,8 +190,8 @@ def policy_source(policy: Policy, settings: Settings) -> Source:
     return source.with_layout(money=money, formulas=formulas).with_options(optional=tuple(optional))
 
 
-def _bins(policy: Policy, source: Source, *, pairs_segments: bool) -> dict[str, tuple[float, ...]]:
-    fitted, layout = policy_layout(policy), source.layout
+def _bins(book: Rulebook, source: Source, *, pairs_segments: bool) -> dict[str, tuple[float, ...]]:
+    fitted, layout = book.layout, source.layout
     if source.named or set(map(fold, fitted.group)) <= set(map(fold, layout.group)):
         names = {fold(name): name for name in (*layout.group, *layout.given, *layout.segment)}
     elif len(layout.group) == len(fitted.group):
@@ -212,7 +204,7 @@ def _bins(policy: Policy, source: Source, *, pairs_segments: bool) -> dict[str, 
     for column, edges in fitted.bins.items():
         if name := names.get(fold(column)):
             differs = bins.setdefault(name, edges) != edges
-            if differs and column in rulebook(policy).deciding_columns:
+            if differs and column in book.deciding_columns:
                 raise InputError(BINS_DIFFER_FROM_POLICY, column=column)
     return bins
 
@@ -246,7 +238,7 @@ def judgeable_requirements(policy: Policy, tally: Tally, adverse: bool) -> list[
     metrics = set(metric_names(tally, adverse=True))
     return [
         limit
-        for limit in policy_requirements(policy, tally.layout, adverse)
+        for limit in rulebook(policy).requirements_in(tally.layout, adverse)
         if (tally.layout.group or not limit.criterion.compares)
         and set(limit.criterion.metrics) <= metrics
     ]

@@ -31,7 +31,7 @@ from faircut.measure.explorer import (
 )
 from faircut.options.goal import STRATEGIES, Goal, Question
 from faircut.policy.file import read_rule
-from faircut.policy.policy import Policy, make_policy, policy_goal, rulebook
+from faircut.policy.policy import Policy, make_policy, rulebook
 from faircut.schema.audit import AuditFindings
 from faircut.schema.optimize import ComparedPolicy, Comparison, Step
 from faircut.schema.report_data import MOST_GROUPS, Explorer, Preset, ReportData, Role
@@ -148,7 +148,7 @@ def _compared_choices(
 
 def _under_policy(goal: Goal, policy: Policy, tally: Tally) -> Goal:
     """The goal with the limits and the id column of the audited policy."""
-    fitted, asked = policy_goal(policy), {limit.name for limit in goal.requirements}
+    fitted, asked = rulebook(policy).goal, {limit.name for limit in goal.requirements}
     judgeable = judgeable_requirements(policy, tally, goal.adverse)
     own = [limit for limit in judgeable if limit.name not in asked]
     return replace(

@@ -20,7 +20,7 @@ from faircut.measure.leakage import segment_notes, segment_overlaps
 from faircut.measure.membership_checks import membership_notes
 from faircut.measure.notes import direction_notes, option_warnings
 from faircut.options.goal import ALL_STRATEGIES, Goal, Strategy
-from faircut.policy.policy import make_policy, written_rules
+from faircut.policy.policy import make_policy, rulebook
 from faircut.schema.common import Rows, int_if_whole
 from faircut.schema.optimize import (
     ComparedPolicy,
@@ -292,7 +292,7 @@ def _row(
     elif goal.strategy == "per-segment" or population.units(goal.strategy).has_rest:
         row.fallback_threshold = population.scale.written(found.threshold)
     rules = population.listed_rules(goal.strategy, found)
-    row.groups = written_rules(make_policy(tally.layout, goal, found.threshold, rules))
+    row.groups = rulebook(make_policy(tally.layout, goal, found.threshold, rules)).written_rules
     intersections = population.intersections.recounted(found.decided)
     for name, criterion in named_criteria(goal.adverse).items():
         row.gaps[name] = intersections.disparity(criterion, goal.confidence).value

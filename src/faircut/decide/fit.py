@@ -35,7 +35,7 @@ from faircut.measure.leakage import segment_notes, segment_overlaps
 from faircut.measure.notes import direction_notes, option_warnings
 from faircut.options.goal import Goal, Strategy
 from faircut.policy.file import Fitted
-from faircut.policy.policy import Policy, make_policy, policy_rules, rulebook
+from faircut.policy.policy import Policy, make_policy, rulebook
 from faircut.schema.common import int_if_whole
 from faircut.schema.optimize import Change, Optimum, Segment, Sensitivity
 
@@ -101,7 +101,7 @@ def fit(
     )
     listed = population.listed_rules(goal.strategy, solution)
     policy = make_policy(tally.layout, goal, solution.threshold, listed, fitted)
-    rules = policy_rules(policy, tally.layout, fallback=True)
+    rules = rulebook(policy).rules_in(tally.layout, fallback=True)
     check_supported(tally, goal, rules)
     unlimited = _without_requirements(solver, solution, deadline.part(0.5))
     changes = list(_changes(population, solution, unlimited))

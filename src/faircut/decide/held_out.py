@@ -29,7 +29,7 @@ from faircut.measure.earnings import profits
 from faircut.measure.intervals import critical_z
 from faircut.measure.judge import Judge
 from faircut.options.goal import Goal
-from faircut.policy.policy import Policy, policy_rules, rulebook
+from faircut.policy.policy import Policy, rulebook
 from faircut.schema.common import Estimate, int_if_whole
 from faircut.schema.optimize import BudgetUse, HeldOut, HeldOutStatus
 
@@ -298,7 +298,7 @@ def validate_on(
 
 
 def _decided_by(policy: Policy, tally: Tally, goal: Goal) -> Decided:
-    rules = policy_rules(policy, tally.layout, fallback=True)
+    rules = rulebook(policy).rules_in(tally.layout, fallback=True)
     return Decided.of(tally, rules, tally.scale(goal.reverse))
 
 

@@ -1,11 +1,9 @@
-"""The Policy class, and the functions with which other layers make and use one."""
+"""The Policy class, and how one is made. Other layers use it through its `rulebook`."""
 
 import json
-import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
@@ -16,12 +14,8 @@ from faircut.core.counts.tally import Group
 from faircut.core.errors import InputError
 from faircut.core.files import PathLike, written_whole
 from faircut.core.migrations import POLICY_FORMAT
-from faircut.core.missing import split_entry
 from faircut.core.money import Money
-from faircut.core.requirements import Requirement, parse_requirements
-from faircut.core.scopes import against_reference, resolve_scopes
-from faircut.core.spelling import fold
-from faircut.core.thresholds import JsonThreshold, Rule, Rules, Scale
+from faircut.core.thresholds import JsonThreshold, Rule, Scale
 from faircut.options.goal import Goal, Strategy
 from faircut.policy.decisions import chances_of_refusal, decisions, read_arguments
 from faircut.policy.file import (
@@ -33,7 +27,6 @@ from faircut.policy.file import (
     to_policy_file,
 )
 from faircut.policy.rulebook import Rulebook
-from faircut.schema.optimize import GroupRule
 
 
 @dataclass(frozen=True, repr=False)
@@ -223,80 +216,3 @@ def revised(policy: Policy, **keys: Any) -> Policy:
 
 def rulebook(policy: Policy) -> Rulebook:
     return policy._book
-
-
-def thresholds_of(policy: Policy) -> tuple[float, ...]:
-    """The finite thresholds of a policy, at which binned counts must be exact."""
-    book = policy._book
-    thresholds = {book.threshold, *(cut for rule in book.rules.values() for cut, _ in rule)}
-    return tuple(sorted(filter(math.isfinite, thresholds)))
-
-
-def policy_rules(
-    policy: Policy, layout: Layout, *, fallback: bool, columns: Sequence[str] | None = None
-) -> Rules:
-    """The rule for each ladder of a tally, whose `columns` stand for the policy's own."""
-    book = policy._book
-    if not book.deciding_columns:
-        return book.rule_for((), fallback=fallback)
-    columns = columns or book.columns_in(layout)
-    return lambda key: book.rule_for(layout.values(key, columns), fallback=fallback)
-
-
-def written_rules(policy: Policy) -> list[GroupRule]:
-    """The rules of the policy's groups or segments."""
-    return msgspec.convert(msgspec.to_builtins(policy._book.file.listed), list[GroupRule])
-
-
-def policy_numbers(policy: Policy) -> list[str]:
-    """List the columns and formulas that a policy reads as numbers, or that have its blanks."""
-    layout = policy_layout(policy)
-    named = [column for column, _ in map(split_entry, layout.missing) if column]
-    budget, ruled = policy._book.file.budget, policy._book.eligible_columns
-    return [str(layout.score), *layout.formulas.values(), *layout.money, *budget, *named, *ruled]
-
-
-def policy_layout(policy: Policy) -> Layout:
-    file = policy._book.file
-    columns, money = file.columns, file.money
-    amounts = money.columns if money else ()
-    formulas = {text: text for text in file.money_formulas if text in amounts}
-    if file.formula is not None:
-        formulas[columns.score] = file.formula
-    rank_by = None if file.rank_by == "score" else file.rank_by
-    own = {"money": amounts, "formulas": formulas, "rank_by": rank_by}
-    return msgspec.convert(file.by_name() | own, Layout)
-
-
-def policy_requirements(policy: Policy, layout: Layout, adverse: bool) -> tuple[Requirement, ...]:
-    """The policy's own requirements, without those whose columns a tally's layout lacks."""
-    file = policy._book.file
-    names = {fold(name): name for name in layout.group}
-    reference = {
-        names[fold(name)]: value for name, value in file.reference.items() if fold(name) in names
-    }
-    same_strata = set(map(fold, layout.given)) == set(map(fold, file.columns.given))
-    found: list[Requirement] = []
-    for asked in parse_requirements(file.requirements, adverse):
-        if not asked.needs_strata or same_strata:
-            # Either error means that a column, or its reference, is not there.
-            with suppress(InputError, KeyError):
-                resolved = resolve_scopes([asked], layout)
-                found += (
-                    against_reference(resolved, layout, reference) if file.reference else resolved
-                )
-    return tuple(found)
-
-
-def policy_goal(policy: Policy) -> Goal:
-    file = policy._book.file
-    reference = tuple(file.reference[name] for name in file.columns.group if file.reference)
-    values: dict[str, Any] = file.by_name() | {
-        "requirements": policy_requirements(policy, policy_layout(policy), file.adverse),
-        "reference": reference or None,
-        "money": file.money,
-        "objective": file.objective or "accuracy",
-        "budget": tuple(file.budget.items()),
-    }
-    names = {field.name for field in fields(Goal)}
-    return Goal(**{name: value for name, value in values.items() if name in names})

@@ -1,9 +1,12 @@
-"""The inside of a Policy: which score it cuts, and the rule of each group or segment."""
+"""The inside of a Policy: which score it cuts, each group's rule, and what it was fitted for."""
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -15,10 +18,14 @@ from faircut.core.counts.tally import Group, group_name
 from faircut.core.errors import InputError
 from faircut.core.formula import Formula, columns_of, formula_among, parse_formula
 from faircut.core.messages import Message
-from faircut.core.missing import STORED_CODES, code_problem, far_codes, keeps_codes
+from faircut.core.missing import STORED_CODES, code_problem, far_codes, keeps_codes, split_entry
+from faircut.core.requirements import Requirement, parse_requirements
+from faircut.core.scopes import against_reference, resolve_scopes
 from faircut.core.spelling import fold
-from faircut.core.thresholds import Rule, Scale
+from faircut.core.thresholds import Rule, Rules, Scale
+from faircut.options.goal import Goal
 from faircut.policy.file import PolicyFile
+from faircut.schema.optimize import GroupRule
 from faircut.values.cells import CellError, RowError, cell_text
 from faircut.values.numbers import Notation, evaluate, read_numbers, read_scores
 
@@ -53,6 +60,77 @@ class Rulebook:
     def group_columns(self) -> list[str]:
         """The group columns that a decision depends on."""
         return self.deciding_columns if self.kind == "group" else []
+
+    @cached_property
+    def thresholds(self) -> tuple[float, ...]:
+        """All that are finite. Binned counts must be exact at each."""
+        cuts = {self.threshold, *(cut for rule in self.rules.values() for cut, _ in rule)}
+        return tuple(sorted(filter(math.isfinite, cuts)))
+
+    @property
+    def written_rules(self) -> list[GroupRule]:
+        """The rules of the groups or segments, as findings hold them."""
+        return msgspec.convert(msgspec.to_builtins(self.file.listed), list[GroupRule])
+
+    @cached_property
+    def layout(self) -> Layout:
+        """How the fitting data were read."""
+        file = self.file
+        amounts = file.money.columns if file.money else ()
+        formulas = {text: text for text in file.money_formulas if text in amounts}
+        if file.formula is not None:
+            formulas[file.columns.score] = file.formula
+        rank_by = None if file.rank_by == "score" else file.rank_by
+        own = {"money": amounts, "formulas": formulas, "rank_by": rank_by}
+        return msgspec.convert(file.by_name() | own, Layout)
+
+    @cached_property
+    def goal(self) -> Goal:
+        """What the policy was fitted for."""
+        file = self.file
+        reference = tuple(file.reference[name] for name in file.columns.group if file.reference)
+        values: dict[str, Any] = file.by_name() | {
+            "requirements": self.requirements_in(self.layout, file.adverse),
+            "reference": reference or None,
+            "money": file.money,
+            "objective": file.objective or "accuracy",
+            "budget": tuple(file.budget.items()),
+        }
+        names = {field.name for field in fields(Goal)}
+        return Goal(**{name: value for name, value in values.items() if name in names})
+
+    @property
+    def numbers(self) -> list[str]:
+        """The columns and formulas that it reads as numbers, or that have its blanks."""
+        layout, ruled = self.layout, self.eligible_columns
+        named = [column for column, _ in map(split_entry, layout.missing) if column]
+        amounts = *layout.money, *self.file.budget
+        return [str(layout.score), *layout.formulas.values(), *amounts, *named, *ruled]
+
+    def requirements_in(self, layout: Layout, adverse: bool) -> tuple[Requirement, ...]:
+        """The policy's own requirements, without those whose columns a layout lacks."""
+        file, names = self.file, {fold(name): name for name in layout.group}
+        reference = {
+            names[fold(name)]: value
+            for name, value in file.reference.items()
+            if fold(name) in names
+        }
+        same_strata = set(map(fold, layout.given)) == set(map(fold, file.columns.given))
+        found: list[Requirement] = []
+        for asked in parse_requirements(file.requirements, adverse):
+            # Either error means that a column, or its reference, is not there.
+            with suppress(InputError, KeyError):
+                if same_strata or not asked.needs_strata:
+                    own = resolve_scopes([asked], layout)
+                    found += against_reference(own, layout, reference) if file.reference else own
+        return tuple(found)
+
+    def rules_in(self, layout: Layout, *, fallback: bool, columns: Sequence[str] = ()) -> Rules:
+        """The rule for each ladder of a tally, whose `columns` stand for the deciding ones."""
+        if not self.deciding_columns:
+            return self.rules[()]
+        columns = columns or self.columns_in(layout)
+        return lambda key: self.rule_for(layout.values(key, columns), fallback=fallback)
 
     def columns_in(self, layout: Layout) -> list[str]:
         """The layout's columns that stand for the deciding ones: by name, or else by order."""

@@ -51,7 +51,7 @@ from faircut.measure.leakage import gives_outcome_away, revealed_share
 from faircut.measure.notes import direction_notes
 from faircut.options.goal import Goal
 from faircut.policy import file
-from faircut.policy.policy import Policy, make_policy, policy_rules, written_rules
+from faircut.policy.policy import Policy, make_policy, rulebook
 from faircut.schema.challenge import (
     AgainstSimpler,
     Candidate,
@@ -347,7 +347,7 @@ class Search:
         trial.policy, trial.solution = policy, solution
         for name, figure in {**figures, "status": status, "profit": solution.profit}.items():
             setattr(candidate, name, figure)
-        candidate.threshold, candidate.segments = policy.threshold, written_rules(policy)
+        candidate.threshold, candidate.segments = policy.threshold, rulebook(policy).written_rules
         candidate.swaps, candidate.swapped_in, candidate.swapped_out = self._swaps(paired, sums)
 
     def _as_fitted(self, paired: Paired, sums: PairedSums) -> dict[str, Any]:
@@ -415,7 +415,7 @@ class Search:
         later = self.challenge.paired(counted, candidate.strategy)
         # Other data may spell a segment otherwise, so the policy itself finds each rule.
         scale = later.population.scale
-        rules = policy_rules(policy, later.population.layout, fallback=True)
+        rules = rulebook(policy).rules_in(later.population.layout, fallback=True)
         sides = [(chosen, Decided.of(side, rules, scale)) for chosen, side in later.sides.items()]
         return later, later.gathered(sides), 1
 

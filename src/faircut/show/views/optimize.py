@@ -10,7 +10,7 @@ from faircut.core.counts.layout import Layout
 from faircut.core.messages import Message, Note
 from faircut.core.outcome import Verdict
 from faircut.core.requirements import named_criteria
-from faircut.policy.policy import Policy, policy_goal, written_rules
+from faircut.policy.policy import Policy, rulebook
 from faircut.schema.audit import AuditFindings, Checked, GroupSlice
 from faircut.schema.optimize import Change, Optimum, Segment
 from faircut.schema.report_data import Provenance, ReportData
@@ -100,13 +100,13 @@ def optimize_view(
     provenance: Provenance,
     report_data: Callable[[], ReportData],
 ) -> Document:
-    optimum = replace_fields(optimum, aim=shown_aim(policy_goal(policy)))
+    optimum = replace_fields(optimum, aim=shown_aim(rulebook(policy).goal))
     prices = [
         *paragraphs(joined(*_yardsticks(optimum, policy, audit)), detail=Detail.FULL),
         Deferred(lambda: scores.prices(report_data())),
     ]
     own = "Recommended" if verdict == "pass" else "Best found"
-    brief = audit.overall.selected > 0 and not written_rules(policy)
+    brief = audit.overall.selected > 0 and not rulebook(policy).written_rules
     # The finding and the table of requirements say these, next to the figures.
     said = IN_SAMPLE.code, "missed_when_held_out"
     notes = [note for note in dict.fromkeys(optimum.notes + audit.notes) if note.code not in said]
@@ -145,7 +145,7 @@ def optimize_view(
 
 
 def _is_limited(policy: Policy, audit: AuditFindings) -> bool:
-    return bool(audit.requirements or portfolio_limits(policy_goal(policy)))
+    return bool(audit.requirements or portfolio_limits(rulebook(policy).goal))
 
 
 def _opening(
@@ -189,7 +189,7 @@ def _earnings(optimum: Optimum, policy: Policy, audit: AuditFindings) -> str:
 
 def _terms(optimum: Optimum, policy: Policy) -> Iterator[str]:
     """The limits on the whole that the policy keeps, and what it assumes of blank outcomes."""
-    yield portfolio_sentence(optimum, policy_goal(policy))
+    yield portfolio_sentence(optimum, rulebook(policy).goal)
     yield from blank_sentences(optimum.blank_outcomes, searched=True)
     yield from sensitivity_sentences(optimum.sensitivity, optimum.aim, "This policy")
 
@@ -208,7 +208,7 @@ def _price(optimum: Optimum, policy: Policy, audit: AuditFindings) -> str:
         kept = f"the {len(audit.requirements)} limits below"
     if any(references := [check.reference for check in audit.requirements]):
         kept += f", {'' if all(references) else 'with gaps and ratios '}against the reference,"
-    if (guarantee := policy_goal(policy).guarantee) is not None:
+    if (guarantee := rulebook(policy).goal.guarantee) is not None:
         kept += f" on new data, with probability {level(guarantee)},"
     best = optimum.unconstrained_profit
     # A price is exact only if the searches with and without the requirements were both proven.
@@ -241,7 +241,7 @@ def _kept_limit(checked: Checked) -> str:
 
 def _thresholds_table(optimum: Optimum, policy: Policy, audit: AuditFindings) -> Table:
     """The rule of each segment or group, with its people if the audit has them."""
-    goal, rules, segments = policy_goal(policy), written_rules(policy), optimum.segments
+    goal, rules, segments = rulebook(policy).goal, rulebook(policy).written_rules, optimum.segments
     names = names_column([rule.group for rule in rules], palette_of(audit))
     texts = list(map(rule_text, rules))
     parts: Sequence[Segment | GroupSlice] = segments

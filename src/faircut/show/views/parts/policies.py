@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from faircut.core.counts.layout import Layout
 from faircut.core.thresholds import JsonThreshold
 from faircut.options.goal import Goal
-from faircut.policy.policy import Policy, policy_goal, policy_layout, written_rules
+from faircut.policy.policy import Policy, rulebook
 from faircut.schema.optimize import BudgetUse, Optimum, SegmentOverlap
 from faircut.schema.report_data import Provenance
 from faircut.show.document import Paragraph
@@ -87,11 +87,11 @@ def _under_rules(whom: str, layout: Layout, unscored: str = "with no score") -> 
 
 def selected_by(policy: Policy) -> str:
     """Whom a policy selects, to follow the word "select"."""
-    return _under_rules(_selected_by_score(policy), policy_layout(policy))
+    return _under_rules(_selected_by_score(policy), rulebook(policy).layout)
 
 
 def _selected_by_score(policy: Policy) -> str:
-    goal, rules = policy_goal(policy), written_rules(policy)
+    goal, rules = rulebook(policy).goal, rulebook(policy).written_rules
     reverse, ranked = goal.reverse, goal.rank_by != "score"
     who = f"whose expected {goal.rank_by} is" if ranked else "who score"
     if not rules:
