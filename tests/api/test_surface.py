@@ -10,8 +10,7 @@ from commands import command_names, options_of
 
 import faircut
 from docs import write_options
-from faircut.schema import challenge, common, impact, monitor, optimize, scan, strata
-from faircut.schema.audit import AuditFindings
+from faircut.schema import audit, challenge, common, impact, monitor, optimize, scan, strata
 
 DOCS = Path(__file__).parents[2] / "docs"
 FILES = "encoding decimal sheet separator no_header totals missing where join on config"
@@ -76,7 +75,7 @@ MEMBERS["AuditResult"] += " by_group gap ratio by_model"
 FINDINGS = {
     "ChallengeResult": challenge.ChallengeFindings,
     "ScanResult": scan.ScanFindings,
-    "AuditResult": AuditFindings,
+    "AuditResult": audit.AuditFindings,
     "OptimizeResult": optimize.Optimum,
     "CompareResult": optimize.Comparison,
     "ImpactResult": impact.ImpactFindings,
