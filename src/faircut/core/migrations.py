@@ -38,14 +38,16 @@ def upgraded_policy(content: Content) -> Content:
     return content | {"format": POLICY_FORMAT}
 
 
-def upgraded_tally(header: Content) -> Content:
-    """The header of a tally of format 1 or 2, in today's format. The numbers have not changed.
+def upgraded_tally(header: Content, version: int) -> Content:
+    """The header of an older tally, in today's format. The numbers have not changed.
 
-    Neither says whether money was given, so a column of amounts is taken to show that it was.
+    Formats 1 and 2 do not say whether money was given, so a column of amounts is taken to show it.
     """
-    codes = header.get("note_codes") or list(map(_coded_by_words, header["notes"]))
-    remainder = (header.get("remainder") or {}) | {"priced": bool(header["layout"]["money"])}
-    return header | {"note_codes": codes, "remainder": remainder}
+    if version < 3:
+        codes = header.get("note_codes") or list(map(_coded_by_words, header["notes"]))
+        remainder = (header.get("remainder") or {}) | {"priced": bool(header["layout"]["money"])}
+        header = header | {"note_codes": codes, "remainder": remainder}
+    return header
 
 
 def ends_of_scores(layout: Layout, ladders: Iterable[Ladder]) -> dict[str, tuple[float, ...]]:

@@ -220,7 +220,7 @@ def _unpack(stream: _Unpacker, name: str, version: int) -> StoredTally:
         raise _too_large(name)
     header = msgspec.json.decode(stream.read(size), type=_Header)
     if version < TALLY_FORMAT:
-        header = msgspec.convert(upgraded_tally(msgspec.to_builtins(header)), _Header)
+        header = msgspec.convert(upgraded_tally(msgspec.to_builtins(header), version), _Header)
     _require(len(header.layout.money) < 100, "it names too many money columns")
     _check_membership(header)
     if header.numbers() > MOST_NUMBERS:
@@ -247,7 +247,7 @@ def _unpack(stream: _Unpacker, name: str, version: int) -> StoredTally:
     parts = header.layout, ladders, rows, header.spellings, header.float32, notes
     remainder = header.remainder or Remainder()
     if version < TALLY_FORMAT:
-        ends = ends_of_scores(header.layout, ladders.values())
+        ends = ends_of_scores(header.layout, ladders.values()) | remainder.ends
         remainder = msgspec.structs.replace(remainder, ends=ends)
     return StoredTally(*parts, remainder)
 
