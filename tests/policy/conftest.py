@@ -1,5 +1,7 @@
 import os
+import sqlite3
 
+import duckdb
 import pytest
 
 
@@ -11,3 +13,10 @@ def postgres(unavailable):
 
     with psycopg.connect(address) as connection:
         yield connection
+
+
+@pytest.fixture
+def connection(dialect, request):
+    if dialect == "postgresql":
+        return request.getfixturevalue("postgres")
+    return duckdb.connect() if dialect == "duckdb" else sqlite3.connect(":memory:")

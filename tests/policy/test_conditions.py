@@ -6,7 +6,6 @@ import re
 import sqlite3
 from contextlib import closing
 
-import duckdb
 import numpy as np
 import pytest
 from condition_cases import CELLS, COLUMNS, MISSING, ROWS, condition, conditions, table
@@ -62,11 +61,7 @@ def test_python_answers_as_a_person_would(kind):
 
 
 @pytest.mark.parametrize("dialect", ["duckdb", "sqlite", "postgresql"])
-def test_sql_answers_as_a_person_would(dialect, request):
-    if dialect == "postgresql":
-        connection = request.getfixturevalue("postgres")
-    else:
-        connection = duckdb.connect() if dialect == "duckdb" else sqlite3.connect(":memory:")
+def test_sql_answers_as_a_person_would(dialect, connection):
     deepest = (
         "not (a > 0 and " * (MOST_NESTING - 1) + "t in ('café', 'x')" + ")" * (MOST_NESTING - 1)
     )
@@ -88,8 +83,7 @@ def test_sql_gives_null_for_a_cell_that_python_refuses(text, message):
 
 
 @pytest.mark.parametrize("dialect", ["duckdb", "sqlite"])
-def test_a_word_for_a_blank_in_a_column_of_text_is_settled_alike_in_sql(dialect):
-    connection = duckdb.connect() if dialect == "duckdb" else sqlite3.connect(":memory:")
+def test_a_word_for_a_blank_in_a_column_of_text_is_settled_alike_in_sql(dialect, connection):
     with pytest.raises(InputError, match="'NA' may stand for a blank"):
         in_python('w != "7"', ARROW)
     with load(connection, "?"):

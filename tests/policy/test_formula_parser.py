@@ -8,7 +8,6 @@ import re
 import sqlite3
 from contextlib import closing
 
-import duckdb
 import numpy as np
 import pytest
 from policies import policy_of
@@ -100,11 +99,7 @@ def test_random_formulas_give_pythons_value_to_the_last_bit():
 
 
 @pytest.mark.parametrize("dialect", ["duckdb", "sqlite", "postgresql"])
-def test_random_formulas_give_the_same_bits_in_sql(dialect, request):
-    if dialect == "postgresql":
-        connection = request.getfixturevalue("postgres")
-    else:
-        connection = duckdb.connect() if dialect == "duckdb" else sqlite3.connect(":memory:")
+def test_random_formulas_give_the_same_bits_in_sql(dialect, connection):
     policies, tables, wanted = zip(*map(pinned, formulas(150)), strict=True)
     with closing(connection):
         connection.execute("CREATE TEMPORARY TABLE t (i INTEGER, a FLOAT8, b FLOAT8, c FLOAT8)")

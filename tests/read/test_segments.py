@@ -68,7 +68,7 @@ def test_a_segment_is_cut_only_where_bins_say():
     ("segment", "message"),
     [
         ("G", "'G' is a group, so it cannot be a segment="),
-        ("y", "'y' is the outcome"),
+        ("y", "segment= reads the outcome 'y'"),
         ("id", "too many segments in 'id'"),
         (["term", "Term"], "names a column twice"),
     ],

@@ -27,7 +27,7 @@ from faircut.read.columns import (
     all_columns,
     columns_spelt,
     count_matches,
-    outcome_columns,
+    refuse_group_or_outcome,
     same_cells,
 )
 from faircut.read.formats.frames import Frame, WithColumns, is_records
@@ -340,12 +340,7 @@ def _check_segments(layout: Layout) -> None:
                 "per-group|strategy='per-group']].",
                 column=column,
             )
-        if count_matches(outcome_columns(layout), [name]):
-            raise InputError(
-                "{column:quoted} is the outcome, which is not known when a person is decided, so "
-                "it cannot be a --segment.",
-                column=column,
-            )
+        refuse_group_or_outcome(layout, column, Message("--segment"))
         if names.count(name) > 1:
             raise InputError("--segment names a column twice. Name each once.")
 
