@@ -7,7 +7,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import scipy.optimize
 from fitting import STRATEGIES, compared, fitted, scored_people
 from small_problems import CURVED, RATES, untidy_problem
 from tallies import as_found, tally_of
@@ -258,15 +257,7 @@ def test_a_guarantee_without_time_does_not_blame_the_data(people):
 
 @pytest.mark.parametrize("require", ["tpr_min=0.5", "ppv_gap=0.0001"])
 def test_a_model_error_of_the_solver_is_no_proof(people, monkeypatch, require):
-    solve = scipy.optimize.linprog
-
-    def faulty(costs, *arguments, **options):
-        """Fail on the program itself, but not on the search for a proof that it has no solution."""
-        if np.count_nonzero(costs) == 1:
-            return solve(costs, *arguments, **options)
-        return scipy.optimize.OptimizeResult(status=2, success=False)
-
-    monkeypatch.setattr("faircut.decide.linear.linprog", faulty)
+    monkeypatch.setattr("highspy.Highs.run", lambda _: None)
     monkeypatch.setattr("faircut.decide.coupled._MOST_FAILURES", 2)
     found = fitted(people, require, strategy="randomized")
     assert found.status == "bounded"

@@ -79,7 +79,6 @@ def test_survey_weights_of_any_scale_give_the_optimum_of_the_counts(no_search_fo
 def test_the_optimum_does_not_rest_on_the_linear_solver(monkeypatch):
     rows = applicants(0, 3000)[:300]
     best = faircut.optimize(rows, **LENDER, segment="product")
-    failure = type("Failure", (), {"success": False})
-    monkeypatch.setattr("faircut.decide.linear.linprog", lambda *_, **__: failure)
+    monkeypatch.setattr("highspy.Highs.run", lambda _: None)
     found = faircut.optimize(rows, **LENDER, segment="product")
     assert (found.profit, found.status) == (best.profit, "optimal")

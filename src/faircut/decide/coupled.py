@@ -27,7 +27,6 @@ from faircut.decide.linear import (
     Program,
     Relaxed,
     Rows,
-    SmallProgram,
     least_regret,
 )
 from faircut.decide.problem import Deadline, Mix, Problem, SearchResult, cells_of, traced
@@ -38,7 +37,6 @@ _NARROWEST_SPAN = 1e-11
 _MOST_FAILURES = 50  # After so many, a box that the solver fails on is no longer split.
 # A list of choices computes about so many numbers, which take as long as the region's program.
 _WORK_IN_A_REGION, _WORK_IF_SMALL = 1_000_000, 80_000
-_FEW_ROWS, _FEW_LOADS = 100, 4_000_000  # Up to these sizes a program is small.
 _MOST_LOADS = 30_000_000
 _FEWEST_PAIRS = 8
 _PRICE_FACTORS = (0.0, 0.6, 0.85, 0.96, 1.04, 1.15, 1.5, 3.0)
@@ -108,8 +106,7 @@ def _at_each_equal_rate(problem: Problem) -> list[Problem]:
 class _Region(NamedTuple):
     cuts: Ints
     box: Box
-    prices: Floats  # These and the basis are its parent's.
-    basis: Ints | None
+    prices: Floats  # These are its parent's.
 
 
 class _Search:
@@ -133,10 +130,7 @@ class _Search:
         self._settled = -math.inf  # This is the highest bound of a region that is not split.
         self._failures = 0
         self._whole_box = [(0.0, 1.0)] * len(limits.curved)
-        rows = limits.rows
-        is_small = rows + table.units <= _FEW_ROWS and rows * len(table.value) <= _FEW_LOADS
-        kind = SmallProgram if is_small and not problem.mixing else Program
-        self._whole = kind(table, limits, self._whole_box, problem.stake)
+        self._whole = Program(table, limits, self._whole_box, problem.stake)
 
     def run(self) -> SearchResult:
         table = self._table
@@ -151,14 +145,14 @@ class _Search:
                 break
             if self._best.value > pruned_at:
                 alive, pruned_at = self._survivors(cuts, root), self._best.value
-                if not isinstance(self._whole, SmallProgram):
+                if not self._whole.is_small:
                     table.narrow_to(cuts[alive])
             region = heapq.heappop(self._open)[2]
             own = region.cuts[alive[region.cuts]]
             if np.diff(table.edges(own)).all():
                 program = self._program(region.box)
                 priced = program.price(own, region.prices)
-                self._expand(program, own, region.box, priced, bound, region.basis)
+                self._expand(program, own, region.box, priced, bound)
         bound = max(self._best.value, self._settled, -self._open[0][0] if self._open else -math.inf)
         return replace(self._best, bound=bound)
 
@@ -183,10 +177,9 @@ class _Search:
         box: Box,
         start: Priced,
         bound: float = math.inf,
-        basis: Ints | None = None,
     ) -> Priced:
         """Settle a region or split it, and return its best prices."""
-        relaxed = program.relax(cuts, start, self._best.value, self._deadline, basis)
+        relaxed = program.relax(cuts, start, self._best.value, self._deadline)
         priced = relaxed.priced
         bound = min(bound, priced.bound)
         if bound <= self._best.value:
@@ -257,7 +250,7 @@ class _Search:
 
     def _halves(self, cuts: Ints, box: Box, relaxed: Relaxed) -> list[_Region]:
         """Split the unit whose mix is spread the widest, or else the box or the longest unit."""
-        table, inherited = self._table, (relaxed.priced.prices, relaxed.basis)
+        table, prices = self._table, relaxed.priced.prices
         edges, unit = table.edges(cuts), table.unit[relaxed.cuts]
         if self._failures > _MOST_FAILURES or not np.diff(edges).all():
             return []
@@ -273,9 +266,7 @@ class _Search:
             band = widths.index(max(widths))
             low, high = box[band]
             spans = itertools.pairwise((low, (low + high) / 2, high))
-            return [
-                _Region(cuts, [*box[:band], span, *box[band + 1 :]], *inherited) for span in spans
-            ]
+            return [_Region(cuts, [*box[:band], span, *box[band + 1 :]], prices) for span in spans]
         elif sizes.max() > 1:
             chosen = int(sizes.argmax())
             middle = (edges[chosen] + edges[chosen + 1]) // 2
@@ -284,7 +275,7 @@ class _Search:
         start, stop = edges[chosen], edges[chosen + 1]
         middle = min(max(middle, start + 1), stop - 1)
         halves = np.r_[cuts[:middle], cuts[stop:]], np.r_[cuts[:start], cuts[middle:]]
-        return [_Region(half, box, *inherited) for half in halves]
+        return [_Region(half, box, prices) for half in halves]
 
 
 def _list_choices(
@@ -297,7 +288,7 @@ def _list_choices(
     """
     table, (rows,) = program.table, program.copies
     prices = _nearby_prices(rows, priced.prices[0])
-    work = _WORK_IF_SMALL if isinstance(program, SmallProgram) else _WORK_IN_A_REGION
+    work = _WORK_IF_SMALL if program.is_small else _WORK_IN_A_REGION
     most_pairs = max(work // (table.units * (len(prices) + len(rows))), _FEWEST_PAIRS)
     kept = cuts[least_regret(table, cuts, priced.regret[0], most_pairs)]
     if len(kept) * len(rows) > _MOST_LOADS:

@@ -15,9 +15,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
+import highspy
 import numpy as np
 from scipy import sparse
-from scipy.optimize import linprog
 
 from faircut.core.arrays import Floats, Ints, runs
 from faircut.core.counts.ladder import PEOPLE
@@ -34,13 +34,21 @@ _STAKE = 1e3  # The money at stake is scaled to this, well above the solver's to
 # A limit may be passed at a penalty, so that the program always has a solution and prices.
 _PENALTIES = (1e5, 1e7, 1e10, 1e14)
 _TOLERANCE = 1e-10
+_HIGHS_OPTIONS = {
+    "output_flag": False,
+    "presolve": "off",
+    "solver": "simplex",
+    "primal_feasibility_tolerance": _TOLERANCE,
+    "dual_feasibility_tolerance": _TOLERANCE,
+}
 _CONVERGED = 1e-8
 # The first program is kept this small, since the clock cannot stop one from being set up.
 _FIRST_COLUMNS, _FIRST_ENTRIES = 120, 500_000
 # The neighbours of a unit's best cut join it in the program, which saves most of the rounds.
 _NEIGHBOURS = np.array([-64, -16, -4, -1, 0, 1, 4, 16, 64])
 _SMALLEST_SHARE = 1e-12
-_MOST_STEPS, _LEAST_GAIN, _LEAST_PIVOT = 300, 1e-7, 1e-9  # These end the simplex method.
+# Up to these sizes a program is small, and keeps the loads of all its cuts.
+_FEW_ROWS, _FEW_LOADS = 100, 4_000_000
 
 
 @dataclass(frozen=True)
@@ -157,7 +165,6 @@ class LinearLimits:
         self._fixed, self._moving = sparse.vstack(self._blocks, "csr"), sparse.vstack(moving, "csr")
         self._band, self._side = np.concatenate(self._bands), np.concatenate(self._sides)
         self._position = np.concatenate(position)
-        self.rows = len(self._position)
         self._joint = (len(self._position) - rows) // 2
 
     def _rate_forms(self, limit: RateLimit, everybody: Floats) -> tuple[Any, Any, Floats]:
@@ -346,7 +353,6 @@ class Relaxed(NamedTuple):
     cuts: Ints
     shares: Floats
     weights: Floats  # The mix gives each copy this weight.
-    basis: Ints | None  # A small program starts from this in the halves of the region.
 
 
 class _Solved(NamedTuple):
@@ -357,7 +363,6 @@ class _Solved(NamedTuple):
     shares: Floats
     weights: Floats
     passed: bool  # It passes a limit, at the penalty.
-    basis: Ints | None = None
 
 
 class Program:
@@ -372,12 +377,24 @@ class Program:
         shared = np.broadcast_to(copies * own + np.arange(joint), (copies, joint))
         self._places = np.c_[np.arange(copies * own).reshape(copies, own), shared]
         self._rows = copies * own + joint
+        self.is_small = (
+            copies == 1 and self._rows <= _FEW_ROWS and self._rows * len(table.value) <= _FEW_LOADS
+        )
+
+    @cached_property
+    def _all_loads(self) -> Floats:
+        return self.table.all_loads(self.forms[0])
 
     def loads(self, cuts: Ints) -> Floats:
         """Return what each of some cuts adds to each row of the only copy."""
+        if self.is_small:
+            return self._all_loads.take(cuts, axis=0)
         return np.asarray((self.table.amounts(cuts) @ self.forms[0]).toarray())
 
     def _cost(self, cuts: Ints, copy: int, prices: Floats) -> Floats:
+        if self.is_small:
+            loads = self._all_loads if len(cuts) == len(self._all_loads) else self.loads(cuts)
+            return np.asarray(np.einsum("cr,r->c", loads, prices))
         return self.table.cost(cuts, self.forms[copy] @ prices)
 
     def price(self, cuts: Ints, prices: Floats | None = None, *, earning: bool = True) -> Priced:
@@ -398,7 +415,6 @@ class Program:
         best: Priced,
         to_beat: float,
         deadline: Deadline,
-        basis: Ints | None = None,
     ) -> Relaxed:
         """Improve on some prices by column generation. Each unit has one of the `cuts`."""
         table, penalties = self.table, list(_PENALTIES)
@@ -408,11 +424,11 @@ class Program:
         spread = np.linspace(edges[:-1], edges[1:] - 1, count).astype(np.intp)
         pool = cuts[np.union1d(spread, least_regret(table, cuts, best.regret.min(axis=0), count))]
         while penalties and best.bound > to_beat and not deadline.expired():
-            solved = self._solve(pool, penalties[0], deadline.left, basis)
+            solved = self._solve(pool, penalties[0], deadline.left)
             if solved is None:
                 deadline.expired()  # This notes it if the cause was the time.
                 break
-            prices, basis = np.maximum(solved.prices, 0)[self._places] / self._scale, solved.basis
+            prices = np.maximum(solved.prices, 0)[self._places] / self._scale
             priced = self.price(cuts, prices)
             best = min(priced, best, key=lambda found: found.bound)
             if not solved.passed:
@@ -420,7 +436,7 @@ class Program:
                 mix = pool[used], solved.shares[used], solved.weights
             elif self.price(cuts, prices / prices.sum(), earning=False).bound < -_ROUNDING:
                 # Even the cheapest cuts cost more than the limits allow, so no choice keeps them.
-                return Relaxed(priced._replace(bounds=np.array([-math.inf])), *mix, None)
+                return Relaxed(priced._replace(bounds=np.array([-math.inf])), *mix)
             places = np.concatenate([least_regret(table, cuts, own, 1) for own in priced.regret])
             is_new = not np.isin(cuts[places], pool).all()
             if is_new and best.bound * self._scale - solved.value > _CONVERGED:
@@ -429,139 +445,72 @@ class Program:
                 penalties.pop(0)
             else:
                 break
-        return Relaxed(best, *mix, basis)
+        return Relaxed(best, *mix)
 
-    def _solve(
-        self, pool: Ints, penalty: float, seconds: float, basis: Ints | None
-    ) -> _Solved | None:
+    def _solve(self, pool: Ints, penalty: float, seconds: float) -> _Solved | None:
         """Each copy has the cuts' shares, the positions and its weight. Last comes the excess."""
-        table, amounts, copies = self.table, self.table.amounts(pool), len(self.copies)
+        table, copies = self.table, len(self.copies)
         size, bands = len(pool), int(self.copies[0].band.max(initial=0)) + 1
         width = size + bands + 1
-        limits: list[Any] = [(np.arange(self._rows), copies * width, -1.0)]
-        shares: list[Any] = []
-        for copy, (rows, forms) in enumerate(zip(self.copies, self.forms, strict=True)):
-            place, loads = self._places[copy], (amounts @ forms).tocoo()
+        # The limits' rows come first, then the sum of the weights, and then each unit's shares.
+        blocks: list[Any] = [(np.arange(self._rows), copies * width, -1.0)]
+        for copy, rows in enumerate(self.copies):
+            place, loads = self._places[copy], self._sparse_loads(pool, copy)
             first, weight = copy * width, (copy + 1) * width - 1
-            limits.append((place[loads.col], first + loads.row, loads.data))
-            limits += [(place, first + size + rows.band, rows.side), (place, weight, -rows.ceiling)]
-            units = 1 + copy * table.units + np.arange(table.units)
-            shares.append((units[table.unit[pool]], first + np.arange(size), 1.0))
-            shares += [(units, weight, -1.0), (np.zeros(1, np.intp), weight, 1.0)]
+            units = self._rows + 1 + copy * table.units + np.arange(table.units)
+            blocks += [
+                (place[loads.col], first + loads.row, loads.data),
+                (place, first + size + rows.band, rows.side),
+                (place, weight, -rows.ceiling),
+                (np.array([self._rows]), weight, 1.0),
+                (units[table.unit[pool]], first + np.arange(size), 1.0),
+                (units, weight, -1.0),
+            ]
         costs = np.r_[-self._scale * table.value[pool], np.zeros(bands + 1)]
         upper = np.r_[np.full(size, np.inf), np.ones(bands), np.inf]
-        found = linprog(
-            np.r_[np.tile(costs, copies), penalty],
-            _matrix(limits, (self._rows, copies * width + 1)),
-            np.zeros(self._rows),
-            _matrix(shares, (1 + copies * table.units, copies * width + 1)),
-            np.r_[1, np.zeros(copies * table.units)],
-            np.c_[np.zeros(copies * width + 1), np.r_[np.tile(upper, copies), np.inf]],
-            "highs-ds",
-            options={
-                "presolve": False,
-                "primal_feasibility_tolerance": _TOLERANCE,
-                "dual_feasibility_tolerance": _TOLERANCE,
-                "time_limit": max(seconds, 1e-3),
-            },
+        totals = np.r_[1, np.zeros(copies * table.units)]
+        costs = np.r_[np.tile(costs, copies), penalty]
+        found = _minimum(
+            costs,
+            np.r_[np.tile(upper, copies), np.inf],
+            _matrix(blocks, (self._rows + len(totals), len(costs))),
+            np.array(
+                [np.r_[np.full(self._rows, -np.inf), totals], np.r_[np.zeros(self._rows), totals]]
+            ),
+            seconds,
         )
-        if not found.success:
+        if found is None:
             return None
-        by_copy = found.x[:-1].reshape(copies, -1)
+        x, duals = found
+        by_copy = x[:-1].reshape(copies, -1)
         mix = by_copy[:, :size].sum(axis=0), by_copy[:, -1]
-        return _Solved(-found.ineqlin.marginals, -found.fun, *mix, found.x[-1] > _TOLERANCE)
+        return _Solved(-duals[: self._rows], float(-costs @ x), *mix, x[-1] > _TOLERANCE)
+
+    def _sparse_loads(self, cuts: Ints, copy: int) -> Any:
+        if self.is_small:
+            return sparse.coo_array(self.loads(cuts))
+        return (self.table.amounts(cuts) @ self.forms[copy]).tocoo()
 
 
-class SmallProgram(Program):
-    """This has one copy and few rows, so it keeps every cut's loads and solves itself.
+def _minimum(
+    costs: Floats, upper: Floats, matrix: Any, ends: Floats, seconds: float
+) -> tuple[Floats, Floats] | None:
+    """Return the cheapest x from 0 to `upper` whose rows lie between their ends, and their duals.
 
-    A search solves hundreds of programs, each a few steps from the last. scipy's solver cannot
-    start from a basis, and takes longer to check its arguments than those steps do.
-
-    Its columns are the excess, the positions, the room left in each row, and then the cuts. A cut
-    of an earlier basis that has left the pool stays in the program, at the penalty.
+    HiGHS is called directly, since scipy's `linprog` takes several times as long to set it up.
     """
-
-    @cached_property
-    def _loads(self) -> Floats:
-        return self.table.all_loads(self.forms[0])
-
-    @cached_property
-    def _first_columns(self) -> Floats:
-        """The rows are those of the limits, one to keep each position under 1, and the units'."""
-        (rows,), limits = self.copies, self._rows
-        bands = int(rows.band.max(initial=0)) + 1
-        columns = np.zeros((1 + bands + limits + bands, limits + bands + self.table.units))
-        columns[0, :limits] = -1
-        columns[1 + rows.band, np.arange(limits)] = rows.side
-        columns[1 : 1 + bands, limits : limits + bands] = np.eye(bands)
-        columns[1 + bands :, : limits + bands] = np.eye(limits + bands)
-        return columns
-
-    def loads(self, cuts: Ints) -> Floats:
-        return self._loads.take(cuts, axis=0)
-
-    def _cost(self, cuts: Ints, copy: int, prices: Floats) -> Floats:
-        loads = self._loads if len(cuts) == len(self._loads) else self.loads(cuts)
-        return np.asarray(np.einsum("cr,r->c", loads, prices))
-
-    def _solve(
-        self, pool: Ints, penalty: float, seconds: float, basis: Ints | None
-    ) -> _Solved | None:
-        if penalty > _PENALTIES[0]:  # Such numbers need a solver that guards against rounding.
-            return super()._solve(pool, penalty, seconds, basis)
-        table, first, limits = self.table, len(self._first_columns), self._rows
-        totals = np.ones(self._first_columns.shape[1])
-        totals[:limits] = self.copies[0].ceiling
-        if basis is None:
-            chosen = pool[table.edges(pool)[:-1]]
-            basis = np.r_[first - len(totals) + table.units : first, first + chosen]
-            if (over := self.loads(chosen).sum(axis=0) - totals[:limits]).max(initial=0) > 0:
-                basis[over.argmax()] = 0
-        cuts = np.union1d(pool, basis[basis >= first] - first)
-        in_pool = first + cuts.searchsorted(pool)
-        costs, columns = (
-            np.full(first + len(cuts), penalty),
-            np.zeros((first + len(cuts), len(totals))),
-        )
-        costs[1:first], costs[in_pool] = 0, -self._scale * table.value[pool]
-        columns[:first], columns[first:, :limits] = self._first_columns, self.loads(cuts)
-        columns[first + np.arange(len(cuts)), table.unit[cuts] - table.units] = 1
-        names = np.concatenate([np.arange(first), first + cuts])
-        try:
-            basis, used, prices = _simplex(costs, columns, totals, names.searchsorted(basis))
-        except np.linalg.LinAlgError:
-            return super()._solve(pool, penalty, seconds, None)
-        x = np.zeros(len(costs))
-        x[basis] = used
-        passed = x[costs == penalty].sum() > _TOLERANCE
-        return _Solved(-prices[:limits], -costs @ x, x[in_pool], np.ones(1), passed, names[basis])
-
-
-def _simplex(
-    costs: Floats, columns: Floats, totals: Floats, basis: Ints
-) -> tuple[Ints, Floats, Floats]:
-    """Minimise `costs @ x`, where `x @ columns == totals` and no x is negative.
-
-    The columns of `basis` must give such an x. Return a better basis, its part of x, and the price
-    of each total. They are the best unless rounding gets in the way, so no proof may rest on them.
-    """
-    basis, inverse = basis.copy(), np.linalg.inv(columns[basis])
-    for _ in range(_MOST_STEPS):
-        gains = columns @ (inverse @ costs[basis]) - costs
-        entering = gains.argmax()
-        if gains[entering] < _LEAST_GAIN:
-            break
-        step = columns[entering] @ inverse
-        # Of the columns that reach 0 together, the one that falls fastest is the safest to drop.
-        pace = step / (np.maximum(totals @ inverse, 0) + 1e-12)
-        leaving = np.where(step > _LEAST_PIVOT, pace, 0).argmax()
-        if step[leaving] <= _LEAST_PIVOT:
-            break
-        pivot = inverse[:, leaving] / step[leaving]
-        inverse -= pivot[:, None] * step
-        inverse[:, leaving], basis[leaving] = pivot, entering
-    return basis, totals @ inverse, inverse @ costs[basis]
+    highs, columns = highspy.Highs(), matrix.tocsc()
+    for name, value in (*_HIGHS_OPTIONS.items(), ("time_limit", max(seconds, 1e-3))):
+        highs.setOptionValue(name, value)
+    nothing = np.zeros(0, np.int32)
+    highs.addRows(len(ends[0]), ends[0], ends[1], 0, nothing, nothing, np.zeros(0))
+    entries = columns.nnz, columns.indptr[:-1], columns.indices, columns.data
+    highs.addCols(len(costs), costs, np.zeros(len(costs)), upper, *entries)
+    highs.run()
+    if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+        return None
+    solution = highs.getSolution()
+    return np.array(solution.col_value), np.array(solution.row_dual)
 
 
 def _matrix(blocks: list[Any], shape: tuple[int, int]) -> Any:

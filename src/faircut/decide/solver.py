@@ -327,7 +327,7 @@ class Solver:
         compares_units = looks_at_groups(goal.strategy) and population.is_plain(goal.requirements)
         if (compares_units or not goal.requirements) and not (goal.budget or problem.mixing):
             return best_per_group(problem, units, start, deadline)
-        from faircut.decide.coupled import best_coupled  # This imports scipy's solvers.
+        from faircut.decide.coupled import best_coupled  # This imports scipy and HiGHS.
 
         return best_coupled(problem, units, self._person, start, deadline)
 
