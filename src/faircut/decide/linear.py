@@ -34,7 +34,7 @@ _STAKE = 1e3  # The money at stake is scaled to this, well above the solver's to
 # A limit may be passed at a penalty, so that the program always has a solution and prices.
 _PENALTIES = (1e5, 1e7, 1e10, 1e14)
 _TOLERANCE = 1e-10
-_HIGHS_OPTIONS = {
+_HIGHS_OPTIONS: dict[str, bool | float | str] = {
     "output_flag": False,
     "presolve": "off",
     "solver": "simplex",
@@ -499,7 +499,7 @@ def _minimum(
 
     HiGHS is called directly, since scipy's `linprog` takes several times as long to set it up.
     """
-    highs, columns = highspy.Highs(), matrix.tocsc()
+    highs, columns = highspy.Highs(), matrix.tocsc()  # type: ignore[no-untyped-call]
     for name, value in (*_HIGHS_OPTIONS.items(), ("time_limit", max(seconds, 1e-3))):
         highs.setOptionValue(name, value)
     nothing = np.zeros(0, np.int32)
