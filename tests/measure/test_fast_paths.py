@@ -47,7 +47,8 @@ def people(seed, shape, rows=900):
 def both_ways(monkeypatch, work):
     monkeypatch.setattr(ranking, "_PIECE", 128)
     monkeypatch.setattr(ranking, "_SHORT_ROW", 0)
-    monkeypatch.setattr(calibration, "_PIECE", 8)
+    for name, levels in {"_BLOCK": 8, "_PIECE": 64, "_LONG_LADDER": 299}.items():
+        monkeypatch.setattr(calibration, name, levels)
     monkeypatch.setattr(ladder, "LONG_LADDER", 10**9)
     plain = work()
     monkeypatch.setattr(ladder, "LONG_LADDER", 1)

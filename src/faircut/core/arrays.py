@@ -58,8 +58,12 @@ def stable_order(codes: Ints) -> Ints:
 def run_sums(values: Floats, starts: Ints) -> Floats:
     """Add up the last axis from each start to the next. The starts rise, and a run may be empty."""
     filled = starts < np.concatenate([starts[1:], [values.shape[-1]]])
-    sums = np.zeros((*values.shape[:-1], len(starts)))
-    sums[..., filled] = np.add.reduceat(values, starts[filled], axis=-1)
+    sums, starts = np.zeros((*values.shape[:-1], len(starts))), starts[filled]
+    if values.ndim == 2 and values.shape[1] > _ELEMENTS_IN_EACH_ITEM:
+        for total, row in zip(sums, values, strict=True):  # With two axes, numpy blocks threads.
+            total[filled] = np.add.reduceat(row, starts)
+    else:
+        sums[..., filled] = np.add.reduceat(values, starts, axis=-1)
     return sums
 
 

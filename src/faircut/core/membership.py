@@ -53,7 +53,7 @@ class Member(NamedTuple):
         if ROWS in whole.sums:
             alone = Membership(self.name, (self.column,))
             sums |= {key: whole.sums[alone.keys_for(key)[0]] for key in (ROWS, WEIGHT_SQUARED)}
-        elif np.array_equal(sums[PEOPLE], sums[WEIGHT_SQUARED]):
+        elif all(map(np.array_equal, sums[PEOPLE], sums[WEIGHT_SQUARED])):
             del sums[WEIGHT_SQUARED]
         if whole.top is not None:
             share = sums[PEOPLE] / np.where(whole.people > 0, whole.people, 1)

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property, partial
-from itertools import chain, pairwise
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from faircut.core.arrays import Floats, Ints, divide, map_threads, pieces
+from faircut.core.arrays import Floats, Ints, divide, map_threads, pieces, run_sums, runs
 from faircut.core.counts.ladder import (
     BLANK,
     KNOWN,
@@ -28,7 +28,9 @@ from faircut.schema.audit import CalibrationPoint
 from faircut.schema.common import Estimate, Test, int_if_whole
 
 RANGES = 10
-_PIECE = 1 << 15
+# A long ladder keeps the sums of each block of levels. A piece is worked on at once.
+_BLOCK, _PIECE = 1 << 11, 1 << 16
+_LONG_LADDER = 4 * RANGES * _BLOCK
 _EXACT_LEVELS = 200_000  # In a larger tally, a range may miss its share by a ten-thousandth.
 # Quantiles are moved by this much, so that rounding in a sum never decides one.
 _NUDGE = 1e-9
@@ -92,6 +94,64 @@ def range_starts(score: Floats, edges: Sequence[float] | Floats) -> Ints:
     return np.append(0, score.searchsorted(edges))
 
 
+class _Errors(NamedTuple):
+    """This adds up how far scores are from perfect, as each sum but the last."""
+
+    predicted: int | None  # The scores are probabilities of this outcome, or else of none.
+    unit: float  # Scores are divided by this power of two, which is exact and prevents overflow.
+    is_survey: bool
+
+    @property
+    def perfect(self) -> Floats:
+        return np.array([[self.predicted == NEGATIVE], [self.predicted == POSITIVE]], np.float64)
+
+    def terms(self, ladder: Ladder) -> list[Floats]:
+        """Return what each level adds."""
+        people, squares = ladder.people, ladder.sums.get(WEIGHT_SQUARED, ladder.people)
+        if ladder.top is None:
+            error = ladder.score / self.unit - self.perfect
+            errors, square = people * error, error * error
+        else:
+            first, second = (sums / self.unit for sums in ladder.score_sums())
+            errors = first - self.perfect * people
+            square = np.maximum(second / self.unit - self.perfect * (first + errors), 0)
+            square /= np.where(people > 0, people, 1)
+        squared = people * square
+        spread = squares * square if self.is_survey else squared
+        return [people, squares, errors, squared, spread, spread * square]
+
+    def in_runs(self, ladder: Ladder, starts: Ints) -> Floats:
+        """Add up the levels from each start to the next."""
+        if ladder.outcomes is None or WEIGHT_SQUARED in ladder.sums:
+            return np.array([run_sums(terms, starts) for terms in self.terms(ladder)])
+        # Where each level is one person, it has one error, and not one for each outcome.
+        outcome, sums = self.predicted or NEGATIVE, np.zeros((_STRADDLING, 2, len(starts)))
+        marked = (ladder.outcomes == bool(outcome)).astype(np.float64)
+        error = ladder.score / self.unit if self.predicted is None else ladder.score - marked
+        sums[_PEOPLE] = sums[_SQUARES] = ladder.sums_from(starts)
+        sums[_ERROR, outcome] = run_sums(np.multiply(error, marked, out=marked), starts)
+        sums[_ERROR, 1 - outcome] = run_sums(error, starts) - sums[_ERROR, outcome]
+        sums[[_ERROR_2, _SPREAD_2], 0] = run_sums(np.square(error, out=error), starts)
+        sums[_SPREAD_4, 0] = run_sums(np.square(error, out=error), starts)
+        return sums
+
+    def in_blocks(self, ladder: Ladder) -> Floats:
+        def add(levels: slice) -> Floats:
+            piece = ladder.take(levels)
+            return self.in_runs(piece, np.arange(0, len(piece), _BLOCK))
+
+        return np.concatenate(map_threads(add, pieces(len(ladder), _PIECE), len(ladder)), axis=-1)
+
+    def in_long_runs(self, ladder: Ladder, starts: Ints) -> Floats:
+        """The sums of whole blocks serve every row that the ladder is in, whatever its edges."""
+        blocks = ladder.remembered(_Errors.in_blocks, self)
+        cut = np.unique(starts[starts < len(ladder)] // _BLOCK)
+        levels = runs(cut * _BLOCK, np.minimum(len(ladder) - cut * _BLOCK, _BLOCK))
+        whole = blocks * ~np.isin(np.arange(blocks.shape[-1]), cut)
+        inside = self.in_runs(ladder.take(levels), levels.searchsorted(starts))
+        return run_sums(whole, -(-starts // _BLOCK)) + inside
+
+
 class Calibrator:
     """This sums ladders by outcome and range of score, and measures calibration from the sums.
 
@@ -103,13 +163,11 @@ class Calibrator:
         self._tally, self.has_probabilities = tally, tally.has_probabilities
         self._is_survey = tally.layout.weight is not None
         self._is_weighted = self._is_survey or tally.has_fractions
-        self._perfect = np.zeros((2, 1))
-        # Scores are divided by this power of two, which is exact and prevents overflow.
-        self._unit = 1.0
         if self.has_probabilities:
-            self._perfect[NEGATIVE if reverse else POSITIVE] = 1
+            self._errors = _Errors(NEGATIVE if reverse else POSITIVE, 1.0, self._is_survey)
         else:
-            self._unit = 2.0 ** (math.frexp(max(map(abs, tally.score_range)))[1] - 1)
+            unit = 2.0 ** (math.frexp(max(map(abs, tally.score_range)))[1] - 1)
+            self._errors = _Errors(None, unit, self._is_survey)
 
     def _edges_for(self, ladders: Sequence[Ladder]) -> Floats:
         if self.has_probabilities:
@@ -128,31 +186,15 @@ class Calibrator:
             return sums
         edges = self._edges_for(ladders)
         for ladder in ladders:
-            if not self._is_weighted and ladder.outcomes is not None:
-                sums[..., : len(edges) + 1] += self._sums_of_individuals(ladder, edges)
-                continue
-            for levels in pieces(len(ladder), _PIECE):
-                piece = ladder.take(levels)
-                starts = range_starts(piece.score, edges)
-                held = np.flatnonzero(starts < np.append(starts[1:], len(piece)))
-                totals = [np.add.reduceat(terms, starts[held], 1) for terms in self._terms(piece)]
-                sums[:_STRADDLING, :, held] += totals
+            starts = range_starts(ladder.score, edges)
+            if len(ladder) > _LONG_LADDER:
+                sums[:_STRADDLING, :, : len(starts)] += self._errors.in_long_runs(ladder, starts)
+            else:
+                sums[:_STRADDLING, :, : len(starts)] += self._errors.in_runs(ladder, starts)
             if ladder.top is not None and self.has_probabilities:
-                errors = abs(ladder.sums[SCORE] - self._perfect * ladder.people)
+                errors = abs(ladder.sums[SCORE] - self._errors.perfect * ladder.people)
                 sums[_STRADDLING, :, 0] = errors[:, _straddles(ladder)].sum(axis=1)
         return sums
-
-    def _sums_of_individuals(self, ladder: Ladder, edges: Floats) -> Floats:
-        """The sums of whole pieces serve every row that the ladder is in, whatever its edges."""
-        scale = self._unit, int(self._perfect.argmax()) if self.has_probabilities else None
-        whole, found = ladder.remembered(_individuals_by_piece, *scale), []
-        for start, stop in pairwise([*range_starts(ladder.score, edges).tolist(), len(ladder)]):
-            first, last = -(-start // _PIECE), stop // _PIECE
-            ends = [slice(start, first * _PIECE), slice(last * _PIECE, stop)]
-            found.append(whole[first:last].sum(axis=0))
-            for run in ends if first < last else [slice(start, stop)]:
-                found[-1] += _individuals(ladder, *scale, run)
-        return np.stack(found, axis=-1)
 
     def sums_of_each(self, packed: PackedLadders) -> Floats:
         """As `sums`, for each of many short ladders that are not binned, along a last axis."""
@@ -167,24 +209,9 @@ class Calibrator:
             ranges = self._common_edges.searchsorted(levels.score, "right")
         slots, sums = ranges * len(packed) + owners, np.zeros((*SUMS_SHAPE, len(packed)))
         totals = sums.reshape(2 * len(_SUMS), -1)
-        for total, terms in zip(totals, chain(*self._terms(levels)), strict=False):
+        for total, terms in zip(totals, chain(*self._errors.terms(levels)), strict=False):
             total[:] = np.bincount(slots, terms, len(total))
         return sums
-
-    def _terms(self, ladder: Ladder) -> list[Floats]:
-        """Return what each level adds to each sum but the last."""
-        people, squares = ladder.people, ladder.sums.get(WEIGHT_SQUARED, ladder.people)
-        if ladder.top is None:
-            error = ladder.score / self._unit - self._perfect
-            errors, square = people * error, error * error
-        else:
-            first, second = (sums / self._unit for sums in ladder.score_sums())
-            errors = first - self._perfect * people
-            square = np.maximum(second / self._unit - self._perfect * (first + errors), 0)
-            square /= np.where(people > 0, people, 1)
-        squared = people * square
-        spread = squares * square if self._is_survey else squared
-        return [people, squares, errors, squared, spread, spread * square]
 
     def over_ranges(self, sums: Floats) -> Floats:
         """Add up each row's ranges into the totals that `metrics` needs."""
@@ -231,9 +258,9 @@ class Calibrator:
     ) -> list[list[CalibrationPoint]]:
         """Return each row's outcome rate and mean score in each range that has people."""
         sides, squares = sums[_PEOPLE], sums[_SQUARES]
-        scores = (sums[_ERROR] + self._perfect[..., None] * sides).sum(axis=0)
+        scores = (sums[_ERROR] + self._errors.perfect[..., None] * sides).sum(axis=0)
         people = sides.sum(axis=0)
-        means = (divide(scores, people) * self._unit).clip(*self._tally.score_range)
+        means = (divide(scores, people) * self._errors.unit).clip(*self._tally.score_range)
         rates = divide(sides[POSITIVE], people)
         sample = Sample(sides, squares if self._is_weighted else None)
         trials = sample.trials() if self._is_survey else sample.kish_size
@@ -246,29 +273,6 @@ class Calibrator:
             ]
             for ranges in figures.tolist()
         ]
-
-
-def _individuals(ladder: Ladder, unit: float, predicted: int | None, levels: slice) -> Floats:
-    """Sum levels of one person each, who has one error and not one for each outcome.
-
-    If the scores are probabilities, they are those of the `predicted` outcome.
-    """
-    assert ladder.outcomes is not None
-    outcome, score = predicted or NEGATIVE, ladder.score[levels]
-    marked = (ladder.outcomes[levels] == bool(outcome)).astype(np.float64)
-    error = score / unit if predicted is None else score - marked
-    sums, among = np.zeros((len(_SUMS), 2)), np.einsum("i,i", error, marked)
-    sums[_PEOPLE] = sums[_SQUARES] = ladder.people_in(levels)
-    sums[_ERROR, outcome], sums[_ERROR, 1 - outcome] = among, error.sum() - among
-    error *= error
-    sums[_ERROR_2, 0] = sums[_SPREAD_2, 0] = error.sum()
-    sums[_SPREAD_4, 0] = np.einsum("i,i", error, error)
-    return sums
-
-
-def _individuals_by_piece(ladder: Ladder, unit: float, predicted: int | None) -> Floats:
-    work, whole = partial(_individuals, ladder, unit, predicted), len(ladder) // _PIECE * _PIECE
-    return np.reshape(map_threads(work, pieces(whole, _PIECE), whole), (-1, len(_SUMS), 2))
 
 
 def _tenths(ladder: Ladder) -> Floats:

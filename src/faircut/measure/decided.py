@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from faircut.core.arrays import Bools, Floats, Ints, runs, slot_sums, stable_order
+from faircut.core.arrays import Bools, Floats, Ints, map_threads, runs, slot_sums, stable_order
 from faircut.core.counts.ladder import BLANK, PEOPLE, SCORE, SCORE_SQUARED
 from faircut.core.counts.layout import Key
 from faircut.core.counts.packed import KeyCodes
@@ -65,8 +65,10 @@ class Decided:
         for threshold, share in zip(thresholds, shares, strict=True):
             cuts = packed.starts + scale.levels_below(packed, threshold)
             starts = np.array([packed.starts, cuts]).T.ravel()
-            for key, total in sums.items():
-                sides = packed.levels.sums_from(starts, key).T.reshape(len(packed), 2, -1)
+            adding = partial(packed.levels.sums_from, starts)
+            each = map_threads(adding, list(sums), len(packed.levels))
+            for total, added in zip(sums.values(), each, strict=True):
+                sides = added.T.reshape(len(packed), 2, -1)
                 sides = sides[:, ::-1] if scale.reverse else sides
                 total[..., : sides.shape[-1]] += sides * share[:, None, None]
         if tally.rows.repeated:

@@ -89,7 +89,7 @@ class RowScores:
         else:
             found = list(map(packed.ladder, own.tolist()))
         if self.members and (member := self.members[row]):
-            return list(filter(len, map(member.ladder, found)))
+            return list(filter(len, (ladder.remembered(Member.ladder, member) for ladder in found)))
         return found
 
     @cached_property
@@ -152,8 +152,7 @@ class RowScores:
         found, calibrator = np.zeros((*shape, len(self.pools))), self.calibrator
         self._fill_short_rows(found, lambda batch: finish(calibrator.sums_of_each(batch)))
         if long := self._long_rows:
-            levels = int(self._sizes[~self._is_short].sum())
-            each = map_threads(calibrator.sums, list(long.values()), levels)
+            each = list(map(calibrator.sums, long.values()))
             found[..., list(long)] = finish(np.stack(each, axis=-1))
         return found
 
@@ -327,10 +326,9 @@ def _placement_sums(
     next two are the same squared, and the last is the precision at each positive.
     """
     pieces = _pieces(ladders)[:: 1 if reverse else -1]
-    above = np.zeros((len(pieces), 2, 1))
-    for position, piece in enumerate(pieces[:-1]):
-        totals = sum(ladder.people_in(levels)[:, None] for ladder, levels in piece)
-        above[position + 1] = above[position] + totals
+    above, size = np.zeros((len(pieces), 2, 1)), sum(map(len, ladders))
+    if len(pieces) > 1:
+        above[1:, :, 0] = np.cumsum(map_threads(_people_in, pieces[:-1], size), axis=0)
 
     def work(position: int) -> list[float]:
         piece = pieces[position]
@@ -339,8 +337,9 @@ def _placement_sums(
             return _individual_sums(ranked, above[position, :, 0].tolist(), outcomes)
         parts = [Ladder(whole.score[run], {PEOPLE: whole.people[:, run]}) for whole, run in piece]
         people = merge(parts).people
-        people = people if reverse else people[:, ::-1].copy()
-        reached = people.cumsum(axis=1)
+        reached, order = np.empty_like(people), slice(None, None, 1 if reverse else -1)
+        for own, total in zip(people, reached, strict=True):  # With two axes, numpy blocks threads.
+            np.cumsum(own[order], out=total[order])
         reached += above[position]
         precision = reached[1] / (reached[0] + reached[1])
         gaps = reached[1] / outcomes[1] - reached[0] / (outcomes[0] or 1)
@@ -351,9 +350,13 @@ def _placement_sums(
         sums = [*weighted.sum(axis=1), *squared, np.einsum("i,i", precision, people[1])]
         return [*sums, max(gaps.max(), -gaps.min())]
 
-    parts = map_threads(work, range(len(pieces)), sum(map(len, ladders)))
+    parts = map_threads(work, range(len(pieces)), size)
     *columns, widest = zip(*parts, strict=True)
     return [*map(math.fsum, columns), float(max(widest))]
+
+
+def _people_in(piece: _Piece) -> Floats:
+    return np.asarray(sum(ladder.people_in(levels) for ladder, levels in piece))
 
 
 def _ranked_individuals(piece: _Piece) -> Bools | None:
@@ -421,11 +424,9 @@ def _individual_sums(
 
 def _pieces(ladders: Sequence[Ladder]) -> list[_Piece]:
     """Cut the ladders at common scores, so that they can be merged a little at a time."""
-    # Sums of people take several times the memory that the outcomes of individuals do.
-    size = _PIECE // 2 if ladders[0].outcomes is None else _PIECE
-    if sum(map(len, ladders)) <= size:
+    if sum(map(len, ladders)) <= _PIECE:
         return [[(ladder, slice(None)) for ladder in ladders]]
-    step = size // _SAMPLES_IN_PIECE
+    step = _PIECE // _SAMPLES_IN_PIECE
     samples = np.sort(np.concatenate([ladder.score[step::step] for ladder in ladders]))
     every = max(_SAMPLES_IN_PIECE, 4 * len(ladders))
     cuts = samples[every::every]

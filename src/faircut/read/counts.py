@@ -42,7 +42,6 @@ from faircut.values.numbers import shortest_decimals
 
 _FEW_KEYS = 8  # Up to this many keys, a scan for each is faster than a sort.
 _LEVELS_WORTH_FACTORS = 500_000  # For fewer, the stored products take little memory.
-_FEW_COLUMNS = 3
 _ROWS_WORTH_A_SORT = 200  # So many rows take numpy longer to sort than Python takes to call it.
 
 
@@ -377,10 +376,8 @@ def _ladder_order(
         low, high = ends + codes.astype(np.float64) * ends.size
         score = np.asarray(Levels(codes, low, high, {}).whole_bins()[0].searchsorted(low, "right"))
     if len(levels) > _ROWS_WORTH_A_SORT * keys:
-        # Each thread keeps some memory, which many columns of numbers cannot spare.
-        rows = len(levels) if len(levels.values) <= _FEW_COLUMNS else 0
         each = _rows_of_each(codes, keys)
-        order = np.concatenate(map_threads(lambda own: own[score[own].argsort()], each, rows))
+        order = np.concatenate(map_threads(lambda own: own[score[own].argsort()], each, len(codes)))
     else:
         order = np.argsort(score)
         order = order[stable_order(codes[order])]

@@ -94,9 +94,14 @@ class WithProducts(_Implied):
 
 
 def _take(sums: Mapping[str, Floats], levels: _Levels) -> dict[str, Floats]:
-    if isinstance(levels, np.ndarray) and levels.dtype.kind != "b":  # This is the quicker way.
-        return {key: values.take(levels, axis=1) for key, values in sums.items()}
-    return {key: values[:, levels] for key, values in sums.items()}
+    def take(values: Floats) -> Floats:
+        if isinstance(levels, slice) or levels.dtype.kind == "b":
+            return values[:, levels]
+        if values.flags.c_contiguous:
+            return values.take(levels, axis=1)
+        return np.array([row.take(levels) for row in values])  # numpy would first copy them all.
+
+    return {key: take(values) for key, values in sums.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,10 +161,10 @@ class Ladder:
         return Ladder(self.score[::step], {PEOPLE: self.sums_from(np.arange(0, len(self), step))})
 
     def remembered(self, work: Callable[..., _Result], *arguments: Hashable) -> _Result:
-        """Call `work` with this ladder only once, as it may serve its group and everybody."""
+        """Call `work(*arguments, ladder)` only once, as a ladder may be in several rows."""
         known: dict[Hashable, _Result] = vars(self).setdefault("_known", {})
         if (work, arguments) not in known:
-            known[work, arguments] = work(self, *arguments)
+            known[work, arguments] = work(*arguments, self)
         return known[work, arguments]
 
     def people_in(self, levels: slice) -> Floats:
