@@ -19,8 +19,8 @@ from faircut.core.scopes import (
 )
 from faircut.core.spelling import fold
 from faircut.core.thresholds import top_of
-from faircut.measure.membership_checks import check_estimable
 from faircut.measure.notes import refuse_unclear_harm
+from faircut.measure.shares import check_estimable
 from faircut.options.declaration import cell_value, is_array, several
 from faircut.options.goal import DEFAULT_THRESHOLD, Goal
 from faircut.options.settings import Settings

@@ -17,8 +17,8 @@ from faircut.decide.population import Population, Solution, looks_at_groups
 from faircut.decide.problem import Deadline, Progress
 from faircut.decide.solver import Solver, Undecided, check_scopes_solved
 from faircut.measure.leakage import segment_notes, segment_overlaps
-from faircut.measure.membership_checks import membership_notes
 from faircut.measure.notes import direction_notes, option_warnings
+from faircut.measure.shares import membership_notes
 from faircut.options.goal import ALL_STRATEGIES, Goal, Strategy
 from faircut.policy.policy import make_policy, rulebook
 from faircut.schema.common import Rows, int_if_whole

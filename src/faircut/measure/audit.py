@@ -27,8 +27,8 @@ from faircut.measure.earnings import heavy_tail_notes
 from faircut.measure.figures import Figures, contrasts, metric_names, slices, without_group
 from faircut.measure.intervals import ConfidenceLevel
 from faircut.measure.judge import Judge
-from faircut.measure.membership_checks import membership_summary
 from faircut.measure.notes import audit_notes
+from faircut.measure.shares import membership_summary
 from faircut.measure.spread import undefined
 from faircut.measure.steps import decision_steps
 from faircut.measure.strata import WithinStrata, stratification

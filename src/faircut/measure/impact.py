@@ -26,9 +26,8 @@ from faircut.measure.decided import Decided
 from faircut.measure.doubts import uneven_drop_notes
 from faircut.measure.intervals import ConfidenceLevel, ratio_lower
 from faircut.measure.judge import Judge
-from faircut.measure.membership_checks import membership_notes, membership_summary
 from faircut.measure.notes import doubtful_groups, stray_words, too_many_intersections
-from faircut.measure.shares import is_out_of_range
+from faircut.measure.shares import is_out_of_range, membership_notes, membership_summary
 from faircut.measure.significance import Contingency, two_group_p_value
 from faircut.measure.strata import adjusted_rates, agreement, strata_table, stratification
 from faircut.options.goal import Question, SmallBase

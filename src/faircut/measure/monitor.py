@@ -34,8 +34,8 @@ from faircut.measure.drift import (
     profiles,
 )
 from faircut.measure.judge import Judge
-from faircut.measure.membership_checks import membership_notes
 from faircut.measure.notes import COUNTS_ARE_EXPECTED, option_warnings
+from faircut.measure.shares import membership_notes
 from faircut.options.goal import Question
 from faircut.schema.audit import Checked
 from faircut.schema.common import GroupLabel, Rows, int_if_whole, no_estimate

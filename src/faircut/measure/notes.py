@@ -18,7 +18,7 @@ from faircut.core.spelling import fold, is_named_like_ids
 from faircut.measure.comparison import Comparison
 from faircut.measure.decided import Decided
 from faircut.measure.intervals import ConfidenceLevel
-from faircut.measure.membership_checks import membership_notes
+from faircut.measure.shares import membership_notes
 from faircut.measure.significance import rejects
 from faircut.options.goal import Goal, Question
 from faircut.schema.audit import AuditFindings

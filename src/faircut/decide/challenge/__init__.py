@@ -23,8 +23,8 @@ from faircut.decide.population import Population
 from faircut.decide.problem import Deadline
 from faircut.decide.solver import Solver, check_solvable
 from faircut.measure.leakage import segment_notes, segment_overlaps
-from faircut.measure.membership_checks import membership_notes
 from faircut.measure.notes import direction_notes, option_warnings
+from faircut.measure.shares import membership_notes
 from faircut.policy.policy import Policy, make_policy, rulebook
 from faircut.schema.challenge import STILL_OPEN, Candidate, ChallengeFindings, Outcome, Scope, Today
 from faircut.schema.common import Rows, int_if_whole
