@@ -77,9 +77,11 @@ def test_an_audit_of_individuals_is_that_of_counts(monkeypatch, seed, reverse, s
         assert found["brier"] == pytest.approx(brier_score_loss(label, score + reverse))
 
 
-@pytest.mark.parametrize("kind", ["probabilities", "overlapping", "blanks"])
+@pytest.mark.parametrize("kind", ["no ties", "probabilities", "overlapping", "blanks"])
 def test_products_of_shares_that_are_not_stored_are_those_that_are(monkeypatch, tmp_path, kind):
     rows = applicants(0, 400).assign(score=np.random.default_rng(0).random(400))
+    if kind != "no ties":
+        rows.loc[:70, "score"] = rows.score.round(1)
     if kind == "overlapping":
         rows[GROUPS] = (rows[GROUPS] > 0.3) * 1
     elif kind == "blanks":

@@ -344,7 +344,7 @@ def _packed(
     codes = codes[order]
     firsts = np.flatnonzero(np.append(True, codes[1:] != codes[:-1]))
     has_ties = size < len(order)  # Two pieces may then add to one sum, and cannot use threads.
-    are_individuals = not has_ties and levels.high is None and not people_column(layout)
+    are_individuals = size > len(order) * 0.75 and levels.high is None and not people_column(layout)
     made = layout.made_group
     factors = made.pairs() if made and are_individuals and size >= _LEVELS_WORTH_FACTORS else {}
     stored = [own for own in sums_of(layout, binned=binned) if own.key not in factors]
@@ -359,7 +359,17 @@ def _packed(
                 sums[key].ravel()[places] = 1.0 if addends is None else addends
 
     map_threads(add, pieces(len(order), CACHED_ELEMENTS // 2), 0 if has_ties else size)
-    ladders = Ladder(low, WithProducts(sums, factors) if factors else sums)
+    ladders = Ladder(low, sums)
+    if factors:
+        is_tied = ~is_new | np.append(~is_new[1:], False)
+        tied, place = np.unique(slots[is_tied].astype(np.intp), return_inverse=True)
+        place += len(tied) * outcomes[order[is_tied]].astype(np.intp)
+        products = [own for own in sums_of(layout, binned=False) if own.key in factors]
+        at_ties = {
+            key: _sums(place, addends, rows * len(tied)).reshape(rows, -1)
+            for key, addends in levels.addends(layout, products, order[is_tied])
+        }
+        ladders = Ladder(low, WithProducts(sums, factors, tied, at_ties))
     if binned:
         low, high = _ends(slots, size, levels.low[order], levels.top[order])
         ladders = Ladder(low + 0.0, sums, high + 0.0)

@@ -41,7 +41,7 @@ def money_squared_key(column: str) -> str:
 
 
 class _Implied(Mapping[str, Floats]):
-    """Where each level is one person, some sums take no memory until they are read."""
+    """Where levels hold single people, some sums take no memory until they are read."""
 
     @abstractmethod
     def take(self, levels: _Levels) -> "_Implied": ...
@@ -75,22 +75,41 @@ class Individuals(_Implied):
 
 @dataclass(frozen=True, eq=False)
 class WithProducts(_Implied):
-    """The sum of a product of two shares is the product of their stored sums."""
+    """For one person, the sum of a product of two shares is the product of their stored sums."""
 
     stored: Mapping[str, Floats]
     factors: Mapping[str, Sequence[str]]
+    tied: Ints  # These levels hold several people, so their products are kept in `at_ties`.
+    at_ties: Mapping[str, Floats]
 
     def __getitem__(self, key: str) -> Floats:
-        return self.stored[key] if key in self.stored else np.multiply(*self.factors_of(key))
+        if key in self.stored:
+            return self.stored[key]
+        one, other = (self.stored[factor] for factor in self.factors[key])
+        product = one * other
+        product[:, self.tied] = self.at_ties[key]
+        return product
 
     def __iter__(self) -> Iterator[str]:
         return chain(self.stored, self.factors)
 
     def take(self, levels: _Levels) -> "WithProducts":
-        return WithProducts(_take(self.stored, levels), self.factors)
+        size = self.stored[PEOPLE].shape[1]
+        if isinstance(levels, slice):
+            taken = np.arange(*levels.indices(size))
+        else:
+            taken = np.arange(size)[levels]
+        tied = np.flatnonzero(np.isin(taken, self.tied))
+        at_ties = _take(self.at_ties, self.tied.searchsorted(taken[tied]))
+        return WithProducts(_take(self.stored, levels), self.factors, tied, at_ties)
 
-    def factors_of(self, key: str) -> list[Floats]:
-        return [self.stored[factor] for factor in self.factors[key]]
+    def in_runs(self, key: str, runs: Sequence[slice]) -> Floats:
+        """Add up a product in a few runs that reach the last level, without making its array."""
+        one, other = (self.stored[factor] for factor in self.factors[key])
+        sums = np.transpose([np.einsum("ij,ij->i", one[:, run], other[:, run]) for run in runs])
+        missed = self.at_ties[key] - one[:, self.tied] * other[:, self.tied]
+        starts = self.tied.searchsorted([run.start for run in runs])
+        return np.asarray(sums + run_sums(missed, starts))
 
 
 def _take(sums: Mapping[str, Floats], levels: _Levels) -> dict[str, Floats]:
@@ -183,8 +202,7 @@ class Ladder:
         ends, is_long = np.append(starts, len(self)), len(starts) * LONG_LADDER < len(self)
         runs = [slice(*run) for run in pairwise(ends.tolist())] if is_long else []
         if runs and isinstance(self.sums, WithProducts) and key in self.sums.factors:
-            one, other = self.sums.factors_of(key)
-            return np.transpose([np.einsum("ij,ij->i", one[:, run], other[:, run]) for run in runs])
+            return self.sums.in_runs(key, runs)
         if key != PEOPLE or self.outcomes is None:
             return run_sums(self.sums[key], starts)
         if runs:
