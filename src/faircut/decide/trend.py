@@ -20,6 +20,7 @@ from faircut.core.counts.tally import Tally
 from faircut.core.errors import InputError
 from faircut.core.spelling import bin_names
 from faircut.measure.intervals import critical_z, kish_size
+from faircut.measure.slope import fit_lines
 from faircut.options.goal import Goal
 from faircut.schema.common import Estimate
 
@@ -28,7 +29,6 @@ BAND = "(band of the champion)"  # This key column holds a person's band, in a c
 _FEWEST_OF_EACH_OUTCOME = 30
 _LARGEST_LOG_ODDS = 30
 _MOST_LEVELS = 20_000  # More scores than this are pooled with their neighbours for the fit.
-_MOST_STEPS, _CLOSE = 40, 1e-9
 _BANDS = 100  # A band spans at most one in so many of the blanks, and of the range of chances.
 _OTHER_TRENDS = ("first other trend:", "second other trend:")
 
@@ -190,24 +190,22 @@ def _known_outcomes(tally: Tally) -> tuple[Floats, Floats, Floats]:
 
 
 def _logistic_fit(places: Floats, people: Floats, squares: Floats) -> tuple[Floats, Floats]:
-    """Return the line and its covariance, by Newton's method. They are NaN if it has no maximum."""
+    """Return the line and its covariance, which is NaN if the fit has no maximum."""
     terms, size = np.array([np.ones(len(places)), places]), people.sum(axis=0)
-    line = np.array([np.log(people[POSITIVE].sum() / people[NEGATIVE].sum()), 0])
-    for _ in range(_MOST_STEPS):
-        chance = _chance(line @ terms)
-        information = terms * (size * chance * (1 - chance)) @ terms.T
-        if not np.linalg.det(information / size.sum()) > 1e-24:
-            break
-        inverse = np.linalg.inv(information)
-        step = inverse @ terms @ (people[POSITIVE] - size * chance)
-        line += step
-        if np.abs(step).sum() < _CLOSE * (1 + np.abs(line).sum()):
-            misses = squares[NEGATIVE] * chance**2 + squares[POSITIVE] * (1 - chance) ** 2
-            sandwich = inverse @ (terms * misses @ terms.T) @ inverse
-            # With few people the sandwich is often too small, so the model's own is a floor.
-            own = inverse * squares.sum() / size.sum()
-            return line, sandwich if sandwich[1, 1] > own[1, 1] else own
-    return np.full(2, np.nan), np.full((2, 2), np.nan)
+    lines = np.array([[np.log(people[POSITIVE].sum() / people[NEGATIVE].sum())], [0]])
+    levels = np.array([places, size, people[POSITIVE]])
+    (is_settled,) = fit_lines(lines, np.array([True]), levels, np.array([len(places)]))
+    line = lines[:, 0]
+    chance = _chance(line @ terms)
+    information = terms * (size * chance * (1 - chance)) @ terms.T
+    if not (is_settled and np.linalg.det(information / size.sum()) > 1e-24):
+        return line, np.full((2, 2), np.nan)
+    inverse = np.linalg.inv(information)
+    misses = squares[NEGATIVE] * chance**2 + squares[POSITIVE] * (1 - chance) ** 2
+    sandwich = inverse @ (terms * misses @ terms.T) @ inverse
+    # With few people the sandwich is often too small, so the model's own is a floor.
+    own = inverse * squares.sum() / size.sum()
+    return line, sandwich if sandwich[1, 1] > own[1, 1] else own
 
 
 def _log_odds(chances: Floats) -> Floats:

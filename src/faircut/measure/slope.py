@@ -80,7 +80,9 @@ def calibration_slopes(levels: Levels, starts: Ints) -> Floats:
     present = odds * (sides / sides)
     overlap = np.fmin.reduceat(present, starts, 1) < np.fmax.reduceat(present, starts, 1)[::-1]
     line = np.array([np.log(outcomes[1] / outcomes[0]), np.zeros(len(starts))])
-    is_fitted = _fit(line, overlap[0] & overlap[1], np.array([odds, people, positive]), lengths)
+    is_fitted = fit_lines(
+        line, overlap[0] & overlap[1], np.array([odds, people, positive]), lengths
+    )
 
     chance = _chances(line, odds, lengths)
     weight = people * chance * (1 - chance)
@@ -105,10 +107,12 @@ def _chances(line: Floats, odds: Floats, lengths: Ints) -> Floats:
     return np.asarray(1 / (1 + np.exp(intercept + slope * odds)))
 
 
-def _fit(line: Floats, moving: Bools, levels: Floats, lengths: Ints) -> Bools:
+@np.errstate(all="ignore")
+def fit_lines(line: Floats, moving: Bools, levels: Floats, lengths: Ints) -> Bools:
     """Move the intercept and slope of some rows by Newton's method, and say which of them settle.
 
-    A row stops by itself, so that its figures do not depend on the other rows.
+    The `levels` have a line each for the place, the people and the positive. A row stops by
+    itself, so that its figures do not depend on the other rows.
     """
     rows, is_settled = np.arange(len(lengths)), np.zeros(len(lengths), np.bool_)
     for _ in range(_MOST_STEPS):
