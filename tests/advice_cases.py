@@ -512,7 +512,7 @@ CASES += [
         {"profit": 16},
     ),
     (
-        "the policy would then read",
+        "reads the group column",
         f"optimize amounts.csv --label y {SCORED} --payoff tp=amount,fp=-2 "
         f"--group amount {BY_VALUE}",
         "--group amount -> ",

@@ -309,3 +309,37 @@ def test_the_mortgages_under_a_rule(reference):
     )
     assert (kept.profit, kept.audit.overall.selected) == (22_200, 36_390)
     assert (strict.audit.overall.selected, strict.verdict()) == (0, "inconclusive")
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("unscored", ["reject", "select"])
+@pytest.mark.parametrize(
+    "search", [{}, {"segment": "product"}, {"strategy": "per-group"}, {"strategy": "randomized"}]
+)
+def test_held_out_people_are_decided_by_the_rules_too(search, unscored, reverse):
+    """The score is never wrong, so every fold finds the policy that the whole does."""
+    frame = people(8, 900)
+    frame["score"] = frame.score.where(frame.score.isna(), abs(frame.good - reverse))
+    options = {"eligible": RULE, "unscored": unscored, "reverse": reverse, "payoff": PAYOFF}
+    best = faircut.optimize(frame, **COLUMNS, **options, **search)
+    selected = (frame.debt <= 7) & (frame.kind != "boat")
+    selected &= np.where(frame.score.isna(), unscored == "select", frame.good == 1)
+    assert best.profit == pytest.approx((5 * frame.good - 2)[selected].sum())
+    assert best.held_out.profit == pytest.approx(best.profit)
+
+
+@pytest.mark.parametrize("adverse", [False, True])
+def test_a_rule_under_adverse_is_said_to_give_the_good_decision(adverse):
+    options = {"eligible": RULE, "unscored": "reject", "adverse": adverse, "threshold": 0.5}
+    said = " ".join(str(faircut.audit(people(3, 900), **COLUMNS, **options)).split())
+    assert ("get the good decision. For a rule that turns people down" in said) == adverse
+
+
+def test_a_challenge_names_the_rule_that_its_policy_keeps():
+    frame = people(9, 3000).dropna()
+    frame["rival"] = frame.score
+    frame["score"] -= 0.35 * (frame.race == "a")
+    options = {"eligible": RULE, "threshold": 0.4, "payoff": PAYOFF, "challenger": "rival"}
+    found = faircut.challenge(frame, **COLUMNS, **options)
+    assert found.finding == "found"
+    assert f"or more, provided that {RULE}. Against" in " ".join(str(found).split())

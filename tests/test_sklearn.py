@@ -269,3 +269,23 @@ def test_without_scikit_learn_the_import_names_the_extra():
     code = "import sys; sys.modules['sklearn'] = None; import faircut.sklearn"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "faircut[sklearn]" in run.stderr.splitlines()[-1]
+
+
+def test_masked_outcomes_are_refused_and_pandas_arrays_are_read():
+    at = np.arange(200)
+    X, y, model = (at % 10)[:, None], (at * 7 % 10 < at % 10) * 1, LogisticRegression()
+    with pytest.raises(faircut.InputError, match="masked outcomes"):
+        FairThresholdClassifier(model).fit(X, np.ma.array(y, mask=at < 5))
+    groups = pd.Series(np.where(at % 3, "a", "b"))
+    policies = [
+        FairThresholdClassifier(model, strategy="per-group")
+        .fit(X, y, sensitive_features=given)
+        .policy_
+        for given in (
+            groups,
+            groups.astype("string").array,
+            groups.astype("category").array,
+            pd.Index(groups),
+        )
+    ]
+    assert all(policy == policies[0] for policy in policies)

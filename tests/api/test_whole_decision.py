@@ -277,5 +277,27 @@ def test_a_row_for_every_stage_gives_the_figures_of_the_furthest_stages():
     for one, other in zip(found, expected["requirements"], strict=True):
         assert one["value"] == other["value"]
         assert one["low"] == pytest.approx(other["low"], abs=0.04)
+    gone = pd.concat([history, people[:50].assign(stage="withdrew")])
+    with pytest.raises(faircut.InputError, match="would still count"):
+        faircut.impact(gone, **asked, cumulative=True, ignore="withdrew")
     with pytest.raises(faircut.InputError, match="no more people of any group"):
         faircut.impact(furthest[furthest["rank"] > 0], **asked, cumulative=True)
+
+
+def test_an_audit_with_no_cutoff_has_no_policy_to_inspect():
+    assert not hasattr(faircut.audit(book(), decision="made"), "policy")
+
+
+def test_predict_takes_records_as_apply_does():
+    policy = faircut.audit(book(), **COLUMNS, threshold=0.4, eligible="made < 1").policy
+    records = [{"score": 0.9, "made": 0}, {"made": 1, "score": 0.9}, {"score": 0.1, "made": 0}]
+    assert policy.predict(records).tolist() == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("adverse", "said"), [(False, "1 of the selected"), (True, "2 of those who are not")]
+)
+def test_a_profit_names_the_people_with_the_good_decision_whom_it_leaves_out(adverse, said):
+    rows = {"y": [1, 0, None, 1, 0, None, None], "d": [1, 1, 1, 0, 0, 0, 0]}
+    found = faircut.audit(rows, label="y", decision="d", payoff="tp=1,tn=1", adverse=adverse)
+    assert f"leaves out what {said}" in " ".join(str(found).split())

@@ -160,6 +160,10 @@ def test_a_trend_against_the_score_is_mended_by_reversing_it():
     assert faircut.optimize(**asked, reverse=True).policy.predict(score=[0, 1]).tolist() == [1, 0]
 
 
+FOLLOWED_IN_THEIR_OWN_TESTS = {
+    "would take them all for good",
+    "people under --ignore would still count",
+}
 FOLLOWED_ABOVE = {
     "no clear and gradual trend",
     "judge each alone with a limit",
@@ -198,6 +202,7 @@ NOT_FOLLOWED = {
 
 
 def test_every_error_that_advises_on_outcomes_limits_or_who_is_counted_is_followed():
-    known = {case[0] for case in CASES} | FOLLOWED_ABOVE | FOLLOWED_WITH_THE_FAULTS | NOT_FOLLOWED
+    known = {case[0] for case in CASES} | FOLLOWED_ABOVE | FOLLOWED_WITH_THE_FAULTS
+    known |= FOLLOWED_IN_THEIR_OWN_TESTS | NOT_FOLLOWED
     errors = [found.text for found in templates() if found.is_error and RISKY.search(found.text)]
     assert [text for text in errors if not any(words in text for words in known)] == []

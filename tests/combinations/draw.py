@@ -420,6 +420,11 @@ def blend(drawn, rng):
     drawn.set(blend=True)
 
 
+@option(0.4, ("optimize",), needs=["folds"])
+def held_out_folds(drawn, rng):
+    drawn.set(folds=2)
+
+
 @option(1, ("compare",))
 def strategies(drawn, rng):
     others = ["per-segment"] * 2 if drawn.has("segment") else ["per-group", "randomized"]

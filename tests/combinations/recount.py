@@ -109,8 +109,12 @@ class Recount:
         )
         odds = model.decision_function([[logit(person.score)] for person in self.people])
         worse = math.log(self.options["worse_by"]) * (1 if self.adverse else -1)
+
+        def was_approved(person):
+            return "decision" in self.options and person.decided != bool(self.adverse)
+
         return {
-            id(person): expit(own + (0 if "decision" in self.options and person.decided else worse))
+            id(person): expit(own + (0 if was_approved(person) else worse))
             for person, own in zip(self.people, odds, strict=True)
         }
 

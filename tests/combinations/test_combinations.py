@@ -240,8 +240,9 @@ def check_sensitivity(drawn, found, **chances):
         for name, chance in chances.items():
             assert row[name] == near(recount.profit(chance))
         blanks = [(person, person.size) for person in recount.people if person.good is None]
-        selected = recount.counts(chances["chosen_profit"], blanks)["selected"]
-        assert row["selected_blanks"] == pytest.approx(selected, abs=1e-5)
+        counts = recount.counts(chances["chosen_profit"], blanks)
+        approved = counts["refused" if recount.adverse else "selected"]
+        assert row["selected_blanks"] == pytest.approx(approved, abs=1e-5)
 
 
 def check_guaranteed(code, found, recount, require):

@@ -288,3 +288,53 @@ def test_mortgages_are_challenged_with_the_outcomes_of_the_refused_assumed(refer
     found = faircut.challenge(data, **asked | {"folds": 2}, threshold=0.93).sensitivity
     assert [row.threshold for row in found[:2]] == pytest.approx([0.835, 0.906], abs=0.004)
     assert [row.profit for row in found] == pytest.approx([row.profit for row in best], rel=1e-4)
+
+
+@pytest.mark.parametrize("recorded", [False, True])
+@pytest.mark.parametrize("unscored", [False, True])
+@pytest.mark.parametrize("command", ["optimize", "compare", "challenge"])
+def test_selecting_the_refused_under_adverse_mirrors_selecting_the_approved(
+    command, recorded, unscored
+):
+    data = applicants()
+    if unscored:
+        data = data.assign(
+            score=data.score.where(data.score > 520), rival=data.rival.where(data.score > 520)
+        )
+    mirror = data.assign(score=-data.score, rival=-data.rival, good=1 - data.good)
+    own, theirs = (
+        BY_AMOUNT.copy(),
+        BY_AMOUNT | {"payoff": "tn=amount,fn=-2*amount", "adverse": True},
+    )
+    if recorded:
+        own, theirs = own | RECORDED, theirs | RECORDED | {"selected": "refused"}
+    if unscored:
+        own["unscored"], theirs["unscored"] = "reject", "select"
+    asked = OPTIONS | {"worse_by": 4}
+    if command == "challenge":
+        asked |= {"challenger": "rival", "folds": 2}
+        own["threshold"], theirs["threshold"] = 639.999, -639.999
+    elif command == "compare":
+        asked |= {"strategy": "single", "require": "impact_ratio=0.8"}
+    one, other = (
+        getattr(faircut, command)(rows, **asked, **options)
+        for rows, options in [(data, own), (mirror, theirs)]
+    )
+    for expected, row in zip(one.sensitivity, other.sensitivity, strict=True):
+        assert row.chosen_profit == pytest.approx(expected.chosen_profit, rel=1e-3)
+        assert row.selected_blanks == pytest.approx(expected.selected_blanks, abs=5)
+    assert "spares" in str(other)
+    assert "spares" not in str(one)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_the_worst_case_never_takes_those_who_were_turned_down_for_good(reverse):
+    data = applicants()
+    mirror = data.assign(score=data.score if reverse else -data.score, good=1 - data.good)
+    asked = OPTIONS | {"adverse": True, "reverse": reverse, "payoff": "tn=1,fn=-2"}
+    with pytest.raises(faircut.InputError, match="would take them all for good"):
+        faircut.optimize(mirror, **asked | {"assume": "worst"})
+    assert faircut.optimize(mirror, **asked).status == "optimal"
+    # Where only those who were flagged have outcomes, the worst case flags nobody else.
+    flags = faircut.optimize(data, **OPTIONS | MONEY | {"assume": "worst"}, adverse=True)
+    assert flags.policy.predict(score=[630, 640]).tolist() == [0, 1]

@@ -16,7 +16,7 @@ from trials import trials
 import faircut
 from faircut import InputError
 
-EVERYBODY = policy_of(threshold=-math.inf, score="i", missing=MISSING)
+EVERYBODY = policy_of(threshold=-math.inf, score="i", format=3, missing=MISSING)
 LISTS = CELLS | {"i": list(range(ROWS))}
 ARROW = table().append_column("i", [LISTS["i"]])
 TYPES = {"double": "FLOAT8", "int64": "BIGINT", "float": "REAL", "string": "TEXT", "date32": "DATE"}
@@ -39,7 +39,7 @@ def chosen(text, columns):
 
 
 def in_sql(text, connection, dialect):
-    policy = policy_of(threshold=-math.inf, score="i", missing=MISSING, eligible=text)
+    policy = policy_of(threshold=-math.inf, score="i", format=3, missing=MISSING, eligible=text)
     rows = connection.execute(f"SELECT {policy.to_sql(dialect)} FROM p ORDER BY i").fetchall()
     return [row[0] for row in rows]
 

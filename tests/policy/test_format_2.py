@@ -168,3 +168,7 @@ def test_a_limit_within_strata_is_checked_again_within_the_same_strata():
     without = faircut.audit(people.drop(columns="age"), policy=best.policy).to_dict()
     assert not without.get("policy_requirements")
     assert "no column 'age'" in without["notes"][0]
+
+
+def test_an_old_blank_that_holds_an_equals_sign_stays_one_for_every_column():
+    assert policy_of(format=2, missing=["a=b", "-1"]).to_dict()["missing"] == ["=a=b", "-1"]

@@ -128,3 +128,9 @@ def test_an_edit_under_a_valid_checksum_gives_a_result_or_our_own_error(trials, 
         except InputError:
             refused += 1
     assert trials / 6 < refused < trials
+
+
+def test_an_old_blank_that_holds_an_equals_sign_stays_one_for_every_column():
+    old = Path(__file__).parent / "frozen" / "format-2-equals-sign.tally"
+    new = faircut.tally({"y": [1, 0], "s": [0.7, 0.2]}, label="y", score="s", missing="=a=b")
+    assert faircut.audit([old, new]).overall.n == 6

@@ -55,6 +55,10 @@ _MOSTLY_OVERRIDDEN = (
 )
 
 
+class _NoPolicy(InputError, AttributeError):
+    """`hasattr` and `inspect` expect this of an attribute that a result lacks."""
+
+
 class AuditResult(GatedResult, AuditFields):
     """What `faircut.audit` found. Its main table has one row for each group and metric."""
 
@@ -127,7 +131,7 @@ class AuditResult(GatedResult, AuditFields):
         if self._policy is not None:
             return self._policy
         if self._cutoff is None or not self._is_chosen:
-            raise InputError("A policy needs --score, and the cutoff in --threshold or --capacity.")
+            raise _NoPolicy("A policy needs --score, and the cutoff in --threshold or --capacity.")
         return fitted_on(self._cut_at(self._cutoff), self._tally)
 
     def _cut_at(self, cutoff: JsonThreshold) -> Policy:

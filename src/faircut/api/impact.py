@@ -69,6 +69,11 @@ def _check_counting(tally: Tally, settings: Settings) -> None:
             "--cumulative=True needs --stages, each with no more people of any group than the "
             "stage before it."
         )
+    if settings.cumulative and tally.remainder.ignored:
+        raise InputError(
+            "With --cumulative=True, people under --ignore would still count at the stages that "
+            "they reached. Take them out of those, or count each person at their furthest stage."
+        )
     if settings.stages and tally.rows.repeated and not settings.cumulative:
         first = at_stage(tally, 0).total.selected[0]
         if first == tally.rows.ids and may_be_cumulative(tally):

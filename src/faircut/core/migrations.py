@@ -11,7 +11,7 @@ import numpy as np
 
 from faircut.core.counts.ladder import Ladder
 from faircut.core.counts.layout import Layout
-from faircut.core.missing import ends_of
+from faircut.core.missing import ends_of, split_entry
 from faircut.core.spelling import plain_name
 
 Content: TypeAlias = dict[str, Any]
@@ -35,6 +35,7 @@ def upgraded_policy(content: Content) -> Content:
     """
     if content["format"] < 3:
         content = {"probabilities": content.get("rank_by", "score") != "score"} | content
+        content = _with_missing_for_all(content)
     return content | {"format": POLICY_FORMAT}
 
 
@@ -46,8 +47,18 @@ def upgraded_tally(header: Content, version: int) -> Content:
     if version < 3:
         codes = header.get("note_codes") or list(map(_coded_by_words, header["notes"]))
         remainder = (header.get("remainder") or {}) | {"priced": bool(header["layout"]["money"])}
-        header = header | {"note_codes": codes, "remainder": remainder}
+        layout = _with_missing_for_all(header["layout"])
+        header = header | {"note_codes": codes, "remainder": remainder, "layout": layout}
     return header
+
+
+def _with_missing_for_all(options: Content) -> Content:
+    """A blank such as `a=b` was a value for every column, and is now written `=a=b`."""
+    entries = options.get("missing")
+    if not (isinstance(entries, list | tuple) and all(isinstance(entry, str) for entry in entries)):
+        return options
+    plain = [entry if split_entry(entry) == ("", entry) else f"={entry}" for entry in entries]
+    return options | {"missing": plain}
 
 
 def ends_of_scores(layout: Layout, ladders: Iterable[Ladder]) -> dict[str, tuple[float, ...]]:

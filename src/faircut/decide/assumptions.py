@@ -13,7 +13,7 @@ from faircut.core.counts.tally import Tally, group_name
 from faircut.core.errors import InputError
 from faircut.core.messages import Message, Note
 from faircut.core.money import Money, difference
-from faircut.core.rates import SELECTED
+from faircut.core.rates import REFUSED, SELECTED
 from faircut.core.requirements import Criterion
 from faircut.core.thresholds import Rules, rule_of
 from faircut.decide.trend import Bands, Trend, WithDecisions, blank_scores
@@ -21,6 +21,7 @@ from faircut.measure.blanks import (
     BlankRange,
     are_apart,
     blank_outcomes,
+    blanks_are_selected,
     mostly_blank_range,
 )
 from faircut.measure.counts import Counts
@@ -83,6 +84,12 @@ def assumed(tally: Tally, goal: Goal, trend: Trend | None = None) -> Tally:
         return _by_trend(tally, goal, trend or Trend.of(tally, goal))
     levels = tally.packed.levels
     if goal.assume == "worst":
+        if goal.adverse and blanks_are_selected(tally, goal.reverse):
+            raise InputError(
+                "The blank outcomes are those of people who were turned down, and with "
+                "--adverse=True, --assume='worst' would take them all for good. Use "
+                "--assume='trend', or make approval the selection."
+            )
         positive = _worst(tally, goal.money)
     else:
         scores = blank_scores(tally)
@@ -133,7 +140,7 @@ def _by_trend(tally: Tally, goal: Goal, trend: Trend) -> Tally:
     """Every blank is taken for somebody who was refused, unless a recorded decision says not."""
     apart, was_refused = tally, np.ones(len(tally.packed), np.bool_)
     if isinstance(tally, WithDecisions):
-        apart, was_refused = tally.by_decision, ~tally.were_selected
+        apart, was_refused = tally.by_decision, tally.were_selected == goal.adverse
     packed, levels = apart.packed, apart.packed.levels
     places = trend.places_in(apart)
     # Where being selected is adverse, the positive outcome is the bad one.
@@ -170,7 +177,8 @@ def _settled(chances: Floats, tally: Tally, goal: Goal) -> Floats:
     """Round each level's chance of a positive outcome. It is NaN for people with no score."""
     levels, is_unscored = tally.packed.levels, np.isnan(chances)
     if is_unscored.any():
-        matters = (tally.fixed >= 0) | _reads_the_refused(goal)
+        matters = (tally.fixed >= 0) & _reads_outcomes(goal, of_selected=True)
+        matters |= (tally.fixed <= 0) & _reads_outcomes(goal, of_selected=False)
         if levels.people[BLANK, is_unscored & matters.repeat(tally.packed.lengths)].any():
             raise InputError(
                 "Some people have neither an outcome nor a score, so their outcome cannot be "
@@ -182,11 +190,13 @@ def _settled(chances: Floats, tally: Tally, goal: Goal) -> Floats:
     return np.asarray(np.rint(chances * steps) / steps)
 
 
-def _reads_the_refused(goal: Goal) -> bool:
-    """Say whether the outcome of somebody who is never selected counts in the aim or a limit."""
+def _reads_outcomes(goal: Goal, *, of_selected: bool) -> bool:
+    """Say whether the outcomes of the people with one decision count in the aim or a limit."""
     if goal.money is None or any(limit.criterion.needs_outcomes for limit in goal.requirements):
         return True
-    return any(difference(goal.money.terms.fn, goal.money.terms.tn).values())
+    terms = goal.money.terms
+    positive, negative = (terms.tp, terms.fp) if of_selected else (terms.fn, terms.tn)
+    return any(difference(positive, negative).values())
 
 
 def _worst(tally: Tally, money: Money | None) -> Floats:
@@ -232,9 +242,9 @@ def assumed_requirements(tally: Tally, goal: Goal, rules: Rules) -> list[Checked
     return Judge(decided, goal).check_all()
 
 
-def selected_blanks(counts: Counts) -> float:
-    """Count the selected who have no outcome."""
-    return round(float(counts.sums[PEOPLE][:, SELECTED, BLANK].sum()), 6)
+def selected_blanks(counts: Counts, *, spared: bool = False) -> float:
+    """Count the selected who have no outcome or, where selection harms, the `spared`."""
+    return round(float(counts.sums[PEOPLE][:, REFUSED if spared else SELECTED, BLANK].sum()), 6)
 
 
 def validation_blanks(decided: Decided, goal: Goal) -> Iterator[Message]:

@@ -212,7 +212,9 @@ def sensitivity(
     """Say what a policy earns, and which would be the best, if the refused are worse."""
     if goal.assume != "trend" or not tally.has_blanks:
         return []
-    blanks = selected_blanks(chosen.decide(tally, tally.scale(goal.reverse)).total)
+    blanks = selected_blanks(
+        chosen.decide(tally, tally.scale(goal.reverse)).total, spared=goal.adverse
+    )
     return [
         if_worse(
             times, Solver.of(tally, replace(goal, worse_by=times)), goal, chosen, blanks, deadline

@@ -176,30 +176,28 @@ def cross_fit(
         )
         return HeldOutCheck("too_few_data", None, [note])
     if population.tally.fixed.any() and not population.layout.membership:
-        # No threshold tells apart the people whom a rule decides, so they are dealt as one level.
-        population = Population(population.tally.ranked(population.scale.reverse), goal)
+        population = Population(population.tally.lumped, goal)  # Fewer levels are dealt sooner.
     dealt = split_folds(population, population, np.random.default_rng(goal.seed))
     cut_short, decided = 0, []
     for fold in range(folds):
         if deadline.expired():
             return _unchecked("out_of_time", folds)
         outside, inside = next(dealt)
-        found: tuple[Thresholds, bool] | None = fitted, False
+        found: Solution | None = fitted
         if refitted:
             others = population.holding(outside)
             own_goal = scaled(refitted, others.people / population.people)
             time = deadline.part(1 / (folds - fold), _GAP_IN_FOLDS)
             try:
-                found = Solver(others).for_a_fold(own_goal, time)
+                found = Solver(others).solve(own_goal, time)
             except Undecided as error:
                 return _unchecked(error.status, folds)
             except InputError:
                 return _unchecked("too_few_data", folds)
         if found is None:
             return _unchecked("infeasible", folds)
-        thresholds, is_hurried = found
-        cut_short += is_hurried
-        decided.append(thresholds.decide(inside, population.scale))
+        cut_short += bool(refitted) and found.cause == "time"
+        decided.append(found.decide(inside, population.scale))
     held_out = _held_out(Decided.adding(population.tally, decided), goal, population.money, folds)
     # The parts may pool all who are unknown in any column, so one column cannot be judged alone.
     for checked in held_out.requirements:

@@ -137,22 +137,6 @@ class Solver:
                 return replace(simpler, bound=max(found.bound, simpler.profit), cause=found.cause)
         return found
 
-    def for_a_fold(self, goal: Goal, deadline: Deadline) -> tuple[Thresholds, bool] | None:
-        """As `solve`, and say whether time ran out. One threshold is spared its recount here.
-
-        Nobody is given this policy, and what it does in the fold is counted anyway.
-        """
-        money, has_groups = (
-            self.population.money,
-            all(map(self.population.rates, goal.requirements)),
-        )
-        if goal.strategy == "single" and money and has_groups:
-            problem, charge = self._problem_for(goal, money)
-            if mixes := self._sweep(problem, money, charge, deadline).mixes:
-                return self._thresholds("single", mixes, None), deadline.ran_out
-        found = self.solve(goal, deadline)
-        return (found, found.cause == "time") if found else None
-
     def corner_thresholds(self, goal: Goal) -> list[float]:
         """Return the single thresholds within the limits that some fixed payoffs make the best."""
         problem = self._problem(replace(goal, strategy="single"), 1)

@@ -53,6 +53,15 @@ def blanks_follow_decision(tally: Tally) -> bool:
     )
 
 
+def blanks_are_selected(tally: Tally, reverse: bool) -> bool:
+    """Say whether outcomes are mostly blank at the scores selected first, and not at the others."""
+    people = tally.ranked(reverse).overall.with_blank_row().people[:, :: 1 if reverse else -1]
+    known, blank = people[KNOWN].sum(axis=0).cumsum(), people[BLANK].cumsum()
+    middle = blank.searchsorted(blank[-1] / 2)
+    is_first = known[middle] < min(blank[middle], known[-1] / 2)
+    return bool(is_first) and blanks_follow_decision(tally)
+
+
 def are_apart(ladder: Ladder) -> bool:
     """Say whether some threshold parts all the known outcomes from all the blank ones."""
     known = np.flatnonzero(ladder.people[KNOWN].any(axis=0))

@@ -233,6 +233,13 @@ def option_warnings(tally: Tally, question: Question) -> Iterator[Message]:
             "suggest a bad one. If those selected are refused or flagged, add --adverse=True: "
             "without it the impact ratio and the gains are those of being refused.",
         )
+    if question.adverse and tally.layout.eligible:
+        yield Note(
+            "rule_spares",
+            "With --adverse=True, those who fail --eligible get the good decision. For a rule that "
+            "turns people down, make approval the selection: name the good outcome with "
+            "--positive, and use --reverse=True in place of --adverse=True.",
+        )
     if isinstance(question, Goal):
         budgeted = [column for column, _ in question.budget]
         if budgeted and question.adverse:

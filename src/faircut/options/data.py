@@ -150,7 +150,7 @@ class ColumnOptions:
         "The decision made, or a condition.",
         (*DECIDED, *FITTING),
         details="In audit and monitor it may stand beside --score or --policy, which it overrides. "
-        "Under --assume trend, --worse-by spares those whom it selected.",
+        "Under --assume trend, --worse-by is only for those whom it turned down.",
     )
     group: Column = _column(
         "The attribute to compare people by, such as sex.",

@@ -307,7 +307,13 @@ def with_keywords(docstring: str | None, command: str, keywords: Iterable[str]) 
         if name in descriptions
     ]
     if "data" in keywords:
-        entries.insert(0, _DATA)
+        needs_rows = command in ("apply", "challenge", "scan")
+        entries.insert(
+            0,
+            _DATA.replace(", dict of columns or Tally", " or dict of columns")
+            if needs_rows
+            else _DATA,
+        )
     text, heading, examples = inspect.cleandoc(docstring or "").partition("Examples\n")
     if "Parameters\n" not in text:
         text += "Parameters\n----------\n"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from hashlib import md5
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -116,6 +116,8 @@ def _row_as_table(data: Any, book: Rulebook, score: object) -> object:
         return data.asDict()
     if hasattr(data, "keys") and not is_frame(data):  # This is a row of a database.
         return dict(data)
+    if isinstance(data, list) and data and isinstance(data[0], Mapping):  # These are records.
+        return {name: [row.get(name) for row in data] for name in dict.fromkeys(chain(*data))}
     if isinstance(data, tuple):
         raise _row_or_scores(data)
     return data

@@ -63,7 +63,7 @@ class Sensitivity(Finding, kw_only=True):
     threshold: JsonThreshold | None  # Only a single threshold that keeps the limits is given.
     profit: float | None
     chosen_profit: float  # The policy that was chosen then earns this.
-    selected_blanks: float  # It selects this many people who have no outcome.
+    selected_blanks: float  # It gives the good decision to so many people with no outcome.
     today_profit: float | None = None  # In a challenge, today's policy then earns this.
 
 

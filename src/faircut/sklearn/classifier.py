@@ -341,6 +341,8 @@ def positive_class(classes: NDArray[Any], pos_label: object) -> Any:
 def _binary_labels(y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     if y is None:
         raise InputError("This classifier requires y to be passed, but the target y is None.")
+    if np.ma.is_masked(y):  # scikit-learn would read what lies under the mask.
+        raise InputError("y has masked outcomes. Leave those rows out, or use faircut.optimize.")
     labels = column_or_1d(y, warn=True)
     assert_all_finite(labels, input_name="y")
     check_classification_targets(labels)
@@ -352,7 +354,7 @@ def _binary_labels(y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
 
 
 def _weights(sample_weight: Any) -> Floats:
-    weights = np.asarray(sample_weight, dtype=np.float64)
+    weights = np.ma.filled(np.ma.asarray(sample_weight, dtype=np.float64), np.nan)
     if weights.ndim != 1 or not weights.any():
         raise InputError("sample_weight must hold one weight for each row, and not all zero.")
     return weights
@@ -443,6 +445,8 @@ def _group_columns(X: Any, features: Any) -> dict[str, Any]:
 
 
 def _take(data: Any, rows: Ints) -> Any:
+    if library(data) == "pandas" and not hasattr(data, "iloc"):  # This is an array or an index.
+        return data.take(rows)
     return _safe_indexing(indexable(data)[0], rows)
 
 

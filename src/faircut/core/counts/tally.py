@@ -102,22 +102,30 @@ class Tally:
             return self
         return replace(self, ladders=self.packed.take(np.flatnonzero(self.has_score)))
 
+    @property
+    def lumped(self) -> "Tally":
+        """The same people, with one level for each fixed decision, which no threshold parts."""
+        if not self.fixed.any():
+            return self
+        packed = self.packed
+        is_first = self.fixed.repeat(packed.lengths) == 0
+        is_first[packed.starts] = True
+        firsts = np.flatnonzero(is_first)
+        starts, levels = firsts.searchsorted(packed.starts), packed.levels.joined(firsts)
+        return replace(self, ladders=replace(packed, starts=starts, levels=levels))
+
     def ranked(self, reverse: bool) -> "Tally":
         """The same people, with an infinite score on its own side for each fixed decision."""
         if not self.fixed.any():
             return self
-        packed, beyond = self.packed, self.scale(reverse).nobody
+        packed, beyond = self.lumped.packed, self.scale(reverse).nobody
         sides, levels = self.fixed.repeat(packed.lengths), packed.levels
         score, top = (
             np.where(sides, np.where(sides > 0, beyond, -beyond), ends)
             for ends in (levels.score, levels.highest)
         )
-        is_first = sides == 0
-        is_first[packed.starts] = True
-        firsts = np.flatnonzero(is_first)
-        levels = replace(levels, score=score, top=top if self.binned else None).joined(firsts)
-        starts = firsts.searchsorted(packed.starts)
-        return replace(self, ladders=replace(packed, starts=starts, levels=levels))
+        levels = replace(levels, score=score, top=top if self.binned else None)
+        return replace(self, ladders=replace(packed, levels=levels))
 
     @property
     def pooled(self) -> "Tally":
@@ -331,15 +339,15 @@ class Tally:
             )
         if self.layout.unscored:
             fates = {
-                "reject": "as not selected",
-                "select": "as selected",
-                "review": "as not selected, since they go to review",
+                "reject": "no threshold selects them",
+                "select": "every threshold selects them",
+                "review": "go to review, so no threshold selects them",
             }
             unscored = math.fsum(people[self.standing(UNSCORED)])
             yield Note(
                 "unscored",
-                "{people:amount} {people:plural(person has,people have)} no score. Every rate "
-                "counts them {fate}."
+                "{people:amount} {people:plural(person has,people have)} no score. They count in "
+                "every rate, and {fate}."
                 if unscored
                 else "Nobody in these data lacks a score.",
                 people=unscored,

@@ -256,7 +256,8 @@ class Search:
             str(candidate.formula), self.today_policy, trial.policy
         )
         everybody = challenge.paired(real, candidate.strategy).population
-        blanks, rows = selected_blanks(everybody.evaluate(solution).decided.total), []
+        total, rows = everybody.evaluate(solution).decided.total, []
+        blanks = selected_blanks(total, spared=everybody.goal.adverse)
         goal = replace(challenge.goal, strategy=candidate.strategy)
         for worse_by, counted in zip(WORSE_BY, assumed, strict=True):
             paired = challenge.paired(counted, candidate.strategy)

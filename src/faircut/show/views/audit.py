@@ -401,5 +401,8 @@ def _overall(findings: AuditFindings, aim: Aim) -> list[str]:
         return [f"{selected}, and {right}."]
     return [
         f"{selected}.",
-        joined(f"Where the outcome is known, {right}.", selected_without_outcome(overall)),
+        joined(
+            f"Where the outcome is known, {right}.",
+            selected_without_outcome(overall, findings.adverse),
+        ),
     ]

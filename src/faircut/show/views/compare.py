@@ -119,7 +119,7 @@ def _headline(comparison: Comparison, goal: Goal) -> Iterator[str]:
     free = f"With {next(iter(titles.values()))} and no requirement, the best policy"
     yield joined(
         *blank_sentences(comparison.blank_outcomes, searched=True),
-        *sensitivity_sentences(comparison.sensitivity, shown_aim(goal), free),
+        *sensitivity_sentences(comparison.sensitivity, shown_aim(goal), free, goal.adverse),
     )
 
 

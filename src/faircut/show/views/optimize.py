@@ -189,9 +189,10 @@ def _earnings(optimum: Optimum, policy: Policy, audit: AuditFindings) -> str:
 
 def _terms(optimum: Optimum, policy: Policy) -> Iterator[str]:
     """The limits on the whole that the policy keeps, and what it assumes of blank outcomes."""
-    yield portfolio_sentence(optimum, rulebook(policy).goal)
+    goal = rulebook(policy).goal
+    yield portfolio_sentence(optimum, goal)
     yield from blank_sentences(optimum.blank_outcomes, searched=True)
-    yield from sensitivity_sentences(optimum.sensitivity, optimum.aim, "This policy")
+    yield from sensitivity_sentences(optimum.sensitivity, optimum.aim, "This policy", goal.adverse)
 
 
 def _price(optimum: Optimum, policy: Policy, audit: AuditFindings) -> str:

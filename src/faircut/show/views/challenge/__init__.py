@@ -111,7 +111,7 @@ def challenge_view(
         confidence=findings.confidence,
         headline=[
             *finding_paragraphs(findings, policy, goal),
-            *_assumed_outcomes(findings),
+            *_assumed_outcomes(findings, goal),
             Paragraph(" ".join(context)),
             *overlap_paragraphs(findings.segment_overlap),
             *warnings_among(findings.notes),
@@ -138,10 +138,10 @@ def _as_asked(findings: ChallengeFindings, goal: Goal) -> ChallengeFindings:
     )
 
 
-def _assumed_outcomes(findings: ChallengeFindings) -> list[Paragraph]:
+def _assumed_outcomes(findings: ChallengeFindings, goal: Goal) -> list[Paragraph]:
     sentences, chosen = blank_sentences(findings.blank_outcomes, searched=True), chosen_in(findings)
     policy = "That policy" if chosen else f"The candidate {named(findings.candidates[0].name)}"
-    sentences += sensitivity_sentences(findings.sensitivity, findings.aim, policy)
+    sentences += sensitivity_sentences(findings.sensitivity, findings.aim, policy, goal.adverse)
     treatment = findings.blank_outcomes.treatment if findings.blank_outcomes else None
     if treatment in ("worst", "trend") and findings.finding == "inconclusive":
         sentences.append("Assumed outcomes cannot rule a candidate out.")

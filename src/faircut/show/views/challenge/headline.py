@@ -207,7 +207,11 @@ def _moves(title: str, before: float | None, after: float | None, texts: tuple[s
 def _rule(chosen: Candidate, policy: Policy | None, goal: Goal) -> str:
     if chosen.strategy == "single" and goal.rank_by == "score" and chosen.threshold is not None:
         score = "blended score" if chosen.kind == "blend" else clipped(chosen.name, 60)
-        return f"select {selected_at(chosen.threshold, goal.reverse, f'whose {score} is')}"
+        who = f"whose {score} is"
+        whom = (
+            selected_by(policy, who) if policy else selected_at(chosen.threshold, goal.reverse, who)
+        )
+        return f"select {whom}"
     return f"use {named(chosen.name)}" + (f". Select {selected_by(policy)}" if policy else "")
 
 

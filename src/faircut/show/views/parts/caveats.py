@@ -39,6 +39,7 @@ _IN_THE_FINDING = frozenset(
         "reversed_worse_than_chance",
         "segment_reveals_outcome",
         "selection_looks_adverse",
+        "rule_spares",
         "stages_may_be_cumulative",
         "text_absent",
         "today_over_portfolio_limits",
@@ -124,15 +125,18 @@ def blank_sentences(blanks: BlankOutcomes | None, *, searched: bool = False) -> 
     return sentences
 
 
-def selected_without_outcome(part: Slice) -> str:
-    """A profit has no bounds, so say how many of the selected it says nothing about."""
+def selected_without_outcome(part: Slice, adverse: bool) -> str:
+    """A profit has no bounds, so say how many with the good decision it says nothing about."""
     if part.profit is None or part.tp is None or part.fp is None:
         return ""
-    if (blank := part.selected - part.tp - part.fp) <= 1e-9 * part.n:
+    blank, whom = part.selected - part.tp - part.fp, "the selected"
+    if adverse:
+        blank, whom = part.n - (part.outcomes_known or 0) - blank, "those who are not selected"
+    if part.outcomes_known is None or blank <= 1e-9 * part.n:
         return ""
     return (
-        f"That leaves out what {count(blank)} of the selected earn or lose, so it is not the "
-        "profit of the whole."
+        f"That leaves out what {count(blank)} of {whom} earn or lose, so it is not the profit of "
+        "the whole."
     )
 
 
@@ -160,7 +164,9 @@ def why_blanks_matter(checked: Checked) -> str:
     return "The people whose outcome is blank could change it."
 
 
-def sensitivity_sentences(rows: Sequence[Sensitivity], aim: Aim, policy: str) -> Iterator[str]:
+def sensitivity_sentences(
+    rows: Sequence[Sensitivity], aim: Aim, policy: str, adverse: bool
+) -> Iterator[str]:
     """These follow the sentence on blank outcomes. `policy` names the one that the rows follow."""
 
     def figures(profits: Iterable[float | None]) -> list[str]:
@@ -168,13 +174,14 @@ def sensitivity_sentences(rows: Sequence[Sensitivity], aim: Aim, policy: str) ->
 
     if not rows:
         return
+    verb = "spares" if adverse else "selects"
     today = figures(row.today_profit for row in rows)
     if not rows[0].selected_blanks and len(set(today)) < 2:
-        yield f"{policy} selects none of them."
+        yield f"{policy} {verb} none of them."
         return
     alike, twice, four = figures(row.chosen_profit for row in rows)
     text = (
-        f"{policy} selects {count(rows[0].selected_blanks)} whose outcome is assumed. It gives "
+        f"{policy} {verb} {count(rows[0].selected_blanks)} whose outcome is assumed. It gives "
         f"{alike} if the refused are like others with their score, {twice} if they have "
         f"twice the odds of the bad outcome, and {four} if four times."
     )

@@ -1,11 +1,11 @@
 """What being selected means, whom a policy selects, and its segments, budgets and capacity."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from faircut.core.counts.layout import Layout
 from faircut.core.thresholds import JsonThreshold
 from faircut.options.goal import Goal
-from faircut.policy.policy import Policy, rulebook
 from faircut.schema.optimize import BudgetUse, Optimum, SegmentOverlap
 from faircut.schema.report_data import Provenance
 from faircut.show.document import Paragraph
@@ -23,6 +23,10 @@ from faircut.show.formats import (
     threshold_text,
 )
 
+if TYPE_CHECKING:
+    from faircut.policy.policy import Policy
+    from faircut.policy.rulebook import Rulebook
+
 # These are the usual words for Cramér's V under each of these values.
 _CLOSENESS = {0.1: "hardly at all", 0.3: "weakly", 0.5: "moderately", 2.0: "closely"}
 _WORTH_A_WARNING = 0.3
@@ -35,7 +39,7 @@ def selected_at(threshold: JsonThreshold, reverse: bool, who: str = "who score")
 
 
 def meaning_of_selected(
-    layout: Layout, threshold: JsonThreshold | None, reverse: bool, policy: Policy | None = None
+    layout: Layout, threshold: JsonThreshold | None, reverse: bool, policy: "Policy | None" = None
 ) -> str:
     """The words that follow "selected means"."""
     if isinstance(threshold, str):
@@ -85,15 +89,18 @@ def _under_rules(whom: str, layout: Layout, unscored: str = "with no score") -> 
     return whom
 
 
-def selected_by(policy: Policy) -> str:
+def selected_by(policy: "Policy", who: str = "who score") -> str:
     """Whom a policy selects, to follow the word "select"."""
-    return _under_rules(_selected_by_score(policy), rulebook(policy).layout)
+    from faircut.policy.policy import rulebook  # Most reports have no policy, and start sooner.
+
+    book = rulebook(policy)
+    return _under_rules(_selected_by_score(book, who), book.layout)
 
 
-def _selected_by_score(policy: Policy) -> str:
-    goal, rules = rulebook(policy).goal, rulebook(policy).written_rules
+def _selected_by_score(book: "Rulebook", who: str) -> str:
+    goal, rules, policy = book.goal, book.written_rules, book.file
     reverse, ranked = goal.reverse, goal.rank_by != "score"
-    who = f"whose expected {goal.rank_by} is" if ranked else "who score"
+    who = f"whose expected {goal.rank_by} is" if ranked else who
     if not rules:
         return selected_at(policy.threshold, reverse, who)
     if any(rule.mix for rule in rules):
