@@ -104,9 +104,9 @@ def rules():
     lines = []
     for name, path, _ in _files(["integer"]):
         for task in ("audit", "optimize"):
-            plain = run(f"chosen:{task}", path=path, repeats=2)
+            plain = run(f"chosen:{task}", path=path, repeats=7)
             for option, value in (("eligible", CONDITION), ("unscored", "reject")):
-                ruled = run(f"chosen:{task}", path=path, repeats=2, **{option: value})
+                ruled = run(f"chosen:{task}", path=path, repeats=7, **{option: value})
                 lines.append(_line(f"{task} --{option}, {name.partition(',')[0]}", ruled, plain))
         for task in ("optimize", "compare", "challenge"):
             trend, worst = (

@@ -54,7 +54,7 @@ def steps():
         def timed(line):
             words = [word.format(folder=folder) for word in line.split()]
             words += [f"{folder}/people.csv", "--group", "group"]
-            return run("steps:command", words=words, repeats=3)
+            return run("steps:command", words=words, repeats=7)
 
         for name, (common, *options) in _CASES.items():
             new, plain = (timed(f"{common} {option}") for option in options)

@@ -88,7 +88,7 @@ def against_release(rows=10**6):
     }
     lines, agreed = [], True
     for name, (contender, options) in tasks.items():
-        now, then = now_and_then(f"strata:{contender}", repeats=2, **options)
+        now, then = now_and_then(f"strata:{contender}", **options)
         agreed &= all(now.answer[cell] == then.answer[cell] for cell in ("tp", "fp", "fn", "tn"))
         lines.append(
             [name, *speed_up(now, then), f"{now.megabytes:,.0f}", f"{then.megabytes:,.0f}"]
