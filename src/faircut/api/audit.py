@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from faircut.api.baseline import fitted_on
 from faircut.api.fields import AuditFields
 from faircut.api.policies import Reading, policy_source, read_for_policy, who_decides
 from faircut.api.provenance import Origin, origin_of
@@ -128,6 +127,8 @@ class AuditResult(GatedResult, AuditFields):
     @property
     def policy(self) -> Policy:
         """The audited threshold as a policy, with the call's limits, whatever their verdict."""
+        from faircut.api.baseline import fitted_on
+
         if self._policy is not None:
             return self._policy
         if self._cutoff is None or not self._is_chosen:

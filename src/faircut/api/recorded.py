@@ -20,7 +20,6 @@ from faircut.core.messages import Note
 from faircut.core.missing import blanks_of
 from faircut.core.spelling import natural_order, plain_name
 from faircut.core.thresholds import Rule, Rules, Scale, rule_of
-from faircut.decide.trend import WithDecisions
 from faircut.measure.steps import Overriding
 from faircut.options.data import ColumnOptions
 from faircut.options.declaration import cell_values
@@ -150,8 +149,10 @@ class Recorded:
         waiting = {_IN_REVIEW} & set(self._words)
         return {word: words.get(word) in yes for word in (*words, *waiting)}
 
-    def with_decisions(self, asked: ColumnOptions) -> WithDecisions:
+    def with_decisions(self, asked: ColumnOptions) -> Tally:
         """Return everybody. Somebody whose decision is blank or ignored was not selected."""
+        from faircut.decide.trend import WithDecisions
+
         meanings = self._meanings(asked, (*self.tally.layout.ignore, *asked.ignore))
         selected = np.array([meanings.get(word, False) for word in self._words])
         own = {field.name: getattr(self.tally, field.name) for field in fields(Tally)}
