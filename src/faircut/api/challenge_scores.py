@@ -119,9 +119,8 @@ class ChallengeScores:
             counted = _Counted.read(
                 source, other, self._float32(other), self.bands, exact_at, ahead
             )
-        if (
-            is_today and self.bands
-        ):  # Counting by band is slow, and these two are often asked again.
+        # Counting by band is slow, and these two are often asked for again.
+        if is_today and self.bands:
             champion = str(self.source.layout.score)
             self._kept = {champion: self._kept.get(champion, counted), score: counted}
         self.note(counted.tally)
