@@ -179,3 +179,16 @@ def test_a_challenger_that_runs_backwards_leaves_the_search_open(tmp_path):
     assert (finished.code, finished.out[:12]) == (0, "Inconclusive")
     assert "had no fair trial" in " ".join(finished.out.split())
     assert command(f"{line} --challenger 1-risk --json").json["finding"] == "found"
+
+
+@pytest.mark.parametrize("adverse", [False, True])
+def test_a_limit_that_only_one_decision_for_all_keeps_finds_nothing(adverse):
+    random, group = np.random.default_rng(0), np.repeat(["a", "b"], 500)
+    score = np.where(group == "a", random.uniform(0.7, 1, 1000), random.choice([0.3, 0.8], 1000))
+    good = random.random(1000) < score
+    asked = {"label": good, "score": score, "payoff": "tp=200,fp=-400", "threshold": 0.65}
+    if adverse:
+        asked = {"label": ~good, "score": 1 - score, "payoff": "tn=200,fn=-400", "threshold": 0.35}
+    found = faircut.challenge(**asked, group=group, adverse=adverse, require="impact_ratio=0.8")
+    assert found.finding != "found"
+    assert found.policy is None

@@ -96,3 +96,20 @@ def test_a_guarantee_of_95_percent_breaks_in_at_most_5(weights, record_property)
     record_property("broken", float(np.mean(np.array(rates) > 0.06)))
     assert len(rates) >= 250
     assert np.mean(np.array(rates) > 0.06) <= 0.05
+
+
+@pytest.mark.parametrize("kept", [(1, 1), (0.1, 0.1), (0.1, 1)])
+def test_sufficiency_is_seldom_rejected_where_weights_also_vary_at_random(kept):
+    """`kept` is the share of each group's good outcomes that the sample holds."""
+    draw, alarms = np.random.default_rng(0), []
+    for _ in range(500):
+        group = np.repeat([0, 1], [1000, 3000])
+        score = 1 / (1 + np.exp(-draw.normal(1.5 + group / 2, 1.2)))
+        good = draw.random(len(group)) < score
+        chance = np.where(good, np.array(kept)[group], 1)
+        rows = draw.random(len(group)) < chance
+        weight = draw.lognormal(0, 0.7, len(group)) / chance
+        columns = {"label": good, "score": score, "group": group, "weight": weight}
+        found = faircut.audit(**{name: cells[rows] for name, cells in columns.items()})
+        alarms.append(found.score_criteria["sufficiency"].p_value < 0.05)
+    assert np.mean(alarms) <= 0.07

@@ -41,6 +41,7 @@ SUMS_SHAPE = len(_SUMS), 2, RANGES  # The axes are the sum, the outcome and the 
 TOTALS = 12  # `Calibrator.over_ranges` gives so many.
 _MOST_QUANTILES = 1024
 _MOST_CELLS = 600_000  # This caps the groups times the strata.
+_LIGHTEST = 1e-6  # One outcome's weights count as at least this share of the other's.
 
 
 class ScoreMetric(NamedTuple):
@@ -373,15 +374,16 @@ def _same_distribution(tables: Sequence[tuple[Floats, Floats | None]]) -> Signif
 
 def _same_outcome_rates(counts: Floats, squares: Floats | None) -> Significance:
     """Compare groups only within a fine stratum, and add the differences in a few blocks."""
-    hits, trials = counts[1], counts.sum(axis=0)
     if squares is not None:
-        # The effective sizes are those at the stratum's rate, since a cell's few hits are noise.
-        # A cell that lacks an outcome takes that outcome's weight from the rest of its group.
+        # A cell's own few weights go with its few outcomes, so each group's usual weight for an
+        # outcome is used, at the stratum's rate.
         usual = divide(squares.sum(axis=1), counts.sum(axis=1))
-        heavier = np.nan_to_num(usual / usual[::-1], nan=1)[:, None]
-        variance = np.broadcast_to(counts.sum(axis=2)[::-1, :, None], counts.shape)
-        sizes = Sample(counts, squares).size(variance, heavier)
-        hits, trials = np.nan_to_num(divide(hits, trials)) * sizes, sizes
+        usual = np.where(np.isnan(usual), usual[::-1], usual)
+        usual = np.maximum(usual, _LIGHTEST * usual[::-1])[:, None]
+        everybody = counts.sum(axis=2, keepdims=True)
+        weight = divide((everybody[::-1] * usual).sum(axis=0), everybody.sum(axis=0))
+        counts = np.nan_to_num(divide(counts, weight))
+    hits, trials = counts[1], counts.sum(axis=0)
     positives, everybody = hits.sum(axis=1), trials.sum(axis=1)
     information = positives * (1 - positives / np.where(everybody > 0, everybody, 1))
     blocks = min(max(_stable_floor(everybody.sum() ** (1 / 6)), 2), 10)

@@ -53,6 +53,11 @@ def _objection(candidate: Candidate, today: Today, challenge: Challenge) -> Reas
         return "breaks_limits"
     if held_out is None or candidate.profit is None:
         return "not_judged"
+    # One decision for all keeps any parity, so it is no alternative unless it costs little.
+    cuts = {rule.threshold for rule in candidate.segments} or {candidate.threshold}
+    loss = today.profit - candidate.profit
+    if cuts in ({"everybody"}, {"nobody"}) and loss > challenge.tolerance * abs(today.profit):
+        return "breaks_limits"
     if loses_clearly(held_out, held_out.today_profit):
         return "too_costly"
     most, before = held_out.disparity_reduction.high, challenge.parity(today.disparity)
@@ -64,7 +69,7 @@ def _objection(candidate: Candidate, today: Today, challenge: Challenge) -> Reas
         return "unclear" if is_other and not is_ruled_out else "no_gain"
     if _levels_down(candidate, today, adverse=challenge.goal.adverse):
         return "levels_down"
-    if today.profit - candidate.profit > (tolerance + _ROUNDING) * abs(today.profit):
+    if loss > (tolerance + _ROUNDING) * abs(today.profit):
         return "unclear"
     kept = {limit.name for limit in challenge.kept}
     failed = {check.scoped_name for check in held_out.requirements if check.verdict == "fail"}

@@ -60,7 +60,7 @@ REASONS = {
     "levels_down": ("levels down", "the group that is behind gains nobody"),
     "no_gain": ("no gain", "it lessens the disparity by too little to matter, if at all"),
     "too_costly": ("earns too little", "it clearly loses more than the tolerance"),
-    "breaks_limits": ("misses a limit", "it breaks one, or keeps it only by favouring nobody"),
+    "breaks_limits": ("misses a limit", "it breaks one, or keeps it only by one decision for all"),
 }
 money = rough(amount)
 
