@@ -336,7 +336,7 @@ def all_clears(books, name, spoilings, seed):
         yield f"{name}, {names}, seed {seed}: {loans.gate} {more}\n{finished.out[:300]}"
 
 
-@trials(2, 8)
+@trials(1, 8)
 @pytest.mark.parametrize("spoil", SPOILINGS, ids=lambda spoil: spoil.__name__)
 def test_no_gate_passes_a_spoilt_breach(books, spoil, trials):
     found = [

@@ -14,7 +14,7 @@ import faircut
 pytestmark = pytest.mark.usefixtures("without_price_curves")
 
 STRATEGIES = ("single", "per-segment", "per-group", "randomized")
-QUICK_SEEDS = 4
+QUICK_SEEDS = 2
 SEEDS = [
     *range(QUICK_SEEDS),
     *(pytest.param(seed, marks=pytest.mark.simulation) for seed in range(QUICK_SEEDS, 24)),
