@@ -469,6 +469,24 @@ def test_a_challenge_finds_what_it_does_in_memory(frame_of, loans_bytes):
     assert found == faircut.challenge(table, **options).to_dict()
 
 
+def test_a_challenge_under_a_trend_and_rules_is_that_of_the_same_rows_in_memory(frame_of):
+    random, at = np.random.default_rng(0), np.arange(1500)
+    score = random.random(1500).round(2)
+    good = [
+        int(draw < own) if own >= 0.3 else None
+        for draw, own in zip(random.random(1500), score, strict=True)
+    ]
+    table = {"score": score, "rival": (score + at % 2 / 10).round(2), "g": at % 2, "good": good}
+    table |= {"debt": at % 9, "made": (score >= 0.3) * 1}
+    options = {"label": "good", "score": "score", "challenger": "rival", "group": "g"}
+    options |= {"threshold": 0.3, "payoff": "tp=1,fp=-1", "eligible": "debt < 8", "folds": 2}
+    options |= {"assume": "trend", "worse_by": 2, "decision": "made", "time_limit": 3600}
+    found, expected = (faircut.challenge(rows, **options) for rows in (frame_of(table), table))
+    assert found.finding == expected.finding
+    for row, other in zip(found.sensitivity, expected.sensitivity, strict=True):
+        assert row.chosen_profit == pytest.approx(other.chosen_profit)
+
+
 def test_a_code_is_refused_in_a_score_an_operand_and_a_binned_group(frame_of):
     frame = frame_of({"s": [1.0, 2, 3, 9999], "age": [20, 30, -999, 40], "g": list("abab")})
     for column, options in (

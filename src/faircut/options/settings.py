@@ -48,8 +48,9 @@ _SERVED_BY = {
 }
 # A policy decides by its own blanks and keeps its own budgets, so these only add to the policy's.
 _ADDING = {"unknown", "missing", "budget"}
+_OR_TALLY = ", dict of columns or Tally"
 _DATA = (
-    "data : path, list of paths, frame, dict of columns or Tally\n"
+    "data : path, list of paths, frame{last}\n"
     "    The table whose columns the keywords name. Without it, they are the values themselves."
 )
 
@@ -308,12 +309,7 @@ def with_keywords(docstring: str | None, command: str, keywords: Iterable[str]) 
     ]
     if "data" in keywords:
         needs_rows = command in ("apply", "challenge", "scan")
-        entries.insert(
-            0,
-            _DATA.replace(", dict of columns or Tally", " or dict of columns")
-            if needs_rows
-            else _DATA,
-        )
+        entries.insert(0, _DATA.format(last=" or dict of columns" if needs_rows else _OR_TALLY))
     text, heading, examples = inspect.cleandoc(docstring or "").partition("Examples\n")
     if "Parameters\n" not in text:
         text += "Parameters\n----------\n"
