@@ -48,7 +48,9 @@ class Limit:
 
     @property
     def tolerance(self) -> float:
-        return min(TOLERANCE * max(abs(self.bound), 1), _HALF_A_CENT)
+        # Among trillions, the order of a sum changes it by more than half a cent.
+        rounding = 16 * math.ulp(self.bound)
+        return min(TOLERANCE * max(abs(self.bound), 1), max(_HALF_A_CENT, rounding))
 
     def excess(self, lowest: Any, highest: Any) -> Any:
         """How far the lowest and highest of some values go past the bound. It is linear in both."""
