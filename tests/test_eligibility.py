@@ -343,3 +343,12 @@ def test_a_challenge_names_the_rule_that_its_policy_keeps():
     found = faircut.challenge(frame, **COLUMNS, **options)
     assert found.finding == "found"
     assert f"or more, provided that {RULE}. Against" in " ".join(str(found).split())
+
+
+@pytest.mark.parametrize("unscored", FATES)
+def test_the_finding_says_what_people_with_no_score_get_only_if_there_are_any(unscored):
+    fate = {"reject": "no threshold selects", "select": "every threshold selects"}
+    words = f"count in every rate, and {fate.get(unscored, 'go to review')}"
+    for frame, is_said in [(people(3, 300), True), (people(3, 300).dropna(), False)]:
+        found = faircut.audit(frame, **COLUMNS, unscored=unscored, threshold=0.5)
+        assert (words in " ".join(str(found).split())) == is_said

@@ -229,10 +229,12 @@ class Solver:
     ) -> tuple[Solution, float] | None:
         """Return a solution, and the most that another could earn beyond it."""
         population, scale = self.population, self.population.scale
-        problem, charge = self._problem_for(goal, money)
-        baseline = _earned(population.nobody, money)
+        stake = sum(abs(factor) * self.cuts.size(key, row) for key, row, factor in gains_of(money))
+        problem, baseline = self._problem(goal, stake or 1), _earned(population.nobody, money)
+        charge = _TIE_CHARGE * problem.stake / population.people
         if start is None:
-            result = self._sweep(problem, money, charge, deadline)
+            everybody = [self.cuts] if self.cuts.parts <= _MANY_PARTS else self._unit_cuts("single")
+            result = best_single(problem, self._priced(everybody, money, charge)[0], deadline)
         else:
             known = SearchResult()
             if population.allows(goal, start.decided):
@@ -258,16 +260,6 @@ class Solver:
         if shortfall > TOLERANCE * problem.stake:
             return replace(solution, cause=cause), shortfall
         return solution, 0
-
-    def _sweep(self, problem: Problem, money: Money, charge: float, time: Deadline) -> SearchResult:
-        everybody = [self.cuts] if self.cuts.parts <= _MANY_PARTS else self._unit_cuts("single")
-        return best_single(problem, self._priced(everybody, money, charge)[0], time)
-
-    def _problem_for(self, goal: Goal, money: Money) -> tuple[Problem, float]:
-        """Return the problem, and the charge on each selection that settles ties."""
-        stake = sum(abs(factor) * self.cuts.size(key, row) for key, row, factor in gains_of(money))
-        problem = self._problem(goal, stake or 1)
-        return problem, _TIE_CHARGE * problem.stake / self.population.people
 
     def _problem(self, goal: Goal, stake: float) -> Problem:
         population, units = self.population, self.population.units(goal.strategy)

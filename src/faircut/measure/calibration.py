@@ -22,7 +22,7 @@ from faircut.core.counts.ladder import (
 )
 from faircut.core.counts.packed import PackedLadders
 from faircut.core.counts.tally import Tally
-from faircut.measure.intervals import ConfidenceLevel, Sample, kish_size
+from faircut.measure.intervals import LIGHTEST, ConfidenceLevel, Sample, kish_size
 from faircut.measure.significance import Significance, chi_square_tail, partition_test
 from faircut.schema.audit import CalibrationPoint
 from faircut.schema.common import Estimate, Test, int_if_whole
@@ -41,7 +41,6 @@ SUMS_SHAPE = len(_SUMS), 2, RANGES  # The axes are the sum, the outcome and the 
 TOTALS = 12  # `Calibrator.over_ranges` gives so many.
 _MOST_QUANTILES = 1024
 _MOST_CELLS = 600_000  # This caps the groups times the strata.
-_LIGHTEST = 1e-6  # One outcome's weights count as at least this share of the other's.
 
 
 class ScoreMetric(NamedTuple):
@@ -379,7 +378,7 @@ def _same_outcome_rates(counts: Floats, squares: Floats | None) -> Significance:
         # outcome is used, at the stratum's rate.
         usual = divide(squares.sum(axis=1), counts.sum(axis=1))
         usual = np.where(np.isnan(usual), usual[::-1], usual)
-        usual = np.maximum(usual, _LIGHTEST * usual[::-1])[:, None]
+        usual = np.maximum(usual, LIGHTEST * usual[::-1])[:, None]
         everybody = counts.sum(axis=2, keepdims=True)
         weight = divide((everybody[::-1] * usual).sum(axis=0), everybody.sum(axis=0))
         counts = np.nan_to_num(divide(counts, weight))

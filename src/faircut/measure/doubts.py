@@ -64,7 +64,7 @@ def _mostly_unseen(requirement: Requirement, comparison: Comparison) -> list[str
         return found
     by_decision = decided.sums[PEOPLE].sum(axis=2)
     people = sets.totals(by_decision).T
-    shares = divide(slot_sums(by_decision * unknown[:, None], sets.of_part, len(sets)).T, people)
+    shares = divide(sets.totals(by_decision * unknown[:, None]).T, people)
     sizes = people * _heads_per_person(comparison)
     known = 1 - shares
     for at in np.flatnonzero(known.min(axis=0) < known.max(axis=0) / 2).tolist():

@@ -20,7 +20,7 @@ Bounds: TypeAlias = tuple[Floats, Floats]
 # variation of the weights inside cells.
 _ROWS_TO_TRUST = 4
 _REPLICATES_TO_TRUST = 1  # With errors in so many, a measured design effect counts for half.
-_LIGHTEST = 1e-6  # No cell is taken to be lighter than this share of the usual weight.
+LIGHTEST = 1e-6  # No cell is taken to be lighter than this share of the usual weight.
 
 
 def kish_size(people: Floats | float, squares: Floats | float | None) -> Floats:
@@ -110,7 +110,7 @@ class Sample(NamedTuple):
             between = np.nansum(people * divide(people, rows), axis=0)
             doubt = _ROWS_TO_TRUST * np.maximum(divide(squares.sum(axis=0), between) - 1, 0)
             weights = np.fmax(weights, divide(rows * weights + doubt * pooled, rows + doubt))
-        weights = np.maximum(weights, _LIGHTEST * pooled)
+        weights = np.maximum(weights, LIGHTEST * pooled)
         weight = divide((variance * weights).sum(axis=0), variance.sum(axis=0))
         return np.where(np.isnan(weight), self.kish_size, people.sum(axis=0) / weight)
 
